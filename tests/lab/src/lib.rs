@@ -1,0 +1,1 @@
+//! Real Kubernetes parts on loopback, for tests, the demo and benchmarks.
