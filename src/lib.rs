@@ -1,1 +1,16 @@
 //! Decides which machines become Kubernetes nodes.
+//!
+//! `request`, `policy`, `fleet` and `decision` are pure: no client, clock, file or network. The other
+//! modules gather their inputs and act on their results.
+
+#![cfg_attr(
+    not(test),
+    warn(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::indexing_slicing)
+)]
+
+pub mod document;
+pub mod fleet;
+pub mod limits;
+pub mod names;
+pub mod policy;
+pub mod text;

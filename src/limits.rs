@@ -1,0 +1,44 @@
+//! Bounds on input, each far above real use. docs/limits.md lists them.
+
+const KIB: usize = 1024;
+const MIB: usize = 1024 * KIB;
+
+/// Bytes of PEM in one CSR.
+pub const REQUEST_BYTES: usize = 128 * KIB;
+/// SANs in one CSR. The largest EC2 instances publish about 750 addresses.
+pub const SANS: usize = 2048;
+/// Bits in an RSA modulus. Go's TLS stack, and so the kubelet, stops at the same size.
+pub const RSA_BITS: usize = 8192;
+/// Bytes in a decision's message.
+pub const MESSAGE_BYTES: usize = 2000;
+
+/// Bytes in a policy file.
+pub const POLICY_BYTES: usize = MIB;
+/// Bytes in a machine file.
+pub const INVENTORY_BYTES: usize = 64 * MIB;
+/// Machines in a machine file.
+pub const MACHINES: usize = 500_000;
+/// Bytes in one file of dumped objects.
+pub const DUMP_BYTES: usize = 256 * MIB;
+/// Levels of nesting in YAML.
+pub const YAML_DEPTH: usize = 64;
+/// YAML events (scalars and brackets) that all of a file's aliases may expand to.
+pub const YAML_ALIAS_EVENTS: usize = 1_000_000;
+
+/// Bytes in a template.
+pub const TEMPLATE_BYTES: usize = 512;
+/// Names that one list of templates may give one machine.
+pub const EXPANSIONS: usize = 2048;
+/// Bytes in a regular expression.
+pub const REGEX_BYTES: usize = 4 * KIB;
+/// Bytes of memory for a compiled regular expression.
+pub const REGEX_COMPILED_BYTES: usize = MIB;
+
+/// A size as the docs and messages spell it.
+pub fn size(bytes: usize) -> String {
+    match bytes {
+        _ if bytes.is_multiple_of(MIB) => format!("{} MiB", bytes / MIB),
+        _ if bytes.is_multiple_of(KIB) => format!("{} KiB", bytes / KIB),
+        _ => format!("{bytes} bytes"),
+    }
+}

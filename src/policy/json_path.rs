@@ -1,0 +1,89 @@
+use std::str::FromStr;
+
+use jsonpath_rust::parser::model::JpQuery;
+use serde_json::Value;
+
+use crate::names::BadValue;
+
+/// A JSONPath, by RFC 9535 or as kubectl spells it: `$.status.ip`, `.status.ip` or `{.status.ip}`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct JsonPath(JpQuery);
+
+crate::document::from_text!(JsonPath);
+
+/// The parser backtracks, so its time doubles with each level of brackets.
+const MAX_DEPTH: usize = 6;
+const MAX_BYTES: usize = 512;
+
+impl JsonPath {
+    pub fn find<'v>(&self, object: &'v Value) -> Vec<&'v Value> {
+        let found = jsonpath_rust::query::js_path_process(&self.0, object).unwrap_or_default();
+        found.into_iter().map(|each| each.val()).collect()
+    }
+}
+
+impl FromStr for JsonPath {
+    type Err = BadValue;
+
+    fn from_str(text: &str) -> Result<Self, BadValue> {
+        let bare = text.strip_prefix('{').and_then(|t| t.strip_suffix('}')).unwrap_or(text).trim();
+        let bare = bare.strip_prefix('$').unwrap_or(bare);
+        let mut path = String::from("$");
+        let mut depth = 0_usize;
+        let mut word = String::new();
+        let mut chars = bare.chars();
+        // kubectl takes `a-b` and `a\.b/c` after a dot, where the RFC wants brackets.
+        while let Some(c) = chars.next() {
+            match (depth, c) {
+                (0, '\\') => word.extend(chars.next()),
+                (0, '.' | '[') => {
+                    push_word(&mut path, std::mem::take(&mut word));
+                    depth += usize::from(c == '[');
+                    path.push(c);
+                }
+                (0, _) => word.push(c),
+                _ => {
+                    depth = depth + usize::from("[(".contains(c)) - usize::from("])".contains(c));
+                    path.push(c);
+                }
+            }
+            if depth > MAX_DEPTH || text.len() > MAX_BYTES {
+                let hint = format!("the limits are {MAX_BYTES} bytes and {MAX_DEPTH} levels of brackets");
+                return Err(BadValue::new(text, "a usable JSONPath", hint));
+            }
+        }
+        push_word(&mut path, word);
+        let hint = "write it like .status.ip or .status.addresses[?(@.type==\"InternalIP\")].address";
+        let query = jsonpath_rust::parser::parse_json_path(&path).ok().filter(|_| !bare.is_empty());
+        query.map(Self).ok_or_else(|| BadValue::new(text, "a JSONPath", hint))
+    }
+}
+
+fn push_word(path: &mut String, word: String) {
+    if word.is_empty() || word.contains(['*', '\'', ']', ' ']) {
+        path.push_str(&word);
+        return;
+    }
+    if path.ends_with('.') && !path.ends_with("..") {
+        path.pop();
+    }
+    path.push_str(&format!("['{word}']"));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn kubectl_and_rfc_spellings_agree() {
+        let object =
+            serde_json::json!({"s": {"a.b/c-d": "x", "l": [{"t": "A", "v": "x"}, {"t": "B", "v": "y"}]}});
+        for text in ["$.s.l[0].v", "s.l[0].v", r#"{.s.l[?(@.t=="A")].v}"#, r".s.a\.b/c-d", "$.s['a.b/c-d']"] {
+            assert_eq!(text.parse::<JsonPath>().unwrap().find(&object), ["x"], "{text}");
+        }
+        assert_eq!(".s.l[*].v".parse::<JsonPath>().unwrap().find(&object), ["x", "y"]);
+        for text in ["", ".s[", ".s]", ".s[?((((((((@.a))))))))]"] {
+            assert!(text.parse::<JsonPath>().is_err(), "{text}");
+        }
+    }
+}

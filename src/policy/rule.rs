@@ -1,0 +1,129 @@
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_saphyr::Spanned;
+
+use super::{Pattern, Span, Template};
+use crate::fleet::Machine;
+use crate::names::{LabelKey, LabelValue, Network, Taint};
+
+/// What the machines that fit `match` may be called and given.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Rule {
+    /// Shown in messages.
+    pub name: String,
+    /// Default: every machine.
+    #[serde(default, rename = "match")]
+    pub selects: Match,
+    /// Templates for the names a machine may have as a node. Default: {name} and {hostname}.
+    #[serde(default = "Template::defaults")]
+    pub node_names: Vec<Template>,
+    #[serde(default)]
+    pub serving: ServingRule,
+    #[serde(default)]
+    pub client: ClientRule,
+    #[serde(default)]
+    pub node: NodeRule,
+}
+
+impl Rule {
+    pub(super) fn catch_all() -> Self {
+        Self {
+            name: "default".into(),
+            selects: Match::default(),
+            node_names: Template::defaults(),
+            serving: ServingRule::default(),
+            client: ClientRule::default(),
+            node: NodeRule::default(),
+        }
+    }
+}
+
+/// A machine must fit every part that is given.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Match {
+    /// A key of `sources`.
+    #[schemars(with = "Option<String>", skip_serializing)]
+    pub source: Option<Spanned<String>>,
+    /// A regular expression for the machine's whole name.
+    pub name: Option<Pattern>,
+    pub labels: BTreeMap<String, String>,
+}
+
+impl Match {
+    /// `listed_by` says whether a source has a record of the machine.
+    pub fn fits(&self, machine: &Machine, listed_by: impl Fn(&str) -> bool) -> bool {
+        self.source.as_ref().is_none_or(|source| listed_by(&source.value))
+            && self.labels.iter().all(|(key, value)| machine.labels.get(key) == Some(value))
+            && self.name.as_ref().is_none_or(|pattern| pattern.matches(machine.name.trim_end_matches('.')))
+    }
+
+    pub fn is_catch_all(&self) -> bool {
+        self.source.is_none()
+            && self.labels.is_empty()
+            && self.name.as_ref().is_none_or(|p| p.as_str() == ".*")
+    }
+}
+
+/// What a serving certificate may hold beyond the machine's own names and addresses.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct ServingRule {
+    /// Templates for more DNS SANs.
+    pub dns_names: Vec<Template>,
+    /// IP SANs here pass unless another machine owns them.
+    pub extra_networks: Vec<Network>,
+    /// Addresses or networks that move between these machines.
+    pub shared_addresses: Vec<Network>,
+    /// If not empty, every IP SAN must also be inside one.
+    pub within_networks: Vec<Network>,
+    /// If not empty, every DNS SAN must also match one of these regular expressions.
+    pub within_names: Vec<Pattern>,
+    /// An IP SAN that passes only through `extraNetworks` must be what one of the DNS SANs resolves to.
+    #[serde(rename = "verifyDNS")]
+    pub verify_dns: bool,
+}
+
+impl ServingRule {
+    pub fn shares(&self, address: IpAddr) -> bool {
+        self.shared_addresses.iter().any(|network| network.contains(address))
+    }
+}
+
+/// When a machine gets a client certificate.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct ClientRule {
+    /// Whether a bootstrapper may get its first one.
+    pub bootstrap: bool,
+    /// Whether a node may ask for another of its machine's node names.
+    pub rename: bool,
+    /// How long after its `createdAt` a machine may bootstrap. Default: at any time.
+    pub join_window: Option<Span>,
+    /// How long its Node must be not Ready before it may bootstrap again. Default: never.
+    pub rejoin_after: Option<Span>,
+}
+
+impl Default for ClientRule {
+    fn default() -> Self {
+        Self { bootstrap: true, rename: false, join_window: None, rejoin_after: None }
+    }
+}
+
+/// What the machine's Node is given.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct NodeRule {
+    pub labels: BTreeMap<LabelKey, LabelValue>,
+    /// Kept in place. Each is key=value:Effect or key:Effect.
+    pub taints: Vec<Taint>,
+    /// Set once as the Node joins, and never put back.
+    pub startup_taints: Vec<Taint>,
+    /// Write the machine's providerID to a Node that has none.
+    #[serde(rename = "setProviderID")]
+    pub set_provider_id: bool,
+}

@@ -1,0 +1,242 @@
+use std::fmt;
+use std::str::FromStr;
+
+use crate::fleet::Machine;
+use crate::limits;
+use crate::names::{BadValue, HostName, first_label};
+use crate::text::Quoted;
+
+/// A name with placeholders, such as `{name}.netbird.cloud`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Template {
+    text: String,
+    /// Each distinct placeholder once, so that a repeated one has the same value in both places.
+    placeholders: Vec<Placeholder>,
+    parts: Vec<Part>,
+}
+
+crate::document::from_text!(Template);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum Part {
+    Literal(String),
+    Value(usize),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum Placeholder {
+    Name,
+    Hostname,
+    Short,
+    Ip,
+    IpDashed,
+    Id,
+    InfraName,
+    NodeRef,
+    Label(String),
+}
+
+/// The templates would give one machine more than [`limits::EXPANSIONS`] names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("its templates expand to more than the limit of {} names", limits::EXPANSIONS)]
+pub struct TooManyNames;
+
+/// The valid host names that `templates` give `machine`, in their order, each with its template.
+pub fn expand_all<'t>(
+    templates: &'t [Template],
+    machine: &Machine,
+) -> Result<Vec<(HostName, &'t Template)>, TooManyNames> {
+    let mut names = Vec::new();
+    let mut room = limits::EXPANSIONS;
+    for template in templates {
+        let values: Vec<_> = template.placeholders.iter().map(|p| p.values(machine)).collect();
+        let count = values.iter().fold(1, |count: usize, each| count.saturating_mul(each.len()));
+        room = room.checked_sub(count).ok_or(TooManyNames)?;
+        names.extend((0..count).filter_map(|n| template.fill(&values, n)).map(|name| (name, template)));
+    }
+    Ok(names)
+}
+
+impl Template {
+    /// `{name}` and `{hostname}`: a rule's node names when it states none.
+    pub(super) fn defaults() -> Vec<Self> {
+        ["{name}", "{hostname}"].iter().filter_map(|text| text.parse().ok()).collect()
+    }
+
+    /// It has no placeholder, so it gives every machine the same name.
+    pub fn is_constant(&self) -> bool {
+        self.placeholders.is_empty()
+    }
+
+    /// It uses `{nodeRef}`, which a kubelet can steer, so it counts for serving certificates only.
+    pub fn follows_node_ref(&self) -> bool {
+        self.placeholders.contains(&Placeholder::NodeRef)
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.text
+    }
+
+    /// The `n`th combination of the placeholders' values.
+    fn fill(&self, values: &[Vec<String>], mut n: usize) -> Option<HostName> {
+        let mut chosen = Vec::with_capacity(values.len());
+        for each in values {
+            chosen.push(each.get(n.checked_rem(each.len())?)?);
+            n /= each.len();
+        }
+        let mut name = String::new();
+        for part in &self.parts {
+            name.push_str(match part {
+                Part::Literal(text) => text,
+                Part::Value(index) => chosen.get(*index)?,
+            });
+        }
+        HostName::parse(&name)
+    }
+}
+
+impl Placeholder {
+    fn parse(word: &str) -> Option<Self> {
+        Some(match word {
+            "name" => Self::Name,
+            "hostname" => Self::Hostname,
+            "short" => Self::Short,
+            "ip" => Self::Ip,
+            "ip-dashed" => Self::IpDashed,
+            "id" => Self::Id,
+            "infraName" => Self::InfraName,
+            "nodeRef" => Self::NodeRef,
+            _ => Self::Label(word.strip_prefix("label:").filter(|key| !key.is_empty())?.into()),
+        })
+    }
+
+    fn values(&self, machine: &Machine) -> Vec<String> {
+        let ipv4 = || machine.addresses.iter().filter(|ip| ip.is_ipv4()).map(ToString::to_string);
+        // An empty value, or one too long for any name, is no value.
+        let one = |value: Option<&str>| {
+            value.filter(|v| (1..=254).contains(&v.len())).map(String::from).into_iter().collect()
+        };
+        match self {
+            Self::Name => one(Some(machine.name.trim_end_matches('.'))),
+            Self::Hostname => machine.hostnames.iter().map(ToString::to_string).collect(),
+            Self::Short => {
+                machine.own_names().filter_map(|n| first_label(n.as_str()).map(Into::into)).collect()
+            }
+            Self::Ip => ipv4().collect(),
+            Self::IpDashed => ipv4().map(|ip| ip.replace('.', "-")).collect(),
+            Self::Id => one(machine
+                .provider_id
+                .as_deref()
+                .and_then(|id| id.strip_prefix("hcloud://bm-").unwrap_or(id).rsplit('/').next())),
+            Self::InfraName => one(machine.infra_name.as_deref()),
+            Self::NodeRef => one(machine.node_ref.as_deref()),
+            Self::Label(key) => one(machine.labels.get(key).map(String::as_str)),
+        }
+    }
+}
+
+impl FromStr for Template {
+    type Err = BadValue;
+
+    fn from_str(text: &str) -> Result<Self, BadValue> {
+        let bad = |hint: String| BadValue::new(text, "a name template", hint);
+        if text.len() > limits::TEMPLATE_BYTES {
+            return Err(bad(format!("the limit is {}", limits::size(limits::TEMPLATE_BYTES))));
+        }
+        let mut template = Self { text: text.into(), placeholders: Vec::new(), parts: Vec::new() };
+        let mut rest = text;
+        while let Some((literal, opened)) = rest.split_once('{') {
+            let (word, after) = opened.split_once('}').ok_or_else(|| bad("close its \"{\"".into()))?;
+            let placeholder = Placeholder::parse(word).ok_or_else(|| {
+                bad(format!(
+                    "{} is no placeholder; use {{name}}, {{hostname}}, {{short}}, {{ip}}, {{ip-dashed}}, {{id}}, \
+                     {{infraName}}, {{label:KEY}} or {{nodeRef}}",
+                    Quoted(format!("{{{word}}}"))
+                ))
+            })?;
+            let index =
+                template.placeholders.iter().position(|known| *known == placeholder).unwrap_or_else(|| {
+                    template.placeholders.push(placeholder);
+                    template.placeholders.len() - 1
+                });
+            template.parts.extend([Part::Literal(literal.into()), Part::Value(index)]);
+            rest = after;
+        }
+        template.parts.push(Part::Literal(rest.into()));
+        match template.fill(&vec![vec!["x".into()]; template.placeholders.len()], 0) {
+            Some(_) => Ok(template),
+            None => Err(bad("outside its placeholders use only letters, digits, hyphens and single dots; \
+                             it takes no wildcard or regular expression"
+                .into())),
+        }
+    }
+}
+
+impl fmt::Display for Template {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn machine() -> Machine {
+        let mut machine = Machine::named("Dog-1.corp").unwrap();
+        for name in ["cp1.example", "192.0.2.9"] {
+            machine.add_hostname(name).unwrap();
+        }
+        for address in ["10.0.0.1", "2001:db8::1", "10.0.0.2"] {
+            machine.add_address(address).unwrap();
+        }
+        machine.provider_id = Some("hcloud://bm-77".into());
+        machine
+            .labels
+            .extend([("zone", "a"), ("empty", ""), ("odd", "*")].map(|(k, v)| (k.into(), v.into())));
+        machine
+    }
+
+    fn expand(text: &str) -> String {
+        let templates = [text.parse().unwrap()];
+        let names = expand_all(&templates, &machine()).unwrap();
+        names.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(" ")
+    }
+
+    #[test]
+    fn each_placeholder_gives_its_values() {
+        for (template, names) in [
+            ("{name}.vpn", "dog-1.corp.vpn"),
+            ("{hostname}", "cp1.example 192.0.2.9"),
+            ("{short}", "dog-1 cp1"),
+            ("{ip}", "10.0.0.1 10.0.0.2"),
+            ("ip-{ip-dashed}.{label:zone}", "ip-10-0-0-1.a ip-10-0-0-2.a"),
+            ("{short}.{short}", "dog-1.dog-1 cp1.cp1"),
+            ("bm-{id}", "bm-77"),
+            ("fixed.example.", "fixed.example"),
+        ] {
+            assert_eq!(expand(template), names, "{template}");
+        }
+    }
+
+    #[test]
+    fn a_missing_empty_or_unusable_value_gives_no_name() {
+        for template in ["a{infraName}", "a{nodeRef}", "a{label:none}", "a{label:empty}", "{label:odd}.a"] {
+            assert_eq!(expand(template), "", "{template}");
+        }
+    }
+
+    #[test]
+    fn faulty_templates_are_refused() {
+        for text in ["", "{name", "name}", "{nmae}", "{label:}", "*.{name}", "{name}..a", "{{name}}"] {
+            assert!(text.parse::<Template>().is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn expansion_stops_at_its_limit() {
+        let mut machine = machine();
+        machine.addresses = (0..=255).map(|n| [10, 0, 0, n].into()).collect();
+        assert_eq!(expand_all(&["{ip}.{ip-dashed}".parse().unwrap()], &machine), Err(TooManyNames));
+    }
+}
