@@ -1,0 +1,6 @@
+//! Tests of the binary against real parts on loopback. None needs root.
+
+mod tools;
+
+/// The binary under test.
+const BINARY: &str = env!("CARGO_BIN_EXE_csr-warden");
