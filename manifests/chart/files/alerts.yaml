@@ -1,0 +1,86 @@
+# A plain Prometheus rule file, for a scrape job named csr-warden.
+groups:
+  - name: csr-warden
+    rules:
+      - alert: CsrWardenNoLeader
+        expr: >-
+          max without (instance, pod) (csr_warden_leader{job="csr-warden"}) == 0
+          or absent(csr_warden_leader{job="csr-warden"})
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No replica leads, so no kubelet's certificate request is decided.
+          runbook: docs/runbook.md#csrwardennoleader
+
+      - alert: CsrWardenBypassed
+        expr: sum without (instance, pod) (increase(csr_warden_bypassed_total{job="csr-warden"}[1h])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: Someone else approved a {{ $labels.signer }} request that the policy refuses as {{ $labels.reason }}.
+          runbook: docs/runbook.md#csrwardenbypassed
+
+      - alert: CsrWardenCompetingApprover
+        expr: max without (instance, pod) (csr_warden_competing_approvers{job="csr-warden"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A binding lets Kubernetes approve joining nodes without the policy.
+          runbook: docs/runbook.md#csrwardencompetingapprover
+
+      - alert: CsrWardenDenials
+        expr: >-
+          sum without (instance, pod)
+          (increase(csr_warden_decisions_total{job="csr-warden", verdict="Deny"}[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A {{ $labels.signer }} request was denied as {{ $labels.reason }}.
+          runbook: docs/runbook.md#csrwardendenials
+
+      # Twice the default grace, after which a request that lacks evidence is denied.
+      - alert: CsrWardenRequestsWaiting
+        expr: max without (instance, pod) (csr_warden_oldest_pending_seconds{job="csr-warden"}) > 600
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: A request has been pending for over 10 minutes.
+          runbook: docs/runbook.md#csrwardenrequestswaiting
+
+      - alert: CsrWardenSourceDown
+        expr: min without (instance, pod) (csr_warden_source_up{job="csr-warden"}) == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Source {{ $labels.source }} is failing, so its new machines cannot get certificates.
+          runbook: docs/runbook.md#csrwardensourcedown
+
+      - alert: CsrWardenReloadFailed
+        expr: min without (instance, pod) (csr_warden_policy_valid{job="csr-warden"}) == 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: The policy on disk is bad. The last good one applies, and a new pod cannot start.
+          runbook: docs/runbook.md#csrwardenreloadfailed
+
+      - alert: CsrWardenWatchDown
+        expr: min without (instance, pod) (csr_warden_watch_up{job="csr-warden"}) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The watch on {{ $labels.resource }} is broken.
+          runbook: docs/runbook.md#csrwardenwatchdown
+
+      - alert: CsrWardenApiErrors
+        expr: sum without (instance, pod) (rate(csr_warden_api_errors_total{job="csr-warden"}[5m])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Calls to the API server keep failing ({{ $labels.operation }}).
+          runbook: docs/runbook.md#csrwardenapierrors
+
+      - alert: CsrWardenNodeStuckJoining
+        expr: max without (instance, pod) (csr_warden_oldest_joining_seconds{job="csr-warden"}) > 600
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: A Node has been behind the join taint for over 10 minutes.
+          runbook: docs/runbook.md#csrwardennodestuckjoining

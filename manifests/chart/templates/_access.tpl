@@ -1,0 +1,83 @@
+{{/* The API group and resource that a `resource` source reads, as JSON. Takes the source and `plurals`. */}}
+{{- define "csr-warden.customResource" -}}
+{{- $apiVersion := .source.settings.apiVersion | toString -}}
+{{- $kind := .source.settings.kind | toString -}}
+{{- if not (and (regexMatch "^([a-z0-9.-]+/)?[a-z0-9]+$" $apiVersion) (regexMatch "^[A-Za-z][A-Za-z0-9-]*$" $kind)) -}}
+  {{- fail (printf "policy: source %s needs an apiVersion and a kind, such as example.com/v1 and Server" .source.name) -}}
+{{- end -}}
+{{- $group := contains "/" $apiVersion | ternary (dir $apiVersion) "" -}}
+{{- $plural := print (lower $kind) "s" -}}
+{{- $plural = regexReplaceAll "(s|x|z|ch|sh)s$" $plural "${1}es" -}}
+{{- $plural = regexReplaceAll "([^aeiou])ys$" $plural "${1}ies" -}}
+{{- $plural = get .plurals $kind | default $plural -}}
+{{- if and (eq $group "") (eq $plural "secrets") -}}
+  {{- fail (printf "policy: source %s reads Secrets, to which this chart never grants access" .source.name) -}}
+{{- end -}}
+{{- list $group $plural | toJson -}}
+{{- end -}}
+
+{{/* Everything that the controller may do, as a JSON list of RBAC rules. A `namespace` confines a rule. */}}
+{{- define "csr-warden.access" -}}
+{{- $policy := include "csr-warden.policy" . | fromJson -}}
+{{- $read := list "list" "watch" -}}
+{{- $core := list "" -}}
+{{- $certificates := list "certificates.k8s.io" -}}
+{{- $rules := list
+  (dict "apiGroups" $certificates "resources" (list "certificatesigningrequests") "verbs" (list "get" "list" "watch"))
+  (dict "apiGroups" $core "resources" (list "nodes") "verbs" $read)
+  (dict "namespace" "default" "apiGroups" $core "resources" (list "services") "resourceNames" (list "kubernetes") "verbs" $read)
+  (dict "namespace" "default" "apiGroups" (list "discovery.k8s.io") "resources" (list "endpointslices") "resourceNames" (list "kubernetes") "verbs" $read)
+  (dict "namespace" "kube-public" "apiGroups" $core "resources" (list "configmaps") "resourceNames" (list "cluster-info") "verbs" $read)
+-}}
+
+{{- $signerNames := dict "serving" "kubernetes.io/kubelet-serving" "client" "kubernetes.io/kube-apiserver-client-kubelet" -}}
+{{- $signers := list -}}
+{{- range $policy.signers -}}
+  {{- $signers = get $signerNames (toString .) | required (printf "policy: signer %v is neither serving nor client" .) | append $signers -}}
+{{- end -}}
+{{- if has "client" $policy.signers -}}
+  {{- $rules = append $rules (dict "apiGroups" (list "rbac.authorization.k8s.io") "resources" (list "clusterroles" "clusterrolebindings") "verbs" $read) -}}
+{{- end -}}
+
+{{- if not .Values.dryRun -}}
+  {{- $leases := list "coordination.k8s.io" -}}
+  {{- /* RBAC cannot confine `create` to a name. */ -}}
+  {{- $rules = concat $rules (list
+    (dict "apiGroups" $certificates "resources" (list "certificatesigningrequests/approval") "verbs" (list "update"))
+    (dict "apiGroups" $certificates "resources" (list "signers") "resourceNames" $signers "verbs" (list "approve"))
+    (dict "namespace" "default" "apiGroups" $core "resources" (list "events") "verbs" (list "create"))
+    (dict "namespace" .Release.Namespace "apiGroups" $leases "resources" (list "leases") "verbs" (list "create"))
+    (dict "namespace" .Release.Namespace "apiGroups" $leases "resources" (list "leases") "resourceNames" (list "csr-warden") "verbs" (list "get" "update"))
+  ) -}}
+{{- end -}}
+{{- if include "csr-warden.joins" . -}}
+  {{- $rules = append $rules (dict "apiGroups" $core "resources" (list "nodes") "verbs" (list "patch")) -}}
+{{- end -}}
+
+{{- $presets := dict
+  "clusterApi" (list "cluster.x-k8s.io" "machines")
+  "openshift" (list "machine.openshift.io" "machines")
+  "metal3" (list "metal3.io" "baremetalhosts")
+  "hetznerBareMetal" (list "infrastructure.cluster.x-k8s.io" "hetznerbaremetalmachines")
+  "karpenter" (list "karpenter.sh" "nodeclaims")
+-}}
+{{- range $policy.sources -}}
+  {{- /* A source with a kubeconfig brings its own credentials. */ -}}
+  {{- if and (or (hasKey $presets .kind) (eq .kind "resource")) (not .settings.kubeconfig) -}}
+    {{- $target := get $presets .kind -}}
+    {{- if not $target -}}
+      {{- $target = include "csr-warden.customResource" (dict "source" . "plurals" $.Values.rbac.plurals) | fromJsonArray -}}
+    {{- end -}}
+    {{- $rule := dict "apiGroups" (list (first $target)) "resources" (list (last $target)) "verbs" $read -}}
+    {{- /* NodeClaims belong to no namespace. */ -}}
+    {{- if and (not (kindIs "invalid" .settings.namespace)) (ne .kind "karpenter") -}}
+      {{- if not (kindIs "string" .settings.namespace) -}}
+        {{- fail (printf "policy: put the namespace of source %s in quotes: Helm reads it as %v" .name .settings.namespace) -}}
+      {{- end -}}
+      {{- $_ := set $rule "namespace" .settings.namespace -}}
+    {{- end -}}
+    {{- $rules = append $rules $rule -}}
+  {{- end -}}
+{{- end -}}
+{{- uniq $rules | toJson -}}
+{{- end -}}

@@ -1,0 +1,32 @@
+{{/* Short enough for the longest suffix to fit in 63 characters. */}}
+{{- define "csr-warden.name" -}}
+{{- contains "csr-warden" .Release.Name | ternary .Release.Name (print .Release.Name "-csr-warden") | trunc 52 | trimSuffix "-" -}}
+{{- end -}}
+
+{{- define "csr-warden.labels" -}}
+app.kubernetes.io/name: csr-warden
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end -}}
+
+{{/* The component keeps the release Job's pod out of the Service and the disruption budget. */}}
+{{- define "csr-warden.selector" -}}
+{{ include "csr-warden.labels" . }}
+app.kubernetes.io/component: controller
+{{- end -}}
+
+{{- define "csr-warden.metadata" -}}
+name: {{ include "csr-warden.name" . }}
+namespace: {{ .Release.Namespace | quote }}
+labels:
+  {{- include "csr-warden.labels" . | nindent 2 }}
+{{- end -}}
+
+{{/* Takes a list of a host and a port. */}}
+{{- define "csr-warden.hostPort" -}}
+{{- printf (contains ":" (first .) | ternary "[%s]:%d" "%s:%d") (first .) (last . | int) -}}
+{{- end -}}
+
+{{/* Not empty when the release writes Nodes. A dry run must not taint Nodes that it will never release. */}}
+{{- define "csr-warden.joins" -}}
+{{- if and .Values.join.enabled (not .Values.dryRun) }}true{{ end -}}
+{{- end -}}

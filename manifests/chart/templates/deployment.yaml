@@ -1,0 +1,99 @@
+{{- $name := include "csr-warden.name" . -}}
+{{- $joins := include "csr-warden.joins" . -}}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "csr-warden.metadata" . | nindent 2 }}
+spec:
+  replicas: {{ int .Values.replicas }}
+  strategy:
+    {{- if .Values.strategy }}
+    {{- toYaml .Values.strategy | nindent 4 }}
+    {{- else if .Values.hostNetwork }}
+    {{- /* A node's ports take one pod. With fewer nodes than replicas, any gentler rollout never ends. */}}
+    type: RollingUpdate
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 100%}
+    {{- else }}
+    type: RollingUpdate
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+    {{- end }}
+  selector:
+    matchLabels:
+      {{- include "csr-warden.selector" . | nindent 6 }}
+  {{- /* Nothing below depends on the policy, so editing it restarts no pod. */}}
+  template:
+    metadata:
+      labels:
+        {{- merge (include "csr-warden.selector" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
+      {{- with .Values.podAnnotations }}
+      annotations:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: {{ $name }}
+      {{- include "csr-warden.pod" . | nindent 6 }}
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              {{- include "csr-warden.selector" . | nindent 14 }}
+      containers:
+        - {{ include "csr-warden.container" . | indent 10 | trim }}
+          args:
+            - run
+            - --policy=/etc/csr-warden/policy.yaml
+            - --listen={{ include "csr-warden.hostPort" (list .Values.listenAddress .Values.ports.http) }}
+            - --log-format={{ .Values.log.format }}
+            - --log-level={{ .Values.log.level }}
+            {{- if .Values.dryRun }}
+            - --dry-run
+            {{- else }}
+            - --leader-elect
+            - --lease-namespace={{ .Release.Namespace }}
+            {{- end }}
+            {{- if $joins }}
+            - --webhook-listen={{ include "csr-warden.hostPort" (list .Values.listenAddress .Values.ports.webhook) }}
+            - --webhook-cert=/etc/csr-warden-webhook/tls.crt
+            - --webhook-key=/etc/csr-warden-webhook/tls.key
+            {{- end }}
+          ports:
+            - {name: http, containerPort: {{ int .Values.ports.http }}}
+            {{- if $joins }}
+            - {name: webhook, containerPort: {{ int .Values.ports.webhook }}}
+            {{- end }}
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            periodSeconds: 5
+            timeoutSeconds: 5
+          volumeMounts:
+            - {name: policy, mountPath: /etc/csr-warden, readOnly: true}
+            {{- if $joins }}
+            - {name: webhook, mountPath: /etc/csr-warden-webhook, readOnly: true}
+            {{- end }}
+            {{- range $index, $mount := .Values.secretMounts }}
+            - {name: secret-{{ $index }}, mountPath: {{ quote $mount.mountPath }}, readOnly: true}
+            {{- end }}
+            {{- with .Values.extraVolumeMounts }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+      volumes:
+        - name: policy
+          configMap: {name: {{ $name }}}
+        {{- if $joins }}
+        - name: webhook
+          secret: {secretName: {{ $name }}-{{ .Values.join.certManager | ternary "issued" "webhook" }}}
+        {{- end }}
+        {{- range $index, $mount := .Values.secretMounts }}
+        - name: secret-{{ $index }}
+          secret: {secretName: {{ quote $mount.secretName }}}
+        {{- end }}
+        {{- with .Values.extraVolumes }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}

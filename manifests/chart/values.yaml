@@ -1,0 +1,82 @@
+# The policy's text: --set-file policy=policy.yaml. The chart reads it to work out the RBAC.
+# Empty installs files/starter-policy.yaml, which approves only what machines.yaml lists and never denies.
+policy: ""
+# File name -> text, placed beside the policy: --set-file 'files.machines\.yaml=machines.yaml'
+files: {}
+# Existing Secrets that hold a tokenFile or a kubeconfig: [{secretName: netbird, mountPath: /etc/netbird}]
+secretMounts: []
+
+# Judge, log and count, but write nothing. The service account gets no write access.
+dryRun: false
+
+join:
+  # Let the controller write Nodes, and register the webhook that taints them as they are created.
+  enabled: false
+  # Have cert-manager issue the webhook's certificate. Otherwise the chart makes one and keeps it over
+  # upgrades, which needs `helm install` or `helm upgrade`: `helm template` makes a new one each time.
+  certManager: false
+  # With hostNetwork, a name or address at which every API server reaches a replica without Service routing.
+  webhookHost: ""
+
+image:
+  # The name that `make image` gives. Nothing can be pulled under it: load the image or name your registry.
+  repository: localhost/csr-warden
+  # Empty is the chart's appVersion.
+  tag: ""
+  # sha256:...; takes the place of the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# Run without a CNI. The namespace must allow the privileged Pod Security level.
+hostNetwork: false
+# Reach the API server directly, not through the kubernetes Service. Its certificate must name the host.
+apiServer:
+  host: ""
+  port: 6443
+# Default is the node's resolver, which works before cluster DNS does.
+dnsPolicy: Default
+# "::" on an IPv6 cluster.
+listenAddress: 0.0.0.0
+ports:
+  http: 19080
+  webhook: 19443
+
+log:
+  format: json
+  level: info
+
+replicas: 2
+# Empty replaces the pods one at a time, or all at once with hostNetwork.
+strategy: {}
+priorityClassName: system-cluster-critical
+resources:
+  requests:
+    cpu: 10m
+    memory: 32Mi
+  limits:
+    memory: 256Mi
+nodeSelector: {}
+# Empty prefers control-plane nodes.
+affinity: {}
+# Added to those for the taints of a cluster that is not up yet.
+tolerations: []
+podAnnotations: {}
+podLabels: {}
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []
+
+serviceAccount:
+  annotations: {}
+rbac:
+  # Kind -> plural, for a `resource` source whose plural is irregular.
+  plurals: {}
+
+monitoring:
+  # The first two need the Prometheus Operator's CRDs; the dashboard is a ConfigMap for Grafana's sidecar.
+  serviceMonitor: false
+  alerts: false
+  dashboard: false
+  # Put on all three, for a Prometheus that selects by label.
+  labels: {}
