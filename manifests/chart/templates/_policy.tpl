@@ -25,7 +25,7 @@ that denies, it would turn a forgotten file into a denial for every node.
 What the chart needs to know of the policy, as JSON:
   signers    the signers' short names
   sources    [{name, kind, settings}], from `sources` and `enrich`
-  setsNodes  whether it has `join` or a rule with `node`
+  setsNodes  whether `join` or a rule's `node` has a setting other than its default
 */}}
 {{- define "csr-warden.policy" -}}
 {{- $policy := include "csr-warden.policyText" . | fromYaml -}}
@@ -43,11 +43,11 @@ What the chart needs to know of the policy, as JSON:
     {{- end -}}
   {{- end -}}
 {{- end -}}
-{{- $setsNodes := kindIs "map" $policy.join -}}
+{{- $setsNodes := $policy.join | default dict | values | compact -}}
 {{- range $policy.rules -}}
-  {{- $setsNodes = or $setsNodes (not (empty .node)) -}}
+  {{- $setsNodes = or $setsNodes (.node | default dict | values | compact) -}}
 {{- end -}}
-{{- dict "signers" ($policy.signers | default (list "serving")) "sources" $sources "setsNodes" $setsNodes | toJson -}}
+{{- dict "signers" ($policy.signers | default (list "serving")) "sources" $sources "setsNodes" (not (empty $setsNodes)) | toJson -}}
 {{- end -}}
 
 {{/* Stops a release whose pods would start and then be unable to do what the policy says. */}}

@@ -1,0 +1,104 @@
+name: CI
+
+on:
+  pull_request:
+  push:
+    branches: [main]
+    tags: ["v*"]
+
+permissions:
+  contents: read
+
+defaults:
+  run:
+    shell: bash
+
+jobs:
+  test:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    env:
+      RUSTUP_TOOLCHAIN: "1.95"
+    steps:
+      - uses: actions/checkout@v4
+        with: {persist-credentials: false}
+      - uses: actions/cache@v4
+        with:
+          path: ~/.cache/csr-warden
+          key: lab-${{ hashFiles('tests/lab/src/tools.rs', 'tests/lab/src/release.rs') }}
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy,rustfmt
+      - run: sudo apt-get update && sudo apt-get install -y umoci
+      - run: make lint
+      - run: make test
+      # The runner's Docker brings containerd and runc.
+      - run: sudo env "PATH=$PATH" "HOME=$HOME" "RUSTUP_TOOLCHAIN=$RUSTUP_TOOLCHAIN" make e2e
+
+  build:
+    strategy:
+      matrix:
+        include:
+          - {arch: amd64, runner: ubuntu-24.04}
+          - {arch: arm64, runner: ubuntu-24.04-arm}
+    runs-on: ${{ matrix.runner }}
+    timeout-minutes: 60
+    env:
+      ARCH: ${{ matrix.arch }}
+    steps:
+      - uses: actions/checkout@v4
+        with: {persist-credentials: false}
+      - name: Build the image, and take the binary from it
+        run: |
+          docker build --file manifests/Containerfile --tag "csr-warden:$ARCH" \
+            --label "org.opencontainers.image.source=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" .
+          docker run --name built "csr-warden:$ARCH" --version
+          docker cp built:/usr/bin/csr-warden .
+          tar -czf "csr-warden-linux-$ARCH.tar.gz" csr-warden LICENSE
+          docker save --output "image-$ARCH.tar" "csr-warden:$ARCH"
+      - uses: actions/upload-artifact@v4
+        with:
+          name: ${{ matrix.arch }}
+          path: "*.tar*"
+          retention-days: 7
+
+  publish:
+    if: github.ref_type == 'tag'
+    needs: [test, build]
+    runs-on: ubuntu-24.04
+    timeout-minutes: 20
+    permissions:
+      contents: write
+      packages: write
+    env:
+      GH_TOKEN: ${{ github.token }}
+    steps:
+      - uses: actions/checkout@v4
+        with: {persist-credentials: false}
+      - uses: actions/download-artifact@v4
+        with: {path: dist, merge-multiple: true}
+      - name: Check the tag, and name the image after this repository
+        run: |
+          version=${GITHUB_REF_NAME#v}
+          if ! grep -qxF "version: $version" manifests/chart/Chart.yaml; then
+            echo "::error::$GITHUB_REF_NAME is not the version in manifests/chart/Chart.yaml"
+            exit 1
+          fi
+          printf 'VERSION=%s\nIMAGE=%s\n' "$version" "ghcr.io/${GITHUB_REPOSITORY,,}" >>"$GITHUB_ENV"
+      - name: Push the images
+        run: |
+          docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$GH_TOKEN"
+          for arch in amd64 arm64; do
+            docker load --input "dist/image-$arch.tar"
+            docker tag "csr-warden:$arch" "$IMAGE:$VERSION-$arch"
+            docker push "$IMAGE:$VERSION-$arch"
+          done
+          docker buildx imagetools create --tag "$IMAGE:$VERSION" "$IMAGE:$VERSION-amd64" "$IMAGE:$VERSION-arm64"
+      - name: Push the chart
+        run: |
+          manifests/package.sh "$IMAGE" "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" dist
+          helm registry login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$GH_TOKEN"
+          helm push "dist/csr-warden-$VERSION.tgz" "oci://ghcr.io/${GITHUB_REPOSITORY_OWNER,,}/charts"
+      - name: Create the release
+        working-directory: dist
+        run: |
+          sha256sum csr-warden-* install.yaml >SHA256SUMS
+          gh release create "$GITHUB_REF_NAME" --verify-tag --generate-notes csr-warden-* install.yaml SHA256SUMS
