@@ -10,6 +10,7 @@
 
 pub mod document;
 pub mod fleet;
+pub mod inventory;
 pub mod limits;
 pub mod names;
 pub mod policy;

@@ -25,6 +25,17 @@ pub const YAML_DEPTH: usize = 64;
 /// YAML events (scalars and brackets) that all of a file's aliases may expand to.
 pub const YAML_ALIAS_EVENTS: usize = 1_000_000;
 
+/// Bytes in one reply from Hetzner, EC2 or NetBird.
+pub const API_REPLY_BYTES: usize = 32 * MIB;
+/// Bytes in one server, instance or peer of such a reply.
+pub const API_RECORD_BYTES: usize = MIB;
+/// Pages in one of their lists.
+pub const API_PAGES: usize = 1000;
+/// Records in one of their lists.
+pub const API_RECORDS: usize = 100_000;
+/// Bytes in a token file.
+pub const TOKEN_BYTES: usize = 16 * KIB;
+
 /// Bytes in a template.
 pub const TEMPLATE_BYTES: usize = 512;
 /// Names that one list of templates may give one machine.

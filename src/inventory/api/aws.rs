@@ -1,0 +1,112 @@
+//! Signs requests with whatever AWS's own credential chain finds.
+
+use std::time::{Duration, SystemTime};
+
+use aws_config::Region;
+use aws_config::default_provider::credentials::DefaultCredentialsChain;
+use aws_config::default_provider::region::DefaultRegionChain;
+use aws_credential_types::Credentials;
+use aws_credential_types::provider::ProvideCredentials;
+use aws_sigv4::http_request::{SignableBody, SignableRequest, SigningSettings, sign};
+use aws_sigv4::sign::v4::SigningParams;
+use http::{HeaderValue, Method};
+use reqwest::{Request, Url};
+
+use super::http::sensitive;
+use crate::policy::Span;
+use crate::text::{Quoted, causes};
+
+const LOOKUP_DEADLINE: Span = Span(Duration::from_secs(20));
+/// Credentials are looked up again this long before they expire, which is the most that a list may take.
+const MARGIN: Duration = super::LIST_DEADLINE.0;
+const FORM: &str = "application/x-www-form-urlencoded; charset=utf-8";
+
+/// The chain caches nothing, and each use of it can be a call to STS.
+pub struct Signer {
+    region: Option<String>,
+    cached: Option<Session>,
+}
+
+#[derive(Clone)]
+pub struct Session {
+    pub region: String,
+    credentials: Credentials,
+}
+
+impl Signer {
+    pub fn new(region: Option<String>) -> Self {
+        Self { region, cached: None }
+    }
+
+    /// Gives the cached session up, so that after a failure the chain is asked again.
+    pub async fn take_session(&mut self) -> Result<Session, String> {
+        let lasts =
+            |session: &Session| session.credentials.expiry().is_none_or(|at| at > SystemTime::now() + MARGIN);
+        if let Some(session) = self.cached.take().filter(lasts) {
+            return Ok(session);
+        }
+        tokio::time::timeout(LOOKUP_DEADLINE.0, look_up(self.region.clone()))
+            .await
+            .map_err(|_| format!("AWS's credential chain did not answer within {LOOKUP_DEADLINE}"))?
+    }
+
+    /// Keeps a session that worked.
+    pub fn keep(&mut self, session: Session) {
+        self.cached = Some(session);
+    }
+}
+
+async fn look_up(region: Option<String>) -> Result<Session, String> {
+    let region = match region {
+        Some(region) => region,
+        None => (DefaultRegionChain::builder().build().region().await)
+            .ok_or("no AWS region is known; set region, or AWS_REGION")?
+            .to_string(),
+    };
+    // It becomes part of a host name.
+    if region.is_empty() || !region.bytes().all(|b| b.is_ascii_lowercase() || b.is_ascii_digit() || b == b'-')
+    {
+        return Err(format!("{} is not an AWS region; write it like eu-west-1", Quoted(&region)));
+    }
+    let chain = DefaultCredentialsChain::builder().region(Region::new(region.clone())).build().await;
+    let credentials = chain.provide_credentials().await.map_err(|error| {
+        let hint = "give the pod a role with EKS Pod Identity or IRSA, or set AWS_ACCESS_KEY_ID";
+        format!("no AWS credentials; {hint}: {}", causes(&error))
+    })?;
+    Ok(Session { region, credentials })
+}
+
+impl Session {
+    /// The one secret that travels with a request.
+    pub fn token(&self) -> Option<&str> {
+        self.credentials.session_token()
+    }
+
+    /// A signed POST of a form.
+    pub fn post(&self, service: &str, url: Url, form: String) -> Result<Request, String> {
+        let unsigned = |error: &dyn std::error::Error| format!("cannot sign the request: {}", causes(error));
+        let identity = self.credentials.clone().into();
+        let params = SigningParams::builder()
+            .identity(&identity)
+            .region(&self.region)
+            .name(service)
+            .time(SystemTime::now())
+            .settings(SigningSettings::default())
+            .build()
+            .map_err(|error| unsigned(&error))?
+            .into();
+        let headers = [("content-type", FORM)].into_iter();
+        let signed =
+            SignableRequest::new("POST", url.as_str(), headers, SignableBody::Bytes(form.as_bytes()))
+                .and_then(|signable| sign(signable, &params))
+                .map_err(|error| unsigned(&error))?;
+
+        let mut request = Request::new(Method::POST, url);
+        request.headers_mut().insert("content-type", HeaderValue::from_static(FORM));
+        for header in signed.into_parts().0.into_parts().0 {
+            request.headers_mut().insert(header.name(), sensitive(header.value())?);
+        }
+        *request.body_mut() = Some(form.into());
+        Ok(request)
+    }
+}

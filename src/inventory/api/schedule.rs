@@ -1,0 +1,120 @@
+//! When to ask an API next.
+//!
+//! Hetzner allows a project 3,600 requests an hour, shared with its cloud controller. By default a replica
+//! spends at most 120 of them on its interval, and at most 220 however often it is nudged, so a leader
+//! and a standby together stay under a tenth. The other APIs are less strict and get the same treatment.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::http::Usage;
+
+/// The default interval is this much for each page of the list, and at least [`SHORTEST_DEFAULT`].
+const INTERVAL_PER_PAGE: Duration = Duration::from_secs(30);
+const SHORTEST_DEFAULT: Duration = Duration::from_secs(60);
+/// How long it takes to earn one request.
+const REQUEST_PRICE: Duration = Duration::from_secs(20);
+/// How far spending may run ahead of earning: 40 requests.
+const CREDIT: Duration = Duration::from_secs(800);
+/// The least time between a fetch and an early one, and the first delay after a failure.
+const PAUSE: Duration = Duration::from_secs(2);
+const LONGEST_RETRY: Duration = Duration::from_secs(60);
+
+pub struct Schedule {
+    interval: Option<Duration>,
+    /// Requests that the whole list takes, as far as is known.
+    pages: u32,
+    /// When the requests made so far will have been earned.
+    paid_at: Instant,
+    retry: Duration,
+}
+
+pub struct Next {
+    /// When a nudge may bring the fetch forward to. Never after `due`.
+    pub earliest: Instant,
+    pub due: Instant,
+}
+
+impl Schedule {
+    pub fn new(interval: Option<Duration>, now: Instant) -> Self {
+        Self { interval, pages: 1, paid_at: now, retry: PAUSE }
+    }
+
+    /// Accounts for a fetch that has just ended.
+    pub fn after(&mut self, succeeded: bool, usage: Usage, now: Instant) -> Next {
+        self.pages = usage.requests.max(if succeeded { 1 } else { self.pages });
+        let interval = self.interval.unwrap_or((INTERVAL_PER_PAGE * self.pages).max(SHORTEST_DEFAULT));
+        // Whoever sets a short interval has chosen a larger budget, and a third of it is left for nudges.
+        let price = REQUEST_PRICE.min(interval * 2 / 3 / self.pages);
+        self.paid_at = self.paid_at.max(now) + price * usage.requests;
+
+        let list_price = price * self.pages;
+        let debt = self.paid_at - now + list_price;
+        let affordable = debt.saturating_sub(CREDIT.max(list_price * 2));
+        let earliest = affordable.max(PAUSE).min(interval);
+        let due = if succeeded { interval } else { self.retry.clamp(earliest, interval) };
+        self.retry = if succeeded { PAUSE } else { (self.retry * 2).min(LONGEST_RETRY) };
+        Next { earliest: now + earliest.max(usage.quiet), due: now + due.max(usage.quiet) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const HOUR: Duration = Duration::from_secs(3600);
+
+    fn requests(requests: u32) -> Usage {
+        Usage { requests, quiet: Duration::ZERO }
+    }
+
+    /// The most requests in any hour of a day.
+    fn busiest_hour(pages: u32, succeeds: bool, when: fn(Next) -> Instant) -> u32 {
+        let start = Instant::now();
+        let mut schedule = Schedule::new(None, start);
+        let next = |now: &Instant| Some(when(schedule.after(succeeds, requests(pages), *now)));
+        let fetches: Vec<_> =
+            std::iter::successors(Some(start), next).take_while(|now| *now < start + HOUR * 24).collect();
+        let within = |from: &Instant| fetches.iter().filter(|at| (*from..*from + HOUR).contains(at)).count();
+        fetches.iter().map(within).max().unwrap() as u32 * pages
+    }
+
+    #[test]
+    fn a_flooded_leader_and_its_standby_use_under_a_tenth_of_hetzners_quota() {
+        for pages in [1, 2, 7, 20] {
+            let standby = busiest_hour(pages, true, |next| next.due);
+            let leader = busiest_hour(pages, true, |next| next.earliest);
+            assert!(standby < leader && standby + leader < 360, "{pages} pages: {standby} and {leader}");
+        }
+    }
+
+    #[test]
+    fn a_list_that_always_fails_on_its_last_page_keeps_to_the_budget() {
+        assert!(busiest_hour(20, false, |next| next.due) <= 220);
+    }
+
+    #[test]
+    fn the_first_nudge_is_answered_promptly_at_any_size() {
+        for pages in [1, 20, 200] {
+            let now = Instant::now();
+            assert_eq!(Schedule::new(None, now).after(true, requests(pages), now).earliest, now + PAUSE);
+        }
+    }
+
+    #[test]
+    fn retries_back_off_and_start_over_after_a_success() {
+        let now = Instant::now();
+        let mut schedule = Schedule::new(Some(HOUR), now);
+        let mut wait = |succeeded| (schedule.after(succeeded, requests(1), now).due - now).as_secs();
+        assert_eq!([false; 7].map(&mut wait), [2, 4, 8, 16, 32, 60, 60]);
+        assert_eq!([true, false].map(&mut wait), [3600, 2]);
+    }
+
+    #[test]
+    fn a_throttled_source_outwaits_its_interval_and_any_nudge() {
+        let (now, quiet) = (Instant::now(), Duration::from_secs(90));
+        let next = Schedule::new(Some(PAUSE), now).after(false, Usage { requests: 1, quiet }, now);
+        assert_eq!((next.earliest, next.due), (now + quiet, now + quiet));
+    }
+}

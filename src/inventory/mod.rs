@@ -1,0 +1,3 @@
+//! Where machines come from.
+
+pub mod api;
