@@ -13,6 +13,15 @@ use crate::tools::{KUBERNETES, OLD_KUBERNETES, kube_tool, tool};
 
 const SEALED: &str = "CSR_WARDEN_LAB_SEALED";
 const SOCKET: &str = "/run/containerd/containerd.sock";
+/// The kubelet writes these settings, which no namespace covers. Files mounted over them protect the host's.
+const KUBELET_SYSCTLS: [(&str, u32); 6] = [
+    ("vm/overcommit_memory", 1),
+    ("vm/panic_on_oom", 0),
+    ("kernel/panic", 10),
+    ("kernel/panic_on_oops", 1),
+    ("kernel/keys/root_maxkeys", 1_000_000),
+    ("kernel/keys/root_maxbytes", 25_000_000),
+];
 
 /// Proof that the test runs in its own namespaces.
 pub struct Sealed(());
@@ -70,8 +79,7 @@ impl Runtime {
 
     pub fn start(_: &Sealed) -> Self {
         let scratch = Scratch::new();
-        // The kubelet writes these settings, which no namespace covers. Files over them protect the host's.
-        for (key, value) in [("vm/overcommit_memory", 1), ("kernel/panic", 10), ("kernel/panic_on_oops", 1)] {
+        for (key, value) in KUBELET_SYSCTLS {
             let cover = scratch.write(key, format!("{value}\n"));
             run(Command::new("mount").arg("--bind").arg(cover).arg(format!("/proc/sys/{key}")), "");
         }

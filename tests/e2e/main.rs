@@ -1,0 +1,6 @@
+//! Tests with a real kubelet and containerd, each in its own namespaces. They need root.
+
+mod kubelet_join;
+
+/// The binary under test.
+const BINARY: &str = env!("CARGO_BIN_EXE_csr-warden");
