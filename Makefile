@@ -1,9 +1,12 @@
 CARGO ?= cargo
+HELM ?= helm
+VERSION := $(shell sed -n 's/^version: //p' manifests/chart/Chart.yaml)
+IMAGE ?= localhost/csr-warden:$(VERSION)
 
-.PHONY: help demo test e2e lint
+.PHONY: help demo test e2e lint image manifests
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-8s%s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-11s%s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 demo: ## Judge a few CSRs on a throw-away control plane
 	@$(CARGO) test --locked --test demo
@@ -11,7 +14,7 @@ demo: ## Judge a few CSRs on a throw-away control plane
 test: ## Run the unit, property and real-API-server tests; needs no root
 	$(CARGO) test --locked --workspace
 
-e2e: ## Run real kubelets in private namespaces; needs root, containerd and runc
+e2e: ## Run real kubelets in private namespaces; needs root, containerd, runc and umoci
 	$(CARGO) test --locked --test e2e
 
 lint: ## Run rustfmt, clippy and shellcheck
@@ -19,3 +22,12 @@ lint: ## Run rustfmt, clippy and shellcheck
 	$(CARGO) clippy --locked --workspace --all-targets -- --deny warnings
 	$(CARGO) clippy --locked --workspace --test demo --test e2e -- --deny warnings
 	git grep -lzE '^#!.*(/|env )(ba)?sh$$' -- ':!*.md' ':!*.rs' | xargs -0 shellcheck
+
+image: ## Write target/csr-warden.oci.tar from the release binary, or from BINARY; needs umoci
+	$(if $(BINARY),,$(CARGO) build --locked --release)
+	manifests/image/archive.sh $(or $(BINARY),target/release/csr-warden) $(IMAGE) target/csr-warden.oci.tar
+
+manifests: ## Generate the kustomize base from the chart
+	chart=$$($(HELM) template csr-warden manifests/chart --namespace csr-warden) && \
+	printf '%s\n' '# Generated from manifests/chart by `make manifests`.' "$$chart" \
+		| grep -v '^# Source: ' >manifests/kustomize/csr-warden.yaml
