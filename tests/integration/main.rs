@@ -1,5 +1,7 @@
 //! Tests of the binary against real parts on loopback. None needs root.
 
+mod controller;
+mod faults;
 mod tools;
 
 /// The binary under test.
