@@ -181,6 +181,12 @@ pub fn run(command: &mut Command, input: &str) -> String {
     stdout
 }
 
+/// Runs a command that may fail, and returns its standard error if it does.
+pub(crate) fn attempt(command: &mut Command) -> Result<(), String> {
+    let output = command.output().map_err(|error| format!("{command:?}: {error}"))?;
+    output.status.success().then_some(()).ok_or_else(|| String::from_utf8_lossy(&output.stderr).trim().into())
+}
+
 /// A command for a program that must reach loopback only, and so has no use for a proxy.
 pub(crate) fn local(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(program);

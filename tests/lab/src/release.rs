@@ -9,6 +9,8 @@ use std::time::Duration;
 
 use aws_lc_rs::digest::{SHA256, digest};
 
+use crate::process::attempt;
+
 const ETCD: &str = "v3.5.21";
 const HELM: &str = "v3.19.0";
 const KUSTOMIZE: &str = "v5.7.1";
@@ -86,11 +88,7 @@ impl Release {
         let mut program = staging.path().join("download");
         fs::write(&program, bytes).map_err(|error| error.to_string())?;
         if let Some(member) = &self.member {
-            let mut tar = Command::new("tar");
-            let output = tar.current_dir(&staging).args(["-xzf", "download", member]).output().unwrap();
-            if !output.status.success() {
-                return Err(format!("{file}: {}", String::from_utf8_lossy(&output.stderr).trim()));
-            }
+            attempt(Command::new("tar").current_dir(&staging).args(["-xzf", "download", member]))?;
             program = staging.path().join(member);
         }
         fs::set_permissions(&program, Permissions::from_mode(0o755)).unwrap();

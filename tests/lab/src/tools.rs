@@ -6,6 +6,7 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use crate::process::attempt;
 use crate::release::Release;
 
 /// The Kubernetes version that tests run against.
@@ -22,7 +23,7 @@ pub fn tool(name: &str) -> PathBuf {
 
 /// Like [`tool`], for a given Kubernetes version.
 ///
-/// Looks in `KUBEBUILDER_ASSETS`, the cache and `PATH`, then installs from conda-forge or the official
+/// Looks in `KUBEBUILDER_ASSETS`, the cache and `PATH`, then installs from a package or the official
 /// release. Kubernetes and etcd are not taken from `PATH`, where their version is anyone's guess.
 #[track_caller]
 pub fn kube_tool(version: &str, name: &str) -> PathBuf {
@@ -64,10 +65,24 @@ fn install(cache: &Path, version: &str, name: &str) -> Result<PathBuf, String> {
         return Ok(target);
     }
     eprintln!("Installing {name} into {}", cache.display());
-    if let Err(conda) = from_conda(cache, version, name, &target) {
-        release.install(&target).map_err(|official| format!("conda-forge: {conda}\nrelease: {official}"))?;
+    // conda-forge's Prometheus comes without promtool.
+    let packaged = match name {
+        "promtool" => from_debian(cache, name, &target),
+        _ => from_conda(cache, version, name, &target),
+    };
+    if let Err(packaged) = packaged {
+        release.install(&target).map_err(|official| format!("package: {packaged}\nrelease: {official}"))?;
     }
     Ok(target)
+}
+
+/// Unpacks one program from its Debian package, which needs no root.
+fn from_debian(cache: &Path, name: &str, target: &Path) -> Result<(), String> {
+    let staging = tempfile::tempdir_in(cache).map_err(|error| error.to_string())?;
+    // Debian 13 gave promtool a package of its own.
+    let script = "(apt-get download promtool || apt-get download prometheus) && dpkg-deb --extract ./*.deb .";
+    attempt(Command::new("sh").args(["-c", script]).current_dir(&staging))?;
+    fs::rename(staging.path().join("usr/bin").join(name), target).map_err(|error| error.to_string())
 }
 
 fn from_conda(cache: &Path, version: &str, name: &str, target: &Path) -> Result<(), String> {
@@ -76,7 +91,6 @@ fn from_conda(cache: &Path, version: &str, name: &str, target: &Path) -> Result<
         "kubectl" => format!("kubernetes-client={version}"),
         "kubelet" | "kubeadm" => format!("kubernetes-node={version}"),
         "helm" => "kubernetes-helm".into(),
-        "promtool" => "prometheus".into(),
         _ if name.starts_with("kube-") => format!("kubernetes-server={version}"),
         _ => name.into(),
     };
@@ -85,23 +99,9 @@ fn from_conda(cache: &Path, version: &str, name: &str, target: &Path) -> Result<
         // These are Go programs, which still run after their prefix moves.
         let partial = cache.join("partial");
         let _ = fs::remove_dir_all(&partial);
-        let output = Command::new(conda)
-            .args([
-                "create",
-                "--yes",
-                "--quiet",
-                "--override-channels",
-                "--channel",
-                "conda-forge",
-                "--prefix",
-            ])
-            .arg(&partial)
-            .arg(&package)
-            .output()
-            .map_err(|error| error.to_string())?;
-        if !output.status.success() {
-            return Err(String::from_utf8_lossy(&output.stderr).trim().into());
-        }
+        let options =
+            ["create", "--yes", "--quiet", "--override-channels", "--channel=conda-forge", "--prefix"];
+        attempt(Command::new(conda).args(options).arg(&partial).arg(&package))?;
         fs::rename(&partial, &prefix).unwrap();
     }
     let program = prefix.join("bin").join(name);
