@@ -11,6 +11,7 @@
 pub mod document;
 pub mod fleet;
 pub mod inventory;
+pub mod kubelet;
 pub mod limits;
 pub mod names;
 pub mod policy;

@@ -36,6 +36,11 @@ pub const API_RECORDS: usize = 100_000;
 /// Bytes in a token file.
 pub const TOKEN_BYTES: usize = 16 * KIB;
 
+/// Bytes in a file for `kubelet lint`. EC2 allows 16 KiB of user data.
+pub const KUBELET_FILE_BYTES: usize = 256 * KIB;
+/// Findings that `kubelet lint` shows for one file.
+pub const KUBELET_FINDINGS: usize = 100;
+
 /// Bytes in a template.
 pub const TEMPLATE_BYTES: usize = 512;
 /// Names that one list of templates may give one machine.

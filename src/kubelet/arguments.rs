@@ -1,0 +1,214 @@
+//! Pairs arguments into flags as the kubelet's parser does, and reports the ones that arrived damaged.
+
+use super::finding::Findings;
+use super::flags::{self, Kind};
+use super::spelling::nearest;
+use super::systemd::Word;
+use super::{Code, Place, values};
+use crate::text::{Quoted, list};
+
+/// A flag that arrived whole.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Flag {
+    pub name: String,
+    pub value: Option<String>,
+    pub place: Place,
+}
+
+impl Flag {
+    /// A flag given bare is a boolean that is on.
+    pub fn value(&self) -> &str {
+        self.value.as_deref().unwrap_or("true")
+    }
+}
+
+pub fn parse(words: &[Word], findings: &mut Findings) -> Vec<Flag> {
+    let mut parsed: Vec<Flag> = Vec::new();
+    let mut words = words.iter().peekable();
+    let is_positional = |word: &&Word| !word.text.starts_with('-') || word.text == "-";
+    while let Some(word) = words.next() {
+        let before = findings.0.len();
+        if word.text == "--" {
+            positional(&words.collect::<Vec<_>>(), "remove the lone --, which ends the flags", findings);
+            break;
+        }
+        if is_positional(&word) {
+            let rest = std::iter::from_fn(|| words.next_if(is_positional));
+            let run: Vec<&Word> = std::iter::once(word).chain(rest).collect();
+            if run.iter().filter(|word| is_unexpanded(word, findings)).count() == 0 {
+                positional(&run, &positional_fix(word, parsed.last()), findings);
+            }
+            continue;
+        }
+        let Some(mut flag) = split(word, findings) else { continue };
+        let kind = flags::kind(&flag.name);
+        let mut last = word;
+        if flag.value.is_none() {
+            let next = match kind {
+                Some(Kind::Switch) => None,
+                Some(_) => words.next(),
+                None => words.next_if(|next| is_positional(next) && !next.text.starts_with('#')),
+            };
+            last = next.unwrap_or(word);
+            flag.value = next.map(|next| next.text.clone());
+            if kind.is_some_and(|kind| kind != Kind::Switch) {
+                lacks_value(&flag, findings);
+            }
+        }
+        if findings.0.len() > before || swallows(last, findings) || is_unexpanded(last, findings) {
+            continue;
+        }
+        if last.unclosed {
+            findings.warn(
+                Code::UnclosedQuote,
+                last.place,
+                format!(
+                    "a quote in {} never closes, so it would swallow any flag after it",
+                    Quoted(&last.text)
+                ),
+                "remove the quotes inside the value, or write each as \\\"",
+            );
+        }
+        match kind {
+            Some(kind) => values::check(&flag, kind, findings),
+            None => unknown(&flag, findings),
+        }
+        parsed.push(flag);
+    }
+    parsed
+}
+
+/// Parts a flag's name from its value. The kubelet reads `_` in a name as `-`.
+fn split(word: &Word, findings: &mut Findings) -> Option<Flag> {
+    let text = word.text.as_str();
+    let (name, value) = match (text.strip_prefix("--"), text.strip_prefix("-v")) {
+        (Some(long), _) => long.split_once('=').map_or((long, None), |(name, value)| (name, Some(value))),
+        (_, Some("")) => ("v", None),
+        (_, Some(level)) if !level.starts_with(char::is_alphabetic) => {
+            ("v", Some(level.strip_prefix('=').unwrap_or(level)))
+        }
+        _ => ("", None),
+    };
+    let sound = name.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_')
+        && !name.contains("--");
+    if sound {
+        return Some(Flag { name: name.replace('_', "-"), value: value.map(Into::into), place: word.place });
+    }
+    if !swallows(word, findings) && !is_unexpanded(word, findings) {
+        let message = format!("{} is not a flag, so the kubelet does not start", Quoted(text));
+        findings.error(Code::MalformedFlag, word.place, message, "write it as --name=value, with two dashes");
+    }
+    None
+}
+
+fn lacks_value(flag: &Flag, findings: &mut Findings) {
+    let fix = format!("write --{}=VALUE", flag.name);
+    match &flag.value {
+        None => findings.error(Code::InvalidValue, flag.place, format!("--{} has no value", flag.name), fix),
+        Some(next) if next.starts_with("--") => {
+            let message = format!("--{} has no value, so it swallows {}", flag.name, Quoted(next));
+            findings.error(Code::SwallowedFlag, flag.place, message, fix);
+        }
+        Some(_) => {}
+    }
+}
+
+/// Reports a word that holds a second flag: after a space that quotes kept, or with the space lost.
+fn swallows(word: &Word, findings: &mut Findings) -> bool {
+    let text = word.text.as_str();
+    let name_end = text.find('=').unwrap_or(text.len());
+    let dashes = text.len() - text.trim_start_matches('-').len();
+    let hidden = text.match_indices('-').filter(|(at, _)| *at > dashes).find_map(|(at, _)| {
+        let (before, rest) = text.split_at(at);
+        let spaced = before.ends_with(char::is_whitespace);
+        let starts_flag = match rest.strip_prefix("--") {
+            Some(long) if spaced || at < name_end => long.starts_with(|c: char| c.is_ascii_alphabetic()),
+            // A label or a host name may hold "--", so it takes a real flag to be sure.
+            Some(long) => flags::names().any(|name| match long.strip_prefix(name) {
+                Some("") => name.contains('-'),
+                Some(after) => after.starts_with('='),
+                None => false,
+            }),
+            None => spaced && (rest.starts_with("-v=") || rest.starts_with("-v ")),
+        };
+        starts_flag.then_some((before, rest, spaced))
+    });
+    let Some((before, rest, spaced)) = hidden else { return false };
+    let fix = match spaced {
+        true => {
+            "remove the quotes inside the value: systemd takes one of them as the start of a quoted argument"
+        }
+        false => "put a space between the flags, and all of them inside one pair of quotes",
+    };
+    let message = format!(
+        "{} swallows {}: the kubelet gets them as one argument",
+        Quoted(before.trim_end()),
+        Quoted(rest)
+    );
+    findings.error(Code::SwallowedFlag, word.place, message, fix);
+    true
+}
+
+/// Reports shell syntax. A lower-case `$word` may be meant as it stands, so it is only a warning.
+fn is_unexpanded(word: &Word, findings: &mut Findings) -> bool {
+    let after_dollar = || word.text.split('$').skip(1).filter_map(|rest| rest.chars().next());
+    let certain = word.text.matches('`').count() > 1
+        || after_dollar().any(|c| matches!(c, '(' | '{') || c.is_ascii_uppercase());
+    let message = format!(
+        "{} is not expanded: no shell reads it, so the kubelet gets it as written",
+        Quoted(&word.text)
+    );
+    let fix = "write the value itself, or have a script work it out and write this file";
+    if certain {
+        findings.error(Code::Unexpanded, word.place, message, fix);
+    } else if after_dollar().any(|c| c.is_ascii_lowercase()) {
+        findings.warn(Code::Unexpanded, word.place, message, fix);
+    }
+    certain
+}
+
+fn positional(run: &[&Word], fix: &str, findings: &mut Findings) {
+    let Some(first) = run.first() else { return };
+    let words = list(run.iter().map(|word| Quoted(&word.text)), "and");
+    let verb = if run.len() == 1 { "is a positional argument" } else { "are positional arguments" };
+    let message = format!("{words} {verb}, so the kubelet does not start");
+    findings.error(Code::PositionalArgument, first.place, message, fix);
+}
+
+fn positional_fix(word: &Word, previous: Option<&Flag>) -> String {
+    let name = word.text.split('=').next().unwrap_or_default();
+    match previous {
+        _ if word.text.starts_with(['#', ';']) => {
+            "move the comment to a line of its own, outside the value".into()
+        }
+        _ if word.text.starts_with(['\u{2013}', '\u{2014}', '\u{201c}', '\u{201d}', '\u{2018}']) => {
+            "replace the typographic dash or quote with a plain one".into()
+        }
+        _ if flags::kind(name).is_some() => format!("write --{name}, with its dashes"),
+        Some(flag) if flag.value.is_none() => {
+            format!("a boolean flag takes its value only after '=', as in --{}=false", flag.name)
+        }
+        _ => "remove the space before it, or quote the whole value of the flag that it belongs to".into(),
+    }
+}
+
+fn unknown(flag: &Flag, findings: &mut Findings) {
+    let message = format!("the kubelet has no flag --{}, so it does not start", flag.name);
+    let by_field = || flags::names().find(|name| flags::field_of(name) == Some(&flag.name));
+    if flags::removed().any(|name| name == flag.name) {
+        findings.error(Code::UnknownFlag, flag.place, message, "remove it: only kubelets before 1.30 had it");
+    } else if let Some(near) = by_field().or_else(|| nearest(&flag.name, flags::names())) {
+        findings.error(Code::UnknownFlag, flag.place, message, format!("did you mean --{near}?"));
+    } else if let Some(field) = flags::fields().find(|field| nearest(&flag.name, [*field]).is_some()) {
+        findings.error(
+            Code::UnknownFlag,
+            flag.place,
+            message,
+            format!("set {field} in the kubelet's config file"),
+        );
+    } else {
+        let message = format!("kubelets 1.30 to 1.34 have no flag --{}, and would not start", flag.name);
+        findings.warn(Code::UnknownFlag, flag.place, message, "check it against your kubelet's --help");
+    }
+}

@@ -1,0 +1,16 @@
+//! Gets a node's name, labels, taints and flags to its kubelet: writes the configuration, and reads it back.
+
+mod arguments;
+mod finding;
+pub mod flags;
+mod lint;
+mod registration;
+mod render;
+mod spelling;
+pub mod systemd;
+mod values;
+
+pub use finding::{Code, Finding, Place, Severity};
+pub use lint::{Kubelet, Report, lint};
+pub use registration::Registration;
+pub use render::{Discovery, Format, Join, KubeadmApi, Rendered, render};

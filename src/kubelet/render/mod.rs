@@ -1,0 +1,157 @@
+//! Writes the configuration with which a machine joins as the policy expects.
+
+mod formats;
+mod settings;
+
+pub use formats::{Discovery, Format, KubeadmApi};
+use settings::Settings;
+
+use super::finding::Findings;
+use super::registration::{NAME_FLAG, TAINTS_FLAG};
+use super::values::switch;
+use super::{Place, Registration};
+use crate::document::Diagnostic;
+use crate::fleet::Machine;
+use crate::names::{JOIN_TAINT_KEY, Taint, is_node_name, kubelet_may_set};
+use crate::policy::{NodeRule, Policy, Rule, expand_all};
+use crate::text::{Quoted, list};
+
+const SERVING_FLAG: &str = "rotate-server-certificates";
+
+/// Who joins, and with what.
+#[derive(Clone, Copy, Debug)]
+pub struct Join<'a> {
+    pub policy: &'a Policy,
+    pub rule: &'a Rule,
+    /// `None` for the rule's machines that are not made yet.
+    pub machine: Option<&'a Machine>,
+    /// More arguments for the kubelet, as it should get them.
+    pub flags: &'a [String],
+    /// Whether the controller may write Nodes, and so lift the join taint.
+    pub controller_writes_nodes: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Rendered {
+    pub text: String,
+    /// What may keep the node from joining.
+    pub warnings: Vec<String>,
+    /// What the text leaves to the controller or to the reader.
+    pub notes: Vec<String>,
+}
+
+/// Every value reaches the kubelet as given, or the error names it.
+pub fn render(join: Join<'_>, format: &Format) -> Result<Rendered, Diagnostic> {
+    let (mut findings, mut notes) = (Findings::default(), Vec::new());
+    let mut settings = Settings::from_arguments(join.flags, &mut findings)?;
+    let node = &join.rule.node;
+
+    let (own, restricted): (Vec<_>, Vec<_>) =
+        node.labels.iter().partition(|(key, _)| kubelet_may_set(key.as_str()));
+    for (key, value) in own {
+        if let Some(given) =
+            settings.node.labels.insert(key.clone(), value.clone()).filter(|given| given != value)
+        {
+            return Err(conflict(&format!("the label {key}={given}"), &format!("{key}={value}")));
+        }
+    }
+    if !restricted.is_empty() {
+        let keys = restricted.iter().map(|(key, _)| key.as_str()).collect::<Vec<_>>().join(", ");
+        notes.push(format!("left for the controller to add, since a kubelet may not set them: {keys}"));
+    }
+
+    if let Some(name) = node_name(join, settings.take(NAME_FLAG), &mut notes)? {
+        settings.node.set_name(&name, Place::default(), &mut findings);
+    }
+
+    let mut provider_id_follows = false;
+    match join.machine.map(|machine| &machine.provider_id) {
+        _ if !node.set_provider_id => {}
+        Some(Some(id)) => settings.require("provider-id", id, |given| given == id)?,
+        Some(None) => notes.push("the rule has setProviderID, but the machine has no providerID".into()),
+        None => {
+            provider_id_follows = true;
+            notes.push("the controller sets each machine's providerID".into());
+        }
+    }
+
+    // The join taint is for what only the controller can give: with nothing to wait for, it only adds risk.
+    let awaits_certificate = join.policy.join.wait_for_serving_certificate;
+    let holds =
+        join.controller_writes_nodes && (awaits_certificate || provider_id_follows || !restricted.is_empty());
+    let join_taint = holds.then(|| format!("{JOIN_TAINT_KEY}:NoSchedule").parse()).transpose()?;
+    let given = std::mem::take(&mut settings.node.taints);
+    if given.iter().any(|taint| taint.key.as_str() == JOIN_TAINT_KEY) && !lifts_join_taint(join) {
+        let message = format!("nothing would lift the taint {JOIN_TAINT_KEY}");
+        return Err(Diagnostic::new(message, format!("remove it from --{TAINTS_FLAG}")));
+    }
+    for taint in node.taints.iter().chain(&node.startup_taints).chain(&join_taint).chain(&given) {
+        add_taint(&mut settings.node, taint)?;
+    }
+    if holds {
+        notes.push(format!(
+            "the node keeps the taint {JOIN_TAINT_KEY} until the controller lifts it; if the controller may not \
+             write Nodes, render with --no-join-taint"
+        ));
+    }
+    // A kubelet that asks for no certificate would keep the taint for ever. nodeadm's always asks.
+    if awaits_certificate && (*format != Format::Nodeadm || settings.has(SERVING_FLAG)) {
+        settings.require(SERVING_FLAG, "true", |given| switch(given) == Some(true))?;
+    }
+
+    let warnings = settings.verify(findings)?;
+    let text = format.write(&settings, join, &mut notes)?;
+    Ok(Rendered { text, warnings, notes })
+}
+
+fn lifts_join_taint(join: Join<'_>) -> bool {
+    let has_node_settings = join.policy.rules.iter().any(|rule| rule.node != NodeRule::default());
+    join.controller_writes_nodes && (has_node_settings || join.policy.join.wait_for_serving_certificate)
+}
+
+/// The machine's first node name, unless the flags choose another of them.
+fn node_name(
+    join: Join<'_>,
+    given: Option<String>,
+    notes: &mut Vec<String>,
+) -> Result<Option<String>, Diagnostic> {
+    // `{nodeRef}` names a Node that exists already, and counts for no bootstrap.
+    let templates: Vec<_> = join.rule.node_names.iter().filter(|t| !t.follows_node_ref()).cloned().collect();
+    let Some(machine) = join.machine else {
+        if given.is_none() && !templates.is_empty() {
+            let names = list(templates.iter().map(|template| template.as_str()), "or");
+            notes.push(format!("no node name is set: each machine must register as {names}"));
+        }
+        return Ok(given);
+    };
+    let fix = format!("change nodeNames in the rule {}", Quoted(&join.rule.name));
+    let names = expand_all(&templates, machine)
+        .map_err(|error| Diagnostic::new(format!("machine {}: {error}", Quoted(&machine.name)), &fix))?;
+    let names: Vec<&str> =
+        names.iter().map(|(name, _)| name.as_str()).filter(|name| is_node_name(name)).collect();
+    match (names.first(), given) {
+        (None, _) => {
+            Err(Diagnostic::new(format!("machine {} has no valid node name", Quoted(&machine.name)), fix))
+        }
+        (Some(first), None) => Ok(Some((*first).into())),
+        (_, Some(given)) if names.contains(&given.trim().to_lowercase().as_str()) => Ok(Some(given)),
+        (_, Some(given)) => Err(conflict(&format!("--{NAME_FLAG}={}", Quoted(given)), &list(names, "or"))),
+    }
+}
+
+fn add_taint(node: &mut Registration, taint: &Taint) -> Result<(), Diagnostic> {
+    match node.taints.iter().find(|other| other.key == taint.key && other.effect == taint.effect) {
+        None => node.taints.push(taint.clone()),
+        Some(other) if other == taint => {}
+        Some(other) => {
+            let message = format!("the taints {other} and {taint} have the same key and effect");
+            return Err(Diagnostic::new(message, "a node can have only one of them"));
+        }
+    }
+    Ok(())
+}
+
+fn conflict(given: &str, expected: &str) -> Diagnostic {
+    let message = format!("{given} contradicts the policy, which calls for {expected}");
+    Diagnostic::new(message, "leave it out, or change the policy")
+}
