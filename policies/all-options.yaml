@@ -1,0 +1,102 @@
+# Every key that a policy can have. Only `version` and `sources` are required, and unknown keys are
+# errors. Relative paths start at this file's folder. See docs/policy.md and docs/sources.md.
+version: 1
+
+# Each record is a machine. Records with one providerID are one machine, named by the earlier source.
+sources:
+  rack:
+    file: {path: all-options.machines.yaml}   # .yaml, .json or .csv
+  capi:
+    clusterApi:
+      cluster: dog                            # required
+      namespace: prod                         # default: all
+      kubeconfig: /etc/management/kubeconfig  # default: the cluster whose requests are judged
+  # These four, and `resource`, take namespace, selector and kubeconfig.
+  openshift:
+    openshift: {namespace: openshift-machine-api}
+  metal3:
+    metal3: {selector: "cluster=dog,rack in (a, b)"}
+  robot:
+    hetznerBareMetal: {namespace: prod}
+  karpenter:
+    karpenter: {}
+  servers:
+    resource:
+      apiVersion: racks.example.com/v1
+      kind: Server
+      fields:                                 # a JSONPath each
+        name: .spec.host                      # default: the object's name
+        hostnames: .spec.aliases[*]
+        addresses: '.status.ports[?(@.role=="data")].ip'
+        networks: .status.prefix
+        labels: .spec.tags                    # default: the object's labels
+        providerID: .spec.providerID
+        createdAt: .status.installedAt        # default: the object's creation time
+        bootstrapUser: .spec.bootstrapUser
+        infraName: .spec.chassis
+        nodeRef: .status.nodeName
+  hetzner:
+    hetzner:
+      tokenFile: /etc/hetzner/token
+      selector: cluster=dog                   # default: every server of the project
+      url: https://api.hetzner.cloud/v1       # default
+      interval: 5m                            # default: 30s for each page of the list, and at least 1m
+  aws:
+    ec2:
+      region: eu-west-1                       # default: that of the AWS configuration
+      filters: {tag-key: [kubernetes.io/cluster/dog]}   # required
+  legacy:
+    nodes: {selector: node-restriction.kubernetes.io/legacy=true}
+
+# The same kinds. These add host names, addresses and networks to machines, and never create one.
+enrich:
+  vpn:
+    netbird:
+      tokenFile: /etc/netbird/token
+      groups: [dog-nodes]                     # names or IDs; required under `sources`
+      joinBy: connectionIP                    # default: name
+
+signers: [serving, client]    # default: [serving]
+grace: 5m                     # default; how long a request waits for evidence before it is denied
+onRefusal: deny               # default; `leavePending` never denies
+foreignRequesters: ignore     # default; or `deny`
+maxLifetime: 367d             # default; the bound on spec.expirationSeconds
+maxStale: 1h                  # default; how long a failing source's last good answer is used
+
+# Who may ask for a machine's first client certificate. This is the default.
+bootstrappers: {groups: ["system:bootstrappers"], users: []}
+
+# No node gets these, on top of the built-in ones.
+reserved: {names: [api.example.com], networks: [192.0.2.10]}
+
+# The resolver for verifyDNS. Default: the system's, and 2s.
+dns: {servers: ["192.0.2.53:53"], timeout: 2s}
+
+# Hold the join taint until the Node's serving certificate is issued. Default: false.
+join: {waitForServingCertificate: true}
+
+# A machine's rule is the first whose `match` fits it.
+rules:
+  - name: ingress
+    match: {source: rack, name: "edge-.*", labels: {pool: ingress}}
+    nodeNames: ["{name}.netbird.cloud", "{name}"]   # default: ["{name}", "{hostname}"]
+    serving:
+      dnsNames: ["{short}.internal"]          # more DNS SANs
+      extraNetworks: [100.64.0.0/10]          # IP SANs here pass unless another machine owns them
+      verifyDNS: true                         # and, with this, only if a DNS SAN resolves to them
+      sharedAddresses: [203.0.113.200]        # these move between the rule's machines
+      withinNetworks: [203.0.113.0/24, 100.64.0.0/10, "2001:db8::/32"]   # a bound on every IP SAN
+      withinNames: ['edge-[0-9]+(\..+)?']     # a bound on every DNS SAN
+    client:
+      bootstrap: true                         # default
+      rename: true                            # default: false; the API server stops renames from 1.31
+      joinWindow: 2h                          # after createdAt; default: no bound
+      rejoinAfter: 24h                        # of a Node that is not Ready; default: never
+    node:
+      labels: {node-role.kubernetes.io/ingress: ""}
+      taints: ["dedicated=ingress:NoSchedule"]              # kept in place
+      startupTaints: ["example.com/warming-up:NoSchedule"]  # set once
+      setProviderID: true                     # default: false
+
+  # With no catch-all, a machine that fits no rule gets no certificate.
+  - name: rest

@@ -1,0 +1,35 @@
+# Cluster API on Hetzner, with cloud nodes that register under their NetBird names.
+# See docs/guides/cluster-api-hetzner.md.
+version: 1
+
+sources:
+  capi:
+    # For Machines in a separate management cluster, add `kubeconfig: /etc/management/kubeconfig`.
+    clusterApi: {cluster: dog, namespace: default}
+
+enrich:
+  vpn:
+    netbird:
+      tokenFile: /etc/netbird/token
+      groups: [dog-nodes]
+      # A peer picks its own hostname, but not the public address that it connects from. This also
+      # finds the peers whose label got a suffix. Without public addresses, use `name`.
+      joinBy: connectionIP
+
+signers: [serving, client]
+
+rules:
+  # Hetzner's cloud controller needs a dedicated server's Node to have the server's own name.
+  - name: metal
+    # Put this label in the MachineDeployment's template.
+    match: {labels: {pool: metal}}
+    # The second form is for capi.syself.com/constant-bare-metal-hostname.
+    nodeNames: ["bm-{infraName}", "bm-dog-{id}"]
+
+  - name: cloud
+    # A server is named after its HCloudMachine. `{hostname}` is left out, because a peer has a say
+    # in the name that NetBird gives it.
+    nodeNames: ["{infraName}.netbird.cloud", "{infraName}"]
+    client:
+      # A bootstrap token is no use for a Machine that is older than this.
+      joinWindow: 2h
