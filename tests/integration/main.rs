@@ -2,6 +2,8 @@
 
 mod controller;
 mod faults;
+mod policies;
+mod sources;
 mod tools;
 
 /// The binary under test.
