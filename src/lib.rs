@@ -8,11 +8,14 @@
     warn(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::indexing_slicing)
 )]
 
+pub mod decision;
 pub mod document;
 pub mod fleet;
 pub mod inventory;
 pub mod kubelet;
 pub mod limits;
 pub mod names;
+pub mod objects;
 pub mod policy;
+pub mod request;
 pub mod text;

@@ -66,6 +66,12 @@ impl Machine {
         HostName::parse(&self.name).into_iter().chain(self.hostnames.iter().cloned())
     }
 
+    /// The providerID after its last `/`, without the `bm-` of Hetzner's legacy form.
+    pub fn id(&self) -> Option<&str> {
+        let id = self.provider_id.as_deref()?;
+        id.strip_prefix("hcloud://bm-").unwrap_or(id).rsplit('/').next()
+    }
+
     pub fn owns(&self, address: IpAddr) -> bool {
         self.addresses.contains(&address) || self.networks.iter().any(|network| network.contains(address))
     }

@@ -1,5 +1,36 @@
 //! Machines, and the index from names and addresses to them.
 
+mod entry;
+mod health;
+mod index;
 mod machine;
+mod merge;
 
+use std::sync::Arc;
+
+pub use entry::{Entry, Standing};
+pub use health::Health;
+pub use index::{Fleet, Purpose, Resolution};
 pub use machine::{Listing, Machine};
+
+use crate::policy::{Policy, Source};
+
+/// A policy, with the machines that its sources last gave and how those sources are doing.
+#[derive(Clone, Debug)]
+pub struct Inventory {
+    pub policy: Arc<Policy>,
+    pub fleet: Arc<Fleet>,
+    /// One for each of the policy's sources, in their order.
+    pub health: Vec<Health>,
+}
+
+impl Inventory {
+    pub fn sources(&self) -> impl Iterator<Item = (&Source, &Health)> {
+        self.policy.sources.iter().zip(&self.health)
+    }
+
+    /// The name of the source that names this machine.
+    pub fn source_of(&self, entry: &Entry) -> &str {
+        self.policy.sources.get(entry.source()).map_or("", |source| &source.name)
+    }
+}

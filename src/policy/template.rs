@@ -124,10 +124,7 @@ impl Placeholder {
             }
             Self::Ip => ipv4().collect(),
             Self::IpDashed => ipv4().map(|ip| ip.replace('.', "-")).collect(),
-            Self::Id => one(machine
-                .provider_id
-                .as_deref()
-                .and_then(|id| id.strip_prefix("hcloud://bm-").unwrap_or(id).rsplit('/').next())),
+            Self::Id => one(machine.id()),
             Self::InfraName => one(machine.infra_name.as_deref()),
             Self::NodeRef => one(machine.node_ref.as_deref()),
             Self::Label(key) => one(machine.labels.get(key).map(String::as_str)),

@@ -1,0 +1,101 @@
+//! An outage neither denies nor approves: it turns either into a wait.
+
+use super::{Ask, Case, Class, Findings, Reason, Subject, Violation};
+use crate::fleet::Health;
+use crate::names::HostName;
+
+/// A source that a decision would need, or a watch on the cluster.
+struct Outage<'a> {
+    what: String,
+    health: &'a Health,
+}
+
+/// Needs the violations sorted, and keeps the ones it overrides after its own.
+pub(super) fn check(case: &Case, subject: Option<&Subject>, found: &mut Findings) {
+    let (outage, advice) = match (found.violations.first().map(|first| first.reason.class()), subject) {
+        (Some(Class::Late), _) => (any_outage(case), ". Nothing is denied until it answers".into()),
+        (None, Some(subject)) => {
+            found.checking(Reason::SourceUnavailable);
+            let Some(outage) = lost_support(case, subject, found) else { return };
+            let advice = format!(
+                ". Approving machine {subject} needs a recent answer from it (maxStale is {})",
+                case.max_stale()
+            );
+            (Some(outage), advice)
+        }
+        _ => return,
+    };
+    let Some(Outage { what, health }) = outage else { return };
+    let problem = match health {
+        Health::Failing { error, .. } => format!("{what} is failing: {error}"),
+        _ => format!("{what} has not answered yet"),
+    };
+    found.checking(Reason::SourceUnavailable);
+    found.violations.insert(0, Violation::new(Reason::SourceUnavailable, problem, &advice));
+}
+
+fn source<'a>(case: &Case<'a>, is_out: impl Fn(usize, &Health) -> bool) -> Option<Outage<'a>> {
+    let (_, (source, health)) =
+        case.evidence.inventory.sources().enumerate().find(|(i, (_, h))| is_out(*i, h))?;
+    Some(Outage { what: format!("source {}", source.name), health })
+}
+
+fn nodes_watch<'a>(case: &Case<'a>) -> Outage<'a> {
+    Outage { what: "the watch on Nodes".into(), health: &case.evidence.cluster.nodes_health }
+}
+
+fn api_watch<'a>(case: &Case<'a>) -> Outage<'a> {
+    Outage {
+        what: "the watch on the API server's addresses".into(),
+        health: &case.evidence.cluster.api_health,
+    }
+}
+
+fn any_outage<'a>(case: &Case<'a>) -> Option<Outage<'a>> {
+    source(case, |_, health| !health.is_up())
+        .or_else(|| Some(nodes_watch(case)).filter(|o| !o.health.is_up()))
+}
+
+/// What an approval would rest on, but has no usable answer.
+fn lost_support<'a>(case: &Case<'a>, subject: &Subject, found: &Findings) -> Option<Outage<'a>> {
+    let (cluster, inventory) = (case.evidence.cluster, case.evidence.inventory);
+    let usable = |health: &Health| health.is_usable(case.now, inventory.policy.max_stale);
+    match case.ask {
+        // A Node that joined while the watch was down would not be seen.
+        Ask::Bootstrap if !cluster.nodes_health.is_up() => return Some(nodes_watch(case)),
+        Ask::Serving if !usable(&cluster.api_health) => return Some(api_watch(case)),
+        Ask::Serving if !usable(&cluster.nodes_health) && case.is_control_plane(subject) => {
+            return Some(nodes_watch(case));
+        }
+        _ => {}
+    }
+
+    let any = source(case, |_, health| !usable(health))?;
+    // These pass because no other machine has them, which a source with no answer cannot confirm.
+    if !found.unlisted.is_empty() || subject.entry.reported.is_some() {
+        return Some(any);
+    }
+    if let Some(own) = source(case, |index, health| subject.entry.is_listed_by(index) && !usable(health)) {
+        return Some(own);
+    }
+    source(case, |index, health| {
+        let others_out =
+            |other: usize| other <= index && inventory.health.get(other).is_some_and(|h| !usable(h));
+        !usable(health) && !stands_without(case, subject, others_out)
+    })
+}
+
+/// Whether the machine has all that is asked for without some of the `enrich` sources.
+fn stands_without(case: &Case, subject: &Subject, is_out: impl Fn(usize) -> bool) -> bool {
+    let lean = subject.entry.enriched_only_by(&case.evidence.inventory.policy, |source| !is_out(source));
+    let is_named = |name: &str| lean.node_names.iter().chain(&lean.linked_names).any(|n| n.as_str() == name);
+    let mut names = case.content.dns_names.iter().filter_map(|name| HostName::parse(name));
+    is_named(subject.node_name)
+        && !matches!(case.ask, Ask::Renewal(current) if !is_named(current))
+        && names.all(|name| lean.name_standing(name.as_str()).is_some())
+        && case
+            .content
+            .addresses
+            .iter()
+            .all(|ip| lean.address_standing(*ip) == subject.entry.address_standing(*ip))
+}

@@ -1,0 +1,68 @@
+//! Is every DNS SAN the machine's?
+
+use std::collections::BTreeSet;
+
+use super::identity::template_for;
+use super::{Case, Findings, Reason, Subject, reserved};
+use crate::fleet::Standing;
+use crate::names::HostName;
+use crate::text::{Quoted, list};
+
+pub(super) fn check(case: &Case, subject: &Subject, found: &mut Findings) {
+    found.checking(Reason::DNSNameNotAllowed);
+    let names: BTreeSet<_> = case.content.dns_names.iter().filter_map(|name| HostName::parse(name)).collect();
+    for name in names.iter().filter(|name| reserved::name_reservation(case, name).is_none()) {
+        if let Some((problem, advice)) = fault(case, subject, name) {
+            found.refuse(Reason::DNSNameNotAllowed, format!("DNS name {} {problem}", Quoted(name)), &advice);
+        }
+    }
+}
+
+fn fault(case: &Case, subject: &Subject, name: &HostName) -> Option<(String, String)> {
+    let Subject { entry, rule, .. } = subject;
+    let standing = entry.name_standing(name.as_str());
+    let allowed = || {
+        let names = list(entry.dns_names().map(|(name, _)| Quoted(name)), "or");
+        format!(". Machine {subject} may have {names}")
+    };
+    let patterns = &rule.serving.within_names;
+    let is_api = case.evidence.cluster.api.server_names.contains(name);
+
+    if let Some(rival) = case.evidence.inventory.fleet.name_rival(entry, name.as_str()) {
+        let fix = "correct the node's host name or the inventory's hostnames. A name that machines share goes in \
+                   serving.dnsNames with no placeholder, and in no inventory";
+        return Some(match standing {
+            Some(_) => (
+                format!("also belongs to {}", case.other(rival)),
+                format!(", so machine {subject} cannot have it; {fix}"),
+            ),
+            None => (format!("belongs to {}", case.other(rival)), format!("{}; {fix}", allowed())),
+        });
+    }
+    if standing.is_none() {
+        let fix = match template_for(name.as_str(), &entry.machine) {
+            Some(template) => format!("add {} to that rule's serving.dnsNames", Quoted(template)),
+            None if entry.self_reported => {
+                "match it in that rule's serving.withinNames, or add it to dnsNames".into()
+            }
+            None => "add it to the machine's hostnames, or to that rule's serving.dnsNames".into(),
+        };
+        return Some(("is not the machine's".into(), format!("{}; to allow this name, {fix}", allowed())));
+    }
+    if !patterns.is_empty() && !patterns.iter().any(|pattern| pattern.matches(name.as_str())) {
+        let patterns = list(patterns.iter().map(|pattern| Quoted(pattern.as_str())), "or");
+        let advice = format!(
+            ". Machine {subject} is limited to {patterns}; to allow this name, add a pattern for it to that rule's \
+             serving.withinNames"
+        );
+        return Some(("is outside withinNames".into(), advice));
+    }
+    if is_api && (standing != Some(Standing::Own) || entry.self_reported) && !case.is_control_plane(subject) {
+        let advice = format!(
+            ". Machine {subject} may have it only if an inventory lists it among the machine's hostnames, or its \
+             Node is labelled node-role.kubernetes.io/control-plane"
+        );
+        return Some(("is the API server's".into(), advice));
+    }
+    None
+}

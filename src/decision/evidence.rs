@@ -1,0 +1,37 @@
+//! What a decision knows beyond the inventory: the cluster's own state, and DNS.
+
+use std::collections::HashMap;
+use std::net::IpAddr;
+
+use crate::fleet::Health;
+use crate::names::HostName;
+use crate::objects::Node;
+
+#[derive(Clone, Debug, Default)]
+pub struct ClusterFacts {
+    pub nodes: HashMap<String, Node>,
+    pub nodes_health: Health,
+    pub api: ApiIdentity,
+    pub api_health: Health,
+}
+
+/// How clients reach the API server. A node's certificate for one of these could stand in for it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ApiIdentity {
+    /// The cluster IPs of Service `default/kubernetes`.
+    pub service_addresses: Vec<IpAddr>,
+    /// That Service's endpoints, and the host in `kube-public/cluster-info`.
+    pub server_addresses: Vec<IpAddr>,
+    /// That host, when it is a name.
+    pub server_names: Vec<HostName>,
+}
+
+/// One question for DNS: the A or the AAAA records of a name.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Lookup {
+    pub name: HostName,
+    pub ipv6: bool,
+}
+
+/// No such name is an empty answer, not an error.
+pub type DnsAnswers = HashMap<Lookup, Result<Vec<IpAddr>, String>>;

@@ -1,0 +1,196 @@
+use std::collections::HashSet;
+use std::hash::Hash;
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use super::Machine;
+use super::merge::{Record, Records};
+use crate::names::{HostName, first_label};
+use crate::policy::{Policy, Rule, Template, TooManyNames, expand_all};
+
+/// A machine with its rule and the names that the rule gives it.
+#[derive(Clone, Debug)]
+pub struct Entry {
+    /// What inventories say of it, merged and enriched.
+    pub machine: Arc<Machine>,
+    /// The addresses that its kubelet reports, and those of its hostnames that count.
+    pub reported: Option<Box<Machine>>,
+    /// It comes from a `nodes` source.
+    pub self_reported: bool,
+    pub rule: Option<Arc<Rule>>,
+    /// In the rule's order.
+    pub node_names: Vec<HostName>,
+    /// Node names from `{nodeRef}`, which count for serving only.
+    pub linked_names: Vec<HostName>,
+    /// Its rule's templates were past the limit, and gave nothing.
+    pub overflow: Option<TooManyNames>,
+    /// Every name that its serving certificate may hold, sorted.
+    dns_names: Vec<(HostName, Standing)>,
+    records: Records,
+}
+
+/// On what ground a machine has a name or an address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Standing {
+    /// An inventory or a template gives it to this machine.
+    Own,
+    /// A `dnsNames` entry with no placeholder gives it to all of the rule's machines.
+    Common,
+    /// Only its kubelet says so.
+    Reported,
+}
+
+impl Entry {
+    /// `node` is the record that `enrich: nodes` has of it.
+    pub(super) fn assemble(policy: &Policy, records: Records, node: Option<&Machine>) -> Self {
+        let source = |record: &Record| policy.sources.get(record.source);
+        let self_reported = source(&records.first).is_some_and(|source| source.is_self_reported());
+        let machine = combine(&records, self_reported);
+        let listed_by = |name: &str| records.listed().filter_map(source).any(|source| source.name == name);
+        let rule = policy.rules.iter().find(|rule| rule.selects.fits(&machine, listed_by)).cloned();
+        let node = if self_reported { Some(&*records.first.machine) } else { node };
+        let mut entry = Self {
+            reported: node.map(|node| Box::new(credible(node, rule.as_deref()))),
+            dns_names: machine.own_names().map(|name| (name, Standing::Own)).collect(),
+            node_names: Vec::new(),
+            linked_names: Vec::new(),
+            overflow: None,
+            machine,
+            self_reported,
+            rule,
+            records,
+        };
+        entry.overflow = entry.expand().err();
+        let reported = entry.reported.iter().flat_map(|node| &node.hostnames);
+        entry.dns_names.extend(reported.map(|name| (name.clone(), Standing::Reported)));
+        entry.dns_names.sort();
+        entry.dns_names.dedup_by(|later, earlier| later.0 == earlier.0);
+        entry.dns_names.shrink_to_fit();
+        entry.node_names.shrink_to_fit();
+        entry
+    }
+
+    fn expand(&mut self) -> Result<(), TooManyNames> {
+        let Some(rule) = &self.rule else { return Ok(()) };
+        let node_templates: &[Template] = if self.self_reported { &[] } else { &rule.node_names };
+        let node_names = expand_all(node_templates, &self.machine)?;
+        let dns_names = expand_all(&rule.serving.dns_names, &self.machine)?;
+        let reported =
+            self.reported.as_deref().map(|node| expand_all(&rule.serving.dns_names, node)).transpose()?;
+
+        if self.self_reported {
+            self.node_names.extend(HostName::parse(&self.machine.name));
+        }
+        for (name, template) in node_names {
+            let list =
+                if template.follows_node_ref() { &mut self.linked_names } else { &mut self.node_names };
+            list.push(name.clone());
+            self.dns_names.push((name, Standing::Own));
+        }
+        dedup(&mut self.node_names);
+        for (name, template) in dns_names {
+            self.dns_names
+                .push((name, if template.is_constant() { Standing::Common } else { Standing::Own }));
+        }
+        self.dns_names.extend(reported.into_iter().flatten().map(|(name, _)| (name, Standing::Reported)));
+        Ok(())
+    }
+
+    /// The same machine as it would be with only some of the `enrich` sources.
+    pub fn enriched_only_by(&self, policy: &Policy, keep: impl Fn(usize) -> bool) -> Self {
+        let mut records = self.records.clone();
+        records.enriching.retain(|record| keep(record.source));
+        let nodes_kept = policy.sources.iter().enumerate().all(|(i, s)| !s.is_self_reported() || keep(i));
+        Self::assemble(policy, records, self.reported.as_deref().filter(|_| nodes_kept))
+    }
+
+    pub(super) fn into_records(self) -> Records {
+        self.records
+    }
+
+    /// The source that names it, as an index into the policy's sources.
+    pub fn source(&self) -> usize {
+        self.records.first.source
+    }
+
+    /// Whether this source, other than by enriching, has a record of it.
+    pub fn is_listed_by(&self, source: usize) -> bool {
+        self.records.listed().any(|record| record.source == source)
+    }
+
+    pub fn dns_names(&self) -> impl Iterator<Item = (&HostName, Standing)> {
+        self.dns_names.iter().map(|(name, standing)| (name, *standing))
+    }
+
+    pub fn name_standing(&self, name: &str) -> Option<Standing> {
+        let index = self.dns_names.binary_search_by(|(known, _)| known.as_str().cmp(name)).ok()?;
+        Some(self.dns_names.get(index)?.1)
+    }
+
+    pub fn address_standing(&self, address: IpAddr) -> Option<Standing> {
+        if self.machine.owns(address) {
+            return Some(Standing::Own);
+        }
+        self.reported.as_ref().filter(|node| node.owns(address)).map(|_| Standing::Reported)
+    }
+
+    /// Lower wins: live machines, then deleting ones, then Nodes' own names, then what kubelets report.
+    pub(super) fn rank(&self, standing: Standing) -> u8 {
+        match standing {
+            Standing::Reported => 3,
+            _ if self.self_reported => 2,
+            _ => u8::from(self.machine.deleting),
+        }
+    }
+}
+
+fn combine(records: &Records, self_reported: bool) -> Arc<Machine> {
+    if records.merged.is_empty() && records.enriching.is_empty() && !self_reported {
+        return records.first.machine.clone();
+    }
+    let mut whole = Machine::clone(&records.first.machine);
+    if self_reported {
+        (whole.hostnames, whole.addresses) = (Vec::new(), Vec::new());
+    }
+    for Record { machine, .. } in &records.merged {
+        for (key, value) in &machine.labels {
+            whole.labels.entry(key.clone()).or_insert_with(|| value.clone());
+        }
+        whole.created_at = whole.created_at.or(machine.created_at);
+        whole.bootstrap_user = whole.bootstrap_user.or_else(|| machine.bootstrap_user.clone());
+        whole.infra_name = whole.infra_name.or_else(|| machine.infra_name.clone());
+        whole.node_ref = whole.node_ref.or_else(|| machine.node_ref.clone());
+        whole.deleting |= machine.deleting;
+    }
+    for Record { machine, .. } in records.merged.iter().chain(&records.enriching) {
+        whole.hostnames.extend_from_slice(&machine.hostnames);
+        whole.addresses.extend_from_slice(&machine.addresses);
+        whole.networks.extend_from_slice(&machine.networks);
+    }
+    dedup(&mut whole.hostnames);
+    dedup(&mut whole.addresses);
+    dedup(&mut whole.networks);
+    Arc::new(whole)
+}
+
+/// A kubelet can report any hostname, so one counts only if the Node's name or the rule vouches for it.
+fn credible(node: &Machine, rule: Option<&Rule>) -> Machine {
+    let patterns = rule.map_or(&[][..], |rule| &rule.serving.within_names);
+    let vouched = |name: &&HostName| {
+        Some(name.as_str()) == first_label(&node.name) || patterns.iter().any(|p| p.matches(name.as_str()))
+    };
+    Machine {
+        name: node.name.clone(),
+        hostnames: node.hostnames.iter().filter(vouched).cloned().collect(),
+        addresses: node.addresses.clone(),
+        ..Machine::default()
+    }
+}
+
+/// Keeps the first of equal items, in order.
+fn dedup<T: Clone + Eq + Hash>(items: &mut Vec<T>) {
+    if items.len() > 1 {
+        let mut seen = HashSet::new();
+        items.retain(|item| seen.insert(item.clone()));
+    }
+}
