@@ -3,7 +3,7 @@
 /// The name that `given` is but for case, punctuation and a slip or two.
 pub fn nearest<'k>(given: &str, known: impl IntoIterator<Item = &'k str>) -> Option<&'k str> {
     let given = squeezed(given);
-    let allowed = (given.len() / 5).min(2);
+    let allowed = ((given.len() + 1) / 5).min(2);
     let scored = known.into_iter().filter_map(|name| {
         let other = squeezed(name);
         (other.len().abs_diff(given.len()) <= allowed).then(|| (distance(&given, &other), name))
@@ -38,6 +38,6 @@ mod tests {
         assert_eq!(nearest("MAX_POD", known), Some("maxPods"));
         assert_eq!(nearest("registyPulQps", known), Some("registryPullQPS"));
         assert_eq!(nearest("x", known), None);
-        assert_eq!(nearest("sort", known), None);
+        assert_eq!(nearest("pot", known), None);
     }
 }

@@ -2,6 +2,7 @@
 
 mod controller;
 mod faults;
+mod kubelet;
 mod policies;
 mod sources;
 mod tools;

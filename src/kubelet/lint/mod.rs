@@ -115,9 +115,11 @@ fn through_systemd(entries: &[(String, Place)], quote: &str, findings: &mut Find
     let traced = |text: &str, place: Place| text.chars().map(|c| (c, place)).collect::<Vec<_>>();
     // The installer's own flags come first, so a quote that starts an entry does not start the value.
     let mut file = traced(&format!("A={quote}--own"), Place::default());
-    for (entry, place) in entries {
-        file.extend(traced(&format!(" {entry}"), *place));
+    // Entries can share a place, so each is traced by its number.
+    for (number, (entry, _)) in entries.iter().enumerate() {
+        file.extend(traced(&format!(" {entry}"), Place::of_line(number)));
     }
+    let origin = |traced: Place| entries.get(traced.line).map_or(traced, |(_, place)| *place);
     file.extend(traced(quote, Place::default()));
     let mut lines = systemd::parse_traced(file).into_iter();
     let Some(Line::Assignment(assignment)) = lines.next() else { return Vec::new() };
@@ -130,7 +132,7 @@ fn through_systemd(entries: &[(String, Place)], quote: &str, findings: &mut Find
         let message = "a line break ends the variable that holds the flags, and every flag after it is lost";
         findings.error(
             Code::IgnoredText,
-            place,
+            origin(place),
             message,
             "write each flag on one line, as an entry of its own",
         );
@@ -145,8 +147,8 @@ fn through_systemd(entries: &[(String, Place)], quote: &str, findings: &mut Find
                 Quoted(&second.text)
             );
             let fix = "give each flag an entry of its own, and put a value that has spaces in double quotes";
-            findings.warn(Code::SplitEntry, first.place, message, fix);
+            findings.warn(Code::SplitEntry, origin(first.place), message, fix);
         }
     }
-    words
+    words.into_iter().map(|word| Word { place: origin(word.place), ..word }).collect()
 }

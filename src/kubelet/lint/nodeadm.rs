@@ -47,8 +47,7 @@ fn documents(part: &Part) -> Result<Vec<Node>, Diagnostic> {
     let mut documents =
         tree::parse(&text, Place::default(), SHAPE).map_err(|e| start.diagnostic(e.message, e.hint))?;
     for document in &mut documents {
-        // The decoded line stands in for the column, which keeps the entries apart and in order.
-        document.relocate(&|place| Place { column: place.line, ..start });
+        document.relocate(&|_| start);
     }
     Ok(documents)
 }

@@ -1,0 +1,77 @@
+//! `kubelet render` and `kubelet lint`.
+
+mod environment;
+mod installers;
+mod real_programs;
+mod render;
+mod round_trip;
+mod systemd;
+
+use csr_warden::fleet::Machine;
+use csr_warden::kubelet::{self, Code, Format, Join, KubeadmApi, Rendered, Report, Severity};
+use csr_warden::policy::Policy;
+
+fn lint(text: &str) -> Report {
+    kubelet::lint(text).unwrap_or_else(|fault| panic!("{fault:?}\n{text}"))
+}
+
+fn codes(text: &str, severity: Severity) -> Vec<Code> {
+    lint(text).findings.iter().filter(|f| f.severity == severity).map(|f| f.code).collect()
+}
+
+/// The file's one error has this code and line, and `says` is in its message or fix.
+#[track_caller]
+fn assert_error(text: &str, code: Code, line: usize, says: &str) {
+    let report = lint(text);
+    let errors: Vec<_> = report.findings.iter().filter(|f| f.severity == Severity::Error).collect();
+    let [error] = errors[..] else { panic!("not one error in\n{text}\n{errors:#?}") };
+    let said = format!("{}; {}", error.diagnostic.message, error.diagnostic.hint);
+    assert_eq!((error.code, error.diagnostic.line), (code, line), "{text}\n{said}");
+    assert!(said.contains(says), "{text}\n{said}");
+}
+
+#[track_caller]
+fn assert_only_warns(text: &str, warnings: &[Code]) {
+    assert_eq!(codes(text, Severity::Error), [], "{text}");
+    assert_eq!(codes(text, Severity::Warning), warnings, "{text}");
+}
+
+fn taints(report: &Report) -> Vec<String> {
+    report.kubelets[0].node.taints.iter().map(ToString::to_string).collect()
+}
+
+fn env() -> Format {
+    Format::Env { variable: "KUBELET_EXTRA_ARGS".into() }
+}
+
+fn kubeadm(api: KubeadmApi) -> Format {
+    Format::Kubeadm { api, discovery: Default::default() }
+}
+
+fn formats() -> [Format; 5] {
+    [env(), kubeadm(KubeadmApi::V1beta3), kubeadm(KubeadmApi::V1beta4), Format::Nodeadm, Format::Talos]
+}
+
+fn dog() -> Machine {
+    Machine { provider_id: Some("hcloud://4711".into()), ..Machine::named("dog-1").unwrap() }
+}
+
+/// Renders under the first rule of a policy that ends with `rest`. A refusal is its message.
+fn render(
+    rest: &str,
+    machine: Option<&Machine>,
+    format: &Format,
+    flags: &[&str],
+) -> Result<Rendered, String> {
+    let text = format!("version: 1\nsources: {{rack: {{file: {{path: machines.yaml}}}}}}\n{rest}");
+    let policy = Policy::parse(&text, ".".as_ref()).unwrap();
+    let flags: Vec<String> = flags.iter().map(|flag| flag.to_string()).collect();
+    let join = Join {
+        policy: &policy,
+        rule: &policy.rules[0],
+        machine,
+        flags: &flags,
+        controller_writes_nodes: true,
+    };
+    kubelet::render(join, format).map_err(|refusal| refusal.message)
+}
