@@ -8,7 +8,10 @@
     warn(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::indexing_slicing)
 )]
 
+pub mod cli;
+pub mod cluster;
 pub mod decision;
+pub mod dns;
 pub mod document;
 pub mod fleet;
 pub mod inventory;

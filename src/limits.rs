@@ -18,6 +18,8 @@ pub const POLICY_BYTES: usize = MIB;
 pub const INVENTORY_BYTES: usize = 64 * MIB;
 /// Machines in a machine file.
 pub const MACHINES: usize = 500_000;
+/// Columns in a CSV machine file.
+pub const COLUMNS: usize = 1024;
 /// Bytes in one file of dumped objects.
 pub const DUMP_BYTES: usize = 256 * MIB;
 /// Levels of nesting in YAML.

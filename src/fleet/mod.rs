@@ -1,5 +1,6 @@
 //! Machines, and the index from names and addresses to them.
 
+mod conflicts;
 mod entry;
 mod health;
 mod index;
@@ -8,6 +9,7 @@ mod merge;
 
 use std::sync::Arc;
 
+pub use conflicts::Conflict;
 pub use entry::{Entry, Standing};
 pub use health::Health;
 pub use index::{Fleet, Purpose, Resolution};

@@ -1,0 +1,166 @@
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::output::{self, BAD, DOUBTFUL, FAINT, Format, GOOD, STRONG};
+use super::{Failure, Status};
+use crate::cluster::{Dump, Objects, Query, Target};
+use crate::decision::{ClusterFacts, Decision, DnsAnswers, Evidence, Reason, Verdict, Violation, decide};
+use crate::dns::Resolver;
+use crate::fleet::{Health, Inventory};
+use crate::inventory::{Loaded, gather};
+use crate::limits;
+use crate::objects::{Csr, Outcome};
+use crate::request::Request;
+use crate::text::{Quoted, list, printable};
+
+/// Judge CSRs as the controller would, and change nothing
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  \
+    kubectl get csr,nodes,services -o yaml | csr-warden check --policy policy.yaml -\n  \
+    csr-warden check --policy policy.yaml --live csr-8b2kd")]
+pub struct Args {
+    /// The policy file
+    #[arg(long, value_name = "FILE", env = "CSR_WARDEN_POLICY")]
+    policy: PathBuf,
+    /// How to print the verdicts
+    #[arg(short, long, value_enum, default_value_t)]
+    output: Format,
+    /// Read from the cluster: the named CSRs, or else the pending ones
+    #[arg(long)]
+    live: bool,
+    /// What `kubectl get -o yaml` or `-o json` printed (- is standard input); with --live, names of CSRs
+    #[arg(value_name = "FILE|NAME", required_unless_present = "live")]
+    inputs: Vec<PathBuf>,
+    #[command(flatten)]
+    target: Target,
+}
+
+#[derive(Serialize)]
+struct Row<'a> {
+    name: &'a str,
+    verdict: Verdict,
+    reason: Reason,
+    message: &'a str,
+    machine: &'a Option<String>,
+    rule: &'a Option<String>,
+    violations: &'a [Violation],
+}
+
+impl<'a> Row<'a> {
+    fn new(request: &'a Request, decision: &'a Decision) -> Self {
+        let Decision { verdict, reason, message, machine, rule, violations, .. } = decision;
+        Self { name: &request.name, verdict: *verdict, reason: *reason, message, machine, rule, violations }
+    }
+}
+
+pub async fn run(args: Args) -> Result<Status, Failure> {
+    let loaded = Loaded::read(&args.policy)?;
+    let (objects, csrs) = if args.live { from_cluster(&args).await? } else { from_files(&args.inputs)? };
+    let cluster = objects.facts().await?;
+    let (inventory, skipped) = gather(loaded, &objects).await;
+    output::warnings(&skipped);
+    for (source, health) in inventory.sources() {
+        if let Health::Failing { error, .. } = health {
+            output::warning(&format!("source {} is failing: {error}", source.name));
+        }
+    }
+    if csrs.is_empty() {
+        output::warning(if args.live { "no CSR is pending" } else { "the input holds no CSR" });
+    }
+
+    let requests: Vec<_> = csrs.iter().map(|csr| &*csr.request).collect();
+    let decisions = judge_all(&requests, &inventory, &cluster).await;
+    let judged = requests.iter().zip(&decisions);
+    match args.output {
+        Format::Text => {
+            output::print(&judged.map(|(r, decision)| show(r, decision)).collect::<Vec<_>>().join("\n"))?
+        }
+        Format::Json => {
+            output::json(&judged.map(|(request, decision)| Row::new(request, decision)).collect::<Vec<_>>())?;
+        }
+    }
+    Ok(Status::fine_if(decisions.iter().all(|d| matches!(d.verdict, Verdict::Approve | Verdict::Ignore))))
+}
+
+/// Decides each request, with the DNS answers that any of them turns out to need.
+pub(super) async fn judge_all(
+    requests: &[&Request],
+    inventory: &Inventory,
+    cluster: &ClusterFacts,
+) -> Vec<Decision> {
+    let now = Timestamp::now();
+    let all = |dns: &DnsAnswers| -> Vec<_> {
+        requests.iter().map(|request| decide(request, Evidence { inventory, cluster, dns }, now)).collect()
+    };
+    let decisions = all(&DnsAnswers::new());
+    let lookups: BTreeSet<_> = decisions.iter().flat_map(|decision| decision.lookups.clone()).collect();
+    if lookups.is_empty() {
+        return decisions;
+    }
+    all(&Resolver::new(&inventory.policy.dns).answer(lookups.into_iter().collect()).await)
+}
+
+fn from_files(paths: &[PathBuf]) -> Result<(Objects, Vec<Csr>), Failure> {
+    let mut dump = Dump::default();
+    for path in paths {
+        let text = output::read_input(path, limits::DUMP_BYTES)?;
+        dump.add(&text).map_err(|fault| fault.in_file(path, &text))?;
+    }
+    let csrs = dump.all(&Query::csrs())?;
+    Ok((Objects::Dumped(dump), csrs))
+}
+
+async fn from_cluster(args: &Args) -> Result<(Objects, Vec<Csr>), Failure> {
+    let objects = Objects::Live(args.target.connect().await?);
+    let names: Vec<_> = args.inputs.iter().map(|name| name.to_string_lossy()).collect();
+    let wanted = |csr: &Csr| match names.as_slice() {
+        [] => csr.outcome == Outcome::Pending,
+        names => names.iter().any(|name| *name == csr.meta.name),
+    };
+    let mut csrs = objects.list(&Query::csrs(), |csr| Some(csr).filter(wanted)).await?;
+    if !names.is_empty() {
+        let find = |name| csrs.iter().find(|csr| csr.meta.name == name).cloned().ok_or(name);
+        let found: Result<_, _> = names.iter().map(|name| find(&**name)).collect();
+        csrs = found.map_err(|name| format!("the cluster has no CSR named {}", Quoted(name)))?;
+    }
+    Ok((objects, csrs))
+}
+
+fn show(request: &Request, decision: &Decision) -> String {
+    let Decision { verdict, reason, .. } = decision;
+    let style = match verdict {
+        Verdict::Approve => GOOD,
+        Verdict::Deny => BAD,
+        Verdict::Wait => DOUBTFUL,
+        Verdict::Ignore => STRONG,
+    };
+    let mut lines =
+        vec![format!("{STRONG}{}{STRONG:#}: {style}{verdict} {reason}{style:#}", printable(&request.name))];
+    let mut fact = |label: &str, value: String| lines.push(format!("  {FAINT}{label:<9}{FAINT:#} {value}"));
+    fact("requester", printable(&request.username));
+    if let (Ok(content), false) = (request.body.content(), *verdict == Verdict::Ignore) {
+        let names =
+            content.common_names.iter().chain(&content.dns_names).map(|name| Quoted(name).to_string());
+        fact("asks for", list(names.chain(content.addresses.iter().map(ToString::to_string)), "and"));
+    }
+    if let (Some(machine), Some(rule)) = (&decision.machine, &decision.rule) {
+        fact("machine", format!("{machine} (rule {rule})"));
+    }
+    for check in decision.checks.iter() {
+        let mut failures =
+            decision.violations.iter().filter(|violation| violation.reason == check).peekable();
+        if failures.peek().is_none() {
+            lines.push(format!("  {GOOD}pass{GOOD:#}      {}", check.check()));
+        }
+        lines.extend(
+            failures.map(|violation| format!("  {BAD}FAIL{BAD:#}      {check}: {}", violation.message)),
+        );
+    }
+    if let Some(at) = decision.recheck_at {
+        lines.push(format!("  {FAINT}{:<9}{FAINT:#} {at:.0}, or when the evidence changes", "next look"));
+    }
+    lines.join("\n") + "\n"
+}

@@ -1,0 +1,98 @@
+//! The command line.
+
+mod check;
+mod output;
+mod validate;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::document::FileError;
+
+/// Decides which machines become Kubernetes nodes.
+#[derive(Parser)]
+#[command(name = "csr-warden", version, max_term_width = 110)]
+#[command(after_help = "Exit status: 0 fine, 1 the thing examined is not fine, 2 could not examine it.\n\
+                        Each command's --help has an example.")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Check(check::Args),
+    Validate(validate::Args),
+    /// Print the JSON Schema of a policy file
+    #[command(after_help = "Example:\n  csr-warden schema > policy.schema.json")]
+    Schema,
+    /// Print a shell's completion script
+    #[command(after_help = "Example:\n  source <(csr-warden completions bash)")]
+    Completions {
+        shell: clap_complete::Shell,
+    },
+}
+
+/// What a command found, once it could look.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Status {
+    Fine,
+    NotFine,
+}
+
+impl Status {
+    fn fine_if(fine: bool) -> Self {
+        if fine { Self::Fine } else { Self::NotFine }
+    }
+}
+
+/// Why a command could not examine its input. The text is already printable.
+struct Failure(String);
+
+impl From<String> for Failure {
+    fn from(message: String) -> Self {
+        Self(message)
+    }
+}
+
+impl From<FileError> for Failure {
+    fn from(error: FileError) -> Self {
+        Self(error.to_string())
+    }
+}
+
+/// Runs the command that the process's arguments name.
+pub fn main() -> ExitCode {
+    let command = Cli::parse().command;
+    // One thread is faster than several here, since the API server sets the pace.
+    let done = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
+        Ok(runtime) => {
+            let done = runtime.block_on(dispatch(command));
+            runtime.shutdown_background();
+            done
+        }
+        Err(error) => Err(Failure(format!("cannot start: {error}"))),
+    };
+    match done {
+        Ok(Status::Fine) => ExitCode::SUCCESS,
+        Ok(Status::NotFine) => ExitCode::from(1),
+        Err(Failure(message)) => {
+            output::error(&message);
+            ExitCode::from(2)
+        }
+    }
+}
+
+async fn dispatch(command: Command) -> Result<Status, Failure> {
+    match command {
+        Command::Check(args) => check::run(args).await,
+        Command::Validate(args) => validate::run(args),
+        Command::Schema => output::json(&crate::policy::schema()).map(|()| Status::Fine),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "csr-warden", &mut script);
+            output::print(&String::from_utf8_lossy(&script)).map(|()| Status::Fine)
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! Results go to standard output and remarks to standard error, in colour only on a terminal.
+
+use std::io::{ErrorKind, Write};
+use std::path::Path;
+
+use anstyle::{AnsiColor, Style};
+
+use super::Failure;
+use crate::document::FileError;
+use crate::inventory::{read_stream, read_text};
+
+pub const GOOD: Style = AnsiColor::Green.on_default().bold();
+pub const BAD: Style = AnsiColor::Red.on_default().bold();
+pub const DOUBTFUL: Style = AnsiColor::Yellow.on_default().bold();
+pub const STRONG: Style = Style::new().bold();
+pub const FAINT: Style = Style::new().dimmed();
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    #[default]
+    Text,
+    Json,
+}
+
+/// A reader that has seen enough, such as `head`, is no error.
+pub fn print(text: &str) -> Result<(), Failure> {
+    match anstream::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Failure(format!("cannot print: {error}"))),
+        _ => Ok(()),
+    }
+}
+
+pub fn json(value: &impl serde::Serialize) -> Result<(), Failure> {
+    print(&(serde_json::to_string_pretty(value).map_err(|error| error.to_string())? + "\n"))
+}
+
+pub fn error(message: &str) {
+    _ = writeln!(anstream::stderr(), "{BAD}error:{BAD:#} {message}");
+}
+
+pub fn warning(message: &str) {
+    _ = writeln!(anstream::stderr(), "{DOUBTFUL}warning:{DOUBTFUL:#} {message}");
+}
+
+/// The first few of what may be thousands.
+pub fn warnings(messages: &[String]) {
+    const SHOWN: usize = 20;
+    messages.iter().take(SHOWN).for_each(|message| warning(message));
+    if messages.len() > SHOWN {
+        warning(&format!("and {} more", messages.len() - SHOWN));
+    }
+}
+
+/// A file named on the command line, where `-` is standard input.
+pub fn read_input(path: &Path, limit: usize) -> Result<String, FileError> {
+    if path == "-" { read_stream(Ok(std::io::stdin()), path, limit) } else { read_text(path, limit) }
+}

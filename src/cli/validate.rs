@@ -1,0 +1,69 @@
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::output::{self, GOOD};
+use super::{Failure, Status};
+use crate::fleet::{Fleet, Health, Inventory};
+use crate::inventory::Loaded;
+use crate::text::{Quoted, count, list, printable};
+
+/// Check policies and their machine files, without a cluster
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  csr-warden validate policy.yaml")]
+pub struct Args {
+    /// Policy files
+    #[arg(required = true, value_name = "FILE")]
+    policies: Vec<PathBuf>,
+}
+
+pub fn run(args: Args) -> Result<Status, Failure> {
+    let mut status = Ok(Status::Fine);
+    for path in &args.policies {
+        let shown = printable(&path.display().to_string());
+        match Loaded::read(path) {
+            Ok(loaded) => {
+                let (summary, warnings) = review(loaded);
+                output::warnings(
+                    &warnings.iter().map(|warning| format!("{shown}: {warning}")).collect::<Vec<_>>(),
+                );
+                output::print(&format!("{shown}: {GOOD}ok{GOOD:#}, {summary}\n"))?;
+            }
+            Err(error) if std::fs::File::open(path).is_err() || path.is_dir() => {
+                if let Err(Failure(earlier)) = std::mem::replace(&mut status, Err(error.into())) {
+                    output::error(&earlier);
+                }
+            }
+            Err(error) => {
+                output::error(&error.to_string());
+                status = status.and(Ok(Status::NotFine));
+            }
+        }
+    }
+    status
+}
+
+/// Only files are read: the other sources need a cluster or an API.
+fn review(Loaded { policy, files }: Loaded) -> (String, Vec<String>) {
+    let health = files.iter().map(|file| if file.is_some() { Health::Up } else { Health::Untried }).collect();
+    let listings: Vec<_> = files.into_iter().map(Option::unwrap_or_default).collect();
+    let inventory = Inventory { fleet: Arc::new(Fleet::build(&policy, &listings)), policy, health };
+    let Inventory { policy, fleet, .. } = &inventory;
+
+    let mut warnings = policy.warnings.clone();
+    let ruleless: Vec<_> = fleet.entries().iter().filter(|entry| entry.rule.is_none()).collect();
+    if !ruleless.is_empty() {
+        warnings
+            .push(format!("no rule fits {}", list(ruleless.iter().map(|e| Quoted(&e.machine.name)), "or")));
+    }
+    warnings.extend(fleet.entries().iter().filter_map(|entry| {
+        Some(format!("machine {} has no node name: {}", Quoted(&entry.machine.name), entry.overflow?))
+    }));
+    warnings.extend(fleet.conflicts().iter().map(|conflict| conflict.describe(&inventory)));
+
+    let mut summary =
+        format!("{}, {}", count(policy.sources.len(), "source"), count(policy.rules.len(), "rule"));
+    if inventory.health.iter().any(Health::is_up) {
+        summary += &format!(", {} in files", count(fleet.entries().len(), "machine"));
+    }
+    (summary, warnings)
+}

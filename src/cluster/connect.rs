@@ -1,0 +1,109 @@
+use std::path::PathBuf;
+use std::time::Duration;
+
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::{Client, Config};
+
+use crate::text::{causes, printable};
+
+/// The API server ends each watch after this long, so a longer silence means a dead connection.
+pub(super) const WATCH_SECONDS: u32 = 20;
+const CALL_DEADLINE: Duration = Duration::from_secs(10);
+
+/// Which cluster to reach. With neither option, it is found as kubectl or a pod finds it.
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct Target {
+    /// The kubeconfig file [default: $KUBECONFIG, ~/.kube/config, or the pod's service account]
+    #[arg(long, value_name = "FILE", env = "CSR_WARDEN_KUBECONFIG")]
+    pub kubeconfig: Option<PathBuf>,
+    /// The kubeconfig's context
+    #[arg(long, value_name = "NAME", env = "CSR_WARDEN_CONTEXT")]
+    pub context: Option<String>,
+}
+
+impl Target {
+    /// Reads the credentials; nothing is sent yet.
+    pub async fn connect(&self) -> Result<Client, String> {
+        let mut config = self.config().await?;
+        // Callers retry, with fresh evidence and under their lease.
+        config.default_retry = false;
+        config.connect_timeout = Some(CALL_DEADLINE);
+        config.read_timeout = Some(Duration::from_secs(u64::from(WATCH_SECONDS) + 3));
+        config.reset_reader_on_write = true;
+        Client::try_from(config)
+            .map_err(|error| format!("cannot use the cluster's credentials: {}", brief(&error)))
+    }
+
+    async fn config(&self) -> Result<Config, String> {
+        let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
+        match (&self.kubeconfig, &self.context) {
+            (Some(path), _) => {
+                let fault = |error| {
+                    printable(&format!("cannot use kubeconfig {}: {}", path.display(), brief(&error)))
+                };
+                let file = Kubeconfig::read_from(path).map_err(fault)?;
+                Config::from_custom_kubeconfig(file, &options).await.map_err(fault)
+            }
+            (None, Some(_)) => Config::from_kubeconfig(&options).await.map_err(|error| brief(&error)),
+            (None, None) => match Config::from_kubeconfig(&options).await {
+                Ok(config) => Ok(config),
+                Err(error) => Config::incluster().map_err(|_| {
+                    format!("found no cluster ({}); set --kubeconfig or KUBECONFIG", brief(&error))
+                }),
+            },
+        }
+    }
+}
+
+/// A parse error quotes the file, and a credential plugin's error its output: either may hold a token.
+fn brief(error: &(dyn std::error::Error + 'static)) -> String {
+    match (error.downcast_ref(), error.downcast_ref()) {
+        (Some(kube::config::KubeconfigError::Parse(_)), _) => "it is not a valid kubeconfig".into(),
+        (_, Some(kube::Error::Auth(_))) => "its token file or credential plugin gave no credentials".into(),
+        _ => causes(error),
+    }
+}
+
+/// One printable line for a failed call.
+pub(super) fn describe(error: &kube::Error) -> String {
+    match error {
+        kube::Error::Api(status) => {
+            crate::text::clip(printable(&format!("{} ({})", status.message, status.code)), 500)
+        }
+        kube::Error::Auth(_) => brief(error),
+        _ => format!("cannot reach the API server: {}", causes(error)),
+    }
+}
+
+/// A failed call to the API server.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct CallError {
+    /// The HTTP status, if there was a reply.
+    pub code: Option<u16>,
+    pub retry_after: Duration,
+    pub message: String,
+}
+
+impl CallError {
+    pub fn without_reply(message: &str) -> Self {
+        Self { code: None, retry_after: Duration::ZERO, message: message.into() }
+    }
+}
+
+/// Gives one call a deadline.
+pub async fn bounded<T>(call: impl Future<Output = kube::Result<T>>) -> Result<T, CallError> {
+    match tokio::time::timeout(CALL_DEADLINE, call).await {
+        Ok(Ok(value)) => Ok(value),
+        Ok(Err(error)) => {
+            let status = if let kube::Error::Api(status) = &error { Some(status) } else { None };
+            let seconds = status.and_then(|s| s.details.as_ref()).map_or(0, |d| d.retry_after_seconds);
+            Err(CallError {
+                code: status.map(|status| status.code),
+                retry_after: Duration::from_secs(seconds.min(30).into()),
+                message: describe(&error),
+            })
+        }
+        Err(_) => Err(CallError::without_reply("the API server did not answer in time")),
+    }
+}

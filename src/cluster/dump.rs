@@ -1,0 +1,86 @@
+use std::collections::HashSet;
+
+use serde_json::Value;
+
+use super::Query;
+use crate::document::{Diagnostic, parse_yaml_stream};
+use crate::objects::{AnyObject, Object, text_at};
+use crate::text::{Quoted, causes};
+
+const SHAPE: &str = "give what `kubectl get csr,nodes -o yaml` or `-o json` prints";
+
+/// Objects as kubectl printed them.
+#[derive(Debug, Default)]
+pub struct Dump(Vec<AnyObject>);
+
+impl Dump {
+    /// Takes objects and lists of objects, one after another.
+    pub fn add(&mut self, text: &str) -> Result<(), Diagnostic> {
+        let text = text.trim_start_matches('\u{feff}');
+        let documents: Vec<Value> =
+            if text.trim_start().strip_prefix('{').is_some_and(|t| t.trim_start().starts_with('"')) {
+                let stream = serde_json::Deserializer::from_str(text).into_iter().collect::<Result<_, _>>();
+                stream.map_err(|error| Diagnostic::new(error.to_string(), SHAPE).on_line(error.line()))?
+            } else {
+                parse_yaml_stream(text, SHAPE)?
+            };
+        if documents.is_empty() {
+            return Err(Diagnostic::new("the file is empty", SHAPE));
+        }
+        documents.into_iter().try_for_each(|document| self.add_document(document))
+    }
+
+    fn add_document(&mut self, mut document: Value) -> Result<(), Diagnostic> {
+        let (Some(kind), Some(api_version)) =
+            (text_at(&document, "/kind"), text_at(&document, "/apiVersion"))
+        else {
+            return Err(Diagnostic::new("it holds something with no apiVersion and kind", SHAPE));
+        };
+        let Some(item_kind) = kind.strip_suffix("List").filter(|_| document.get("items").is_some()) else {
+            let object = AnyObject::try_from(document);
+            self.0.push(object.map_err(|error| Diagnostic::new(format!("bad metadata: {error}"), SHAPE))?);
+            return Ok(());
+        };
+        // The API's own lists leave the kind out of their items.
+        let defaults = [("kind", Value::from(item_kind)), ("apiVersion", api_version.into())];
+        for item in document.get_mut("items").and_then(Value::as_array_mut).into_iter().flatten() {
+            if let Some(fields) = item.as_object_mut() {
+                defaults
+                    .iter()
+                    .for_each(|(key, value)| _ = fields.entry(*key).or_insert_with(|| value.clone()));
+            }
+            self.add_document(item.take())?;
+        }
+        Ok(())
+    }
+
+    /// Every object of a kind in input order, repeats included.
+    pub fn all<K: Object>(&self, query: &Query) -> Result<Vec<K>, String> {
+        let fits = |object: &&AnyObject| {
+            let meta = &object.meta;
+            object.is(&query.kind.group, &query.kind.name)
+                && query.name.is_none_or(|name| name == meta.name)
+                && (query.namespace.is_none()
+                    || meta.namespace.is_none()
+                    || query.namespace == meta.namespace)
+                && query.selector.matches(&meta.labels)
+        };
+        let read = |object: &AnyObject| {
+            let fault =
+                |error| format!("{} {}: {}", query.kind.name, Quoted(&object.meta.name), causes(&error));
+            K::deserialize(&object.json).map_err(fault)
+        };
+        self.0.iter().filter(fits).map(read).collect()
+    }
+
+    /// As a cluster would hold them: an object printed twice is one object, and the later print counts.
+    pub(super) fn select<K: Object>(&self, query: &Query) -> Result<Vec<K>, String> {
+        let mut seen = HashSet::new();
+        Ok(self
+            .all::<K>(query)?
+            .into_iter()
+            .rev()
+            .filter(|object| seen.insert(object.meta().key()))
+            .collect())
+    }
+}

@@ -1,0 +1,63 @@
+//! Reads a policy and its machine files from disk.
+
+use std::io::{self, Read};
+use std::path::Path;
+use std::sync::Arc;
+
+use super::file;
+use crate::document::{Diagnostic, FileError};
+use crate::fleet::Listing;
+use crate::limits;
+use crate::policy::{Policy, SourceKind};
+
+/// A policy whose files are all sound.
+#[derive(Clone, Debug)]
+pub struct Loaded {
+    pub policy: Arc<Policy>,
+    /// One for each source, in their order; `None` for a source that is not a file.
+    pub files: Vec<Option<Arc<Listing>>>,
+}
+
+impl Loaded {
+    pub fn read(path: &Path) -> Result<Self, FileError> {
+        Self::with_files(Arc::new(read_policy(path)?))
+    }
+
+    pub fn with_files(policy: Arc<Policy>) -> Result<Self, FileError> {
+        let read = |kind: &SourceKind| match kind {
+            SourceKind::File(settings) => file::read(&settings.path).map(|listing| Some(Arc::new(listing))),
+            _ => Ok(None),
+        };
+        let files = policy.sources.iter().map(|source| read(&source.kind)).collect::<Result<_, _>>()?;
+        Ok(Self { policy, files })
+    }
+}
+
+/// Its files are looked for beside `path` as given, not beside a symlink's target, which a ConfigMap
+/// update removes.
+pub fn read_policy(path: &Path) -> Result<Policy, FileError> {
+    let text = read_text(path, limits::POLICY_BYTES)?;
+    Policy::parse(&text, path.parent().unwrap_or(Path::new(""))).map_err(|fault| fault.in_file(path, &text))
+}
+
+/// A UTF-8 file of at most `limit` bytes.
+pub fn read_text(path: &Path, limit: usize) -> Result<String, FileError> {
+    read_stream(std::fs::File::open(path), path, limit)
+}
+
+/// The same from any reader, which messages call `path`.
+pub fn read_stream(reader: io::Result<impl Read>, path: &Path, limit: usize) -> Result<String, FileError> {
+    let fault = |message: String, hint: &str| Diagnostic::new(message, hint).in_file(path, "");
+    let mut bytes = Vec::new();
+    reader
+        .and_then(|reader| reader.take(limit as u64 + 1).read_to_end(&mut bytes))
+        .map_err(|error| fault(format!("cannot read it: {error}"), "check the path and its permissions"))?;
+    if bytes.len() > limit {
+        return Err(fault(
+            format!("it is larger than the limit of {}", limits::size(limit)),
+            "make it smaller",
+        ));
+    }
+    String::from_utf8(bytes)
+        .map_err(|error| fault(format!("it is not UTF-8 text: {error}"), "save it as UTF-8"))
+}
