@@ -1,6 +1,7 @@
 //! The command line.
 
 mod check;
+mod kubelet;
 mod output;
 mod validate;
 
@@ -24,6 +25,8 @@ struct Cli {
 enum Command {
     Check(check::Args),
     Validate(validate::Args),
+    #[command(subcommand)]
+    Kubelet(kubelet::Command),
     /// Print the JSON Schema of a policy file
     #[command(after_help = "Example:\n  csr-warden schema > policy.schema.json")]
     Schema,
@@ -88,6 +91,7 @@ async fn dispatch(command: Command) -> Result<Status, Failure> {
     match command {
         Command::Check(args) => check::run(args).await,
         Command::Validate(args) => validate::run(args),
+        Command::Kubelet(command) => kubelet::run(command).await,
         Command::Schema => output::json(&crate::policy::schema()).map(|()| Status::Fine),
         Command::Completions { shell } => {
             let mut script = Vec::new();

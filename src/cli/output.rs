@@ -42,6 +42,10 @@ pub fn warning(message: &str) {
     _ = writeln!(anstream::stderr(), "{DOUBTFUL}warning:{DOUBTFUL:#} {message}");
 }
 
+pub fn note(message: &str) {
+    _ = writeln!(anstream::stderr(), "{STRONG}note:{STRONG:#} {message}");
+}
+
 /// The first few of what may be thousands.
 pub fn warnings(messages: &[String]) {
     const SHOWN: usize = 20;

@@ -2,8 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use regex::Regex;
+
 use super::Join;
-use super::settings::{Settings, printable};
+use super::settings::Settings;
 use crate::document::Diagnostic;
 use crate::kubelet::arguments::Flag;
 use crate::kubelet::flags::TALOS_OWN;
@@ -82,13 +84,25 @@ fn kubeadm(
     notes: &mut Vec<String>,
 ) -> Result<Vec<String>, Diagnostic> {
     let mut placeholders = Vec::new();
-    let mut field = |given: &Option<String>, option: &'static str, placeholder: &str| match given {
-        Some(value) => printable(value).map(|()| scalar(value)),
-        None => {
-            placeholders.push(option);
-            Ok(format!("{} # replace", scalar(placeholder)))
-        }
-    };
+    // A refusal shows the form and not the value, which may be a token.
+    let mut field =
+        |given: &Option<String>, option: &'static str, pattern: &str, placeholder: &str| match given {
+            Some(value) if Regex::new(pattern).is_ok_and(|form| form.is_match(value)) => Ok(scalar(value)),
+            Some(_) => Err(Diagnostic::new(
+                format!("{option} is not of the form {placeholder}"),
+                "copy it from kubeadm token create --print-join-command",
+            )),
+            None => {
+                placeholders.push(option);
+                Ok(format!("{} # replace", scalar(placeholder)))
+            }
+        };
+    let server =
+        field(&discovery.api_server, "--api-server", r"^[\[\]0-9A-Za-z.:-]+:[0-9]+$", "api.invalid:6443")?;
+    let token =
+        field(&discovery.token, "--token", r"^[0-9a-z]{6}\.[0-9a-z]{16}$", "abcdef.0123456789abcdef")?;
+    let zeros = format!("sha256:{:064}", 0);
+    let hash = field(&discovery.ca_cert_hash, "--ca-cert-hash", "^sha256:[0-9A-Fa-f]{64}$", &zeros)?;
     let mut lines = vec![
         format!(
             "apiVersion: kubeadm.k8s.io/{}",
@@ -97,16 +111,10 @@ fn kubeadm(
         "kind: JoinConfiguration".into(),
         "discovery:".into(),
         "  bootstrapToken:".into(),
-        format!(
-            "    apiServerEndpoint: {}",
-            field(&discovery.api_server, "--api-server", "api.invalid:6443")?
-        ),
-        format!("    token: {}", field(&discovery.token, "--token", "abcdef.0123456789abcdef")?),
+        format!("    apiServerEndpoint: {server}"),
+        format!("    token: {token}"),
         "    caCertHashes:".into(),
-        format!(
-            "      - {}",
-            field(&discovery.ca_cert_hash, "--ca-cert-hash", &format!("sha256:{:064}", 0))?
-        ),
+        format!("      - {hash}"),
     ];
     if !placeholders.is_empty() {
         notes.push(format!("discovery has placeholders: edit them, or give {}", list(placeholders, "and")));

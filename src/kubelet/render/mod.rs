@@ -11,9 +11,9 @@ use super::registration::{NAME_FLAG, TAINTS_FLAG};
 use super::values::switch;
 use super::{Place, Registration};
 use crate::document::Diagnostic;
-use crate::fleet::Machine;
+use crate::fleet::Entry;
 use crate::names::{JOIN_TAINT_KEY, Taint, is_node_name, kubelet_may_set};
-use crate::policy::{NodeRule, Policy, Rule, expand_all};
+use crate::policy::{NodeRule, Policy, Rule};
 use crate::text::{Quoted, list};
 
 const SERVING_FLAG: &str = "rotate-server-certificates";
@@ -24,7 +24,7 @@ pub struct Join<'a> {
     pub policy: &'a Policy,
     pub rule: &'a Rule,
     /// `None` for the rule's machines that are not made yet.
-    pub machine: Option<&'a Machine>,
+    pub machine: Option<&'a Entry>,
     /// More arguments for the kubelet, as it should get them.
     pub flags: &'a [String],
     /// Whether the controller may write Nodes, and so lift the join taint.
@@ -65,7 +65,7 @@ pub fn render(join: Join<'_>, format: &Format) -> Result<Rendered, Diagnostic> {
     }
 
     let mut provider_id_follows = false;
-    match join.machine.map(|machine| &machine.provider_id) {
+    match join.machine.map(|entry| &entry.machine.provider_id) {
         _ if !node.set_provider_id => {}
         Some(Some(id)) => settings.require("provider-id", id, |given| given == id)?,
         Some(None) => notes.push("the rule has setProviderID, but the machine has no providerID".into()),
@@ -115,20 +115,18 @@ fn node_name(
     given: Option<String>,
     notes: &mut Vec<String>,
 ) -> Result<Option<String>, Diagnostic> {
-    // `{nodeRef}` names a Node that exists already, and counts for no bootstrap.
-    let templates: Vec<_> = join.rule.node_names.iter().filter(|t| !t.follows_node_ref()).cloned().collect();
-    let Some(machine) = join.machine else {
-        if given.is_none() && !templates.is_empty() {
-            let names = list(templates.iter().map(|template| template.as_str()), "or");
+    let Some(Entry { machine, node_names, .. }) = join.machine else {
+        // `{nodeRef}` names a Node that exists already, and counts for no bootstrap.
+        let templates = join.rule.node_names.iter().filter(|template| !template.follows_node_ref());
+        let names = list(templates.map(|template| template.as_str()), "or");
+        if given.is_none() && !names.is_empty() {
             notes.push(format!("no node name is set: each machine must register as {names}"));
         }
         return Ok(given);
     };
     let fix = format!("change nodeNames in the rule {}", Quoted(&join.rule.name));
-    let names = expand_all(&templates, machine)
-        .map_err(|error| Diagnostic::new(format!("machine {}: {error}", Quoted(&machine.name)), &fix))?;
     let names: Vec<&str> =
-        names.iter().map(|(name, _)| name.as_str()).filter(|name| is_node_name(name)).collect();
+        node_names.iter().map(|name| name.as_str()).filter(|name| is_node_name(name)).collect();
     match (names.first(), given) {
         (None, _) => {
             Err(Diagnostic::new(format!("machine {} has no valid node name", Quoted(&machine.name)), fix))

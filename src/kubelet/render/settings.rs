@@ -111,7 +111,7 @@ impl Settings {
 }
 
 /// nodeadm cannot pass a line break, and kubeadm turns any of these into an escape that systemd does not undo.
-pub fn printable(text: &str) -> Result<(), Diagnostic> {
+fn printable(text: &str) -> Result<(), Diagnostic> {
     match text.chars().find(|c| !is_printable(*c)) {
         None => Ok(()),
         Some(c) => Err(Diagnostic::new(

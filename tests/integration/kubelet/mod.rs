@@ -1,5 +1,6 @@
 //! `kubelet render` and `kubelet lint`.
 
+mod commands;
 mod environment;
 mod installers;
 mod real_programs;
@@ -7,7 +8,9 @@ mod render;
 mod round_trip;
 mod systemd;
 
-use csr_warden::fleet::Machine;
+use std::sync::Arc;
+
+use csr_warden::fleet::{Fleet, Listing, Machine};
 use csr_warden::kubelet::{self, Code, Format, Join, KubeadmApi, Rendered, Report, Severity};
 use csr_warden::policy::Policy;
 
@@ -66,6 +69,10 @@ fn render(
     let text = format!("version: 1\nsources: {{rack: {{file: {{path: machines.yaml}}}}}}\n{rest}");
     let policy = Policy::parse(&text, ".".as_ref()).unwrap();
     let flags: Vec<String> = flags.iter().map(|flag| flag.to_string()).collect();
+    let listing =
+        Listing { machines: machine.cloned().map(Arc::new).into_iter().collect(), warnings: Vec::new() };
+    let fleet = Fleet::build(&policy, &[Arc::new(listing)]);
+    let machine = fleet.entries().first();
     let join = Join {
         policy: &policy,
         rule: &policy.rules[0],
