@@ -1,5 +1,6 @@
 //! Pairs arguments into flags as the kubelet's parser does, and reports the ones that arrived damaged.
 
+use super::damage::{is_unexpanded, swallows, with_substitutions_whole};
 use super::finding::Findings;
 use super::flags::{self, Kind};
 use super::spelling::nearest;
@@ -24,6 +25,7 @@ impl Flag {
 
 pub fn parse(words: &[Word], findings: &mut Findings) -> Vec<Flag> {
     let mut parsed: Vec<Flag> = Vec::new();
+    let words = with_substitutions_whole(words);
     let mut words = words.iter().peekable();
     let is_positional = |word: &&Word| !word.text.starts_with('-') || word.text == "-";
     while let Some(word) = words.next() {
@@ -55,7 +57,7 @@ pub fn parse(words: &[Word], findings: &mut Findings) -> Vec<Flag> {
                 lacks_value(&flag, findings);
             }
         }
-        if findings.0.len() > before || swallows(last, findings) || is_unexpanded(last, findings) {
+        if findings.0.len() > before || is_unexpanded(last, findings) || swallows(last, findings) {
             continue;
         }
         if last.unclosed {
@@ -95,7 +97,7 @@ fn split(word: &Word, findings: &mut Findings) -> Option<Flag> {
     if sound {
         return Some(Flag { name: name.replace('_', "-"), value: value.map(Into::into), place: word.place });
     }
-    if !swallows(word, findings) && !is_unexpanded(word, findings) {
+    if !is_unexpanded(word, findings) && !swallows(word, findings) {
         let message = format!("{} is not a flag, so the kubelet does not start", Quoted(text));
         findings.error(Code::MalformedFlag, word.place, message, "write it as --name=value, with two dashes");
     }
@@ -112,60 +114,6 @@ fn lacks_value(flag: &Flag, findings: &mut Findings) {
         }
         Some(_) => {}
     }
-}
-
-/// Reports a word that holds a second flag: after a space that quotes kept, or with the space lost.
-fn swallows(word: &Word, findings: &mut Findings) -> bool {
-    let text = word.text.as_str();
-    let name_end = text.find('=').unwrap_or(text.len());
-    let dashes = text.len() - text.trim_start_matches('-').len();
-    let hidden = text.match_indices('-').filter(|(at, _)| *at > dashes).find_map(|(at, _)| {
-        let (before, rest) = text.split_at(at);
-        let spaced = before.ends_with(char::is_whitespace);
-        let starts_flag = match rest.strip_prefix("--") {
-            Some(long) if spaced || at < name_end => long.starts_with(|c: char| c.is_ascii_alphabetic()),
-            // A label or a host name may hold "--", so it takes a real flag to be sure.
-            Some(long) => flags::names().any(|name| match long.strip_prefix(name) {
-                Some("") => name.contains('-'),
-                Some(after) => after.starts_with('='),
-                None => false,
-            }),
-            None => spaced && (rest.starts_with("-v=") || rest.starts_with("-v ")),
-        };
-        starts_flag.then_some((before, rest, spaced))
-    });
-    let Some((before, rest, spaced)) = hidden else { return false };
-    let fix = match spaced {
-        true => {
-            "remove the quotes inside the value: systemd takes one of them as the start of a quoted argument"
-        }
-        false => "put a space between the flags, and all of them inside one pair of quotes",
-    };
-    let message = format!(
-        "{} swallows {}: the kubelet gets them as one argument",
-        Quoted(before.trim_end()),
-        Quoted(rest)
-    );
-    findings.error(Code::SwallowedFlag, word.place, message, fix);
-    true
-}
-
-/// Reports shell syntax. A lower-case `$word` may be meant as it stands, so it is only a warning.
-fn is_unexpanded(word: &Word, findings: &mut Findings) -> bool {
-    let after_dollar = || word.text.split('$').skip(1).filter_map(|rest| rest.chars().next());
-    let certain = word.text.matches('`').count() > 1
-        || after_dollar().any(|c| matches!(c, '(' | '{') || c.is_ascii_uppercase());
-    let message = format!(
-        "{} is not expanded: no shell reads it, so the kubelet gets it as written",
-        Quoted(&word.text)
-    );
-    let fix = "write the value itself, or have a script work it out and write this file";
-    if certain {
-        findings.error(Code::Unexpanded, word.place, message, fix);
-    } else if after_dollar().any(|c| c.is_ascii_lowercase()) {
-        findings.warn(Code::Unexpanded, word.place, message, fix);
-    }
-    certain
 }
 
 fn positional(run: &[&Word], fix: &str, findings: &mut Findings) {
@@ -195,12 +143,12 @@ fn positional_fix(word: &Word, previous: Option<&Flag>) -> String {
 
 fn unknown(flag: &Flag, findings: &mut Findings) {
     let message = format!("the kubelet has no flag --{}, so it does not start", flag.name);
-    let by_field = || flags::names().find(|name| flags::field_of(name) == Some(&flag.name));
+    let by_field = flags::for_field(&flag.name);
     if flags::removed().any(|name| name == flag.name) {
         findings.error(Code::UnknownFlag, flag.place, message, "remove it: only kubelets before 1.30 had it");
-    } else if let Some(near) = by_field().or_else(|| nearest(&flag.name, flags::names())) {
+    } else if let Some(near) = by_field.or_else(|| nearest(&flag.name, flags::names())) {
         findings.error(Code::UnknownFlag, flag.place, message, format!("did you mean --{near}?"));
-    } else if let Some(field) = flags::fields().find(|field| nearest(&flag.name, [*field]).is_some()) {
+    } else if let Some(field) = nearest(&flag.name, flags::fields()) {
         findings.error(
             Code::UnknownFlag,
             flag.place,

@@ -33,6 +33,7 @@ pub enum Severity {
 pub enum Code {
     SwallowedFlag,
     PositionalArgument,
+    TrailingComment,
     Unexpanded,
     UnclosedQuote,
     SplitEntry,

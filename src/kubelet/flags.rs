@@ -45,6 +45,10 @@ pub fn field_of(flag: &str) -> Option<&'static str> {
     FLAGS.iter().find(|(name, _, field)| *name == flag && !field.is_empty()).map(|(.., field)| *field)
 }
 
+pub fn for_field(path: &str) -> Option<&'static str> {
+    FLAGS.iter().find(|(.., field)| *field == path).map(|(name, ..)| *name)
+}
+
 pub fn kind_of_field(path: &str) -> Option<Kind> {
     FLAGS.iter().find(|(.., field)| *field == path).map(|(_, kind, _)| *kind)
 }

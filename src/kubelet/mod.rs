@@ -1,6 +1,7 @@
 //! Gets a node's name, labels, taints and flags to its kubelet: writes the configuration, and reads it back.
 
 mod arguments;
+mod damage;
 mod finding;
 pub mod flags;
 mod lint;

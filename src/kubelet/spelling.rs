@@ -4,15 +4,30 @@
 pub fn nearest<'k>(given: &str, known: impl IntoIterator<Item = &'k str>) -> Option<&'k str> {
     let given = squeezed(given);
     let allowed = ((given.len() + 1) / 5).min(2);
+    let wanted = letters(&given);
     let scored = known.into_iter().filter_map(|name| {
-        let other = squeezed(name);
-        (other.len().abs_diff(given.len()) <= allowed).then(|| (distance(&given, &other), name))
+        // A slip adds or removes at most two distinct letters, which rules out most names cheaply.
+        let close = (letters(name.as_bytes()) ^ wanted).count_ones() as usize <= 2 * allowed;
+        let other =
+            close.then(|| squeezed(name)).filter(|other| other.len().abs_diff(given.len()) <= allowed)?;
+        Some((distance(&given, &other), name))
     });
     scored.filter(|(slips, _)| *slips <= allowed).min().map(|(_, name)| name)
 }
 
 fn squeezed(name: &str) -> Vec<u8> {
     name.bytes().filter(|b| !b"-_.".contains(b)).map(|b| b.to_ascii_lowercase()).collect()
+}
+
+/// A bit for each letter that occurs.
+fn letters(name: &[u8]) -> u32 {
+    let mut set = 0;
+    for byte in name {
+        if let b'a'..=b'z' | b'A'..=b'Z' = byte {
+            set |= 1 << (byte % 32);
+        }
+    }
+    set
 }
 
 /// Levenshtein distance.

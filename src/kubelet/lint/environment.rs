@@ -1,6 +1,6 @@
 //! A systemd `EnvironmentFile`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::Kubelet;
 use crate::kubelet::arguments::{self, Flag};
@@ -61,7 +61,9 @@ pub fn read(text: &str, findings: &mut Findings) -> Option<Kubelet> {
         }
     }
     let words: Vec<_> = variables.iter().flat_map(|variable| split_words(&variable.value)).collect();
-    let flags = arguments::parse(&words, findings);
+    let meant: Vec<_> =
+        variables.iter().flat_map(|variable| split_words(before_comment(variable, findings))).collect();
+    let flags = arguments::parse(&meant, findings);
     if let Some(extra) = variables.iter().find(|variable| variable.name == EXTRA) {
         name_hidden_from_kubeadm(extra, &flags, findings);
     }
@@ -84,9 +86,21 @@ fn looks_like_flag(text: &str) -> bool {
         || text.strip_prefix("--").is_some_and(|name| name.starts_with(char::is_alphabetic))
 }
 
+/// After a closing quote systemd drops the spaces, so a comment there joins the last argument.
+fn before_comment<'a>(variable: &'a Assignment, findings: &mut Findings) -> &'a [(char, Place)] {
+    let pairs = variable.value.iter().zip(variable.value.iter().skip(1));
+    // A quote and a space leave a wider gap than any escape does.
+    let comment = pairs.enumerate().find(|(_, ((_, before), (c, place)))| {
+        *c == '#' && before.line == place.line && place.column > before.column + 2
+    });
+    let Some((index, (_, (_, place)))) = comment else { return &variable.value };
+    let message = "a comment cannot follow a value: systemd appends it to the last argument";
+    findings.error(Code::TrailingComment, *place, message, "move the comment to a line of its own");
+    variable.value.split_at(index + 1).0
+}
+
 fn reassigned(earlier: &Assignment, later: &Assignment, findings: &mut Findings) {
-    let kept: std::collections::BTreeSet<String> =
-        split_words(&later.value).into_iter().map(|w| w.text).collect();
+    let kept: BTreeSet<String> = split_words(&later.value).into_iter().map(|w| w.text).collect();
     let lost = split_words(&earlier.value).into_iter().filter(|word| !kept.contains(&word.text));
     let lost = list(lost.map(|word| Quoted(word.text)), "and");
     if !lost.is_empty() {

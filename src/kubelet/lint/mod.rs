@@ -73,6 +73,10 @@ fn read(text: &str, findings: &mut Findings) -> Result<(&'static str, Vec<Kubele
     if let Some(parts) = mime::parts(body, findings)? {
         return Ok(("nodeadm", vec![nodeadm::read_parts(&parts, findings)?]));
     }
+    if body.lines().any(|line| line.trim() == "[Service]") && !looks_like_yaml(body) {
+        let hint = "lint the file that its EnvironmentFile= names; a unit has other quoting rules";
+        return Err(Diagnostic::new("this is a systemd unit, not an environment file", hint));
+    }
     if !looks_like_yaml(body) {
         return Ok(("env", vec![environment::read(text, findings).ok_or_else(unrecognised)?]));
     }
@@ -80,7 +84,12 @@ fn read(text: &str, findings: &mut Findings) -> Result<(&'static str, Vec<Kubele
     let of_kind = |kinds: &[&str]| -> Vec<&Node> {
         documents.iter().filter(|document| kinds.contains(&document.get("kind").text())).collect()
     };
-    let (node_configs, configs) = (of_kind(&["NodeConfig"]), of_kind(&["KubeletConfiguration"]));
+    let is_node_config = |document: &&Node| {
+        document.get("kind").text() == "NodeConfig"
+            || document.get("apiVersion").text().starts_with("node.eks.aws/")
+    };
+    let node_configs: Vec<&Node> = documents.iter().filter(is_node_config).collect();
+    let configs = of_kind(&["KubeletConfiguration"]);
     let kubeadm = of_kind(&["InitConfiguration", "JoinConfiguration"]);
     if !node_configs.is_empty() {
         return Ok(("nodeadm", vec![nodeadm::read(&[node_configs], findings)]));

@@ -26,6 +26,10 @@ fn a_damaged_or_refused_flag_is_an_error_with_its_fix() {
         ("-- --max-pods=9", PositionalArgument, "lone --"),
         ("--node-ip=$(hostname)", Unexpanded, "$(hostname)"),
         ("--node-ip=`ip`", Unexpanded, "`ip`"),
+        ("--node-ip=`hostname -i` --v=2", Unexpanded, "`hostname -i`"),
+        ("--node-ip $(curl --silent a) --v=2", Unexpanded, "$(curl --silent a)"),
+        (r#""--root-dir=/a" #note"#, TrailingComment, "a line of its own"),
+        (r#""--v=2" # a note"#, TrailingComment, "a line of its own"),
         ("--node-labels=zone=${zone}", Unexpanded, "${zone}"),
         ("--provider-id $ID", Unexpanded, "$ID"),
         ("$KUBELET_EXTRA_ARGS --v=2", Unexpanded, "$KUBELET_EXTRA_ARGS"),
@@ -120,13 +124,15 @@ fn a_fault_is_placed_at_its_argument() {
 
 #[test]
 fn other_text_is_not_examined() {
-    for text in ["", "# nothing\n", "PATH=/bin\n", "hello\n", "kind: Pod\n", "[Service]\nRestart=always\n"] {
+    for text in ["", "# nothing\n", "PATH=/bin\n", "hello\n", "kind: Pod\n"] {
         assert_eq!(
             kubelet::lint(text).unwrap_err().message,
             "this is not a kubelet's configuration",
             "{text}"
         );
     }
+    let unit = kubelet::lint("[Service]\nEnvironment=\"KUBELET_EXTRA_ARGS=--v=2\"").unwrap_err();
+    assert_eq!(unit.message, "this is a systemd unit, not an environment file");
     let large = extra(&" ".repeat(limits::KUBELET_FILE_BYTES));
     assert_eq!(kubelet::lint(&large).unwrap_err().message, "the file is over the limit of 256 KiB");
 }

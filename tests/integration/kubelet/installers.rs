@@ -52,6 +52,7 @@ fn a_node_configs_faults_name_the_right_field() {
     for (kubelet, code, says) in cases {
         assert_error(&node_config(kubelet), code, 5, says);
     }
+    assert_error(&node_config("{}").replace("NodeConfig", "nodeconfig"), WrongShape, 1, "kind: NodeConfig");
 }
 
 #[test]

@@ -1,32 +1,21 @@
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use serde_json::{Map, Value, json};
-
-use super::output::{self, BAD, DOUBTFUL, FAINT, GOOD, STRONG};
-use super::{Failure, Status};
+use crate::cli::{Failure, Status, output};
 use crate::cluster::{Dump, Objects, Target};
 use crate::fleet::{Entry, Fleet, Health, Inventory, Purpose, Resolution};
 use crate::inventory::kinds::ObjectSource;
 use crate::inventory::{Loaded, gather, read_policy};
-use crate::kubelet::{self, Discovery, Format, Join, KubeadmApi, Kubelet, Report, Severity};
-use crate::limits;
+use crate::kubelet::{self, Discovery, Format, Join, KubeadmApi};
 use crate::names::HostName;
 use crate::policy::{Policy, Rule};
-use crate::text::{Quoted, count, list, printable};
-
-/// Write or check the configuration that a kubelet joins with
-#[derive(clap::Subcommand)]
-pub enum Command {
-    Render(Box<RenderArgs>),
-    Lint(LintArgs),
-}
+use crate::text::{Quoted, list, printable};
 
 /// Print a machine's join configuration: its node name, labels, taints and flags
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  \
     csr-warden kubelet render --policy policy.yaml --format kubeadm dog-1\n  \
     csr-warden kubelet render --policy policy.yaml --format nodeadm --rule ingress -- --registry-qps=0")]
-pub struct RenderArgs {
+pub struct Args {
     /// The policy file
     #[arg(long, value_name = "FILE", env = "CSR_WARDEN_POLICY")]
     policy: PathBuf,
@@ -77,27 +66,7 @@ enum Reader {
     Talos,
 }
 
-/// Show the arguments that a kubelet would really get from a file, and explain each fault
-#[derive(clap::Args)]
-#[command(after_help = "Examples:\n  \
-    csr-warden kubelet lint user-data.txt\n  \
-    cat /var/lib/kubelet/kubeadm-flags.env /etc/default/kubelet | csr-warden kubelet lint -")]
-pub struct LintArgs {
-    /// How to print the report
-    #[arg(short, long, value_enum, default_value_t)]
-    output: output::Format,
-    /// An environment file, NodeConfig, user data, or kubeadm, kubelet or Talos config (- is standard input)
-    file: PathBuf,
-}
-
-pub async fn run(command: Command) -> Result<Status, Failure> {
-    match command {
-        Command::Render(args) => render(*args).await,
-        Command::Lint(args) => lint(&args),
-    }
-}
-
-async fn render(args: RenderArgs) -> Result<Status, Failure> {
+pub async fn run(args: Args) -> Result<Status, Failure> {
     let Some(name) = &args.machine else {
         let policy = read_policy(&args.policy)?;
         let rule =
@@ -126,7 +95,7 @@ async fn render(args: RenderArgs) -> Result<Status, Failure> {
 }
 
 /// Reaches for a cluster only when a source is in one.
-async fn inventory(args: &RenderArgs) -> Result<Inventory, Failure> {
+async fn inventory(args: &Args) -> Result<Inventory, Failure> {
     let loaded = Loaded::read(&args.policy)?;
     let objects = match loaded.policy.sources.iter().any(|source| ObjectSource::new(&source.kind).is_some()) {
         true => Objects::Live(args.target.connect().await?),
@@ -170,7 +139,7 @@ fn find<'f>(fleet: &'f Fleet, given: &str) -> Result<&'f Entry, String> {
 }
 
 fn print_rendered(
-    args: &RenderArgs,
+    args: &Args,
     policy: &Policy,
     rule: &Rule,
     machine: Option<&Entry>,
@@ -196,76 +165,4 @@ fn print_rendered(
     rendered.warnings.iter().for_each(|warning| output::warning(&printable(warning)));
     rendered.notes.iter().for_each(|note| output::note(&printable(note)));
     output::print(&rendered.text).map(|()| Status::Fine)
-}
-
-fn lint(args: &LintArgs) -> Result<Status, Failure> {
-    let text = output::read_input(&args.file, limits::KUBELET_FILE_BYTES)?;
-    let report = kubelet::lint(&text).map_err(|fault| fault.in_file(&args.file, &text))?;
-    match args.output {
-        output::Format::Text => output::print(&show(&report, &args.file, &text))?,
-        output::Format::Json => output::json(&to_json(&report))?,
-    }
-    Ok(Status::fine_if(report.errors == 0))
-}
-
-fn show(report: &Report, path: &Path, text: &str) -> String {
-    let mut blocks: Vec<String> = report.kubelets.iter().map(show_kubelet).collect();
-    blocks.extend(report.findings.iter().map(|finding| {
-        let (style, word) =
-            if finding.severity == Severity::Error { (BAD, "error") } else { (DOUBTFUL, "warning") };
-        format!(
-            "{style}{word}[{:?}]:{style:#} {}",
-            finding.code,
-            finding.diagnostic.clone().in_file(path, text)
-        )
-    }));
-    let total = format!("{}, {}", count(report.errors, "error"), count(report.warnings, "warning"));
-    blocks.push(match report.errors + report.warnings {
-        0 => format!("{GOOD}no faults{GOOD:#}"),
-        all if all > report.findings.len() => format!("{total}; {} are shown", report.findings.len()),
-        _ => total,
-    });
-    blocks.join("\n\n") + "\n"
-}
-
-fn show_kubelet(Kubelet { source, arguments, node }: &Kubelet) -> String {
-    let from = if source.is_empty() { "this file".into() } else { printable(source) };
-    let mut lines = vec![format!(
-        "{STRONG}From {from} the kubelet gets {}{STRONG:#}",
-        count(arguments.len(), "argument")
-    )];
-    // Quotes show where an argument with spaces ends.
-    lines.extend(arguments.iter().map(|argument| match argument.is_empty() || argument.contains(' ') {
-        true => format!("  '{}'", printable(argument)),
-        false => format!("  {}", printable(argument)),
-    }));
-    let labels: Vec<String> = node.labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
-    let taints: Vec<String> = node.taints.iter().map(ToString::to_string).collect();
-    let facts = [
-        ("name", node.name.clone().unwrap_or_default()),
-        ("labels", labels.join(", ")),
-        ("taints", taints.join(", ")),
-    ];
-    let facts = facts.into_iter().filter(|(_, value)| !value.is_empty());
-    lines.extend(facts.map(|(what, value)| format!("{FAINT}Node {what}:{FAINT:#} {value}")));
-    lines.join("\n")
-}
-
-fn to_json(report: &Report) -> Value {
-    let kubelets = report.kubelets.iter().map(|Kubelet { source, arguments, node }| {
-        let labels: Map<_, _> = node.labels.iter().map(|(key, value)| (key.to_string(), value.as_str().into())).collect();
-        let taints: Vec<String> = node.taints.iter().map(ToString::to_string).collect();
-        json!({"source": source, "arguments": arguments, "nodeName": node.name, "labels": labels, "taints": taints})
-    });
-    let findings = report.findings.iter().map(|finding| {
-        let fault = &finding.diagnostic;
-        json!({
-            "severity": finding.severity, "code": finding.code, "line": fault.line, "column": fault.column,
-            "message": fault.message, "fix": fault.hint,
-        })
-    });
-    json!({
-        "format": report.format, "kubelets": Value::from_iter(kubelets), "findings": Value::from_iter(findings),
-        "errors": report.errors, "warnings": report.warnings,
-    })
 }
