@@ -8,8 +8,10 @@
     warn(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::indexing_slicing)
 )]
 
+pub mod bypass;
 pub mod cli;
 pub mod cluster;
+pub mod controller;
 pub mod decision;
 pub mod dns;
 pub mod document;
@@ -21,4 +23,5 @@ pub mod names;
 pub mod objects;
 pub mod policy;
 pub mod request;
+pub mod telemetry;
 pub mod text;

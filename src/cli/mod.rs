@@ -3,6 +3,7 @@
 mod check;
 mod kubelet;
 mod output;
+mod run;
 mod validate;
 
 use std::process::ExitCode;
@@ -23,6 +24,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Run(run::Args),
     Check(check::Args),
     Validate(validate::Args),
     #[command(subcommand)]
@@ -89,6 +91,7 @@ pub fn main() -> ExitCode {
 
 async fn dispatch(command: Command) -> Result<Status, Failure> {
     match command {
+        Command::Run(args) => run::run(args).await,
         Command::Check(args) => check::run(args).await,
         Command::Validate(args) => validate::run(args),
         Command::Kubelet(command) => kubelet::run(command).await,

@@ -25,6 +25,11 @@ impl Kind {
         Self { group: group.into(), versions, name: name.into(), plural: None }
     }
 
+    /// The resource's name, for a built-in kind.
+    pub fn plural(&self) -> Option<&'static str> {
+        self.plural
+    }
+
     fn resource(&self, version: &str, plural: &str) -> ApiResource {
         ApiResource::from_gvk_with_plural(
             &kube::core::GroupVersionKind::gvk(&self.group, version, &self.name),

@@ -61,6 +61,11 @@ impl FileError {
         format!("{}; {}", self.headline(), printable(&self.diagnostic.hint))
     }
 
+    /// The faulty line, printable and clipped.
+    pub fn snippet(&self) -> Option<&str> {
+        self.snippet.as_ref().map(|(text, _)| text.as_str())
+    }
+
     fn headline(&self) -> String {
         let Diagnostic { message, line, column, .. } = &*self.diagnostic;
         let place = match (line, column) {

@@ -8,7 +8,7 @@ use crate::objects::Node;
 /// The providerID is left out: a kubelet picks its own, and could pick another machine's.
 pub(super) fn convert(node: &Node, listing: &mut Listing) -> Option<Machine> {
     let mut machine = from_meta(&node.meta.name, &node.meta, listing)?;
-    machine.labels = machine.labels.into_iter().filter(|(key, _)| !kubelet_may_set(key)).collect();
+    machine.labels.retain(|key, _| !kubelet_may_set(key));
     for entry in node.addresses.iter().take(crate::limits::SANS) {
         listing.tolerate(&node.meta.name, machine.add_status_address(&entry.kind, &entry.address));
     }

@@ -1,0 +1,70 @@
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+use clap::builder::BoolishValueParser;
+use tokio::net::TcpListener;
+use tracing::level_filters::LevelFilter;
+
+use super::{Failure, Status};
+use crate::cluster::Target;
+use crate::controller::{self, Options, Reloader};
+use crate::telemetry::{LogFormat, start_logging};
+
+/// Run the controller
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  csr-warden run --policy policy.yaml --dry-run")]
+pub struct Args {
+    /// The policy file; it and its machine files reload when they change
+    #[arg(long, value_name = "FILE", env = "CSR_WARDEN_POLICY")]
+    policy: PathBuf,
+    /// Where to serve /metrics, /healthz and /readyz
+    #[arg(long, value_name = "ADDR", env = "CSR_WARDEN_LISTEN", default_value = "127.0.0.1:8080", value_parser = address)]
+    listen: SocketAddr,
+    /// Judge and log, but write nothing
+    #[arg(long, env = "CSR_WARDEN_DRY_RUN", value_parser = BoolishValueParser::new())]
+    dry_run: bool,
+    /// Write only while holding the Lease csr-warden
+    #[arg(long, env = "CSR_WARDEN_LEADER_ELECT", value_parser = BoolishValueParser::new())]
+    leader_elect: bool,
+    /// The Lease's namespace [default: the pod's or the context's]
+    #[arg(long, value_name = "NS", env = "CSR_WARDEN_LEASE_NAMESPACE")]
+    lease_namespace: Option<String>,
+    /// How to write the log, which goes to standard error
+    #[arg(long, value_name = "FORMAT", value_enum, env = "CSR_WARDEN_LOG_FORMAT", default_value_t)]
+    log_format: LogFormat,
+    /// error, warn, info or debug
+    #[arg(long, value_name = "LEVEL", env = "CSR_WARDEN_LOG_LEVEL", default_value = "info")]
+    log_level: LevelFilter,
+    #[command(flatten)]
+    target: Target,
+}
+
+pub async fn run(args: Args) -> Result<Status, Failure> {
+    let (reloader, loaded) = Reloader::open(&args.policy)?;
+    let client = args.target.connect().await?;
+    let options = Options {
+        listener: bind(args.listen, "--listen").await?,
+        lease_namespace: (args.leader_elect)
+            .then(|| args.lease_namespace.unwrap_or_else(|| client.default_namespace().into())),
+        policy: args.policy,
+        dry_run: args.dry_run,
+    };
+    start_logging(args.log_format, args.log_level);
+    controller::run(client, reloader, loaded, options).await?;
+    Ok(Status::Fine)
+}
+
+async fn bind(address: SocketAddr, flag: &str) -> Result<TcpListener, String> {
+    let fault = |error| format!("cannot listen on {address}: {error}; choose another with {flag}");
+    TcpListener::bind(address).await.map_err(fault)
+}
+
+/// `:8080` means every interface, as it does to Kubernetes' own programs.
+fn address(text: &str) -> Result<SocketAddr, &'static str> {
+    let spelled_out = match text.rsplit_once(':') {
+        Some(("", port)) => format!("0.0.0.0:{port}"),
+        Some(("localhost", port)) => format!("127.0.0.1:{port}"),
+        _ => text.into(),
+    };
+    spelled_out.parse().map_err(|_| "write it like 127.0.0.1:8080, [::]:8080 or :8080")
+}

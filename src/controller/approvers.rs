@@ -1,0 +1,86 @@
+//! Keeps checking whether client CSRs can be approved past the policy. `kubeadm upgrade` puts the
+//! binding that allows it back.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use futures::StreamExt;
+use tracing::{info, warn};
+
+use super::Context;
+use crate::bypass::{self, Binding, Bypass};
+use crate::cluster::{self, Update};
+use crate::fleet::{Health, Inventory};
+use crate::objects::AnyObject;
+use crate::policy::Signer;
+
+const RESOURCES: [&str; 2] = ["clusterroles", "clusterrolebindings"];
+
+fn decides_clients(inventory: &Option<Inventory>) -> bool {
+    inventory.as_ref().is_some_and(|inventory| inventory.policy.signers.contains(&Signer::Client))
+}
+
+/// Reads RBAC only while `client` is among the signers, so a serving-only policy needs no access to it.
+pub(super) async fn run(context: Arc<Context>) {
+    let mut inventory = context.inventory.subscribe();
+    while inventory.wait_for(decides_clients).await.is_ok() {
+        follow(&context).await;
+        context.metrics.competing_approvers.set(0);
+        RESOURCES.iter().for_each(|resource| _ = context.metrics.watch_up.remove_label_values(&[resource]));
+    }
+}
+
+#[derive(Default)]
+struct Known<V> {
+    objects: HashMap<String, V>,
+    health: Health,
+}
+
+impl<V> Known<V> {
+    fn apply(&mut self, context: &Context, resource: &str, update: Update<V>) {
+        match update {
+            Update::Listed(objects) => {
+                self.objects = objects;
+                context.watch_health(resource, &mut self.health, Ok(()));
+            }
+            Update::Changed(name, Some(value)) => _ = self.objects.insert(name, value),
+            Update::Changed(name, None) => _ = self.objects.remove(&name),
+            Update::Failed(error) => context.watch_health(resource, &mut self.health, Err(error)),
+        }
+    }
+}
+
+async fn follow(context: &Context) {
+    let [role_query, binding_query] = bypass::queries();
+    let granting = |role: AnyObject| bypass::grants_nodeclient(&role).then_some(());
+    let mut role_updates = cluster::follow(context.client.clone(), role_query, granting);
+    let mut binding_updates = cluster::follow(context.client.clone(), binding_query, Binding::read);
+    let mut roles = Known::default();
+    let mut bindings = Known { objects: HashMap::new(), health: Health::Untried };
+    let mut inventory = context.inventory.subscribe();
+    let mut warned = BTreeSet::<Bypass>::new();
+    loop {
+        let current = inventory.borrow_and_update().clone();
+        let Some(Inventory { policy, .. }) = current.filter(|i| i.policy.signers.contains(&Signer::Client))
+        else {
+            return;
+        };
+        let granted =
+            bindings.objects.values().filter(|binding: &&Binding| roles.objects.contains_key(&binding.role));
+        let found: BTreeSet<_> =
+            granted.filter_map(|binding| binding.bypass(&policy.bootstrappers)).collect();
+        for new in found.difference(&warned) {
+            warn!(detail = %new.problem(), fix = %new.removal(), "a competing approver bypasses the policy");
+        }
+        for gone in warned.difference(&found) {
+            info!(binding = gone.binding, "a competing approver is gone");
+        }
+        context.metrics.competing_approvers.set(found.len() as i64);
+        warned = found;
+        tokio::select! {
+            Some(update) = role_updates.next() => roles.apply(context, RESOURCES[0], update),
+            Some(update) = binding_updates.next() => bindings.apply(context, RESOURCES[1], update),
+            _ = inventory.changed() => {}
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! `csr-warden run`: tasks that keep the evidence current, and the ones that act on it.
+
+mod approvers;
+mod budget;
+mod facts;
+mod leader;
+mod reload;
+mod reporter;
+mod requests;
+mod sources;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use kube::Client;
+use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::{mpsc, watch};
+use tokio::task::JoinSet;
+use tracing::{info, warn};
+
+pub use reload::Reloader;
+
+use crate::decision::ClusterFacts;
+use crate::fleet::{Health, Inventory};
+use crate::inventory::Loaded;
+use crate::telemetry::{self, Metrics};
+use leader::{Elector, Leadership};
+use reporter::Reporter;
+
+/// How long decisions wait for a source's first answer. Until then, another source's machine could be
+/// approved for a name that this one is about to contest.
+const FIRST_ANSWER: Duration = Duration::from_secs(2);
+
+pub struct Options {
+    pub policy: PathBuf,
+    pub listener: TcpListener,
+    pub dry_run: bool,
+    /// Where the Lease is, with leader election.
+    pub lease_namespace: Option<String>,
+}
+
+/// What the tasks share.
+struct Context {
+    client: Client,
+    dry_run: bool,
+    metrics: Arc<Metrics>,
+    reporter: Reporter,
+    leadership: Leadership,
+    /// `None` until the sources have had their first chance to answer.
+    inventory: watch::Sender<Option<Inventory>>,
+    cluster: watch::Sender<ClusterFacts>,
+    /// Sent when a refusal may be for want of a machine that an API has not been asked about yet.
+    wanting: watch::Sender<()>,
+}
+
+impl Context {
+    /// Records a watch's health, and logs when it changes.
+    fn watch_health(&self, resource: &str, health: &mut Health, result: Result<(), String>) {
+        let next = match result {
+            Ok(()) => Health::Up,
+            Err(error) => {
+                self.metrics.api_errors.with_label_values(&["watch"]).inc();
+                health.failed(error, jiff::Timestamp::now())
+            }
+        };
+        match (&*health, &next) {
+            (Health::Failing { .. }, Health::Up) => info!(resource, "watch restored"),
+            (Health::Up | Health::Untried, Health::Failing { error, .. }) => {
+                warn!(resource, %error, "watch failing")
+            }
+            _ => {}
+        }
+        self.metrics.watch_up.with_label_values(&[resource]).set(next.is_up().into());
+        *health = next;
+    }
+
+    fn cluster_is_tried(&self) -> bool {
+        let cluster = self.cluster.borrow();
+        cluster.nodes_health != Health::Untried && cluster.api_health != Health::Untried
+    }
+
+    /// Waits until there is evidence enough to start on.
+    async fn warmed_up(&self) {
+        let (mut inventory, mut cluster) = (self.inventory.subscribe(), self.cluster.subscribe());
+        let tried = async { while !self.cluster_is_tried() && cluster.changed().await.is_ok() {} };
+        _ = tokio::time::timeout(FIRST_ANSWER, tried).await;
+        _ = inventory.wait_for(Option::is_some).await;
+    }
+}
+
+/// Runs until SIGTERM or SIGINT. `loaded` is what `reloader` has just read.
+pub async fn run(client: Client, reloader: Reloader, loaded: Loaded, options: Options) -> Result<(), String> {
+    let listen = |kind| signal(kind).map_err(|error| format!("cannot take signals: {error}"));
+    let (mut terminate, mut interrupt) = (listen(SignalKind::terminate())?, listen(SignalKind::interrupt())?);
+    let metrics = Arc::new(Metrics::new(options.dry_run).map_err(|error| error.to_string())?);
+    let lease_namespace = options.lease_namespace.filter(|_| !options.dry_run);
+    let (mut elector, leadership) = Elector::new(&client, lease_namespace.as_deref(), &metrics);
+    let (reporter, events) = Reporter::new(&metrics, options.dry_run);
+    let context = Arc::new(Context {
+        dry_run: options.dry_run,
+        inventory: watch::Sender::new(None),
+        cluster: watch::Sender::default(),
+        wanting: watch::Sender::default(),
+        client,
+        metrics,
+        reporter,
+        leadership,
+    });
+    info!(version = env!("CARGO_PKG_VERSION"), policy = ?options.policy, dry_run = options.dry_run, "starting");
+
+    let (reloads, reloaded) = mpsc::channel(1);
+    let mut tasks = JoinSet::new();
+    tasks.spawn(reloader.run(loaded.policy.clone(), context.metrics.clone(), reloads));
+    tasks.spawn(sources::run(context.clone(), loaded, reloaded));
+    tasks.spawn(facts::follow_nodes(context.clone()));
+    tasks.spawn(facts::follow_api(context.clone()));
+    tasks.spawn(requests::run(context.clone()));
+    tasks.spawn(reporter::write_events(context.clone(), events));
+    tasks.spawn(approvers::run(context.clone()));
+    tasks.spawn(serve(context.clone(), options.listener));
+
+    // Every task is meant to run for ever, so the process ends with any of them and is restarted.
+    let outcome = tokio::select! {
+        _ = terminate.recv() => Ok(()),
+        _ = interrupt.recv() => Ok(()),
+        () = elector.run() => Err("leader election ended".into()),
+        ended = tasks.join_next() => Err(format!("a task ended: {ended:?}")),
+    };
+    tasks.shutdown().await;
+    elector.release().await;
+    info!("stopped");
+    outcome
+}
+
+/// Readiness never goes back, so a source that a reload adds does not take the webhook out of service.
+async fn serve(context: Arc<Context>, listener: TcpListener) {
+    let (registry, ready) = (context.metrics.registry.clone(), Arc::new(AtomicBool::new(false)));
+    let is_ready = move || {
+        let tried = |inventory: &Inventory| !inventory.health.contains(&Health::Untried);
+        let now = context.inventory.borrow().as_ref().is_some_and(tried) && context.cluster_is_tried();
+        ready.fetch_or(now, Ordering::Relaxed) || now
+    };
+    if let Ok(address) = listener.local_addr() {
+        info!(%address, "listening");
+    }
+    if let Err(error) = telemetry::serve(listener, registry, is_ready).await {
+        warn!(%error, "cannot serve metrics");
+    }
+}

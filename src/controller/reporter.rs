@@ -1,0 +1,118 @@
+//! Events, and the rate limit that they share with the log lines about the same things.
+
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use futures::StreamExt;
+use prometheus::IntCounter;
+use serde::de::IgnoredAny;
+use serde_json::json;
+use tokio::sync::mpsc;
+use tokio::time::Instant;
+use tracing::warn;
+
+use super::Context;
+use super::budget::Budget;
+use crate::objects::Meta;
+use crate::telemetry::Metrics;
+
+const QUEUE: usize = 1024;
+const ATTEMPTS: u32 = 4;
+
+/// An Event about a cluster-wide object. Such Events live in the namespace `default`.
+pub(super) struct Event {
+    pub api_version: &'static str,
+    pub kind: &'static str,
+    pub about: Meta,
+    /// An object gets one Event for each action and reason, across restarts and replicas too.
+    pub action: &'static str,
+    pub reason: &'static str,
+    pub warning: bool,
+    pub message: String,
+}
+
+pub(super) struct Reporter {
+    /// With the time of the last notice that reports are being left out.
+    budget: Mutex<(Budget, Option<Instant>)>,
+    unreported: IntCounter,
+    /// `None` in a dry run.
+    events: Option<mpsc::Sender<Event>>,
+}
+
+impl Reporter {
+    pub fn new(metrics: &Metrics, dry_run: bool) -> (Self, Option<mpsc::Receiver<Event>>) {
+        let (events, queue) = (!dry_run).then(|| mpsc::channel(QUEUE)).unzip();
+        (Self { budget: Mutex::default(), unreported: metrics.unreported.clone(), events }, queue)
+    }
+
+    /// Whether one more thing that `who` caused may be logged and made an Event.
+    pub fn allows(&self, who: &str) -> bool {
+        let now = Instant::now();
+        let (budget, noticed) = &mut *self.budget.lock().unwrap_or_else(PoisonError::into_inner);
+        if budget.allows(who, now) {
+            return true;
+        }
+        self.unreported.inc();
+        if noticed.is_none_or(|at| now - at > Duration::from_secs(30)) {
+            *noticed = Some(now);
+            warn!(
+                cause = who,
+                total = self.unreported.get(),
+                "too many reports; some get no log line or Event"
+            );
+        }
+        false
+    }
+
+    /// Never waits: an Event is not worth delaying a decision for.
+    pub fn event(&self, event: Event) {
+        if self.events.as_ref().is_some_and(|events| events.try_send(event).is_err()) {
+            self.unreported.inc();
+        }
+    }
+}
+
+pub(super) async fn write_events(context: Arc<Context>, queue: Option<mpsc::Receiver<Event>>) {
+    let Some(mut queue) = queue else { return std::future::pending().await };
+    futures::stream::poll_fn(|task| queue.poll_recv(task))
+        .for_each_concurrent(2, |event| write(&context, event))
+        .await;
+}
+
+async fn write(context: &Context, event: Event) {
+    let Event { api_version, kind, about, action, reason, warning, message } = event;
+    let now = format!("{:.0}", jiff::Timestamp::now());
+    let body = json!({
+        "metadata": {"name": format!("csr-warden.{}.{action}-{reason}", about.uid).to_lowercase()},
+        "involvedObject": {"apiVersion": api_version, "kind": kind, "name": about.name, "uid": about.uid},
+        "type": if warning { "Warning" } else { "Normal" },
+        "action": action,
+        "reason": reason,
+        "message": message,
+        "source": {"component": "csr-warden"},
+        "reportingComponent": "csr-warden",
+        "firstTimestamp": now,
+        "lastTimestamp": now,
+        "count": 1,
+    });
+    for attempt in 1..=ATTEMPTS {
+        let create = async {
+            let events = kube::core::Request::new("/api/v1/namespaces/default/events");
+            let request = events
+                .create(&Default::default(), body.to_string().into())
+                .map_err(kube::Error::BuildRequest)?;
+            context.client.request::<IgnoredAny>(request).await
+        };
+        let Some(error) = context.leadership.write(create).await.err().filter(|e| e.code != Some(409)) else {
+            return;
+        };
+        context.metrics.api_errors.with_label_values(&["event"]).inc();
+        if attempt == ATTEMPTS || error.code.is_some_and(|code| code < 500 && code != 429) {
+            if context.reporter.allows("Events") {
+                warn!(%error, "cannot write an Event");
+            }
+            return;
+        }
+        tokio::time::sleep(error.retry_after.max(Duration::from_millis(250) * attempt)).await;
+    }
+}

@@ -1,0 +1,46 @@
+//! Writes a decision to a CSR's `approval` subresource.
+
+use kube::api::{GetParams, PostParams};
+use kube::core::Request;
+use kube::{Client, Error};
+use serde::de::IgnoredAny;
+use serde_json::{Value, json};
+
+use crate::decision::{Decision, Verdict};
+use crate::objects::{Csr, items_at};
+
+const CSRS: &str = "/apis/certificates.k8s.io/v1/certificatesigningrequests";
+/// The reply is of no use, so it is asked for at its smallest.
+const METADATA_ONLY: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
+
+/// The write carries the version that was judged, so it fails if anyone has touched the CSR since.
+/// The API server ignores its spec but takes its metadata and conditions, so those are sent as they are.
+pub(super) async fn write(client: &Client, csr: &Csr, decision: &Decision) -> kube::Result<()> {
+    let (api, meta) = (Request::new(CSRS), &csr.meta);
+    let present: Value = match csr.bare {
+        true => json!({"metadata": {"name": meta.name, "generateName": meta.generate_name}}),
+        false => {
+            client.request(api.get(&meta.name, &GetParams::default()).map_err(Error::BuildRequest)?).await?
+        }
+    };
+    let mut metadata = present.get("metadata").and_then(Value::as_object).cloned().unwrap_or_default();
+    metadata.insert("resourceVersion".into(), meta.resource_version.as_str().into());
+    let mut conditions = items_at(&present, "/status/conditions").to_vec();
+    conditions.push(json!({
+        "type": if decision.verdict == Verdict::Approve { "Approved" } else { "Denied" },
+        "status": "True",
+        "reason": decision.reason,
+        "message": decision.message,
+    }));
+    let body = json!({
+        "apiVersion": "certificates.k8s.io/v1",
+        "kind": "CertificateSigningRequest",
+        "metadata": metadata,
+        "status": {"conditions": conditions},
+    });
+    let manager = PostParams { field_manager: Some("csr-warden".into()), dry_run: false };
+    let request = api.replace_subresource("approval", &meta.name, &manager, body.to_string().into());
+    let mut request = request.map_err(Error::BuildRequest)?;
+    request.headers_mut().insert(http::header::ACCEPT, http::HeaderValue::from_static(METADATA_ONLY));
+    client.request::<IgnoredAny>(request).await.map(drop)
+}

@@ -1,0 +1,131 @@
+//! What happens to one CSR when its turn comes.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::FutureExt;
+use jiff::Timestamp;
+use tracing::{debug, warn};
+
+use super::table::{Stage, Waiting};
+use super::{Reconciler, approval, report};
+use crate::cluster::CallError;
+use crate::decision::{ClusterFacts, Decision, DnsAnswers, Evidence, Reason, Verdict, decide};
+use crate::dns::Resolver;
+use crate::objects::{Csr, Outcome};
+
+/// DNS sends no notice of a change, so it is asked again.
+const DNS_RETRY: Duration = Duration::from_secs(5);
+const FIRST_BACKOFF: Duration = Duration::from_millis(100);
+const LONGEST_BACKOFF: Duration = Duration::from_secs(8);
+
+impl Reconciler {
+    pub(super) fn judge(&mut self, name: &str) {
+        let context = self.context.clone();
+        let (inventory, cluster) = (context.inventory.borrow(), context.cluster.borrow());
+        let known = self.table.tracked.get_mut(name).filter(|known| known.stage == Stage::Queued);
+        let (Some(known), Some(inventory)) = (known, inventory.as_ref()) else { return };
+        let csr = known.csr.clone();
+        let now = match csr.outcome {
+            Outcome::Approved { at: Some(at), .. } => at,
+            _ => Timestamp::now(),
+        };
+        let mut decision =
+            decide(&csr.request, Evidence { inventory, cluster: &cluster, dns: &known.dns }, now);
+
+        let (stage, pause) = if !decision.lookups.is_empty() {
+            let settings = &inventory.policy.dns;
+            let resolver = self.resolver.take().filter(|resolver| resolver.settings() == settings);
+            let resolver = self.resolver.insert(resolver.unwrap_or_else(|| Resolver::new(settings))).clone();
+            let lookups = std::mem::take(&mut decision.lookups);
+            self.lookups.push(async move { (csr, resolver.answer(lookups).await) }.boxed());
+            (Stage::Busy, None)
+        } else if let Outcome::Approved { reason: theirs, .. } = &csr.outcome {
+            match decision.reason {
+                Reason::SourceUnavailable => (Stage::Idle, None),
+                Reason::DNSUnavailable => (Stage::Idle, Some(DNS_RETRY)),
+                _ if is_bypass(&csr, &decision, &cluster) => {
+                    report::bypassed(&context, &csr, &decision, theirs);
+                    (Stage::Done, None)
+                }
+                _ => (Stage::Done, None),
+            }
+        } else if matches!(decision.verdict, Verdict::Approve | Verdict::Deny) && !context.dry_run {
+            let (context, seen) = (context.clone(), known.seen);
+            self.table.queue.write_started(&csr.request.username);
+            let write = async move {
+                let result =
+                    context.leadership.write(approval::write(&context.client, &csr, &decision)).await;
+                if result.is_ok() {
+                    report::decided(&context, &csr, &decision, seen);
+                }
+                (csr, result)
+            };
+            self.writes.push(write.boxed());
+            (Stage::Busy, None)
+        } else {
+            let Decision { verdict, reason, .. } = decision;
+            let pending = || Waiting::new(context.metrics.pending.with_label_values(&[reason.as_str()]));
+            known.waiting = (verdict == Verdict::Wait).then(pending);
+            if known.said.extract_if(.., |said| *said == (verdict, reason)).count() == 0 {
+                report::decided(&context, &csr, &decision, known.seen);
+            }
+            known.said.push((verdict, reason));
+            let by_time = decision.recheck_at.map(|at| at.duration_since(now).unsigned_abs());
+            let by_dns = (verdict == Verdict::Wait && !known.dns.is_empty()).then_some(DNS_RETRY);
+            (Stage::Idle, by_time.into_iter().chain(by_dns).min())
+        };
+        self.table.settle(name, stage, pause);
+    }
+
+    pub(super) fn looked_up(&mut self, csr: &Arc<Csr>, answers: DnsAnswers) {
+        if let Some(known) = self.table.still(csr) {
+            known.dns.extend(answers);
+            self.table.enqueue(&csr.meta.name);
+        }
+    }
+
+    /// After a failure the CSR is judged afresh, since the evidence may have moved on.
+    pub(super) fn written(&mut self, csr: &Arc<Csr>, result: Result<(), CallError>) {
+        self.table.queue.write_ended(&csr.request.username);
+        match &result {
+            Err(error) if matches!(error.code, Some(404 | 409)) => {
+                debug!(csr = report::name(csr), %error, "the request changed before it was decided");
+            }
+            Err(error) => {
+                self.context.metrics.api_errors.with_label_values(&["approval"]).inc();
+                if self.context.reporter.allows("failed writes") {
+                    warn!(csr = report::name(csr), %error, "cannot write the decision; will try again");
+                }
+            }
+            Ok(()) => {}
+        }
+        let Some(known) = self.table.still(csr) else { return };
+        match result {
+            Ok(()) => {
+                known.waiting = None;
+                self.table.settle(&csr.meta.name, Stage::Done, None);
+            }
+            Err(error) => {
+                let pause = (FIRST_BACKOFF * 2_u32.pow(known.failures.min(10))).min(LONGEST_BACKOFF);
+                known.failures += 1;
+                self.table.settle(&csr.meta.name, Stage::BackingOff, Some(pause.max(error.retry_after)));
+            }
+        }
+    }
+}
+
+/// A Node that joined with the very certificate in question does not show that the policy was against it.
+fn is_bypass(csr: &Csr, decision: &Decision, cluster: &ClusterFacts) -> bool {
+    let joined_since = || {
+        let node = cluster.nodes.get(csr.request.body.content().ok()?.node_name()?)?;
+        Some(node.meta.creation_timestamp? >= csr.request.created_at?)
+    };
+    match decision.verdict {
+        Verdict::Approve | Verdict::Ignore => false,
+        _ if decision.reason == Reason::NodeExists && decision.violations.len() == 1 => {
+            joined_since() != Some(true)
+        }
+        Verdict::Deny | Verdict::Wait => true,
+    }
+}

@@ -1,0 +1,160 @@
+//! The CSR reconciler: one loop over a watch, with its own queue. kube-runtime's `Controller` serves
+//! objects in order of arrival, so there a flood would delay everyone.
+
+mod approval;
+mod judge;
+mod queue;
+mod report;
+mod table;
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::StreamExt;
+use futures::future::BoxFuture;
+use futures::stream::FuturesUnordered;
+use kube::runtime::watcher::Event;
+use tokio::time::{Instant, MissedTickBehavior, sleep_until};
+
+use super::Context;
+use crate::cluster::{self, CallError, Query};
+use crate::decision::{DnsAnswers, Reason, Verdict};
+use crate::dns::Resolver;
+use crate::fleet::Health;
+use crate::objects::{Csr, Outcome};
+use crate::policy::Signer;
+use table::Table;
+
+const RESOURCE: &str = "certificatesigningrequests";
+/// Writes under way at once.
+const WRITES: usize = 24;
+/// CSRs judged before the loop looks up again.
+const BATCH: usize = 32;
+/// Changes of evidence within this time share one pass over the waiting CSRs.
+const SWEEP_GAP: Duration = Duration::from_millis(100);
+
+/// Work that ends with a `T` for some CSR.
+type UnderWay<T> = FuturesUnordered<BoxFuture<'static, (Arc<Csr>, T)>>;
+
+struct Reconciler {
+    context: Arc<Context>,
+    table: Table,
+    writes: UnderWay<Result<(), CallError>>,
+    lookups: UnderWay<DnsAnswers>,
+    resolver: Option<Resolver>,
+    health: Health,
+    /// During a list, the tracked CSRs that it has not shown yet.
+    unlisted: HashSet<String>,
+}
+
+pub(super) async fn run(context: Arc<Context>) {
+    let mut events = cluster::events::<Csr>(context.client.clone(), Query::csrs()).ready_chunks(500);
+    let (mut inventory, mut facts) = (context.inventory.subscribe(), context.cluster.subscribe());
+    let mut leadership = context.leadership.clone();
+    let mut warming = std::pin::pin!(context.warmed_up());
+    let mut gauges = tokio::time::interval(Duration::from_secs(1));
+    gauges.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    let (mut warm, mut stale, mut next_sweep) = (false, false, Instant::now());
+    let mut this = Reconciler {
+        context: context.clone(),
+        table: Table::default(),
+        writes: FuturesUnordered::new(),
+        lookups: FuturesUnordered::new(),
+        resolver: None,
+        health: Health::Untried,
+        unlisted: HashSet::new(),
+    };
+    loop {
+        let may_judge = warm && leadership.is_leader();
+        if may_judge {
+            this.judge_some();
+        }
+        let timer = this.table.next_timer();
+        tokio::select! {
+            batch = events.next() => match batch {
+                Some(batch) => batch.into_iter().for_each(|event| this.observe(event)),
+                None => return,
+            },
+            Some((csr, result)) = this.writes.next() => this.written(&csr, result),
+            Some((csr, answers)) = this.lookups.next() => this.looked_up(&csr, answers),
+            () = tokio::task::yield_now(), if may_judge && this.has_work() => {}
+            () = sleep_until(timer.unwrap_or(next_sweep)), if timer.is_some() => this.table.fire_timers(Instant::now()),
+            _ = inventory.changed(), if !stale => stale = true,
+            _ = facts.changed(), if !stale => stale = true,
+            () = sleep_until(next_sweep), if stale => {
+                let started = Instant::now();
+                this.table.sweep();
+                (stale, next_sweep) = (false, started + SWEEP_GAP);
+            }
+            () = leadership.changed() => if !leadership.is_leader() {
+                this.stand_by();
+            },
+            () = &mut warming, if !warm => warm = true,
+            _ = gauges.tick() => this.measure_waits(),
+        }
+    }
+}
+
+impl Reconciler {
+    fn has_work(&self) -> bool {
+        self.writes.len() < WRITES && self.table.queue.is_ready()
+    }
+
+    fn judge_some(&mut self) {
+        for _ in 0..BATCH {
+            let Some(name) = self.has_work().then(|| self.table.queue.pop()).flatten() else { return };
+            self.judge(&name);
+        }
+    }
+
+    /// CSRs do not depend on each other, so each is taken as the list shows it.
+    fn observe(&mut self, event: Result<Event<Csr>, String>) {
+        match event {
+            Ok(Event::Init) => self.unlisted = self.table.tracked.keys().cloned().collect(),
+            Ok(Event::InitApply(csr) | Event::Apply(csr)) => {
+                self.unlisted.remove(&csr.meta.name);
+                self.take(csr);
+            }
+            Ok(Event::InitDone) => {
+                std::mem::take(&mut self.unlisted).iter().for_each(|name| self.table.remove(name));
+                self.context.watch_health(RESOURCE, &mut self.health, Ok(()));
+            }
+            Ok(Event::Delete(csr)) => self.table.remove(&csr.meta.name),
+            Err(error) => self.context.watch_health(RESOURCE, &mut self.health, Err(error)),
+        }
+    }
+
+    /// Keeps the pending CSRs, and the ones that another approved, which are compared with the policy.
+    fn take(&mut self, csr: Csr) {
+        let is_kubelets = Signer::named(&csr.request.signer_name).is_some();
+        match &csr.outcome {
+            Outcome::Pending if is_kubelets => return self.table.put(csr),
+            Outcome::Approved { reason, .. } if is_kubelets && reason != Reason::MachineVerified.as_str() => {
+                return self.table.put(csr);
+            }
+            Outcome::Denied { reason } if self.context.dry_run => {
+                let last_said = self.table.tracked.get(&csr.meta.name).and_then(|known| known.said.last());
+                if last_said.is_some_and(|(verdict, _)| *verdict == Verdict::Approve) {
+                    report::overruled(&self.context, &csr, reason);
+                }
+            }
+            _ => {}
+        }
+        self.table.remove(&csr.meta.name);
+    }
+
+    /// Only the leader counts what is waiting. The queue keeps it all for when this replica leads again.
+    fn stand_by(&mut self) {
+        if self.table.tracked.values_mut().filter_map(|known| known.waiting.take()).count() > 0 {
+            self.table.sweep();
+        }
+    }
+
+    fn measure_waits(&self) {
+        let waiting = self.table.tracked.values().filter(|known| known.waiting.is_some());
+        let oldest = waiting.min_by_key(|known| known.csr.request.created_at);
+        let seconds = oldest.map_or(0, |known| report::age(&known.csr, known.seen).as_secs());
+        self.context.metrics.oldest_pending.set(seconds as i64);
+    }
+}

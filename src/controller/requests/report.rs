@@ -1,0 +1,95 @@
+//! Counts and logs decisions, and makes Events of refusals.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use tokio::time::Instant;
+use tracing::{debug, info, warn};
+
+use crate::controller::Context;
+use crate::controller::reporter::Event;
+use crate::decision::{Decision, Reason, Verdict};
+use crate::objects::Csr;
+use crate::policy::Signer;
+use crate::text::clip;
+
+fn signer(csr: &Csr) -> &'static str {
+    Signer::named(&csr.request.signer_name).map_or("other", Signer::as_str)
+}
+
+/// Its requester chooses a CSR's name, of any length.
+pub(super) fn name(csr: &Csr) -> String {
+    clip(csr.meta.name.clone(), 253)
+}
+
+/// Creation times are whole seconds, so the moment it was first seen is the better measure for a new CSR.
+pub(super) fn age(csr: &Csr, seen: Instant) -> Duration {
+    let by_clock =
+        csr.request.created_at.and_then(|at| Duration::try_from(Timestamp::now().duration_since(at)).ok());
+    seen.elapsed().max(by_clock.unwrap_or_default().saturating_sub(Duration::from_secs(1)))
+}
+
+/// Call it once for each CSR, verdict and reason.
+pub(super) fn decided(context: &Context, csr: &Csr, decision: &Decision, seen: Instant) {
+    let Decision { verdict, reason, message, .. } = decision;
+    let (signer, requester) = (signer(csr), csr.request.username.as_str());
+    context.metrics.decisions.with_label_values(&[signer, verdict.as_str(), reason.as_str()]).inc();
+    if matches!(verdict, Verdict::Approve | Verdict::Deny) {
+        context.metrics.latency.with_label_values(&[signer]).observe(age(csr, seen).as_secs_f64());
+    }
+    if matches!(reason, Reason::UnknownMachine | Reason::DNSNameNotAllowed | Reason::AddressNotAllowed) {
+        context.wanting.send_replace(());
+    }
+
+    macro_rules! log {
+        ($level:ident, $done:literal, $dry:literal) => {
+            $level!(
+                csr = name(csr), requester, signer, %verdict, %reason, detail = %message,
+                "{}", if context.dry_run { $dry } else { $done }
+            )
+        };
+    }
+    match verdict {
+        Verdict::Approve => return log!(info, "approved", "would approve"),
+        Verdict::Ignore if *reason == Reason::OtherSigner => return log!(debug, "ignored", "would ignore"),
+        _ if !context.reporter.allows(requester) => return,
+        Verdict::Ignore => return log!(info, "ignored", "would ignore"),
+        Verdict::Wait => log!(info, "waiting", "would wait"),
+        Verdict::Deny => log!(warn, "denied", "would deny"),
+    }
+    context.reporter.event(Event {
+        api_version: "certificates.k8s.io/v1",
+        kind: "CertificateSigningRequest",
+        about: csr.meta.clone(),
+        action: verdict.as_str(),
+        reason: reason.as_str(),
+        warning: *verdict == Verdict::Deny,
+        message: message.clone(),
+    });
+}
+
+/// Another approver let through what the policy refuses.
+pub(super) fn bypassed(context: &Context, csr: &Csr, decision: &Decision, their_reason: &str) {
+    let (signer, requester, reason) = (signer(csr), csr.request.username.as_str(), decision.reason);
+    context.metrics.bypassed.with_label_values(&[signer, reason.as_str()]).inc();
+    if context.reporter.allows(requester) {
+        warn!(
+            csr = name(csr), requester, signer, %reason, their_reason = clip(their_reason.into(), 253),
+            detail = %decision.message, "another approver approved a request that the policy refuses"
+        );
+    }
+}
+
+/// In a dry run, the approver in place refused what the policy allows.
+pub(super) fn overruled(context: &Context, csr: &Csr, their_reason: &str) {
+    let requester = csr.request.username.as_str();
+    if context.reporter.allows(requester) {
+        warn!(
+            csr = name(csr),
+            requester,
+            signer = signer(csr),
+            their_reason = clip(their_reason.into(), 253),
+            "another approver denied a request that the policy allows"
+        );
+    }
+}

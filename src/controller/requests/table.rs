@@ -1,0 +1,148 @@
+//! The CSRs that still need attention, and when each is next looked at.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+use std::time::Duration;
+
+use prometheus::IntGauge;
+use tokio::time::Instant;
+
+use super::queue::FairQueue;
+use crate::decision::{DnsAnswers, Reason, Verdict};
+use crate::objects::Csr;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Stage {
+    /// Judged; new evidence or its timer queues it again.
+    Idle,
+    Queued,
+    /// A write or a lookup is under way.
+    Busy,
+    /// A write failed; only its timer queues it again.
+    BackingOff,
+    Done,
+}
+
+pub(super) struct Tracked {
+    pub csr: Arc<Csr>,
+    pub seen: Instant,
+    pub stage: Stage,
+    /// What has been reported of it.
+    pub said: Vec<(Verdict, Reason)>,
+    pub waiting: Option<Waiting>,
+    pub failures: u32,
+    pub dns: DnsAnswers,
+    timer: Option<Instant>,
+}
+
+/// Counts a CSR in a gauge for as long as it lives.
+pub(super) struct Waiting(IntGauge);
+
+impl Waiting {
+    pub fn new(gauge: IntGauge) -> Self {
+        gauge.inc();
+        Self(gauge)
+    }
+}
+
+impl Drop for Waiting {
+    fn drop(&mut self) {
+        self.0.dec();
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Table {
+    pub tracked: HashMap<String, Tracked>,
+    pub queue: FairQueue,
+    timers: BTreeSet<(Instant, String)>,
+}
+
+impl Table {
+    /// Takes a new CSR, or a new version of one.
+    pub fn put(&mut self, csr: Csr) {
+        let name = csr.meta.name.clone();
+        let same =
+            |known: &&mut Tracked| known.csr.meta.uid == csr.meta.uid && known.csr.outcome == csr.outcome;
+        match self.tracked.get_mut(&name).filter(same) {
+            Some(known) if known.stage == Stage::Done => return,
+            Some(known) if known.csr.meta.resource_version == csr.meta.resource_version => return,
+            Some(known) => known.csr = Arc::new(csr),
+            None => {
+                self.remove(&name);
+                let fresh = Tracked {
+                    csr: Arc::new(csr),
+                    seen: Instant::now(),
+                    stage: Stage::Idle,
+                    said: Vec::new(),
+                    waiting: None,
+                    failures: 0,
+                    dns: DnsAnswers::new(),
+                    timer: None,
+                };
+                self.tracked.insert(name.clone(), fresh);
+            }
+        }
+        self.enqueue(&name);
+    }
+
+    pub fn remove(&mut self, name: &str) {
+        self.set_timer(name, None);
+        self.tracked.remove(name);
+        if self.tracked.is_empty() {
+            self.tracked.shrink_to(64);
+        }
+    }
+
+    pub fn enqueue(&mut self, name: &str) {
+        if let Some(known) = self.tracked.get_mut(name).filter(|known| known.stage != Stage::Queued) {
+            known.stage = Stage::Queued;
+            self.queue.push(&known.csr.request.username, name.into());
+        }
+    }
+
+    /// Queues every CSR that new evidence may move.
+    pub fn sweep(&mut self) {
+        for (name, known) in self.tracked.iter_mut().filter(|(_, known)| known.stage == Stage::Idle) {
+            known.stage = Stage::Queued;
+            self.queue.push(&known.csr.request.username, name.clone());
+        }
+    }
+
+    /// The entry for a CSR whose write or lookup has ended, unless it has changed meanwhile.
+    pub fn still(&mut self, csr: &Arc<Csr>) -> Option<&mut Tracked> {
+        self.tracked.get_mut(&csr.meta.name).filter(|known| Arc::ptr_eq(&known.csr, csr))
+    }
+
+    /// Ends a CSR's turn. A sweep does not put off an earlier timer, which may be the one for DNS.
+    pub fn settle(&mut self, name: &str, stage: Stage, pause: Option<Duration>) {
+        let Some(known) = self.tracked.get_mut(name) else { return };
+        known.stage = stage;
+        let earlier = known.timer.filter(|_| stage == Stage::Idle);
+        let at = pause.and_then(|pause| Instant::now().checked_add(pause));
+        self.set_timer(name, at.map(|at| earlier.map_or(at, |earlier| earlier.min(at))));
+    }
+
+    fn set_timer(&mut self, name: &str, at: Option<Instant>) {
+        let Some(known) = self.tracked.get_mut(name) else { return };
+        if let Some(old) = std::mem::replace(&mut known.timer, at) {
+            self.timers.remove(&(old, name.into()));
+        }
+        self.timers.extend(at.map(|at| (at, name.into())));
+    }
+
+    pub fn next_timer(&self) -> Option<Instant> {
+        self.timers.first().map(|(at, _)| *at)
+    }
+
+    /// Their DNS answers are dropped, so that nothing is denied on an old one.
+    pub fn fire_timers(&mut self, now: Instant) {
+        while let Some((_, name)) = self.timers.first().filter(|(at, _)| *at <= now).cloned() {
+            self.set_timer(&name, None);
+            if let Some(known) = self.tracked.get_mut(&name) {
+                known.dns = DnsAnswers::new();
+            }
+            self.enqueue(&name);
+        }
+    }
+}
