@@ -54,7 +54,7 @@ fn bad_files_stop_the_start(cluster: &Cluster) {
     let bad_policy = warden(cluster, "graze: 1h").spawn();
     let bad_machines = warden(cluster, "").file("machines.yaml", &MACHINES.replace("2.2", "2.256")).spawn();
     for (warden, says) in
-        [(bad_policy, ["policy.yaml:4", "graze"]), (bad_machines, ["machines.yaml:3", "2.256"])]
+        [(bad_policy, ["policy.yaml, line 4", "graze"]), (bad_machines, ["machines.yaml, line 3", "2.256"])]
     {
         assert_eq!(warden.wait_exit().code(), Some(2));
         assert!(says.iter().all(|text| warden.log().contains(text)), "{}", warden.log());

@@ -33,7 +33,9 @@ fn a_verdict_is_written_only_to_the_request_that_was_judged_and_holds_up_no_othe
     let proxy = Proxy::start(&cluster);
     let (api, played) = (Api::clone(&cluster), Mutex::new(HashSet::new()));
     proxy.intercept(move |call| match call.decides() {
-        Some("always-fails") => Action::Fail(500),
+        Some("always-fails" | "retired") if call.body["status"]["conditions"][0]["type"] == "Approved" => {
+            Action::Fail(500)
+        }
         Some(name) if played.lock().unwrap().insert(name.to_owned()) => interfere(&api, name),
         _ => Action::Forward,
     });
@@ -57,6 +59,12 @@ fn a_verdict_is_written_only_to_the_request_that_was_judged_and_holds_up_no_othe
     assert_eq!(cluster.find(&format!("{CSRS}/deleted")), None);
     assert_eq!(cluster.verdict("always-fails"), None);
     warden.wait_metric_above("csr_warden_api_errors_total", &[], 0.0);
+
+    // A write that is tried again rests on the evidence of that moment.
+    cluster.submit(&sound(1).name("retired"));
+    lab::until("a failed approval", || proxy.calls().iter().any(|call| call.decides() == Some("retired")));
+    warden.write("machines.csv", "name,addresses\nm0,192.0.2.0\n");
+    cluster.expect_denied("retired", "UnknownMachine");
 
     proxy.intercept(|_| Action::Forward);
     cluster.expect_approved("always-fails");
