@@ -69,8 +69,11 @@ groups:
           summary: The watch on {{ $labels.resource }} is broken.
           runbook: docs/runbook.md#csrwardenwatchdown
 
+      # A failing watch fires CsrWardenWatchDown or CsrWardenSourceDown instead.
       - alert: CsrWardenApiErrors
-        expr: sum without (instance, pod) (rate(csr_warden_api_errors_total{job="csr-warden"}[5m])) > 0
+        expr: >-
+          sum without (instance, pod)
+          (rate(csr_warden_api_errors_total{job="csr-warden", operation!="watch"}[5m])) > 0
         for: 15m
         labels: {severity: warning}
         annotations:
