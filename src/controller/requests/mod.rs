@@ -55,7 +55,7 @@ pub(super) async fn run(context: Arc<Context>) {
     let mut warming = std::pin::pin!(context.warmed_up());
     let mut gauges = tokio::time::interval(Duration::from_secs(1));
     gauges.set_missed_tick_behavior(MissedTickBehavior::Delay);
-    let (mut warm, mut stale, mut next_sweep) = (false, false, Instant::now());
+    let (mut warm, mut may_judge, mut stale, mut next_sweep) = (false, false, false, Instant::now());
     let mut this = Reconciler {
         context: context.clone(),
         table: Table::default(),
@@ -66,9 +66,12 @@ pub(super) async fn run(context: Arc<Context>) {
         unlisted: HashSet::new(),
     };
     loop {
-        let may_judge = warm && leadership.is_leader();
-        if may_judge {
-            this.judge_some();
+        let could_judge = std::mem::replace(&mut may_judge, warm && leadership.is_leader());
+        match (could_judge, may_judge) {
+            (true, true) => this.judge_some(),
+            (false, true) => this.table.sweep(),
+            (true, false) => this.stand_by(),
+            (false, false) => this.table.park(),
         }
         let timer = this.table.next_timer();
         tokio::select! {
@@ -87,9 +90,7 @@ pub(super) async fn run(context: Arc<Context>) {
                 this.table.sweep();
                 (stale, next_sweep) = (false, started + SWEEP_GAP);
             }
-            () = leadership.changed() => if !leadership.is_leader() {
-                this.stand_by();
-            },
+            () = leadership.changed() => {}
             () = &mut warming, if !warm => warm = true,
             _ = gauges.tick() => this.measure_waits(),
         }
@@ -144,11 +145,9 @@ impl Reconciler {
         self.table.remove(&csr.meta.name);
     }
 
-    /// Only the leader counts what is waiting. The queue keeps it all for when this replica leads again.
+    /// Only the leader counts what is waiting.
     fn stand_by(&mut self) {
-        if self.table.tracked.values_mut().filter_map(|known| known.waiting.take()).count() > 0 {
-            self.table.sweep();
-        }
+        self.table.tracked.values_mut().for_each(|known| known.waiting = None);
     }
 
     fn measure_waits(&self) {

@@ -109,6 +109,15 @@ impl Table {
         }
     }
 
+    /// Empties the queue unjudged. On a standby it would otherwise grow with every CSR that comes and goes.
+    pub fn park(&mut self) {
+        while let Some(name) = self.queue.pop() {
+            if let Some(known) = self.tracked.get_mut(&name).filter(|known| known.stage == Stage::Queued) {
+                known.stage = Stage::Idle;
+            }
+        }
+    }
+
     /// The entry for a CSR whose write or lookup has ended, unless it has changed meanwhile.
     pub fn still(&mut self, csr: &Arc<Csr>) -> Option<&mut Tracked> {
         self.tracked.get_mut(&csr.meta.name).filter(|known| Arc::ptr_eq(&known.csr, csr))
