@@ -3,7 +3,7 @@ HELM ?= helm
 VERSION := $(shell sed -n 's/^version: //p' manifests/chart/Chart.yaml)
 IMAGE ?= localhost/csr-warden:$(VERSION)
 
-.PHONY: help demo test e2e lint image manifests
+.PHONY: help demo test e2e bench lint image manifests
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-11s%s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -16,6 +16,9 @@ test: ## Run the unit, property and real-API-server tests; needs no root
 
 e2e: ## Run real kubelets in private namespaces; needs root, containerd, runc and umoci
 	$(CARGO) test --locked --test e2e
+
+bench: ## Measure speed and memory on a real API server; ONLY="drain latency" picks benchmarks
+	$(CARGO) bench --locked --bench load -- $(ONLY)
 
 lint: ## Run rustfmt, clippy and shellcheck
 	$(CARGO) fmt --all --check

@@ -1,0 +1,126 @@
+//! How fast a backlog that is waiting at start is approved.
+
+use std::process::Command;
+use std::time::Instant;
+
+use jiff::Timestamp;
+use lab::{Cluster, Csr, Process, Value};
+
+use crate::measure::Target::{AtLeast, AtMost};
+use crate::measure::{median, report, usage};
+use crate::observer::Observer;
+use crate::{ceiling, workload};
+
+const COUNT: usize = 1000;
+const ROUNDS: usize = 9;
+/// The built-in approver is slow enough for fewer to do.
+const CLIENT_COUNT: usize = 200;
+
+/// Approvals a second.
+struct Rates {
+    /// From the start, so with start-up and the list.
+    whole: f64,
+    /// From the first approval to the last.
+    steady: f64,
+}
+
+impl Rates {
+    fn of(seconds: &[f64]) -> Self {
+        let (first, last, count) = (seconds[0], seconds[seconds.len() - 1], seconds.len() as f64);
+        Self { whole: count / last, steady: (count - 1.0) / (last - first) }
+    }
+}
+
+pub fn serving() {
+    let cluster = Cluster::start();
+    let requests = workload::prepared((0..COUNT).map(|n| workload::serving(n, n)));
+    let blind = || {
+        workload::submit_all(&cluster, &requests);
+        let seconds: Vec<_> = ceiling::approve_all(&cluster).iter().map(|at| at.as_secs_f64()).collect();
+        workload::clear(&cluster, COUNT);
+        Rates::of(&seconds)
+    };
+    let ours = || {
+        workload::submit_all(&cluster, &requests);
+        let (warden, start) = (workload::warden(&cluster, workload::POLICY, COUNT), Timestamp::now());
+        let warden = warden.spawn();
+        workload::wait_decided(&warden, COUNT);
+        let (used, log) = (usage(&warden), warden.log());
+        drop(warden);
+        let lines = log.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+        let time = |line: Value| line["timestamp"].as_str().unwrap().parse::<Timestamp>().unwrap();
+        let approvals = lines.filter(|line| line["message"] == "approved").map(time);
+        let seconds: Vec<_> = approvals.map(|at| at.duration_since(start).as_secs_f64()).collect();
+        workload::clear(&cluster, COUNT);
+        (Rates::of(&seconds), used)
+    };
+
+    blind();
+    // The two alternate, and each ratio is of neighbours, so that a slow spell of the machine hits both.
+    let rounds: Vec<_> = (0..ROUNDS).map(|_| (blind(), ours())).collect();
+    let over = |figure: &dyn Fn(&Rates, &Rates, &crate::measure::Usage) -> f64| {
+        median(rounds.iter().map(|(blind, (ours, used))| figure(blind, ours, used)))
+    };
+    println!("  {COUNT} serving CSRs and {COUNT} machines; medians of {ROUNDS} rounds");
+    report("ceiling, start to last approval", over(&|blind, _, _| blind.whole), "/s", None);
+    report("csr-warden, start to last approval", over(&|_, ours, _| ours.whole), "/s", None);
+    report(
+        "  as a share of the ceiling",
+        over(&|blind, ours, _| ours.whole / blind.whole),
+        "",
+        Some(AtLeast(0.9)),
+    );
+    report("ceiling, first to last approval", over(&|blind, _, _| blind.steady), "/s", None);
+    report("csr-warden, first to last approval", over(&|_, ours, _| ours.steady), "/s", None);
+    report(
+        "  as a share of the ceiling",
+        over(&|blind, ours, _| ours.steady / blind.steady),
+        "",
+        Some(AtLeast(0.9)),
+    );
+    report(
+        "CPU for each CSR, start-up included",
+        over(&|_, _, used| used.cpu_ms / COUNT as f64),
+        "ms",
+        Some(AtMost(0.3)),
+    );
+    report("peak memory", over(&|_, _, used| used.peak_mib), "MiB", Some(AtMost(20.0)));
+}
+
+pub fn clients() {
+    let cluster = Cluster::start();
+    cluster.bind(
+        "system:certificates.k8s.io:certificatesigningrequests:nodeclient",
+        "Group",
+        "system:bootstrappers",
+    );
+    let requests = workload::prepared((0..CLIENT_COUNT).map(|n| Csr::bootstrap(&workload::name(n))));
+    let observer = Observer::new(&cluster, None);
+    let rate = |start: &dyn Fn() -> Box<dyn std::any::Any>| {
+        workload::submit_all(&cluster, &requests);
+        let (began, approver) = (Instant::now(), start());
+        let seconds: Vec<_> =
+            (0..CLIENT_COUNT).map(|_| (observer.next_approval() - began).as_secs_f64()).collect();
+        drop(approver);
+        workload::clear(&cluster, CLIENT_COUNT);
+        Rates::of(&seconds).steady
+    };
+    let built_in = || -> Box<dyn std::any::Any> {
+        let mut manager = Command::new(lab::kube_tool(lab::KUBERNETES, "kube-controller-manager"));
+        manager.args([
+            "--controllers=csrapproving",
+            "--leader-elect=false",
+            "--secure-port=0",
+            "--kubeconfig",
+        ]);
+        Box::new(Process::spawn("kube-controller-manager", manager.arg(cluster.kubeconfig())))
+    };
+    let policy = workload::POLICY.replace("[serving]", "[client]");
+    let ours = || -> Box<dyn std::any::Any> { Box::new(workload::warden(&cluster, &policy, COUNT).spawn()) };
+
+    let (theirs, ours) = (median((0..3).map(|_| rate(&built_in))), median((0..3).map(|_| rate(&ours))));
+    println!("  {CLIENT_COUNT} bootstrap CSRs, first to last approval; medians of 3 rounds");
+    report("kube-controller-manager, with its default rate limit", theirs, "/s", None);
+    report("csr-warden", ours, "/s", None);
+    report("  as a multiple of it", ours / theirs, "", None);
+}

@@ -1,0 +1,36 @@
+//! `make bench`: the release binary under load, on a real API server. Arguments pick benchmarks by name.
+
+mod ceiling;
+mod drain;
+mod endurance;
+mod fleet_size;
+mod large_cluster;
+mod latency;
+mod measure;
+mod observer;
+mod workload;
+
+const BINARY: &str = env!("CARGO_BIN_EXE_csr-warden");
+
+const BENCHMARKS: [(&str, fn()); 7] = [
+    ("drain", drain::serving),
+    ("clients", drain::clients),
+    ("latency", latency::run),
+    ("cluster", large_cluster::run),
+    ("fleet", fleet_size::run),
+    ("flood", endurance::flood),
+    ("soak", endurance::soak),
+];
+
+fn main() {
+    let wanted: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    let names = BENCHMARKS.map(|(name, _)| name);
+    assert!(wanted.iter().all(|name| names.contains(&name.as_str())), "the benchmarks are {names:?}");
+    println!("{}, kube-apiserver {}", measure::hardware(), lab::KUBERNETES);
+    for (name, run) in BENCHMARKS {
+        if wanted.is_empty() || wanted.iter().any(|each| each == name) {
+            println!("\n{name}");
+            run();
+        }
+    }
+}
