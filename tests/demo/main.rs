@@ -5,6 +5,7 @@ use lab::{Cluster, Csr, Warden};
 const POLICY: &str = include_str!("../../policies/netbird-names.yaml");
 const MACHINES: &str = include_str!("../../policies/netbird-names.machines.yaml");
 const MACHINES_FILE: &str = "netbird-names.machines.yaml";
+const INDENT: &str = "     ";
 const WIDTH: usize = 100;
 
 fn main() {
@@ -20,43 +21,42 @@ fn main() {
 
     println!("\n1. Machine dog-cp-1 joins as dog-cp-1.netbird.cloud, then asks for a serving certificate.");
     let node = "dog-cp-1.netbird.cloud";
-    for csr in [Csr::bootstrap(node), Csr::serving(node).dns(node).ip("203.0.113.10").ip("100.64.0.10")] {
+    let serving = Csr::serving(node).dns(node).ip("203.0.113.10").ip("100.64.0.10");
+    for (kind, csr) in [("client", Csr::bootstrap(node)), ("serving", serving)] {
         let verdict = cluster.expect_approved(&cluster.submit(&csr));
-        show("Approved", &verdict.reason, &verdict.message);
+        show(kind, "approved", &verdict.reason, &verdict.message);
     }
 
     println!("\n2. dog-worker-2 asks to join before it is in the machine file.");
     let late = cluster.submit(&Csr::bootstrap("dog-worker-2.netbird.cloud"));
     let event = cluster.expect_waiting(&late, "UnknownMachine");
-    show("Waiting", &event.reason, &event.message);
+    show("client", "waiting", &event.reason, &event.message);
     println!("   The machine is added to the file.");
     warden.write(MACHINES_FILE, &format!("{MACHINES}  - name: dog-worker-2\n"));
     let verdict = cluster.expect_approved(&late);
-    show("Approved", &verdict.reason, &verdict.message);
+    show("client", "approved", &verdict.reason, &verdict.message);
 
-    println!(
-        "\n3. dog-worker-1 asks for dog-cp-1's address. (grace is cut from 5m to 1s, to spare you the wait.)"
-    );
+    println!("\n3. dog-worker-1 asks for dog-cp-1's address. (The demo cuts grace from 5m to 1s.)");
     warden.write("policy.yaml", &POLICY.replace("grace: 5m", "grace: 1s"));
     let impostor = cluster.submit(&Csr::serving("dog-worker-1").dns("dog-worker-1").ip("203.0.113.10"));
     let verdict = cluster.expect_denied(&impostor, "AddressNotAllowed");
-    show("Denied", &verdict.reason, &verdict.message);
+    show("serving", "denied", &verdict.reason, &verdict.message);
 
     assert!(warden.terminate().success());
     drop((warden, cluster));
     println!("\nEverything is stopped and removed.");
 }
 
-/// Prints a verdict, wrapped under its own label.
-fn show(verdict: &str, reason: &str, message: &str) {
-    let mut line = format!("   {verdict:<9}{reason}:");
-    let indent = " ".repeat(11);
+/// Prints a verdict, with its message wrapped below it.
+fn show(signer: &str, verdict: &str, reason: &str, message: &str) {
+    println!("   {signer} CSR {verdict}: {reason}");
+    let mut line = String::from(INDENT);
     for word in message.split_whitespace() {
-        if line.len() + 1 + word.len() > WIDTH {
-            println!("{line}");
-            line.clone_from(&indent);
+        if line.len() + word.len() > WIDTH {
+            println!("{}", line.trim_end());
+            line = INDENT.into();
         }
-        line = format!("{line} {word}");
+        line = format!("{line}{word} ");
     }
-    println!("{line}");
+    println!("{}", line.trim_end());
 }
