@@ -71,6 +71,22 @@ fn expired_watches_throttling_and_outages_only_delay_verdicts() {
     burst.expect_right_verdicts(&cluster);
 }
 
+/// Nothing says that the connections are dead, and they never deliver again.
+#[test]
+fn connections_that_go_silent_are_noticed_and_replaced() {
+    let cluster = cluster();
+    let proxy = Proxy::start(&cluster);
+    let warden = warden(&cluster).kubeconfig(proxy.kubeconfig()).start();
+    Burst::submit(&cluster, 1).expect_right_verdicts(&cluster);
+
+    proxy.stall();
+    let burst = Burst::submit(&cluster, 5);
+    warden.wait_metric("csr_warden_watch_up", &[("resource", "certificatesigningrequests")], 0.0);
+    assert_eq!(warden.get("/healthz").unwrap().0, 200);
+    proxy.heal();
+    burst.expect_right_verdicts(&cluster);
+}
+
 fn fail_nodes(call: &Call) -> Action {
     if call.path.starts_with("/api/v1/nodes") { Action::Fail(500) } else { Action::Forward }
 }
