@@ -87,6 +87,10 @@ rules:
       sharedAddresses: [203.0.113.200]        # these move between the rule's machines
       withinNetworks: [203.0.113.0/24, 100.64.0.0/10, "2001:db8::/32"]   # a bound on every IP SAN
       withinNames: ['edge-[0-9]+(\..+)?']     # a bound on every DNS SAN
+      maxDNSNames: 3                          # a bound on their number; default: none
+      requireNodeNamePrefix: false            # default; true makes each start with the node's name
+      resolveAll: false                       # default; true makes DNS confirm every name and address
+      searchDomains: [netbird.cloud]          # where DNS is asked for a name with no dot
     client:
       bootstrap: true                         # default
       rename: true                            # default: false; the API server stops renames from 1.31

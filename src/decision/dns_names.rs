@@ -6,7 +6,7 @@ use super::identity::template_for;
 use super::{Case, Findings, Reason, Subject, reserved};
 use crate::fleet::Standing;
 use crate::names::HostName;
-use crate::text::{Quoted, list};
+use crate::text::{Quoted, count, list};
 
 pub(super) fn check(case: &Case, subject: &Subject, found: &mut Findings) {
     found.checking(Reason::DNSNameNotAllowed);
@@ -16,6 +16,20 @@ pub(super) fn check(case: &Case, subject: &Subject, found: &mut Findings) {
             found.refuse(Reason::DNSNameNotAllowed, format!("DNS name {} {problem}", Quoted(name)), &advice);
         }
     }
+    let asked = case.content.dns_names.len();
+    if let Some(most) = subject.rule.serving.max_dns_names.filter(|most| asked > *most) {
+        let names = list(case.content.dns_names.iter().map(Quoted), "and");
+        let problem = format!("the request has {}: {names}", count(asked, "DNS name"));
+        let advice = format!(
+            ". Machine {subject} is limited to {most}; to allow more, raise that rule's serving.maxDNSNames"
+        );
+        found.refuse(Reason::DNSNameNotAllowed, problem, &advice);
+    }
+}
+
+/// A bare prefix would give node `worker-1` the names of `worker-10`.
+fn continues(name: &HostName, node_name: &str) -> bool {
+    name.as_str().strip_prefix(node_name).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '-']))
 }
 
 fn fault(case: &Case, subject: &Subject, name: &HostName) -> Option<(String, String)> {
@@ -56,6 +70,14 @@ fn fault(case: &Case, subject: &Subject, name: &HostName) -> Option<(String, Str
              serving.withinNames"
         );
         return Some(("is outside withinNames".into(), advice));
+    }
+    if rule.serving.require_node_name_prefix && !continues(name, subject.node_name) {
+        let advice = format!(
+            ". Machine {subject} is limited to {}, alone or followed by a dot or a hyphen; to allow this name, turn \
+             off that rule's serving.requireNodeNamePrefix",
+            Quoted(subject.node_name)
+        );
+        return Some(("does not start with the node's name".into(), advice));
     }
     if is_api && (standing != Some(Standing::Own) || entry.self_reported) && !case.is_control_plane(subject) {
         let advice = format!(

@@ -7,7 +7,7 @@ use serde_saphyr::Spanned;
 
 use super::{Pattern, Span, Template};
 use crate::fleet::Machine;
-use crate::names::{LabelKey, LabelValue, Network, Taint};
+use crate::names::{HostName, LabelKey, LabelValue, Network, Taint};
 
 /// What the machines that fit `match` may be called and given.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -86,6 +86,15 @@ pub struct ServingRule {
     /// An IP SAN that passes only through `extraNetworks` must be what one of the DNS SANs resolves to.
     #[serde(rename = "verifyDNS")]
     pub verify_dns: bool,
+    /// Every DNS SAN must resolve, inside `withinNetworks`, and every IP SAN must be among the answers.
+    pub resolve_all: bool,
+    /// Where `verifyDNS` and `resolveAll` look for a name that has no dot. Default: at the root.
+    pub search_domains: Vec<HostName>,
+    /// The most DNS SANs in one request. Default: no bound.
+    #[serde(rename = "maxDNSNames")]
+    pub max_dns_names: Option<usize>,
+    /// Every DNS SAN must be the node's name, or go on from it after a dot or a hyphen.
+    pub require_node_name_prefix: bool,
 }
 
 impl ServingRule {
