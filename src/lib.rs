@@ -1,6 +1,6 @@
 //! Decides which machines become Kubernetes nodes.
 //!
-//! `request`, `policy`, `fleet` and `decision` are pure: no client, clock, file or network. The other
+//! `request`, `policy`, `fleet`, `decision` and `join` are pure: no client, clock, file or network. The other
 //! modules gather their inputs and act on their results.
 
 #![cfg_attr(
@@ -17,6 +17,7 @@ pub mod dns;
 pub mod document;
 pub mod fleet;
 pub mod inventory;
+pub mod join;
 pub mod kubelet;
 pub mod limits;
 pub mod names;

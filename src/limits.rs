@@ -38,6 +38,11 @@ pub const API_RECORDS: usize = 100_000;
 /// Bytes in a token file.
 pub const TOKEN_BYTES: usize = 16 * KIB;
 
+/// Bytes in one call to the webhook. The API server takes no request over 3 MiB.
+pub const WEBHOOK_BODY_BYTES: usize = 8 * MIB;
+/// Bytes in the webhook's certificate file, and in its key file.
+pub const WEBHOOK_PEM_BYTES: usize = MIB;
+
 /// Bytes in a file for `kubelet lint`. EC2 allows 16 KiB of user data.
 pub const KUBELET_FILE_BYTES: usize = 256 * KIB;
 /// Findings that `kubelet lint` shows for one file.

@@ -3,6 +3,7 @@
 mod check;
 mod kubelet;
 mod output;
+mod release;
 mod run;
 mod validate;
 
@@ -29,6 +30,7 @@ enum Command {
     Validate(validate::Args),
     #[command(subcommand)]
     Kubelet(kubelet::Command),
+    Release(release::Args),
     /// Print the JSON Schema of a policy file
     #[command(after_help = "Example:\n  csr-warden schema > policy.schema.json")]
     Schema,
@@ -95,6 +97,7 @@ async fn dispatch(command: Command) -> Result<Status, Failure> {
         Command::Check(args) => check::run(args).await,
         Command::Validate(args) => validate::run(args),
         Command::Kubelet(command) => kubelet::run(command).await,
+        Command::Release(args) => release::run(args).await,
         Command::Schema => output::json(&crate::policy::schema()).map(|()| Status::Fine),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -7,7 +7,7 @@ use tracing::level_filters::LevelFilter;
 
 use super::{Failure, Status};
 use crate::cluster::Target;
-use crate::controller::{self, Options, Reloader};
+use crate::controller::{self, Certificate, Options, Reloader, Webhook};
 use crate::telemetry::{LogFormat, start_logging};
 
 /// Run the controller
@@ -29,6 +29,16 @@ pub struct Args {
     /// The Lease's namespace [default: the pod's or the context's]
     #[arg(long, value_name = "NS", env = "CSR_WARDEN_LEASE_NAMESPACE")]
     lease_namespace: Option<String>,
+    /// Where to serve the admission webhook, at /nodes
+    #[arg(long, value_name = "ADDR", env = "CSR_WARDEN_WEBHOOK_LISTEN", value_parser = address)]
+    #[arg(requires_all = ["webhook_cert", "webhook_key"])]
+    webhook_listen: Option<SocketAddr>,
+    /// The webhook's certificate chain, in PEM; it reloads when it changes
+    #[arg(long, value_name = "FILE", env = "CSR_WARDEN_WEBHOOK_CERT", requires = "webhook_listen")]
+    webhook_cert: Option<PathBuf>,
+    /// The webhook's private key, in PEM
+    #[arg(long, value_name = "FILE", env = "CSR_WARDEN_WEBHOOK_KEY", requires = "webhook_listen")]
+    webhook_key: Option<PathBuf>,
     /// How to write the log, which goes to standard error
     #[arg(long, value_name = "FORMAT", value_enum, env = "CSR_WARDEN_LOG_FORMAT", default_value_t)]
     log_format: LogFormat,
@@ -42,7 +52,15 @@ pub struct Args {
 pub async fn run(args: Args) -> Result<Status, Failure> {
     let (reloader, loaded) = Reloader::open(&args.policy)?;
     let client = args.target.connect().await?;
+    let webhook = match (args.webhook_listen, &args.webhook_cert, &args.webhook_key) {
+        (Some(address), Some(chain), Some(key)) => Some(Webhook {
+            certificate: Certificate::open(chain, key).await?,
+            listener: bind(address, "--webhook-listen").await?,
+        }),
+        _ => None,
+    };
     let options = Options {
+        webhook,
         listener: bind(args.listen, "--listen").await?,
         lease_namespace: (args.leader_elect)
             .then(|| args.lease_namespace.unwrap_or_else(|| client.default_namespace().into())),

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use futures::StreamExt;
 
 use super::Context;
+use super::nodes::Notice;
 use crate::cluster::{self, Query, Update};
 use crate::decision::ClusterFacts;
 use crate::fleet::Health;
@@ -23,6 +24,7 @@ fn apply(context: &Context, facts: &mut ClusterFacts, update: Update<Node>) -> b
     match update {
         Update::Listed(nodes) => {
             facts.nodes = nodes;
+            context.notify(Notice::Listed);
             context.watch_health("nodes", &mut facts.nodes_health, Ok(()));
         }
         Update::Changed(name, Some(node)) => {
@@ -32,9 +34,13 @@ fn apply(context: &Context, facts: &mut ClusterFacts, update: Update<Node>) -> b
                     return false;
                 }
             }
+            context.notify(Notice::Changed(Box::new(node.clone())));
             facts.nodes.insert(name, node);
         }
-        Update::Changed(name, None) => _ = facts.nodes.remove(&name),
+        Update::Changed(name, None) => {
+            facts.nodes.remove(&name);
+            context.notify(Notice::Deleted(name));
+        }
         Update::Failed(error) => context.watch_health("nodes", &mut facts.nodes_health, Err(error)),
     }
     true

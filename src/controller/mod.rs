@@ -4,10 +4,12 @@ mod approvers;
 mod budget;
 mod facts;
 mod leader;
+mod nodes;
 mod reload;
 mod reporter;
 mod requests;
 mod sources;
+mod webhook;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -21,7 +23,9 @@ use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
 use tracing::{info, warn};
 
+pub use nodes::patch_node;
 pub use reload::Reloader;
+pub use webhook::{Certificate, Webhook};
 
 use crate::decision::ClusterFacts;
 use crate::fleet::{Health, Inventory};
@@ -33,10 +37,13 @@ use reporter::Reporter;
 /// How long decisions wait for a source's first answer. Until then, another source's machine could be
 /// approved for a name that this one is about to contest.
 const FIRST_ANSWER: Duration = Duration::from_secs(2);
+/// A write's reply is of no use, so it is asked for at its smallest.
+const METADATA_ONLY: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 
 pub struct Options {
     pub policy: PathBuf,
     pub listener: TcpListener,
+    pub webhook: Option<Webhook>,
     pub dry_run: bool,
     /// Where the Lease is, with leader election.
     pub lease_namespace: Option<String>,
@@ -54,9 +61,15 @@ struct Context {
     cluster: watch::Sender<ClusterFacts>,
     /// Sent when a refusal may be for want of a machine that an API has not been asked about yet.
     wanting: watch::Sender<()>,
+    notices: mpsc::UnboundedSender<nodes::Notice>,
 }
 
 impl Context {
+    /// Tells the Node reconciler, which takes every notice before it does anything else.
+    fn notify(&self, notice: nodes::Notice) {
+        _ = self.notices.send(notice);
+    }
+
     /// Records a watch's health, and logs when it changes.
     fn watch_health(&self, resource: &str, health: &mut Health, result: Result<(), String>) {
         let next = match result {
@@ -99,11 +112,14 @@ pub async fn run(client: Client, reloader: Reloader, loaded: Loaded, options: Op
     let lease_namespace = options.lease_namespace.filter(|_| !options.dry_run);
     let (mut elector, leadership) = Elector::new(&client, lease_namespace.as_deref(), &metrics);
     let (reporter, events) = Reporter::new(&metrics, options.dry_run);
+    let (notices, noticed) = mpsc::unbounded_channel();
+    let sets_nodes = crate::join::sets_nodes(&loaded.policy);
     let context = Arc::new(Context {
         dry_run: options.dry_run,
         inventory: watch::Sender::new(None),
         cluster: watch::Sender::default(),
         wanting: watch::Sender::default(),
+        notices,
         client,
         metrics,
         reporter,
@@ -118,6 +134,10 @@ pub async fn run(client: Client, reloader: Reloader, loaded: Loaded, options: Op
     tasks.spawn(facts::follow_nodes(context.clone()));
     tasks.spawn(facts::follow_api(context.clone()));
     tasks.spawn(requests::run(context.clone()));
+    tasks.spawn(nodes::run(context.clone(), noticed, sets_nodes));
+    if let Some(webhook) = options.webhook {
+        tasks.spawn(webhook::serve(context.clone(), webhook, sets_nodes));
+    }
     tasks.spawn(reporter::write_events(context.clone(), events));
     tasks.spawn(approvers::run(context.clone()));
     tasks.spawn(serve(context.clone(), options.listener));

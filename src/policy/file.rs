@@ -12,6 +12,7 @@ use serde_saphyr::Spanned;
 
 use super::*;
 use crate::document::{Diagnostic, parse_yaml};
+use crate::join::RECORD_PREFIX;
 use crate::names::{JOIN_TAINT_KEY, is_node_name, kubelet_may_set};
 use crate::text::{Quoted, list};
 
@@ -218,6 +219,10 @@ fn check_rule(rule: &Spanned<Rule>, earlier: &[Arc<Rule>], sources: &[Source]) -
     if node_names.is_empty() {
         let hint = "list a template, or leave nodeNames out for [\"{name}\", \"{hostname}\"]";
         return Err(fault("has no nodeNames".into(), hint).at(rule.referenced));
+    }
+    if let Some(key) = node.labels.keys().find(|key| key.as_str().starts_with(RECORD_PREFIX)) {
+        let hint = "use another prefix: csr-warden records what it owns under that one";
+        return Err(fault(format!("sets the label {key}"), hint).at(rule.referenced));
     }
     let mut seen = HashSet::new();
     for taint in node.taints.iter().chain(&node.startup_taints) {

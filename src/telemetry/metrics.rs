@@ -23,6 +23,10 @@ pub struct Metrics {
     pub leader: IntGauge,
     pub api_errors: IntCounterVec,
     pub watch_up: IntGaugeVec,
+    pub node_updates: IntCounterVec,
+    pub joining_nodes: IntGauge,
+    pub oldest_joining: IntGauge,
+    pub webhook_requests: IntCounterVec,
 }
 
 const LATENCY_BUCKETS: [f64; 14] =
@@ -84,6 +88,13 @@ impl Metrics {
             leader: gauge("leader", "1 on the replica that decides.")?,
             api_errors: counters("api_errors_total", "Failed calls to the API server.", &["operation"])?,
             watch_up: gauges("watch_up", "1 while a watch on the cluster is current.", &["resource"])?,
+            node_updates: counters("node_updates_total", "Writes to Nodes.", &["result"])?,
+            joining_nodes: gauge("joining_nodes", "Nodes behind the join taint.")?,
+            oldest_joining: gauge(
+                "oldest_joining_seconds",
+                "The age of the oldest Node behind the join taint.",
+            )?,
+            webhook_requests: counters("webhook_requests_total", "Calls to the webhook.", &["result"])?,
             registry,
         };
         metrics.start_at_zero();
@@ -114,8 +125,14 @@ impl Metrics {
         for result in ["success", "failure"] {
             self.reloads.with_label_values(&[result]);
         }
-        for operation in ["approval", "event", "lease", "watch"] {
+        for operation in ["approval", "event", "lease", "node", "watch"] {
             self.api_errors.with_label_values(&[operation]);
+        }
+        for result in ["success", "conflict", "failure", "dry_run"] {
+            self.node_updates.with_label_values(&[result]);
+        }
+        for result in ["tainted", "unchanged", "invalid"] {
+            self.webhook_requests.with_label_values(&[result]);
         }
         self.policy_valid.set(1);
     }

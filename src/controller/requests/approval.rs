@@ -6,12 +6,11 @@ use kube::{Client, Error};
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
+use crate::controller::METADATA_ONLY;
 use crate::decision::{Decision, Verdict};
 use crate::objects::{Csr, items_at};
 
 const CSRS: &str = "/apis/certificates.k8s.io/v1/certificatesigningrequests";
-/// The reply is of no use, so it is asked for at its smallest.
-const METADATA_ONLY: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 
 /// The write carries the version that was judged, so it fails if anyone has touched the CSR since.
 /// The API server ignores its spec but takes its metadata and conditions, so those are sent as they are.

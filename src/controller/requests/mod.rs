@@ -18,6 +18,7 @@ use kube::runtime::watcher::Event;
 use tokio::time::{Instant, MissedTickBehavior, sleep_until};
 
 use super::Context;
+use super::nodes::{self, Notice};
 use crate::cluster::{self, CallError, Query};
 use crate::decision::{DnsAnswers, Reason, Verdict};
 use crate::dns::Resolver;
@@ -115,14 +116,21 @@ impl Reconciler {
             Ok(Event::Init) => self.unlisted = self.table.tracked.keys().cloned().collect(),
             Ok(Event::InitApply(csr) | Event::Apply(csr)) => {
                 self.unlisted.remove(&csr.meta.name);
+                if let Some(request) = nodes::Request::of(&csr) {
+                    self.context.notify(Notice::Request(request));
+                }
                 self.take(csr);
             }
             Ok(Event::InitDone) => {
                 std::mem::take(&mut self.unlisted).iter().for_each(|name| self.table.remove(name));
                 self.context.watch_health(RESOURCE, &mut self.health, Ok(()));
+                self.context.notify(Notice::RequestsCurrent(true));
             }
             Ok(Event::Delete(csr)) => self.table.remove(&csr.meta.name),
-            Err(error) => self.context.watch_health(RESOURCE, &mut self.health, Err(error)),
+            Err(error) => {
+                self.context.watch_health(RESOURCE, &mut self.health, Err(error));
+                self.context.notify(Notice::RequestsCurrent(false));
+            }
         }
     }
 

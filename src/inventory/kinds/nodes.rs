@@ -2,13 +2,13 @@
 
 use super::presets::from_meta;
 use crate::fleet::{Listing, Machine};
-use crate::names::kubelet_may_set;
+use crate::join::independent_labels;
 use crate::objects::Node;
 
 /// The providerID is left out: a kubelet picks its own, and could pick another machine's.
 pub(super) fn convert(node: &Node, listing: &mut Listing) -> Option<Machine> {
     let mut machine = from_meta(&node.meta.name, &node.meta, listing)?;
-    machine.labels.retain(|key, _| !kubelet_may_set(key));
+    machine.labels = independent_labels(node);
     for entry in node.addresses.iter().take(crate::limits::SANS) {
         listing.tolerate(&node.meta.name, machine.add_status_address(&entry.kind, &entry.address));
     }

@@ -13,7 +13,7 @@ use super::{Place, Registration};
 use crate::document::Diagnostic;
 use crate::fleet::Entry;
 use crate::names::{JOIN_TAINT_KEY, Taint, is_node_name, kubelet_may_set};
-use crate::policy::{NodeRule, Policy, Rule};
+use crate::policy::{Policy, Rule};
 use crate::text::{Quoted, list};
 
 const SERVING_FLAG: &str = "rotate-server-certificates";
@@ -105,8 +105,7 @@ pub fn render(join: Join<'_>, format: &Format) -> Result<Rendered, Diagnostic> {
 }
 
 fn lifts_join_taint(join: Join<'_>) -> bool {
-    let has_node_settings = join.policy.rules.iter().any(|rule| rule.node != NodeRule::default());
-    join.controller_writes_nodes && (has_node_settings || join.policy.join.wait_for_serving_certificate)
+    join.controller_writes_nodes && crate::join::sets_nodes(join.policy)
 }
 
 /// The machine's first node name, unless the flags choose another of them.

@@ -1,0 +1,75 @@
+use std::time::Duration;
+
+use futures::StreamExt;
+use kube::Client;
+
+use super::{Failure, Status, output};
+use crate::cluster::{CallError, Objects, Query, Target, bounded};
+use crate::controller::patch_node;
+use crate::join;
+use crate::names::JOIN_TAINT_KEY;
+use crate::objects::Node;
+
+/// Passes over the Nodes. Another is made only for those whose taints changed during the last.
+const PASSES: u32 = 5;
+const WRITES: usize = 16;
+
+/// Lift the join taint from every Node, for when the controller is being removed
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  csr-warden release --dry-run")]
+pub struct Args {
+    /// List the Nodes, but write nothing
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    target: Target,
+}
+
+pub async fn run(args: Args) -> Result<Status, Failure> {
+    let client = args.target.connect().await?;
+    let mut nodes = held(&client).await?;
+    if nodes.is_empty() {
+        output::note(&format!("no Node has the taint {JOIN_TAINT_KEY}"));
+    }
+    if args.dry_run {
+        nodes.iter().try_for_each(|node| output::print(&format!("would release {}\n", node.meta.name)))?;
+        return Ok(Status::Fine);
+    }
+    let mut failed = lift(&client, &nodes).await?;
+    for pass in 1..PASSES {
+        if failed.iter().all(|(_, error)| error.code == Some(403)) {
+            break;
+        }
+        tokio::time::sleep(Duration::from_millis(200) * pass).await;
+        nodes = held(&client).await?;
+        failed = lift(&client, &nodes).await?;
+    }
+    for (name, error) in &failed {
+        let advice = if error.code == Some(403) { "; grant patch on nodes (RBAC)" } else { "" };
+        output::error(&format!("cannot release {name}: {error}{advice}"));
+    }
+    Ok(Status::fine_if(failed.is_empty()))
+}
+
+async fn held(client: &Client) -> Result<Vec<Node>, String> {
+    let keep = |node: Node| join::has_join_taint(&node).then_some(node);
+    Objects::Live(client.clone()).list(&Query::nodes(), keep).await
+}
+
+/// Gives the Nodes that it could not write.
+async fn lift(client: &Client, nodes: &[Node]) -> Result<Vec<(String, CallError)>, Failure> {
+    let write = async |node: &Node| {
+        let patch = join::release(node).guarded_patch(node);
+        (node.meta.name.clone(), bounded(patch_node(client, &node.meta.name, &patch)).await)
+    };
+    let mut writes = futures::stream::iter(nodes).map(write).buffered(WRITES);
+    let mut failed = Vec::new();
+    while let Some((name, result)) = writes.next().await {
+        match result {
+            Ok(()) => output::print(&format!("released {name}\n"))?,
+            Err(error) if error.code == Some(404) => {}
+            Err(error) => failed.push((name, error)),
+        }
+    }
+    Ok(failed)
+}

@@ -1,0 +1,90 @@
+//! What the CSR watch has shown of each node's serving certificate. Every replica keeps it, and keeps it
+//! after the cleaner has deleted the CSRs.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use jiff::{SignedDuration, Timestamp};
+
+use crate::objects::{Csr, Node, Outcome};
+use crate::policy::Signer;
+
+/// A kubelet with no certificate asks as soon as it has an address, and again within 32 s of a denial.
+/// One that is Ready and silent for this long has a certificate already, or will never ask for one.
+pub(super) const SILENCE: Duration = Duration::from_secs(120);
+/// How long a kubelet waits on one request before it sends another.
+const PATIENCE: SignedDuration = SignedDuration::from_mins(15);
+
+/// A node's request for a serving certificate. Times are the API server's, in whole seconds.
+pub(in crate::controller) struct Request {
+    pub node: String,
+    at: Timestamp,
+    issued: bool,
+}
+
+impl Request {
+    pub fn of(csr: &Csr) -> Option<Self> {
+        let node = csr.request.username.strip_prefix("system:node:")?;
+        let approved_at = if let Outcome::Approved { at, .. } = csr.outcome { at } else { None };
+        let at = csr.request.created_at.max(approved_at)?;
+        let is_serving = Signer::named(&csr.request.signer_name) == Some(Signer::Serving);
+        is_serving.then(|| Self { node: node.into(), at, issued: csr.issued })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Progress {
+    Issued,
+    /// It has asked and has no certificate yet, or is in no state to ask.
+    Expected,
+    Silent,
+}
+
+#[derive(Default)]
+struct History {
+    asked: Option<Timestamp>,
+    issued: Option<Timestamp>,
+    /// The Node that had the name when the certificate was seen.
+    issued_to: Option<String>,
+}
+
+#[derive(Default)]
+pub(super) struct Certificates {
+    by_node: HashMap<String, History>,
+    /// The CSR watch is whole, so silence means something.
+    pub current: bool,
+}
+
+impl Certificates {
+    pub fn note(&mut self, request: Request, node: Option<&Node>) {
+        let history = self.by_node.entry(request.node).or_default();
+        if !request.issued {
+            history.asked = history.asked.max(Some(request.at));
+        } else if history.issued <= Some(request.at) {
+            history.issued = Some(request.at);
+            history.issued_to = node.map(|node| node.meta.uid.clone());
+        }
+    }
+
+    pub fn progress(&self, node: &Node) -> Progress {
+        let never = History::default();
+        let History { asked, issued, issued_to } = self.by_node.get(&node.meta.name).unwrap_or(&never);
+        let created = node.meta.creation_timestamp.unwrap_or_default();
+        // Within the second of its creation, the certificate may be its predecessor's.
+        let is_its_own = issued_to.as_ref().is_none_or(|uid| *uid == node.meta.uid);
+        if issued.is_some_and(|at| at > created || (at == created && is_its_own)) {
+            return Progress::Issued;
+        }
+        let is_asking = asked > issued && asked.is_some_and(|at| created.duration_since(at) < PATIENCE);
+        let could_ask =
+            node.not_ready_since.is_none() && node.addresses.iter().any(|a| a.kind.ends_with("IP"));
+        if self.current && could_ask && !is_asking { Progress::Silent } else { Progress::Expected }
+    }
+
+    /// Keeps what a Node waits on, and what one that is about to appear may.
+    pub fn prune(&mut self, now: Timestamp, is_joining: impl Fn(&str) -> bool) {
+        let is_recent = |at: Timestamp| now.duration_since(at) < PATIENCE;
+        self.by_node
+            .retain(|name, seen| is_joining(name) || seen.asked.max(seen.issued).is_some_and(is_recent));
+    }
+}

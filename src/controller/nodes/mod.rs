@@ -1,0 +1,179 @@
+//! The Node reconciler. It looks at a Node when the Node, its certificate or the inventory changes, and
+//! heartbeats never reach it.
+
+mod certificates;
+mod reconcile;
+mod report;
+mod tracked;
+mod write;
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::StreamExt;
+use futures::future::BoxFuture;
+use futures::stream::FuturesUnordered;
+use jiff::Timestamp;
+use tokio::sync::mpsc;
+use tokio::time::{Instant, MissedTickBehavior, sleep_until};
+
+pub(super) use certificates::Request;
+pub use write::patch_node;
+
+use super::Context;
+use crate::join;
+use crate::objects::Node;
+use certificates::Certificates;
+use reconcile::Written;
+use tracked::Tracked;
+
+/// Writes under way at once.
+const WRITES: usize = 16;
+/// Nodes planned before the other tasks get a turn.
+const BATCH: usize = 64;
+/// Changes of the inventory within this time share one pass over all Nodes.
+const SWEEP_GAP: Duration = Duration::from_millis(500);
+const PRUNE_GAP: Duration = Duration::from_secs(60);
+
+/// What the watches tell the reconciler. The Nodes themselves are in `Context::cluster`.
+pub(super) enum Notice {
+    Listed,
+    /// As the watch showed it, so that a new Node is seen as it was created.
+    Changed(Box<Node>),
+    Deleted(String),
+    Request(Request),
+    /// Whether the CSR watch is whole.
+    RequestsCurrent(bool),
+}
+
+struct Reconciler {
+    context: Arc<Context>,
+    tracked: HashMap<String, Tracked>,
+    /// The Nodes behind the join taint, with their creation times.
+    joining: HashMap<String, Option<Timestamp>>,
+    /// Nodes to plan. Those in `swept` only may be affected, and go after the others.
+    changed: BTreeSet<String>,
+    swept: Vec<String>,
+    timers: BTreeSet<(Instant, String)>,
+    writes: FuturesUnordered<BoxFuture<'static, Written>>,
+    certificates: Certificates,
+    /// Whether the policy has node settings. Under one without, a Node that appears has simply joined.
+    sets_nodes: bool,
+}
+
+pub(super) async fn run(
+    context: Arc<Context>,
+    mut notices: mpsc::UnboundedReceiver<Notice>,
+    sets_nodes: bool,
+) {
+    let (mut inventory, mut leadership) = (context.inventory.subscribe(), context.leadership.clone());
+    let mut gauges = tokio::time::interval(Duration::from_secs(1));
+    gauges.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    let mut pruning = tokio::time::interval(PRUNE_GAP);
+    let (mut stale, mut next_sweep, mut led) = (false, Instant::now(), false);
+    let mut this = Reconciler {
+        context: context.clone(),
+        tracked: HashMap::new(),
+        joining: HashMap::new(),
+        changed: BTreeSet::new(),
+        swept: Vec::new(),
+        timers: BTreeSet::new(),
+        writes: FuturesUnordered::new(),
+        certificates: Certificates::default(),
+        sets_nodes,
+    };
+    loop {
+        let leads = leadership.is_leader();
+        stale |= leads && !led;
+        led = leads;
+        // A Node is planned only with all that the watches have said of it.
+        while let Ok(notice) = notices.try_recv() {
+            this.observe(notice);
+        }
+        this.reconcile_some(leads);
+        let timer = this.timers.first().map(|(at, _)| *at);
+        tokio::select! {
+            Some(notice) = notices.recv() => this.observe(notice),
+            Some(written) = this.writes.next() => this.written(written),
+            () = tokio::task::yield_now(), if this.has_work() => {}
+            () = sleep_until(timer.unwrap_or(next_sweep)), if timer.is_some() => {
+                this.changed.extend(this.timers.pop_first().map(|(_, name)| name));
+            }
+            _ = inventory.changed() => {
+                stale = true;
+                this.sets_nodes = inventory.borrow().as_ref().is_some_and(|now| join::sets_nodes(&now.policy));
+                this.changed.extend(this.joining.keys().cloned());
+            }
+            () = sleep_until(next_sweep), if stale && this.swept.is_empty() => {
+                this.swept = this.tracked.keys().cloned().collect();
+                (stale, next_sweep) = (false, Instant::now() + SWEEP_GAP);
+            }
+            () = leadership.changed() => {}
+            _ = gauges.tick() => this.measure(),
+            _ = pruning.tick() => this.certificates.prune(Timestamp::now(), |name| this.joining.contains_key(name)),
+        }
+    }
+}
+
+impl Reconciler {
+    fn has_work(&self) -> bool {
+        self.writes.len() < WRITES && !(self.changed.is_empty() && self.swept.is_empty())
+    }
+
+    fn reconcile_some(&mut self, leads: bool) {
+        for _ in 0..BATCH {
+            let next = self.has_work().then(|| self.changed.pop_first().or_else(|| self.swept.pop()));
+            let Some(name) = next.flatten() else { return };
+            self.reconcile(name, leads);
+        }
+    }
+
+    fn observe(&mut self, notice: Notice) {
+        let context = self.context.clone();
+        let nodes = &context.cluster.borrow().nodes;
+        match notice {
+            Notice::Listed => {
+                self.tracked.retain(|name, _| nodes.contains_key(name));
+                self.joining.clear();
+                nodes.values().for_each(|node| self.track(node, false));
+            }
+            Notice::Changed(node) => self.track(&node, self.sets_nodes),
+            Notice::Deleted(name) => {
+                self.tracked.remove(&name);
+                self.joining.remove(&name);
+            }
+            Notice::Request(request) => {
+                let name = request.node.clone();
+                self.certificates.note(request, nodes.get(&name));
+                self.changed.extend(self.joining.contains_key(&name).then_some(name));
+            }
+            Notice::RequestsCurrent(current) => {
+                self.certificates.current = current;
+                self.changed.extend(self.joining.keys().cloned());
+            }
+        }
+    }
+
+    fn track(&mut self, node: &Node, may_be_arriving: bool) {
+        let name = &node.meta.name;
+        if self.tracked.get(name).is_none_or(|known| known.uid != node.meta.uid) {
+            self.tracked.insert(name.clone(), Tracked::new(node, may_be_arriving));
+        }
+        if join::has_join_taint(node) {
+            self.joining.insert(name.clone(), node.meta.creation_timestamp);
+        } else {
+            self.joining.remove(name);
+        }
+        self.changed.insert(name.clone());
+    }
+
+    fn measure(&self) {
+        let (metrics, leads) = (&self.context.metrics, self.context.leadership.is_leader());
+        let oldest = self.joining.values().flatten().min().filter(|_| leads);
+        metrics.joining_nodes.set(if leads { self.joining.len() as i64 } else { 0 });
+        metrics
+            .oldest_joining
+            .set(oldest.map_or(0, |at| Timestamp::now().duration_since(*at).as_secs().max(0)));
+    }
+}

@@ -1,0 +1,75 @@
+//! Counts and logs writes to Nodes, and makes Events of what holds one back.
+
+use tracing::{info, warn};
+
+use super::certificates::SILENCE;
+use crate::cluster::CallError;
+use crate::controller::Context;
+use crate::controller::reporter::Event;
+use crate::join::{Hold, Plan};
+use crate::objects::Meta;
+
+/// A Node shares its kubelet's budget for reports.
+fn may_report(context: &Context, node: &Meta) -> bool {
+    context.reporter.allows(&format!("system:node:{}", node.name))
+}
+
+fn event(context: &Context, node: &Meta, reason: &'static str, warning: bool, message: String) {
+    let about = node.clone();
+    context.reporter.event(Event {
+        api_version: "v1",
+        kind: "Node",
+        about,
+        action: "Join",
+        reason,
+        warning,
+        message,
+    });
+}
+
+/// Call it once for each Node and reason.
+pub(super) fn held(context: &Context, node: &Meta, hold: &Hold) {
+    if !may_report(context, node) {
+        return;
+    }
+    let (reason, warning) = (hold.reason(), *hold != Hold::AwaitingCertificate);
+    match warning {
+        true => warn!(node = node.name, reason, detail = %hold, "node held"),
+        false => info!(node = node.name, reason, detail = %hold, "node held"),
+    }
+    event(context, node, reason, warning, hold.to_string());
+}
+
+pub(super) fn would_write(context: &Context, node: &Meta, changes: &str) {
+    context.metrics.node_updates.with_label_values(&["dry_run"]).inc();
+    info!(node = node.name, changes, "would update node");
+}
+
+pub(super) fn written(context: &Context, node: &Meta, plan: &Plan, result: &Result<(), CallError>) {
+    let outcome = match result {
+        Ok(()) => {
+            info!(node = node.name, changes = plan.describe(), "node updated");
+            "success"
+        }
+        Err(error) if matches!(error.code, Some(404 | 409)) => "conflict",
+        Err(error) => {
+            context.metrics.api_errors.with_label_values(&["node"]).inc();
+            if context.reporter.allows("Nodes") {
+                let advice = if error.code == Some(403) { "; grant patch on nodes (RBAC)" } else { "" };
+                warn!(node = node.name, changes = plan.describe(), %error, "cannot update a node{advice}");
+            }
+            "failure"
+        }
+    };
+    context.metrics.node_updates.with_label_values(&[outcome]).inc();
+}
+
+pub(super) fn lifted_on_silence(context: &Context, node: &Meta) {
+    let message = format!(
+        "the join taint was lifted because the kubelet, Ready for {} s, asked for no serving certificate: it has \
+         one already, or it lacks serverTLSBootstrap: true",
+        SILENCE.as_secs()
+    );
+    warn!(node = node.name, detail = message, "no certificate requested");
+    event(context, node, "NoCertificateRequested", true, message);
+}

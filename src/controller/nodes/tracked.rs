@@ -1,0 +1,93 @@
+//! What is remembered of one Node between its turns.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::certificates::{Progress, SILENCE};
+use crate::cluster::CallError;
+use crate::join::has_join_taint;
+use crate::objects::{Node, NodeTaint};
+
+/// Without the join taint a Node is in service, and after this long it no longer counts as joining.
+const ARRIVING: Duration = Duration::from_secs(300);
+/// Lost races for the version, after which a write checks only the fields that it rests on.
+const RACES: u32 = 5;
+/// Writes further apart than this are no sign of a tug of war.
+const CALM: Duration = Duration::from_secs(10);
+
+pub(super) struct Tracked {
+    pub uid: String,
+    pub seen: Instant,
+    /// The taints that it was created with, until it has joined.
+    pub arrived_with: Option<Vec<NodeTaint>>,
+    pub writing: bool,
+    /// The version that the last write replaced. The watch has yet to show the result.
+    pub replaced: Option<String>,
+    pub not_before: Instant,
+    /// The reasons that have been reported, and the last plan that a dry run logged.
+    pub said: Vec<&'static str>,
+    pub logged: String,
+    silent_since: Option<Instant>,
+    races: u32,
+    failures: u32,
+    streak: u32,
+}
+
+impl Tracked {
+    pub fn new(node: &Node, arriving: bool) -> Self {
+        Self {
+            uid: node.meta.uid.clone(),
+            seen: Instant::now(),
+            // If its creation was missed, the first sight of it behind the join taint is the next best.
+            arrived_with: (arriving || has_join_taint(node)).then(|| node.taints.clone()),
+            writing: false,
+            replaced: None,
+            not_before: Instant::now(),
+            said: Vec::new(),
+            logged: String::new(),
+            silent_since: None,
+            races: 0,
+            failures: 0,
+            streak: 0,
+        }
+    }
+
+    pub fn expire_arrival(&mut self, node: &Node, now: Instant) {
+        if !has_join_taint(node) && now > self.seen + ARRIVING {
+            self.arrived_with = None;
+        }
+    }
+
+    /// When its kubelet will have been silent for long enough, if it stays so.
+    pub fn silence_ends(&mut self, progress: Progress, now: Instant) -> Option<Instant> {
+        self.silent_since = (progress == Progress::Silent).then(|| self.silent_since.unwrap_or(now));
+        self.silent_since.map(|since| since + SILENCE)
+    }
+
+    pub fn keeps_losing_races(&self) -> bool {
+        self.races >= RACES
+    }
+
+    /// Sets the pause before the next write. It grows for a Node whose labels someone keeps undoing.
+    pub fn write_ended(&mut self, result: &Result<(), CallError>, now: Instant) {
+        let pause = match result {
+            Ok(()) => {
+                self.streak = if now > self.not_before + CALM { 0 } else { self.streak.saturating_add(1) };
+                (self.races, self.failures) = (0, 0);
+                Duration::from_millis(50) * self.streak.min(40)
+            }
+            Err(error) if error.code == Some(409) => {
+                self.races = self.races.saturating_add(1);
+                Duration::from_millis(20) * self.races.min(50)
+            }
+            Err(error) => {
+                self.failures = self.failures.saturating_add(1);
+                // Missing access does not come back in a moment, and may be missing for every Node.
+                let doublings = self.failures.min(if error.code == Some(403) { 9 } else { 6 });
+                error.retry_after.max(Duration::from_millis(100 << doublings))
+            }
+        };
+        (self.writing, self.not_before) = (false, now + pause);
+    }
+}

@@ -1,0 +1,73 @@
+//! Answers an AdmissionReview. The answer always allows, and patches nothing but taints.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+
+use crate::objects::{Node, NodeTaint};
+
+#[derive(Deserialize)]
+struct Review<'a> {
+    #[serde(borrow)]
+    request: Request<'a>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Request<'a> {
+    uid: String,
+    #[serde(default)]
+    kind: Kind,
+    #[serde(default)]
+    operation: String,
+    sub_resource: Option<String>,
+    #[serde(borrow)]
+    object: Option<&'a RawValue>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Kind {
+    group: String,
+    kind: String,
+}
+
+#[derive(Deserialize)]
+struct Outline {
+    spec: Option<IgnoredAny>,
+}
+
+impl<'a> Request<'a> {
+    pub fn parse(body: &'a [u8]) -> serde_json::Result<Self> {
+        serde_json::from_slice(body).map(|review: Review| review.request)
+    }
+
+    /// `None` unless a Node is being created.
+    pub fn new_node(&self) -> Option<Node> {
+        let creates_node = self.operation == "CREATE"
+            && self.kind.group.is_empty()
+            && self.kind.kind == "Node"
+            && self.sub_resource.as_deref().is_none_or(str::is_empty);
+        serde_json::from_str(self.object.filter(|_| creates_node)?.get()).ok()
+    }
+
+    /// With `taints`, they become the Node's whole list.
+    pub fn allow(&self, taints: Option<Vec<NodeTaint>>) -> Value {
+        let response = match taints {
+            None => json!({"uid": self.uid, "allowed": true}),
+            Some(taints) => {
+                let outline =
+                    self.object.and_then(|object| serde_json::from_str::<Outline>(object.get()).ok());
+                let patch = match outline.and_then(|outline| outline.spec) {
+                    Some(_) => json!([{"op": "add", "path": "/spec/taints", "value": taints}]),
+                    None => json!([{"op": "add", "path": "/spec", "value": {"taints": taints}}]),
+                };
+                let patch = BASE64_STANDARD.encode(patch.to_string());
+                json!({"uid": self.uid, "allowed": true, "patchType": "JSONPatch", "patch": patch})
+            }
+        };
+        json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response})
+    }
+}

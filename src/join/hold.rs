@@ -1,0 +1,101 @@
+use std::fmt;
+
+use crate::text::Quoted;
+
+/// Why a Node is given nothing for now or, for `AwaitingCertificate`, why it only keeps the join taint.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Hold {
+    NoNodeSettings,
+    UnknownMachine,
+    AmbiguousMachine {
+        machines: [String; 2],
+    },
+    ProviderIdMismatch {
+        machine: String,
+        expected: String,
+        found: String,
+    },
+    SourceUnavailable {
+        source: String,
+    },
+    /// A `nodes` source has not caught up with the Node's labels.
+    SourceBehind {
+        source: String,
+    },
+    UntrustedSelector {
+        source: String,
+        label: String,
+    },
+    UnknownRecord {
+        version: String,
+    },
+    AwaitingCertificate,
+}
+
+impl Hold {
+    /// The reason of its Event.
+    pub fn reason(&self) -> &'static str {
+        match self {
+            Self::NoNodeSettings => "NoNodeSettings",
+            Self::UnknownMachine => "UnknownMachine",
+            Self::AmbiguousMachine { .. } => "AmbiguousMachine",
+            Self::ProviderIdMismatch { .. } => "ProviderIDMismatch",
+            Self::SourceUnavailable { .. } | Self::SourceBehind { .. } => "SourceUnavailable",
+            Self::UntrustedSelector { .. } => "UntrustedSelector",
+            Self::UnknownRecord { .. } => "UnknownRecord",
+            Self::AwaitingCertificate => "AwaitingCertificate",
+        }
+    }
+
+    /// Whether it is a fault even on a Node that is in service. Many sound Nodes have no machine.
+    pub fn is_fault(&self) -> bool {
+        matches!(
+            self,
+            Self::AmbiguousMachine { .. }
+                | Self::ProviderIdMismatch { .. }
+                | Self::UntrustedSelector { .. }
+                | Self::UnknownRecord { .. }
+        )
+    }
+}
+
+impl fmt::Display for Hold {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NoNodeSettings => f.write_str(
+                "the policy has no node or join settings, so nothing lifts the join taint; run `csr-warden release`",
+            ),
+            Self::UnknownMachine => f.write_str(
+                "no machine has this node name; add the machine to a source, or mend its rule's nodeNames",
+            ),
+            Self::AmbiguousMachine { machines: [first, second] } => write!(
+                f,
+                "this node name fits both machine {} and machine {}; remove the name from one",
+                Quoted(first),
+                Quoted(second)
+            ),
+            Self::ProviderIdMismatch { machine, expected, found } => write!(
+                f,
+                "the Node has providerID {}, but machine {} has {}; mend the inventory, or delete the Node",
+                Quoted(found),
+                Quoted(machine),
+                Quoted(expected)
+            ),
+            Self::SourceUnavailable { source } => {
+                write!(f, "the Node's machine and rule depend on source {source}, which has no recent answer")
+            }
+            Self::SourceBehind { source } => write!(f, "source {source} has not seen the Node's labels yet"),
+            Self::UntrustedSelector { source, label } => write!(
+                f,
+                "source {source} selects by label {label}, which any kubelet can give itself; select by one under \
+                 node-restriction.kubernetes.io"
+            ),
+            Self::UnknownRecord { version } => write!(
+                f,
+                "the Node's ownership record has version {}, which this release cannot read; upgrade csr-warden",
+                Quoted(version)
+            ),
+            Self::AwaitingCertificate => f.write_str("the join taint stays until a serving certificate is issued"),
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! What a Node is given by its machine's rule: labels, taints and a providerID.
+
+mod hold;
+mod patch;
+mod plan;
+mod record;
+mod standing;
+
+use jiff::Timestamp;
+
+pub use hold::Hold;
+pub use patch::Edit;
+pub use plan::{Change, Circumstances, Plan, plan};
+pub use record::{RECORD_PREFIX, independent_labels};
+
+use crate::fleet::Inventory;
+use crate::names::{Effect, JOIN_TAINT_KEY, Taint};
+use crate::objects::{Node, NodeTaint};
+use crate::policy::{NodeRule, Policy};
+
+/// Whether the policy gives Nodes anything, or makes them wait for anything.
+pub fn sets_nodes(policy: &Policy) -> bool {
+    policy.join.wait_for_serving_certificate
+        || policy.rules.iter().any(|rule| rule.node != NodeRule::default())
+}
+
+pub fn has_join_taint(node: &Node) -> bool {
+    node.taints.iter().any(|taint| taint.key == JOIN_TAINT_KEY)
+}
+
+/// The taints that a Node lacks as it is created. Whatever is in doubt, the join taint is among them.
+/// A taint that is there with another value is left for [`plan`] to correct, behind the join taint.
+pub fn admission_taints(node: &Node, inventory: Option<&Inventory>, now: Timestamp) -> Vec<NodeTaint> {
+    let found = inventory.and_then(|inventory| standing::find(node, inventory, now).ok());
+    let rule = found.filter(|found| found.contradiction(node).is_none()).map(|found| &found.rule.node);
+    let join = NodeTaint {
+        key: JOIN_TAINT_KEY.into(),
+        effect: Effect::NoSchedule.as_str().into(),
+        ..NodeTaint::default()
+    };
+    let of_rule = rule.into_iter().flat_map(|rule| rule.taints.iter().chain(&rule.startup_taints));
+    let wanted = of_rule.map(on_node).chain([join]);
+    wanted.filter(|wanted| !node.taints.iter().any(|taint| same_slot(taint, wanted))).collect()
+}
+
+/// Lifts the join taint, and changes nothing else.
+pub fn release(node: &Node) -> Edit {
+    let rest = node.taints.iter().filter(|taint| taint.key != JOIN_TAINT_KEY);
+    Edit { taints: has_join_taint(node).then(|| rest.cloned().collect()), ..Edit::default() }
+}
+
+fn on_node(taint: &Taint) -> NodeTaint {
+    NodeTaint {
+        key: taint.key.as_str().into(),
+        value: taint.value.as_str().into(),
+        effect: taint.effect.as_str().into(),
+        time_added: None,
+    }
+}
+
+/// A Node holds one taint for each key and effect.
+fn same_slot(a: &NodeTaint, b: &NodeTaint) -> bool {
+    a.key == b.key && a.effect == b.effect
+}
+
+fn spelled(NodeTaint { key, value, effect, .. }: &NodeTaint) -> String {
+    format!("{key}{}{value}:{effect}", if value.is_empty() { "" } else { "=" })
+}

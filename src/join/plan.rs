@@ -1,0 +1,236 @@
+//! The one write that brings a Node in line with its rule.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use jiff::Timestamp;
+
+use super::record::{Mark, Record};
+use super::standing::{self, Found};
+use super::{Edit, Hold, has_join_taint, on_node, same_slot, sets_nodes, spelled};
+use crate::fleet::{Health, Inventory};
+use crate::names::{JOIN_TAINT_KEY, kubelet_may_set};
+use crate::objects::{Node, NodeTaint};
+use crate::policy::NodeRule;
+use crate::text::{Quoted, printable};
+
+/// What is known of a Node besides the object itself.
+#[derive(Clone, Copy, Debug)]
+pub struct Circumstances<'a> {
+    pub now: Timestamp,
+    /// The taints that it was created with, if it was seen to arrive and has been given nothing since.
+    pub arrived_with: Option<&'a [NodeTaint]>,
+    /// It needs to wait no longer for a serving certificate.
+    pub certified: bool,
+}
+
+impl Circumstances<'_> {
+    /// For one who has only the Node to go by.
+    pub fn at(now: Timestamp) -> Self {
+        Self { now, arrived_with: None, certified: false }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Plan {
+    /// The write, with the ownership record. It may change the record alone, and then `changes` is empty.
+    pub edit: Edit,
+    /// What the write does, each printable as a phrase such as `add label pool=ingress`.
+    pub changes: Vec<Change>,
+    pub hold: Option<Hold>,
+}
+
+/// Labels and taints are spelled as kubectl takes them.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Change {
+    AddLabel(String),
+    ReplaceLabel { old: String, new: String },
+    RemoveLabel(String),
+    AddTaint(String),
+    AddStartupTaint(String),
+    ReplaceTaint { old: String, new: String },
+    RemoveTaint(String),
+    SetProviderId(String),
+    LiftJoinTaint,
+}
+
+impl fmt::Display for Change {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&printable(&match self {
+            Self::AddLabel(label) => format!("add label {label}"),
+            Self::ReplaceLabel { old, new } => format!("replace label {old} with {new}"),
+            Self::RemoveLabel(label) => format!("remove label {label}"),
+            Self::AddTaint(taint) => format!("add taint {taint}"),
+            Self::AddStartupTaint(taint) => format!("add startup taint {taint}"),
+            Self::ReplaceTaint { old, new } => format!("replace taint {old} with {new}"),
+            Self::RemoveTaint(taint) => format!("remove taint {taint}"),
+            Self::SetProviderId(id) => format!("set providerID {}", Quoted(id)),
+            Self::LiftJoinTaint => "lift the join taint".into(),
+        }))
+    }
+}
+
+impl Plan {
+    /// Every change, on one line.
+    pub fn describe(&self) -> String {
+        match self.changes.as_slice() {
+            [] if self.edit.is_empty() => "nothing".into(),
+            [] => "update the ownership record".into(),
+            changes => changes.iter().map(Change::to_string).collect::<Vec<_>>().join(", "),
+        }
+    }
+}
+
+/// Planning again for the Node that results gives an empty edit.
+pub fn plan(node: &Node, inventory: &Inventory, circumstances: &Circumstances) -> Plan {
+    draft(node, inventory, circumstances).unwrap_or_else(|hold| Plan { hold: Some(hold), ..Plan::default() })
+}
+
+fn draft(node: &Node, inventory: &Inventory, circumstances: &Circumstances) -> Result<Plan, Hold> {
+    let (policy, record) = (&inventory.policy, Record::read(node)?);
+    // A Node with a record is still cleared of what the policy's last setting gave it.
+    if record.is_none() && !sets_nodes(policy) {
+        return Err(Hold::NoNodeSettings);
+    }
+    let found @ Found { entry, rule } = standing::find(node, inventory, circumstances.now)?;
+    let has_inventory = policy.sources.iter().any(|source| !source.enriches && !source.is_self_reported());
+    let inventory_gave = record.as_ref().is_some_and(|r| !r.self_reported && !r.owns.is_empty());
+    if entry.self_reported && inventory_gave && has_inventory {
+        // Its machine has vanished, and the `nodes` source only stands in for it.
+        return Err(Hold::UnknownMachine);
+    }
+
+    let joining = record.is_none() && (has_join_taint(node) || circumstances.arrived_with.is_some());
+    let mut draft = Draft {
+        node,
+        rule: &rule.node,
+        plan: Plan { hold: found.contradiction(node), ..Plan::default() },
+        taints: node.taints.clone(),
+        owned: record.as_ref().map(|record| record.owns.clone()).unwrap_or_default(),
+        owns: BTreeSet::new(),
+        may_remove: inventory.health.iter().all(Health::is_up),
+    };
+    // A kubelet picks its own providerID, so a wrong one must not save it a label that the policy dropped.
+    draft.drop_labels();
+    let granting = draft.plan.hold.is_none();
+    draft.drop_taints(granting);
+    if granting {
+        draft.set_labels(joining);
+        draft.set_taints(joining, circumstances.arrived_with);
+        if rule.node.set_provider_id && node.provider_id.is_none() {
+            draft.plan.edit.provider_id.clone_from(&entry.machine.provider_id);
+            draft.plan.changes.extend(entry.machine.provider_id.clone().map(Change::SetProviderId));
+        }
+        draft.lift_join_taint(policy.join.wait_for_serving_certificate && !circumstances.certified);
+    }
+
+    let Draft { mut plan, taints, owns, .. } = draft;
+    // Even an empty record says that the Node has had its startup taints.
+    let joins = granting && joining && (has_join_taint(node) || !rule.node.startup_taints.is_empty());
+    if record.is_some() || joins || !owns.is_empty() {
+        plan.edit.labels.extend(Record { self_reported: entry.self_reported, owns }.changes(node));
+    }
+    plan.edit.taints = Some(taints).filter(|taints| *taints != node.taints);
+    Ok(plan)
+}
+
+struct Draft<'a> {
+    node: &'a Node,
+    rule: &'a NodeRule,
+    plan: Plan,
+    taints: Vec<NodeTaint>,
+    /// What the record holds, and what it will hold.
+    owned: BTreeSet<Mark>,
+    owns: BTreeSet<Mark>,
+    may_remove: bool,
+}
+
+impl Draft<'_> {
+    fn drop_labels(&mut self) {
+        for (key, value) in self.node.meta.labels.iter().filter(|_| !self.owned.is_empty()) {
+            let mark = Mark::label(key, value);
+            if !self.owned.contains(&mark) {
+                continue;
+            }
+            let wanted = self.rule.labels.iter().find(|(k, _)| k.as_str() == key).map(|(_, v)| v.as_str());
+            match wanted {
+                Some(other) if other != value && self.plan.hold.is_none() => {}
+                _ if wanted == Some(value) || !self.may_remove => _ = self.owns.insert(mark),
+                _ => {
+                    self.plan.edit.labels.insert(key.clone(), None);
+                    self.plan.changes.push(Change::RemoveLabel(format!("{key}={value}")));
+                }
+            }
+        }
+    }
+
+    fn drop_taints(&mut self, granting: bool) {
+        for taint in self.node.taints.iter().filter(|taint| self.owned.contains(&Mark::taint(taint))) {
+            let wanted = self.rule.taints.iter().map(on_node).find(|wanted| same_slot(wanted, taint));
+            match wanted {
+                Some(other) if other.value != taint.value && granting => {}
+                None if self.may_remove && granting => {
+                    self.taints.retain(|other| other != taint);
+                    self.plan.changes.push(Change::RemoveTaint(spelled(taint)));
+                }
+                _ => _ = self.owns.insert(Mark::taint(taint)),
+            }
+        }
+    }
+
+    fn set_labels(&mut self, joining: bool) {
+        for (key, value) in self.rule.labels.iter().map(|(key, value)| (key.as_str(), value.as_str())) {
+            let new = format!("{key}={value}");
+            let change = match self.node.meta.labels.get(key) {
+                None => Change::AddLabel(new),
+                Some(old) if old != value => Change::ReplaceLabel { old: format!("{key}={old}"), new },
+                Some(_) => {
+                    // Every kubelet sets the ones in kubernetes.io, with or without a rule.
+                    if joining && kubelet_may_set(key) && !key.starts_with("kubernetes.io/") {
+                        self.owns.insert(Mark::label(key, value));
+                    }
+                    continue;
+                }
+            };
+            self.owns.insert(Mark::label(key, value));
+            self.plan.edit.labels.insert(key.into(), Some(value.into()));
+            self.plan.changes.push(change);
+        }
+    }
+
+    fn set_taints(&mut self, joining: bool, arrived_with: Option<&[NodeTaint]>) {
+        let registered = arrived_with.unwrap_or(&self.node.taints);
+        for wanted in self.rule.taints.iter().map(on_node) {
+            let (mark, new) = (Mark::taint(&wanted), spelled(&wanted));
+            match self.taints.iter_mut().find(|taint| same_slot(taint, &wanted)) {
+                None => {
+                    self.plan.changes.push(Change::AddTaint(new));
+                    self.taints.push(wanted);
+                }
+                Some(old) if old.value != wanted.value => {
+                    self.plan.changes.push(Change::ReplaceTaint { old: spelled(old), new });
+                    *old = wanted;
+                }
+                Some(_) if joining && registered.iter().any(|taint| Mark::taint(taint) == mark) => {}
+                Some(_) => continue,
+            }
+            self.owns.insert(mark);
+        }
+        for wanted in self.rule.startup_taints.iter().filter(|_| joining).map(on_node) {
+            // One that it came with and has lost has been lifted by its agent already.
+            if !registered.iter().chain(&self.taints).any(|taint| same_slot(taint, &wanted)) {
+                self.plan.changes.push(Change::AddStartupTaint(spelled(&wanted)));
+                self.taints.push(wanted);
+            }
+        }
+    }
+
+    fn lift_join_taint(&mut self, awaits_certificate: bool) {
+        if has_join_taint(self.node) && awaits_certificate {
+            self.plan.hold = Some(Hold::AwaitingCertificate);
+        } else if has_join_taint(self.node) {
+            self.taints.retain(|taint| taint.key != JOIN_TAINT_KEY);
+            self.plan.changes.push(Change::LiftJoinTaint);
+        }
+    }
+}
