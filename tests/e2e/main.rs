@@ -1,5 +1,6 @@
 //! Tests with a real kubelet and containerd, each in its own namespaces. They need root.
 
+mod chart;
 mod kubelet_join;
 
 /// The binary under test.

@@ -3,6 +3,7 @@
 mod controller;
 mod faults;
 mod kubelet;
+mod manifests;
 mod policies;
 mod sources;
 mod tools;

@@ -1,0 +1,194 @@
+rule_files: [../../../manifests/chart/files/alerts.yaml]
+evaluation_interval: 1m
+tests:
+  - name: a failover is quiet, and five minutes without a leader are not
+    interval: 1m
+    input_series:
+      - series: 'csr_warden_leader{job="csr-warden", instance="a"}'
+        values: 1x4 0x25
+      - series: 'csr_warden_leader{job="csr-warden", instance="b"}'
+        values: 0x6 1x5 0x17
+    alert_rule_test:
+      - {eval_time: 6m, alertname: CsrWardenNoLeader, exp_alerts: []}
+      - {eval_time: 12m, alertname: CsrWardenNoLeader, exp_alerts: []}
+      - {eval_time: 17m, alertname: CsrWardenNoLeader, exp_alerts: []}
+      - eval_time: 19m
+        alertname: CsrWardenNoLeader
+        exp_alerts:
+          - exp_labels: {job: csr-warden, severity: critical}
+            exp_annotations:
+              summary: No replica leads, so no kubelet's certificate request is decided.
+              runbook: docs/runbook.md#csrwardennoleader
+
+  - name: replicas that vanish count as no leader
+    interval: 1m
+    input_series:
+      - series: 'csr_warden_leader{job="csr-warden", instance="a"}'
+        values: 1x4 stale
+    alert_rule_test:
+      - {eval_time: 9m, alertname: CsrWardenNoLeader, exp_alerts: []}
+      - eval_time: 11m
+        alertname: CsrWardenNoLeader
+        exp_alerts:
+          - exp_labels: {job: csr-warden, severity: critical}
+            exp_annotations:
+              summary: No replica leads, so no kubelet's certificate request is decided.
+              runbook: docs/runbook.md#csrwardennoleader
+
+  - name: one bypass fires for an hour
+    interval: 1m
+    input_series:
+      - series: 'csr_warden_bypassed_total{job="csr-warden", instance="a", signer="client", reason="UnknownMachine"}'
+        values: 0x4 1x70
+    alert_rule_test:
+      - {eval_time: 4m, alertname: CsrWardenBypassed, exp_alerts: []}
+      - eval_time: 6m
+        alertname: CsrWardenBypassed
+        exp_alerts:
+          - exp_labels: {job: csr-warden, severity: critical, signer: client, reason: UnknownMachine}
+            exp_annotations:
+              summary: Someone else approved a client request that the policy refuses as UnknownMachine.
+              runbook: docs/runbook.md#csrwardenbypassed
+      - {eval_time: 70m, alertname: CsrWardenBypassed, exp_alerts: []}
+
+  - name: a competing approver fires until its binding is removed
+    interval: 1m
+    input_series:
+      - series: 'csr_warden_competing_approvers{job="csr-warden", instance="a"}'
+        values: 0x4 1x9 0x5
+      - series: 'csr_warden_competing_approvers{job="csr-warden", instance="b"}'
+        values: 0x20
+    alert_rule_test:
+      - {eval_time: 8m, alertname: CsrWardenCompetingApprover, exp_alerts: []}
+      - eval_time: 11m
+        alertname: CsrWardenCompetingApprover
+        exp_alerts:
+          - exp_labels: {job: csr-warden, severity: warning}
+            exp_annotations:
+              summary: A binding lets Kubernetes approve joining nodes without the policy.
+              runbook: docs/runbook.md#csrwardencompetingapprover
+      - {eval_time: 16m, alertname: CsrWardenCompetingApprover, exp_alerts: []}
+
+  - name: a denial fires, and approvals and a restart do not
+    interval: 1m
+    input_series:
+      - series: 'csr_warden_decisions_total{job="csr-warden", instance="a", signer="serving", verdict="Approve", reason="MachineVerified"}'
+        values: 0+5x40
+      - series: 'csr_warden_decisions_total{job="csr-warden", instance="a", signer="serving", verdict="Deny", reason="AddressNotAllowed"}'
+        values: 0x4 1x19 0x15
+    alert_rule_test:
+      - {eval_time: 4m, alertname: CsrWardenDenials, exp_alerts: []}
+      - eval_time: 6m
+        alertname: CsrWardenDenials
+        exp_alerts:
+          - exp_labels: {job: csr-warden, severity: warning, signer: serving, verdict: Deny, reason: AddressNotAllowed}
+            exp_annotations:
+              summary: A serving request was denied as AddressNotAllowed.
+              runbook: docs/runbook.md#csrwardendenials
+      - {eval_time: 27m, alertname: CsrWardenDenials, exp_alerts: []}
+
+  - name: a request may wait out its grace, but not twice that
+    interval: 1m
+    input_series:
+      - series: 'csr_warden_oldest_pending_seconds{job="csr-warden", instance="a"}'
+        values: 0+60x15 0x5
+      - series: 'csr_warden_oldest_pending_seconds{job="csr-warden", instance="b"}'
+        values: 0x20
+    alert_rule_test:
+      - {eval_time: 10m, alertname: CsrWardenRequestsWaiting, exp_alerts: []}
+      - eval_time: 14m
+        alertname: CsrWardenRequestsWaiting
+        exp_alerts:
+          - exp_labels: {job: csr-warden, severity: warning}
+            exp_annotations:
+              summary: A request has been pending for over 10 minutes.
+              runbook: docs/runbook.md#csrwardenrequestswaiting
+      - {eval_time: 17m, alertname: CsrWardenRequestsWaiting, exp_alerts: []}
+
+  - name: a source that fails on one replica fires, and a short outage does not
+    interval: 1m
+    input_series:
+      - series: 'csr_warden_source_up{job="csr-warden", instance="a", source="cloud"}'
+        values: 1x20
+      - series: 'csr_warden_source_up{job="csr-warden", instance="b", source="cloud"}'
+        values: 0x20
+      - series: 'csr_warden_source_up{job="csr-warden", instance="a", source="rack"}'
+        values: 0x5 1x14
+    alert_rule_test:
+      - {eval_time: 9m, alertname: CsrWardenSourceDown, exp_alerts: []}
+      - eval_time: 11m
+        alertname: CsrWardenSourceDown
+        exp_alerts:
+          - exp_labels: {job: csr-warden, severity: warning, source: cloud}
+            exp_annotations:
+              summary: Source cloud is failing, so its new machines cannot get certificates.
+              runbook: docs/runbook.md#csrwardensourcedown
+
+  - name: a bad policy fires until it is mended
+    interval: 1m
+    input_series:
+      - series: 'csr_warden_policy_valid{job="csr-warden", instance="a"}'
+        values: 1x4 0x29 1x5
+    alert_rule_test:
+      - {eval_time: 6m, alertname: CsrWardenReloadFailed, exp_alerts: []}
+      - eval_time: 34m
+        alertname: CsrWardenReloadFailed
+        exp_alerts:
+          - exp_labels: {job: csr-warden, severity: warning}
+            exp_annotations:
+              summary: The policy on disk is bad. The last good one applies, and a new pod cannot start.
+              runbook: docs/runbook.md#csrwardenreloadfailed
+      - {eval_time: 36m, alertname: CsrWardenReloadFailed, exp_alerts: []}
+
+  - name: a broken watch fires, and an API server restart does not
+    interval: 1m
+    input_series:
+      - series: 'csr_warden_watch_up{job="csr-warden", instance="a", resource="nodes"}'
+        values: 1 0 0 1x6 0x10
+    alert_rule_test:
+      - {eval_time: 3m, alertname: CsrWardenWatchDown, exp_alerts: []}
+      - {eval_time: 14m, alertname: CsrWardenWatchDown, exp_alerts: []}
+      - eval_time: 16m
+        alertname: CsrWardenWatchDown
+        exp_alerts:
+          - exp_labels: {job: csr-warden, severity: warning, resource: nodes}
+            exp_annotations:
+              summary: The watch on nodes is broken.
+              runbook: docs/runbook.md#csrwardenwatchdown
+
+  - name: steady API errors fire, and a burst or a watch does not
+    interval: 1m
+    input_series:
+      - series: 'csr_warden_api_errors_total{job="csr-warden", instance="a", operation="approval"}'
+        values: 0+1x20
+      - series: 'csr_warden_api_errors_total{job="csr-warden", instance="a", operation="event"}'
+        values: 0 50x19
+      - series: 'csr_warden_api_errors_total{job="csr-warden", instance="a", operation="watch"}'
+        values: 0+1x20
+    alert_rule_test:
+      - {eval_time: 5m, alertname: CsrWardenApiErrors, exp_alerts: []}
+      - eval_time: 17m
+        alertname: CsrWardenApiErrors
+        exp_alerts:
+          - exp_labels: {job: csr-warden, severity: warning, operation: approval}
+            exp_annotations:
+              summary: Calls to the API server keep failing (approval).
+              runbook: docs/runbook.md#csrwardenapierrors
+
+  - name: a Node stuck behind the join taint fires until it is released
+    interval: 1m
+    input_series:
+      - series: 'csr_warden_oldest_joining_seconds{job="csr-warden", instance="a"}'
+        values: 0+60x15 0x5
+      - series: 'csr_warden_oldest_joining_seconds{job="csr-warden", instance="b"}'
+        values: 0x20
+    alert_rule_test:
+      - {eval_time: 10m, alertname: CsrWardenNodeStuckJoining, exp_alerts: []}
+      - eval_time: 14m
+        alertname: CsrWardenNodeStuckJoining
+        exp_alerts:
+          - exp_labels: {job: csr-warden, severity: warning}
+            exp_annotations:
+              summary: A Node has been behind the join taint for over 10 minutes.
+              runbook: docs/runbook.md#csrwardennodestuckjoining
+      - {eval_time: 17m, alertname: CsrWardenNodeStuckJoining, exp_alerts: []}

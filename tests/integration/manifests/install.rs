@@ -1,0 +1,90 @@
+//! A real API server takes what the chart and the kustomize base make.
+
+use lab::{Cluster, Value, json, run};
+
+use super::*;
+
+const WEBHOOK: &str = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/csr-warden";
+const SECRET: &str = "/api/v1/namespaces/csr-warden/secrets/csr-warden-webhook";
+
+/// Pod Security only warns about a Deployment or a Job, so ask about the pod itself.
+fn admit_pod(cluster: &Cluster, objects: &[Value], kind: &str) -> lab::Reply {
+    let mut spec = of_kind(objects, kind).unwrap()["spec"]["template"]["spec"].clone();
+    spec["serviceAccountName"] = json!(NAME);
+    let pod = json!({"metadata": {"name": "trial"}, "spec": spec});
+    cluster.call("POST", "/api/v1/namespaces/csr-warden/pods?dryRun=All&fieldValidation=Strict", Some(&pod))
+}
+
+#[test]
+fn the_manifests_install_under_the_restricted_profile_and_keep_their_certificate() {
+    let cluster = Cluster::start();
+    cluster.kubectl(&["apply", "-k", &format!("{ROOT}/manifests/kustomize")]);
+    cluster.kubectl(&[
+        "delete",
+        "--wait=false",
+        "-f",
+        &format!("{ROOT}/manifests/kustomize/csr-warden.yaml"),
+    ]);
+
+    let notes = install(&cluster, &json!({}));
+    assert!(notes.contains("csr-warden init") && notes.contains("is in no registry"), "{notes}");
+
+    let mut values = with_sources("{a: {hetzner: {tokenFile: /etc/hetzner/token}}}", "");
+    values["join"] = json!({"enabled": true});
+    let notes = install(&cluster, &values);
+    assert!(notes.contains("source a reads /etc/hetzner/token, and nothing is mounted there"), "{notes}");
+    let (secret, webhook) = (cluster.get(SECRET), cluster.get(WEBHOOK));
+    assert_eq!(
+        webhook["webhooks"][0]["clientConfig"]["caBundle"],
+        secret["data"]["ca.crt"].as_str().unwrap()
+    );
+    assert_eq!(webhook["webhooks"][0]["failurePolicy"], "Ignore");
+    assert_eq!(webhook["webhooks"][0]["rules"][0]["operations"], json!(["CREATE"]));
+
+    values["secretMounts"] = json!([{"secretName": "hetzner", "mountPath": "/etc/hetzner"}]);
+    values["apiServer"] = json!({"host": "192.0.2.10"});
+    values["extraEnv"] = json!([{"name": "NO_PROXY", "value": "192.0.2.10"}]);
+    values["tolerations"] = json!([{"key": "dedicated", "operator": "Exists"}]);
+    values["monitoring"] = json!({"dashboard": true});
+    let notes = install(&cluster, &values);
+    assert!(!notes.contains("WARNING"), "{notes}");
+    assert_eq!(cluster.get(SECRET)["data"], secret["data"]);
+    assert_eq!(cluster.get(WEBHOOK)["webhooks"], webhook["webhooks"]);
+    for kind in ["Deployment", "Job"] {
+        let reply = admit_pod(&cluster, &render(&values), kind);
+        assert!(reply.is_success(), "{kind}: {reply:?}");
+    }
+
+    values["hostNetwork"] = json!(true);
+    values["join"]["webhookHost"] = json!("127.0.0.1");
+    let reply = admit_pod(&cluster, &render(&values), "Deployment");
+    assert!(
+        reply.body["message"].as_str().unwrap().contains(r#"violates PodSecurity "restricted"#),
+        "{reply:?}"
+    );
+    install(&cluster, &values);
+    assert_ne!(
+        cluster.get(SECRET)["data"]["tls.crt"],
+        secret["data"]["tls.crt"],
+        "another host needs another"
+    );
+
+    // The upgrade that turns joining off releases the Nodes, and later ones have nothing to release.
+    let hooks = || {
+        install(&cluster, &json!({}));
+        documents(&run(cluster.tool("helm").args(["get", "hooks", NAME, "--namespace", NAME]), ""))
+    };
+    assert_eq!(of_kind(&hooks(), "Job").unwrap()["metadata"]["annotations"]["helm.sh/hook"], "post-upgrade");
+    assert_eq!(of_kind(&hooks(), "Job"), None);
+
+    if let Some(folder) = lab::upstream_crds() {
+        let files = ["servicemonitors", "prometheusrules"].map(|k| format!("monitoring.coreos.com_{k}.yaml"));
+        cluster.install_crds(&files.map(|file| folder.join(file)));
+        let objects = render(&json!({"monitoring": {"serviceMonitor": true, "alerts": true}}));
+        for (kind, plural) in [("ServiceMonitor", "servicemonitors"), ("PrometheusRule", "prometheusrules")] {
+            let path =
+                format!("/apis/monitoring.coreos.com/v1/namespaces/{NAME}/{plural}?fieldValidation=Strict");
+            cluster.post(&path, of_kind(&objects, kind).unwrap());
+        }
+    }
+}
