@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use lab::{Cluster, Csr, Value, Warden, json, until};
+use lab::{Cluster, Csr, Port, Value, Warden, json, until};
 
 use super::*;
 
@@ -149,12 +149,14 @@ fn the_controller_does_all_its_work_under_the_charts_access() {
     assert!(!can(&cluster, "update certificatesigningrequests --subresource=approval"));
     drop(warden);
 
-    install(&cluster, &json!({"policy": POLICY, "join": {"enabled": true}}));
+    // Nothing answers at the webhook's port, which must not keep a Node from registering.
+    let silent = Port::claim();
+    let (join, ports) =
+        (json!({"enabled": true, "webhookHost": "127.0.0.1"}), json!({"webhook": silent.number()}));
+    install(&cluster, &json!({"policy": POLICY, "join": join, "hostNetwork": true, "ports": ports}));
     until("the access to apply", || {
         can(&cluster, "patch nodes") && can(&cluster, "create leases -n csr-warden")
     });
-    // No pod runs here, and the webhook's Service leads nowhere.
-    cluster.delete("/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/csr-warden");
     let warden = start(&["--leader-elect", "--lease-namespace", NAME]);
     cluster.expect_approved(&serving);
     cluster.expect_denied(&cluster.submit(&Csr::serving("dog").ip("10.96.0.1")), "ReservedIdentity");

@@ -33,6 +33,7 @@ fn the_manifests_install_under_the_restricted_profile_and_keep_their_certificate
     values["join"] = json!({"enabled": true});
     let notes = install(&cluster, &values);
     assert!(notes.contains("source a reads /etc/hetzner/token, and nothing is mounted there"), "{notes}");
+    assert!(notes.contains("the policy has no `node` or `join` settings"), "{notes}");
     let (secret, webhook) = (cluster.get(SECRET), cluster.get(WEBHOOK));
     assert_eq!(
         webhook["webhooks"][0]["clientConfig"]["caBundle"],
@@ -76,6 +77,16 @@ fn the_manifests_install_under_the_restricted_profile_and_keep_their_certificate
     };
     assert_eq!(of_kind(&hooks(), "Job").unwrap()["metadata"]["annotations"]["helm.sh/hook"], "post-upgrade");
     assert_eq!(of_kind(&hooks(), "Job"), None);
+
+    // The manual's way to release them without the binary carries on past a Node that is not held.
+    let held = json!([{"key": "csr-warden.io/joining", "effect": "NoSchedule"}]);
+    for (name, taints) in [("cat", &json!([])), ("dog", &held)] {
+        cluster.post("/api/v1/nodes", &json!({"metadata": {"name": name}, "spec": {"taints": taints}}));
+    }
+    let manual = read("docs/operations.md");
+    let args = manual.lines().find_map(|line| line.strip_prefix("kubectl taint ")).unwrap();
+    cluster.tool("kubectl").arg("taint").args(args.split(' ')).output().unwrap();
+    assert!(!cluster.get("/api/v1/nodes/dog")["spec"].to_string().contains("csr-warden.io/joining"));
 
     if let Some(folder) = lab::upstream_crds() {
         let files = ["servicemonitors", "prometheusrules"].map(|k| format!("monitoring.coreos.com_{k}.yaml"));
