@@ -8,6 +8,7 @@
     warn(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::indexing_slicing)
 )]
 
+pub mod audit;
 pub mod bypass;
 pub mod cli;
 pub mod cluster;
@@ -24,5 +25,6 @@ pub mod names;
 pub mod objects;
 pub mod policy;
 pub mod request;
+pub mod scaffold;
 pub mod telemetry;
 pub mod text;

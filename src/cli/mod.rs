@@ -1,8 +1,13 @@
 //! The command line.
 
+mod audit;
 mod check;
+#[cfg(test)]
+mod examples;
+mod init;
 mod kubelet;
 mod output;
+mod progress;
 mod release;
 mod run;
 mod validate;
@@ -25,10 +30,12 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Init(init::Args),
+    Audit(audit::Args),
     Run(run::Args),
     Check(check::Args),
     Validate(validate::Args),
-    #[command(subcommand)]
+    #[command(subcommand, after_help = "Example:\n  csr-warden kubelet lint user-data.txt")]
     Kubelet(kubelet::Command),
     Release(release::Args),
     /// Print the JSON Schema of a policy file
@@ -93,6 +100,8 @@ pub fn main() -> ExitCode {
 
 async fn dispatch(command: Command) -> Result<Status, Failure> {
     match command {
+        Command::Init(args) => init::run(args).await,
+        Command::Audit(args) => audit::run(args).await,
         Command::Run(args) => run::run(args).await,
         Command::Check(args) => check::run(args).await,
         Command::Validate(args) => validate::run(args),

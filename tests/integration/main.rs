@@ -1,5 +1,6 @@
 //! Tests of the binary against real parts on loopback. None needs root.
 
+mod adopting;
 mod controller;
 mod faults;
 mod kubelet;

@@ -1,0 +1,55 @@
+//! What a stolen bootstrap token could claim right now.
+
+use super::forecast::client_request;
+use super::{Item, Kind, Scene};
+use crate::decision::{DnsAnswers, Evidence, Verdict, decide};
+use crate::fleet::Entry;
+use crate::policy::Signer;
+use crate::request::Request;
+use crate::text::{Quoted, list};
+
+/// Stands for every token that no machine's `bootstrapUser` names. No real token has this ID.
+const ANY_TOKEN: &str = "system:bootstrap:*";
+
+pub(super) fn claims(scene: Scene) -> Vec<Item> {
+    let everything = |message: String| Item::new(Kind::Claimable, "*", message);
+    if !scene.inventory.policy.signers.contains(&Signer::Client) {
+        let message = "client is not among the signers, so this policy sets no limit on the node names that a \
+                       stolen bootstrap token could claim";
+        return vec![everything(message.into()).fix("to decide who joins, set signers: [serving, client]")];
+    }
+    let bindings = list(scene.bypasses.iter().map(|bypass| Quoted(&bypass.binding)), "or");
+    let bypassed = (!bindings.is_empty()).then(|| {
+        everything(format!(
+            "whoever is bound by {bindings} could claim any node name, whatever the policy says"
+        ))
+    });
+    let machines = scene.inventory.fleet.entries().iter().filter_map(|entry| claim(scene, entry));
+    bypassed.into_iter().chain(machines).collect()
+}
+
+fn claim(scene: Scene, entry: &Entry) -> Option<Item> {
+    let bootstrappers = &scene.inventory.policy.bootstrappers;
+    let (requester, thief, tighter) = match (&entry.machine.bootstrap_user, bootstrappers.groups.is_empty()) {
+        (Some(user), _) => (user.as_str(), format!("only the token of {}", Quoted(user)), ""),
+        (None, no_groups) => {
+            let anyone = if no_groups { bootstrappers.users.first()? } else { ANY_TOKEN };
+            (anyone, "any bootstrapper's token".into(), "give the machine a bootstrapUser, ")
+        }
+    };
+    let evidence = Evidence { inventory: scene.inventory, cluster: scene.cluster, dns: &DnsAnswers::new() };
+    let is_approved = |name: &str| {
+        let (username, groups) = (requester.into(), bootstrappers.groups.clone());
+        let request = Request { username, groups, ..client_request(name, scene.now) };
+        let decision = decide(&request, evidence, scene.now);
+        decision.verdict == Verdict::Approve && decision.machine.as_ref() == Some(&entry.machine.name)
+    };
+    let names = list(entry.node_names.iter().filter(|name| is_approved(name.as_str())).map(Quoted), "or");
+    (!names.is_empty()).then(|| {
+        let message =
+            format!("{thief} could claim machine {} now, as node {names}", Quoted(&entry.machine.name));
+        Item::new(Kind::Claimable, &entry.machine.name, message).fix(format!(
+            "unless it is about to join, {tighter}set client.joinWindow in its rule, or remove it"
+        ))
+    })
+}

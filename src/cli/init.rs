@@ -1,0 +1,122 @@
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+
+use super::audit::{examine, table};
+use super::progress::during;
+use super::{Failure, Status, output};
+use crate::cluster::{Kind, Objects, Query, Target};
+use crate::objects::AnyObject;
+use crate::scaffold::{BetterSource, MACHINES_FILE, POLICY_FILE, Scaffold};
+use crate::text::{count, printable};
+
+/// Write a first policy and machine file from the cluster's Nodes
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  csr-warden init warden && csr-warden audit --policy warden/policy.yaml")]
+pub struct Args {
+    /// The folder for policy.yaml and machines.yaml; it is created if need be, and no file is overwritten
+    dir: PathBuf,
+    #[command(flatten)]
+    target: Target,
+}
+
+pub async fn run(args: Args) -> Result<Status, Failure> {
+    let [machines_path, policy_path] = [MACHINES_FILE, POLICY_FILE].map(|name| args.dir.join(name));
+    if let Some(taken) =
+        [&policy_path, &machines_path].into_iter().find(|path| path.symlink_metadata().is_ok())
+    {
+        return Err(
+            format!("{} exists, and init overwrites nothing; name another folder", shown(taken)).into()
+        );
+    }
+    let objects = Objects::Live(args.target.connect().await?);
+    let cluster = during("reading the Nodes", objects.facts()).await?;
+    let (better, unread) = during("looking for Cluster API and Karpenter", better_sources(&objects)).await;
+    let scaffold = Scaffold::new(&cluster, &better, Timestamp::now())?;
+    let report = examine(&scaffold.inventory, &cluster, &[]).await;
+    create(&args.dir, &[(&machines_path, &scaffold.machines), (&policy_path, &scaffold.policy)])?;
+
+    output::warnings(&unread);
+    output::warnings(&scaffold.warnings);
+    let (policy, machines) = (shown(&policy_path), shown(&machines_path));
+    let mut lines =
+        vec![format!("Wrote {policy}, and {machines} with {}.", count(report.summary.machines, "machine"))];
+    lines.extend(scaffold.patterns);
+    lines.push(match report.summary.nodes {
+        0 => "\nThe cluster has no Node yet.".into(),
+        _ => "\nThe names and addresses came from the Nodes, and a kubelet can report anything: check them."
+            .into(),
+    });
+    lines.push(format!("Add each new machine to {machines} before it joins, or it gets no certificate."));
+    lines.extend(better.iter().map(|source| format!("\n{}", source.advice().join("\n  "))));
+    if !report.ok {
+        lines.push(format!("\nThese do not pass yet:\n\n{}", table::problems(&report, false).trim_end()));
+    }
+    lines.push(format!("\nNext: csr-warden audit --policy {policy}\n"));
+    output::print(&lines.join("\n"))?;
+    Ok(Status::fine_if(report.ok))
+}
+
+fn shown(path: &Path) -> String {
+    printable(&path.display().to_string())
+}
+
+/// Also gives what could not be read, which only costs the advice.
+async fn better_sources(objects: &Objects) -> (Vec<BetterSource>, Vec<String>) {
+    let machines = Query::all(Kind::custom("cluster.x-k8s.io", &["v1beta2", "v1beta1"], "Machine"));
+    let claims = Query::all(Kind::custom("karpenter.sh", &["v1", "v1beta1"], "NodeClaim"));
+    let answers = [
+        objects.list(&Query::nodes(), |node| BetterSource::of_node(&node)).await,
+        objects.list(&machines, |machine| BetterSource::of_machine(&machine)).await,
+        objects.list(&claims, |_: AnyObject| Some(BetterSource::Karpenter)).await,
+    ];
+    let (mut signs, mut unread) = (Vec::new(), Vec::new());
+    for answer in answers {
+        match answer {
+            Ok(found) => signs.extend(found),
+            Err(error) if error.starts_with("the cluster does not serve") => {}
+            Err(error) => {
+                unread.push(format!("cannot tell whether a better source than a file exists: {error}"))
+            }
+        }
+    }
+    (BetterSource::choose(signs), unread)
+}
+
+/// Creates all of the files or none, and never opens one that is there.
+fn create(dir: &Path, files: &[(&Path, &str)]) -> Result<(), String> {
+    let fault = |path: &Path, error: io::Error| format!("cannot create {}: {error}", shown(path));
+    let was_there = dir.exists();
+    fs::create_dir_all(dir).map_err(|error| fault(dir, error))?;
+    let mut made = Vec::new();
+    let written = files.iter().try_for_each(|(path, text)| {
+        let mut file = File::create_new(path).map_err(|error| fault(path, error))?;
+        made.push(path);
+        file.write_all(text.as_bytes()).and_then(|()| file.sync_all()).map_err(|error| fault(path, error))
+    });
+    if written.is_err() {
+        made.into_iter().for_each(|path| _ = fs::remove_file(path));
+        if !was_there {
+            _ = fs::remove_dir(dir);
+        }
+    }
+    written
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_that_appears_meanwhile_is_kept_and_the_other_is_taken_back() {
+        let dir = tempfile::tempdir().unwrap();
+        let [first, second] = ["first", "second"].map(|name| dir.path().join(name));
+        fs::write(&second, "theirs").unwrap();
+        let error = create(dir.path(), &[(&first, "ours"), (&second, "ours")]).unwrap_err();
+        assert!(error.contains("second: File exists"), "{error}");
+        assert!(!first.exists());
+        assert_eq!(fs::read_to_string(second).unwrap(), "theirs");
+    }
+}

@@ -1,0 +1,187 @@
+//! `audit`, as a user who can only read.
+
+use lab::{Cluster, Dns, json};
+
+use super::{NODES, Ran, Reader, node, set_nodes};
+use crate::BINARY;
+
+const BOTH: &str = "signers: [serving, client]\n";
+const DOG: &str = "[{name: dog, addresses: [192.0.2.1]}]";
+
+#[test]
+fn audit_says_what_a_policy_would_do_to_the_cluster() {
+    let cluster = Cluster::start();
+    let reader = Reader::new(&cluster);
+    each_failure_has_its_reason_and_fix(&reader);
+    a_node_with_no_address_is_judged_by_its_name(&reader);
+    twins_conflicts_and_failing_sources_are_findings(&reader);
+    notes_leave_the_exit_status_alone(&reader);
+    a_bypass_comes_with_the_command_that_removes_it(&reader);
+    label_and_taint_changes_are_findings(&reader);
+    dns_is_asked_when_a_rule_needs_it(&reader);
+    progress_shows_on_a_terminal_only(&reader);
+    what_cannot_be_examined_is_not_a_finding(&reader);
+}
+
+fn each_failure_has_its_reason_and_fix(reader: &Reader) {
+    let nodes = [
+        node("dog", &["DOG", "192.0.2.1", "ExternalIP=<nil>"]),
+        node("moved", &["moved", "192.0.2.99"]),
+        node("noisy", &["\u{1b}[2J\n", "192.0.2.3"]),
+        node("stray", &["stray", "192.0.2.4"]),
+    ];
+    set_nodes(reader.cluster, &nodes);
+    let machines =
+        "[{name: dog, addresses: [192.0.2.1]}, {name: moved}, {name: noisy, addresses: [192.0.2.3]}]";
+    reader.write(machines, BOTH);
+    let report = reader.report().exits(1);
+    let failures = [
+        "moved serving Deny AddressNotAllowed",
+        "noisy serving Deny InvalidSAN",
+        "stray serving Deny UnknownMachine",
+        "stray client Deny UnknownMachine",
+    ];
+    assert_eq!(report.failures(), failures);
+    assert_eq!(reader.report().out, report.out);
+    let text = reader.audit(&[]).exits(1).says(&[
+        "AddressNotAllowed  moved  serving         Deny\n    address 192.0.2.99 is not the machine's",
+        "add it to the machine's addresses",
+        "UnknownMachine     stray  serving,client  Deny",
+        "FAIL: 3 of 4 Nodes would not get their next certificates",
+    ]);
+    assert!(!text.out.contains('\u{1b}') && text.err.is_empty(), "{text:?}");
+
+    reader.write(machines, "signers: [client]\nonRefusal: leavePending");
+    assert_eq!(reader.report().exits(1).failures(), ["stray client Wait UnknownMachine"]);
+}
+
+fn a_node_with_no_address_is_judged_by_its_name(reader: &Reader) {
+    set_nodes(reader.cluster, &[node("dog", &[])]);
+    reader.write(DOG, "rules: [{name: all, serving: {withinNames: [other]}}]");
+    assert_eq!(reader.report().exits(0).items("notes"), ["NoAddress dog", "Claimable *"]);
+    reader.write("[]", "");
+    assert_eq!(reader.report().exits(1).failures(), ["dog serving Deny UnknownMachine"]);
+}
+
+fn twins_conflicts_and_failing_sources_are_findings(reader: &Reader) {
+    set_nodes(reader.cluster, &[node("dog", &["192.0.2.1"]), node("dog.vpn", &["192.0.2.1"])]);
+    let machines = "[{name: dog, hostnames: [dog.vpn], addresses: [192.0.2.1]},
+        {name: a, hostnames: [both], addresses: [192.0.2.2]}, {name: b, hostnames: [both], addresses: [192.0.2.2]}]";
+    reader.write(machines, "  claims: {karpenter: {}}");
+    let report = reader.report().exits(1);
+    assert_eq!(report.failures(), [""; 0]);
+    let findings =
+        ["FailingSource claims", "DuplicateNode dog", "Conflict address 192.0.2.2", "Conflict name \"both\""];
+    assert_eq!(report.items("findings"), findings);
+
+    reader.write("[]", "  claims: {karpenter: {}}");
+    assert_eq!(reader.report().exits(1).failures()[0], "dog serving Wait SourceUnavailable");
+}
+
+fn notes_leave_the_exit_status_alone(reader: &Reader) {
+    set_nodes(reader.cluster, &[node("dog", &["dog", "192.0.2.1"])]);
+    let machines = "[{name: dog, addresses: [192.0.2.1]}, {name: spare, hostnames: [spare.vpn]},
+        {name: bound, bootstrapUser: 'system:bootstrap:abcdef'}, {name: old, createdAt: '2020-01-01T00:00:00Z'}]";
+    let rules = "rules: [{name: gpu, match: {name: gpu}}, {name: timed, match: {name: old}, client: {joinWindow: 1h}},
+        {name: rest}]";
+    reader.write(machines, &format!("{BOTH}{rules}"));
+    let notes = [
+        "MachineWithoutNode bound",
+        "MachineWithoutNode old",
+        "MachineWithoutNode spare",
+        "UnusedRule gpu",
+        "Claimable bound",
+        "Claimable spare",
+    ];
+    assert_eq!(reader.report().exits(0).items("notes"), notes);
+    reader.audit(&[]).exits(0).says(&[
+        r#"only the token of "system:bootstrap:abcdef" could claim machine "bound" now"#,
+        r#"any bootstrapper's token could claim machine "spare" now, as node "spare" or "spare.vpn""#,
+    ]);
+
+    // That token is no bootstrapper here, and the one user that is has no machine bound to it.
+    reader.write(machines, &format!("{BOTH}bootstrappers: {{groups: [], users: [installer]}}\n{rules}"));
+    assert_eq!(reader.report().exits(0).items("notes")[4..], ["Claimable spare"]);
+}
+
+fn a_bypass_comes_with_the_command_that_removes_it(reader: &Reader) {
+    let role = "system:certificates.k8s.io:certificatesigningrequests";
+    reader.cluster.bind(&format!("{role}:selfnodeclient"), "Group", "system:nodes");
+    let path =
+        reader.cluster.bind(&format!("{role}:nodeclient"), "Group", "system:bootstrappers:kubeadm:token");
+    reader.write(DOG, "");
+    reader.report().exits(0);
+
+    reader.write(DOG, BOTH);
+    let report = reader.report().exits(1);
+    assert_eq!(report.items("findings"), [format!("Bypass {}", path.rsplit('/').next().unwrap())]);
+    assert_eq!(report.items("notes"), ["Claimable *"]);
+    let fix = report.rows("findings", &["fix"]).remove(0);
+    reader.audit(&[]).says(&[&fix]);
+    reader.cluster.kubectl(&fix.strip_prefix("kubectl ").unwrap().split(' ').collect::<Vec<_>>());
+    reader.report().exits(0);
+}
+
+fn label_and_taint_changes_are_findings(reader: &Reader) {
+    let path = format!("{NODES}/dog");
+    reader.write(
+        DOG,
+        "rules: [{name: all, node: {labels: {pool: edge}, taints: ['dedicated=edge:NoExecute']}}]",
+    );
+    let before = reader.cluster.get(&path);
+    assert_eq!(reader.report().exits(1).items("findings"), ["NodeChange dog"]);
+    reader.audit(&[]).says(&["pool=edge", "dedicated=edge:NoExecute"]);
+    assert_eq!(reader.cluster.get(&path), before);
+
+    let taints = json!([{"key": "dedicated", "value": "edge", "effect": "NoExecute"}]);
+    reader
+        .cluster
+        .patch(&path, &json!({"metadata": {"labels": {"pool": "edge"}}, "spec": {"taints": taints}}));
+    reader.report().exits(0);
+
+    reader.cluster.patch(&path, &json!({"spec": {"providerID": "hcloud://2"}}));
+    let machines = "[{name: dog, addresses: [192.0.2.1], providerID: 'hcloud://1'}]";
+    reader.write(machines, "rules: [{name: all, node: {labels: {pool: core}}}]");
+    assert_eq!(reader.report().exits(1).items("findings"), ["NodeHeld dog"]);
+}
+
+fn dns_is_asked_when_a_rule_needs_it(reader: &Reader) {
+    set_nodes(
+        reader.cluster,
+        &[node("a.lan", &["a.lan", "10.0.0.1"]), node("b.lan", &["b.lan", "10.0.0.2"])],
+    );
+    let dns = Dns::start(&[("a.lan", "10.0.0.1"), ("b.lan", "10.0.0.3")]);
+    let rules = "rules: [{name: dhcp, serving: {extraNetworks: [10.0.0.0/24], verifyDNS: true}}]";
+    let settings = format!("dns: {{servers: ['{}'], timeout: 30s}}\n{rules}", dns.address());
+    reader.write("[{name: a.lan}, {name: b.lan}]", &settings);
+    assert_eq!(reader.report().exits(1).failures(), ["b.lan serving Deny DNSMismatch"]);
+}
+
+fn progress_shows_on_a_terminal_only(reader: &Reader) {
+    reader.write("[]", "");
+    assert_eq!(reader.audit(&[]).err, "");
+    // script(1) gives the command a terminal.
+    let mut script = lab::isolated("script");
+    script.env("KUBECONFIG", &reader.kubeconfig).env("SHELL", "/bin/sh").env("BINARY", BINARY);
+    script.current_dir(reader.cluster.scratch().path());
+    let output =
+        script.args(["-qc", "\"$BINARY\" audit --policy policy.yaml", "/dev/null"]).output().unwrap();
+    let screen = String::from_utf8(output.stdout).unwrap();
+    assert!(
+        screen.contains("\rreading the Nodes...") && screen.contains("\rjudging 2 Nodes..."),
+        "{screen:?}"
+    );
+}
+
+fn what_cannot_be_examined_is_not_a_finding(reader: &Reader) {
+    reader.write(DOG, "colour: blue");
+    reader.audit(&[]).exits(2).says(&["unknown key \"colour\""]);
+    reader.write(DOG, "");
+    let nobody = reader.cluster.user_kubeconfig("nobody", "nobodies");
+    let ran = Ran::of(
+        &nobody,
+        reader.cluster.scratch().path(),
+        &["audit", "--policy", "policy.yaml", "-o", "json"],
+    );
+    assert_eq!(ran.exits(2).says(&["on nodes cluster-wide (RBAC)"]).out, "");
+}
