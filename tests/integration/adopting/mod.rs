@@ -4,6 +4,7 @@ mod audit;
 mod completions;
 mod crowd;
 mod init;
+mod migrating;
 
 use std::path::{Path, PathBuf};
 
