@@ -5,6 +5,8 @@ mod patch;
 mod plan;
 mod record;
 mod standing;
+#[cfg(test)]
+mod tests;
 
 use jiff::Timestamp;
 

@@ -1,6 +1,7 @@
 //! Tests with a real kubelet and containerd, each in its own namespaces. They need root.
 
 mod chart;
+mod joining;
 mod kubelet_join;
 
 /// The binary under test.

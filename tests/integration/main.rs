@@ -3,6 +3,7 @@
 mod adopting;
 mod controller;
 mod faults;
+mod joining;
 mod kubelet;
 mod manifests;
 mod policies;

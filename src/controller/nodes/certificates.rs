@@ -88,3 +88,73 @@ impl Certificates {
             .retain(|name, seen| is_joining(name) || seen.asked.max(seen.issued).is_some_and(is_recent));
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use tokio::time::Instant;
+
+    use super::super::tracked::Tracked;
+    use super::*;
+    use crate::objects::NodeAddress;
+
+    fn at(second: i64) -> Timestamp {
+        Timestamp::from_second(second).unwrap()
+    }
+
+    fn node(uid: &str, created: i64) -> Node {
+        let address = NodeAddress { kind: "InternalIP".into(), address: "192.0.2.1".into() };
+        let mut node = Node { addresses: vec![address], ..Node::default() };
+        (node.meta.name, node.meta.uid) = ("ant".into(), uid.into());
+        node.meta.creation_timestamp = Some(at(created));
+        node
+    }
+
+    fn having_seen(second: i64, issued: bool) -> Certificates {
+        let mut seen = Certificates { current: true, ..Certificates::default() };
+        for issued in [false, issued] {
+            seen.note(Request { node: "ant".into(), at: at(second), issued }, Some(&node("first", 0)));
+        }
+        seen
+    }
+
+    #[test]
+    fn a_certificate_counts_only_for_the_node_it_was_issued_to() {
+        let seen = having_seen(100, true);
+        assert_eq!(seen.progress(&node("first", 100)), Progress::Issued);
+        assert_eq!(seen.progress(&node("second", 100)), Progress::Silent);
+        assert_eq!(seen.progress(&node("second", 101)), Progress::Silent);
+    }
+
+    #[test]
+    fn silence_counts_only_from_a_kubelet_that_could_ask_and_would_be_heard() {
+        let ant = node("first", 100);
+        assert_eq!(having_seen(100, false).progress(&ant), Progress::Expected);
+        assert_eq!(having_seen(100, false).progress(&node("second", 2000)), Progress::Silent);
+        let seen = having_seen(0, true);
+        assert_eq!(seen.progress(&Node { addresses: Vec::new(), ..ant.clone() }), Progress::Expected);
+        assert_eq!(
+            seen.progress(&Node { not_ready_since: Some(at(100)), ..ant.clone() }),
+            Progress::Expected
+        );
+        assert_eq!(Certificates { current: false, ..seen }.progress(&ant), Progress::Expected);
+    }
+
+    #[test]
+    fn a_request_restarts_the_silence() {
+        let (mut known, start) = (Tracked::new(&node("first", 0), true), Instant::now());
+        let later = start + SILENCE / 2;
+        assert_eq!(known.silence_ends(Progress::Silent, start), Some(start + SILENCE));
+        assert_eq!(known.silence_ends(Progress::Silent, later), Some(start + SILENCE));
+        assert_eq!(known.silence_ends(Progress::Expected, later), None);
+        assert_eq!(known.silence_ends(Progress::Silent, later), Some(later + SILENCE));
+    }
+
+    #[test]
+    fn an_old_certificate_is_remembered_for_as_long_as_its_node_waits() {
+        let mut seen = having_seen(100, true);
+        seen.prune(at(100_000), |_| true);
+        assert_eq!(seen.progress(&node("first", 0)), Progress::Issued);
+        seen.prune(at(100_000), |_| false);
+        assert!(seen.by_node.is_empty());
+    }
+}

@@ -1,0 +1,135 @@
+mod evidence;
+mod ownership;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::*;
+use crate::fleet::{Fleet, Health, Listing, Machine};
+
+const JOIN: &str = "csr-warden.io/joining:NoSchedule";
+const ROLE: &str = "node-role.kubernetes.io/ingress";
+const DEDICATED: &str = "dedicated=ingress:NoSchedule";
+const INGRESS: &str = "labels: {node-role.kubernetes.io/ingress: '', pool: edge}, \
+                       taints: ['dedicated=ingress:NoSchedule'], startupTaints: ['cni:NoExecute']";
+
+fn machine(provider_id: Option<&str>, labels: &[(&str, &str)]) -> Machine {
+    Machine {
+        provider_id: provider_id.map(Into::into),
+        labels: labels.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect(),
+        ..Machine::named("ant").unwrap()
+    }
+}
+
+/// `machines` holds each source's answer, and every source is up.
+fn inventory(policy: &str, machines: &[&[Machine]]) -> Inventory {
+    let policy = Arc::new(Policy::parse(&format!("version: 1\n{policy}"), Path::new("")).unwrap());
+    let listing = |machines: &&[Machine]| {
+        Arc::new(Listing { machines: machines.iter().cloned().map(Arc::new).collect(), warnings: Vec::new() })
+    };
+    let fleet = Arc::new(Fleet::build(&policy, &machines.iter().map(listing).collect::<Vec<_>>()));
+    Inventory { policy, fleet, health: vec![Health::Up; machines.len()] }
+}
+
+/// The machine `ant`, under a rule with these node settings.
+fn giving(settings: &str) -> Inventory {
+    let policy = format!(
+        "sources: {{rack: {{file: {{path: a.yaml}}}}}}\nrules: [{{name: all, node: {{{settings}}}}}]"
+    );
+    inventory(&policy, &[&[machine(Some("hcloud://bm-1"), &[])]])
+}
+
+fn taints(texts: &[&str]) -> Vec<NodeTaint> {
+    texts.iter().map(|text| on_node(&text.parse().unwrap())).collect()
+}
+
+fn node(labels: &[(&str, &str)], with: &[&str]) -> Node {
+    let mut node = Node { taints: taints(with), ..Node::default() };
+    node.meta.name = "ant".into();
+    node.meta.labels = machine(None, labels).labels;
+    node
+}
+
+fn now() -> Circumstances<'static> {
+    Circumstances::at(Timestamp::UNIX_EPOCH + jiff::SignedDuration::from_hours(100))
+}
+
+/// Applies the plan, checks that one write was enough, and says what it did.
+fn settle_in(node: &mut Node, inventory: &Inventory, circumstances: &Circumstances) -> String {
+    let plan = plan(node, inventory, circumstances);
+    for (key, value) in plan.edit.labels.clone() {
+        match value {
+            Some(value) => node.meta.labels.insert(key, value),
+            None => node.meta.labels.remove(&key),
+        };
+    }
+    node.taints = plan.edit.taints.clone().unwrap_or(node.taints.clone());
+    node.provider_id = plan.edit.provider_id.clone().or(node.provider_id.clone());
+    assert_eq!(
+        super::plan(node, inventory, circumstances).edit,
+        Edit::default(),
+        "after {}",
+        plan.describe()
+    );
+    plan.describe()
+}
+
+fn settle(node: &mut Node, inventory: &Inventory) -> String {
+    settle_in(node, inventory, &now())
+}
+
+fn joined() -> Node {
+    let mut node = node(&[], &[JOIN]);
+    settle(&mut node, &giving(INGRESS));
+    node
+}
+
+#[test]
+fn one_write_gives_everything_and_lifts_the_join_taint() {
+    let mut node = node(&[], &["other:NoSchedule", JOIN]);
+    assert_eq!(
+        settle(&mut node, &giving(&format!("{INGRESS}, setProviderID: true"))),
+        "add label node-role.kubernetes.io/ingress=, add label pool=edge, add taint dedicated=ingress:NoSchedule, \
+         add startup taint cni:NoExecute, set providerID \"hcloud://bm-1\", lift the join taint"
+    );
+    assert_eq!(node.taints, taints(&["other:NoSchedule", DEDICATED, "cni:NoExecute"]));
+}
+
+#[test]
+fn a_policy_without_node_settings_touches_no_new_node() {
+    let plan = plan(&node(&[], &[JOIN]), &giving(""), &now());
+    assert_eq!(plan, Plan { hold: Some(Hold::NoNodeSettings), ..Plan::default() });
+}
+
+#[test]
+fn the_join_taint_alone_waits_for_the_certificate() {
+    let policy = "sources: {rack: {file: {path: a.yaml}}}\njoin: {waitForServingCertificate: true}\n\
+                  rules: [{name: all, node: {startupTaints: ['cni:NoExecute']}}]";
+    let (inventory, mut node) = (inventory(policy, &[&[machine(None, &[])]]), node(&[], &[JOIN]));
+    assert_eq!(settle(&mut node, &inventory), "add startup taint cni:NoExecute");
+    assert_eq!(plan(&node, &inventory, &now()).hold, Some(Hold::AwaitingCertificate));
+    node.taints = taints(&[JOIN]);
+    assert_eq!(
+        settle_in(&mut node, &inventory, &Circumstances { certified: true, ..now() }),
+        "lift the join taint"
+    );
+}
+
+#[test]
+fn admission_adds_each_missing_taint_once_and_the_join_taint_whatever_is_in_doubt() {
+    let (ingress, at) = (giving(INGRESS), now().now);
+    let added = |node: &Node| admission_taints(node, Some(&ingress), at);
+    assert_eq!(added(&node(&[], &[])), taints(&[DEDICATED, "cni:NoExecute", JOIN]));
+    assert_eq!(added(&node(&[], &["dedicated=other:NoSchedule", JOIN])), taints(&["cni:NoExecute"]));
+    assert_eq!(added(&Node::default()), taints(&[JOIN]));
+    assert_eq!(added(&Node { provider_id: Some("hcloud://2".into()), ..node(&[], &[]) }), taints(&[JOIN]));
+    assert_eq!(admission_taints(&node(&[], &[]), None, at), taints(&[JOIN]));
+}
+
+#[test]
+fn a_policy_cannot_set_the_records_labels() {
+    let rules = format!("rules: [{{name: all, node: {{labels: {{{RECORD_PREFIX}record: v1}}}}}}]");
+    let fault =
+        Policy::parse(&format!("version: 1\nsources: {{a: {{nodes: {{}}}}}}\n{rules}"), Path::new(""));
+    assert_eq!(fault.unwrap_err().message, format!("rule all sets the label {RECORD_PREFIX}record"));
+}
