@@ -107,11 +107,11 @@ impl From<&str> for Malformed {
     }
 }
 
-/// Go skips a PEM block that it cannot read and takes the next, so a second block could be the one
-/// that is signed. With a single `BEGIN`, both sides read the same bytes.
+/// Go skips a PEM block that it cannot read, and any line in a block that has a colon, so other bytes could
+/// be the ones that are signed. With one `BEGIN`, one `END` and only base64 between, both sides read the same.
 pub fn parse_pem(pem: &[u8]) -> Parsed {
     let text = String::from_utf8_lossy(pem);
-    if text.matches("-----BEGIN").count() > 1 {
+    if ["-----BEGIN", "-----END"].iter().any(|mark| text.matches(mark).count() > 1) {
         return Err("it holds more than one PEM block".into());
     }
     let block = text

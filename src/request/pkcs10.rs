@@ -15,6 +15,8 @@ use crate::text::Quoted;
 const COMMON_NAME: &[u8] = &oid!(raw 2.5.4.3);
 const ORGANIZATION: &[u8] = &oid!(raw 2.5.4.10);
 const EXTENSION_REQUEST: &[u8] = &oid!(raw 1.2.840.113549.1.9.14);
+/// Go ignores it, but a signer built on OpenSSL reads it like the standard one.
+const MICROSOFT_EXTENSION_REQUEST: &[u8] = &oid!(raw 1.3.6.1.4.1.311.2.1.14);
 const KEY_USAGE: &[u8] = &oid!(raw 2.5.29.15);
 const SUBJECT_ALT_NAME: &[u8] = &oid!(raw 2.5.29.17);
 const BASIC_CONSTRAINTS: &[u8] = &oid!(raw 2.5.29.19);
@@ -70,6 +72,7 @@ fn read_attributes(mut attributes: Reader, content: &mut Content) -> Result<(), 
         let mut attribute = attributes.take(SEQUENCE)?;
         let (kind, mut values) = (attribute.oid()?, attribute.take(SET)?);
         attribute.end()?;
+        let kind = if kind == MICROSOFT_EXTENSION_REQUEST { EXTENSION_REQUEST } else { kind };
         if !seen.insert(kind) {
             return Err(Malformed(format!("it repeats the attribute {}", name_of(kind))));
         }
