@@ -14,10 +14,16 @@ pub const MESSAGE_BYTES: usize = 2000;
 
 /// Bytes in a policy file.
 pub const POLICY_BYTES: usize = MIB;
+/// Entries of `sources` and `enrich` together.
+pub const SOURCES: usize = 100;
+/// Rules in a policy.
+pub const RULES: usize = 1000;
 /// Bytes in a machine file.
 pub const INVENTORY_BYTES: usize = 64 * MIB;
 /// Machines in a machine file.
 pub const MACHINES: usize = 500_000;
+/// Hostnames, addresses and networks of one machine in a file.
+pub const MACHINE_VALUES: usize = 4096;
 /// Columns in a CSV machine file.
 pub const COLUMNS: usize = 1024;
 /// Bytes in one file of dumped objects.
@@ -26,6 +32,8 @@ pub const DUMP_BYTES: usize = 256 * MIB;
 pub const YAML_DEPTH: usize = 64;
 /// YAML events (scalars and brackets) that all of a file's aliases may expand to.
 pub const YAML_ALIAS_EVENTS: usize = 1_000_000;
+/// Bytes of text that they may expand to.
+pub const YAML_ALIAS_BYTES: usize = 64 * MIB;
 
 /// Bytes in one reply from Hetzner, EC2 or NetBird.
 pub const API_REPLY_BYTES: usize = 32 * MIB;
@@ -50,12 +58,22 @@ pub const KUBELET_FINDINGS: usize = 100;
 
 /// Bytes in a template.
 pub const TEMPLATE_BYTES: usize = 512;
+/// Templates in one rule.
+pub const TEMPLATES: usize = 256;
 /// Names that one list of templates may give one machine.
 pub const EXPANSIONS: usize = 2048;
+/// Names that templates may give all machines together. Past it, each machine has an equal share.
+pub const FLEET_EXPANSIONS: usize = 2_000_000;
+/// Regular expressions in a policy.
+pub const REGEXES: usize = 500;
 /// Bytes in a regular expression.
 pub const REGEX_BYTES: usize = 4 * KIB;
 /// Bytes of memory for a compiled regular expression.
-pub const REGEX_COMPILED_BYTES: usize = MIB;
+pub const REGEX_COMPILED_BYTES: usize = 256 * KIB;
+/// Bytes in a JSONPath.
+pub const JSON_PATH_BYTES: usize = 512;
+/// Levels of brackets in a JSONPath. The parser backtracks, so its time doubles with each.
+pub const JSON_PATH_DEPTH: usize = 6;
 
 /// A size as the docs and messages spell it.
 pub fn size(bytes: usize) -> String {

@@ -62,6 +62,7 @@ pub async fn run(args: Args) -> Result<Status, Failure> {
     let cluster = objects.facts().await?;
     let (inventory, skipped) = gather(loaded, &objects).await;
     output::warnings(&skipped);
+    output::warnings(&inventory.label_slips());
     for (source, health) in inventory.sources() {
         if let Health::Failing { error, .. } = health {
             output::warning(&format!("source {} is failing: {error}", source.name));
@@ -115,7 +116,9 @@ fn from_files(paths: &[PathBuf]) -> Result<(Objects, Vec<Csr>), Failure> {
 
 async fn from_cluster(args: &Args) -> Result<(Objects, Vec<Csr>), Failure> {
     let objects = Objects::Live(args.target.connect().await?);
-    let names: Vec<_> = args.inputs.iter().map(|name| name.to_string_lossy()).collect();
+    // `kubectl get -o name` puts the kind and a slash first.
+    let names = args.inputs.iter().map(|name| name.file_name().unwrap_or(name.as_os_str()).to_string_lossy());
+    let names: Vec<_> = names.collect();
     let wanted = |csr: &Csr| match names.as_slice() {
         [] => csr.outcome == Outcome::Pending,
         names => names.iter().any(|name| *name == csr.meta.name),

@@ -22,7 +22,14 @@ pub fn run(args: Args) -> Result<Status, Failure> {
         let shown = printable(&path.display().to_string());
         match Loaded::read(path) {
             Ok(loaded) => {
-                let (summary, warnings) = review(loaded);
+                let (summary, warnings) = match review(loaded) {
+                    Ok(review) => review,
+                    Err(fault) => {
+                        output::error(&format!("{shown}: {fault}"));
+                        status = status.and(Ok(Status::NotFine));
+                        continue;
+                    }
+                };
                 output::warnings(
                     &warnings.iter().map(|warning| format!("{shown}: {warning}")).collect::<Vec<_>>(),
                 );
@@ -43,11 +50,18 @@ pub fn run(args: Args) -> Result<Status, Failure> {
 }
 
 /// Only files are read: the other sources need a cluster or an API.
-fn review(Loaded { policy, files }: Loaded) -> (String, Vec<String>) {
+fn review(Loaded { policy, files }: Loaded) -> Result<(String, Vec<String>), String> {
     let health = files.iter().map(|file| if file.is_some() { Health::Up } else { Health::Untried }).collect();
     let listings: Vec<_> = files.into_iter().map(Option::unwrap_or_default).collect();
     let inventory = Inventory { fleet: Arc::new(Fleet::build(&policy, &listings)), policy, health };
     let Inventory { policy, fleet, .. } = &inventory;
+
+    if let Some((entry, overflow)) = fleet.entries().iter().find_map(|entry| Some((entry, entry.overflow?))) {
+        let name = Quoted(&entry.machine.name);
+        return Err(format!(
+            "machine {name} has no node name, because {overflow}\n  hint: use fewer placeholders"
+        ));
+    }
 
     let mut warnings = policy.warnings.clone();
     let ruleless: Vec<_> = fleet.entries().iter().filter(|entry| entry.rule.is_none()).collect();
@@ -55,9 +69,12 @@ fn review(Loaded { policy, files }: Loaded) -> (String, Vec<String>) {
         warnings
             .push(format!("no rule fits {}", list(ruleless.iter().map(|e| Quoted(&e.machine.name)), "or")));
     }
-    warnings.extend(fleet.entries().iter().filter_map(|entry| {
-        Some(format!("machine {} has no node name: {}", Quoted(&entry.machine.name), entry.overflow?))
-    }));
+    let nameless = fleet.entries().iter().filter(|e| e.rule.is_some() && e.node_names.is_empty());
+    let nameless = list(nameless.map(|entry| Quoted(&entry.machine.name)), "or");
+    if !nameless.is_empty() {
+        warnings.push(format!("nodeNames give no name to {nameless}, from the files alone"));
+    }
+    warnings.extend(inventory.label_slips());
     warnings.extend(fleet.conflicts().iter().map(|conflict| conflict.describe(&inventory)));
 
     let mut summary =
@@ -65,5 +82,5 @@ fn review(Loaded { policy, files }: Loaded) -> (String, Vec<String>) {
     if inventory.health.iter().any(Health::is_up) {
         summary += &format!(", {} in files", count(fleet.entries().len(), "machine"));
     }
-    (summary, warnings)
+    Ok((summary, warnings))
 }

@@ -1,8 +1,9 @@
 //! An outage neither denies nor approves: it turns either into a wait.
 
-use super::{Ask, Case, Class, Findings, Reason, Subject, Violation};
-use crate::fleet::Health;
+use super::{Ask, Case, Class, Evidence, Findings, Reason, Subject, Violation};
+use crate::fleet::{Health, Purpose, Resolution};
 use crate::names::HostName;
+use crate::policy::{Source, Template};
 
 /// A source that a decision would need, or a watch on the cluster.
 struct Outage<'a> {
@@ -78,11 +79,38 @@ fn lost_support<'a>(case: &Case<'a>, subject: &Subject, found: &Findings) -> Opt
     if let Some(own) = source(case, |index, health| subject.entry.is_listed_by(index) && !usable(health)) {
         return Some(own);
     }
+    if let Some(namer) = lost_names(case, subject, usable) {
+        return Some(namer);
+    }
     source(case, |index, health| {
         let others_out =
             |other: usize| other <= index && inventory.health.get(other).is_some_and(|h| !usable(h));
         !usable(health) && !stands_without(case, subject, others_out)
     })
+}
+
+/// A source with no answer that could show one of the cluster's Nodes to be this machine's, under another name.
+fn lost_names<'a>(
+    case: &Case<'a>,
+    subject: &Subject,
+    usable: impl Fn(&Health) -> bool,
+) -> Option<Outage<'a>> {
+    if case.ask != Ask::Bootstrap || !subject.rule.node_names.iter().any(Template::follows_other_records) {
+        return None;
+    }
+    let Evidence { inventory, cluster, .. } = case.evidence;
+    let adds_names = |source: &Source| {
+        !source.is_self_reported() && (source.enriches || subject.entry.machine.provider_id.is_some())
+    };
+    let is_stray = |name: &String| match inventory.fleet.resolve(name, Purpose::Serving) {
+        Resolution::One(entry) => entry.self_reported,
+        Resolution::Ambiguous(..) => false,
+        Resolution::Unknown => true,
+    };
+    source(case, |index, health| {
+        !usable(health) && inventory.policy.sources.get(index).is_some_and(adds_names)
+    })
+    .filter(|_| cluster.nodes.keys().any(is_stray))
 }
 
 /// Whether the machine has all that is asked for without some of the `enrich` sources.

@@ -9,6 +9,10 @@ use super::{Lookup, Reason};
 use crate::limits;
 use crate::text::clip;
 
+const JOINT: &str = ". Also, ";
+/// What is left of a message beside its count of the violations that it leaves out.
+const ROOM: usize = limits::MESSAGE_BYTES - 40;
+
 /// One thing that is wrong with a request.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Violation {
@@ -22,8 +26,10 @@ pub struct Violation {
 
 impl Violation {
     pub(super) fn new(reason: Reason, problem: String, advice: &str) -> Self {
+        // Short enough that the first always has a place in the message, and leaves room for its advice.
+        let problem = clip(problem, limits::MESSAGE_BYTES / 2);
         let brief = problem.len();
-        Self { reason, message: clip(problem + advice, limits::MESSAGE_BYTES), brief }
+        Self { reason, message: clip(problem + advice, ROOM - JOINT.len()), brief }
     }
 
     fn brief(&self) -> &str {
@@ -76,8 +82,6 @@ impl Findings {
 /// Every violation in full while there is room. After that the first of each reason keeps its advice,
 /// then the rest are only named, and last they are only counted.
 pub(super) fn message(violations: &[Violation]) -> String {
-    const JOINT: &str = ". Also, ";
-    let room = limits::MESSAGE_BYTES - 40;
     let mut reasons = HashSet::new();
     let leading: Vec<bool> = violations.iter().map(|violation| reasons.insert(violation.reason)).collect();
     let mut shown: Vec<&str> = vec![""; violations.len()];
@@ -88,15 +92,14 @@ pub(super) fn message(violations: &[Violation]) -> String {
         {
             let text = if in_full { &violation.message } else { violation.brief() };
             let grown = used + text.len() - slot.len() + if slot.is_empty() { JOINT.len() } else { 0 };
-            if grown <= room {
+            if grown <= ROOM {
                 (*slot, used) = (text, grown);
             }
         }
     }
     shown.retain(|text| !text.is_empty());
-    match (violations.first(), violations.len() - shown.len()) {
-        (Some(first), _) if shown.is_empty() => first.message.clone(),
-        (_, 0) => shown.join(JOINT),
-        (_, more) => format!("{}. And {more} more", shown.join(JOINT)),
+    match violations.len() - shown.len() {
+        0 => shown.join(JOINT),
+        more => format!("{}. And {more} more", shown.join(JOINT)),
     }
 }

@@ -92,17 +92,17 @@ fn near_miss(near: &Subject) -> String {
 
 /// A template that gives `machine` this name, and other machines one like it.
 pub(super) fn template_for(name: &str, machine: &Machine) -> Option<String> {
-    let mut values = vec![("{name}", machine.name.to_ascii_lowercase())];
+    let mut values = vec![("{name}", machine.name.trim_end_matches('.').to_ascii_lowercase())];
     values.extend(machine.hostnames.iter().map(|hostname| ("{hostname}", hostname.to_string())));
     values.extend(machine.own_names().filter_map(|own| Some(("{short}", first_label(own.as_str())?.into()))));
-    values.extend(machine.infra_name.clone().map(|infra| ("{infraName}", infra)));
+    values.extend(machine.infra_name.as_ref().map(|infra| ("{infraName}", infra.to_ascii_lowercase())));
     for address in machine.addresses.iter().filter(|address| address.is_ipv4()) {
         values
             .extend([("{ip}", address.to_string()), ("{ip-dashed}", address.to_string().replace('.', "-"))]);
     }
-    values.extend(machine.id().map(|id| ("{id}", id.into())));
+    values.extend(machine.id().map(|id| ("{id}", id.to_ascii_lowercase())));
     let around = |(placeholder, value): &(&str, String)| {
-        let (before, after) = name.split_once(value.as_str())?;
+        let (before, after) = name.split_once(value.as_str()).filter(|_| !value.is_empty())?;
         let whole = (before.is_empty() || before.ends_with(['.', '-']))
             && (after.is_empty() || after.starts_with('.'));
         whole.then(|| (before.len() + after.len(), format!("{before}{placeholder}{after}")))

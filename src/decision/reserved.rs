@@ -1,5 +1,6 @@
 //! Identities that no node may have, whatever an inventory or a rule says.
 
+use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use super::{Case, Findings, Reason};
@@ -10,12 +11,13 @@ pub(super) fn check(case: &Case, found: &mut Findings) {
     const ADVICE: &str = "; no inventory or rule can allow it, so take it out of the Node's status.addresses \
                           (see the kubelet's --node-ip and --hostname-override)";
     found.checking(Reason::ReservedIdentity);
-    for name in case.content.dns_names.iter().filter_map(|name| HostName::parse(name)) {
+    let names: BTreeSet<_> = case.content.dns_names.iter().filter_map(|name| HostName::parse(name)).collect();
+    for name in names {
         if let Some(why) = name_reservation(case, &name) {
             found.refuse(Reason::ReservedIdentity, format!("DNS name {} is {why}", Quoted(name)), ADVICE);
         }
     }
-    for address in &case.content.addresses {
+    for address in BTreeSet::from_iter(&case.content.addresses) {
         if let Some(why) = address_reservation(case, *address) {
             found.refuse(Reason::ReservedIdentity, format!("address {address} is {why}"), ADVICE);
         }

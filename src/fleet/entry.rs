@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use super::Machine;
 use super::merge::{Record, Records};
+use crate::limits;
 use crate::names::{HostName, first_label};
-use crate::policy::{Policy, Rule, Template, TooManyNames, expand_all};
+use crate::policy::{Policy, Rule, Template, TooManyNames, count_all, expand_all};
 
 /// A machine with its rule and the names that the rule gives it.
 #[derive(Clone, Debug)]
@@ -41,7 +42,7 @@ pub enum Standing {
 }
 
 impl Entry {
-    /// `node` is the record that `enrich: nodes` has of it.
+    /// It has no names from templates until [`expand_fleet`]. `node` is its record in `enrich: nodes`.
     pub(super) fn assemble(policy: &Policy, records: Records, node: Option<&Machine>) -> Self {
         let source = |record: &Record| policy.sources.get(record.source);
         let self_reported = source(&records.first).is_some_and(|source| source.is_self_reported());
@@ -49,9 +50,9 @@ impl Entry {
         let listed_by = |name: &str| records.listed().filter_map(source).any(|source| source.name == name);
         let rule = policy.rules.iter().find(|rule| rule.selects.fits(&machine, listed_by)).cloned();
         let node = if self_reported { Some(&*records.first.machine) } else { node };
-        let mut entry = Self {
+        Self {
             reported: node.map(|node| Box::new(credible(node, rule.as_deref()))),
-            dns_names: machine.own_names().map(|name| (name, Standing::Own)).collect(),
+            dns_names: Vec::new(),
             node_names: Vec::new(),
             linked_names: Vec::new(),
             overflow: None,
@@ -59,24 +60,48 @@ impl Entry {
             self_reported,
             rule,
             records,
-        };
-        entry.overflow = entry.expand().err();
-        let reported = entry.reported.iter().flat_map(|node| &node.hostnames);
-        entry.dns_names.extend(reported.map(|name| (name.clone(), Standing::Reported)));
-        entry.dns_names.sort();
-        entry.dns_names.dedup_by(|later, earlier| later.0 == earlier.0);
-        entry.dns_names.shrink_to_fit();
-        entry.node_names.shrink_to_fit();
-        entry
+        }
     }
 
-    fn expand(&mut self) -> Result<(), TooManyNames> {
-        let Some(rule) = &self.rule else { return Ok(()) };
-        let node_templates: &[Template] = if self.self_reported { &[] } else { &rule.node_names };
+    /// The templates for its node names, and those for more DNS names.
+    fn templates<'r>(&self, rule: &'r Rule) -> (&'r [Template], &'r [Template]) {
+        (if self.self_reported { &[] } else { &rule.node_names }, &rule.serving.dns_names)
+    }
+
+    /// How many names its templates make of the inventory's values, and of its kubelet's.
+    fn demand(&self) -> (usize, usize) {
+        let Some(rule) = &self.rule else { return (0, 0) };
+        let (node_names, dns_names) = self.templates(rule);
+        let count = |templates, machine| count_all(templates, machine).unwrap_or(0);
+        let reported = self.reported.as_deref().map_or(0, |node| count(dns_names, node));
+        (count(node_names, &self.machine) + count(dns_names, &self.machine), reported)
+    }
+
+    /// `share` bounds the names from templates, when the fleet is past its limit.
+    fn expand(&mut self, share: Option<usize>) {
+        self.dns_names.extend(self.machine.own_names().map(|name| (name, Standing::Own)));
+        let reported = self.reported.iter().flat_map(|node| &node.hostnames);
+        self.dns_names.extend(reported.map(|name| (name.clone(), Standing::Reported)));
+        if let Some(rule) = self.rule.clone() {
+            self.overflow = self.apply(&rule, share).err();
+        }
+        self.dns_names.sort();
+        self.dns_names.dedup_by(|later, earlier| later.0 == earlier.0);
+        self.dns_names.shrink_to_fit();
+        self.node_names.shrink_to_fit();
+    }
+
+    fn apply(&mut self, rule: &Rule, share: Option<usize>) -> Result<(), TooManyNames> {
+        let ((own, reported), share) = share.map_or(((0, 0), 0), |share| (self.demand(), share));
+        if own > share {
+            return Err(TooManyNames::ForFleet);
+        }
+        let (node_templates, dns_templates) = self.templates(rule);
         let node_names = expand_all(node_templates, &self.machine)?;
-        let dns_names = expand_all(&rule.serving.dns_names, &self.machine)?;
-        let reported =
-            self.reported.as_deref().map(|node| expand_all(&rule.serving.dns_names, node)).transpose()?;
+        let dns_names = expand_all(dns_templates, &self.machine)?;
+        // A kubelet that reports too much loses only the names made of its report.
+        let node = self.reported.as_deref().filter(|_| own + reported <= share);
+        let reported = node.and_then(|node| expand_all(dns_templates, node).ok());
 
         if self.self_reported {
             self.node_names.extend(HostName::parse(&self.machine.name));
@@ -101,7 +126,9 @@ impl Entry {
         let mut records = self.records.clone();
         records.enriching.retain(|record| keep(record.source));
         let nodes_kept = policy.sources.iter().enumerate().all(|(i, s)| !s.is_self_reported() || keep(i));
-        Self::assemble(policy, records, self.reported.as_deref().filter(|_| nodes_kept))
+        let mut lean = Self::assemble(policy, records, self.reported.as_deref().filter(|_| nodes_kept));
+        lean.expand(None);
+        lean
     }
 
     pub(super) fn into_records(self) -> Records {
@@ -137,11 +164,18 @@ impl Entry {
     /// Lower wins: live machines, then deleting ones, then Nodes' own names, then what kubelets report.
     pub(super) fn rank(&self, standing: Standing) -> u8 {
         match standing {
-            Standing::Reported => 3,
+            Standing::Reported => 3 + u8::from(self.machine.deleting),
             _ if self.self_reported => 2,
             _ => u8::from(self.machine.deleting),
         }
     }
+}
+
+/// Gives every machine its names. All are counted first, so that their order cannot decide who goes without.
+pub(super) fn expand_fleet(entries: &mut [Entry]) {
+    let total: usize = entries.iter().map(Entry::demand).map(|(own, reported)| own + reported).sum();
+    let share = (total > limits::FLEET_EXPANSIONS).then(|| limits::FLEET_EXPANSIONS / entries.len());
+    entries.iter_mut().for_each(|entry| entry.expand(share));
 }
 
 fn combine(records: &Records, self_reported: bool) -> Arc<Machine> {

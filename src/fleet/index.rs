@@ -3,7 +3,7 @@ use std::hash::Hash;
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use super::entry::{Entry, Standing};
+use super::entry::{Entry, Standing, expand_fleet};
 use super::{Listing, merge};
 use crate::names::{HostName, Network, first_label, is_link_local};
 use crate::policy::Policy;
@@ -64,8 +64,16 @@ impl<K: Eq + Hash> Claims<K> {
         }
     }
 
-    fn sort(&mut self) {
-        self.0.values_mut().for_each(|claims| claims.sort_unstable());
+    /// Two claims of one rank and rule say all that more would, so a much-claimed key costs no more to ask about.
+    fn sort(&mut self, entries: &[Entry]) {
+        for claims in self.0.values_mut().filter(|claims| claims.len() > 1) {
+            claims.sort_unstable();
+            let mut alike: HashMap<_, usize> = HashMap::new();
+            claims.retain(|claim| {
+                let rule = entries.get(claim.entry).and_then(|entry| entry.rule.as_ref().map(Arc::as_ptr));
+                *alike.entry((claim.rank, rule)).and_modify(|count| *count += 1).or_insert(1) <= 2
+            });
+        }
     }
 
     fn on<Q: Eq + Hash + ?Sized>(&self, key: &Q) -> &[Claim]
@@ -83,6 +91,7 @@ impl Fleet {
         merge::enrich(policy, listings, &mut groups);
         let mut entries: Vec<_> =
             groups.into_iter().map(|records| Entry::assemble(policy, records, None)).collect();
+        expand_fleet(&mut entries);
 
         let sources = policy.sources.iter().zip(listings);
         let reporting = sources.filter(|(source, _)| source.enriches && source.is_self_reported());
@@ -91,12 +100,11 @@ impl Fleet {
         if !nodes.is_empty() {
             let with_node = |entry: Entry| {
                 let mut found = entry.node_names.iter().filter_map(|name| nodes.get(name.as_str()));
-                match (found.next(), found.next()) {
-                    (Some(node), None) => Entry::assemble(policy, entry.into_records(), Some(node)),
-                    _ => entry,
-                }
+                let node = found.next().filter(|_| found.next().is_none());
+                Entry::assemble(policy, entry.into_records(), node.map(|node| &***node))
             };
             entries = entries.into_iter().map(with_node).collect();
+            expand_fleet(&mut entries);
         }
 
         let mut fleet = Self { entries: Vec::with_capacity(entries.len()), ..Self::default() };
@@ -112,9 +120,9 @@ impl Fleet {
         }
         [&mut fleet.node_names, &mut fleet.linked_names, &mut fleet.dns_names]
             .into_iter()
-            .for_each(Claims::sort);
-        fleet.addresses.sort();
-        fleet.networks.sort();
+            .for_each(|claims| claims.sort(&fleet.entries));
+        fleet.addresses.sort(&fleet.entries);
+        fleet.networks.sort(&fleet.entries);
         fleet
     }
 

@@ -83,7 +83,7 @@ pub fn enrich(policy: &Policy, listings: &[Arc<Listing>], groups: &mut [Records]
             continue;
         }
         let by_address = matches!(&source.kind, SourceKind::Netbird(s) if s.join_by == JoinBy::ConnectionIp);
-        for (group, machine) in pairs(groups, listing, by_address) {
+        for (group, machine) in pairs(policy, groups, listing, by_address) {
             if let Some(records) = groups.get_mut(group) {
                 records.enriching.push(Record { source: index, machine });
             }
@@ -91,7 +91,12 @@ pub fn enrich(policy: &Policy, listings: &[Arc<Listing>], groups: &mut [Records]
     }
 }
 
-fn pairs(groups: &[Records], listing: &Listing, by_address: bool) -> Vec<(usize, Arc<Machine>)> {
+fn pairs(
+    policy: &Policy,
+    groups: &[Records],
+    listing: &Listing,
+    by_address: bool,
+) -> Vec<(usize, Arc<Machine>)> {
     let mut machines: HashMap<Key, Vec<usize>> = HashMap::new();
     for (index, records) in groups.iter().enumerate() {
         let (first, name) = (&records.first.machine, HostName::parse(&records.first.machine.name));
@@ -109,6 +114,13 @@ fn pairs(groups: &[Records], listing: &Listing, by_address: bool) -> Vec<(usize,
         }
     }
 
+    // The groups from `nodes` yield: a machine's own Node must not count as a second machine that fits.
+    let is_node = |group: usize| {
+        let source = groups.get(group).and_then(|records| policy.sources.get(records.first.source));
+        source.is_some_and(|source| source.is_self_reported())
+    };
+    machines.values_mut().for_each(|holders| holders.sort_by_key(|group| is_node(*group)));
+
     let mut records_at: HashMap<Key, usize> = HashMap::new();
     let mut sole_fits = Vec::new();
     for record in &listing.machines {
@@ -118,8 +130,12 @@ fn pairs(groups: &[Records], listing: &Listing, by_address: bool) -> Vec<(usize,
             (false, Some(id)) => [Some(Key::Provider(id)), name.map(Key::NameAlone)],
             (false, None) => [name.map(Key::Name), None],
         };
-        let mut fits = keys.iter().flatten().filter_map(|key| machines.get(key)).flatten();
-        if let (Some(only), None) = (fits.next(), fits.next()) {
+        let holders = keys.iter().flatten().filter_map(|key| machines.get(key));
+        let mut fits: Vec<usize> = holders.flat_map(|holders| holders.iter().take(2)).copied().collect();
+        if !fits.iter().all(|group| is_node(*group)) {
+            fits.retain(|group| !is_node(*group));
+        }
+        if let [only] = fits.as_slice() {
             sole_fits.push((*only, record.clone()));
         }
         keys.into_iter().flatten().for_each(|key| *records_at.entry(key).or_default() += 1);

@@ -6,6 +6,7 @@ mod health;
 mod index;
 mod machine;
 mod merge;
+mod slips;
 
 use std::sync::Arc;
 

@@ -3,6 +3,7 @@ use std::str::FromStr;
 use jsonpath_rust::parser::model::JpQuery;
 use serde_json::Value;
 
+use crate::limits::{JSON_PATH_BYTES, JSON_PATH_DEPTH};
 use crate::names::BadValue;
 
 /// A JSONPath, by RFC 9535 or as kubectl spells it: `$.status.ip`, `.status.ip` or `{.status.ip}`.
@@ -10,10 +11,6 @@ use crate::names::BadValue;
 pub struct JsonPath(JpQuery);
 
 crate::document::from_text!(JsonPath);
-
-/// The parser backtracks, so its time doubles with each level of brackets.
-const MAX_DEPTH: usize = 6;
-const MAX_BYTES: usize = 512;
 
 impl JsonPath {
     pub fn find<'v>(&self, object: &'v Value) -> Vec<&'v Value> {
@@ -47,8 +44,10 @@ impl FromStr for JsonPath {
                     path.push(c);
                 }
             }
-            if depth > MAX_DEPTH || text.len() > MAX_BYTES {
-                let hint = format!("the limits are {MAX_BYTES} bytes and {MAX_DEPTH} levels of brackets");
+            if depth > JSON_PATH_DEPTH || text.len() > JSON_PATH_BYTES {
+                let hint = format!(
+                    "the limits are {JSON_PATH_BYTES} bytes and {JSON_PATH_DEPTH} levels of brackets"
+                );
                 return Err(BadValue::new(text, "a usable JSONPath", hint));
             }
         }

@@ -1,5 +1,7 @@
 //! The policy: where machines come from, and what each may be called and given.
 
+mod census;
+mod checks;
 mod file;
 mod json_path;
 mod pattern;
@@ -24,7 +26,7 @@ pub use rule::{ClientRule, Match, NodeRule, Rule, ServingRule};
 pub use selector::Selector;
 pub use source::*;
 pub use span::Span;
-pub use template::{Template, TooManyNames, expand_all};
+pub use template::{Template, TooManyNames, count_all, expand_all};
 
 use crate::names::{BadValue, HostName, Network};
 

@@ -36,6 +36,7 @@ impl FromStr for Pattern {
         let compile = |pattern: &str| {
             let mut builder = RegexBuilder::new(pattern);
             builder.unicode(false).case_insensitive(true).size_limit(limits::REGEX_COMPILED_BYTES);
+            builder.dfa_size_limit(limits::REGEX_COMPILED_BYTES);
             builder.build().map_err(|error| match error {
                 regex::Error::CompiledTooBig(limit) => {
                     bad(format!("it compiles to more than the limit of {}; repeat less", limits::size(limit)))
@@ -43,7 +44,7 @@ impl FromStr for Pattern {
                 _ => {
                     let said = error.to_string();
                     let cause = said.rsplit("error: ").next().unwrap_or_default();
-                    bad(format!("{cause} (\".*\" matches any text, and \"\\.\" a dot)"))
+                    bad(format!("{cause} (\".*\" matches any text, and \"[.]\" a dot)"))
                 }
             })
         };

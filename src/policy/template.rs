@@ -36,22 +36,33 @@ enum Placeholder {
     Label(String),
 }
 
-/// The templates would give one machine more than [`limits::EXPANSIONS`] names.
+/// Why a machine's templates gave it nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("its templates expand to more than the limit of {} names", limits::EXPANSIONS)]
-pub struct TooManyNames;
+pub enum TooManyNames {
+    #[error("its templates expand to more than the limit of {} names", limits::EXPANSIONS)]
+    ForMachine,
+    #[error("templates expand to more than the limit of {} names for all machines", limits::FLEET_EXPANSIONS)]
+    ForFleet,
+}
+
+/// How many names `templates` would give `machine` at most, without making any.
+pub fn count_all(templates: &[Template], machine: &Machine) -> Result<usize, TooManyNames> {
+    let count = |template: &Template| {
+        template.placeholders.iter().map(|p| p.count(machine)).fold(1, usize::saturating_mul)
+    };
+    let total = templates.iter().map(count).fold(0, usize::saturating_add);
+    if total > limits::EXPANSIONS { Err(TooManyNames::ForMachine) } else { Ok(total) }
+}
 
 /// The valid host names that `templates` give `machine`, in their order, each with its template.
 pub fn expand_all<'t>(
     templates: &'t [Template],
     machine: &Machine,
 ) -> Result<Vec<(HostName, &'t Template)>, TooManyNames> {
-    let mut names = Vec::new();
-    let mut room = limits::EXPANSIONS;
-    for template in templates {
+    let mut names = Vec::with_capacity(count_all(templates, machine)?);
+    for template in templates.iter().filter(|t| t.placeholders.iter().all(|p| p.count(machine) > 0)) {
         let values: Vec<_> = template.placeholders.iter().map(|p| p.values(machine)).collect();
-        let count = values.iter().fold(1, |count: usize, each| count.saturating_mul(each.len()));
-        room = room.checked_sub(count).ok_or(TooManyNames)?;
+        let count = values.iter().map(Vec::len).product();
         names.extend((0..count).filter_map(|n| template.fill(&values, n)).map(|name| (name, template)));
     }
     Ok(names)
@@ -71,6 +82,12 @@ impl Template {
     /// It uses `{nodeRef}`, which a kubelet can steer, so it counts for serving certificates only.
     pub fn follows_node_ref(&self) -> bool {
         self.placeholders.contains(&Placeholder::NodeRef)
+    }
+
+    /// It uses a field that another source's record can add to.
+    pub fn follows_other_records(&self) -> bool {
+        use Placeholder::*;
+        self.placeholders.iter().any(|placeholder| !matches!(placeholder, Name | Id))
     }
 
     pub fn as_str(&self) -> &str {
@@ -110,25 +127,40 @@ impl Placeholder {
         })
     }
 
+    /// No fewer than [`Self::values`] gives.
+    fn count(&self, machine: &Machine) -> usize {
+        match self {
+            Self::Hostname => machine.hostnames.len(),
+            Self::Short => 1 + machine.hostnames.len(),
+            Self::Ip | Self::IpDashed => machine.addresses.iter().filter(|ip| ip.is_ipv4()).count(),
+            _ => usize::from(self.only_value(machine).is_some()),
+        }
+    }
+
     fn values(&self, machine: &Machine) -> Vec<String> {
         let ipv4 = || machine.addresses.iter().filter(|ip| ip.is_ipv4()).map(ToString::to_string);
-        // An empty value, or one too long for any name, is no value.
-        let one = |value: Option<&str>| {
-            value.filter(|v| (1..=254).contains(&v.len())).map(String::from).into_iter().collect()
-        };
         match self {
-            Self::Name => one(Some(machine.name.trim_end_matches('.'))),
             Self::Hostname => machine.hostnames.iter().map(ToString::to_string).collect(),
             Self::Short => {
                 machine.own_names().filter_map(|n| first_label(n.as_str()).map(Into::into)).collect()
             }
             Self::Ip => ipv4().collect(),
             Self::IpDashed => ipv4().map(|ip| ip.replace('.', "-")).collect(),
-            Self::Id => one(machine.id()),
-            Self::InfraName => one(machine.infra_name.as_deref()),
-            Self::NodeRef => one(machine.node_ref.as_deref()),
-            Self::Label(key) => one(machine.labels.get(key).map(String::as_str)),
+            _ => self.only_value(machine).map(String::from).into_iter().collect(),
         }
+    }
+
+    /// An empty value, or one too long for any name, is no value.
+    fn only_value<'m>(&self, machine: &'m Machine) -> Option<&'m str> {
+        let value = match self {
+            Self::Name => machine.name.trim_end_matches('.'),
+            Self::Id => machine.id()?,
+            Self::InfraName => machine.infra_name.as_deref()?,
+            Self::NodeRef => machine.node_ref.as_deref()?,
+            Self::Label(key) => machine.labels.get(key)?,
+            Self::Hostname | Self::Short | Self::Ip | Self::IpDashed => return None,
+        };
+        (1..=254).contains(&value.len()).then_some(value)
     }
 }
 
@@ -234,6 +266,9 @@ mod tests {
     fn expansion_stops_at_its_limit() {
         let mut machine = machine();
         machine.addresses = (0..=255).map(|n| [10, 0, 0, n].into()).collect();
-        assert_eq!(expand_all(&["{ip}.{ip-dashed}".parse().unwrap()], &machine), Err(TooManyNames));
+        assert_eq!(
+            expand_all(&["{ip}.{ip-dashed}".parse().unwrap()], &machine),
+            Err(TooManyNames::ForMachine)
+        );
     }
 }

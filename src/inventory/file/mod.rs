@@ -5,16 +5,18 @@ mod tree;
 
 use std::path::Path;
 use std::str::FromStr;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 
 pub use table::parse_csv;
 pub use tree::parse_yaml;
 
-use crate::document::FileError;
-use crate::fleet::Listing;
+use crate::document::{Diagnostic, FileError};
+use crate::fleet::{Listing, Machine};
 use crate::limits;
 use crate::names::BadValue;
+use crate::text::Quoted;
 
 /// Reads a `.csv` or `.tsv` file as a table, and any other as YAML, which JSON is too.
 pub fn read(path: &Path) -> Result<Listing, FileError> {
@@ -25,8 +27,19 @@ pub fn read(path: &Path) -> Result<Listing, FileError> {
     Ok(Listing { machines: machines.map_err(|fault| fault.in_file(path, &text))?, warnings: Vec::new() })
 }
 
-fn too_many() -> String {
-    format!("the file has more than the limit of {} machines", limits::MACHINES)
+fn too_many() -> Diagnostic {
+    let message = format!("the file has more than the limit of {} machines", limits::MACHINES);
+    Diagnostic::new(message, "list only this cluster's machines")
+}
+
+fn bounded(machine: Machine) -> Result<Arc<Machine>, Diagnostic> {
+    if machine.hostnames.len() + machine.addresses.len() + machine.networks.len() > limits::MACHINE_VALUES {
+        let (name, limit) = (Quoted(&machine.name), limits::MACHINE_VALUES);
+        let message =
+            format!("machine {name} has more than the limit of {limit} hostnames, addresses and networks");
+        return Err(Diagnostic::new(message, "list a range of addresses under networks"));
+    }
+    Ok(Arc::new(machine))
 }
 
 /// A time with its zone.

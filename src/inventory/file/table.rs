@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use csv::{Reader, ReaderBuilder, StringRecord};
 
-use super::{Time, too_many};
+use super::{Time, bounded, too_many};
 use crate::document::Diagnostic;
 use crate::fleet::Machine;
 use crate::limits;
@@ -32,16 +32,23 @@ enum Column {
 /// A header with no rows is an error, since a cut-off file looks the same.
 pub fn parse_csv(text: &str) -> Result<Vec<Arc<Machine>>, Diagnostic> {
     let text = text.trim_start_matches('\u{feff}');
-    let (mut reader, header) = [b',', b';', b'\t', b'|']
+    let (mut reader, titles, header) = [b',', b';', b'\t', b'|']
         .into_iter()
         .filter_map(|separator| find_header(text, separator))
-        .min_by_key(|(_, header)| start(text, header))
+        .min_by_key(|(.., header)| start(text, header))
         .ok_or_else(|| match text.trim() {
             "" => Diagnostic::new("the file is empty", COLUMNS),
             _ => Diagnostic::new("no header row has a \"name\" column", COLUMNS).on_line(1),
         })?;
     let line = |row: &StringRecord| 1 + text.bytes().take(start(text, row)).filter(|b| *b == b'\n').count();
     let columns = columns(&header).map_err(|fault| fault.on_line(line(&header)))?;
+    // Sorting a whole file moves rows above its header, where they would pass for titles.
+    let is_machine =
+        |row: &&StringRecord| machine(&columns, row).is_ok_and(|found| !found.addresses.is_empty());
+    if let Some(row) = titles.iter().find(is_machine) {
+        let fault = Diagnostic::new("a machine's row stands above the header", "move the header to the top");
+        return Err(fault.on_line(line(row)));
+    }
 
     let mut machines = Vec::new();
     for row in reader.records() {
@@ -51,9 +58,9 @@ pub fn parse_csv(text: &str) -> Result<Vec<Arc<Machine>>, Diagnostic> {
             continue;
         }
         if machines.len() == limits::MACHINES {
-            return Err(Diagnostic::new(too_many(), "make it smaller"));
+            return Err(too_many());
         }
-        machines.push(Arc::new(machine(&columns, &row).map_err(|fault| fault.on_line(line(&row)))?));
+        machines.push(machine(&columns, &row).and_then(bounded).map_err(|fault| fault.on_line(line(&row)))?);
     }
     if machines.is_empty() {
         let hint = "add a row for each machine; for none at all, use a YAML file with \"machines: []\"";
@@ -63,13 +70,20 @@ pub fn parse_csv(text: &str) -> Result<Vec<Arc<Machine>>, Diagnostic> {
     Ok(machines)
 }
 
-fn find_header(text: &str, separator: u8) -> Option<(Reader<&[u8]>, StringRecord)> {
+/// Also gives the rows above it, and a reader for those below.
+fn find_header(text: &str, separator: u8) -> Option<(Reader<&[u8]>, Vec<StringRecord>, StringRecord)> {
     let mut builder = ReaderBuilder::new();
     builder.delimiter(separator).has_headers(false).flexible(true).trim(csv::Trim::All);
     let mut reader = builder.from_reader(text.as_bytes());
     let is_header = |row: &StringRecord| row.iter().any(|cell| cell.eq_ignore_ascii_case("name"));
-    let header = reader.records().take(TITLE_ROWS + 1).flatten().find(is_header)?;
-    Some((reader, header))
+    let mut titles = Vec::new();
+    while titles.len() <= TITLE_ROWS {
+        match reader.records().next()?.ok()? {
+            row if is_header(&row) => return Some((reader, titles, row)),
+            row => titles.push(row),
+        }
+    }
+    None
 }
 
 /// A row's position includes the line ends before it.
@@ -93,7 +107,10 @@ fn columns(header: &StringRecord) -> Result<Vec<Column>, Diagnostic> {
             (_, "createdat") => Column::CreatedAt,
             (_, "bootstrapuser") => Column::BootstrapUser,
             (_, "") => Column::Unnamed,
-            _ => return Err(Diagnostic::new(format!("unknown column {}", Quoted(title)), COLUMNS)),
+            _ => {
+                let hint = format!("{COLUMNS}; keep notes in a column such as label:note");
+                return Err(Diagnostic::new(format!("unknown column {}", Quoted(title)), hint));
+            }
         };
         if column != Column::Unnamed && columns.contains(&column) {
             return Err(Diagnostic::new(format!("the column {} stands twice", Quoted(title)), "keep one"));

@@ -5,9 +5,9 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use serde::Deserialize;
-use serde::de::{Error, SeqAccess, Visitor};
+use serde::de::{SeqAccess, Visitor};
 
-use super::{Time, too_many};
+use super::{Time, bounded, too_many};
 use crate::document::{self, Diagnostic};
 use crate::fleet::Machine;
 use crate::limits;
@@ -91,9 +91,9 @@ impl<'de> Visitor<'de> for Machines {
     fn visit_seq<A: SeqAccess<'de>>(mut self, mut records: A) -> Result<Self, A::Error> {
         while let Some(record) = records.next_element::<Record>()? {
             if self.0.len() == limits::MACHINES {
-                return Err(A::Error::custom(too_many()));
+                return Err(too_many().through_serde());
             }
-            self.0.push(Arc::new(record.into()));
+            self.0.push(bounded(record.into()).map_err(Diagnostic::through_serde)?);
         }
         Ok(self)
     }
