@@ -2,6 +2,7 @@
 
 mod adopting;
 mod controller;
+mod deciding;
 mod faults;
 mod joining;
 mod kubelet;

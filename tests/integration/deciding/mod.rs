@@ -1,0 +1,15 @@
+//! What `decide` says, in process: no API server, file or clock.
+
+mod addresses;
+mod advice;
+mod client;
+pub mod der;
+mod encoding;
+mod invariants;
+mod keys;
+mod merging;
+mod names;
+mod nodes;
+mod outages;
+mod shape;
+pub mod world;
