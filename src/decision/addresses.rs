@@ -1,6 +1,7 @@
 //! Is every IP SAN the machine's?
 
 use std::collections::BTreeSet;
+use std::fmt::Display;
 use std::net::IpAddr;
 
 use super::{Case, Findings, Reason, Subject, reserved};
@@ -33,6 +34,7 @@ fn fault(
 ) -> Option<(String, String)> {
     let serving = &subject.rule.serving;
     let inside = |networks: &[Network]| networks.iter().any(|network| network.contains(address));
+    let is_outside = !serving.within_networks.is_empty() && !inside(&serving.within_networks);
 
     if let Some(rival) = case.evidence.inventory.fleet.address_rival(subject.entry, address) {
         let fix = "correct the node's address or the inventory or, if the address moves between these machines, \
@@ -47,12 +49,13 @@ fn fault(
     }
     if standing.is_none() && !serving.shares(address) && !inside(&serving.extra_networks) {
         let fix = "add it to the machine's addresses, or its network to that rule's serving.extraNetworks";
+        let within = if is_outside { "; it must also be inside serving.withinNetworks" } else { "" };
         return Some((
             "is not the machine's".into(),
-            format!("{}; to allow this address, {fix}", allowed(subject)),
+            format!("{}; to allow this address, {fix}{within}", allowed(subject)),
         ));
     }
-    if !serving.within_networks.is_empty() && !inside(&serving.within_networks) {
+    if is_outside {
         let advice = format!(
             ". Machine {subject} is limited to {}; to allow this address, add its network to that rule's \
              serving.withinNetworks",
@@ -74,9 +77,9 @@ fn fault(
 fn allowed(subject: &Subject) -> String {
     let (machine, serving) = (&subject.entry.machine, &subject.rule.serving);
     let reported = subject.entry.reported.iter().flat_map(|node| &node.addresses);
-    let addresses = machine.addresses.iter().chain(reported).map(ToString::to_string);
+    let addresses = machine.addresses.iter().chain(reported).map(|address| address as &dyn Display);
     let networks = machine.networks.iter().chain(&serving.shared_addresses).chain(&serving.extra_networks);
-    match list(addresses.chain(networks.map(ToString::to_string)), "or") {
+    match list(addresses.chain(networks.map(|network| network as &dyn Display)), "or") {
         none if none.is_empty() => format!(". Machine {subject} has no address yet"),
         some => format!(". Machine {subject} may have {some}"),
     }

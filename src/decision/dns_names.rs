@@ -40,6 +40,8 @@ fn fault(case: &Case, subject: &Subject, name: &HostName) -> Option<(String, Str
         format!(". Machine {subject} may have {names}")
     };
     let patterns = &rule.serving.within_names;
+    let is_outside = !patterns.is_empty() && !patterns.iter().any(|pattern| pattern.matches(name.as_str()));
+    let lacks_prefix = rule.serving.require_node_name_prefix && !continues(name, subject.node_name);
     let is_api = case.evidence.cluster.api.server_names.contains(name);
 
     if let Some(rival) = case.evidence.inventory.fleet.name_rival(entry, name.as_str()) {
@@ -61,9 +63,12 @@ fn fault(case: &Case, subject: &Subject, name: &HostName) -> Option<(String, Str
             }
             None => "add it to the machine's hostnames, or to that rule's serving.dnsNames".into(),
         };
-        return Some(("is not the machine's".into(), format!("{}; to allow this name, {fix}", allowed())));
+        let within = if is_outside { "; it must also match serving.withinNames" } else { "" };
+        let prefix = if lacks_prefix { "; serving.requireNodeNamePrefix must also be off" } else { "" };
+        let advice = format!("{}; to allow this name, {fix}{within}{prefix}", allowed());
+        return Some(("is not the machine's".into(), advice));
     }
-    if !patterns.is_empty() && !patterns.iter().any(|pattern| pattern.matches(name.as_str())) {
+    if is_outside {
         let patterns = list(patterns.iter().map(|pattern| Quoted(pattern.as_str())), "or");
         let advice = format!(
             ". Machine {subject} is limited to {patterns}; to allow this name, add a pattern for it to that rule's \
@@ -71,7 +76,7 @@ fn fault(case: &Case, subject: &Subject, name: &HostName) -> Option<(String, Str
         );
         return Some(("is outside withinNames".into(), advice));
     }
-    if rule.serving.require_node_name_prefix && !continues(name, subject.node_name) {
+    if lacks_prefix {
         let advice = format!(
             ". Machine {subject} is limited to {}, alone or followed by a dot or a hyphen; to allow this name, turn \
              off that rule's serving.requireNodeNamePrefix",

@@ -92,11 +92,18 @@ fn near_miss(near: &Subject) -> String {
 
 /// A template that gives `machine` this name, and other machines one like it.
 pub(super) fn template_for(name: &str, machine: &Machine) -> Option<String> {
+    // A request can ask this for each of its SANs, and a machine is named after its first values.
+    const TRIED: usize = 16;
     let mut values = vec![("{name}", machine.name.trim_end_matches('.').to_ascii_lowercase())];
-    values.extend(machine.hostnames.iter().map(|hostname| ("{hostname}", hostname.to_string())));
-    values.extend(machine.own_names().filter_map(|own| Some(("{short}", first_label(own.as_str())?.into()))));
+    values.extend(machine.hostnames.iter().take(TRIED).map(|hostname| ("{hostname}", hostname.to_string())));
+    values.extend(
+        machine
+            .own_names()
+            .take(TRIED)
+            .filter_map(|own| Some(("{short}", first_label(own.as_str())?.into()))),
+    );
     values.extend(machine.infra_name.as_ref().map(|infra| ("{infraName}", infra.to_ascii_lowercase())));
-    for address in machine.addresses.iter().filter(|address| address.is_ipv4()) {
+    for address in machine.addresses.iter().filter(|address| address.is_ipv4()).take(TRIED) {
         values
             .extend([("{ip}", address.to_string()), ("{ip-dashed}", address.to_string().replace('.', "-"))]);
     }

@@ -119,7 +119,7 @@ fn is_past_limit(error: &Error, said: &str) -> bool {
 }
 
 fn unknown(what: &str, given: &str, expected: &[&str]) -> Diagnostic {
-    let squeezed = |word: &str| word.replace(['_', '-'], "").trim_end_matches('s').to_lowercase();
+    let squeezed = |word: &str| word.replace(['_', '-'], "").to_lowercase().trim_end_matches('s').to_owned();
     let hint = match expected.iter().find(|known| squeezed(known) == squeezed(given)) {
         Some(near) => format!("did you mean {}?", Quoted(near)),
         None => format!("use one of: {}", expected.join(", ")),

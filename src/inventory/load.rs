@@ -42,6 +42,9 @@ pub fn read_policy(path: &Path) -> Result<Policy, FileError> {
 
 /// A UTF-8 file of at most `limit` bytes.
 pub fn read_text(path: &Path, limit: usize) -> Result<String, FileError> {
+    if std::fs::metadata(path).is_ok_and(|file| file.len() > limit as u64) {
+        return Err(too_large(path, limit));
+    }
     read_stream(std::fs::File::open(path), path, limit)
 }
 
@@ -53,11 +56,13 @@ pub fn read_stream(reader: io::Result<impl Read>, path: &Path, limit: usize) -> 
         .and_then(|reader| reader.take(limit as u64 + 1).read_to_end(&mut bytes))
         .map_err(|error| fault(format!("cannot read it: {error}"), "check the path and its permissions"))?;
     if bytes.len() > limit {
-        return Err(fault(
-            format!("it is larger than the limit of {}", limits::size(limit)),
-            "make it smaller",
-        ));
+        return Err(too_large(path, limit));
     }
     String::from_utf8(bytes)
         .map_err(|error| fault(format!("it is not UTF-8 text: {error}"), "save it as UTF-8"))
+}
+
+fn too_large(path: &Path, limit: usize) -> FileError {
+    let message = format!("it is larger than the limit of {}", limits::size(limit));
+    Diagnostic::new(message, "make it smaller").in_file(path, "")
 }

@@ -58,6 +58,18 @@ fn a_name_unlike_the_machines_is_traced_by_its_address() {
 }
 
 #[test]
+fn advice_names_every_key_that_stands_in_the_way() {
+    let rules = "rules: [{name: r, serving: {withinNames: ['.*[.]lan'], withinNetworks: [10.0.0.0/8]}}]";
+    World::rack(rules, "[{name: ant}]").expect(&[
+        (serving("ant", "ant.wan"), "Deny DNSNameNotAllowed | serving.dnsNames | serving.withinNames"),
+        (
+            serving("ant", "192.0.2.1"),
+            "Deny AddressNotAllowed | serving.extraNetworks | serving.withinNetworks",
+        ),
+    ]);
+}
+
+#[test]
 fn a_message_stays_short_and_printable_and_starts_with_its_reason() {
     let world = World::rack("", "[{name: ant, addresses: [10.0.0.1]}]");
     let many: String = (0..1000).map(|n| format!("host-{n}.example 10.1.{}.{} ", n / 250, n % 250)).collect();
