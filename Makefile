@@ -2,8 +2,9 @@ CARGO ?= cargo
 HELM ?= helm
 VERSION := $(shell sed -n 's/^version: //p' manifests/chart/Chart.yaml)
 IMAGE ?= localhost/csr-warden:$(VERSION)
+FUZZ_SECONDS ?= 60
 
-.PHONY: help demo test e2e bench lint image manifests
+.PHONY: help demo test e2e bench fuzz lint image manifests
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-11s%s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -19,6 +20,15 @@ e2e: ## Run real kubelets in private namespaces; needs root, containerd, runc an
 
 bench: ## Measure speed and memory on a real API server; ONLY="drain latency" picks benchmarks
 	$(CARGO) bench --locked --bench load -- $(ONLY)
+
+fuzz: ## Fuzz each of our parsers for FUZZ_SECONDS; needs cargo-fuzz and a C++ compiler
+	mkdir -p target/fuzz
+	ln -sf ../../tests/fuzz/manifest.toml target/fuzz/Cargo.toml
+	cp Cargo.lock target/fuzz/
+	for parser in pkcs10 template systemd; do \
+		$(CARGO) fuzz run --fuzz-dir target/fuzz --dev --sanitizer none $$parser -- \
+			-dict=tests/fuzz/words.dict -max_total_time=$(FUZZ_SECONDS) -timeout=10 -verbosity=0 -print_final_stats=1 || exit; \
+	done
 
 lint: ## Run rustfmt, clippy and shellcheck
 	$(CARGO) fmt --all --check
