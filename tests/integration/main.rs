@@ -1,11 +1,14 @@
 //! Tests of the binary against real parts on loopback. None needs root.
 
 mod adopting;
+mod commands;
 mod controller;
 mod deciding;
 mod faults;
+mod files;
 mod joining;
 mod kubelet;
+mod limits;
 mod manifests;
 mod policies;
 mod sources;

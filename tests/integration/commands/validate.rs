@@ -1,0 +1,50 @@
+use super::{Desk, POLICY};
+
+#[test]
+fn every_file_is_reported_and_the_worst_sets_the_status() {
+    let desk = Desk::new().with("bad.yaml", "version: 2").with("sub/policy.yaml", POLICY);
+    let ran = desk.run("validate policy.yaml");
+    assert_eq!(
+        (&*ran.expect(0, &[]).out, &*ran.err),
+        ("policy.yaml: ok, 1 source, 1 rule, 2 machines in files\n", "")
+    );
+    desk.run("validate bad.yaml policy.yaml").expect(1, &["error: bad.yaml", "policy.yaml: ok"]);
+    desk.run("validate sub/policy.yaml").expect(1, &["sub/machines.yaml: cannot read it"]);
+    desk.run("validate gone.yaml bad.yaml policy.yaml")
+        .expect(2, &["gone.yaml", "bad.yaml", "policy.yaml: ok"]);
+}
+
+#[test]
+fn a_fault_shows_its_file_line_snippet_and_hint() {
+    let desk = Desk::new().with("machines.yaml", "machines:\n  - name: ant\n    addresses: [192.0.2.256]\n");
+    let wanted = "error: machines.yaml, line 3, column 17: \"192.0.2.256\" is not an IP address
+     3 |     addresses: [192.0.2.256]
+       |                 ^
+  hint: write it like 192.0.2.1 or 2001:db8::1\n";
+    assert_eq!(desk.run("validate policy.yaml").expect(1, &[]).err, wanted);
+    desk.run("run --policy policy.yaml --listen 127.0.0.1:0").expect(2, &[wanted]);
+}
+
+#[test]
+fn what_is_allowed_but_probably_not_meant_gets_a_warning() {
+    let two = "[{name: ant}, {name: bee, labels: {POOL: vpn}}]";
+    for (rules, machines, warning) in [
+        ("[{name: r, match: {name: ant}}]", two, "no rule is a catch-all"),
+        ("[{name: r, match: {name: ant}}]", two, "no rule fits \"bee\""),
+        ("[{name: all}, {name: late}]", two, "rule late is never used"),
+        ("[{name: r, serving: {verifyDNS: true}}]", two, "verifyDNS does nothing"),
+        ("[{name: r, nodeNames: ['{id}']}]", two, "no name to \"ant\" or \"bee\""),
+        ("[{name: r, match: {labels: {pool: vpn}}}, {name: rest}]", two, "machine \"bee\" has \"POOL=vpn\""),
+        ("[]", "[{name: ant}, {name: ANT}]", "name \"ant\" is claimed by machines"),
+        (
+            "[]",
+            "[{name: a, addresses: [10.0.0.1]}, {name: b, networks: [10.0.0.0/8]}]",
+            "address 10.0.0.1 is claimed",
+        ),
+    ] {
+        let desk = Desk::new().with("policy.yaml", format!("{POLICY}rules: {rules}"));
+        desk.with("machines.yaml", format!("machines: {machines}"))
+            .run("validate policy.yaml")
+            .expect(0, &[warning]);
+    }
+}
