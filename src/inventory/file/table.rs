@@ -16,6 +16,8 @@ const COLUMNS: &str = "the columns are name, hostnames, addresses, networks, pro
 /// How many rows may stand above the header.
 const TITLE_ROWS: usize = 20;
 
+type Rows<'a> = Reader<&'a [u8]>;
+
 #[derive(PartialEq)]
 enum Column {
     Name,
@@ -71,7 +73,7 @@ pub fn parse_csv(text: &str) -> Result<Vec<Arc<Machine>>, Diagnostic> {
 }
 
 /// Also gives the rows above it, and a reader for those below.
-fn find_header(text: &str, separator: u8) -> Option<(Reader<&[u8]>, Vec<StringRecord>, StringRecord)> {
+fn find_header(text: &str, separator: u8) -> Option<(Rows<'_>, Vec<StringRecord>, StringRecord)> {
     let mut builder = ReaderBuilder::new();
     builder.delimiter(separator).has_headers(false).flexible(true).trim(csv::Trim::All);
     let mut reader = builder.from_reader(text.as_bytes());
