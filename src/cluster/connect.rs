@@ -8,6 +8,8 @@ use crate::text::{causes, printable};
 
 /// The API server ends each watch after this long, so a longer silence means a dead connection.
 pub(super) const WATCH_SECONDS: u32 = 20;
+/// Long enough for a person to log in.
+const PLUGIN_DEADLINE: Duration = Duration::from_secs(300);
 const CALL_DEADLINE: Duration = Duration::from_secs(10);
 
 /// Which cluster to reach. With neither option, it is found as kubectl or a pod finds it.
@@ -30,8 +32,13 @@ impl Target {
         config.connect_timeout = Some(CALL_DEADLINE);
         config.read_timeout = Some(Duration::from_secs(u64::from(WATCH_SECONDS) + 3));
         config.reset_reader_on_write = true;
-        Client::try_from(config)
-            .map_err(|error| format!("cannot use the cluster's credentials: {}", brief(&error)))
+        // This runs any credential plugin, which may hang.
+        let made = tokio::task::spawn_blocking(|| Client::try_from(config).map_err(|error| brief(&error)));
+        let made = match tokio::time::timeout(PLUGIN_DEADLINE, made).await {
+            Ok(Ok(made)) => made,
+            _ => Err("its credential plugin did not finish".into()),
+        };
+        made.map_err(|why| format!("cannot use the cluster's credentials: {why}"))
     }
 
     async fn config(&self) -> Result<Config, String> {
@@ -57,10 +64,13 @@ impl Target {
 
 /// A parse error quotes the file, and a credential plugin's error its output: either may hold a token.
 fn brief(error: &(dyn std::error::Error + 'static)) -> String {
-    match (error.downcast_ref(), error.downcast_ref()) {
-        (Some(kube::config::KubeconfigError::Parse(_)), _) => "it is not a valid kubeconfig".into(),
-        (_, Some(kube::Error::Auth(_))) => "its token file or credential plugin gave no credentials".into(),
-        _ => causes(error),
+    let mut chain = std::iter::successors(Some(error), |error| error.source());
+    if matches!(error.downcast_ref(), Some(kube::config::KubeconfigError::Parse(_))) {
+        "it is not a valid kubeconfig".into()
+    } else if chain.any(|cause| cause.is::<kube::client::AuthError>()) {
+        "its token file or credential plugin gave no credentials".into()
+    } else {
+        causes(error)
     }
 }
 
@@ -70,8 +80,7 @@ pub(super) fn describe(error: &kube::Error) -> String {
         kube::Error::Api(status) => {
             crate::text::clip(printable(&format!("{} ({})", status.message, status.code)), 500)
         }
-        kube::Error::Auth(_) => brief(error),
-        _ => format!("cannot reach the API server: {}", causes(error)),
+        _ => format!("cannot reach the API server: {}", brief(error)),
     }
 }
 
@@ -105,5 +114,21 @@ pub async fn bounded<T>(call: impl Future<Output = kube::Result<T>>) -> Result<T
             })
         }
         Err(_) => Err(CallError::without_reply("the API server did not answer in time")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_a_credential_plugin_printed_is_never_repeated() {
+        let out = std::process::Command::new("sh").args(["-c", "echo s3cret; exit 1"]).output().unwrap();
+        let failure =
+            || kube::client::AuthError::AuthExecRun { cmd: "plugin".into(), out: out.clone().into() };
+        assert!(failure().to_string().contains("s3cret"));
+        for error in [kube::Error::Auth(failure()), kube::Error::Service(failure().into())] {
+            assert!(describe(&error).ends_with(": its token file or credential plugin gave no credentials"));
+        }
     }
 }
