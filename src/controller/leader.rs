@@ -166,12 +166,18 @@ impl Elector {
     pub async fn release(self) {
         let Some(leases) = &self.leases else { return };
         let release = async {
-            let mut lease = leases.get(LEASE_NAME).await?;
-            let spec = lease.spec.get_or_insert_default();
-            if spec.holder_identity.take().as_ref() == Some(&self.identity) {
-                leases.replace(LEASE_NAME, &PostParams::default(), &lease).await?;
+            loop {
+                let mut lease = leases.get(LEASE_NAME).await?;
+                if lease.spec.get_or_insert_default().holder_identity.take().as_ref() != Some(&self.identity)
+                {
+                    return Ok(());
+                }
+                match leases.replace(LEASE_NAME, &PostParams::default(), &lease).await {
+                    // A renewal that was abandoned on its way has landed meanwhile.
+                    Err(kube::Error::Api(status)) if status.code == 409 => {}
+                    done => return done.map(drop),
+                }
             }
-            Ok::<_, kube::Error>(())
         };
         if !matches!(timeout(RENEW, release).await, Ok(Ok(()))) && *self.claim.borrow() != Claim::Standby {
             warn!("could not release the Lease; it will expire");
