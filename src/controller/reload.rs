@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tokio::sync::mpsc;
 use tracing::{error, info};
@@ -17,6 +17,8 @@ use crate::telemetry::Metrics;
 
 /// A file must look the same on two polls running, so that one being written is not read.
 const POLL: Duration = Duration::from_millis(400);
+/// A fault may have been the disk's, which changes no stamp.
+const RETRY: Duration = Duration::from_secs(30);
 
 /// A policy, and the outcome for each of its sources that is a file.
 pub(super) struct Reload {
@@ -76,10 +78,13 @@ impl Reloader {
         reloads: mpsc::Sender<Reload>,
     ) {
         let mut last_poll = self.clone();
+        let mut standing: Option<(FileError, Instant)> = None;
         loop {
             tokio::time::sleep(POLL).await;
             let poll = self.now();
-            if std::mem::replace(&mut last_poll, poll.clone()) != poll || poll == self {
+            let unchanged = poll == self;
+            let retry = standing.as_ref().is_some_and(|(_, at)| at.elapsed() > RETRY);
+            if std::mem::replace(&mut last_poll, poll.clone()) != poll || (unchanged && !retry) {
                 continue;
             }
             let (path, old) = (self.path.clone(), in_use.clone());
@@ -89,6 +94,10 @@ impl Reloader {
             };
             // A swap in mid-read may have paired a policy with another version's files.
             if read.now() != read {
+                continue;
+            }
+            let before = std::mem::replace(&mut standing, fault.clone().map(|fault| (fault, Instant::now())));
+            if unchanged && before.map(|(fault, _)| fault) == fault {
                 continue;
             }
             (self, in_use) = (read, reload.policy.clone());
