@@ -64,7 +64,7 @@ impl Query {
     pub fn csrs() -> Self {
         let kind =
             Kind::built_in("certificates.k8s.io", "CertificateSigningRequest", "certificatesigningrequests");
-        Self { page_size: 500, ..Self::all(kind) }
+        Self { page_size: 100, ..Self::all(kind) }
     }
 
     pub fn nodes() -> Self {

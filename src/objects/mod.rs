@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 pub use csr::{Csr, Outcome};
 pub use node::{Node, NodeAddress, NodeTaint};
@@ -54,10 +55,27 @@ fn or_default<'de, D: serde::Deserializer<'de>, T: Deserialize<'de> + Default>(
 
 /// An object of any kind.
 #[derive(Clone, Debug, Deserialize)]
-#[serde(try_from = "Value")]
+#[serde(try_from = "Box<RawValue>")]
 pub struct AnyObject {
     pub meta: Meta,
+    /// Null if it is nested too deeply to read, so that it does not spoil the list that it is in.
     pub json: Value,
+}
+
+impl TryFrom<Box<RawValue>> for AnyObject {
+    type Error = serde_json::Error;
+
+    fn try_from(raw: Box<RawValue>) -> Result<Self, Self::Error> {
+        #[derive(Deserialize)]
+        struct Head {
+            metadata: Meta,
+        }
+
+        match serde_json::from_str::<Value>(raw.get()) {
+            Ok(json) => json.try_into(),
+            Err(_) => Ok(Self { meta: serde_json::from_str::<Head>(raw.get())?.metadata, json: Value::Null }),
+        }
+    }
 }
 
 impl TryFrom<Value> for AnyObject {

@@ -39,6 +39,9 @@ impl Request {
     }
 }
 
+/// A kubelet's request is under a kilobyte. A much larger one is read at once, so that padding is not kept.
+const HELD_UNREAD: usize = 4096;
+
 type Parsed = Result<Content, Malformed>;
 
 /// The PKCS#10 request, read on first use: a flood costs no signature checks until its turn comes.
@@ -52,10 +55,9 @@ impl Body {
             let limit = limits::size(limits::REQUEST_BYTES);
             return Self::known(Err(Malformed(format!("it is larger than the limit of {limit}"))));
         }
-        Self(LazyLock::new(Box::new(move || {
-            let pem = STANDARD.decode(text).map_err(|_| Malformed::from("spec.request is not base64"))?;
-            parse_pem(&pem)
-        })))
+        let is_large = text.len() > HELD_UNREAD;
+        let read = move || parse_pem(&STANDARD.decode(text).map_err(|_| "spec.request is not base64")?);
+        if is_large { Self::known(read()) } else { Self(LazyLock::new(Box::new(read))) }
     }
 
     /// For a request that nobody has made yet.

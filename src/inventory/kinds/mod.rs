@@ -15,6 +15,7 @@ use kube::Client;
 
 use crate::cluster::{self, Backoff, Kind, Objects, Query, Target, Update};
 use crate::fleet::{Listing, Machine};
+use crate::names::BadValue;
 use crate::objects::AnyObject;
 use crate::policy::{ObjectSettings, SourceKind};
 
@@ -84,7 +85,13 @@ impl ObjectSource {
         Some(Self {
             query: Query { namespace: settings.namespace, selector: settings.selector, ..Query::all(kind) },
             elsewhere: settings.kubeconfig.map(|path| Target { kubeconfig: Some(path), context: None }),
-            convert: Some(convert),
+            convert: Some(Arc::new(move |object, listing| match object.json.is_null() {
+                true => listing.tolerate(
+                    &object.meta.name,
+                    Err(BadValue::new(&object.meta.name, "readable, as it is nested too deeply", "")),
+                ),
+                false => convert(object, listing),
+            })),
         })
     }
 

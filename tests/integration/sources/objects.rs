@@ -47,6 +47,10 @@ fn follow_machines(cluster: &Cluster, warden: &Warden, kind: Kind, name: &str) {
     let mut elsewhere = capi_machine(kind, "elsewhere", "dog", addresses("10.0.0.3"));
     elsewhere["metadata"]["namespace"] = json!("kube-public");
     kind.create(cluster, &elsewhere);
+    // Deeper than a JSON reader goes. Upstream's schemas drop the field.
+    let mut deep = capi_machine(kind, "deep", "cat", json!(null));
+    deep["spec"]["extra"] = (0..200).fold(json!(1), |inner, _| json!([inner]));
+    assert!(cluster.call("POST", kind.path("").trim_end_matches('/'), Some(&deep)).is_success());
 
     let request = cluster.submit(&serving(&format!("infra-{name}"), "10.0.0.1"));
     cluster.expect_waiting(&request, "AddressNotAllowed");
