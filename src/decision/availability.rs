@@ -79,8 +79,8 @@ fn lost_support<'a>(case: &Case<'a>, subject: &Subject, found: &Findings) -> Opt
     if let Some(own) = source(case, |index, health| subject.entry.is_listed_by(index) && !usable(health)) {
         return Some(own);
     }
-    if let Some(namer) = lost_names(case, subject, usable) {
-        return Some(namer);
+    if let Some(silent) = lost_record(case, subject, usable) {
+        return Some(silent);
     }
     source(case, |index, health| {
         let others_out =
@@ -89,28 +89,32 @@ fn lost_support<'a>(case: &Case<'a>, subject: &Subject, found: &Findings) -> Opt
     })
 }
 
-/// A source with no answer that could show one of the cluster's Nodes to be this machine's, under another name.
-fn lost_names<'a>(
+/// A source with no answer whose record could speak against a bootstrap. One with the same providerID could
+/// mark the machine deleting or bring it under a stricter rule, and any could show that one of the cluster's
+/// Nodes is this machine's, under another name.
+fn lost_record<'a>(
     case: &Case<'a>,
     subject: &Subject,
     usable: impl Fn(&Health) -> bool,
 ) -> Option<Outage<'a>> {
-    if case.ask != Ask::Bootstrap || !subject.rule.node_names.iter().any(Template::follows_other_records) {
+    if case.ask != Ask::Bootstrap {
         return None;
     }
     let Evidence { inventory, cluster, .. } = case.evidence;
-    let adds_names = |source: &Source| {
-        !source.is_self_reported() && (source.enriches || subject.entry.machine.provider_id.is_some())
-    };
     let is_stray = |name: &String| match inventory.fleet.resolve(name, Purpose::Serving) {
         Resolution::One(entry) => entry.self_reported,
         Resolution::Ambiguous(..) => false,
         Resolution::Unknown => true,
     };
-    source(case, |index, health| {
-        !usable(health) && inventory.policy.sources.get(index).is_some_and(adds_names)
-    })
-    .filter(|_| cluster.nodes.keys().any(is_stray))
+    let matters = |source: &Source| match source.enriches {
+        _ if source.is_self_reported() => false,
+        false => subject.entry.machine.provider_id.is_some(),
+        true => {
+            subject.rule.node_names.iter().any(Template::follows_other_records)
+                && cluster.nodes.keys().any(is_stray)
+        }
+    };
+    source(case, |index, health| !usable(health) && inventory.policy.sources.get(index).is_some_and(matters))
 }
 
 /// Whether the machine has all that is asked for without some of the `enrich` sources.

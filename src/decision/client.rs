@@ -100,7 +100,11 @@ fn join_window(case: &Case, subject: &Subject, window: Span, found: &mut Finding
 fn existing_nodes(case: &Case, subject: &Subject, found: &mut Findings) {
     found.checking(Reason::NodeExists);
     let names = subject.entry.node_names.iter().chain(&subject.entry.linked_names);
-    for node in names.filter_map(|name| case.evidence.cluster.nodes.get(name.as_str())) {
+    for name in names {
+        let Some(node) = case.evidence.cluster.nodes.get(name.as_str()) else {
+            found.absent_nodes.push(name.clone());
+            continue;
+        };
         let otherwise = match (subject.rule.client.rejoin_after, node.not_ready_since) {
             (Some(wait), Some(since)) if found.has_passed(since, wait.0, case.now) => continue,
             (Some(wait), _) => format!("wait until it has been not Ready for {wait} (client.rejoinAfter)"),

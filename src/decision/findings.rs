@@ -52,6 +52,7 @@ pub(super) struct Findings {
     pub violations: Vec<Violation>,
     pub checks: Checks,
     pub lookups: Vec<Lookup>,
+    pub absent_nodes: Vec<crate::names::HostName>,
     /// The next moment at which time alone changes the answer.
     pub recheck_at: Option<Timestamp>,
     /// An address passed only through `extraNetworks`.

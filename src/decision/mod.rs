@@ -21,6 +21,7 @@ pub use findings::{Checks, Violation};
 pub use reason::{Class, Reason, Verdict};
 
 use crate::fleet::{Entry, Inventory};
+use crate::names::HostName;
 use crate::policy::{ForeignRequesters, OnRefusal, Policy, Rule, Signer, Span};
 use crate::request::{Content, Request};
 use crate::text::{Quoted, list};
@@ -47,6 +48,8 @@ pub struct Decision {
     pub checks: Checks,
     /// Questions whose answers are missing from the evidence: ask them, and decide again.
     pub lookups: Vec<Lookup>,
+    /// For an approval, the node names that it takes to have no Node.
+    pub absent_nodes: Vec<HostName>,
     /// For a Wait, the next moment at which time alone may change the verdict.
     pub recheck_at: Option<Timestamp>,
 }
@@ -85,6 +88,7 @@ pub fn decide(request: &Request, evidence: Evidence, now: Timestamp) -> Decision
         machine: subject.as_ref().map(|subject| subject.entry.machine.name.clone()),
         rule: subject.as_ref().map(|subject| subject.rule.name.clone()),
         recheck_at: found.recheck_at.filter(|_| verdict == Verdict::Wait),
+        absent_nodes: if verdict == Verdict::Approve { found.absent_nodes } else { Vec::new() },
         violations: found.violations,
         checks: found.checks,
         lookups: found.lookups,

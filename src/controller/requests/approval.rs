@@ -1,20 +1,37 @@
 //! Writes a decision to a CSR's `approval` subresource.
 
-use kube::api::{GetParams, PostParams};
+use k8s_openapi::api::core::v1::Node;
+use kube::api::{GetParams, ListParams, PostParams};
 use kube::core::Request;
-use kube::{Client, Error};
+use kube::{Api, Client, Error};
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
-use crate::controller::METADATA_ONLY;
+use crate::cluster::{CallError, bounded};
+use crate::controller::{Context, METADATA_ONLY};
 use crate::decision::{Decision, Verdict};
 use crate::objects::{Csr, items_at};
 
 const CSRS: &str = "/apis/certificates.k8s.io/v1/certificatesigningrequests";
 
+pub(super) async fn write(context: &Context, csr: &Csr, decision: &Decision) -> Result<(), CallError> {
+    // A watch that has died in silence looks current for a while, and a Node that joined meanwhile could
+    // be taken over.
+    for name in &decision.absent_nodes {
+        let only = ListParams::default().fields(&format!("metadata.name={name}"));
+        let nodes = Api::<Node>::all(context.client.clone());
+        if !bounded(nodes.list_metadata(&only)).await?.items.is_empty() {
+            return Err(CallError::without_reply(&format!(
+                "Node {name} exists, but the watch has not shown it yet"
+            )));
+        }
+    }
+    context.leadership.write(put(&context.client, csr, decision)).await
+}
+
 /// The write carries the version that was judged, so it fails if anyone has touched the CSR since.
 /// The API server ignores its spec but takes its metadata and conditions, so those are sent as they are.
-pub(super) async fn write(client: &Client, csr: &Csr, decision: &Decision) -> kube::Result<()> {
+async fn put(client: &Client, csr: &Csr, decision: &Decision) -> kube::Result<()> {
     let (api, meta) = (Request::new(CSRS), &csr.meta);
     let present: Value = match csr.bare {
         true => json!({"metadata": {"name": meta.name, "generateName": meta.generate_name}}),

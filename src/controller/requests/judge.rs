@@ -8,14 +8,13 @@ use jiff::Timestamp;
 use tracing::{debug, warn};
 
 use super::table::{Stage, Waiting};
-use super::{Reconciler, approval, report};
+use super::{Reconciler, approval, report, second_opinion};
 use crate::cluster::CallError;
-use crate::decision::{ClusterFacts, Decision, DnsAnswers, Evidence, Reason, Verdict, decide};
-use crate::dns::Resolver;
+use crate::decision::{Decision, DnsAnswers, Evidence, Verdict, decide};
 use crate::objects::{Csr, Outcome};
 
 /// DNS sends no notice of a change, so it is asked again.
-const DNS_RETRY: Duration = Duration::from_secs(5);
+pub(super) const DNS_RETRY: Duration = Duration::from_secs(5);
 const FIRST_BACKOFF: Duration = Duration::from_millis(100);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(8);
 
@@ -30,32 +29,19 @@ impl Reconciler {
             Outcome::Approved { at: Some(at), .. } => at,
             _ => Timestamp::now(),
         };
-        let mut decision =
-            decide(&csr.request, Evidence { inventory, cluster: &cluster, dns: &known.dns }, now);
+        let decision = decide(&csr.request, Evidence { inventory, cluster: &cluster, dns: &known.dns }, now);
 
         let (stage, pause) = if !decision.lookups.is_empty() {
-            let settings = &inventory.policy.dns;
-            let resolver = self.resolver.take().filter(|resolver| resolver.settings() == settings);
-            let resolver = self.resolver.insert(resolver.unwrap_or_else(|| Resolver::new(settings))).clone();
-            let lookups = std::mem::take(&mut decision.lookups);
-            self.lookups.push(async move { (csr, resolver.answer(lookups).await) }.boxed());
+            self.lookups.start(csr, &inventory.policy.dns, decision.lookups);
             (Stage::Busy, None)
-        } else if let Outcome::Approved { reason: theirs, .. } = &csr.outcome {
-            match decision.reason {
-                Reason::SourceUnavailable => (Stage::Idle, None),
-                Reason::DNSUnavailable => (Stage::Idle, Some(DNS_RETRY)),
-                _ if is_bypass(&csr, &decision, &cluster) => {
-                    report::bypassed(&context, &csr, &decision, theirs);
-                    (Stage::Done, None)
-                }
-                _ => (Stage::Done, None),
-            }
+        } else if csr.outcome != Outcome::Pending {
+            let ago = Timestamp::now().duration_since(now).unsigned_abs();
+            second_opinion::give(&context, known, &decision, &cluster, self.leading_since, ago)
         } else if matches!(decision.verdict, Verdict::Approve | Verdict::Deny) && !context.dry_run {
             let (context, seen) = (context.clone(), known.seen);
             self.table.queue.write_started(&csr.request.username);
             let write = async move {
-                let result =
-                    context.leadership.write(approval::write(&context.client, &csr, &decision)).await;
+                let result = approval::write(&context, &csr, &decision).await;
                 if result.is_ok() {
                     report::decided(&context, &csr, &decision, seen);
                 }
@@ -112,20 +98,5 @@ impl Reconciler {
                 self.table.settle(&csr.meta.name, Stage::BackingOff, Some(pause.max(error.retry_after)));
             }
         }
-    }
-}
-
-/// A Node that joined with the very certificate in question does not show that the policy was against it.
-fn is_bypass(csr: &Csr, decision: &Decision, cluster: &ClusterFacts) -> bool {
-    let joined_since = || {
-        let node = cluster.nodes.get(csr.request.body.content().ok()?.node_name()?)?;
-        Some(node.meta.creation_timestamp? >= csr.request.created_at?)
-    };
-    match decision.verdict {
-        Verdict::Approve | Verdict::Ignore => false,
-        _ if decision.reason == Reason::NodeExists && decision.violations.len() == 1 => {
-            joined_since() != Some(true)
-        }
-        Verdict::Deny | Verdict::Wait => true,
     }
 }

@@ -3,8 +3,10 @@
 
 mod approval;
 mod judge;
+mod lookups;
 mod queue;
 mod report;
+mod second_opinion;
 mod table;
 
 use std::collections::HashSet;
@@ -20,11 +22,11 @@ use tokio::time::{Instant, MissedTickBehavior, sleep_until};
 use super::Context;
 use super::nodes::{self, Notice};
 use crate::cluster::{self, CallError, Query};
-use crate::decision::{DnsAnswers, Reason, Verdict};
-use crate::dns::Resolver;
+use crate::decision::{Reason, Verdict};
 use crate::fleet::Health;
 use crate::objects::{Csr, Outcome};
 use crate::policy::Signer;
+use lookups::Lookups;
 use table::Table;
 
 const RESOURCE: &str = "certificatesigningrequests";
@@ -32,7 +34,7 @@ const RESOURCE: &str = "certificatesigningrequests";
 const WRITES: usize = 24;
 /// CSRs judged before the loop looks up again.
 const BATCH: usize = 32;
-/// Changes of evidence within this time share one pass over the waiting CSRs.
+/// Changes of evidence within this time share one pass over the waiting CSRs. It grows with their number.
 const SWEEP_GAP: Duration = Duration::from_millis(100);
 
 /// Work that ends with a `T` for some CSR.
@@ -42,8 +44,8 @@ struct Reconciler {
     context: Arc<Context>,
     table: Table,
     writes: UnderWay<Result<(), CallError>>,
-    lookups: UnderWay<DnsAnswers>,
-    resolver: Option<Resolver>,
+    lookups: Lookups,
+    leading_since: Instant,
     health: Health,
     /// During a list, the tracked CSRs that it has not shown yet.
     unlisted: HashSet<String>,
@@ -61,8 +63,8 @@ pub(super) async fn run(context: Arc<Context>) {
         context: context.clone(),
         table: Table::default(),
         writes: FuturesUnordered::new(),
-        lookups: FuturesUnordered::new(),
-        resolver: None,
+        lookups: Lookups::default(),
+        leading_since: Instant::now(),
         health: Health::Untried,
         unlisted: HashSet::new(),
     };
@@ -70,7 +72,7 @@ pub(super) async fn run(context: Arc<Context>) {
         let could_judge = std::mem::replace(&mut may_judge, warm && leadership.is_leader());
         match (could_judge, may_judge) {
             (true, true) => this.judge_some(),
-            (false, true) => this.table.sweep(),
+            (false, true) => this.take_over(),
             (true, false) => this.stand_by(),
             (false, false) => this.table.park(),
         }
@@ -81,15 +83,14 @@ pub(super) async fn run(context: Arc<Context>) {
                 None => return,
             },
             Some((csr, result)) = this.writes.next() => this.written(&csr, result),
-            Some((csr, answers)) = this.lookups.next() => this.looked_up(&csr, answers),
+            Some((csr, answers)) = this.lookups.under_way.next() => this.looked_up(&csr, answers),
             () = tokio::task::yield_now(), if may_judge && this.has_work() => {}
             () = sleep_until(timer.unwrap_or(next_sweep)), if timer.is_some() => this.table.fire_timers(Instant::now()),
             _ = inventory.changed(), if !stale => stale = true,
             _ = facts.changed(), if !stale => stale = true,
             () = sleep_until(next_sweep), if stale => {
-                let started = Instant::now();
-                this.table.sweep();
-                (stale, next_sweep) = (false, started + SWEEP_GAP);
+                let swept = this.table.sweep();
+                (stale, next_sweep) = (false, Instant::now() + SWEEP_GAP * (1 + swept / 2000).min(5));
             }
             () = leadership.changed() => {}
             () = &mut warming, if !warm => warm = true,
@@ -151,6 +152,11 @@ impl Reconciler {
             _ => {}
         }
         self.table.remove(&csr.meta.name);
+    }
+
+    fn take_over(&mut self) {
+        self.leading_since = Instant::now();
+        self.table.sweep();
     }
 
     /// Only the leader counts what is waiting.

@@ -8,8 +8,8 @@ use tracing::{debug, info, warn};
 
 use crate::controller::Context;
 use crate::controller::reporter::Event;
-use crate::decision::{Decision, Reason, Verdict};
-use crate::objects::Csr;
+use crate::decision::{Class, Decision, Reason, Verdict};
+use crate::objects::{Csr, Outcome};
 use crate::policy::Signer;
 use crate::text::clip;
 
@@ -37,7 +37,7 @@ pub(super) fn decided(context: &Context, csr: &Csr, decision: &Decision, seen: I
     if matches!(verdict, Verdict::Approve | Verdict::Deny) {
         context.metrics.latency.with_label_values(&[signer]).observe(age(csr, seen).as_secs_f64());
     }
-    if matches!(reason, Reason::UnknownMachine | Reason::DNSNameNotAllowed | Reason::AddressNotAllowed) {
+    if reason.class() == Class::Late {
         context.wanting.send_replace(());
     }
 
@@ -69,9 +69,10 @@ pub(super) fn decided(context: &Context, csr: &Csr, decision: &Decision, seen: I
 }
 
 /// Another approver let through what the policy refuses.
-pub(super) fn bypassed(context: &Context, csr: &Csr, decision: &Decision, their_reason: &str) {
+pub(super) fn bypassed(context: &Context, csr: &Csr, decision: &Decision, is_news: bool) {
+    let Outcome::Approved { reason: their_reason, .. } = &csr.outcome else { return };
     let (signer, requester, reason) = (signer(csr), csr.request.username.as_str(), decision.reason);
-    context.metrics.bypassed.with_label_values(&[signer, reason.as_str()]).inc();
+    context.metrics.bypassed.with_label_values(&[signer, reason.as_str()]).inc_by(is_news.into());
     if context.reporter.allows(requester) {
         warn!(
             csr = name(csr), requester, signer, %reason, their_reason = clip(their_reason.into(), 253),

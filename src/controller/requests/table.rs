@@ -101,19 +101,22 @@ impl Table {
         }
     }
 
-    /// Queues every CSR that new evidence may move.
-    pub fn sweep(&mut self) {
+    /// Queues every CSR that new evidence may move, and counts them.
+    pub fn sweep(&mut self) -> u32 {
+        let mut swept = 0;
         for (name, known) in self.tracked.iter_mut().filter(|(_, known)| known.stage == Stage::Idle) {
             known.stage = Stage::Queued;
             self.queue.push(&known.csr.request.username, name.clone());
+            swept += 1;
         }
+        swept
     }
 
     /// Empties the queue unjudged. On a standby it would otherwise grow with every CSR that comes and goes.
     pub fn park(&mut self) {
         while let Some(name) = self.queue.pop() {
             if let Some(known) = self.tracked.get_mut(&name).filter(|known| known.stage == Stage::Queued) {
-                known.stage = Stage::Idle;
+                (known.stage, known.dns) = (Stage::Idle, DnsAnswers::new());
             }
         }
     }

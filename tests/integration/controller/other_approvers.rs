@@ -40,6 +40,13 @@ fn a_binding_that_bypasses_the_policy_is_reported_and_so_is_each_bypass() {
     cluster.decide(&approved, true);
     warden.wait_metric(BYPASSED, &[("signer", "serving"), ("reason", "AddressNotAllowed")], 1.0);
 
+    // A machine that arrives just after the other approver's verdict would have been waited for.
+    let early = cluster.submit(&Csr::serving("cat").dns("cat"));
+    cluster.expect_waiting(&early, "UnknownMachine");
+    cluster.decide(&early, true);
+    warden.write("machines.yaml", &format!("{}  - {{name: cat}}\n", super::MACHINES));
+    warden.wait_metric("csr_warden_machines", &[], 3.0);
+
     // Neither a later change to a bypassing CSR nor to the policy counts it again.
     cluster
         .patch(&format!("{}/{approved}", lab::CSRS), &lab::json!({"metadata": {"labels": {"seen": "yes"}}}));

@@ -93,3 +93,15 @@ fn lost_watches_hold_what_rests_on_them() {
         (bootstrap("ant"), APPROVED),
     ]);
 }
+
+#[test]
+fn a_token_waits_for_a_silent_source_that_may_hold_a_stricter_record_of_the_machine() {
+    let policy = "signers: [serving, client]\nsources: {capi: {file: {path: a}}, cloud: {file: {path: b}}}";
+    let files = [("capi", "[]"), ("cloud", "[{name: ant, providerID: 'hcloud://1'}, {name: bee}]")];
+    World::new(policy, &files, &[]).health("capi", failing(None)).expect(&[
+        (bootstrap("ant"), "Wait SourceUnavailable | source capi is failing"),
+        (bootstrap("bee"), APPROVED),
+        (renewal("ant"), APPROVED),
+        (serving("ant", "ant"), APPROVED),
+    ]);
+}

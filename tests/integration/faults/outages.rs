@@ -64,6 +64,8 @@ fn expired_watches_throttling_and_outages_only_delay_verdicts() {
     throttling(&cluster, &proxy);
     no_bootstrap_passes_while_the_nodes_are_out_of_sight(&cluster, &proxy, &warden);
 
+    no_bootstrap_passes_on_a_watch_that_only_looks_current(&cluster, &proxy, &warden);
+
     proxy.cut_off();
     let burst = Burst::submit(&cluster, 5);
     warden.wait_metric("csr_warden_watch_up", &[], 0.0);
@@ -165,4 +167,18 @@ fn no_bootstrap_passes_while_the_nodes_are_out_of_sight(cluster: &Cluster, proxy
     proxy.heal();
     cluster.expect_waiting(&rejoin, "NodeExists");
     cluster.expect_approved(&serving);
+}
+
+fn no_bootstrap_passes_on_a_watch_that_only_looks_current(cluster: &Cluster, proxy: &Proxy, warden: &Warden) {
+    let is_node_watch = |call: &Call| call.is_watch() && call.path.starts_with("/api/v1/nodes");
+    let before = count(proxy, is_node_watch);
+    proxy.intercept(move |call| if is_node_watch(call) { Action::Stall } else { Action::Forward });
+    proxy.end_watches();
+    lab::until("the Node watch to hang", || count(proxy, is_node_watch) > before);
+
+    cluster.post("/api/v1/nodes", &json!({"metadata": {"name": "m38"}}));
+    let rejoin = cluster.submit(&Csr::bootstrap("m38"));
+    warden.wait_log("Node m38 exists, but the watch has not shown it yet");
+    proxy.heal();
+    cluster.expect_waiting(&rejoin, "NodeExists");
 }

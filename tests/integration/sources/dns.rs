@@ -63,9 +63,14 @@ fn a_stalled_resolver_delays_no_other_request(cluster: &Cluster) {
     // Longer than any wait here, so a request stuck behind a lookup would fail the test.
     let warden = start(cluster, &address, "10m");
     let stuck: Vec<_> =
-        (100..200).map(|n| cluster.submit(&serving("a.corp.example", &format!("10.0.0.{n}")))).collect();
+        (100..250).map(|n| cluster.submit(&serving("a.corp.example", &format!("10.0.0.{n}")))).collect();
     silent.recv(&mut [0; 512]).unwrap();
     cluster.expect_approved(&cluster.submit(&listed()));
+    cluster.submit(&serving("b.corp.example", "10.0.0.2"));
+    let mut question = [0; 512];
+    while !question.windows(3).any(|label| label == b"\x01b\x04") {
+        silent.recv(&mut question).expect("another requester's name is asked in spite of the stuck ones");
+    }
     let verdicts = cluster.verdicts();
     assert!(stuck.iter().all(|name| verdicts[name].is_none()));
     drop(warden);
