@@ -16,6 +16,8 @@ pub struct Fleet {
     linked_names: Claims<HostName>,
     dns_names: Claims<HostName>,
     addresses: Claims<IpAddr>,
+    /// Claims by machines whose rules share the address. Thousands may, and are then passed over at once.
+    shared_addresses: Claims<IpAddr>,
     networks: Claims<Network>,
     network_lengths: BTreeSet<u8>,
     ruleless_names: HashMap<HostName, usize>,
@@ -143,9 +145,12 @@ impl Fleet {
                 self.first_labels.entry(first.into()).or_insert(index);
             }
         }
-        entry.machine.addresses.iter().for_each(|address| self.addresses.add(*address, own));
-        for address in entry.reported.iter().flat_map(|node| &node.addresses) {
-            self.addresses.add(*address, claim(Standing::Reported));
+        let reported =
+            entry.reported.iter().flat_map(|node| &node.addresses).map(|ip| (ip, claim(Standing::Reported)));
+        for (address, claim) in entry.machine.addresses.iter().map(|ip| (ip, own)).chain(reported) {
+            let claims =
+                if entry.shares(*address) { &mut self.shared_addresses } else { &mut self.addresses };
+            claims.add(*address, claim);
         }
         for network in &entry.machine.networks {
             self.networks.add(*network, own);
