@@ -1,7 +1,5 @@
 //! A real kubelet joins, and the real scheduler finds no moment to put an ordinary pod on it.
 
-use std::time::Duration;
-
 use base64::prelude::{BASE64_STANDARD, Engine};
 use lab::{Action, Cluster, Port, Proxy, Runtime, Value, Warden, WardenBuilder, json};
 
