@@ -124,6 +124,7 @@ impl Fleet {
             .into_iter()
             .for_each(|claims| claims.sort(&fleet.entries));
         fleet.addresses.sort(&fleet.entries);
+        fleet.shared_addresses.sort(&fleet.entries);
         fleet.networks.sort(&fleet.entries);
         fleet
     }
@@ -190,7 +191,7 @@ impl Fleet {
 
     /// The machine with the best claim on an address.
     pub fn address_owner(&self, address: IpAddr) -> Option<&Entry> {
-        self.holder(self.claims_on(address).filter_map(<[Claim]>::first).min()?)
+        self.holder(self.claims_on(address, true).filter_map(<[Claim]>::first).min()?)
     }
 
     /// A machine with a name that has the same first label.
@@ -207,17 +208,17 @@ impl Fleet {
     /// Another machine whose claim on `address` is at least as good as `entry`'s. Two machines whose
     /// rules both share the address are no rivals.
     pub fn address_rival(&self, entry: &Entry, address: IpAddr) -> Option<&Entry> {
-        let shares = |entry: &Entry| entry.rule.as_ref().is_some_and(|rule| rule.serving.shares(address));
-        let (standing, shared) = (entry.address_standing(address), shares(entry));
-        self.claims_on(address)
+        let (standing, shared) = (entry.address_standing(address), entry.shares(address));
+        self.claims_on(address, !shared)
             .flat_map(|claims| self.rivals(claims, entry, standing))
-            .find(|rival| !(shared && shares(rival)))
+            .find(|rival| !(shared && rival.shares(address)))
     }
 
-    fn claims_on(&self, address: IpAddr) -> impl Iterator<Item = &[Claim]> {
+    fn claims_on(&self, address: IpAddr, with_shared: bool) -> impl Iterator<Item = &[Claim]> {
         let networks =
             self.network_lengths.iter().filter_map(move |length| Network::around(address, *length));
         std::iter::once(self.addresses.on(&address))
+            .chain(with_shared.then(|| self.shared_addresses.on(&address)))
             .chain(networks.map(|network| self.networks.on(&network)))
             .filter(move |_| !is_link_local(address))
     }
