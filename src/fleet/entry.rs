@@ -161,10 +161,6 @@ impl Entry {
         self.reported.as_ref().filter(|node| node.owns(address)).map(|_| Standing::Reported)
     }
 
-    pub(super) fn shares(&self, address: IpAddr) -> bool {
-        self.rule.as_ref().is_some_and(|rule| rule.serving.shares(address))
-    }
-
     /// Lower wins: live machines, then deleting ones, then Nodes' own names, then what kubelets report.
     pub(super) fn rank(&self, standing: Standing) -> u8 {
         match standing {

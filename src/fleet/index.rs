@@ -16,8 +16,6 @@ pub struct Fleet {
     linked_names: Claims<HostName>,
     dns_names: Claims<HostName>,
     addresses: Claims<IpAddr>,
-    /// Claims by machines whose rules share the address. Thousands may, and are then passed over at once.
-    shared_addresses: Claims<IpAddr>,
     networks: Claims<Network>,
     network_lengths: BTreeSet<u8>,
     ruleless_names: HashMap<HostName, usize>,
@@ -124,7 +122,6 @@ impl Fleet {
             .into_iter()
             .for_each(|claims| claims.sort(&fleet.entries));
         fleet.addresses.sort(&fleet.entries);
-        fleet.shared_addresses.sort(&fleet.entries);
         fleet.networks.sort(&fleet.entries);
         fleet
     }
@@ -146,12 +143,9 @@ impl Fleet {
                 self.first_labels.entry(first.into()).or_insert(index);
             }
         }
-        let reported =
-            entry.reported.iter().flat_map(|node| &node.addresses).map(|ip| (ip, claim(Standing::Reported)));
-        for (address, claim) in entry.machine.addresses.iter().map(|ip| (ip, own)).chain(reported) {
-            let claims =
-                if entry.shares(*address) { &mut self.shared_addresses } else { &mut self.addresses };
-            claims.add(*address, claim);
+        entry.machine.addresses.iter().for_each(|address| self.addresses.add(*address, own));
+        for address in entry.reported.iter().flat_map(|node| &node.addresses) {
+            self.addresses.add(*address, claim(Standing::Reported));
         }
         for network in &entry.machine.networks {
             self.networks.add(*network, own);
@@ -191,7 +185,7 @@ impl Fleet {
 
     /// The machine with the best claim on an address.
     pub fn address_owner(&self, address: IpAddr) -> Option<&Entry> {
-        self.holder(self.claims_on(address, true).filter_map(<[Claim]>::first).min()?)
+        self.holder(self.claims_on(address).filter_map(<[Claim]>::first).min()?)
     }
 
     /// A machine with a name that has the same first label.
@@ -208,17 +202,17 @@ impl Fleet {
     /// Another machine whose claim on `address` is at least as good as `entry`'s. Two machines whose
     /// rules both share the address are no rivals.
     pub fn address_rival(&self, entry: &Entry, address: IpAddr) -> Option<&Entry> {
-        let (standing, shared) = (entry.address_standing(address), entry.shares(address));
-        self.claims_on(address, !shared)
+        let shares = |entry: &Entry| entry.rule.as_ref().is_some_and(|rule| rule.serving.shares(address));
+        let (standing, shared) = (entry.address_standing(address), shares(entry));
+        self.claims_on(address)
             .flat_map(|claims| self.rivals(claims, entry, standing))
-            .find(|rival| !(shared && rival.shares(address)))
+            .find(|rival| !(shared && shares(rival)))
     }
 
-    fn claims_on(&self, address: IpAddr, with_shared: bool) -> impl Iterator<Item = &[Claim]> {
+    fn claims_on(&self, address: IpAddr) -> impl Iterator<Item = &[Claim]> {
         let networks =
             self.network_lengths.iter().filter_map(move |length| Network::around(address, *length));
         std::iter::once(self.addresses.on(&address))
-            .chain(with_shared.then(|| self.shared_addresses.on(&address)))
             .chain(networks.map(|network| self.networks.on(&network)))
             .filter(move |_| !is_link_local(address))
     }
