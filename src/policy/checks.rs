@@ -7,11 +7,27 @@ use std::time::Duration;
 use serde_json::Value;
 use serde_saphyr::Spanned;
 
-use super::{JoinBy, Rule, Source, SourceKind};
+use super::{JoinBy, JoinSettings, NodeRule, Rule, Source, SourceKind};
 use crate::document::Diagnostic;
 use crate::join::RECORD_PREFIX;
 use crate::names::{JOIN_TAINT_KEY, is_node_name, kubelet_may_set};
 use crate::text::{Quoted, list};
+
+/// The node lifecycle and cloud controllers take these off a Node whose state does not call for them.
+const MANAGED_TAINTS: [&str; 9] = [
+    "node.kubernetes.io/unschedulable",
+    "node.kubernetes.io/not-ready",
+    "node.kubernetes.io/unreachable",
+    "node.kubernetes.io/memory-pressure",
+    "node.kubernetes.io/disk-pressure",
+    "node.kubernetes.io/pid-pressure",
+    "node.kubernetes.io/network-unavailable",
+    "node.cloudprovider.kubernetes.io/uninitialized",
+    "node.cloudprovider.kubernetes.io/shutdown",
+];
+/// The kubelet keeps the first two true, and the node lifecycle controller copies them to the others.
+const MANAGED_LABELS: [&str; 4] =
+    ["kubernetes.io/os", "kubernetes.io/arch", "beta.kubernetes.io/os", "beta.kubernetes.io/arch"];
 
 /// Names stand unquoted in messages and metrics.
 fn check_name(what: &str, name: &str, taken: bool) -> Result<(), Diagnostic> {
@@ -56,6 +72,9 @@ pub(super) fn check_source(source: &Source, earlier: &[Source]) -> Result<(), Di
                 "for Nodes use the kind nodes, which trusts them less",
             );
         }
+        Nodes(s) if !source.enriches && s.selector.keys().any(|key| key.starts_with(RECORD_PREFIX)) => {
+            return fault("selects by a label of csr-warden's own record", "select by a label that you set");
+        }
         ClusterApi(s) => (&s.namespace, None),
         Openshift(s) | Metal3(s) | HetznerBareMetal(s) | Karpenter(s) => (&s.namespace, None),
         Resource(s) => (&s.namespace, None),
@@ -96,6 +115,9 @@ pub(super) fn check_rule(
         let hint = "use another prefix: csr-warden records what it owns under that one";
         return Err(fault(format!("sets the label {key}"), hint).at(rule.referenced));
     }
+    if let Some((what, hint)) = write_loop(node, sources) {
+        return Err(fault(what, hint).at(rule.referenced));
+    }
     let mut seen = HashSet::new();
     for taint in node.taints.iter().chain(&node.startup_taints) {
         if taint.key.as_str() == JOIN_TAINT_KEY {
@@ -110,6 +132,32 @@ pub(super) fn check_rule(
     Ok(())
 }
 
+/// A setting whose write would be undone, or would undo its own grounds. Gives the fault and its hint.
+fn write_loop(node: &NodeRule, sources: &[Source]) -> Option<(String, &'static str)> {
+    if let Some(taint) = node.taints.iter().find(|taint| MANAGED_TAINTS.contains(&taint.key.as_str())) {
+        let hint = "use a key of your own, or move it to startupTaints, which are not put back";
+        return Some((format!("keeps the taint {taint}, which Kubernetes keeps taking off"), hint));
+    }
+    if let Some(key) = node.labels.keys().find(|key| MANAGED_LABELS.contains(&key.as_str())) {
+        let hint = "remove it: every Node gets its true value";
+        return Some((format!("sets the label {key}, which Kubernetes keeps resetting"), hint));
+    }
+    sources.iter().filter(|source| !source.enriches).find_map(|source| {
+        let SourceKind::Nodes(nodes) = &source.kind else { return None };
+        let key = nodes.selector.keys().find(|key| node.labels.keys().any(|set| set.as_str() == *key))?;
+        let hint =
+            "select by a label that no rule sets, or a write could move the Node to another rule and back";
+        Some((format!("sets the label {key}, by which source {} selects Nodes", source.name), hint))
+    })
+}
+
+/// Whether the rule is for inventories' machines, and names them only as joining cannot.
+fn strands_nodes(rule: &Rule, sources: &[Source]) -> bool {
+    let feeds = |source: &&Source| rule.selects.source.as_ref().is_none_or(|name| name.value == source.name);
+    rule.node_names.iter().all(|template| template.follows_node_ref())
+        && sources.iter().filter(feeds).any(|source| !source.enriches && !source.is_self_reported())
+}
+
 /// A value that a templating tool left blank must not lift the restriction that its key stands for.
 pub(super) fn check_blanks(rule: &Spanned<Rule>, written: &Value) -> Result<(), Diagnostic> {
     let is_blank = |key: &&str| written.pointer(&format!("/{}", key.replace('.', "/"))) == Some(&Value::Null);
@@ -122,7 +170,7 @@ pub(super) fn check_blanks(rule: &Spanned<Rule>, written: &Value) -> Result<(), 
     }
 }
 
-pub(super) fn warnings(sources: &[Source], rules: &[Arc<Rule>]) -> Vec<String> {
+pub(super) fn warnings(sources: &[Source], rules: &[Arc<Rule>], join: &JoinSettings) -> Vec<String> {
     let mut warnings = Vec::new();
     let mut from_catch_all = rules.iter().skip_while(|rule| !rule.selects.is_catch_all());
     match from_catch_all.next() {
@@ -139,6 +187,15 @@ pub(super) fn warnings(sources: &[Source], rules: &[Arc<Rule>]) -> Vec<String> {
     for rule in rules.iter().filter(|rule| rule.serving.verify_dns && rule.serving.extra_networks.is_empty())
     {
         warnings.push(format!("verifyDNS does nothing in rule {}, which has no extraNetworks", rule.name));
+    }
+    let joins =
+        join.wait_for_serving_certificate || rules.iter().any(|rule| rule.node != NodeRule::default());
+    for rule in rules.iter().filter(|rule| joins && strands_nodes(rule, sources)) {
+        warnings.push(format!(
+            "rule {} names nodes only by {{nodeRef}}, which joining does not count, so its Nodes get nothing from \
+             it and can stay behind the join taint; add a template such as {{name}} to nodeNames",
+            rule.name
+        ));
     }
     for source in sources {
         if let SourceKind::Nodes(nodes) = &source.kind {

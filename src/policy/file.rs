@@ -131,7 +131,7 @@ impl Policy {
 
         let or = |span: Option<Span>, seconds| span.map_or(Duration::from_secs(seconds), |span| span.0);
         Ok(Self {
-            warnings: warnings(&sources, &rules),
+            warnings: warnings(&sources, &rules, &file.join),
             signers: file.signers.map_or_else(|| vec![Signer::Serving], |signers| signers.value),
             grace: or(file.grace, 5 * 60),
             on_refusal: file.on_refusal,

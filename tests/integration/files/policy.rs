@@ -79,9 +79,40 @@ fn a_faulty_rule_is_explained_where_it_stands() {
         ("node: {labels: {a: }}", "5 | value is missing | \"\""),
         ("node: {taints: [a=b]}", "5 | not a taint | key:Effect"),
         ("node: {taints: ['a:NoSchedule', 'a=b:NoSchedule']}", "4 | repeats the taint | keep one"),
+        ("node: {taints: ['node.kubernetes.io/unschedulable:NoSchedule']}", "4 | taking off | of your own"),
+        ("node: {taints: ['node.kubernetes.io/not-ready:NoExecute']}", "4 | taking off | startupTaints"),
+        ("node: {labels: {kubernetes.io/arch: arm64}}", "4 | keeps resetting | remove it"),
         ("\n- name: r", "6 | two rules | rename"),
     ] {
         let text = format!("{POLICY}rules:\n- name: r\n  {rest}\n");
         assert_fault(&text, parse(&text), wanted);
+    }
+}
+
+#[test]
+fn a_nodes_source_cannot_select_by_what_the_controller_writes() {
+    let record = "csr-warden.node-restriction.kubernetes.io/record";
+    for (selector, wanted) in [
+        ("!pool", "3 | by which source a selects | no rule sets"),
+        ("a, pool notin (b)", "3 | by which source a selects | no rule sets"),
+        (record, "2 | own record | that you set"),
+    ] {
+        let rules = "rules: [{name: r, node: {labels: {pool: b}}}]";
+        let text = format!("version: 1\nsources: {{a: {{nodes: {{selector: '{selector}'}}}}}}\n{rules}");
+        assert_fault(&text, parse(&text), wanted);
+    }
+}
+
+#[test]
+fn node_ref_names_alone_get_a_warning_where_nodes_join() {
+    for (names, rest, warns) in [
+        ("'{nodeRef}'", ", node: {setProviderID: true}}]", true),
+        ("'{nodeRef}'", "}]\njoin: {waitForServingCertificate: true}", true),
+        ("'{nodeRef}'", "}]", false),
+        ("'{nodeRef}', '{name}'", ", node: {setProviderID: true}}]", false),
+    ] {
+        let text = format!("{POLICY}rules: [{{name: r, nodeNames: [{names}]{rest}");
+        let warnings = parse(&text).unwrap().warnings;
+        assert_eq!(warnings.iter().any(|said| said.contains("only by {nodeRef}")), warns, "{text}");
     }
 }
