@@ -101,7 +101,9 @@ fn node_changes(scene: Scene<'_>) -> impl Iterator<Item = Item> {
         let plan = join::plan(node, scene.inventory, &Circumstances::at(scene.now));
         let change = (!plan.changes.is_empty())
             .then(|| Item::new(Kind::NodeChange, name, format!("the controller would {}", plan.describe())));
-        let is_stuck = |hold: &Hold| join::has_join_taint(node) && *hold != Hold::AwaitingCertificate;
+        let is_stuck = |hold: &Hold| {
+            join::has_join_taint(node) && *hold != Hold::AwaitingCertificate && !hold.is_brief()
+        };
         let hold = plan.hold.filter(|hold| hold.is_fault() || is_stuck(hold));
         change.into_iter().chain(hold.map(|hold| Item::new(Kind::NodeHeld, name, hold.to_string())))
     })

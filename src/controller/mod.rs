@@ -136,7 +136,7 @@ pub async fn run(client: Client, reloader: Reloader, loaded: Loaded, options: Op
     tasks.spawn(requests::run(context.clone()));
     tasks.spawn(nodes::run(context.clone(), noticed, sets_nodes));
     if let Some(webhook) = options.webhook {
-        tasks.spawn(webhook::serve(context.clone(), webhook, sets_nodes));
+        tasks.spawn(webhook::serve(context.clone(), webhook));
     }
     tasks.spawn(reporter::write_events(context.clone(), events));
     tasks.spawn(approvers::run(context.clone()));

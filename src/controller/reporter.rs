@@ -24,9 +24,11 @@ pub(super) struct Event {
     pub api_version: &'static str,
     pub kind: &'static str,
     pub about: Meta,
-    /// An object gets one Event for each action and reason, across restarts and replicas too.
+    /// An object gets one Event for each action, reason and round, across restarts and replicas too.
     pub action: &'static str,
     pub reason: &'static str,
+    /// Counts from 0, for what is said again while it lasts.
+    pub round: u64,
     pub warning: bool,
     pub message: String,
 }
@@ -64,11 +66,11 @@ impl Reporter {
         false
     }
 
-    /// Never waits: an Event is not worth delaying a decision for.
-    pub fn event(&self, event: Event) {
-        if self.events.as_ref().is_some_and(|events| events.try_send(event).is_err()) {
-            self.unreported.inc();
-        }
+    /// Never waits: an Event is not worth delaying a decision for. False if the queue had no room.
+    pub fn event(&self, event: Event) -> bool {
+        let dropped = self.events.as_ref().is_some_and(|events| events.try_send(event).is_err());
+        self.unreported.inc_by(dropped.into());
+        !dropped
     }
 }
 
@@ -80,10 +82,11 @@ pub(super) async fn write_events(context: Arc<Context>, queue: Option<mpsc::Rece
 }
 
 async fn write(context: &Context, event: Event) {
-    let Event { api_version, kind, about, action, reason, warning, message } = event;
+    let Event { api_version, kind, about, action, reason, round, warning, message } = event;
+    let round = if round == 0 { String::new() } else { format!("-{round}") };
     let now = format!("{:.0}", jiff::Timestamp::now());
     let body = json!({
-        "metadata": {"name": format!("csr-warden.{}.{action}-{reason}", about.uid).to_lowercase()},
+        "metadata": {"name": format!("csr-warden.{}.{action}-{reason}{round}", about.uid).to_lowercase()},
         "involvedObject": {"apiVersion": api_version, "kind": kind, "name": about.name, "uid": about.uid},
         "type": if warning { "Warning" } else { "Normal" },
         "action": action,

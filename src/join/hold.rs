@@ -1,12 +1,19 @@
 use std::fmt;
+use std::time::Duration;
 
 use crate::text::Quoted;
 
 /// Why a Node is given nothing for now or, for `AwaitingCertificate`, why it only keeps the join taint.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Hold {
-    NoNodeSettings,
     UnknownMachine,
+    NoMatchingRule {
+        machine: String,
+    },
+    /// Only a `nodes` source lists the Node, and an inventory may be about to.
+    AwaitingInventory {
+        left: Duration,
+    },
     AmbiguousMachine {
         machines: [String; 2],
     },
@@ -36,7 +43,8 @@ impl Hold {
     /// The reason of its Event.
     pub fn reason(&self) -> &'static str {
         match self {
-            Self::NoNodeSettings => "NoNodeSettings",
+            Self::NoMatchingRule { .. } => "NoMatchingRule",
+            Self::AwaitingInventory { .. } => "AwaitingInventory",
             Self::UnknownMachine => "UnknownMachine",
             Self::AmbiguousMachine { .. } => "AmbiguousMachine",
             Self::ProviderIdMismatch { .. } => "ProviderIDMismatch",
@@ -45,6 +53,22 @@ impl Hold {
             Self::UnknownRecord { .. } => "UnknownRecord",
             Self::AwaitingCertificate => "AwaitingCertificate",
         }
+    }
+
+    /// Whether it ends by itself within seconds, and so is not worth reporting.
+    pub fn is_brief(&self) -> bool {
+        matches!(self, Self::SourceBehind { .. } | Self::AwaitingInventory { .. })
+    }
+
+    /// Whether a source's next answer could end it.
+    pub fn wants_refresh(&self) -> bool {
+        matches!(
+            self,
+            Self::UnknownMachine
+                | Self::NoMatchingRule { .. }
+                | Self::AwaitingInventory { .. }
+                | Self::SourceUnavailable { .. }
+        )
     }
 
     /// Whether it is a fault even on a Node that is in service. Many sound Nodes have no machine.
@@ -62,11 +86,15 @@ impl Hold {
 impl fmt::Display for Hold {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::NoNodeSettings => f.write_str(
-                "the policy has no node or join settings, so nothing lifts the join taint; run `csr-warden release`",
+            Self::NoMatchingRule { machine } => write!(
+                f,
+                "machine {} fits no rule; mend a rule's match, or add a catch-all",
+                Quoted(machine)
             ),
+            Self::AwaitingInventory { .. } => f.write_str("an inventory may be about to list this new Node"),
             Self::UnknownMachine => f.write_str(
-                "no machine has this node name; add the machine to a source, or mend its rule's nodeNames",
+                "no machine has this node name; add the machine to a source, or mend its rule's nodeNames, where \
+                 {nodeRef} does not count",
             ),
             Self::AmbiguousMachine { machines: [first, second] } => write!(
                 f,

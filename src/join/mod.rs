@@ -33,7 +33,9 @@ pub fn has_join_taint(node: &Node) -> bool {
 /// The taints that a Node lacks as it is created. Whatever is in doubt, the join taint is among them.
 /// A taint that is there with another value is left for [`plan`] to correct, behind the join taint.
 pub fn admission_taints(node: &Node, inventory: Option<&Inventory>, now: Timestamp) -> Vec<NodeTaint> {
-    let found = inventory.and_then(|inventory| standing::find(node, inventory, now).ok());
+    let found = inventory.and_then(|inventory| {
+        standing::find(node, inventory, now).ok().filter(|found| !found.is_fallback(inventory))
+    });
     let rule = found.filter(|found| found.contradiction(node).is_none()).map(|found| &found.rule.node);
     let join = NodeTaint {
         key: JOIN_TAINT_KEY.into(),

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
+use std::time::Duration;
 
 use jiff::Timestamp;
 
@@ -20,6 +21,8 @@ pub struct Circumstances<'a> {
     pub now: Timestamp,
     /// The taints that it was created with, if it was seen to arrive and has been given nothing since.
     pub arrived_with: Option<&'a [NodeTaint]>,
+    /// How long it has been in sight.
+    pub watched: Duration,
     /// It needs to wait no longer for a serving certificate.
     pub certified: bool,
 }
@@ -27,7 +30,13 @@ pub struct Circumstances<'a> {
 impl Circumstances<'_> {
     /// For one who has only the Node to go by.
     pub fn at(now: Timestamp) -> Self {
-        Self { now, arrived_with: None, certified: false }
+        Self { now, arrived_with: None, watched: Duration::ZERO, certified: false }
+    }
+
+    /// `watched` keeps an API server whose clock is ahead from prolonging a wait.
+    fn age(&self, node: &Node) -> Duration {
+        let since = self.now.duration_since(node.meta.creation_timestamp.unwrap_or_default());
+        self.watched.max(since.try_into().unwrap_or_default())
     }
 }
 
@@ -89,18 +98,20 @@ pub fn plan(node: &Node, inventory: &Inventory, circumstances: &Circumstances) -
 fn draft(node: &Node, inventory: &Inventory, circumstances: &Circumstances) -> Result<Plan, Hold> {
     let (policy, record) = (&inventory.policy, Record::read(node)?);
     // A Node with a record is still cleared of what the policy's last setting gave it.
-    if record.is_none() && !sets_nodes(policy) {
-        return Err(Hold::NoNodeSettings);
+    if record.is_none() && !sets_nodes(policy) && !has_join_taint(node) {
+        return Ok(Plan::default());
     }
     let found @ Found { entry, rule } = standing::find(node, inventory, circumstances.now)?;
-    let has_inventory = policy.sources.iter().any(|source| !source.enriches && !source.is_self_reported());
     let inventory_gave = record.as_ref().is_some_and(|r| !r.self_reported && !r.owns.is_empty());
-    if entry.self_reported && inventory_gave && has_inventory {
+    if found.is_fallback(inventory) && inventory_gave {
         // Its machine has vanished, and the `nodes` source only stands in for it.
         return Err(Hold::UnknownMachine);
     }
 
     let joining = record.is_none() && (has_join_taint(node) || circumstances.arrived_with.is_some());
+    if found.is_fallback(inventory) && (joining || has_join_taint(node)) {
+        standing::await_inventory(inventory, circumstances.age(node))?;
+    }
     let mut draft = Draft {
         node,
         rule: &rule.node,

@@ -1,5 +1,7 @@
 //! Finds a Node's machine and rule, and whether the evidence for them is good enough to act on.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 
 use super::{Hold, independent_labels};
@@ -8,6 +10,9 @@ use crate::names::kubelet_may_set;
 use crate::objects::Node;
 use crate::policy::{Match, Rule, SourceKind};
 
+/// Time enough, from a Node's creation, for a watch or an early refresh to bring its machine.
+const CATCH_UP: Duration = Duration::from_secs(15);
+
 #[derive(Clone, Copy)]
 pub(super) struct Found<'a> {
     pub entry: &'a Entry,
@@ -15,6 +20,12 @@ pub(super) struct Found<'a> {
 }
 
 impl Found<'_> {
+    /// Whether a `nodes` source has the Node for want of an inventory's machine.
+    pub fn is_fallback(&self, inventory: &Inventory) -> bool {
+        let mut sources = inventory.policy.sources.iter();
+        self.entry.self_reported && sources.any(|source| !source.enriches && !source.is_self_reported())
+    }
+
     pub fn contradiction(&self, node: &Node) -> Option<Hold> {
         let (expected, found) = (self.entry.machine.provider_id.as_ref()?, node.provider_id.as_ref()?);
         // Hetzner's cloud controller has two spellings for a dedicated server.
@@ -41,9 +52,14 @@ pub(super) fn find<'a>(node: &Node, inventory: &'a Inventory, now: Timestamp) ->
         Resolution::Ambiguous(first, second) => {
             return Err(Hold::AmbiguousMachine { machines: [first, second].map(|e| e.machine.name.clone()) });
         }
-        Resolution::Unknown => return Err(out.first().map_or(Hold::UnknownMachine, |i| unavailable(*i))),
+        Resolution::Unknown => {
+            let known = inventory.fleet.ruleless_owner(&node.meta.name);
+            return Err(out
+                .first()
+                .map_or_else(|| known.map_or(Hold::UnknownMachine, ruleless), |i| unavailable(*i)));
+        }
     };
-    let found = Found { entry, rule: entry.rule.as_deref().ok_or(Hold::UnknownMachine)? };
+    let found = Found { entry, rule: entry.rule.as_deref().ok_or_else(|| ruleless(entry))? };
     if let Some(index) = out.iter().find(|index| depends_on(node, found, inventory, **index, &out)) {
         return Err(unavailable(*index));
     }
@@ -51,6 +67,21 @@ pub(super) fn find<'a>(node: &Node, inventory: &'a Inventory, now: Timestamp) ->
         check_self_reported(node, entry, inventory)?;
     }
     Ok(found)
+}
+
+fn ruleless(entry: &Entry) -> Hold {
+    Hold::NoMatchingRule { machine: entry.machine.name.clone() }
+}
+
+/// A Node of this age joins under a `nodes` source only once every other source has had its say. An answer
+/// within `maxStale` will not do, since it is older than the Node.
+pub(super) fn await_inventory(inventory: &Inventory, age: Duration) -> Result<(), Hold> {
+    let mut others = inventory.sources().filter(|(source, _)| !source.is_self_reported());
+    match others.find(|(_, health)| !health.is_up()) {
+        Some((source, _)) => Err(Hold::SourceUnavailable { source: source.name.clone() }),
+        None if age < CATCH_UP => Err(Hold::AwaitingInventory { left: CATCH_UP - age }),
+        None => Ok(()),
+    }
 }
 
 /// Whether the Node could have another machine or rule if this source, one of those `out`, answered.

@@ -1,6 +1,7 @@
 //! The Node reconciler. It looks at a Node when the Node, its certificate or the inventory changes, and
 //! heartbeats never reach it.
 
+mod access;
 mod certificates;
 mod reconcile;
 mod report;
@@ -24,6 +25,7 @@ pub use write::patch_node;
 use super::Context;
 use crate::join;
 use crate::objects::Node;
+use access::Lockout;
 use certificates::Certificates;
 use reconcile::Written;
 use tracked::Tracked;
@@ -58,6 +60,7 @@ struct Reconciler {
     timers: BTreeSet<(Instant, String)>,
     writes: FuturesUnordered<BoxFuture<'static, Written>>,
     certificates: Certificates,
+    lockout: Option<Lockout>,
     /// Whether the policy has node settings. Under one without, a Node that appears has simply joined.
     sets_nodes: bool,
 }
@@ -81,6 +84,7 @@ pub(super) async fn run(
         timers: BTreeSet::new(),
         writes: FuturesUnordered::new(),
         certificates: Certificates::default(),
+        lockout: None,
         sets_nodes,
     };
     loop {

@@ -1,19 +1,15 @@
 //! One Node's turn: plan, report, write.
 
-use std::time::Duration;
-
 use futures::FutureExt;
 use jiff::Timestamp;
 use tokio::time::Instant;
 
+use super::access::{self, Lockout};
 use super::certificates::Progress;
 use super::{Reconciler, patch_node, report};
 use crate::cluster::CallError;
 use crate::join::{self, Change, Circumstances, Hold, Plan};
 use crate::objects::Meta;
-
-/// A source often learns of a machine a moment after its Node appears, which is not worth an Event.
-const SETTLING: Duration = Duration::from_secs(2);
 
 pub(super) struct Written {
     node: Meta,
@@ -45,28 +41,37 @@ impl Reconciler {
         let circumstances = Circumstances {
             now: Timestamp::now(),
             arrived_with: known.arrived_with.as_deref(),
+            watched: now - known.seen,
             certified: progress == Progress::Issued || silence_ends.is_some_and(|end| end <= now),
         };
         let plan = join::plan(node, inventory, &circumstances);
         match &plan.hold {
             None if plan.edit.is_empty() => known.arrived_with = None,
             Some(Hold::AwaitingCertificate) => silence_ends.into_iter().for_each(&mut wake_at),
+            Some(Hold::AwaitingInventory { left }) => wake_at(now + *left),
+            // Once it no longer counts as joining, a source's last answer may do.
+            Some(Hold::SourceUnavailable { .. }) if now < known.arrival_ends() => {
+                wake_at(known.arrival_ends())
+            }
             _ => {}
         }
         if !leads {
             return;
         }
 
-        let hold = plan.hold.as_ref().filter(|hold| hold.is_fault() || join::has_join_taint(node));
-        if let Some(hold) = hold.filter(|hold| !known.said.contains(&hold.reason())) {
-            if *hold == Hold::UnknownMachine {
+        if let Some(hold) = &plan.hold {
+            let (reason, is_stuck) = (hold.reason(), join::has_join_taint(node));
+            let is_joining = is_stuck || known.arrived_with.is_some();
+            // As the hold begins, and again with each report.
+            let is_due = is_stuck && !hold.is_brief() && now >= known.report_due(reason);
+            if is_joining && hold.wants_refresh() && (known.first_meets(reason) || is_due) {
                 context.wanting.send_replace(());
             }
-            if now < known.seen + SETTLING {
-                wake_at(known.seen + SETTLING);
-            } else if !matches!(hold, Hold::SourceBehind { .. }) {
-                known.said.push(hold.reason());
-                report::held(context, &node.meta, hold);
+            if (is_stuck || hold.is_fault()) && !hold.is_brief() {
+                if now >= known.report_due(reason) {
+                    known.reported(reason, report::held(context, &node.meta, hold), now);
+                }
+                wake_at(known.report_due(reason));
             }
         }
 
@@ -80,6 +85,8 @@ impl Reconciler {
             }
         } else if now < known.not_before {
             wake_at(known.not_before);
+        } else if let Some(Err(next_turn)) = self.lockout.as_mut().map(|lockout| lockout.take_turn(now)) {
+            wake_at(next_turn);
         } else {
             let patch = match known.keeps_losing_races() {
                 false => plan.edit.versioned_patch(node),
@@ -100,11 +107,22 @@ impl Reconciler {
 
     pub(super) fn written(&mut self, Written { node, plan, on_silence, result }: Written) {
         report::written(&self.context, &node, &plan, &result);
+        let now = Instant::now();
+        match &result {
+            Err(error) if access::is_missing(error) => {
+                let lockout = self.lockout.get_or_insert_with(|| Lockout::new(now));
+                if lockout.take_reminder(now) {
+                    report::no_access(error);
+                }
+            }
+            Ok(()) if self.lockout.take().is_some() => self.swept = self.tracked.keys().cloned().collect(),
+            _ => {}
+        }
         if on_silence && result.is_ok() {
             report::lifted_on_silence(&self.context, &node);
         }
         if let Some(known) = self.tracked.get_mut(&node.name).filter(|known| known.uid == node.uid) {
-            known.write_ended(&result, Instant::now());
+            known.write_ended(&result, now);
             known.replaced = result.is_ok().then_some(node.resource_version);
             self.changed.insert(node.name);
         }

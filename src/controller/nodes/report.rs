@@ -1,8 +1,11 @@
 //! Counts and logs writes to Nodes, and makes Events of what holds one back.
 
+use jiff::Timestamp;
 use tracing::{info, warn};
 
+use super::access;
 use super::certificates::SILENCE;
+use super::tracked::REPEAT;
 use crate::cluster::CallError;
 use crate::controller::Context;
 use crate::controller::reporter::Event;
@@ -14,30 +17,36 @@ fn may_report(context: &Context, node: &Meta) -> bool {
     context.reporter.allows(&format!("system:node:{}", node.name))
 }
 
-fn event(context: &Context, node: &Meta, reason: &'static str, warning: bool, message: String) {
+fn event(context: &Context, node: &Meta, reason: &'static str, warning: bool, message: String) -> bool {
     let about = node.clone();
+    let age = node.creation_timestamp.map_or(0, |at| Timestamp::now().duration_since(at).as_secs());
     context.reporter.event(Event {
         api_version: "v1",
         kind: "Node",
         about,
         action: "Join",
         reason,
+        round: u64::try_from(age).unwrap_or(0) / REPEAT.as_secs(),
         warning,
         message,
-    });
+    })
 }
 
-/// Call it once for each Node and reason.
-pub(super) fn held(context: &Context, node: &Meta, hold: &Hold) {
+/// False if the report was dropped.
+pub(super) fn held(context: &Context, node: &Meta, hold: &Hold) -> bool {
     if !may_report(context, node) {
-        return;
+        return false;
     }
     let (reason, warning) = (hold.reason(), *hold != Hold::AwaitingCertificate);
     match warning {
         true => warn!(node = node.name, reason, detail = %hold, "node held"),
         false => info!(node = node.name, reason, detail = %hold, "node held"),
     }
-    event(context, node, reason, warning, hold.to_string());
+    event(context, node, reason, warning, hold.to_string())
+}
+
+pub(super) fn no_access(error: &CallError) {
+    warn!(%error, "cannot update nodes; grant patch on nodes (RBAC), as the chart does with join.enabled=true");
 }
 
 pub(super) fn would_write(context: &Context, node: &Meta, changes: &str) {
@@ -54,9 +63,8 @@ pub(super) fn written(context: &Context, node: &Meta, plan: &Plan, result: &Resu
         Err(error) if matches!(error.code, Some(404 | 409)) => "conflict",
         Err(error) => {
             context.metrics.api_errors.with_label_values(&["node"]).inc();
-            if context.reporter.allows("Nodes") {
-                let advice = if error.code == Some(403) { "; grant patch on nodes (RBAC)" } else { "" };
-                warn!(node = node.name, changes = plan.describe(), %error, "cannot update a node{advice}");
+            if !access::is_missing(error) && context.reporter.allows("Nodes") {
+                warn!(node = node.name, changes = plan.describe(), %error, "cannot update a node");
             }
             "failure"
         }

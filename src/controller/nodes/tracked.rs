@@ -1,5 +1,6 @@
 //! What is remembered of one Node between its turns.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use tokio::time::Instant;
@@ -16,6 +17,13 @@ const RACES: u32 = 5;
 /// Writes further apart than this are no sign of a tug of war.
 const CALM: Duration = Duration::from_secs(10);
 
+/// A source often learns of a machine a moment after its Node appears, which is not worth an Event.
+const SETTLING: Duration = Duration::from_secs(2);
+/// Kubernetes keeps an Event for an hour.
+pub(super) const REPEAT: Duration = Duration::from_secs(30 * 60);
+/// After the rate limit has dropped a report.
+const REPORT_RETRY: Duration = Duration::from_secs(60);
+
 pub(super) struct Tracked {
     pub uid: String,
     pub seen: Instant,
@@ -25,9 +33,11 @@ pub(super) struct Tracked {
     /// The version that the last write replaced. The watch has yet to show the result.
     pub replaced: Option<String>,
     pub not_before: Instant,
-    /// The reasons that have been reported, and the last plan that a dry run logged.
-    pub said: Vec<&'static str>,
+    /// The last plan that a dry run logged.
     pub logged: String,
+    /// When each reason is next to be reported.
+    due: BTreeMap<&'static str, Instant>,
+    met: BTreeSet<&'static str>,
     silent_since: Option<Instant>,
     races: u32,
     failures: u32,
@@ -44,8 +54,9 @@ impl Tracked {
             writing: false,
             replaced: None,
             not_before: Instant::now(),
-            said: Vec::new(),
+            due: BTreeMap::new(),
             logged: String::new(),
+            met: BTreeSet::new(),
             silent_since: None,
             races: 0,
             failures: 0,
@@ -53,8 +64,25 @@ impl Tracked {
         }
     }
 
+    pub fn report_due(&self, reason: &str) -> Instant {
+        self.due.get(reason).copied().unwrap_or(self.seen + SETTLING)
+    }
+
+    pub fn reported(&mut self, reason: &'static str, sent: bool, now: Instant) {
+        self.due.insert(reason, now + if sent { REPEAT } else { REPORT_RETRY });
+    }
+
+    /// True once for each reason.
+    pub fn first_meets(&mut self, reason: &'static str) -> bool {
+        self.met.insert(reason)
+    }
+
+    pub fn arrival_ends(&self) -> Instant {
+        self.seen + ARRIVING
+    }
+
     pub fn expire_arrival(&mut self, node: &Node, now: Instant) {
-        if !has_join_taint(node) && now > self.seen + ARRIVING {
+        if !has_join_taint(node) && now >= self.arrival_ends() {
             self.arrived_with = None;
         }
     }
@@ -83,11 +111,25 @@ impl Tracked {
             }
             Err(error) => {
                 self.failures = self.failures.saturating_add(1);
-                // Missing access does not come back in a moment, and may be missing for every Node.
+                // A refusal is not taken back in a moment.
                 let doublings = self.failures.min(if error.code == Some(403) { 9 } else { 6 });
                 error.retry_after.max(Duration::from_millis(100 << doublings))
             }
         };
         (self.writing, self.not_before) = (false, now + pause);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_dropped_report_is_tried_again_soon_and_a_sent_one_before_its_event_expires() {
+        let (mut known, now) = (Tracked::new(&Node::default(), true), Instant::now());
+        known.reported("dropped", false, now);
+        known.reported("sent", true, now);
+        assert_eq!(["dropped", "sent"].map(|reason| (known.report_due(reason) - now).as_secs()), [60, 1800]);
+        assert_eq!(known.report_due("new"), known.seen + SETTLING);
     }
 }

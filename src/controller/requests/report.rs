@@ -58,6 +58,7 @@ pub(super) fn decided(context: &Context, csr: &Csr, decision: &Decision, seen: I
         Verdict::Deny => log!(warn, "denied", "would deny"),
     }
     context.reporter.event(Event {
+        round: 0,
         api_version: "certificates.k8s.io/v1",
         kind: "CertificateSigningRequest",
         about: csr.meta.clone(),

@@ -38,22 +38,16 @@ pub struct Webhook {
 
 struct Admitter {
     context: Arc<Context>,
-    /// Whether the policy at the start has node settings, for the time before there is an inventory.
-    sets_nodes: bool,
     large_bodies: Semaphore,
 }
 
 type Refusal = (StatusCode, String);
 
-pub(super) async fn serve(
-    context: Arc<Context>,
-    Webhook { listener, certificate }: Webhook,
-    sets_nodes: bool,
-) {
+pub(super) async fn serve(context: Arc<Context>, Webhook { listener, certificate }: Webhook) {
     if let Ok(address) = listener.local_addr() {
         info!(%address, "webhook listening");
     }
-    let admitter = Arc::new(Admitter { context, sets_nodes, large_bodies: Semaphore::new(LARGE_BODIES) });
+    let admitter = Arc::new(Admitter { context, large_bodies: Semaphore::new(LARGE_BODIES) });
     let routes = Router::new().route("/nodes", post(answer)).with_state(admitter);
     let server = axum_server::Server::<std::net::SocketAddr>::from_listener(listener)
         .acceptor(RustlsAcceptor::new(certificate.config.clone()).handshake_timeout(DEADLINE))
@@ -115,10 +109,8 @@ impl Admitter {
     /// The Node's whole list of taints, if it is to change.
     fn taints(&self, node: Node) -> Option<Vec<NodeTaint>> {
         let inventory = self.context.inventory.borrow();
-        // Under a policy with no node settings, nothing would lift the join taint.
-        let sets_nodes = inventory.as_ref().map_or(self.sets_nodes, |now| join::sets_nodes(&now.policy));
         let added = join::admission_taints(&node, inventory.as_ref(), jiff::Timestamp::now());
-        if !sets_nodes || self.context.dry_run || added.is_empty() {
+        if self.context.dry_run || added.is_empty() {
             return None;
         }
         Some([node.taints, added].concat())

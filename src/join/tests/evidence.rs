@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use super::*;
 
 const TWO_FILES: &str = "sources: {a: {file: {path: a.yaml}}, b: {file: {path: b.yaml}}}";
@@ -79,4 +81,36 @@ fn neither_a_kubelets_label_nor_a_rules_own_chooses_the_rule() {
         .labels
         .extend([("mine", ""), ("node-restriction.kubernetes.io/a", "")].map(|(k, v)| (k.into(), v.into())));
     assert_eq!(independent_labels(&node).keys().collect::<Vec<_>>(), ["node-restriction.kubernetes.io/a"]);
+}
+
+#[test]
+fn a_new_node_falls_back_on_a_nodes_source_only_once_the_inventory_has_had_its_say() {
+    let (ant, rules) = ([machine(None, &[])], "rules: [{name: all, node: {taints: ['a:NoSchedule']}}]");
+    let fallback = inventory(&format!("{FILE_AND_NODES}\n{rules}"), &[&[], &ant]);
+    let aged = |seconds| {
+        let mut node = node(&[], &[JOIN]);
+        node.meta.creation_timestamp = Some(now().now - jiff::SignedDuration::from_secs(seconds));
+        node
+    };
+    let given = "add taint a:NoSchedule, lift the join taint";
+    assert_held(&aged(4), &fallback, Hold::AwaitingInventory { left: Duration::from_secs(11) });
+    assert_eq!(admission_taints(&node(&[], &[]), Some(&fallback), now().now), taints(&[JOIN]));
+    assert_eq!(settle(&mut aged(15), &fallback), given);
+    let watched = Circumstances { watched: Duration::from_secs(15), ..now() };
+    assert_eq!(settle_in(&mut aged(-3600), &fallback, &watched), given);
+
+    let down = Inventory { health: vec![failing(1), Health::Up], ..fallback };
+    assert_held(&aged(600), &down, unavailable("a"));
+    assert_eq!(settle(&mut node(&[], &[]), &down), "add taint a:NoSchedule");
+    let alone = inventory(&format!("sources: {{b: {{nodes: {{}}}}}}\n{rules}"), &[&ant]);
+    assert_eq!(settle(&mut aged(0), &alone), given);
+}
+
+#[test]
+fn a_machine_that_fits_no_rule_is_named() {
+    let (ant, policy) = ([machine(None, &[])], "rules: [{name: bees, match: {name: bee}}]");
+    for machines in [[&ant[..], &[]], [&ant, &ant], [&[], &ant]] {
+        let ruleless = inventory(&format!("{FILE_AND_NODES}\n{policy}"), &machines);
+        assert_held(&node(&[], &[JOIN]), &ruleless, Hold::NoMatchingRule { machine: "ant".into() });
+    }
 }

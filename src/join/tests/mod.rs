@@ -96,9 +96,12 @@ fn one_write_gives_everything_and_lifts_the_join_taint() {
 }
 
 #[test]
-fn a_policy_without_node_settings_touches_no_new_node() {
-    let plan = plan(&node(&[], &[JOIN]), &giving(""), &now());
-    assert_eq!(plan, Plan { hold: Some(Hold::NoNodeSettings), ..Plan::default() });
+fn a_policy_without_node_settings_lifts_the_join_taint_and_touches_no_other_node() {
+    assert_eq!(settle(&mut node(&[], &[JOIN]), &giving("")), "lift the join taint");
+    let arriving = Circumstances { arrived_with: Some(&[]), ..now() };
+    assert_eq!(plan(&node(&[], &[]), &giving(""), &arriving), Plan::default());
+    let stray = Node { taints: taints(&[JOIN]), ..Node::default() };
+    assert_eq!(plan(&stray, &giving(""), &now()).hold, Some(Hold::UnknownMachine));
 }
 
 #[test]

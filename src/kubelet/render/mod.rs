@@ -81,7 +81,7 @@ pub fn render(join: Join<'_>, format: &Format) -> Result<Rendered, Diagnostic> {
         join.controller_writes_nodes && (awaits_certificate || provider_id_follows || !restricted.is_empty());
     let join_taint = holds.then(|| format!("{JOIN_TAINT_KEY}:NoSchedule").parse()).transpose()?;
     let given = std::mem::take(&mut settings.node.taints);
-    if given.iter().any(|taint| taint.key.as_str() == JOIN_TAINT_KEY) && !lifts_join_taint(join) {
+    if given.iter().any(|taint| taint.key.as_str() == JOIN_TAINT_KEY) && !join.controller_writes_nodes {
         let message = format!("nothing would lift the taint {JOIN_TAINT_KEY}");
         return Err(Diagnostic::new(message, format!("remove it from --{TAINTS_FLAG}")));
     }
@@ -102,10 +102,6 @@ pub fn render(join: Join<'_>, format: &Format) -> Result<Rendered, Diagnostic> {
     let warnings = settings.verify(findings)?;
     let text = format.write(&settings, join, &mut notes)?;
     Ok(Rendered { text, warnings, notes })
-}
-
-fn lifts_join_taint(join: Join<'_>) -> bool {
-    join.controller_writes_nodes && crate::join::sets_nodes(join.policy)
 }
 
 /// The machine's first node name, unless the flags choose another of them.

@@ -66,17 +66,15 @@ fn a_node_gets_its_rule_in_one_write_and_follows_the_policy_but_not_an_outage() 
 }
 
 #[test]
-fn a_dry_run_and_a_policy_without_node_settings_write_no_node_and_release_lifts_the_taint() {
+fn a_dry_run_writes_no_node_and_release_lifts_the_taint() {
     let cluster = Cluster::start();
     let proxy = Proxy::start(&cluster);
     let dry = warden(&cluster, INGRESS).kubeconfig(proxy.kubeconfig()).args(&["--dry-run"]).start();
-    let _plain = warden(&cluster, "").kubeconfig(proxy.kubeconfig()).start();
     register(&cluster, "ant", &["mine:NoSchedule", JOIN]);
     assert!(dry.wait_log("would update node").contains("add taint dedicated=ingress:NoSchedule"));
     cluster.patch(&path("ant"), &json!({"metadata": {"labels": {"edited": "yes"}}}));
     register(&cluster, "bee", &[JOIN]);
     register(&cluster, "stray", &[]);
-    assert!(cluster.wait_event("bee", "NoNodeSettings").message.contains("csr-warden release"));
     dry.wait_metric(UPDATES, &[("result", "dry_run")], 2.0);
     assert_eq!(dry.log().matches("would update node").count(), 2);
 
@@ -109,4 +107,41 @@ fn a_dry_run_and_a_policy_without_node_settings_write_no_node_and_release_lifts_
     assert_eq!(taints(&cluster.get(&path("ant"))), ["mine:NoSchedule"]);
     assert!(taints(&cluster.get(&path("bee"))).is_empty());
     assert_eq!(release(&remover, &[]), (0, "note: no Node has the taint csr-warden.io/joining\n".into()));
+}
+
+#[test]
+fn a_node_that_registers_before_its_machine_is_listed_waits_for_the_inventory() {
+    let cluster = Cluster::start();
+    let policy = "version: 1\nsources: {rack: {file: {path: machines.yaml}}, rest: {nodes: {}}}\nrules:\n\
+                  - {name: rack, match: {source: rack}, node: {startupTaints: ['cni:NoExecute']}}\n- {name: rest}";
+    let warden = warden(&cluster, "").policy(policy).start();
+    register(&cluster, "late", &[JOIN]);
+    register(&cluster, "stray", &[JOIN]);
+    warden.wait_metric("csr_warden_machines", &[("source", "rest")], 2.0);
+    warden.write("machines.yaml", &MACHINES.replace("bee", "late"));
+    wait_taints(&cluster, "late", &[STARTUP]);
+    wait_taints(&cluster, "stray", &[]);
+}
+
+#[test]
+fn without_access_one_write_at_a_time_tries_for_it_and_the_log_says_what_to_grant() {
+    let cluster = Cluster::start();
+    let grant = |name: &str, resource: &str, verbs: &[&str]| {
+        let rules = json!([{"apiGroups": ["*"], "resources": [resource], "verbs": verbs}]);
+        let role = json!({"metadata": {"name": name}, "rules": rules});
+        cluster.post("/apis/rbac.authorization.k8s.io/v1/clusterroles", &role);
+        cluster.bind(name, "User", "reader");
+    };
+    grant("reading", "*", &["get", "list", "watch"]);
+    (0..100).for_each(|n| _ = cluster.post("/api/v1/nodes", &json!({"metadata": {"name": format!("n{n}")}})));
+    let policy = policy("labels: {pool: edge}").replace("file: {path: machines.yaml}", "nodes: {}");
+    let reader = cluster.user_kubeconfig("reader", "readers");
+    let warden = warden(&cluster, "").policy(&policy).kubeconfig(reader).start();
+    warden.wait_log("join.enabled=true");
+    // The first 16 writes are under way together.
+    warden.wait_metric_above(UPDATES, &[("result", "failure")], 17.0);
+    assert!(warden.metric(UPDATES, &[("result", "failure")]) < Some(30.0));
+    assert_eq!(warden.log().matches("cannot update").count(), 1);
+    grant("patching", "nodes", &["patch"]);
+    warden.wait_metric(UPDATES, &[("result", "success")], 100.0);
 }

@@ -94,7 +94,9 @@ fn a_node_is_created_with_its_taints_and_they_go_when_the_policy_drops_them() {
     warden.write("policy.yaml", &policy(""));
     wait_taints(&cluster, "ant", &[]);
     wait_taints(&cluster, "bee", &[STARTUP, "own:NoSchedule"]);
-    assert!(taints(&register(&cluster, "later", &[])).is_empty());
+    cluster.delete(&path("bee"));
+    assert_eq!(taints(&register(&cluster, "bee", &[])), [JOIN]);
+    wait_taints(&cluster, "bee", &[]);
 }
 
 #[test]

@@ -1,0 +1,62 @@
+//! Write access that is missing is missing for every Node, so one write at a time tries for it.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use crate::cluster::CallError;
+
+const FIRST_PAUSE: Duration = Duration::from_secs(1);
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+const REMINDER_GAP: Duration = Duration::from_secs(600);
+
+/// Whether the authorizer refused a write. Admission also answers 403, but perhaps for one Node alone.
+pub(super) fn is_missing(error: &CallError) -> bool {
+    error.code == Some(403) && error.to_string().contains("cannot patch resource")
+}
+
+/// The time from a refusal until a write succeeds.
+pub(super) struct Lockout {
+    next_try: Instant,
+    pause: Duration,
+    next_reminder: Instant,
+}
+
+impl Lockout {
+    pub fn new(now: Instant) -> Self {
+        Self { next_try: now + FIRST_PAUSE, pause: FIRST_PAUSE, next_reminder: now }
+    }
+
+    /// Takes the turn to write, or gives the time of the next one.
+    pub fn take_turn(&mut self, now: Instant) -> Result<(), Instant> {
+        if now < self.next_try {
+            return Err(self.next_try);
+        }
+        self.pause = (self.pause * 2).min(LONGEST_PAUSE);
+        self.next_try = now + self.pause;
+        Ok(())
+    }
+
+    pub fn take_reminder(&mut self, now: Instant) -> bool {
+        let is_due = now >= self.next_reminder;
+        if is_due {
+            self.next_reminder = now + REMINDER_GAP;
+        }
+        is_due
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_hour_without_access_costs_a_write_a_minute_and_six_log_lines() {
+        let start = Instant::now();
+        let mut lockout = Lockout::new(start);
+        let wishes = (0..360_000).map(|n| start + Duration::from_millis(10) * n);
+        let tries: Vec<_> = wishes.filter(|now| lockout.take_turn(*now).is_ok()).collect();
+        assert_eq!(tries.len(), 64);
+        assert_eq!(tries.into_iter().filter(|now| lockout.take_reminder(*now)).count(), 6);
+    }
+}
