@@ -105,10 +105,12 @@ async fn inventory(args: &Args) -> Result<Inventory, Failure> {
     output::warnings(&skipped);
     for (source, health) in inventory.sources() {
         if let Health::Failing { error, .. } = health {
-            output::warning(&format!(
-                "source {} is failing, so its names are missing here: {error}",
+            let hint = "mend the source, or use --rule, which reads none";
+            return Err(format!(
+                "source {} is failing, so the machine's name and rule are in doubt: {error}\n  hint: {hint}",
                 source.name
-            ));
+            )
+            .into());
         }
     }
     Ok(inventory)

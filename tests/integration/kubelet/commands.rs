@@ -133,6 +133,10 @@ fn a_refusal_prints_no_configuration() {
         ("both.example", "more than one machine: \"dog-1\" and \"dog-2\""),
         ("--rule egress", "no rule \"egress\", only \"ingress\""),
         ("dog-1 -- --node-ip=$(hostname)", "is not expanded"),
+        (
+            "dog-1 --no-join-taint -- --register-with-taints=csr-warden.io/joining:NoSchedule",
+            "nothing would lift",
+        ),
         ("dog-1 --token secret", "--token is not of the form abcdef.0123456789abcdef"),
         ("dog-1 --api-server https://a.example:6443", "--api-server is not of the form"),
     ];
@@ -141,6 +145,16 @@ fn a_refusal_prints_no_configuration() {
         assert_eq!((done.status, &*done.stdout), (2, ""), "{args}");
         assert!(done.stderr.contains(says) && !done.stderr.contains("secret"), "{}", done.stderr);
     }
+}
+
+#[test]
+fn a_machine_is_not_rendered_while_a_source_is_failing() {
+    let policy =
+        "version: 1\nsources: {rack: {file: {path: machines.yaml}}, cloud: {hetzner: {tokenFile: absent}}}";
+    let done = kubelet("render --policy input --format env dog-1", policy);
+    assert_eq!((done.status, &*done.stdout), (2, ""));
+    assert!(done.stderr.contains("source cloud is failing"), "{}", done.stderr);
+    assert_eq!(kubelet("render --policy input --format env --rule default", policy).status, 0);
 }
 
 #[test]
