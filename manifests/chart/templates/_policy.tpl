@@ -3,8 +3,8 @@
 {{- end -}}
 
 {{/*
-The ConfigMap's data, as JSON. The empty inventory comes with the starter policy alone: under a policy
-that denies, it would turn a forgotten file into a denial for every node.
+The ConfigMap's files in base64, as JSON. The empty inventory comes with the starter policy alone: under a
+policy that denies, it would turn a forgotten file into a denial for every node.
 */}}
 {{- define "csr-warden.files" -}}
 {{- if hasKey .Values.files "policy.yaml" -}}
@@ -18,6 +18,9 @@ that denies, it would turn a forgotten file into a denial for every node.
 {{- if gt (values $files | join "" | len) 1048576 -}}
   {{- fail "the policy and its files exceed the 1 MiB that a ConfigMap holds: mount the inventory with extraVolumes" -}}
 {{- end -}}
+{{- range $name, $text := $files -}}
+  {{- $_ := set $files $name (b64enc $text) -}}
+{{- end -}}
 {{- toJson $files -}}
 {{- end -}}
 
@@ -28,9 +31,21 @@ What the chart needs to know of the policy, as JSON:
   setsNodes  whether `join` or a rule's `node` has a setting other than its default
 */}}
 {{- define "csr-warden.policy" -}}
-{{- $policy := include "csr-warden.policyText" . | fromYaml -}}
+{{- /* Helm's reader takes no control character, even in a comment. */ -}}
+{{- $text := regexReplaceAll `[\x7f-\x9f\x{2028}\x{2029}\x{fffd}-\x{ffff}]` (include "csr-warden.policyText" .) "_" -}}
+{{- $policy := fromYaml $text -}}
+{{- if contains "yaml: " ($policy.Error | default "" | toString) -}}
+  {{- fail (printf "policy: Helm cannot read it (%s). If `csr-warden validate` takes it, put each value with a : or ? inside brackets or braces in quotes, as in [\"::/0\"] or {name: \"dogs?\"}" $policy.Error) -}}
+{{- end -}}
 {{- if or (hasKey $policy "Error") (not (kindIs "map" $policy.sources)) -}}
   {{- fail (printf "`policy` must be a policy's text, as --set-file policy=policy.yaml gives it: %s" ($policy.Error | default "it has no sources")) -}}
+{{- end -}}
+{{- /* Helm reads YAML 1.1, where y and on are both true, and 1 and 01 both a number. A prefix keeps them apart. */ -}}
+{{- $apart := regexReplaceAll `(?im)(^|[\s{,])((?:y|yes|on|true|n|no|off|false|[-+.]?\d[-+.\w]*)[ \t]*:)` $text "${1}x${2}" | fromYaml -}}
+{{- range $section := list "sources" "enrich" -}}
+  {{- if gt (get $apart $section | default dict | len) (get $policy $section | default dict | len) -}}
+    {{- fail (printf "policy: put the names under `%s` in quotes: Helm reads two of them, such as y and on, as one name, and would grant access for only one source" $section) -}}
+  {{- end -}}
 {{- end -}}
 {{- $sources := list -}}
 {{- range $section := list $policy.sources ($policy.enrich | default dict) -}}
@@ -57,11 +72,12 @@ What the chart needs to know of the policy, as JSON:
 {{- range $policy.sources -}}
   {{- $path := .settings.path | default "" | toString | clean -}}
   {{- if and (eq .kind "file") (not (isAbs $path)) (not (hasKey $files $path)) -}}
-    {{- fail (printf "policy: source %s reads %s, which is not in `files`: add --set-file 'files.%s=%s' (a name in `files` has no folder)" .name $path (base $path | replace "." "\\.") $path) -}}
+    {{- $fix := printf "add --set-file 'files.%s=%s'" (base $path | replace "." "\\.") $path -}}
+    {{- if contains "/" $path -}}
+      {{- $fix = printf "a ConfigMap has no folders, so change the path to %s, and %s" (base $path) $fix -}}
+    {{- end -}}
+    {{- fail (printf "policy: source %s reads %s, which is not in `files`: %s" .name $path $fix) -}}
   {{- end -}}
-{{- end -}}
-{{- if and $policy.setsNodes (not .Values.join.enabled) (not .Values.dryRun) -}}
-  {{- fail "the policy has `node` or `join` settings, which need write access to Nodes: set join.enabled=true, or take them out" -}}
 {{- end -}}
 {{- if and .Values.join.webhookHost (not .Values.hostNetwork) -}}
   {{- fail "join.webhookHost needs hostNetwork=true: without it nothing listens on a node's address" -}}

@@ -1,5 +1,29 @@
 {{- include "csr-warden.check" . -}}
+{{- $plain := dict -}}
+{{- $escaped := dict -}}
+{{- $binary := dict -}}
+{{- range $name, $encoded := include "csr-warden.files" . | fromJson -}}
+  {{- $text := b64dec $encoded -}}
+  {{- /* JSON changes what is not UTF-8. toYaml fails on or changes these characters, and Helm deletes that phrase. */ -}}
+  {{- if ne $text (list $text | toJson | fromJsonArray | first) -}}
+    {{- $_ := set $binary $name $encoded -}}
+  {{- else if regexMatch `[\x7f-\x9f\x{2028}\x{2029}\x{fffe}\x{ffff}]|<no value>` $text -}}
+    {{- $_ := set $escaped $name $text -}}
+  {{- else -}}
+    {{- $_ := set $plain $name $text -}}
+  {{- end -}}
+{{- end -}}
 apiVersion: v1
 kind: ConfigMap
+{{- with $binary }}
+{{ dict "binaryData" . | toYaml }}
+{{- end }}
 {{- /* The data is not last: Helm trims each document, which would cut the final line breaks off a file. */}}
-{{ dict "data" (include "csr-warden.files" . | fromJson) "metadata" (include "csr-warden.metadata" . | fromYaml) | toYaml }}
+data:
+  {{- range $name, $text := $escaped }}
+  {{ quote $name }}: {{ quote $text | replace "<" `\x3c` }}
+  {{- end }}
+  {{- with $plain }}
+  {{- toYaml . | nindent 2 }}
+  {{- end }}
+{{ dict "metadata" (include "csr-warden.metadata" . | fromYaml) | toYaml }}

@@ -29,11 +29,15 @@ fn the_manifests_install_under_the_restricted_profile_and_keep_their_certificate
     let notes = install(&cluster, &json!({}));
     assert!(notes.contains("csr-warden init") && notes.contains("is in no registry"), "{notes}");
 
+    let notes =
+        install(&cluster, &with_sources("{a: {nodes: {}}}", "join: {waitForServingCertificate: true}"));
+    assert!(notes.contains("WARNING") && notes.contains("join.enabled=true"), "{notes}");
+
     let mut values = with_sources("{a: {hetzner: {tokenFile: /etc/hetzner/token}}}", "");
     values["join"] = json!({"enabled": true});
     let notes = install(&cluster, &values);
     assert!(notes.contains("source a reads /etc/hetzner/token, and nothing is mounted there"), "{notes}");
-    assert!(notes.contains("the policy has no `node` or `join` settings"), "{notes}");
+    assert!(notes.contains("New Nodes keep the taint"), "{notes}");
     let (secret, webhook) = (cluster.get(SECRET), cluster.get(WEBHOOK));
     assert_eq!(
         webhook["webhooks"][0]["clientConfig"]["caBundle"],

@@ -60,12 +60,34 @@ fn a_policy_edit_leaves_the_deployment_alone() {
 
 #[test]
 fn files_arrive_byte_for_byte() {
-    let policy = "\u{feff}version: 1\r\nsources:\r\n  a: {file: {path: z.csv}}\r\n# {{ .Release.Name }}\r\n";
+    let policy =
+        "\u{feff}version: 1\r\nsources:\r\n  a: {file: {path: z.csv}}\r\n# {{ .Release.Name }} \u{96}\r\n";
     let mut files =
         json!({"z.csv": "name\tlabel:é\n dog\t<&>\n\n\n", "a.yaml": "---\nmachines: []\n---\n", "1": ""});
-    let objects = render(&json!({"policy": policy, "files": files}));
+    let odd =
+        ('\0'..='\u{a0}').chain(['\u{2028}', '\u{2029}', '\u{fffd}', '\u{fffe}', '\u{ffff}', '\u{1f415}']);
+    for c in odd {
+        files[format!("{:x}.csv", u32::from(c))] = json!(format!("{c}name\na{c} b\n{c}"));
+    }
+    files["helm.csv"] = json!("<no value>\n");
+    files["zz.csv"] = json!(" name\n\ndog\n\n\n");
     files["policy.yaml"] = json!(policy);
-    assert_eq!(of_kind(&objects, "ConfigMap").unwrap()["data"], files);
+    let scratch = Scratch::new();
+    let mut helm = Command::new(tool("helm"));
+    helm.args(["template", NAME, CHART, "--kube-version", lab::KUBERNETES, "-s", "templates/configmap.yaml"]);
+    for (name, text) in files.as_object().unwrap() {
+        let key = if name == "policy.yaml" {
+            "policy".into()
+        } else {
+            format!("files.{}", name.replace('.', "\\."))
+        };
+        helm.arg(format!("--set-file={key}={}", scratch.write(name, text.as_str().unwrap()).display()));
+    }
+    std::fs::write(scratch.join("latin1"), b"caf\xe9").unwrap();
+    let text = run(helm.arg(format!("--set-file=files.latin1={}", scratch.join("latin1").display())), "");
+    let map = &documents(&text)[0];
+    assert_eq!((&map["data"], &map["binaryData"]), (&files, &json!({"latin1": "Y2Fm6Q=="})));
+    assert!(text.contains("  a.yaml: |\n    ---\n    machines: []\n"), "{text}");
 }
 
 #[test]
@@ -120,8 +142,11 @@ fn values_that_cannot_work_are_refused_with_their_cause() {
         (with_sources("{a: file}", ""), "source a must name a kind"),
         (with_sources("{a: {metal3: {namespace: no}}}", ""), "put the namespace of source a in quotes"),
         (nodes("signers: [server]"), "signer server is neither serving nor client"),
-        (nodes("rules: [{name: a}, {name: b, node: {labels: {a: b}}}]"), "set join.enabled=true"),
-        (nodes("join: {waitForServingCertificate: true}"), "set join.enabled=true"),
+        (with_sources("{a: {file: {path: inv/m.yaml}}}", ""), "change the path to m.yaml"),
+        (nodes("reserved: {networks: [::/0]}"), "in quotes"),
+        (nodes("rules: [{name: a, match: {name: dogs?}}]"), "in quotes"),
+        (with_sources("{y: {metal3: {}}, on: {karpenter: {}}}", ""), "as one name"),
+        (nodes("enrich:\n  1: {metal3: {}}\n  01: {karpenter: {}}"), "as one name"),
         (resource("v1", "Secret"), "never grants access"),
         (renamed, "never grants access"),
         (resource("*/v1", "Secret"), "needs an apiVersion and a kind"),
@@ -130,7 +155,7 @@ fn values_that_cannot_work_are_refused_with_their_cause() {
         let message = String::from_utf8_lossy(&output.stderr);
         assert!(!output.status.success() && message.contains(cause), "wanted {cause:?}, got {message:?}");
     }
-    render(&nodes("join: {waitForServingCertificate: false}\nrules: [{name: a, node: {labels: {}}}]"));
+    render(&with_sources("{y: {metal3: {}}, 'on': {karpenter: {}}}", ""));
 }
 
 #[test]
@@ -142,6 +167,10 @@ fn the_chart_takes_every_example_policy() {
     let policies: Vec<_> = texts.filter(|text| text.contains("\nsources:")).collect();
     assert!(!policies.is_empty());
     for policy in policies {
-        render(&json!({"policy": policy, "files": files, "join": {"enabled": true}}));
+        for enabled in [false, true] {
+            let objects = render(&json!({"policy": policy, "files": files, "join": {"enabled": enabled}}));
+            let mut rules = objects.iter().flat_map(|object| items(&object["rules"]));
+            assert_eq!(rules.any(|rule| items(&rule["verbs"]).any(|verb| verb == "patch")), enabled);
+        }
     }
 }
