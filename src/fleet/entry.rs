@@ -187,9 +187,7 @@ fn combine(records: &Records, self_reported: bool) -> Arc<Machine> {
         (whole.hostnames, whole.addresses) = (Vec::new(), Vec::new());
     }
     for Record { machine, .. } in &records.merged {
-        for (key, value) in &machine.labels {
-            whole.labels.entry(key.clone()).or_insert_with(|| value.clone());
-        }
+        whole.labels = machine.labels.iter().chain(whole.labels.iter()).collect();
         whole.created_at = whole.created_at.or(machine.created_at);
         whole.bootstrap_user = whole.bootstrap_user.or_else(|| machine.bootstrap_user.clone());
         whole.infra_name = whole.infra_name.or_else(|| machine.infra_name.clone());

@@ -1,10 +1,9 @@
-use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use crate::names::{Address, BadValue, HostName, Network};
+use crate::names::{Address, BadValue, HostName, Labels, Network};
 use crate::text::Quoted;
 
 /// One record of an inventory.
@@ -16,7 +15,7 @@ pub struct Machine {
     pub addresses: Vec<IpAddr>,
     /// Owned whole.
     pub networks: Vec<Network>,
-    pub labels: BTreeMap<String, String>,
+    pub labels: Labels,
     pub provider_id: Option<String>,
     pub created_at: Option<Timestamp>,
     /// The only requester that may bootstrap it.

@@ -13,7 +13,7 @@ impl Inventory {
             let slip = |Entry { machine, .. }: &Entry| {
                 let (near_key, near_value) =
                     machine.labels.iter().find(|(k, v)| alike(k, key) && alike(v, value))?;
-                (machine.labels.get(key) != Some(value)).then(|| {
+                (machine.labels.get(key) != Some(value.as_str())).then(|| {
                     format!(
                         "rule {} matches the label {}, but machine {} has {}; labels compare exactly",
                         rule.name,

@@ -168,7 +168,7 @@ impl Draft<'_> {
                 Some(other) if other != value && self.plan.hold.is_none() => {}
                 _ if wanted == Some(value) || !self.may_remove => _ = self.owns.insert(mark),
                 _ => {
-                    self.plan.edit.labels.insert(key.clone(), None);
+                    self.plan.edit.labels.insert(key.into(), None);
                     self.plan.changes.push(Change::RemoveLabel(format!("{key}={value}")));
                 }
             }

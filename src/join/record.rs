@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use aws_lc_rs::digest::{SHA256, digest};
 
 use super::{Hold, spelled};
-use crate::names::kubelet_may_set;
+use crate::names::{Labels, kubelet_may_set};
 use crate::objects::{Node, NodeTaint};
 
 /// Every label of the record starts with this.
@@ -73,24 +73,21 @@ impl Record {
         for (name, value) in old.chain([(HEAD.into(), Some(head.into()))]).chain(wanted) {
             changes.insert(format!("{RECORD_PREFIX}{name}"), value);
         }
-        changes.retain(|key, value| node.meta.labels.get(key) != value.as_ref());
+        changes.retain(|key, value| node.meta.labels.get(key) != value.as_deref());
         changes
     }
 }
 
 fn labels_of(node: &Node) -> impl Iterator<Item = (&str, &str)> {
-    node.meta
-        .labels
-        .iter()
-        .filter_map(|(key, value)| Some((key.strip_prefix(RECORD_PREFIX)?, value.as_str())))
+    node.meta.labels.iter().filter_map(|(key, value)| Some((key.strip_prefix(RECORD_PREFIX)?, value)))
 }
 
 /// The labels that may choose a Node's rule: not those that its kubelet could have set, nor those that a
 /// rule set, since two rules could then hand the Node back and forth for ever.
-pub fn independent_labels(node: &Node) -> BTreeMap<String, String> {
+pub fn independent_labels(node: &Node) -> Labels {
     let owns = Record::read(node).ok().flatten().unwrap_or_default().owns;
-    let is_independent = |(key, value): &(&String, &String)| {
+    let is_independent = |(key, value): &(&str, &str)| {
         !kubelet_may_set(key) && !key.starts_with(RECORD_PREFIX) && !owns.contains(&Mark::label(key, value))
     };
-    node.meta.labels.iter().filter(is_independent).map(|(key, value)| (key.clone(), value.clone())).collect()
+    node.meta.labels.iter().filter(is_independent).collect()
 }

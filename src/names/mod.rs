@@ -3,11 +3,13 @@
 mod address;
 mod host;
 mod label;
+mod labels;
 mod taint;
 
 pub use address::{Address, Network, is_link_local};
 pub use host::{HostName, first_label, is_node_name};
 pub use label::{LabelKey, LabelValue, kubelet_may_set};
+pub use labels::Labels;
 pub use taint::{Effect, JOIN_TAINT_KEY, Taint};
 
 use crate::text::Quoted;

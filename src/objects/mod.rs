@@ -14,6 +14,8 @@ use serde_json::value::RawValue;
 pub use csr::{Csr, Outcome};
 pub use node::{Node, NodeAddress, NodeTaint};
 
+use crate::names::Labels;
+
 /// Something that can be listed and watched.
 pub trait Object: DeserializeOwned + Clone + Send + 'static {
     fn meta(&self) -> &Meta;
@@ -27,8 +29,8 @@ pub struct Meta {
     pub uid: String,
     pub resource_version: String,
     pub generate_name: Option<String>,
-    #[serde(deserialize_with = "or_default")]
-    pub labels: BTreeMap<String, String>,
+    #[serde(deserialize_with = "labels")]
+    pub labels: Labels,
     pub creation_timestamp: Option<Timestamp>,
     pub deletion_timestamp: Option<Timestamp>,
     annotations: Option<IgnoredAny>,
@@ -51,6 +53,10 @@ fn or_default<'de, D: serde::Deserializer<'de>, T: Deserialize<'de> + Default>(
     from: D,
 ) -> Result<T, D::Error> {
     Option::deserialize(from).map(Option::unwrap_or_default)
+}
+
+fn labels<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Labels, D::Error> {
+    or_default::<_, BTreeMap<String, String>>(from).map(Labels::from_iter)
 }
 
 /// An object of any kind.

@@ -46,7 +46,7 @@ impl Node {
     pub fn is_control_plane(&self) -> bool {
         ["node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"]
             .iter()
-            .any(|label| self.meta.labels.contains_key(*label))
+            .any(|label| self.meta.labels.contains_key(label))
     }
 }
 

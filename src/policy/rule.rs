@@ -58,7 +58,7 @@ impl Match {
     /// `listed_by` says whether a source has a record of the machine.
     pub fn fits(&self, machine: &Machine, listed_by: impl Fn(&str) -> bool) -> bool {
         self.source.as_ref().is_none_or(|source| listed_by(&source.value))
-            && self.labels.iter().all(|(key, value)| machine.labels.get(key) == Some(value))
+            && self.labels.iter().all(|(key, value)| machine.labels.get(key) == Some(value.as_str()))
             && self.name.as_ref().is_none_or(|pattern| pattern.matches(machine.name.trim_end_matches('.')))
     }
 

@@ -3,7 +3,7 @@ use std::str::FromStr;
 
 use kube::core::{Expression, SelectorExt};
 
-use crate::names::{BadValue, LabelKey, LabelValue};
+use crate::names::{BadValue, LabelKey, LabelValue, Labels};
 
 /// A label selector as kubectl takes it. The API server applies it to a watch; `check` applies it itself.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -15,7 +15,8 @@ pub struct Selector {
 crate::document::from_text!(Selector);
 
 impl Selector {
-    pub fn matches(&self, labels: &BTreeMap<String, String>) -> bool {
+    pub fn matches(&self, labels: &Labels) -> bool {
+        let labels = &BTreeMap::from_iter(labels.iter().map(|(key, value)| (key.into(), value.into())));
         self.requirements.iter().all(|requirement| requirement.matches(labels))
     }
 
@@ -84,7 +85,7 @@ mod tests {
 
     #[test]
     fn every_operator_selects_as_kubectl_does() {
-        let labels = BTreeMap::from([("pool".to_string(), "vpn".to_string())]);
+        let labels = Labels::from([("pool", "vpn")]);
         let fits = |text: &str| text.parse::<Selector>().unwrap().matches(&labels);
         for text in ["", "pool", "pool == vpn", "zone!=a, !zone", "pool in (a, vpn),zone notin (a,b)"] {
             assert!(fits(text), "{text}");

@@ -220,9 +220,7 @@ mod tests {
             machine.add_address(address).unwrap();
         }
         machine.provider_id = Some("hcloud://bm-77".into());
-        machine
-            .labels
-            .extend([("zone", "a"), ("empty", ""), ("odd", "*")].map(|(k, v)| (k.into(), v.into())));
+        machine.labels = [("zone", "a"), ("empty", ""), ("odd", "*")].into();
         machine
     }
 

@@ -13,7 +13,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     let mut machine = Machine::named("ant.zoo").unwrap();
     for value in ["192.0.2.1", "hill.example"].into_iter().chain(lines) {
         _ = (machine.add_hostname(value), machine.add_address(value), machine.add_network(value));
-        machine.labels.insert("a".into(), value.into());
+        machine.labels = [("a", value)].into();
         (machine.provider_id, machine.infra_name) = (Some(value.into()), Some(value.into()));
     }
 

@@ -99,11 +99,10 @@ fn machine(server: Value, record: &mut Record) -> Option<Machine> {
     if let Some(text) = record.text(server.pointer("/public_net/ipv6/ip")) {
         record.keep(machine.add_network(text));
     }
-    for (key, value) in server.get("labels").and_then(Value::as_object).into_iter().flatten() {
-        // An empty label is a label, although `text` takes it for no value.
-        let text = if value == "" { Some("") } else { record.text(Some(value)) };
-        machine.labels.extend(text.map(|text| (key.clone(), text.into())));
-    }
+    let labels = server.get("labels").and_then(Value::as_object).into_iter().flatten();
+    // An empty label is a label, although `text` takes it for no value.
+    let mut text = |value| if value == "" { Some("") } else { record.text(Some(value)) };
+    machine.labels = labels.filter_map(|(key, value): (_, &Value)| Some((key, text(value)?))).collect();
     Some(machine)
 }
 
@@ -135,7 +134,7 @@ mod tests {
             hostnames: vec!["web-1".parse().unwrap()],
             addresses: ["203.0.113.1", "10.0.0.2", "10.0.0.3"].map(|ip| ip.parse().unwrap()).into(),
             networks: vec!["2001:db8:1::/64".parse().unwrap()],
-            labels: [("pool".into(), "web".into()), ("spot".into(), String::new())].into(),
+            labels: [("pool", "web"), ("spot", "")].into(),
             provider_id: Some("hcloud://9007199254740991".into()),
             created_at: "2026-01-30T23:55:00Z".parse().ok(),
             deleting: true,

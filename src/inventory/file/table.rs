@@ -141,6 +141,7 @@ fn machine(columns: &[Column], row: &StringRecord) -> Result<Machine, Diagnostic
         .find(|(column, _)| **column == Column::Name)
         .ok_or_else(|| Diagnostic::new("the row has no name", "fill in its name, or delete the row"))?;
     let mut machine = Machine::named(name)?;
+    let mut labels = Vec::new();
     for (column, cell) in cells() {
         let mut each = |add: fn(&mut Machine, &str) -> Result<(), BadValue>| {
             let values = cell.split(|c: char| c.is_whitespace() || c == ',' || c == ';');
@@ -158,7 +159,7 @@ fn machine(columns: &[Column], row: &StringRecord) -> Result<Machine, Diagnostic
             Column::ProviderId => machine.provider_id = Some(cell.into()),
             Column::CreatedAt => machine.created_at = Some(cell.parse::<Time>()?.0),
             Column::BootstrapUser => machine.bootstrap_user = Some(cell.into()),
-            Column::Label(key) => _ = machine.labels.insert(key.clone(), cell.into()),
+            Column::Label(key) => labels.push((key, cell)),
             Column::Unnamed => {
                 let message = format!("{} stands under no column", Quoted(cell));
                 return Err(Diagnostic::new(
@@ -168,5 +169,5 @@ fn machine(columns: &[Column], row: &StringRecord) -> Result<Machine, Diagnostic
             }
         }
     }
-    Ok(machine)
+    Ok(Machine { labels: labels.into_iter().collect(), ..machine })
 }

@@ -29,7 +29,7 @@ pub(super) fn convert(fields: &Fields, object: &AnyObject, listing: &mut Listing
     }
     if let Some(path) = &fields.labels {
         let pairs = path.find(&object.json).into_iter().filter_map(Value::as_object).flatten();
-        machine.labels = pairs.map(|(key, value)| (key.clone(), text(value).into_owned())).collect();
+        machine.labels = pairs.map(|(key, value)| (key, text(value))).collect();
     }
     if fields.created_at.is_some() {
         let time = first(&fields.created_at).and_then(|text| listing.tolerate(record, text.parse::<Time>()));

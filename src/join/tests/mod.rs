@@ -57,12 +57,9 @@ fn now() -> Circumstances<'static> {
 /// Applies the plan, checks that one write was enough, and says what it did.
 fn settle_in(node: &mut Node, inventory: &Inventory, circumstances: &Circumstances) -> String {
     let plan = plan(node, inventory, circumstances);
-    for (key, value) in plan.edit.labels.clone() {
-        match value {
-            Some(value) => node.meta.labels.insert(key, value),
-            None => node.meta.labels.remove(&key),
-        };
-    }
+    let kept = node.meta.labels.iter().filter(|(key, _)| !plan.edit.labels.contains_key(*key));
+    let set = plan.edit.labels.iter().filter_map(|(key, value)| Some((key.as_str(), value.as_deref()?)));
+    node.meta.labels = kept.chain(set).collect();
     node.taints = plan.edit.taints.clone().unwrap_or(node.taints.clone());
     node.provider_id = plan.edit.provider_id.clone().or(node.provider_id.clone());
     assert_eq!(

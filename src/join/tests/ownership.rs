@@ -6,7 +6,7 @@ const DROPPED: &str = "remove label node-role.kubernetes.io/ingress=, remove lab
 #[test]
 fn what_the_policy_drops_is_removed_even_if_it_was_the_last_setting() {
     let mut node = joined();
-    node.meta.labels.insert("team".into(), "a".into());
+    node.meta.labels.extend([("team", "a")]);
     node.taints.extend(taints(&["dedicated=ingress:NoExecute"]));
     assert_eq!(settle(&mut node, &giving("")), DROPPED);
     assert_eq!(node.taints, taints(&["cni:NoExecute", "dedicated=ingress:NoExecute"]));
@@ -95,9 +95,9 @@ fn a_wrong_provider_id_gets_nothing_and_saves_no_dropped_label() {
 fn the_record_is_stored_as_documented() {
     let mut node = node(&[], &[]);
     settle(&mut node, &giving("labels: {pool: edge}"));
-    let stored = |name: &str| node.meta.labels[&format!("{RECORD_PREFIX}{name}")].as_str();
+    let stored = |name: &str| node.meta.labels.get(&format!("{RECORD_PREFIX}{name}")).unwrap();
     assert_eq!((stored("record"), stored("owns-0")), ("v1", "bcc94336023312b"));
-    node.meta.labels.insert(format!("{RECORD_PREFIX}record"), "v2".into());
+    node.meta.labels.extend([(format!("{RECORD_PREFIX}record"), "v2")]);
     let hold = Some(Hold::UnknownRecord { version: "v2".into() });
     assert_eq!(plan(&node, &giving(INGRESS), &now()), Plan { hold, ..Plan::default() });
 }
@@ -112,5 +112,5 @@ fn a_long_record_is_made_of_valid_labels_that_a_kubelet_cannot_set() {
     assert_eq!(record.len(), 12);
     assert!(record.iter().all(|(_, value)| value.parse::<crate::names::LabelValue>().is_ok()));
     settle(&mut node, &giving("labels: {l7: v}"));
-    assert_eq!(node.meta.labels.len(), 3);
+    assert_eq!(node.meta.labels.iter().count(), 3);
 }

@@ -34,7 +34,7 @@ fn rack() -> Vec<Arc<Machine>> {
         hostnames: vec!["hill.example".parse().unwrap()],
         addresses: vec!["192.0.2.1".parse().unwrap(), "2001:db8::1".parse().unwrap()],
         networks: vec!["10.1.0.0/24".parse().unwrap()],
-        labels: [("slot".into(), "007".into())].into(),
+        labels: [("slot", "007")].into(),
         provider_id: Some("x://1".into()),
         created_at: "2030-01-01T00:00:00Z".parse().ok(),
         bootstrap_user: Some("system:bootstrap:t0ken1".into()),

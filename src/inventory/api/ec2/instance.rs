@@ -138,7 +138,7 @@ mod tests {
             addresses: ["10.0.0.1", "203.0.113.1", "10.0.0.2", "2001:db8::1"]
                 .map(|ip| ip.parse().unwrap())
                 .into(),
-            labels: [("team".into(), "r&d".into())].into(),
+            labels: [("team", "r&d")].into(),
             provider_id: Some("aws:///us-east-1a/i-0a".into()),
             created_at: "2026-03-01T10:00:00Z".parse().ok(),
             deleting: true,
