@@ -4,7 +4,6 @@ use k8s_openapi::api::core::v1::Node;
 use kube::api::{GetParams, ListParams, PostParams};
 use kube::core::Request;
 use kube::{Api, Client, Error};
-use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use crate::cluster::{CallError, bounded};
@@ -57,6 +56,9 @@ async fn put(client: &Client, csr: &Csr, decision: &Decision) -> kube::Result<()
     let manager = PostParams { field_manager: Some("csr-warden".into()), dry_run: false };
     let request = api.replace_subresource("approval", &meta.name, &manager, body.to_string().into());
     let mut request = request.map_err(Error::BuildRequest)?;
+    // Checking for unknown fields makes the API server read the body twice.
+    let uri = format!("{}&fieldValidation=Ignore", request.uri());
+    *request.uri_mut() = uri.try_into().map_err(|error| Error::HttpError(http::Error::from(error)))?;
     request.headers_mut().insert(http::header::ACCEPT, http::HeaderValue::from_static(METADATA_ONLY));
-    client.request::<IgnoredAny>(request).await.map(drop)
+    client.request_text(request).await.map(drop)
 }

@@ -88,10 +88,7 @@ impl Reconciler {
         }
         let Some(known) = self.table.still(csr) else { return };
         match result {
-            Ok(()) => {
-                known.waiting = None;
-                self.table.settle(&csr.meta.name, Stage::Done, None);
-            }
+            Ok(()) => self.table.remove(&csr.meta.name),
             Err(error) => {
                 let pause = (FIRST_BACKOFF * 2_u32.pow(known.failures.min(10))).min(LONGEST_BACKOFF);
                 known.failures += 1;

@@ -32,6 +32,8 @@ use table::Table;
 const RESOURCE: &str = "certificatesigningrequests";
 /// Writes under way at once.
 const WRITES: usize = 24;
+/// Requesters that may await their turn before the next page of a list is asked for.
+const READ_AHEAD: usize = 100;
 /// CSRs judged before the loop looks up again.
 const BATCH: usize = 32;
 /// Changes of evidence within this time share one pass over the waiting CSRs. It grows with their number.
@@ -78,7 +80,7 @@ pub(super) async fn run(context: Arc<Context>) {
         }
         let timer = this.table.next_timer();
         tokio::select! {
-            batch = events.next() => match batch {
+            batch = events.next(), if this.wants_more() => match batch {
                 Some(batch) => batch.into_iter().for_each(|event| this.observe(event)),
                 None => return,
             },
@@ -102,6 +104,12 @@ pub(super) async fn run(context: Arc<Context>) {
 impl Reconciler {
     fn has_work(&self) -> bool {
         self.writes.len() < WRITES && self.table.queue.is_ready()
+    }
+
+    /// A backlog is listed no faster than it is decided, since the rest would only wait behind these
+    /// requesters. One requester's flood is read through, to find the others. A watch is always read.
+    fn wants_more(&self) -> bool {
+        self.health.is_up() || self.table.queue.requesters() < READ_AHEAD
     }
 
     fn judge_some(&mut self) {

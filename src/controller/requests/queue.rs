@@ -42,6 +42,11 @@ impl FairQueue {
         !self.turns.is_empty()
     }
 
+    /// How many await their turn.
+    pub fn requesters(&self) -> usize {
+        self.turns.len()
+    }
+
     pub fn write_started(&mut self, requester: &str) {
         self.change(requester.into(), |lane| lane.writing += 1);
     }

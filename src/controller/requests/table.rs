@@ -20,6 +20,7 @@ pub(super) enum Stage {
     Busy,
     /// A write failed; only its timer queues it again.
     BackingOff,
+    /// Approved by another, and compared with the policy.
     Done,
 }
 
@@ -90,7 +91,7 @@ impl Table {
         self.set_timer(name, None);
         self.tracked.remove(name);
         if self.tracked.is_empty() {
-            self.tracked.shrink_to(64);
+            self.tracked.shrink_to(256);
         }
     }
 
