@@ -5,7 +5,7 @@ version: 1
 # Each record is a machine. Records with one providerID are one machine, named by the earlier source.
 sources:
   rack:
-    file: {path: all-options.machines.yaml}   # .yaml, .json or .csv
+    file: {path: all-options.machines.yaml}   # .yaml, .json, .csv or .tsv
   capi:
     clusterApi:
       cluster: dog                            # required
@@ -69,7 +69,7 @@ bootstrappers: {groups: ["system:bootstrappers"], users: []}
 # No node gets these, on top of the built-in ones.
 reserved: {names: [api.example.com], networks: [192.0.2.10]}
 
-# The resolver for verifyDNS. Default: the system's, and 2s.
+# The resolver for verifyDNS and resolveAll. Default: the system's, and 2s.
 dns: {servers: ["192.0.2.53:53"], timeout: 2s}
 
 # Hold the join taint until the Node's serving certificate is issued. Default: false.
