@@ -10,6 +10,12 @@ policy that denies, it would turn a forgotten file into a denial for every node.
 {{- if hasKey .Values.files "policy.yaml" -}}
   {{- fail "files cannot hold policy.yaml: give its text as the value `policy`" -}}
 {{- end -}}
+{{- /* The schema lets a map through so that this can say why there is one. */ -}}
+{{- range $name, $text := .Values.files -}}
+  {{- if kindIs "map" $text -}}
+    {{- fail (printf "files.%s must be a file's text. Helm splits a name at each dot, so escape them: --set-file 'files.machines\\.yaml=machines.yaml'" $name) -}}
+  {{- end -}}
+{{- end -}}
 {{- $files := deepCopy .Values.files -}}
 {{- if not (or .Values.policy (hasKey $files "machines.yaml")) -}}
   {{- $_ := set $files "machines.yaml" "machines: []\n" -}}

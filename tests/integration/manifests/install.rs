@@ -26,6 +26,8 @@ fn the_manifests_install_under_the_restricted_profile_and_keep_their_certificate
         &format!("{ROOT}/manifests/kustomize/csr-warden.yaml"),
     ]);
 
+    let notes = install(&cluster, &json!({"dryRun": true}));
+    assert!(notes.contains("logs deployment/csr-warden") && !notes.contains("get events"), "{notes}");
     let notes = install(&cluster, &json!({}));
     assert!(notes.contains("csr-warden init") && notes.contains("is in no registry"), "{notes}");
 
@@ -38,6 +40,7 @@ fn the_manifests_install_under_the_restricted_profile_and_keep_their_certificate
     let notes = install(&cluster, &values);
     assert!(notes.contains("source a reads /etc/hetzner/token, and nothing is mounted there"), "{notes}");
     assert!(notes.contains("New Nodes keep the taint"), "{notes}");
+    assert!(notes.contains("serverTLSBootstrap") && notes.contains("get events"), "{notes}");
     let (secret, webhook) = (cluster.get(SECRET), cluster.get(WEBHOOK));
     assert_eq!(
         webhook["webhooks"][0]["clientConfig"]["caBundle"],

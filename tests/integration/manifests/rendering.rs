@@ -133,6 +133,7 @@ fn values_that_cannot_work_are_refused_with_their_cause() {
         (json!({"policy": {"version": 1}}), "string"),
         (json!({"hostnetwork": true}), "hostnetwork"),
         (json!({"files": {"policy.yaml": ""}}), "files cannot hold policy.yaml"),
+        (json!({"files": {"machines": {"yaml": "machines: []"}}}), "Helm splits a name at each dot"),
         (json!({"files": {"a.csv": "x".repeat(1 << 20)}}), "exceed the 1 MiB"),
         (json!({"join": {"enabled": true, "webhookHost": "127.0.0.1"}}), "needs hostNetwork=true"),
         (
