@@ -26,5 +26,6 @@ pub mod objects;
 pub mod policy;
 pub mod request;
 pub mod scaffold;
+mod spelling;
 pub mod telemetry;
 pub mod text;

@@ -16,7 +16,12 @@ pub(super) fn claims(scene: Scene) -> Vec<Item> {
     if !scene.inventory.policy.signers.contains(&Signer::Client) {
         let message = "client is not among the signers, so this policy sets no limit on the node names that a \
                        stolen bootstrap token could claim";
-        return vec![everything(message.into()).fix("to decide who joins, set signers: [serving, client]")];
+        // A `nodes` source lets no machine join, so `client` alone would shut every new node out.
+        let no_inventory = scene.inventory.policy.sources.iter().all(|s| s.enriches || s.is_self_reported());
+        let first =
+            if no_inventory { "list the machines in an inventory, as `init` does, and then " } else { "" };
+        let fix = format!("to decide who joins, {first}set signers: [serving, client]");
+        return vec![everything(message.into()).fix(fix)];
     }
     let bindings = list(scene.bypasses.iter().map(|bypass| Quoted(&bypass.binding)), "or");
     let bypassed = (!bindings.is_empty()).then(|| {

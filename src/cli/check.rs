@@ -13,6 +13,7 @@ use crate::fleet::{Health, Inventory};
 use crate::inventory::{Loaded, gather};
 use crate::limits;
 use crate::objects::{Csr, Outcome};
+use crate::policy::{Signer, SourceKind};
 use crate::request::Request;
 use crate::text::{Quoted, list, printable};
 
@@ -74,6 +75,9 @@ pub async fn run(args: Args) -> Result<Status, Failure> {
 
     let requests: Vec<_> = csrs.iter().map(|csr| &*csr.request).collect();
     let decisions = judge_all(&requests, &inventory, &cluster).await;
+    if !args.live && !csrs.is_empty() {
+        output::warnings(&gaps(&requests, &inventory, &cluster));
+    }
     let judged = requests.iter().zip(&decisions);
     match args.output {
         Format::Text => {
@@ -84,6 +88,34 @@ pub async fn run(args: Args) -> Result<Status, Failure> {
         }
     }
     Ok(Status::fine_if(decisions.iter().all(|d| matches!(d.verdict, Verdict::Approve | Verdict::Ignore))))
+}
+
+/// What a dump was probably meant to hold. Without it, a verdict can differ from the controller's.
+fn gaps(requests: &[&Request], inventory: &Inventory, cluster: &ClusterFacts) -> Vec<String> {
+    let Inventory { policy, fleet, .. } = inventory;
+    let empty = policy.sources.iter().enumerate().filter(|(index, source)| {
+        let is_outside_cluster = matches!(
+            source.kind,
+            SourceKind::File(_) | SourceKind::Hetzner(_) | SourceKind::Ec2(_) | SourceKind::Netbird(_)
+        );
+        !is_outside_cluster
+            && !source.enriches
+            && !fleet.entries().iter().any(|entry| entry.is_listed_by(*index))
+    });
+    let mut gaps: Vec<_> = empty
+        .map(|(_, source)| {
+            format!("the input gives source {} no machine; add its objects, or use --live", source.name)
+        })
+        .collect();
+    let bootstraps = |request: &&Request| !request.username.starts_with("system:node:");
+    if cluster.nodes.is_empty() && policy.signers.contains(&Signer::Client) && requests.iter().any(bootstraps)
+    {
+        gaps.push(
+            "the input holds no Node, so no machine counts as having joined; add the Nodes, or use --live"
+                .into(),
+        );
+    }
+    gaps
 }
 
 /// Decides each request, with the DNS answers that any of them turns out to need.
@@ -107,7 +139,12 @@ pub(super) async fn judge_all(
 fn from_files(paths: &[PathBuf]) -> Result<(Objects, Vec<Csr>), Failure> {
     let mut dump = Dump::default();
     for path in paths {
-        let text = output::read_input(path, limits::DUMP_BYTES)?;
+        let text = output::read_input(path, limits::DUMP_BYTES).map_err(|mut error| {
+            if path != "-" && matches!(path.try_exists(), Ok(false)) {
+                error.diagnostic.hint = "check the path or, if this is the name of a CSR, add --live".into();
+            }
+            error
+        })?;
         dump.add(&text).map_err(|fault| fault.in_file(path, &text))?;
     }
     let csrs = dump.all(&Query::csrs())?;
@@ -127,7 +164,10 @@ async fn from_cluster(args: &Args) -> Result<(Objects, Vec<Csr>), Failure> {
     if !names.is_empty() {
         let find = |name| csrs.iter().find(|csr| csr.meta.name == name).cloned().ok_or(name);
         let found: Result<_, _> = names.iter().map(|name| find(&**name)).collect();
-        csrs = found.map_err(|name| format!("the cluster has no CSR named {}", Quoted(name)))?;
+        csrs = found.map_err(|name| {
+            let hint = "`kubectl get csr` lists the names; with none, every pending CSR is judged";
+            format!("the cluster has no CSR named {}\n  hint: {hint}", Quoted(name))
+        })?;
     }
     Ok((objects, csrs))
 }
@@ -158,9 +198,10 @@ fn show(request: &Request, decision: &Decision) -> String {
         if failures.peek().is_none() {
             lines.push(format!("  {GOOD}pass{GOOD:#}      {}", check.check()));
         }
-        lines.extend(
-            failures.map(|violation| format!("  {BAD}FAIL{BAD:#}      {check}: {}", violation.message)),
-        );
+        lines.extend(failures.map(|violation| {
+            let message = output::paragraph(&format!("{check}: {}", violation.message), 12);
+            format!("  {BAD}FAIL{BAD:#}      {message}")
+        }));
     }
     if let Some(at) = decision.recheck_at {
         lines.push(format!("  {FAINT}{:<9}{FAINT:#} {at:.0}, or when the evidence changes", "next look"));

@@ -1,6 +1,6 @@
 //! Results go to standard output and remarks to standard error, in colour only on a terminal.
 
-use std::io::{ErrorKind, Write};
+use std::io::{ErrorKind, IsTerminal, Write};
 use std::path::Path;
 
 use anstyle::{AnsiColor, Style};
@@ -28,6 +28,22 @@ pub fn print(text: &str) -> Result<(), Failure> {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Failure(format!("cannot print: {error}"))),
         _ => Ok(()),
     }
+}
+
+/// A long message that starts `indent` columns in. A terminal gets it in lines, and a pipe whole, for grep.
+pub fn paragraph(text: &str, indent: usize) -> String {
+    const COLUMNS: usize = 80;
+    if !std::io::stdout().is_terminal() {
+        return text.into();
+    }
+    let mut lines: Vec<String> = Vec::new();
+    for word in text.split(' ') {
+        match lines.last_mut() {
+            Some(line) if indent + line.len() + word.len() < COLUMNS => line.extend([" ", word]),
+            _ => lines.push(word.into()),
+        }
+    }
+    lines.join(&format!("\n{:indent$}", ""))
 }
 
 pub fn json(value: &impl serde::Serialize) -> Result<(), Failure> {

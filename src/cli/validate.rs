@@ -12,13 +12,16 @@ use crate::text::{Quoted, count, list, printable};
 #[command(after_help = "Example:\n  csr-warden validate policy.yaml")]
 pub struct Args {
     /// Policy files
-    #[arg(required = true, value_name = "FILE")]
+    #[arg(required_unless_present = "policy", value_name = "FILE")]
     policies: Vec<PathBuf>,
+    /// A policy file, given as the other commands take it
+    #[arg(long, value_name = "FILE")]
+    policy: Option<PathBuf>,
 }
 
 pub fn run(args: Args) -> Result<Status, Failure> {
     let mut status = Ok(Status::Fine);
-    for path in &args.policies {
+    for path in args.policy.iter().chain(&args.policies) {
         let shown = printable(&path.display().to_string());
         match Loaded::read(path) {
             Ok(loaded) => {

@@ -1,10 +1,10 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 use kube::{Client, Config};
 
-use crate::text::{causes, printable};
+use crate::text::{Quoted, causes, list, printable};
 
 /// The API server ends each watch after this long, so a longer silence means a dead connection.
 pub(super) const WATCH_SECONDS: u32 = 20;
@@ -43,40 +43,54 @@ impl Target {
 
     async fn config(&self) -> Result<Config, String> {
         let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
-        match (&self.kubeconfig, &self.context) {
-            (Some(path), _) => {
-                let fault = |error| {
-                    printable(&format!("cannot use kubeconfig {}: {}", path.display(), brief(&error)))
-                };
-                let file = Kubeconfig::read_from(path).map_err(fault)?;
-                Config::from_custom_kubeconfig(file, &options).await.map_err(fault)
-            }
-            (None, Some(_)) => Config::from_kubeconfig(&options).await.map_err(|error| brief(&error)),
-            (None, None) => match Config::from_kubeconfig(&options).await {
-                Ok(config) => Ok(config),
-                Err(error) => Config::incluster().map_err(|_| {
-                    format!("found no cluster ({}); set --kubeconfig or KUBECONFIG", brief(&error))
-                }),
-            },
-        }
+        let file = self.kubeconfig.as_ref().map_or_else(Kubeconfig::read, Kubeconfig::read_from);
+        let found = match file {
+            Ok(file) => load(file, &options).await,
+            Err(error) => Err(brief(&error)),
+        };
+        found.or_else(|why| match (&self.kubeconfig, &self.context) {
+            (None, None) => Config::incluster()
+                .map_err(|_| format!("found no cluster: {why}; set --kubeconfig or KUBECONFIG")),
+            (Some(path), _) => Err(printable(&format!("cannot use kubeconfig {}: {why}", path.display()))),
+            (None, Some(_)) => Err(format!("cannot use the kubeconfig: {why}")),
+        })
     }
+}
+
+async fn load(file: Kubeconfig, options: &KubeConfigOptions) -> Result<Config, String> {
+    let known = match list(file.contexts.iter().map(|context| Quoted(&context.name)), "and") {
+        none if none.is_empty() => "it has none".into(),
+        names => format!("it has {names}"),
+    };
+    Config::from_custom_kubeconfig(file, options).await.map_err(|error| match error {
+        KubeconfigError::LoadContext(name) => format!("there is no context {} ({known})", Quoted(name)),
+        KubeconfigError::CurrentContextNotSet => {
+            format!("no context is current, so give --context ({known})")
+        }
+        other => brief(&other),
+    })
 }
 
 /// A parse error quotes the file, and a credential plugin's error its output: either may hold a token.
 fn brief(error: &(dyn std::error::Error + 'static)) -> String {
     let mut chain = std::iter::successors(Some(error), |error| error.source());
-    if matches!(error.downcast_ref(), Some(kube::config::KubeconfigError::Parse(_))) {
+    if matches!(error.downcast_ref(), Some(KubeconfigError::Parse(_))) {
         "it is not a valid kubeconfig".into()
+    } else if let Some(KubeconfigError::ReadConfig(cause, path)) = error.downcast_ref() {
+        printable(&format!("cannot read {}: {cause}", path.display()))
     } else if chain.any(|cause| cause.is::<kube::client::AuthError>()) {
         "its token file or credential plugin gave no credentials".into()
     } else {
-        causes(error)
+        causes(error).replacen("ServiceError: client error (Connect): ", "", 1)
     }
 }
 
 /// One printable line for a failed call.
 pub(super) fn describe(error: &kube::Error) -> String {
     match error {
+        kube::Error::Api(status) if status.code == 401 => {
+            "the API server does not accept the credentials, which may have expired (401)".into()
+        }
         kube::Error::Api(status) => {
             crate::text::clip(printable(&format!("{} ({})", status.message, status.code)), 500)
         }
@@ -120,6 +134,12 @@ pub async fn bounded<T>(call: impl Future<Output = kube::Result<T>>) -> Result<T
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn refused_credentials_are_named_as_the_cause() {
+        let status = serde_json::from_str(r#"{"message": "Unauthorized", "code": 401}"#).unwrap();
+        assert!(describe(&kube::Error::Api(status)).ends_with("which may have expired (401)"));
+    }
 
     #[test]
     fn what_a_credential_plugin_printed_is_never_repeated() {

@@ -17,6 +17,11 @@ impl Dump {
     /// Takes objects and lists of objects, one after another.
     pub fn add(&mut self, text: &str) -> Result<(), Diagnostic> {
         let text = text.trim_start_matches('\u{feff}');
+        if text.trim_start().starts_with("-----BEGIN") {
+            let message =
+                "it is PEM, which lacks the requester and signer of a CertificateSigningRequest object";
+            return Err(Diagnostic::new(message, SHAPE));
+        }
         let documents: Vec<Value> =
             if text.trim_start().strip_prefix('{').is_some_and(|t| t.trim_start().starts_with('"')) {
                 let stream = serde_json::Deserializer::from_str(text).into_iter().collect::<Result<_, _>>();

@@ -103,7 +103,8 @@ impl Query {
         format!("the cluster does not serve {name} in {group}/{versions}; install its CRD ({usual})")
     }
 
-    pub(super) fn explain(&self, at: &Located, error: &kube::Error) -> String {
+    /// `verbs` are those that the caller needs on the resource.
+    pub(super) fn explain(&self, at: &Located, verbs: &str, error: &kube::Error) -> String {
         let ApiResource { plural, group, .. } = &at.resource;
         let resource = if group.is_empty() { plural.clone() } else { format!("{plural}.{group}") };
         match error {
@@ -112,7 +113,7 @@ impl Query {
                 let name = self.name.map(|name| format!(" named {name}")).unwrap_or_default();
                 let scope =
                     at.namespace.as_ref().map_or("cluster-wide".into(), |ns| format!("in namespace {ns}"));
-                format!("grant list and watch on {resource}{name} {scope} (RBAC): {}", describe(error))
+                format!("grant {verbs} on {resource}{name} {scope} (RBAC): {}", describe(error))
             }
             _ => format!("cannot read {resource}: {}", describe(error)),
         }

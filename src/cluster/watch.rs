@@ -29,6 +29,14 @@ pub enum Update<V> {
 /// Lists, then watches, and ends after the first error. The watcher would resume in silence, and then
 /// nobody could tell when the objects are current again.
 pub fn attempt<K: Object>(client: Client, query: Query) -> BoxStream<'static, Result<Event<K>, String>> {
+    attempt_needing("list and watch", client, query)
+}
+
+fn attempt_needing<K: Object>(
+    verbs: &'static str,
+    client: Client,
+    query: Query,
+) -> BoxStream<'static, Result<Event<K>, String>> {
     let started = async move {
         let at = match query.locate(&client).await {
             Ok(at) => at,
@@ -47,12 +55,14 @@ pub fn attempt<K: Object>(client: Client, query: Query) -> BoxStream<'static, Re
         };
         let events = watcher::watcher(api, config).map(move |event| match event {
             Ok(event) => Ok(unwrap(event)),
-            Err(watcher::Error::WatchError(status)) => Err(query.explain(&at, &kube::Error::Api(status))),
+            Err(watcher::Error::WatchError(status)) => {
+                Err(query.explain(&at, verbs, &kube::Error::Api(status)))
+            }
             Err(
                 watcher::Error::InitialListFailed(error)
                 | watcher::Error::WatchStartFailed(error)
                 | watcher::Error::WatchFailed(error),
-            ) => Err(query.explain(&at, &error)),
+            ) => Err(query.explain(&at, verbs, &error)),
             Err(other) => Err(other.to_string()),
         });
         let until_error = stream::unfold(Some(events.boxed()), |events| async {
@@ -119,7 +129,7 @@ pub(super) async fn list<K: Object, V>(
     query: &Query,
     mut reduce: impl FnMut(K) -> Option<V>,
 ) -> Result<Vec<V>, String> {
-    let mut events = attempt(client.clone(), query.clone());
+    let mut events = attempt_needing("list", client.clone(), query.clone());
     let mut values = Vec::new();
     loop {
         match events.next().await.ok_or("the list ended early")?? {

@@ -8,6 +8,7 @@ use serde_saphyr::{Error, NonFiniteFloatPolicy, Options, UserMessageFormatter};
 use super::Diagnostic;
 use crate::limits;
 use crate::names::BadValue;
+use crate::spelling::nearest;
 use crate::text::{Quoted, clip};
 
 /// Carries a hint through serde, whose errors are only text.
@@ -120,7 +121,8 @@ fn is_past_limit(error: &Error, said: &str) -> bool {
 
 fn unknown(what: &str, given: &str, expected: &[&str]) -> Diagnostic {
     let squeezed = |word: &str| word.replace(['_', '-'], "").to_lowercase().trim_end_matches('s').to_owned();
-    let hint = match expected.iter().find(|known| squeezed(known) == squeezed(given)) {
+    let same = expected.iter().copied().find(|known| squeezed(known) == squeezed(given));
+    let hint = match same.or_else(|| nearest(given, expected.iter().copied())) {
         Some(near) => format!("did you mean {}?", Quoted(near)),
         None => format!("use one of: {}", expected.join(", ")),
     };

@@ -8,7 +8,7 @@ use super::file;
 use crate::document::{Diagnostic, FileError};
 use crate::fleet::Listing;
 use crate::limits;
-use crate::policy::{Policy, SourceKind};
+use crate::policy::{Policy, Source, SourceKind};
 
 /// A policy whose files are all sound.
 #[derive(Clone, Debug)]
@@ -24,11 +24,22 @@ impl Loaded {
     }
 
     pub fn with_files(policy: Arc<Policy>) -> Result<Self, FileError> {
-        let read = |kind: &SourceKind| match kind {
-            SourceKind::File(settings) => file::read(&settings.path).map(|listing| Some(Arc::new(listing))),
+        let read = |source: &Source| match &source.kind {
+            SourceKind::File(settings) => match file::read(&settings.path) {
+                Ok(listing) => Ok(Some(Arc::new(listing))),
+                Err(mut error) => {
+                    if matches!(settings.path.try_exists(), Ok(false)) {
+                        error.diagnostic.hint = format!(
+                            "source {} reads this file; a relative path starts at the policy's folder",
+                            source.name
+                        );
+                    }
+                    Err(error)
+                }
+            },
             _ => Ok(None),
         };
-        let files = policy.sources.iter().map(|source| read(&source.kind)).collect::<Result<_, _>>()?;
+        let files = policy.sources.iter().map(read).collect::<Result<_, _>>()?;
         Ok(Self { policy, files })
     }
 }
@@ -37,7 +48,14 @@ impl Loaded {
 /// update removes.
 pub fn read_policy(path: &Path) -> Result<Policy, FileError> {
     let text = read_text(path, limits::POLICY_BYTES)?;
-    Policy::parse(&text, path.parent().unwrap_or(Path::new(""))).map_err(|fault| fault.in_file(path, &text))
+    Policy::parse(&text, path.parent().unwrap_or(Path::new(""))).map_err(|fault| {
+        // A pipe cannot be read a second time.
+        if path.is_file() && file::read(path).is_ok() {
+            let hint = "give the policy that names it, as in sources: {rack: {file: {path: machines.yaml}}}";
+            return Diagnostic::new("this is a machine file, not a policy", hint).in_file(path, "");
+        }
+        fault.in_file(path, &text)
+    })
 }
 
 /// A UTF-8 file of at most `limit` bytes.

@@ -3,9 +3,9 @@
 use super::damage::{is_unexpanded, swallows, with_substitutions_whole};
 use super::finding::Findings;
 use super::flags::{self, Kind};
-use super::spelling::nearest;
 use super::systemd::Word;
 use super::{Code, Place, values};
+use crate::spelling::nearest;
 use crate::text::{Quoted, list};
 
 /// A flag that arrived whole.

@@ -7,7 +7,6 @@ pub mod flags;
 mod lint;
 mod registration;
 mod render;
-mod spelling;
 pub mod systemd;
 mod values;
 

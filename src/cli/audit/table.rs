@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use anstyle::Style;
 
 use crate::audit::{Failure, Item, Report};
-use crate::cli::output::{BAD, DOUBTFUL, FAINT, GOOD, STRONG};
+use crate::cli::output::{BAD, DOUBTFUL, FAINT, GOOD, STRONG, paragraph};
 use crate::text::{count, list, printable};
 
 /// More rows than this with one cause are folded to the first few.
@@ -74,7 +74,11 @@ fn table(header: &[&str], style: Style, rows: Vec<Row>, all: bool) -> String {
     for (shown, folded) in parts {
         for row in shown {
             lines.push(line(&row.cells, style, STRONG));
-            lines.extend(row.details.iter().map(|detail| format!("    {detail}")));
+            // A command stays on one line, so that it can be copied.
+            let fit = |text: &String| {
+                if text.starts_with("fix: kubectl ") { text.clone() } else { paragraph(text, 4) }
+            };
+            lines.extend(row.details.iter().map(|detail| format!("    {}", fit(detail))));
         }
         if !folded.is_empty() {
             let names = list(folded.iter().filter_map(|row| row.cells.get(1)), "and");

@@ -70,8 +70,12 @@ async fn look_up(region: Option<String>) -> Result<Session, String> {
     }
     let chain = DefaultCredentialsChain::builder().region(Region::new(region.clone())).build().await;
     let credentials = chain.provide_credentials().await.map_err(|error| {
-        let hint = "give the pod a role with EKS Pod Identity or IRSA, or set AWS_ACCESS_KEY_ID";
-        format!("no AWS credentials; {hint}: {}", causes(&error))
+        let hint =
+            "give the pod a role with EKS Pod Identity or IRSA, or set AWS_PROFILE or AWS_ACCESS_KEY_ID";
+        // The SDK gives a line for each place that it tried, and starts each with the same words.
+        let tried = std::error::Error::source(&error).map_or_else(|| causes(&error), causes);
+        let tried = tried.replace("the credential provider was not enabled: ", "").replace(":\\n  ", ": ");
+        format!("no AWS credentials; {hint}: {}", tried.replace("\\n  ", "; "))
     })?;
     Ok(Session { region, credentials })
 }

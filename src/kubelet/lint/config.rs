@@ -5,8 +5,8 @@ use crate::kubelet::Code;
 use crate::kubelet::finding::Findings;
 use crate::kubelet::flags::{self, Kind};
 use crate::kubelet::registration::{lost, parse_taints};
-use crate::kubelet::spelling::nearest;
 use crate::names::Taint;
+use crate::spelling::nearest;
 use crate::text::Quoted;
 
 pub const IN_FLAGS: &str = "the kubelet's flags";

@@ -6,9 +6,9 @@ use super::Kubelet;
 use crate::kubelet::arguments::{self, Flag};
 use crate::kubelet::finding::Findings;
 use crate::kubelet::registration::NAME_FLAG;
-use crate::kubelet::spelling::nearest;
 use crate::kubelet::systemd::{Assignment, Line, parse_environment_file, split_words};
 use crate::kubelet::{Code, Place, Registration};
+use crate::spelling::nearest;
 use crate::text::{Quoted, list};
 
 const EXTRA: &str = "KUBELET_EXTRA_ARGS";

@@ -29,7 +29,7 @@ pub fn read(document: &Node, configured: Vec<Taint>, findings: &mut Findings) ->
     registration.only_keys("nodeRegistration", REGISTRATION_KEYS, findings);
     for (key, _) in document.entries() {
         let misspelt = key.text() != "nodeRegistration"
-            && crate::kubelet::spelling::nearest(key.text(), ["nodeRegistration"]).is_some();
+            && crate::spelling::nearest(key.text(), ["nodeRegistration"]).is_some();
         if misspelt || REGISTRATION_KEYS.contains(&key.text()) {
             let message = format!("{} is not a key of {kind}, so it does nothing", Quoted(key.text()));
             findings.error(

@@ -7,8 +7,8 @@ use serde_saphyr::Spanned;
 
 use crate::document::{Diagnostic, parse_yaml_stream};
 use crate::kubelet::finding::Findings;
-use crate::kubelet::spelling::nearest;
 use crate::kubelet::{Code, Place};
+use crate::spelling::nearest;
 use crate::text::{Quoted, list};
 
 #[derive(Debug)]

@@ -19,6 +19,7 @@ fn audit_says_what_a_policy_would_do_to_the_cluster() {
     a_bypass_comes_with_the_command_that_removes_it(&reader);
     label_and_taint_changes_are_findings(&reader);
     dns_is_asked_when_a_rule_needs_it(&reader);
+    deciding_who_joins_is_advised_only_with_an_inventory(&reader);
     progress_shows_on_a_terminal_only(&reader);
     what_cannot_be_examined_is_not_a_finding(&reader);
 }
@@ -157,6 +158,13 @@ fn dns_is_asked_when_a_rule_needs_it(reader: &Reader) {
     assert_eq!(reader.report().exits(1).failures(), ["b.lan serving Deny DNSMismatch"]);
 }
 
+fn deciding_who_joins_is_advised_only_with_an_inventory(reader: &Reader) {
+    reader.write("[]", "");
+    reader.audit(&[]).says(&["to decide who joins, set signers"]);
+    reader.cluster.scratch().write("policy.yaml", "version: 1\nsources: {cluster: {nodes: {}}}");
+    reader.audit(&[]).says(&["to decide who joins, list the machines in an inventory"]);
+}
+
 fn progress_shows_on_a_terminal_only(reader: &Reader) {
     reader.write("[]", "");
     assert_eq!(reader.audit(&[]).err, "");
@@ -171,6 +179,8 @@ fn progress_shows_on_a_terminal_only(reader: &Reader) {
         screen.contains("\rreading the Nodes...") && screen.contains("\rjudging 2 Nodes..."),
         "{screen:?}"
     );
+    let details: Vec<_> = screen.lines().filter(|line| line.starts_with("    ")).collect();
+    assert!(!details.is_empty() && details.iter().all(|line| line.len() <= 80), "{screen}");
 }
 
 fn what_cannot_be_examined_is_not_a_finding(reader: &Reader) {
@@ -183,5 +193,5 @@ fn what_cannot_be_examined_is_not_a_finding(reader: &Reader) {
         reader.cluster.scratch().path(),
         &["audit", "--policy", "policy.yaml", "-o", "json"],
     );
-    assert_eq!(ran.exits(2).says(&["on nodes cluster-wide (RBAC)"]).out, "");
+    assert_eq!(ran.exits(2).says(&["grant list on nodes cluster-wide (RBAC)"]).out, "");
 }

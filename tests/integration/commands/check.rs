@@ -60,6 +60,18 @@ fn only_a_terminal_gets_colour_and_never_a_requests_own() {
 }
 
 #[test]
+fn a_terminal_gets_a_long_message_in_lines_and_a_pipe_gets_it_whole() {
+    let desk = Desk::new().with("csr.json", old(thief("csr")).to_string());
+    let mut script = lab::isolated("script");
+    script.env("BINARY", BINARY).env("SHELL", "/bin/sh");
+    script.args(["-qec", &format!("NO_COLOR=1 \"$BINARY\" {CHECK} csr.json"), "/dev/null"]);
+    let (screen, piped) = (desk.start(&mut script, "").out, desk.run(&format!("{CHECK} csr.json")).out);
+    let widest = |text: &str| text.lines().map(str::len).max().unwrap();
+    assert!(widest(&screen) <= 80 && widest(&piped) > 80, "{screen}{piped}");
+    assert_eq!(screen.replace("\r\n", "\n").replace(&format!("\n{:12}", ""), " "), piped);
+}
+
+#[test]
 fn json_has_the_same_keys_for_every_verdict() {
     let input = format!("{}{}", good("a").object(), old(Csr::serving("cow").dns("cow").name("b")));
     let rows = Desk::new().pipe(&input, &format!("{CHECK} -o json -")).expect(1, &[]).json();
@@ -135,7 +147,7 @@ fn live_judges_pending_or_named_requests_and_writes_nothing() {
     assert_eq!(verdicts(live("").expect(1, &[])), pending);
     let named = live(" good certificatesigningrequest.certificates.k8s.io/done");
     assert_eq!(verdicts(named.expect(0, &[])), [pending[0], "done Approve MachineVerified"]);
-    live(" nothing").expect(2, &["no CSR named \"nothing\""]);
+    live(" nothing").expect(2, &["no CSR named \"nothing\"", "kubectl get csr"]);
     for format in ["yaml", "json"] {
         let dump = cluster.kubectl(&["get", "csr,nodes,services", "-o", format]);
         assert_eq!(verdicts(&desk.pipe(&dump, &format!("{CHECK} -o json -")))[1..], pending);

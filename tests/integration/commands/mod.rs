@@ -1,6 +1,7 @@
 //! `check`, `validate` and `schema`, through the binary.
 
 mod check;
+mod mistakes;
 mod schema;
 mod validate;
 
