@@ -10,6 +10,7 @@ mod joining;
 mod kubelet;
 mod limits;
 mod manifests;
+mod manual;
 mod policies;
 mod sources;
 mod tools;
