@@ -12,7 +12,7 @@ use crate::observer::Observer;
 use crate::{ceiling, workload};
 
 const COUNT: usize = 1000;
-const ROUNDS: usize = 9;
+const ROUNDS: usize = 15;
 /// The built-in approver is slow enough for fewer to do.
 const CLIENT_COUNT: usize = 200;
 

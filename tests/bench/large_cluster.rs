@@ -6,6 +6,7 @@ use lab::{Cluster, Value, Warden, json};
 
 use crate::measure::Target::AtMost;
 use crate::measure::{report, usage};
+use crate::observer::Observer;
 use crate::workload::{self, address, name};
 
 const COUNT: usize = 5000;
@@ -50,6 +51,32 @@ pub fn run() {
     report("peak memory", after.peak_mib, "MiB", Some(AtMost(64.0)));
     let share = (after.cpu_ms - before.cpu_ms) / start.elapsed().as_secs_f64() / 10.0;
     report(&format!("CPU with {UPDATES_PER_SECOND} status updates a second"), share, "%", Some(AtMost(2.0)));
+
+    let slowest = (0..10).map(|n| late_address(&cluster, n)).fold(0.0, f64::max);
+    report("a Machine gains an address, to approved: slowest of 10", slowest, "ms", Some(AtMost(1000.0)));
+
+    let (mut audit, start) = (lab::isolated(crate::BINARY), Instant::now());
+    audit.args(["audit", "--policy"]).arg(warden.volume().join("policy.yaml"));
+    lab::run(audit.env("KUBECONFIG", cluster.kubeconfig()), "");
+    report("audit", start.elapsed().as_secs_f64(), "s", None);
+
+    cluster.stop_api_server();
+    warden.wait_metric("csr_warden_source_up", &[], 0.0);
+    cluster.start_api_server();
+    warden.wait_metric("csr_warden_source_up", &[], 1.0);
+    warden.wait_metric("csr_warden_watch_up", &[("resource", "nodes")], 1.0);
+    report("peak memory after an API server restart", usage(&warden).peak_mib, "MiB", Some(AtMost(64.0)));
+}
+
+/// Milliseconds.
+fn late_address(cluster: &Cluster, n: usize) -> f64 {
+    let csr = cluster.submit(&workload::serving(n, COUNT + n));
+    cluster.expect_waiting(&csr, "AddressNotAllowed");
+    let observer = Observer::new(cluster, Some(&csr));
+    let both = [n, COUNT + n].map(|owner| json!({"type": "InternalIP", "address": address(owner)}));
+    let start = Instant::now();
+    cluster.patch(&format!("{MACHINES}/{}", name(n)), &json!({"status": {"addresses": both}}));
+    (observer.next_approval() - start).as_secs_f64() * 1000.0
 }
 
 fn install_machines(cluster: &Cluster) {
