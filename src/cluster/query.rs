@@ -46,8 +46,6 @@ pub struct Query {
     pub namespace: Option<String>,
     pub name: Option<&'static str>,
     pub selector: Selector,
-    /// A page is held whole while it is read, so large objects come in small pages.
-    pub page_size: u32,
 }
 
 /// A query in the API server's own terms.
@@ -58,17 +56,17 @@ pub(super) struct Located {
 
 impl Query {
     pub fn all(kind: Kind) -> Self {
-        Self { kind, namespace: None, name: None, selector: Selector::default(), page_size: 200 }
+        Self { kind, namespace: None, name: None, selector: Selector::default() }
     }
 
     pub fn csrs() -> Self {
         let kind =
             Kind::built_in("certificates.k8s.io", "CertificateSigningRequest", "certificatesigningrequests");
-        Self { page_size: 100, ..Self::all(kind) }
+        Self::all(kind)
     }
 
     pub fn nodes() -> Self {
-        Self { page_size: 100, ..Self::all(Kind::built_in("", "Node", "nodes")) }
+        Self::all(Kind::built_in("", "Node", "nodes"))
     }
 
     pub(super) async fn locate(&self, client: &Client) -> Result<Located, String> {

@@ -16,6 +16,9 @@ use super::Query;
 use super::connect::WATCH_SECONDS;
 use crate::objects::Object;
 
+/// A page of a list is held whole while it is read.
+const PAGE_SIZE: u32 = 100;
+
 /// A change to a set of objects, each reduced to a `V` under its key.
 #[derive(Debug)]
 pub enum Update<V> {
@@ -50,7 +53,7 @@ fn attempt_needing<K: Object>(
             label_selector: Some(query.selector.as_str().to_owned()).filter(|text| !text.is_empty()),
             field_selector: query.name.map(|name| format!("metadata.name={name}")),
             timeout: Some(WATCH_SECONDS),
-            page_size: Some(query.page_size),
+            page_size: Some(PAGE_SIZE),
             ..watcher::Config::default()
         };
         let events = watcher::watcher(api, config).map(move |event| match event {

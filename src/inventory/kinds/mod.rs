@@ -4,7 +4,7 @@ mod nodes;
 mod presets;
 mod resource;
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -116,7 +116,7 @@ impl ObjectSource {
 
     /// Publishes every change for ever, as a whole listing or a failure.
     pub async fn watch(self, local: Client, publish: impl Fn(Result<Listing, String>)) {
-        let mut backoff = Backoff::default();
+        let (mut backoff, mut parts) = (Backoff::default(), BTreeMap::new());
         loop {
             let kubeconfig = self.elsewhere.as_ref().and_then(|target| target.kubeconfig.as_deref());
             let attempt = async {
@@ -125,7 +125,7 @@ impl ObjectSource {
                     None => Ok(local.clone()),
                 };
                 match client {
-                    Ok(client) => relay(self.updates(client), &publish).await,
+                    Ok(client) => relay(self.updates(client), &mut parts, &publish).await,
                     Err(error) => publish(Err(error)),
                 }
             };
@@ -163,14 +163,22 @@ fn whole<'a>(parts: impl IntoIterator<Item = &'a Listing>) -> Listing {
 }
 
 /// Most updates, such as a status heartbeat, change nothing that a machine holds and publish nothing.
-async fn relay(updates: BoxStream<'static, Update<Listing>>, publish: &impl Fn(Result<Listing, String>)) {
-    let mut parts = HashMap::new();
+/// `parts` outlives the watch and is ordered, so that an unchanged list costs no second copy and no new index.
+async fn relay(
+    updates: BoxStream<'static, Update<Listing>>,
+    parts: &mut BTreeMap<String, Listing>,
+    publish: &impl Fn(Result<Listing, String>),
+) {
     let mut batches = updates.ready_chunks(1024);
     while let Some(batch) = batches.next().await {
         let (mut changed, mut failure) = (false, None);
         for update in batch {
             match update {
-                Update::Listed(all) => (parts, changed) = (all, true),
+                Update::Listed(mut all) => {
+                    parts.retain(|key, part| all.get(key) == Some(part) && all.remove(key).is_some());
+                    parts.extend(all);
+                    changed = true;
+                }
                 Update::Changed(key, part) if parts.get(&key) == part.as_ref() => {}
                 Update::Changed(key, Some(part)) => (_, changed) = (parts.insert(key, part), true),
                 Update::Changed(key, None) => (_, changed) = (parts.remove(&key), true),
