@@ -50,10 +50,12 @@ replicas: 2
 # Empty replaces the pods one at a time, or all at once with hostNetwork.
 strategy: {}
 priorityClassName: system-cluster-critical
+# The requests cover 5,000 Nodes with their Machines, and the limit a file of about 50,000 machines: see
+# docs/performance.md.
 resources:
   requests:
     cpu: 10m
-    memory: 32Mi
+    memory: 64Mi
   limits:
     memory: 256Mi
 nodeSelector: {}

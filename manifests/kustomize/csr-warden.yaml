@@ -325,7 +325,7 @@ spec:
               memory: 256Mi
             requests:
               cpu: 10m
-              memory: 32Mi
+              memory: 64Mi
           args:
             - run
             - --policy=/etc/csr-warden/policy.yaml
