@@ -17,30 +17,58 @@ use crate::objects::{AnyObject, Node};
 /// An API server takes its address out of the endpoints while it is down, but will be back on it.
 const REMEMBERED: Duration = Duration::from_secs(60 * 60);
 
+/// A Node as it compares with the one that is known, so that a fresh list holds no second copy of each.
+enum Sighting {
+    Same { version: String },
+    Different(Box<Node>),
+}
+
+impl Sighting {
+    fn of(mut node: Node, facts: &ClusterFacts) -> Self {
+        let Some(known) = facts.nodes.get(&node.meta.name) else { return Self::Different(Box::new(node)) };
+        let version = std::mem::replace(&mut node.meta.resource_version, known.meta.resource_version.clone());
+        if node == *known {
+            return Self::Same { version };
+        }
+        node.meta.resource_version = version;
+        Self::Different(Box::new(node))
+    }
+
+    fn record(self, name: String, facts: &mut ClusterFacts) {
+        match (self, facts.nodes.get_mut(&name)) {
+            (Self::Same { version }, Some(known)) => known.meta.resource_version = version,
+            (Self::Same { .. }, None) => {}
+            (Self::Different(node), _) => _ = facts.nodes.insert(name, *node),
+        }
+    }
+}
+
 pub(super) async fn follow_nodes(context: Arc<Context>) {
-    let mut updates = cluster::follow(context.client.clone(), Query::nodes(), |node: Node| Some(node));
+    let known = context.cluster.subscribe();
+    let compare = move |node| Some(Sighting::of(node, &known.borrow()));
+    let mut updates = cluster::follow(context.client.clone(), Query::nodes(), compare);
     while let Some(update) = updates.next().await {
         context.cluster.send_if_modified(|facts| apply(&context, facts, update));
     }
 }
 
 /// Says whether anything but a Node's version changed, since heartbeats must wake nobody.
-fn apply(context: &Context, facts: &mut ClusterFacts, update: Update<Node>) -> bool {
+fn apply(context: &Context, facts: &mut ClusterFacts, update: Update<Sighting>) -> bool {
     match update {
-        Update::Listed(nodes) => {
-            facts.nodes = nodes;
+        Update::Listed(sightings) => {
+            facts.nodes.retain(|name, _| sightings.contains_key(name));
+            facts.nodes.reserve(sightings.len() - facts.nodes.len());
+            sightings.into_iter().for_each(|(name, sighting)| sighting.record(name, facts));
             context.notify(Notice::Listed);
             context.watch_health("nodes", &mut facts.nodes_health, Ok(()));
         }
-        Update::Changed(name, Some(node)) => {
-            if let Some(known) = facts.nodes.get_mut(&name) {
-                known.meta.resource_version.clone_from(&node.meta.resource_version);
-                if *known == node {
-                    return false;
-                }
-            }
-            context.notify(Notice::Changed(Box::new(node.clone())));
-            facts.nodes.insert(name, node);
+        Update::Changed(name, Some(sighting)) => {
+            let Sighting::Different(node) = &sighting else {
+                sighting.record(name, facts);
+                return false;
+            };
+            context.notify(Notice::Changed(node.clone()));
+            sighting.record(name, facts);
         }
         Update::Changed(name, None) => {
             facts.nodes.remove(&name);

@@ -64,16 +64,25 @@ pub fn soak() {
         workload::warden(&cluster, &format!("{}grace: 0s", workload::POLICY), EACH_ROUND + 1).start();
     let requests =
         workload::prepared((0..EACH_ROUND).map(|n| workload::serving(n, n + usize::from(n % 10 == 0))));
-    let resident = Vec::from_iter((1..=SOAK_ROUNDS).map(|round| {
+    let usages = Vec::from_iter((1..=SOAK_ROUNDS).map(|round| {
         warden.write("machines.yaml", &workload::machines(EACH_ROUND + 1 + round % 2));
         workload::submit_all(&cluster, &requests);
         workload::wait_decided(&warden, round * EACH_ROUND);
         warden.wait_metric("csr_warden_policy_reloads_total", &[("result", "success")], round as f64);
         workload::clear(&cluster, EACH_ROUND * 9 / 10);
-        usage(&warden).resident_mib
+        usage(&warden)
     }));
-    let fifth = |n: usize| median(resident.chunks(SOAK_ROUNDS / 5).nth(n).unwrap().iter().copied());
+    let part = |n: usize| usages.chunks(SOAK_ROUNDS / 5).nth(n).unwrap().iter();
+    let fifth = |n| median(part(n).map(|used| used.resident_mib));
     println!("  {} CSRs, a tenth of them denied, with {SOAK_ROUNDS} reloads", SOAK_ROUNDS * EACH_ROUND);
     (0..5).for_each(|n| report(&format!("memory in fifth {} of the run", n + 1), fifth(n), "MiB", None));
-    report("  the last as a multiple of the second", fifth(4) / fifth(1), "", Some(AtMost(1.05)));
+    for n in 0..5 {
+        report(
+            &format!("heap in fifth {} of the run", n + 1),
+            median(part(n).map(|used| used.heap_mib)),
+            "MiB",
+            None,
+        );
+    }
+    report("memory in the last as a multiple of the second", fifth(4) / fifth(1), "", Some(AtMost(1.05)));
 }

@@ -8,6 +8,8 @@ const MS_PER_TICK: f64 = 10.0;
 pub struct Usage {
     pub cpu_ms: f64,
     pub resident_mib: f64,
+    /// The part of that which is not code. The kernel maps and drops code pages as it likes.
+    pub heap_mib: f64,
     pub peak_mib: f64,
 }
 
@@ -23,6 +25,7 @@ pub fn usage(process: &lab::Process) -> Usage {
     Usage {
         cpu_ms: user_and_system.map(|ticks| ticks.parse::<f64>().unwrap()).sum::<f64>() * MS_PER_TICK,
         resident_mib: mib("VmRSS"),
+        heap_mib: mib("RssAnon"),
         peak_mib: mib("VmHWM"),
     }
 }

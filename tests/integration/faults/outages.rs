@@ -167,6 +167,14 @@ fn no_bootstrap_passes_while_the_nodes_are_out_of_sight(cluster: &Cluster, proxy
     proxy.heal();
     cluster.expect_waiting(&rejoin, "NodeExists");
     cluster.expect_approved(&serving);
+
+    // Only the next list can show that the Node went meanwhile.
+    proxy.intercept(fail_nodes);
+    proxy.end_watches();
+    warden.wait_metric("csr_warden_watch_up", &nodes, 0.0);
+    cluster.delete("/api/v1/nodes/m39");
+    proxy.heal();
+    cluster.expect_approved(&rejoin);
 }
 
 fn no_bootstrap_passes_on_a_watch_that_only_looks_current(cluster: &Cluster, proxy: &Proxy, warden: &Warden) {
