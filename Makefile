@@ -20,7 +20,7 @@ test: ## Run the unit, property and real-API-server tests; needs no root
 
 chaos: ## Check every verdict through CHAOS_SECONDS of churn and faults; SEED repeats a run's choices; needs faketime
 	CHAOS_SECONDS=$(CHAOS_SECONDS) CHAOS_SEED=$(or $(SEED),$$(date +%s)) \
-		$(CARGO) test --locked --test integration chaos::every_verdict -- --nocapture
+		$(CARGO) test --locked --test integration chaos:: -- --nocapture
 
 e2e: ## Run real kubelets in private namespaces; needs root, containerd, runc and umoci
 	$(CARGO) test --locked --test e2e
@@ -69,8 +69,5 @@ generate = chart=$$($(HELM) template csr-warden manifests/chart --namespace csr-
 		| grep -v '^\# Source: ' >manifests/kustomize/$(1)
 
 manifests: ## Generate the kustomize base and the objects of its components from the chart
-	$(call generate,csr-warden.yaml)
+	$(call generate,csr-warden.yaml,--kube-version 1.30.0)
 	$(call generate,enforce/admission-policy.yaml,--set enforce.enabled=true --kube-version 1.30.0 --show-only templates/admission-policy.yaml)
-	$(call generate,ledger/crds.yaml,--set-file policy=policies/nodes-only.yaml --show-only templates/crds.yaml)
-	$(call generate,revoke/admission-policy.yaml,--set-file policy=policies/nodes-only.yaml --set enforce.enabled=true \
-		--kube-version 1.30.0 --show-only templates/revocation-policy.yaml)

@@ -107,7 +107,7 @@ dns: {servers: ["192.0.2.53:53"], timeout: 2s}
 # Hold the join taint until the Node's serving certificate is issued. Default: false.
 join: {waitForServingCertificate: true}
 
-# Record every certificate. These are the defaults of `ledger: {}`; without the key, none is kept.
+# Record every certificate. These are the defaults; `ledger: false` records none.
 ledger: {retention: 90d, maxNodes: 20000}
 
 # A machine's rule is the first whose `match` fits it.

@@ -23,9 +23,6 @@ enrich:
 
 signers: [serving, client]
 
-# Record every certificate, for `csr-warden certs` and `revoke`. See docs/day-two.md.
-ledger: {}
-
 rules:
   # Hetzner's cloud controller needs a dedicated server's Node to have the server's own name.
   - name: metal

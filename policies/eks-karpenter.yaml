@@ -17,9 +17,6 @@ signers: [serving]
 # EKS's own approver runs too, and the first verdict stands. So report refusals, and deny nothing.
 onRefusal: leavePending
 
-# Record every certificate, for `csr-warden certs` and `revoke`. See docs/day-two.md.
-ledger: {}
-
 rules:
   - name: karpenter
     match: {source: karpenter}

@@ -11,9 +11,6 @@ signers: [serving, client]
 # The API server's public name. No node gets it, whatever the file says.
 reserved: {names: [api.corp.example]}
 
-# Record every certificate, for `csr-warden certs` and `revoke`. See docs/day-two.md.
-ledger: {}
-
 rules:
   - name: control-plane
     match: {labels: {role: control-plane}}

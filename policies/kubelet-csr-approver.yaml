@@ -10,9 +10,6 @@ maxLifetime: 367d         # --max-expiration-sec
 foreignRequesters: deny   # `ignore` for --ignore-non-system-node
 onRefusal: deny           # `leavePending` for --skip-deny-step
 
-# Record every certificate, for `csr-warden certs` and `revoke`. See docs/day-two.md.
-ledger: {}
-
 rules:
   - name: kubelets
     serving:

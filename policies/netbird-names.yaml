@@ -12,9 +12,6 @@ signers: [serving, client]
 # How long a request waits for its machine to appear before it is denied.
 grace: 5m
 
-# Record every certificate, for `csr-warden certs` and `revoke`. See docs/day-two.md.
-ledger: {}
-
 rules:
   - name: vpn
     # The names that a machine's Node may have.

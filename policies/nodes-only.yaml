@@ -9,9 +9,6 @@ sources:
 # The router and the NAS, which are on the nodes' network.
 reserved: {networks: [192.168.1.1, 192.168.1.2]}
 
-# Record every certificate, for `csr-warden certs` and `revoke`. See docs/day-two.md.
-ledger: {}
-
 rules:
   - name: home
     serving:

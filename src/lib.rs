@@ -19,7 +19,7 @@ pub mod fleet;
 
 mod attest;
 
-mod ledger;
+pub mod ledger;
 
 pub mod decision;
 

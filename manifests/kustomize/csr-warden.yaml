@@ -64,6 +64,326 @@ metadata:
   namespace: csr-warden
 
 ---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+  labels:
+    app.kubernetes.io/instance: csr-warden
+    app.kubernetes.io/name: csr-warden
+  name: nodeidentities.csr-warden.io
+spec:
+  group: csr-warden.io
+  names:
+    kind: NodeIdentity
+    plural: nodeidentities
+    singular: nodeidentity
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.machine
+      name: Machine
+      type: string
+    - jsonPath: .spec.nextExpiry
+      name: Next expiry
+      type: string
+    - jsonPath: .spec.state
+      name: State
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: The kubelet certificates of one node name. csr-warden writes
+          it.
+        properties:
+          spec:
+            properties:
+              bootstrappedAt:
+                description: The machine's last bootstrap.
+                format: date-time
+                type: string
+              certificates:
+                description: Oldest first.
+                items:
+                  properties:
+                    addresses:
+                      items:
+                        type: string
+                      type: array
+                    approvedBy:
+                      description: csr-warden, or the reason that another approver
+                        wrote.
+                      type: string
+                    bootstrapKey:
+                      description: The hash of its public key, if it is a client certificate
+                        that no node asked for.
+                      pattern: ^[0-9a-f]{64}$
+                      type: string
+                    dnsNames:
+                      items:
+                        type: string
+                      type: array
+                    issuedAt:
+                      description: When it was approved.
+                      format: date-time
+                      type: string
+                    key:
+                      description: The same for any other client certificate.
+                      pattern: ^[0-9a-f]{64}$
+                      type: string
+                    machine:
+                      type: string
+                    notAfter:
+                      format: date-time
+                      type: string
+                    notBefore:
+                      format: date-time
+                      type: string
+                    origin:
+                      description: When its line of renewals began.
+                      format: date-time
+                      type: string
+                    orphan:
+                      description: The ledger has no record of requestedWith itself.
+                      type: boolean
+                    proof:
+                      description: How the machine proved itself for this bootstrap.
+                      properties:
+                        key:
+                          type: string
+                        method:
+                          type: string
+                      required:
+                      - method
+                      - key
+                      type: object
+                    providerID:
+                      type: string
+                    requestedAt:
+                      format: date-time
+                      type: string
+                    requestedWith:
+                      description: The sha256 of the client certificate that asked
+                        for it.
+                      pattern: ^[0-9a-f]{64}$
+                      type: string
+                    requester:
+                      type: string
+                    retired:
+                      description: Its machine has left the inventory or been replaced.
+                      type: boolean
+                    serial:
+                      description: In hex.
+                      type: string
+                    sha256:
+                      description: Of the DER.
+                      pattern: ^[0-9a-f]{64}$
+                      type: string
+                    signer:
+                      enum:
+                      - serving
+                      - client
+                      type: string
+                  required:
+                  - signer
+                  - sha256
+                  - serial
+                  - notBefore
+                  - notAfter
+                  - requester
+                  - requestedAt
+                  - approvedBy
+                  - issuedAt
+                  - origin
+                  type: object
+                type: array
+              forgotten:
+                description: The earliest origin and latest expiry of the client certificates
+                  that predate the ledger, or had no room.
+                properties:
+                  notAfter:
+                    format: date-time
+                    type: string
+                  origin:
+                    format: date-time
+                    type: string
+                required:
+                - origin
+                - notAfter
+                type: object
+              machine:
+                description: The machine of the newest certificate.
+                type: string
+              nextExpiry:
+                description: When the first of those in use expires.
+                format: date-time
+                type: string
+              otherNames:
+                description: That machine's other node names.
+                items:
+                  type: string
+                type: array
+              registered:
+                description: The providerID of the Node that followed the bootstrap
+                  of that origin.
+                properties:
+                  origin:
+                    format: date-time
+                    type: string
+                  providerID:
+                    type: string
+                required:
+                - origin
+                - providerID
+                type: object
+              revocations:
+                description: One for each `csr-warden revoke`, oldest first. The last
+                  is the one that counts.
+                items:
+                  properties:
+                    accepted:
+                      description: The sha256 of that bootstrap's certificate and
+                        of its renewals. Any other is refused.
+                      items:
+                        pattern: ^[0-9a-f]{64}$
+                        type: string
+                      type: array
+                    at:
+                      format: date-time
+                      type: string
+                    by:
+                      description: Who ran the command.
+                      type: string
+                    liftedAt:
+                      description: When that bootstrap was approved. Until then, the
+                        name takes no certificate at all.
+                      format: date-time
+                      type: string
+                    reason:
+                      type: string
+                    rejoin:
+                      description: The first bootstrap that is asked for after `at`
+                        lifts the bar.
+                      type: boolean
+                    until:
+                      description: When every other must have expired.
+                      format: date-time
+                      type: string
+                  required:
+                  - at
+                  type: object
+                type: array
+              state:
+                description: Revoked while the name is barred, and otherwise the best
+                  state among the certificates.
+                enum:
+                - valid
+                - expired
+                - retired
+                - superseded
+                - revoked
+                type: string
+              supersededBy:
+                description: The bootstrap that superseded every certificate of an
+                  origin before its issuedAt.
+                properties:
+                  issuedAt:
+                    format: date-time
+                    type: string
+                  requestedAt:
+                    format: date-time
+                    type: string
+                required:
+                - requestedAt
+                - issuedAt
+                type: object
+              undone:
+                description: The revocations that a person took back. One that goes
+                  in any other way is put back.
+                items:
+                  properties:
+                    at:
+                      format: date-time
+                      type: string
+                    by:
+                      type: string
+                    revokedAt:
+                      format: date-time
+                      type: string
+                  required:
+                  - revokedAt
+                  - at
+                  type: object
+                type: array
+            type: object
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+  labels:
+    app.kubernetes.io/instance: csr-warden
+    app.kubernetes.io/name: csr-warden
+  name: revocationsets.csr-warden.io
+spec:
+  group: csr-warden.io
+  names:
+    kind: RevocationSet
+    plural: revocationsets
+    singular: revocationset
+  scope: Namespaced
+  versions:
+  - name: v1
+    schema:
+      openAPIV3Schema:
+        description: The ledger's revocations, for the admission policy. csr-warden
+          keeps it and the NodeIdentities the same.
+        properties:
+          spec:
+            properties:
+              nodes:
+                additionalProperties:
+                  properties:
+                    certificates:
+                      items:
+                        pattern: ^[0-9a-f]{64}$
+                        type: string
+                      type: array
+                    refuse:
+                      description: Which of the node's credentials.
+                      enum:
+                      - all
+                      - listed
+                      - unlisted
+                      type: string
+                    since:
+                      description: The revocation's time.
+                      format: date-time
+                      type: string
+                    until:
+                      description: When it ends.
+                      format: date-time
+                      type: string
+                  required:
+                  - refuse
+                  type: object
+                type: object
+            type: object
+        type: object
+    served: true
+    storage: true
+
+---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -109,6 +429,17 @@ rules:
     - signers
     verbs:
     - approve
+  - apiGroups:
+    - csr-warden.io
+    resources:
+    - nodeidentities
+    verbs:
+    - get
+    - list
+    - watch
+    - create
+    - update
+    - delete
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -149,6 +480,14 @@ rules:
     - leases
     verbs:
     - get
+    - update
+  - apiGroups:
+    - csr-warden.io
+    resources:
+    - revocationsets
+    verbs:
+    - get
+    - create
     - update
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -371,3 +710,65 @@ spec:
       volumes:
         - name: policy
           configMap: {name: csr-warden}
+
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false
+  labels:
+    app.kubernetes.io/instance: csr-warden
+    app.kubernetes.io/name: csr-warden
+  name: csr-warden-revoked
+spec:
+  failurePolicy: Ignore
+  paramKind: {apiVersion: csr-warden.io/v1, kind: RevocationSet}
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: ["*"], apiVersions: ["*"], operations: ["*"], resources: ["*/*"]}
+  matchConditions:
+    - name: from-a-node-or-placing-a-pod
+      expression: >-
+        request.userInfo.username.startsWith('system:node:')
+        || (request.operation == 'CREATE' && request.kind.group == '' && request.kind.kind in ['Pod', 'Binding'])
+  variables:
+    - name: requester
+      expression: "request.userInfo.username.startsWith('system:node:') ? request.userInfo.username.substring(12) : ''"
+    - name: entry
+      expression: params.?spec.?nodes[?variables.requester].orValue(dyn({'refuse':'none'}))
+    - name: listed
+      expression: >-
+        request.userInfo.?extra[?'authentication.kubernetes.io/credential-id'].orValue([])
+        .filter(id, id.startsWith('X509SHA256='))
+        .map(id, id.substring(11) in variables.entry.?certificates.orValue([]))
+    - name: target
+      expression: >-
+        request.operation != 'CREATE' || request.kind.group != '' ? ''
+        : request.kind.kind == 'Pod' ? object.?spec.?nodeName.orValue('')
+        : request.kind.kind == 'Binding' ? object.?target.?name.orValue('')
+        : ''
+  validations:
+    - expression: >-
+        variables.entry.refuse != 'all'
+        && !(variables.entry.refuse == 'listed' && true in variables.listed)
+        && !(variables.entry.refuse == 'unlisted' && false in variables.listed)
+      reason: Forbidden
+      message: this node's certificate has been revoked with csr-warden
+    - expression: params.?spec.?nodes[?variables.target].?refuse.orValue('') != 'all'
+      reason: Forbidden
+      message: this pod's node has been revoked with csr-warden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false
+  labels:
+    app.kubernetes.io/instance: csr-warden
+    app.kubernetes.io/name: csr-warden
+  name: csr-warden-revoked
+spec:
+  policyName: csr-warden-revoked
+  paramRef: {name: csr-warden, namespace: "csr-warden", parameterNotFoundAction: Allow}
+  validationActions: [Deny]

@@ -120,6 +120,16 @@ impl Proof {
         }
     }
 
+    /// Until when a copy would pass for fresh, if it is dated after its request.
+    pub fn postdated_until(&self, created_at: Timestamp) -> Option<Timestamp> {
+        match *self {
+            Self::Ssh { time, .. } if time > created_at.as_second() => {
+                Timestamp::from_second(time.checked_add_unsigned(FRESH_SECONDS)?).ok()
+            }
+            Self::Ssh { .. } | Self::Tpm { .. } => None,
+        }
+    }
+
     /// The key that it is by. A signature is checked here, and a TPM's answer by [`Self::check_answer`].
     pub fn key(&self, attached: &Attached, created_at: Timestamp) -> Result<MachineKey, Flaw> {
         match self {

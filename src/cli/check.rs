@@ -12,9 +12,9 @@ use crate::evidence::decide_all;
 use crate::fleet::{Health, Inventory};
 use crate::ledger::Book;
 use crate::model::{Csr, Object, Outcome, Request};
-use crate::policy::{Policy, Signer};
+use crate::policy::Signer;
 use crate::sources::{Loaded, gather};
-use crate::text::{Quoted, list, printable};
+use crate::text::{Quoted, list, printable, quoted};
 
 /// Judge CSRs as the controller would, and change nothing
 #[derive(clap::Args)]
@@ -73,7 +73,7 @@ pub async fn run(args: Args) -> Result<Status, Failure> {
     }
 
     let requests: Vec<_> = csrs.iter().map(|csr| &*csr.request).collect();
-    let book = read_book(&objects, &inventory.policy, clock.now()).await;
+    let book = read_book(&objects, clock.now()).await?;
     let facts =
         Facts { ledger: Some(Ledger::just_read(&book)), ..Facts::new(&inventory, &cluster, clock.now()) };
     let mut answers = Answers::default();
@@ -90,12 +90,21 @@ pub async fn run(args: Args) -> Result<Status, Failure> {
         Format::Text => output::print(&judged.map(show).collect::<Vec<_>>().join("\n"))?,
         Format::Json => output::json(&judged.map(row).collect::<Vec<_>>())?,
     }
+    let asks_as = |request: &&Request, node: &str| {
+        request.requesting_node() == Some(node)
+            || request.body.content().is_ok_and(|content| content.node_name() == Some(node))
+    };
+    require_readable(&book, |node| requests.iter().any(|request| asks_as(request, node)))?;
     Ok(Status::fine_if(decisions.iter().all(|d| matches!(d.verdict, Verdict::Approve | Verdict::Ignore))))
 }
 
 pub(super) fn warn_of_sources(inventory: &Inventory, skipped: &[String]) {
     output::warnings(skipped);
     output::warnings(&inventory.warnings());
+    warn_of_failing_sources(inventory);
+}
+
+pub(super) fn warn_of_failing_sources(inventory: &Inventory) {
     for (source, health) in inventory.source_health() {
         if let Health::Failing { error, .. } = health {
             output::warning(&format!("source {} is failing: {error}", source.name));
@@ -103,11 +112,18 @@ pub(super) fn warn_of_sources(inventory: &Inventory, skipped: &[String]) {
     }
 }
 
-/// Empty under a policy that keeps no ledger.
-pub(super) async fn read_book(objects: &Objects, policy: &Policy, now: Timestamp) -> Book {
-    let read = if policy.ledger.is_some() { objects.book(now).await } else { Ok(Book::default()) };
-    read.inspect_err(|error| output::warning(&format!("no node counts as revoked: {error}")))
-        .unwrap_or_default()
+pub(super) async fn read_book(objects: &Objects, now: Timestamp) -> Result<Book, Failure> {
+    Ok(objects.book(now).await.map_err(|error| format!("cannot tell which nodes are revoked: {error}"))?)
+}
+
+/// Fails if a NodeIdentity of these names cannot be read.
+pub(super) fn require_readable(book: &Book, matters: impl Fn(&str) -> bool) -> Result<(), Failure> {
+    let mut unreadable: Vec<_> = book.all_unreadable().filter(|(node, _)| matters(node)).collect();
+    unreadable.sort_by_key(|(node, _)| *node);
+    let Some((_, cause)) = unreadable.first() else { return Ok(()) };
+    let nodes = quoted(unreadable.iter().map(|(node, _)| node), "and");
+    let hint = "mend it with `kubectl edit nodeidentity`, or delete it: a revocation is then put back";
+    Err(format!("the NodeIdentity of {nodes} cannot be read: {cause}\n  hint: {hint}").into())
 }
 
 /// What a dump was probably meant to hold. Without it, a verdict can differ from the controller's.

@@ -134,6 +134,18 @@ impl CallError {
     pub fn without_reply(message: &str) -> Self {
         Self { code: None, retry_after: Duration::ZERO, message: message.into() }
     }
+
+    pub fn is_forbidden(&self) -> bool {
+        self.code == Some(http::StatusCode::FORBIDDEN.as_u16())
+    }
+
+    pub fn is_not_found(&self) -> bool {
+        self.code == Some(http::StatusCode::NOT_FOUND.as_u16())
+    }
+
+    pub fn is_conflict(&self) -> bool {
+        self.code == Some(http::StatusCode::CONFLICT.as_u16())
+    }
 }
 
 /// How much a call may bring.

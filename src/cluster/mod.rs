@@ -27,7 +27,9 @@ pub use connect::{CallError, Target, bounded};
 pub(crate) use csr::{CSRS, csr_path, decided};
 pub use dump::Dump;
 pub use facts::{api_identity, api_queries};
-pub(crate) use ledger::{Read, delete_identity};
+pub(crate) use ledger::{
+    IdentityObject, NewFields, SetObject, delete_identity, find_identity, is_ledger_missing,
+};
 pub(crate) use list::{list, node};
 pub(crate) use query::ReadError;
 pub use query::{Kind, Query};
@@ -69,12 +71,10 @@ impl Objects {
 
     /// The ledger, abridged. One whose CRD is not installed is empty.
     pub(crate) async fn book(&self, now: jiff::Timestamp) -> Result<Book, String> {
-        let abridge = |object: NodeIdentity| Some((object.meta.name.clone(), Stored::of(object, now)));
+        let abridge = |object: NodeIdentity| (object.meta.name.clone(), Stored::of(object, now));
+        let stored = self.identities(abridge).await?.unwrap_or_default();
         let mut book = Book::default();
-        match self.read(&Query::identities(), abridge).await {
-            Err(ReadError::NotServed(_)) => {}
-            stored => book.replace(stored?.into_iter().collect()),
-        }
+        book.replace(stored.into_iter().collect(), now);
         Ok(book)
     }
 

@@ -4,12 +4,11 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::faults::Outage;
 use super::faults::ProofFault::{self, *};
-use super::faults::{Outage, RevocationFault};
 use super::{Findings, Question, Subject};
 use crate::attest::tpm::Binder;
 use crate::attest::{Challenge, Flaw, Proof};
-use crate::fleet::Health;
 use crate::model::{MachineKey, Method};
 
 /// How far a bootstrap has come with a key that is its machine's alone.
@@ -39,16 +38,10 @@ pub(super) fn check(subject: &Subject, methods: &[Method], found: &mut Findings)
 }
 
 /// Any token can send a request again with its proof. Under a ledger that would supersede what the machine has got
-/// since, or lift a revocation, so either of those spends every earlier proof.
+/// since, or use up its leave to rejoin, so either of those spends every earlier proof.
 fn refuse_spent(subject: &Subject, made_by: Timestamp, found: &mut Findings) {
-    let Subject { case, entry, node_name, .. } = subject;
+    let Subject { case, entry, .. } = subject;
     let Some(ledger) = case.ledger.filter(|ledger| ledger.decided_at.is_none()) else { return };
-    if !ledger.is_read {
-        found
-            .questions
-            .extend((!matches!(ledger.health, Health::Failing { .. })).then_some(Question::Ledger));
-        return found.refuse(RevocationFault::Unconfirmed(ledger.health), *node_name);
-    }
     let recent = case.live.map(|live| live.bootstraps);
     if let Some(None) = recent {
         found.questions.insert(Question::Current);
@@ -65,6 +58,14 @@ fn refuse_spent(subject: &Subject, made_by: Timestamp, found: &mut Findings) {
     if let Some(at) = events.flatten().max().filter(|at| *at > made_by) {
         found.refuse(Spent(at), subject);
     }
+}
+
+/// When this request first reached the API server. Its proof is no newer, whatever date it bears.
+fn first_shown(Subject { case, node_name, .. }: &Subject) -> Timestamp {
+    let request = case.request;
+    let in_csrs = case.live.and_then(|live| live.bootstraps?.first_shown(request));
+    let in_ledger = || case.ledger?.book.get(node_name)?.first_bootstrap_with(request.body.applicant()?.key);
+    [in_csrs, in_ledger(), request.created_at].into_iter().flatten().min().unwrap_or(case.now)
 }
 
 fn examine<'a>(
@@ -89,10 +90,8 @@ fn examine<'a>(
     }
     let name = match &proof {
         Proof::Ssh { time, .. } => {
-            return Ok(Progress::Proven(
-                key,
-                Timestamp::from_second(*time).map_err(|_| Flawed(Flaw::Stale))?,
-            ));
+            let dated = Timestamp::from_second(*time).map_err(|_| Flawed(Flaw::Stale))?;
+            return Ok(Progress::Proven(key, first_shown(subject).min(dated)));
         }
         Proof::Tpm { key_info, answer: None } => {
             let challenge = Challenge::new(key_info, &Binder::of(attached.request));

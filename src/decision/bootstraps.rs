@@ -7,22 +7,35 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use crate::model::{Applicant, Csr, HostName, Request};
+use crate::attest::Proof;
+use crate::model::{Applicant, Csr, Fingerprint, HostName, Request};
 
 /// Time for a kubelet to get its certificate and register.
 pub(super) const HOLD: Duration = Duration::from_secs(60);
 /// Of a flood for one name, only this many of the newest are put ahead of a request.
 const NEWEST: usize = 8;
+/// Proofs dated ahead that are remembered, for each requester and in all. A sound client makes none.
+const POSTDATED_EACH: usize = 256;
+const POSTDATED: usize = 4096;
 
 /// Creation times are whole seconds, so the version tells apart those of one second.
 type Order = (Option<Timestamp>, u64, String);
 
 #[derive(Default)]
-pub(crate) struct Bootstraps {
+pub struct Bootstraps {
     pending: HashMap<HostName, BTreeMap<Order, Arc<Request>>>,
     /// By the CSR's name.
     orders: HashMap<String, (HostName, Order)>,
     approved: HashMap<HostName, HashMap<String, Approval>>,
+    /// By the hash of the PKCS#10 that the proof is for.
+    postdated: HashMap<Fingerprint, Postdated>,
+}
+
+/// A proof that bore a later time than its request. A copy of it would look fresh.
+struct Postdated {
+    requester: String,
+    shown_at: Timestamp,
+    stale_at: Timestamp,
 }
 
 struct Approval {
@@ -61,7 +74,33 @@ impl Bootstraps {
         *latest = at.max(*latest);
     }
 
+    /// Takes any CSR, whatever has become of it.
+    pub fn note_proof(&mut self, request: &Request) {
+        let (Some(attached), Some(shown_at)) = (request.proof(), request.created_at) else { return };
+        let Some(stale_at) = Proof::read(attached).ok().and_then(|proof| proof.postdated_until(shown_at))
+        else {
+            return;
+        };
+        if let Some(known) = self.postdated.get_mut(&attached.request) {
+            known.shown_at = known.shown_at.min(shown_at);
+            known.stale_at = known.stale_at.max(stale_at);
+            return;
+        }
+        let of_requester =
+            self.postdated.values().filter(|known| known.requester == request.username).count();
+        if self.postdated.len() < POSTDATED && of_requester < POSTDATED_EACH {
+            let requester = request.username.clone();
+            self.postdated.insert(attached.request, Postdated { requester, shown_at, stale_at });
+        }
+    }
+
+    /// When the request was first sent with a proof that was dated ahead.
+    pub(super) fn first_shown(&self, request: &Request) -> Option<Timestamp> {
+        Some(self.postdated.get(&request.proof()?.request)?.shown_at)
+    }
+
     pub fn prune(&mut self, now: Timestamp) {
+        self.postdated.retain(|_, proof| proof.stale_at > now);
         self.approved.retain(|_, all| {
             all.retain(|_, approval| approval.at.checked_add(HOLD).is_ok_and(|end| end > now));
             !all.is_empty()
@@ -72,9 +111,16 @@ impl Bootstraps {
         self.approved.keys()
     }
 
-    /// When a bootstrap as `node` was last approved, for another name or key than this request's.
-    pub(super) fn last_approved(&self, node: &HostName, request: &Request) -> Option<Timestamp> {
-        self.others(node, request).map(|approval| approval.at).max()
+    /// When a bootstrap as `node` was last approved, for another name or key than this request's. Only those
+    /// that were asked for `after` that time count.
+    pub(super) fn last_approved(
+        &self,
+        node: &HostName,
+        request: &Request,
+        after: Option<Timestamp>,
+    ) -> Option<Timestamp> {
+        let counts = |approval: &&Approval| after.is_none() || approval.asked_at > after;
+        self.others(node, request).filter(counts).map(|approval| approval.at).max()
     }
 
     /// When the newest of those was asked for.

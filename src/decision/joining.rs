@@ -9,6 +9,7 @@ use super::faults::ClientFault::{self, *};
 use super::faults::Outage;
 use super::{
     Answers, Bootstraps, Class, Facts, Findings, Question, Reason, Subject, Verdict, attestation, judge,
+    revocation,
 };
 use crate::fleet::{Purpose, Resolution};
 use crate::model::{HostName, Node, NodeRef};
@@ -56,10 +57,12 @@ pub(super) fn check(subject: &Subject, found: &mut Findings) {
         let node = confirmed(subject, name, found).flatten();
         found.waits_on = node.map(|node| NodeRef { name: name.clone(), uid: node.meta.uid.clone() });
     }
-    // Only the machine itself can have made another claim that passed, so it need not wait that out.
-    if found.violations.is_empty() && attestation.is_none() {
+    // Skip the hold under attestation: any earlier approval was this machine's own. But a revoked machine may
+    // rejoin only once, and the ledger learns of that only when the certificate is signed.
+    let rejoin_allowed_at = revocation::rejoin_allowed_at(subject);
+    if found.violations.is_empty() && (attestation.is_none() || rejoin_allowed_at.is_some()) {
         match live.bootstraps {
-            Some(others) => await_turn(subject, others, found),
+            Some(others) => await_turn(subject, others, rejoin_allowed_at, found),
             None => {
                 found.questions.insert(Question::Current);
                 found.refuse(Outage::Bootstraps, Some(subject));
@@ -135,15 +138,17 @@ fn confirmed<'a>(subject: &Subject<'a>, name: &HostName, found: &mut Findings) -
     None
 }
 
-/// A kubelet that restarted has lost the keys of its earlier requests, so the newest goes first.
-fn await_turn(subject: &Subject, others: &Bootstraps, found: &mut Findings) {
+/// A kubelet that restarted has lost the keys of its earlier requests, so the newest goes first. A bootstrap from
+/// before the machine was revoked is in nobody's way.
+fn await_turn(subject: &Subject, others: &Bootstraps, revoked_at: Option<Timestamp>, found: &mut Findings) {
     let Subject { case, entry, .. } = subject;
     let (fleet, in_doubt) = (&case.inventory.fleet, case.inventory.silence(case.now).may_hide_names(entry));
     let is_nobodys =
         |name: &&HostName| matches!(fleet.resolve(name.as_str(), Purpose::Identity), Resolution::Unknown);
     let strays = in_doubt.then(|| others.approved_names().filter(is_nobodys)).into_iter().flatten();
     let names = entry.possible_node_names().chain(strays);
-    let approvals = names.filter_map(|name| Some((others.last_approved(name, case.request)?, name)));
+    let approvals =
+        names.filter_map(|name| Some((others.last_approved(name, case.request, revoked_at)?, name)));
     if let Some((_, name)) = approvals.max().filter(|(at, _)| !found.has_passed(*at, HOLD, case.now)) {
         return found.refuse(JustApproved(name), subject);
     }

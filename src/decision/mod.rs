@@ -25,16 +25,15 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 pub use crate::compat::decision::*;
-pub(crate) use bootstraps::Bootstraps;
+pub use bootstraps::Bootstraps;
 pub use facts::{ApiIdentity, ClusterFacts};
 pub use findings::{Checks, Violation};
 pub(crate) use own_addresses::own_addresses;
-pub(crate) use questions::{Answers, Live, Question};
-pub use questions::{DnsAnswers, Lookup};
+pub use questions::{Answers, DnsAnswers, Live, Lookup, Question};
 pub(crate) use reach::{Leave, Reach, is_always_reserved, is_always_reserved_name, special_networks};
 pub(crate) use reason::Ground;
 pub use reason::{Class, Reason, Verdict};
-pub(crate) use revocation::Ledger;
+pub use revocation::Ledger;
 
 use crate::attest::note_of_proof;
 use crate::fleet::Inventory;
@@ -47,7 +46,7 @@ use findings::Findings;
 
 /// What is known before any question is asked.
 #[derive(Clone, Copy)]
-pub(crate) struct Facts<'a> {
+pub struct Facts<'a> {
     pub inventory: &'a Inventory,
     pub cluster: &'a ClusterFacts,
     /// By the API server's clock.
@@ -64,7 +63,7 @@ impl<'a> Facts<'a> {
 }
 
 /// A decision, which stands only once it has no questions.
-pub(crate) struct Judgement {
+pub struct Judgement {
     pub decision: Decision,
     pub questions: BTreeSet<Question>,
     /// The Node that a bootstrap has just been found to wait on. It comes back as [`Live::waited_on`].
@@ -96,7 +95,7 @@ impl Decision {
     }
 }
 
-pub(crate) fn judge(request: &Request, facts: Facts, answers: &Answers) -> Judgement {
+pub fn judge(request: &Request, facts: Facts, answers: &Answers) -> Judgement {
     let (policy, now) = (&*facts.inventory.policy, facts.now);
     let mut found = Findings { unworded: facts.live.map(|_| 0), ..Findings::default() };
     let case = shape::classify(request, policy, &mut found).and_then(|ask| {
@@ -172,6 +171,7 @@ fn examine<'a>(case: &'a Case<'a>, found: &mut Findings) -> Option<Subject<'a>> 
         Ask::Bootstrap => joining::check(&subject, found),
         // Whatever it asks for, it is not the machine that would be judged.
         _ if identity::refuse_predecessor(&subject, found) => {}
+        _ if revocation::refuse_replaced(&subject, found) => {}
         Ask::Renewal(current) => {
             renewal::check(&subject, current, found);
             identity::refuse_new_node(&subject, found);
@@ -182,6 +182,9 @@ fn examine<'a>(case: &'a Case<'a>, found: &mut Findings) -> Option<Subject<'a>> 
             identity::refuse_second_name(&subject, found);
             serving::check(&subject, found);
         }
+    }
+    if found.violations.is_empty() {
+        revocation::check_room(&subject, found);
     }
     Some(subject)
 }

@@ -10,7 +10,7 @@ use crate::attest::Decided;
 use crate::model::{HostName, Node, NodeRef};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Question {
+pub enum Question {
     Dns(Lookup),
     /// What the API server itself says of a Node. A watch that has died in silence looks current for a while.
     Node(HostName),
@@ -36,7 +36,7 @@ impl Question {
 /// What a running controller knows besides. Without it the facts are taken as just read, and the request as the
 /// only one.
 #[derive(Clone, Copy)]
-pub(crate) struct Live<'a> {
+pub struct Live<'a> {
     /// Every source and watch has answered, or been confirmed, since then and since the request was first seen.
     pub as_of: Option<Timestamp>,
     /// `None` while the watch on CSRs may have missed some.
@@ -46,7 +46,7 @@ pub(crate) struct Live<'a> {
 
 /// The answers so far.
 #[derive(Debug, Default)]
-pub(crate) struct Answers {
+pub struct Answers {
     pub dns: DnsAnswers,
     pub nodes: HashMap<HostName, Result<Option<Node>, String>>,
     pub challenges: HashMap<String, Result<Option<Decided>, String>>,

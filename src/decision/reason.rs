@@ -139,6 +139,7 @@ grounds! {
     AttestationFailed like RequesterMismatch;
     AttestationChallenge like RequesterMismatch;
     MachineKeyMismatch like BootstrapNotAllowed;
+    LedgerFull like NodeExists;
 }
 
 impl Ground {

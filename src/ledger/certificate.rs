@@ -8,10 +8,16 @@ use serde::{Deserialize, Serialize};
 use crate::attest::{Status, proof_noted_in};
 use crate::model::{Csr, Fingerprint, NODE_PREFIX, Outcome, X509, is_node_name};
 use crate::policy::Signer;
-use crate::text::clip;
+use crate::text::{clip, limits, printable};
 
 /// What `approvedBy` says of our own approvals. Of another's it has the condition's reason.
 pub(super) const US: &str = "csr-warden";
+/// How long a certificate that was never seen is taken to last. Kubernetes signs for 365 days by default.
+pub(super) const USUAL_LIFETIME: SignedDuration = SignedDuration::from_hours(367 * 24);
+/// The weight of a certificate with no SAN.
+const BASE_BYTES: usize = 650;
+/// A DNS name has at most 253 bytes, but another approver may pass a longer one.
+const NAME_BYTES: usize = 260;
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -27,11 +33,14 @@ pub struct Certificate {
     /// The ledger knows that one only from this, and so not when it expires.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub orphan: bool,
-    /// When its line of renewals began, as far back as is known. Revoking and superseding go by this.
+    /// When its line of renewals began, as far back as is known. Superseding goes by this.
     pub origin: Timestamp,
     /// The public key of a client certificate that no node asked for: the first of its line.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub bootstrap_key: Option<Fingerprint>,
+    /// The public key of any other client certificate.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key: Option<Fingerprint>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub machine: Option<Box<str>>,
     #[serde(rename = "providerID", skip_serializing_if = "Option::is_none")]
@@ -42,6 +51,9 @@ pub struct Certificate {
     /// Left out of what the controller keeps in memory.
     #[serde(flatten)]
     pub details: Option<Box<Details>>,
+    /// The weight of the names in the details that were left out.
+    #[serde(skip)]
+    pub(super) left_out_bytes: u32,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
@@ -97,18 +109,51 @@ impl Certificate {
         self.bootstrap_key.is_some()
     }
 
-    /// Whether it may work, or a certificate that is known only from it. That is taken to last as long as is usual.
-    pub(super) fn matters(&self, now: Timestamp) -> bool {
-        const YEAR: SignedDuration = SignedDuration::from_hours(367 * 24);
-        self.not_after >= now || (self.orphan && now.duration_since(self.issued_at) < YEAR)
+    pub(super) fn public_key(&self) -> Option<Fingerprint> {
+        self.bootstrap_key.or(self.key)
     }
 
-    /// About how many bytes it takes, as JSON or in memory.
-    pub(super) fn weight(&self) -> usize {
-        let Some(details) = &self.details else { return size_of::<Self>() };
-        let names = details.dns_names.iter().chain(&details.addresses);
-        650 + names.map(|name| size_of::<String>() + name.len()).sum::<usize>()
+    pub(super) fn requested_at(&self) -> Option<Timestamp> {
+        self.details.as_ref().map(|details| details.requested_at)
     }
+
+    /// Whether it may work, or else the certificate that asked for it, which is known only from this one.
+    pub(super) fn matters(&self, now: Timestamp) -> bool {
+        self.not_after >= now || (self.orphan && now.duration_since(self.issued_at) < USUAL_LIFETIME)
+    }
+
+    /// A certificate goes to the machine that holds the one it was asked with, whoever has the name by then.
+    pub(super) fn take_machine_of(&mut self, parent: &Self) {
+        self.machine.clone_from(&parent.machine);
+        self.provider_id.clone_from(&parent.provider_id);
+    }
+
+    /// About how many bytes it takes whole, as JSON or in memory.
+    pub(super) fn weight(&self) -> usize {
+        let Some(details) = &self.details else { return BASE_BYTES + self.left_out_bytes as usize };
+        weight_with(details.dns_names.iter().chain(&details.addresses).map(String::len))
+    }
+
+    pub(super) fn leave_out_details(&mut self) {
+        self.left_out_bytes = u32::try_from(self.weight() - BASE_BYTES).unwrap_or(u32::MAX);
+        self.details = None;
+    }
+}
+
+/// The weight of a certificate with SANs of these lengths.
+pub(super) fn weight_with(lengths: impl Iterator<Item = usize>) -> usize {
+    BASE_BYTES + lengths.map(|length| size_of::<String>() + length).sum::<usize>()
+}
+
+/// As many of the names as a request that csr-warden approves can have.
+fn bounded(names: Vec<String>) -> Vec<String> {
+    let mut bytes = 0;
+    let names = names.into_iter().take(limits::SANS).map(|name| clip(printable(&name), NAME_BYTES));
+    let fits = |name: &String| {
+        bytes += name.len();
+        bytes <= limits::REQUEST_BYTES
+    };
+    names.take_while(fits).collect()
 }
 
 /// A certificate as a CSR shows it.
@@ -141,8 +186,8 @@ impl Issued {
             proof: key.map(|key| Proven { method: key.method.as_str().into(), key: key.to_string() }),
             serial: x509.serial,
             not_before: x509.not_before,
-            dns_names: x509.dns_names,
-            addresses: x509.addresses,
+            dns_names: bounded(x509.dns_names),
+            addresses: bounded(x509.addresses),
             requester: clip(request.username.clone(), 300),
             requested_at,
             approved_by: if reason == ours { US.into() } else { clip(reason.clone(), 100) },
@@ -156,10 +201,12 @@ impl Issued {
             origin,
             orphan: requested_with.is_some(),
             bootstrap_key: bootstrap.then_some(x509.key),
+            key: (signer == Signer::Client && !bootstrap).then_some(x509.key),
             machine: None,
             provider_id: None,
             retired: false,
             details: Some(details.into()),
+            left_out_bytes: 0,
         };
         Some(Self { node, certificate })
     }

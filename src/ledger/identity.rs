@@ -1,14 +1,15 @@
 //! All that is known of one node name: the object `NodeIdentity`. This is a stored format, `csr-warden.io/v1`.
 
-use std::collections::HashSet;
-
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use serde_json::value::RawValue;
 
+use super::revocation::{Revocation, Undo};
 use super::{Certificate, State};
-use crate::model::{Meta, Object};
+use crate::model::{Meta, Object, items_at};
 use crate::policy::Signer;
+use crate::text::causes;
 
 /// Two of these for one name can be merged in either order, so it does not matter how their CSRs are listed.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
@@ -21,9 +22,15 @@ pub struct Identity {
     pub state: Option<State>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub next_expiry: Option<Timestamp>,
-    /// Oldest first. Only a person adds one or takes one away.
+    /// The machine's other node names, so that `revoke` finds them without the inventory.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub other_names: Vec<Box<str>>,
+    /// Oldest first, and the last is the one that counts. Only a person adds one or takes one away.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub revocations: Vec<Revocation>,
+    /// The revocations that a person took back. One that is gone and not listed here was lost.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub undone: Vec<Undo>,
     /// When its machine last bootstrapped, under any of its names.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub bootstrapped_at: Option<Timestamp>,
@@ -31,18 +38,11 @@ pub struct Identity {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub superseded_by: Option<Bootstrap>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub registered: Option<Registration>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub forgotten: Option<Forgotten>,
     /// Oldest first.
     pub certificates: Vec<Certificate>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Revocation {
-    pub at: Timestamp,
-    /// The first bootstrap whose line it leaves alone. Until there is one, the name is barred.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub lifted_at: Option<Timestamp>,
 }
 
 /// A kubelet holds the key of its newest request, in whatever order several were approved.
@@ -53,7 +53,15 @@ pub struct Bootstrap {
     pub issued_at: Timestamp,
 }
 
-/// Stands for the unexpired client certificates that had no room.
+/// The providerID of the Node that followed a bootstrap. It tells whose line that is when the inventory was behind.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+pub struct Registration {
+    pub origin: Timestamp,
+    #[serde(rename = "providerID")]
+    pub provider_id: Box<str>,
+}
+
+/// Stands for client certificates that may still work and are not listed: they predate the ledger, or had no room.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Forgotten {
@@ -64,46 +72,112 @@ pub struct Forgotten {
 }
 
 impl Identity {
+    /// Reads an object's `spec`.
+    pub fn read(spec: &str) -> Result<Self, Unreadable> {
+        match serde_json::from_str::<Self>(spec) {
+            Ok(mut identity) => {
+                identity.list_accepted();
+                Ok(identity)
+            }
+            Err(error) => {
+                Err(Unreadable { cause: causes(&error), last_revocation: last_revocation_in(spec) })
+            }
+        }
+    }
+
     /// Takes in what has been seen since this was stored.
     pub fn merge(&mut self, news: &Self) {
-        let known: HashSet<_> = self.certificates.iter().map(|certificate| certificate.sha256).collect();
-        self.certificates.extend(news.certificates.iter().filter(|it| !known.contains(&it.sha256)).cloned());
-        self.certificates.sort_by_key(|certificate| certificate.issued_at);
+        self.merge_unwritten(news);
+        self.accept_descendants();
+    }
+
+    /// The same for news that is only being collected. What a revocation accepts is for the whole record to say.
+    pub(super) fn merge_unwritten(&mut self, news: &Self) {
         self.bootstrapped_at = self.bootstrapped_at.max(news.bootstrapped_at);
         self.superseded_by = self.superseded_by.max(news.superseded_by);
-        news.forgotten.into_iter().for_each(|more| self.forget(more));
-        self.trace();
+        if let Some(forgotten) = news.forgotten {
+            self.forget(forgotten);
+        }
+        self.add_certificates(&news.certificates);
+        self.add_revocations(&news.revocations);
     }
 
     pub(super) fn forget(&mut self, more: Forgotten) {
-        let known = self.forgotten.get_or_insert(more);
-        (known.origin, known.not_after) =
-            (known.origin.min(more.origin), known.not_after.max(more.not_after));
+        let forgotten = self.forgotten.get_or_insert(more);
+        forgotten.origin = forgotten.origin.min(more.origin);
+        forgotten.not_after = forgotten.not_after.max(more.not_after);
+    }
+
+    /// Whether there is nothing in it that is worth an object.
+    pub fn is_empty(&self) -> bool {
+        self.certificates.is_empty() && self.revocations.is_empty() && self.forgotten.is_none()
     }
 
     pub fn state_of(&self, certificate: &Certificate, now: Timestamp) -> State {
-        match certificate {
-            Certificate { not_after, .. } if *not_after < now => State::Expired,
-            Certificate { signer: Signer::Client, origin, .. } if self.revokes(*origin) => State::Revoked,
-            Certificate { retired: true, .. } => State::Retired,
-            Certificate { origin, .. } if self.supersedes(*origin) => State::Superseded,
-            _ => State::Valid,
+        if certificate.not_after < now {
+            State::Expired
+        } else if certificate.signer == Signer::Client && self.revokes(certificate) {
+            State::Revoked
+        } else if certificate.retired {
+            State::Retired
+        } else if self.supersedes(certificate.origin) {
+            State::Superseded
+        } else {
+            State::Valid
         }
+    }
+
+    /// Whether it is of a line that has been neither revoked nor superseded.
+    pub(super) fn counts(&self, certificate: &Certificate) -> bool {
+        !self.revokes(certificate) && !self.supersedes(certificate.origin)
     }
 
     /// The one that its kubelet is taken to use, expired or not.
     pub fn current(&self, signer: Signer) -> Option<&Certificate> {
-        let counts = |it: &&Certificate| !self.revokes(it.origin) && !self.supersedes(it.origin);
-        self.certificates.iter().rev().filter(counts).find(|certificate| certificate.signer == signer)
+        self.certificates.iter().rfind(|certificate| certificate.signer == signer && self.counts(certificate))
     }
 
     /// Works out what `kubectl get` shows.
     pub fn summarise(&mut self, now: Timestamp) {
         let states = self.certificates.iter().map(|certificate| self.state_of(certificate, now));
         self.state = if self.is_barred() { Some(State::Revoked) } else { states.max() };
-        let ends = Signer::ALL.into_iter().filter_map(|signer| Some(self.current(signer)?.not_after));
-        self.next_expiry = ends.filter(|end| *end >= now).min();
-        self.machine = self.certificates.iter().rev().find_map(|certificate| certificate.machine.clone());
+        let in_use = Signer::ALL.into_iter().filter_map(|signer| self.current(signer));
+        self.next_expiry = in_use.map(|certificate| certificate.not_after).filter(|end| *end >= now).min();
+        if let Some(machine) = self.certificates.iter().rev().find_map(|newest| newest.machine.clone()) {
+            self.machine = Some(machine);
+        }
+    }
+
+    /// Whether it is that machine's, as far as is known.
+    pub fn may_be_of(&self, machine: &str) -> bool {
+        self.machine.as_ref().is_none_or(|own| own.eq_ignore_ascii_case(machine))
+    }
+}
+
+/// A `spec` with a value that this release does not understand.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{cause}")]
+pub struct Unreadable {
+    cause: String,
+    last_revocation: Option<Box<Revocation>>,
+}
+
+impl Unreadable {
+    /// As much of it as can be read and must not be lost. A revocation that cannot be read counts as a bar.
+    pub(super) fn salvage(&self) -> Identity {
+        let revocations = Vec::from_iter(self.last_revocation.as_deref().cloned());
+        Identity { revocations, ..Identity::default() }
+    }
+}
+
+fn last_revocation_in(spec: &str) -> Option<Box<Revocation>> {
+    let spec: Value = serde_json::from_str(spec).ok()?;
+    let last = items_at(&spec, "/revocations").last()?;
+    match Revocation::deserialize(last) {
+        // With no list of what it accepts, it would shut the rejoined machine out.
+        Ok(revocation) if revocation.lifted_at.is_some() && revocation.until.is_none() => None,
+        Ok(revocation) => Some(revocation.into()),
+        Err(_) => Some(Box::default()),
     }
 }
 
@@ -113,7 +187,7 @@ impl Identity {
 pub struct NodeIdentity {
     pub meta: Meta,
     /// One that cannot be read is never written over, and does not spoil the list that it is in.
-    pub identity: Result<Identity, String>,
+    pub identity: Result<Identity, Unreadable>,
 }
 
 #[derive(Deserialize)]
@@ -124,8 +198,7 @@ struct Wire {
 
 impl From<Wire> for NodeIdentity {
     fn from(Wire { metadata, spec }: Wire) -> Self {
-        let identity = serde_json::from_str(spec.as_ref().map_or("{}", |spec| spec.get()));
-        Self { meta: metadata, identity: identity.map_err(|error| crate::text::causes(&error)) }
+        Self { meta: metadata, identity: Identity::read(spec.as_ref().map_or("{}", |spec| spec.get())) }
     }
 }
 

@@ -1,20 +1,33 @@
 //! Every kubelet certificate that was issued, whose it is, and whether it still counts.
+//!
+//! A *line* is a bootstrap's certificate and all that were asked for with it, or with one of its renewals.
+//! Revoking and superseding take whole lines.
 
+mod arrivals;
 mod book;
 mod certificate;
 mod figures;
 mod identity;
+mod lineage;
 mod retention;
 mod retirement;
+mod revocation;
 mod revocation_set;
+mod room;
+mod survey;
+mod unknown_fields;
 mod withdrawal;
 
-pub use book::{Book, Stored, Survey};
+pub use book::{Book, Loss, Stored};
 pub use certificate::{Certificate, Issued, Proven, State};
 pub use figures::Figures;
-pub use identity::{Identity, NodeIdentity};
+pub use identity::{Identity, NodeIdentity, Unreadable};
 pub use retirement::Surroundings;
-pub use revocation_set::{Refusal, Refusals};
+pub use revocation::{Order, Revocation};
+pub use revocation_set::{RevocationSet, Scope};
+pub use room::Unsigned;
+pub use survey::Survey;
+pub use unknown_fields::rewrite;
 pub use withdrawal::Withdrawal;
 
 #[cfg(test)]

@@ -2,14 +2,19 @@
 
 use std::collections::HashMap;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
-use super::certificate::US;
-use super::identity::Bootstrap;
+use super::certificate::{US, USUAL_LIFETIME};
+use super::identity::{Bootstrap, Forgotten, Registration};
 use super::{Certificate, Identity};
-use crate::fleet::{Entry, Health, Inventory, Purpose, Resolution};
-use crate::model::Node;
-use crate::text::{Quoted, printable};
+use crate::fleet::{Entry, Fleet, Health, Inventory, Purpose, Resolution};
+use crate::model::{Fingerprint, Node};
+use crate::text::{Quoted, clip, printable};
+
+/// A Node that is created within this time of a bootstrap is that bootstrap's.
+const TIME_TO_REGISTER: SignedDuration = SignedDuration::from_mins(10);
+/// Of a machine's node names, so many are noted on each of its records.
+const OTHER_NAMES: usize = 64;
 
 /// What the ledger is held against.
 #[derive(Clone, Copy)]
@@ -68,15 +73,20 @@ impl<'a> Surroundings<'a> {
     /// What to do about a [`Self::departure`].
     pub fn remedy(&self, node: &Node) -> String {
         let name = printable(&node.meta.name);
-        let revoke = self.inventory.policy.ledger.map(|_| format!("`csr-warden revoke {name}` and "));
-        format!(
-            "list the machine again, or drain the Node and run {}`kubectl delete node {name}`",
-            revoke.unwrap_or_default()
-        )
+        let command =
+            if self.inventory.policy.ledger.is_some() { "csr-warden revoke" } else { "kubectl delete node" };
+        format!("list the machine again, or drain the Node and run `{command} {name}`")
     }
 
     pub(super) fn attribute(&self, node: &str, certificate: &mut Certificate) {
-        let Some(entry) = self.machine_of(node).filter(|_| certificate.machine.is_none()) else { return };
+        let Some(entry) = self.machine_of(node) else { return };
+        if let Some(machine) = &certificate.machine {
+            // Many machines get their providerID only after they have joined.
+            if certificate.provider_id.is_none() && **machine == entry.machine.name {
+                certificate.provider_id = entry.provider_id().map(Into::into);
+            }
+            return;
+        }
         certificate.machine = Some(entry.machine.name.as_str().into());
         // Another approver may have served the predecessor, whose Node is still there.
         let predecessor = self.nodes.get(node).filter(|its| self.inventory.fleet.is_predecessors(entry, its));
@@ -115,14 +125,97 @@ impl<'a> Surroundings<'a> {
 }
 
 impl Identity {
-    /// Brings it up to date with the inventory and the time.
+    /// Brings it up to date with the inventory, the Nodes and the time.
     pub fn assess(&mut self, node: &str, around: Surroundings) {
-        let unexpired = self.certificates.iter_mut().filter(|it| it.not_after >= around.now);
-        for certificate in unexpired.filter(|_| around.is_whole()) {
-            around.attribute(node, certificate);
-            let Certificate { machine, provider_id, .. } = certificate;
-            certificate.retired = around.has_left(node, machine.as_deref(), provider_id.as_deref());
+        if let Some(present) = around.nodes.get(node) {
+            self.note_unrecorded_key(present, around.now);
+            self.note_registration(present);
+        }
+        if around.is_whole() {
+            self.follow_inventory(node, around);
         }
         self.summarise(around.now);
+        if around.is_whole() {
+            self.note_other_names(node, around);
+        }
+    }
+
+    /// A Node with no client certificate here has one that the ledger never saw, and that may outlive it.
+    fn note_unrecorded_key(&mut self, node: &Node, now: Timestamp) {
+        let is_noted = self.forgotten.is_some_and(|forgotten| forgotten.not_after >= now);
+        if is_noted || self.client_certificates().any(|certificate| certificate.not_after >= now) {
+            return;
+        }
+        let Some(origin) = node.meta.creation_timestamp else { return };
+        let Ok(not_after) = Timestamp::from_second(now.as_second() + USUAL_LIFETIME.as_secs()) else {
+            return;
+        };
+        self.forgotten = Some(Forgotten { origin, not_after });
+    }
+
+    /// Only the first Node after a bootstrap counts. A stolen key could make a later one with any providerID.
+    fn note_registration(&mut self, node: &Node) {
+        let (Some(bootstrap), Some(created_at), Some(provider_id)) =
+            (self.superseded_by, node.meta.creation_timestamp, &node.provider_id)
+        else {
+            return;
+        };
+        let origin = bootstrap.issued_at;
+        let is_noted = self.registered.as_ref().is_some_and(|registered| registered.origin == origin);
+        if !is_noted && (SignedDuration::ZERO..=TIME_TO_REGISTER).contains(&created_at.duration_since(origin))
+        {
+            self.registered =
+                Some(Registration { origin, provider_id: clip(provider_id.clone(), 512).into() });
+        }
+    }
+
+    /// The line whose Node registered as this machine.
+    fn line_registered_as(&self, entry: &Entry, fleet: &Fleet) -> Option<Timestamp> {
+        let registered = self.registered.as_ref()?;
+        fleet.has_id(entry, Some(&registered.provider_id))?.then_some(registered.origin)
+    }
+
+    fn follow_inventory(&mut self, node: &str, around: Surroundings) {
+        let entry = around.machine_of(node);
+        let own_line = entry.and_then(|entry| self.line_registered_as(entry, &around.inventory.fleet));
+        for certificate in &mut self.certificates {
+            if certificate.not_after < around.now {
+                continue;
+            }
+            // The inventory still had the predecessor when this one joined.
+            if let Some(entry) = entry.filter(|_| own_line == Some(certificate.origin)) {
+                certificate.machine = Some(entry.machine.name.as_str().into());
+                certificate.provider_id = entry.provider_id().map(Into::into);
+            }
+            around.attribute(node, certificate);
+            certificate.retired =
+                around.has_left(node, certificate.machine.as_deref(), certificate.provider_id.as_deref());
+        }
+    }
+
+    fn note_other_names(&mut self, node: &str, around: Surroundings) {
+        match around.machine_of(node) {
+            Some(entry) if self.may_be_of(&entry.machine.name) || self.certificates.is_empty() => {
+                self.machine = Some(entry.machine.name.as_str().into());
+                self.other_names = around.namesakes(node).skip(1).take(OTHER_NAMES).map(Into::into).collect();
+            }
+            // Its machine has gone. The names are kept for a late `revoke`, until another machine has them.
+            _ => self.other_names.retain(|name| around.machine_of(name).is_none()),
+        }
+    }
+
+    /// The providerID that a credential is recorded under, if that is not the machine's which has the name now.
+    pub fn predecessor_behind(
+        &self,
+        credential: Option<Fingerprint>,
+        entry: &Entry,
+        fleet: &Fleet,
+        now: Timestamp,
+    ) -> Option<&str> {
+        let witness = self.witness_of(credential, now)?;
+        let provider_id = witness.provider_id.as_deref()?;
+        let is_another = fleet.has_id(entry, Some(provider_id)) == Some(false)
+            && self.line_registered_as(entry, fleet) != Some(witness.origin);
+        is_another.then_some(provider_id)
     }
 }

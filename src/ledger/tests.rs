@@ -9,6 +9,9 @@ use super::identity::Bootstrap;
 use super::*;
 use crate::model::Fingerprint;
 use crate::policy::Signer;
+use crate::text::limits;
+
+const YEAR: usize = 365 * 24 * 60 * 60;
 
 fn at(second: usize) -> Timestamp {
     Timestamp::from_second(second as i64).unwrap()
@@ -34,16 +37,18 @@ fn issued(n: usize, second: usize, parent: Option<usize>) -> Identity {
     let certificate = Certificate {
         signer: Signer::Client,
         sha256: id(n),
-        not_after: at(1_000_000),
+        not_after: at(second + YEAR),
         issued_at: time,
         requested_with: parent.map(id),
         origin: at(second - usize::from(parent.is_some())),
         orphan: parent.is_some(),
         bootstrap_key: parent.is_none().then(|| id(n)),
+        key: parent.is_some().then(|| id(n)),
         machine: None,
         provider_id: None,
         retired: false,
         details: Some(details.into()),
+        left_out_bytes: 0,
     };
     Identity {
         bootstrapped_at: parent.is_none().then_some(time),
@@ -51,6 +56,24 @@ fn issued(n: usize, second: usize, parent: Option<usize>) -> Identity {
         certificates: vec![certificate],
         ..Identity::default()
     }
+}
+
+fn order(second: usize, rejoin: bool) -> Order {
+    Order { at: at(second), rejoin, ..Order::default() }
+}
+
+/// Whether the decision, and whether admission, takes certificate `n`.
+fn accepts(identity: &Identity, n: usize, now: Timestamp) -> [bool; 2] {
+    let by_admission = identity.refusal(now).is_none_or(|refusal| refusal.certificates.contains(&id(n)));
+    [identity.revocation_of(Some(id(n)), now).is_none(), by_admission]
+}
+
+/// Certificate 0 is revoked at second 20, and certificate 1 rejoins at second 30.
+fn rejoined() -> Identity {
+    let mut identity = issued(0, 10, None);
+    identity.revoke(&order(20, true));
+    identity.merge(&issued(1, 30, None));
+    identity
 }
 
 proptest! {
@@ -61,79 +84,138 @@ proptest! {
         steps in prop::collection::vec((prop::option::weighted(0.7, 0..100usize), 0..2usize, any::<u8>()), 1..14),
         revoked_at in 5..25usize,
     ) {
-        let (mut second, mut roots, mut news) = (10, Vec::new(), Vec::new());
+        let mut second = 10;
+        let mut roots: Vec<(usize, usize)> = Vec::new();
+        let mut news = Vec::new();
         for (n, (parent, pause, place)) in steps.into_iter().enumerate() {
             let parent = parent.filter(|_| n > 0).map(|parent| parent % n);
             second += pause;
-            roots.push(parent.map_or(second, |parent| roots[parent]));
-            news.push((place, issued(n, second, parent)));
+            roots.push(parent.map_or((n, second), |parent| roots[parent]));
+            news.push((place, n, issued(n, second, parent)));
         }
-        news.sort_by_key(|(place, _)| *place);
-        let (mut identity, now) = (Identity::default(), at(100));
-        identity.revoke(at(revoked_at));
-        news.iter().for_each(|(_, news)| identity.merge(news));
+        news.sort_by_key(|(place, ..)| *place);
+        let mut identity = Identity::default();
+        identity.revoke(&order(revoked_at, true));
+        for (.., news) in &news {
+            identity.merge(news);
+        }
 
-        let last = roots.iter().copied().max().unwrap();
-        for (n, root) in roots.into_iter().enumerate() {
-            let wanted = match () {
-                () if last <= revoked_at => Some(Withdrawal::Name(at(revoked_at))),
-                () if root <= revoked_at => Some(Withdrawal::Revoked(at(revoked_at))),
-                () => (root < last).then_some(Withdrawal::Superseded(at(last))),
-            };
-            prop_assert_eq!(identity.withdrawal(Some(id(n)), now), wanted);
-            prop_assert_eq!(identity.refusal(now).is_some_and(|it| it.covers(Some(id(n)))), root <= revoked_at);
+        let is_allowed = |n: &usize| roots[*n].0 == *n && roots[*n].1 > revoked_at;
+        let rejoin = news.iter().map(|(_, n, _)| *n).find(is_allowed);
+        let last = roots.iter().map(|(_, second)| *second).max().unwrap();
+        for (n, (root, began)) in roots.iter().enumerate() {
+            prop_assert_eq!(accepts(&identity, n, at(100)), [Some(*root) == rejoin; 2]);
+            prop_assert_eq!(identity.supersession_of(id(n), at(100)).is_some(), *began < last);
         }
     }
 }
 
 #[test]
 fn a_flood_of_renewals_hides_none_of_them_from_a_revocation() {
-    let (mut identity, now) = (issued(0, 10, None), at(2000));
-    for n in 1..700 {
-        identity.merge(&issued(n, 10 + n, Some(0)));
-        identity.trim(now);
+    const FLOOD: usize = 1300;
+    let mut identity = issued(0, 10, None);
+    let certificates = (1..FLOOD).flat_map(|n| issued(n, 10 + n, Some(0)).certificates).collect();
+    identity.merge(&Identity { certificates, ..Identity::default() });
+    identity.trim(at(2000));
+    assert!(identity.certificates.len() < FLOOD && identity.weight() <= limits::IDENTITY_BYTES);
+    identity.revoke(&order(1500, true));
+    identity.merge(&issued(FLOOD, 1501, None));
+    identity.trim(at(2000));
+    for n in [0, 1, FLOOD / 2, FLOOD - 1, FLOOD] {
+        assert_eq!(accepts(&identity, n, at(2000)), [n == FLOOD; 2], "{n}");
     }
-    assert!(identity.certificates.len() < 700);
-    identity.revoke(at(1000));
-    identity.merge(&issued(700, 1001, None));
-    let refusal = identity.refusal(now).unwrap();
-    for n in 0..=700 {
-        let is_withdrawn = identity.withdrawal(Some(id(n)), now).is_some();
-        assert_eq!([is_withdrawn, refusal.covers(Some(id(n)))], [n < 700; 2], "{n}");
+}
+
+#[test]
+fn the_set_stays_small_however_often_a_rejoined_node_renews_and_keeps_the_key_that_asks() {
+    let mut identity = rejoined();
+    for n in 2..100 {
+        identity.merge(&issued(n, 30 + n, Some(1)));
     }
+    assert_eq!(identity.refusal(at(200)).unwrap().certificates.len(), 17);
+    assert_eq!([1, 99].map(|n| accepts(&identity, n, at(200))), [[true; 2]; 2]);
 }
 
 #[test]
 fn a_late_approval_of_an_older_bootstrap_does_not_supersede_the_newer() {
-    let (mut identity, mut late) = (issued(0, 20, None), issued(1, 30, None));
+    let mut identity = issued(0, 20, None);
+    let mut late = issued(1, 30, None);
     late.superseded_by = Some(Bootstrap { requested_at: at(10), issued_at: at(30) });
     identity.merge(&late);
-    assert_eq!(identity.withdrawal(Some(id(0)), at(40)), None);
+    assert_eq!(identity.supersession_of(id(0), at(40)), None);
 }
 
 #[test]
-fn a_second_revocation_covers_a_bootstrap_that_was_not_recorded_yet_and_is_undone_alone() {
+fn an_unknown_credential_is_superseded_only_where_an_earlier_line_may_still_work() {
     let mut identity = issued(0, 10, None);
-    [20, 40, 41].into_iter().for_each(|second| identity.revoke(at(second)));
+    assert_eq!(identity.supersession_of(id(9), at(40)), None);
     identity.merge(&issued(1, 30, None));
-    assert!(identity.is_barred());
-    identity.undo();
-    assert_eq!(
-        [0, 1].map(|n| identity.withdrawal(Some(id(n)), at(50))),
-        [Some(Withdrawal::Revoked(at(20))), None]
-    );
+    assert_eq!(identity.supersession_of(id(9), at(40)), Some(Withdrawal::Superseded(at(30))));
+    assert_eq!(identity.supersession_of(id(9), at(YEAR + 20)), None);
 }
 
 #[test]
-fn a_certificate_that_is_known_only_from_a_short_lived_child_stays_revoked() {
-    let (mut identity, now) = (issued(1, 10, Some(0)), at(2_000_000));
-    identity.revoke(at(20));
-    let mut next = issued(2, 30, None);
-    next.certificates[0].not_after = now;
-    identity.merge(&next);
-    identity.abridge(now);
-    assert!(
-        identity.withdrawal(Some(id(0)), now).is_some() && identity.refusal(now).unwrap().covers(Some(id(0)))
+fn a_request_from_before_the_leave_or_for_an_old_key_lifts_no_bar() {
+    let mut identity = issued(0, 10, None);
+    identity.merge(&issued(1, 15, Some(0)));
+    identity.revoke(&order(20, true));
+    let mut early = issued(2, 30, None);
+    early.certificates[0].details.as_mut().unwrap().requested_at = at(20);
+    let mut for_old_key = issued(3, 31, None);
+    for_old_key.certificates[0].bootstrap_key = Some(id(1));
+    identity.merge(&early);
+    identity.merge(&for_old_key);
+    assert!(identity.is_barred());
+    identity.merge(&issued(4, 32, None));
+    assert_eq!([2, 3, 4].map(|n| accepts(&identity, n, at(40))[0]), [false, false, true]);
+}
+
+#[test]
+fn a_second_revocation_is_undone_alone_with_its_repeats() {
+    let mut identity = rejoined();
+    identity.revoke(&order(40, false));
+    identity.revoke(&order(40, true));
+    identity.merge(&issued(2, 50, None));
+    let before = identity.clone();
+    assert_eq!([0, 1, 2].map(|n| accepts(&identity, n, at(60))[0]), [false, false, true]);
+    identity.undo(&order(60, false));
+    // A replica that still has them does not bring them back.
+    identity.merge(&before);
+    assert_eq!([0, 1, 2].map(|n| accepts(&identity, n, at(60))[0]), [false, true, true]);
+}
+
+#[test]
+fn a_revocation_ends_only_when_every_other_certificate_must_have_expired() {
+    const DAY: usize = 24 * 60 * 60;
+    let mut identity = rejoined();
+    assert!(identity.refusal(at(YEAR + DAY)).is_some() && identity.refusal(at(YEAR + 3 * DAY)).is_none());
+
+    identity.merge(&issued(2, 100 * DAY, None));
+    assert!(identity.refusal(at(YEAR + 99 * DAY)).is_some(), "another approver's bootstrap still works");
+
+    let mut of_ten_years = issued(3, 200 * DAY, Some(1));
+    of_ten_years.certificates[0].not_after = at(200 * DAY + 10 * YEAR);
+    identity.merge(&of_ten_years);
+    assert!(identity.refusal(at(10 * YEAR)).is_some(), "an unseen one may last as long");
+
+    identity.revoke(&order(201 * DAY, false));
+    assert!(identity.refusal(at(100 * YEAR)).is_some(), "a bar has no end");
+}
+
+#[test]
+fn a_rewrite_keeps_the_fields_of_a_later_release() {
+    let mut stored = serde_json::json!(rejoined());
+    for place in ["", "/revocations/0", "/certificates/1", "/supersededBy"] {
+        stored.pointer_mut(place).unwrap()["ticket"] = place.into();
+    }
+    let mut identity = Identity::read(&stored.to_string()).unwrap();
+    identity.merge(&issued(2, 5, Some(0)));
+    let rewritten = rewrite(&stored, &identity);
+    let tickets = ["", "/revocations/0", "/certificates/2", "/supersededBy", "/certificates/0"]
+        .map(|place| rewritten.pointer(place).unwrap()["ticket"].as_str());
+    assert_eq!(
+        tickets,
+        [Some(""), Some("/revocations/0"), Some("/certificates/1"), Some("/supersededBy"), None]
     );
 }
 

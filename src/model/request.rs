@@ -3,7 +3,6 @@
 use std::net::IpAddr;
 use std::sync::{LazyLock, OnceLock};
 
-use aws_lc_rs::digest::{SHA256, digest};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use jiff::Timestamp;
@@ -84,15 +83,15 @@ fn der_of(encoded: &str) -> Option<Vec<u8>> {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Applicant {
     pub node: HostName,
-    /// The SHA-256 of the public key.
-    key: Vec<u8>,
+    /// Of its SubjectPublicKeyInfo.
+    pub key: Fingerprint,
 }
 
 impl Applicant {
     pub(super) fn peek(encoded: &str) -> Option<Self> {
         let der = der_of(encoded)?;
         let (content, key) = pkcs10::subject_and_key(&der).ok()?;
-        Some(Self { node: HostName::parse(content.node_name()?)?, key: digest(&SHA256, key).as_ref().into() })
+        Some(Self { node: HostName::parse(content.node_name()?)?, key: Fingerprint::of(key) })
     }
 }
 

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde::de::value::MapAccessDeserializer;
 use serde::de::{DeserializeOwned, MapAccess, Visitor};
 use serde_json::Value;
 use serde_saphyr::Spanned;
@@ -59,11 +60,43 @@ struct PolicyFile<K> {
     dns: DnsSettings,
     #[serde(default)]
     join: JoinSettings,
-    /// Record every certificate in NodeIdentity objects; `{}` takes the defaults. Default: off.
-    ledger: Option<LedgerSettings>,
+    /// Record every certificate in NodeIdentity objects; `false` turns that off. Default: on.
+    ledger: Option<LedgerKey>,
     /// The first whose `match` fits a machine is that machine's rule. Default: one that fits all.
     #[schemars(with = "Option<Vec<Rule>>")]
     rules: Option<Vec<Spanned<Rule>>>,
+}
+
+#[derive(JsonSchema)]
+#[schemars(untagged, inline)]
+enum LedgerKey {
+    Switch(bool),
+    Settings(LedgerSettings),
+}
+
+/// By hand, since an untagged enum would hide what is wrong with a setting.
+impl<'de> Deserialize<'de> for LedgerKey {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(LedgerKeyVisitor)
+    }
+}
+
+struct LedgerKeyVisitor;
+
+impl<'de> Visitor<'de> for LedgerKeyVisitor {
+    type Value = LedgerKey;
+
+    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("false, or a map with retention and maxNodes")
+    }
+
+    fn visit_bool<E>(self, is_on: bool) -> Result<LedgerKey, E> {
+        Ok(LedgerKey::Switch(is_on))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<LedgerKey, A::Error> {
+        LedgerSettings::deserialize(MapAccessDeserializer::new(map)).map(LedgerKey::Settings)
+    }
 }
 
 /// A map that keeps its order, since the earlier source names a machine.
@@ -159,7 +192,11 @@ impl Policy {
             reserved: file.reserved,
             dns: file.dns,
             join: file.join,
-            ledger: file.ledger,
+            ledger: match file.ledger {
+                Some(LedgerKey::Switch(false)) => None,
+                Some(LedgerKey::Switch(true)) | None => Some(LedgerSettings::default()),
+                Some(LedgerKey::Settings(settings)) => Some(settings),
+            },
             sources: crate::compat::policy::view(&sources),
             specs: sources,
             rules,

@@ -187,10 +187,10 @@ pub struct JoinSettings {
 
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
-pub(crate) struct LedgerSettings {
+pub struct LedgerSettings {
     /// How long a certificate is kept after it has expired. Default: 90d.
     pub retention: Span,
-    /// Past so many node names, the retired ones go, oldest first. Default: 20000.
+    /// Past so many node names, the retired ones that have no Node go, oldest first. Default: 20000.
     pub max_nodes: NonZeroUsize,
 }
 

@@ -29,7 +29,7 @@ fn blanks(path: &str, value: &Value, warnings: &mut Vec<String>) {
         }
         Value::String(text) if !text.trim().is_empty() => {}
         Value::Null if path == ".ledger" => {
-            warnings.push("ledger is blank, and so off; write `ledger: {}` to turn it on".into())
+            warnings.push("ledger is blank, and so on; write `ledger: false` to turn it off".into())
         }
         Value::Null | Value::String(_) => {
             let path = printable(path.trim_start_matches('.'));

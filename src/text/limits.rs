@@ -24,8 +24,14 @@ pub const RSA_BITS: usize = 8192;
 /// Bytes in a decision's message.
 pub const MESSAGE_BYTES: usize = 2000;
 
-/// Bytes of certificates in one NodeIdentity, at about 700 each.
-pub(crate) const IDENTITY_BYTES: usize = 384 * KIB;
+/// Bytes of one node's working client certificates in the ledger, at about 700 each. Past it, its renewals wait.
+pub(crate) const CLIENT_RECORD_BYTES: usize = 192 * KIB;
+/// The same for its serving certificates.
+pub(crate) const SERVING_RECORD_BYTES: usize = 384 * KIB;
+/// Bytes of certificates in one NodeIdentity, past which the expired ones go before their retention ends.
+pub(crate) const HISTORY_BYTES: usize = 384 * KIB;
+/// Bytes of certificates in one NodeIdentity at the most.
+pub(crate) const IDENTITY_BYTES: usize = 768 * KIB;
 /// The same for all that wait to be written to the ledger.
 pub(crate) const UNWRITTEN_BYTES: usize = 8 * MIB;
 

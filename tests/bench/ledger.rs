@@ -16,7 +16,7 @@ const NODES: usize = 5000;
 const BACKLOG: usize = 1000;
 const ROUNDS: usize = 8;
 const WITHOUT: &str =
-    "version: 1\nsigners: [serving, client]\nsources: {rack: {file: {path: machines.yaml}}}\n";
+    "version: 1\nsigners: [serving, client]\nsources: {rack: {file: {path: machines.yaml}}}\nledger: false";
 
 /// With no rate limit to speak of, so that certificates come as fast as approvals.
 fn signer(cluster: &Cluster) -> Process {
@@ -44,7 +44,7 @@ fn wait_recorded(cluster: &Cluster, certificates: usize) {
 }
 
 pub fn cost() {
-    let (cluster, with) = (Cluster::start(), format!("{WITHOUT}ledger: {{}}"));
+    let (cluster, with) = (Cluster::start(), WITHOUT.replace("ledger: false", ""));
     let _signer = signer(&cluster);
     cluster.apply_crds(include_str!("../../manifests/chart/files/crds.yaml"));
     workload::in_parallel(&Vec::from_iter(0..NODES), 8, |n| {

@@ -8,8 +8,7 @@ use lab::{
 
 const ADDRESS: &str = "192.0.2.21";
 const NODE: &str = "/api/v1/nodes/worker-1";
-const POLICY: &str =
-    "version: 1\nsources: {rack: {file: {path: machines.yaml}}}\nsigners: [serving, client]\nledger: {}";
+const POLICY: &str = "version: 1\nsources: {rack: {file: {path: machines.yaml}}}\nsigners: [serving, client]";
 const MACHINES: &str =
     "machines: [{name: worker-1, addresses: [192.0.2.21]}, {name: lazy, addresses: [192.0.2.22]}]";
 const CLIENT_CERTIFICATE: &str = "pki/kubelet-client-current.pem";
@@ -23,8 +22,7 @@ struct Site {
 impl Site {
     fn start(sealed: &Sealed, version: &str) -> Self {
         let cluster = Cluster::builder().version(version).signer().start();
-        let values =
-            json!({"policy": POLICY, "files": {"machines.yaml": MACHINES}, "enforce": {"enabled": true}});
+        let values = json!({"policy": POLICY, "files": {"machines.yaml": MACHINES}});
         let chart = concat!(env!("CARGO_MANIFEST_DIR"), "/manifests/chart");
         let mut helm = cluster.tool("helm");
         helm.args([
@@ -87,7 +85,8 @@ impl Site {
 
     /// Gives a way to ask for a token of a pod on the Node.
     fn add_pod(&self) -> impl Fn(&Api) -> u16 + use<> {
-        self.cluster.kubectl(&["create", "serviceaccount", "default"]);
+        let account = json!({"metadata": {"name": "default"}});
+        self.cluster.call("POST", "/api/v1/namespaces/default/serviceaccounts", Some(&account));
         let spec = json!({"nodeName": "worker-1", "containers": [{"name": "app", "image": "app", "imagePullPolicy": "Never"}]});
         let pod = self
             .cluster
@@ -120,28 +119,34 @@ fn whole_life(site: &Site) -> u16 {
 
     let (is_done, said) = site.run(&["revoke", "worker-1"]);
     assert!(is_done && said.contains("2 client certificates"), "{said}");
-    assert_eq!(said.contains("gives no credential ID"), site.cluster.version() == lab::OLD_KUBERNETES);
-    wait_for("a refused status report", || {
+    assert!(said.contains("deleted Node worker-1 and 1 pod"), "{said}");
+    wait_for("a refused Lease", || {
         kubelet
             .log()
             .lines()
-            .find(|line| line.contains("Error updating node status") && line.contains("has been revoked"))
+            .find(|line| line.contains("lease") && line.contains("has been revoked"))
             .map(drop)
     });
     assert_eq!([&first, &rotated].map(&token), [403; 2]);
-    rotated.get(NODE);
+    assert_eq!(site.cluster.find(NODE), None);
 
     drop(kubelet);
     fs::remove_dir_all(root.join("pki")).unwrap();
     fs::remove_file(root.join("kubeconfig")).unwrap();
-    site.cluster.delete(NODE);
     site.cluster.delete(CSRS);
     let kubelet = site.kubelet("cdefgh");
+    kubelet.wait_log("so its machine may not bootstrap");
+    let is_old = site.cluster.version() == lab::OLD_KUBERNETES;
+    assert_eq!(site.run(&["revoke", "worker-1", "--rejoin"]).0, !is_old);
+    if is_old {
+        assert!(site.run(&["revoke", "worker-1", "--rejoin", "--force"]).0);
+    }
     site.wait_status_reports();
     until("the new certificates", || {
         site.certs(&[], "/state") == ["revoked", "superseded", "revoked", "valid", "valid"]
     });
-    assert_eq!(token(&site.thief(&kubelet)), 201);
+    let token = site.add_pod();
+    until("the new pod to be known", || token(&site.thief(&kubelet)) == 201);
 
     let lazy =
         site.runtime.kubelet(&site.cluster, "lazy", "192.0.2.22").config("serverTLSBootstrap", json!(false));

@@ -163,6 +163,18 @@ groups:
           summary: A Node's {{ $labels.signer }} certificate is near its end or past it, and has not been renewed.
           runbook: docs/runbook.md#csrwardencertificateexpiring
 
+      # A replica that finds the loss as it starts has no earlier sample to increase from.
+      - alert: CsrWardenRevocationLost
+        expr: >-
+          max without (instance, pod) (
+          increase(csr_warden_lost_revocations_total{job="csr-warden"}[1h]) > 0
+          or (csr_warden_lost_revocations_total{job="csr-warden"} > 0
+          unless csr_warden_lost_revocations_total{job="csr-warden"} offset 1h))
+        labels: {severity: critical}
+        annotations:
+          summary: A revocation went from the ledger with no undo, and was put back.
+          runbook: docs/runbook.md#csrwardenrevocationlost
+
       - alert: CsrWardenRetiredNode
         expr: max without (instance, pod) (csr_warden_retired_nodes{job="csr-warden"}) > 0
         for: 30m

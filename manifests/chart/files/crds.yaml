@@ -29,18 +29,37 @@ spec:
                   enum: [valid, expired, retired, superseded, revoked]
                   description: Revoked while the name is barred, and otherwise the best state among the certificates.
                 nextExpiry: {type: string, format: date-time, description: When the first of those in use expires.}
+                otherNames: {type: array, items: {type: string}, description: That machine's other node names.}
                 revocations:
                   type: array
-                  description: One for each `csr-warden revoke`, oldest first.
+                  description: One for each `csr-warden revoke`, oldest first. The last is the one that counts.
                   items:
                     type: object
                     required: [at]
                     properties:
                       at: {type: string, format: date-time}
+                      by: {type: string, description: Who ran the command.}
+                      reason: {type: string}
+                      rejoin: {type: boolean, description: The first bootstrap that is asked for after `at` lifts the bar.}
                       liftedAt:
                         type: string
                         format: date-time
-                        description: Client certificates of an earlier origin are revoked. Until a bootstrap sets it, the name is barred.
+                        description: When that bootstrap was approved. Until then, the name takes no certificate at all.
+                      accepted:
+                        type: array
+                        items: {type: string, pattern: "^[0-9a-f]{64}$"}
+                        description: The sha256 of that bootstrap's certificate and of its renewals. Any other is refused.
+                      until: {type: string, format: date-time, description: When every other must have expired.}
+                undone:
+                  type: array
+                  description: The revocations that a person took back. One that goes in any other way is put back.
+                  items:
+                    type: object
+                    required: [revokedAt, at]
+                    properties:
+                      revokedAt: {type: string, format: date-time}
+                      at: {type: string, format: date-time}
+                      by: {type: string}
                 bootstrappedAt: {type: string, format: date-time, description: The machine's last bootstrap.}
                 supersededBy:
                   type: object
@@ -49,9 +68,16 @@ spec:
                   properties:
                     requestedAt: {type: string, format: date-time}
                     issuedAt: {type: string, format: date-time}
+                registered:
+                  type: object
+                  description: The providerID of the Node that followed the bootstrap of that origin.
+                  required: [origin, providerID]
+                  properties:
+                    origin: {type: string, format: date-time}
+                    providerID: {type: string}
                 forgotten:
                   type: object
-                  description: The earliest origin and latest expiry of the client certificates that had no room.
+                  description: The earliest origin and latest expiry of the client certificates that predate the ledger, or had no room.
                   required: [origin, notAfter]
                   properties:
                     origin: {type: string, format: date-time}
@@ -91,6 +117,7 @@ spec:
                         type: string
                         pattern: "^[0-9a-f]{64}$"
                         description: The hash of its public key, if it is a client certificate that no node asked for.
+                      key: {type: string, pattern: "^[0-9a-f]{64}$", description: The same for any other client certificate.}
                       machine: {type: string}
                       providerID: {type: string}
                       retired: {type: boolean, description: Its machine has left the inventory or been replaced.}
@@ -112,7 +139,7 @@ spec:
       schema:
         openAPIV3Schema:
           type: object
-          description: The ledger's revocations, for the admission policy. csr-warden rebuilds it from the NodeIdentities.
+          description: The ledger's revocations, for the admission policy. csr-warden keeps it and the NodeIdentities the same.
           properties:
             spec:
               type: object
@@ -125,3 +152,5 @@ spec:
                     properties:
                       refuse: {type: string, enum: [all, listed, unlisted], description: Which of the node's credentials.}
                       certificates: {type: array, items: {type: string, pattern: "^[0-9a-f]{64}$"}}
+                      since: {type: string, format: date-time, description: The revocation's time.}
+                      until: {type: string, format: date-time, description: When it ends.}

@@ -48,13 +48,12 @@
     (dict "namespace" .Release.Namespace "apiGroups" $leases "resources" (list "leases") "resourceNames" (list "csr-warden") "verbs" (list "get" "update"))
   ) -}}
 {{- end -}}
-{{- if $policy.keepsLedger -}}
-  {{- $ours := list "csr-warden.io" -}}
-  {{- $rules = concat $rules (list
-    (dict "apiGroups" $ours "resources" (list "nodeidentities") "verbs" (.Values.dryRun | ternary $read (list "get" "list" "watch" "create" "update" "delete")))
-    (dict "namespace" .Release.Namespace "apiGroups" $ours "resources" (list "revocationsets") "verbs" (.Values.dryRun | ternary (list "get") (list "get" "create" "update")))
-  ) -}}
-{{- end -}}
+{{- /* Under `ledger: false` too, since a revocation from before stays in force. */ -}}
+{{- $ours := list "csr-warden.io" -}}
+{{- $rules = concat $rules (list
+  (dict "apiGroups" $ours "resources" (list "nodeidentities") "verbs" (.Values.dryRun | ternary (list "get" "list" "watch") (list "get" "list" "watch" "create" "update" "delete")))
+  (dict "namespace" .Release.Namespace "apiGroups" $ours "resources" (list "revocationsets") "verbs" (.Values.dryRun | ternary (list "get") (list "get" "create" "update")))
+) -}}
 {{- if include "csr-warden.joins" . -}}
   {{- $rules = append $rules (dict "apiGroups" $core "resources" (list "nodes") "verbs" (list "patch")) -}}
 {{- end -}}

@@ -87,7 +87,7 @@ What the chart needs to know of the policy, as JSON:
 {{- range $policy.rules -}}
   {{- $setsNodes = or $setsNodes (.node | default dict | values | compact) -}}
 {{- end -}}
-{{- dict "signers" ($policy.signers | default (list "serving")) "sources" $sources "setsNodes" (not (empty $setsNodes)) "keepsLedger" (kindIs "map" $policy.ledger) | toJson -}}
+{{- dict "signers" ($policy.signers | default (list "serving")) "sources" $sources "setsNodes" (not (empty $setsNodes)) "keepsLedger" (ne (toString $policy.ledger) "false") | toJson -}}
 {{- end -}}
 
 {{/* The full names of the policy's signers, as a JSON list. */}}

@@ -76,7 +76,10 @@ fn terms(policy: &Policy, both_ask_dns: bool) -> Vec<Term> {
             Condition.many("waitForServingCertificate", "have a serving certificate to lose the join taint"),
             policy.join.wait_for_serving_certificate,
         ),
-        (Condition.many("ledger", "get past the ledger's revocations"), policy.ledger.is_some()),
+        (
+            Condition.many("ledger", "ask with a certificate that is not superseded or a replaced machine's"),
+            policy.ledger.is_some(),
+        ),
     ];
     terms.extend(flags.into_iter().filter(|(_, is_set)| *is_set).map(|(kind, _)| kind.of("")));
     terms.extend(policy.ledger.map(|ledger| {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::builder::BoolishValueParser;
 
-use super::check::read_book;
+use super::check::{read_book, require_readable};
 use super::output::{self, Format};
 use super::progress::during;
 use super::{Failure, Status, dumps};
@@ -81,7 +81,8 @@ pub async fn run(args: Args) -> Result<Status, Failure> {
     output::warnings(&not_seen);
 
     let now = objects.clock().await?.now();
-    let book = during("reading the ledger", read_book(&objects, &inventory.policy, now)).await;
+    let book = during("reading the ledger", read_book(&objects, now)).await?;
+    require_readable(&book, |_| true)?;
     let audit =
         examine(Input { inventory: &inventory, cluster: &cluster, bypasses: &bypasses, now }, &book, faults)
             .await;

@@ -8,10 +8,10 @@ use anstyle::Style;
 use futures::{StreamExt, TryStreamExt};
 use serde::{Deserialize, Serialize};
 
-use super::Args;
 use super::rows::{Row, columns, expiry};
+use super::{Args, Format, csv};
 use crate::audit::Sans;
-use crate::cli::output::{self, BAD, Format, GOOD};
+use crate::cli::output::{self, BAD, GOOD};
 use crate::cli::progress::{counting, during};
 use crate::cli::{Failure, Status};
 use crate::cluster::{Objects, Query};
@@ -54,17 +54,17 @@ impl Endpoint {
 }
 
 #[derive(Serialize)]
-struct Probed<'a> {
+pub(super) struct Probed<'a> {
     #[serde(flatten)]
-    row: Row<'a>,
-    probe: Outcome<'a>,
+    pub row: Row<'a>,
+    pub probe: Outcome<'a>,
 }
 
 #[derive(Serialize)]
-struct Outcome<'a> {
-    result: Finding,
-    address: Option<SocketAddr>,
-    detail: &'a str,
+pub(super) struct Outcome<'a> {
+    pub result: Finding,
+    pub address: Option<SocketAddr>,
+    pub detail: &'a str,
 }
 
 pub(super) async fn run(
@@ -121,6 +121,7 @@ pub(super) async fn run(
     match args.output {
         Format::Text => output::print(&table(&rows, verified, around))?,
         Format::Json => output::json(&rows)?,
+        Format::Csv => output::print(&csv::probes(&rows)?)?,
     }
     Ok(Status::fine_if(verified == rows.len()))
 }
@@ -141,7 +142,7 @@ fn row<'a>(
     recorded.unwrap_or(Row {
         node,
         machine,
-        signer: Signer::Serving,
+        signer: Some(Signer::Serving),
         serial: x509.map(|it| it.serial.as_str()),
         sha256: x509.map(|it| it.sha256),
         not_before: x509.map(|it| it.not_before),

@@ -10,15 +10,20 @@ use crate::cli::output::{BAD, DOUBTFUL, FAINT};
 use crate::ledger::{Certificate, Proven, State};
 use crate::model::Fingerprint;
 use crate::policy::{Signer, Span};
-use crate::text::{list, printable};
+use crate::text::{clip, list, printable};
+
+/// The state of a Node whose certificates the ledger has not seen.
+const UNRECORDED: &str = "unrecorded";
+/// A cell that is wider pushes the rest of its row along, and no other.
+const WIDEST_COLUMN: usize = 260;
 
 /// What is not known is `null`.
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Row<'a> {
     pub node: &'a str,
     pub machine: Option<&'a str>,
-    pub signer: Signer,
+    pub signer: Option<Signer>,
     pub serial: Option<&'a str>,
     pub sha256: Option<Fingerprint>,
     pub not_before: Option<Timestamp>,
@@ -27,18 +32,22 @@ pub(super) struct Row<'a> {
     pub addresses: &'a [String],
     pub requester: Option<&'a str>,
     pub approved_by: Option<&'a str>,
-    pub state: Option<State>,
+    pub state: Option<&'static str>,
     pub issued_at: Option<Timestamp>,
     pub proof: Option<&'a Proven>,
 }
 
 impl<'a> Row<'a> {
+    pub fn unrecorded(node: &'a str, machine: Option<&'a str>) -> Self {
+        Self { node, machine, state: Some(UNRECORDED), ..Self::default() }
+    }
+
     pub fn recorded(node: &'a str, certificate: &'a Certificate, state: State) -> Self {
         let details = certificate.details.as_deref();
         Self {
             node,
             machine: certificate.machine.as_deref(),
-            signer: certificate.signer,
+            signer: Some(certificate.signer),
             serial: details.map(|it| it.serial.as_str()),
             sha256: Some(certificate.sha256),
             not_before: details.map(|it| it.not_before),
@@ -47,7 +56,7 @@ impl<'a> Row<'a> {
             addresses: details.map_or(&[], |it| &it.addresses),
             requester: details.map(|it| it.requester.as_str()),
             approved_by: details.map(|it| it.approved_by.as_str()),
-            state: Some(state),
+            state: Some(state.as_str()),
             issued_at: Some(certificate.issued_at),
             proof: details.and_then(|it| it.proof.as_ref()),
         }
@@ -56,18 +65,18 @@ impl<'a> Row<'a> {
 
 pub(super) fn table(rows: &[Row], now: Timestamp) -> String {
     let cells = |row: &Row| {
-        let names = row.dns_names.iter().chain(row.addresses);
+        let names = row.dns_names.iter().chain(row.addresses).map(|name| clip(name.clone(), WIDEST_COLUMN));
         let style = match row.state {
-            Some(State::Revoked) => BAD,
-            Some(State::Retired) => DOUBTFUL,
-            Some(State::Expired | State::Superseded) => FAINT,
-            Some(State::Valid) | None => Style::new(),
+            Some("revoked") => BAD,
+            Some("retired" | UNRECORDED) => DOUBTFUL,
+            Some("expired" | "superseded") => FAINT,
+            _ => Style::new(),
         };
         let cells = [
             Some(row.node.into()),
             row.machine.map(Into::into),
-            Some(row.signer.as_str().into()),
-            row.state.map(|state| state.as_str().into()),
+            row.signer.map(|signer| signer.as_str().into()),
+            row.state.map(Into::into),
             row.issued_at.map(minute),
             row.not_after.map(|at| expiry(at, now)),
             row.approved_by.map(|by| row.proof.map_or(by.into(), |proof| format!("{by} ({})", proof.method))),
@@ -101,7 +110,9 @@ pub(super) fn columns<const N: usize>(
     let rows: Vec<_> = [(FAINT, header.map(String::from))].into_iter().chain(rows).collect();
     let mut widths = [0; N];
     for (_, cells) in &rows {
-        widths.iter_mut().zip(cells).for_each(|(width, cell)| *width = cell.chars().count().max(*width));
+        for (width, cell) in widths.iter_mut().zip(cells) {
+            *width = cell.chars().count().min(WIDEST_COLUMN).max(*width);
+        }
     }
     let line = |(style, cells): &(Style, [String; N])| {
         let text: String = cells.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")).collect();

@@ -1,206 +1,258 @@
+//! `csr-warden revoke`. It does all of its work itself, since the controller may be down, or on the revoked node.
+
 mod admission;
+mod names;
+mod records;
+mod report;
+mod workload;
 
+use std::io::{IsTerminal, Write, stdin};
 use std::path::PathBuf;
+use std::time::Duration;
 
-use jiff::{Timestamp, Unit};
-use kube::Client;
-use tokio::time::Instant;
+use jiff::Timestamp;
+use k8s_openapi::api::authentication::v1::SelfSubjectReview;
+use kube::{Api, Client};
+use tokio::time::{Instant, sleep_until};
 
-use super::certs::{NO_LEDGER, readable};
+use super::certs::NO_LEDGER;
 use super::progress::during;
 use super::{Failure, Status, output};
-use crate::cluster::{self, CallError, Clock, Objects, Query, Read, ReadError, Target, bounded};
+use crate::cluster::{CallError, Clock, Objects, Target, bounded};
 use crate::evidence::{PAUSE, PULSE};
-use crate::ledger::{Identity, State};
-use crate::model::{HostName, is_node_name};
-use crate::policy::Signer;
-use crate::sources::read_policy;
-use crate::text::{Quoted, count, nearest, printable};
+use crate::ledger::Order;
+use crate::text::clip;
+use admission::Admission;
+use names::{Known, Machine};
+use records::{Action, Change};
+use workload::Workload;
 
-/// The first whose API server says which certificate a request was made with.
+/// The first Kubernetes whose API server says which certificate a request was made with.
 const CREDENTIAL_IDS: u32 = 32;
-const BY_NAME: &str = "only its name can be barred: revoke without --superseded";
 /// Writes, for as long as the controller gets in between.
 const ATTEMPTS: usize = 10;
+const TEXT_BYTES: usize = 1000;
 
-/// Withdraw a node's client certificates, and bar its name until its machine joins again
+/// Shut a machine out: refuse its certificates, bar its node names, and delete its Node and pods
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  \
     csr-warden revoke worker-1 --dry-run\n  \
-    csr-warden revoke worker-1\n  \
+    csr-warden revoke worker-1 --reason stolen\n  \
+    csr-warden revoke worker-1 --rejoin\n  \
     csr-warden revoke worker-1 --undo")]
 pub struct Args {
-    /// The node's name, as `kubectl get nodeidentities` shows it
-    #[arg(value_parser = node_name)]
-    node: String,
-    /// Say what would be done, but write nothing
-    #[arg(long)]
-    dry_run: bool,
+    /// A node or a machine. All node names of that machine are barred
+    #[arg(value_parser = name)]
+    name: String,
+    /// Also let in the machine's next bootstrap. Give it now, or later when the machine is ready
+    #[arg(long, conflicts_with_all = ["undo", "superseded"])]
+    rejoin: bool,
     /// Only the certificates from before the machine's last bootstrap; the node that runs now is left alone
     #[arg(long, conflicts_with = "undo")]
     superseded: bool,
-    /// Take back the node's last revocation
+    /// Take back the last revocation
     #[arg(long)]
     undo: bool,
-    /// The controller's policy, to make sure that it keeps the ledger
+    /// Why, for the record
+    #[arg(long, value_name = "TEXT", conflicts_with = "undo")]
+    reason: Option<String>,
+    /// Leave the Node and its pods. The certificate can then still read their Secrets
+    #[arg(long, conflicts_with = "undo")]
+    keep_node: bool,
+    /// Go on with a name that nothing has, the last node that runs csr-warden, or --rejoin before Kubernetes 1.32
+    #[arg(long)]
+    force: bool,
+    /// Do not ask on a terminal
+    #[arg(short, long)]
+    yes: bool,
+    /// Say what would be done, but write nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// The controller's policy, to find a machine that the ledger has no record of
     #[arg(long, value_name = "FILE", env = "CSR_WARDEN_POLICY")]
     policy: Option<PathBuf>,
     #[command(flatten)]
     target: Target,
 }
 
-fn node_name(text: &str) -> Result<String, &'static str> {
+fn name(text: &str) -> Result<String, &'static str> {
     let name = text.strip_prefix("node/").unwrap_or(text);
-    is_node_name(name)
-        .then(|| name.into())
-        .ok_or("a node's name has only lower-case letters, digits, - and .")
+    if name.is_empty() || name.contains(|c: char| c == '/' || c.is_control()) {
+        return Err("that is not the name of a node or a machine");
+    }
+    Ok(name.into())
+}
+
+impl Args {
+    fn action(&self) -> Action {
+        if self.undo {
+            Action::Undo
+        } else if self.superseded {
+            Action::RevokeSuperseded
+        } else {
+            Action::Revoke
+        }
+    }
+}
+
+/// Why nothing was done, though the cluster could be read.
+#[derive(Debug, thiserror::Error)]
+enum Objection {
+    #[error(
+        "this API server gives no credential ID, so the old certificates would work again once the machine has \
+         joined\n  hint: give the machine a new node name, or upgrade to Kubernetes 1.32; --force goes on"
+    )]
+    RejoinWouldRevive,
+    #[error(
+        "no other node runs csr-warden, and nothing would decide requests until its pods start elsewhere\n  \
+         hint: move a replica first; --force goes on"
+    )]
+    LastController,
+    #[error("nothing was revoked")]
+    Declined,
 }
 
 pub async fn run(args: Args) -> Result<Status, Failure> {
-    let policy = args.policy.as_deref().filter(|_| !args.undo).map(read_policy).transpose()?;
-    if policy.is_some_and(|policy| policy.ledger.is_none()) {
+    let client = args.target.connect().await?;
+    let tells_credentials = tells_credentials(&client).await?;
+    if args.superseded && !tells_credentials {
         return Err(
-            "this policy has no `ledger`, so its controller would take no notice; add `ledger: {}`".into()
+            "this API server gives no credential ID, so it cannot tell old certificates from new\n  \
+                    hint: only the name can be barred: revoke without --superseded"
+                .into(),
         );
     }
-    let (client, node) = (args.target.connect().await?, args.node.as_str());
-    let tells_credentials = tells_credentials(&client).await;
-    if args.superseded && !tells_credentials {
-        return Err(format!("this API server gives no credential ID, so it cannot tell old certificates from new\n  hint: {BY_NAME}").into());
-    }
     let objects = Objects::Live(client.clone());
-    let all = match during("reading the ledger", objects.read(&Query::identities(), readable)).await {
-        Err(ReadError::NotServed(_)) => return Err(NO_LEDGER.into()),
-        all => all?,
+    let identities =
+        during("reading the ledger", objects.identities(|object| object)).await?.ok_or(NO_LEDGER)?;
+    let admission = Admission::find(&client).await?;
+    let policy = args.policy.as_deref().filter(|_| !args.undo);
+    let known = Known::gather(&objects, identities, admission.sets().await?, policy).await?;
+    let machine = match known.machine(&args.name, args.force) {
+        Ok(machine) => machine,
+        Err(unknown) => return Ok(refuse(&unknown)),
     };
-    warn_of_other_names(&client, node, &all).await;
-    let now = Clock::of(&client)
-        .await?
-        .now()
-        .round(jiff::TimestampRound::new().smallest(Unit::Second).mode(jiff::RoundMode::Trunc))?;
-    let change = again_on_conflict(async || {
-        let mut object = bounded(Read::identity(&client, node)).await?;
-        let before = object.value.clone();
-        match args {
-            Args { undo: true, .. } => object.value.undo(),
-            Args { superseded: true, .. } => object.value.revoke_superseded(now),
-            Args { .. } => object.value.revoke(now),
-        }
-        if args.superseded && object.value.refusal(now) == before.refusal(now) {
-            object.value = before.clone();
-        }
-        object.value.summarise(now);
-        if !args.dry_run && object.value.revocations != before.revocations {
-            bounded(object.save(&client, node)).await?;
-        }
-        Ok((before, object.value))
-    });
-    let (before, after) =
-        change.await.map_err(|error| format!("cannot change NodeIdentity {node}: {error}"))?;
-    output::print(&describe(&args, &before, &after, now))?;
-    let written = Instant::now();
 
-    let admission = admission::apply(&client, node, after.refusal(now), args.dry_run).await;
-    if let Err(problem) = &admission {
-        output::error(problem);
+    let mut workload = Workload::default();
+    if args.action() == Action::Revoke {
+        workload = during("reading the pods", Workload::read(&client, &machine)).await?;
+        output::print(&report::workload(&machine, &workload))?;
     }
-    if !args.undo && (after.is_barred() || before.revocations != after.revocations) {
-        output::print(&consequences(node, admission == Ok(true), tells_credentials))?;
+    if let Some(objection) = objection(&args, &workload, tells_credentials) {
+        return Ok(refuse(&objection));
     }
+    if !args.undo && !args.dry_run && !args.yes && stdin().is_terminal() && !confirms(&args, &machine)? {
+        return Ok(refuse(&Objection::Declined));
+    }
+
+    let clock = Clock::of(&client).await?;
+    let order = Order {
+        at: Timestamp::from_second(clock.now().as_second())?,
+        by: who_am_i(&client).await,
+        reason: args.reason.clone().map(|reason| clip(reason, TEXT_BYTES).into()),
+        rejoin: args.rejoin,
+    };
+    let changes = records::change(&client, &known, &machine, args.action(), order, args.dry_run).await?;
+    let written = Instant::now();
+    output::print(&report::changes(&args, &machine, &changes, clock.now()))?;
+    if args.dry_run {
+        if !args.undo && !admission.is_installed() {
+            output::warning(&admission::Fault::NotInstalled.to_string());
+        }
+        return Ok(Status::Fine);
+    }
+
+    let status = take_effect(&args, &admission, &workload, &changes, clock.now()).await?;
     // By then a controller has either seen the change, or stood still for long enough to ask again. And a bootstrap
-    // that follows is of a later second.
-    tokio::time::sleep_until(written + if args.dry_run { Default::default() } else { PAUSE + PULSE }).await;
-    Ok(Status::fine_if(admission.is_ok()))
+    // that follows is of a later second than the revocation.
+    let latest = changes.iter().filter_map(Change::revoked_at).max().unwrap_or_default();
+    let ahead = Duration::try_from(latest.duration_since(clock.at(written))).unwrap_or_default();
+    sleep_until(written + ahead + PAUSE + PULSE).await;
+    Ok(status)
+}
+
+fn refuse(why: &dyn std::error::Error) -> Status {
+    output::error(&why.to_string());
+    Status::NotFine
+}
+
+fn objection(args: &Args, workload: &Workload, tells_credentials: bool) -> Option<Objection> {
+    if args.force {
+        None
+    } else if args.rejoin && !tells_credentials {
+        Some(Objection::RejoinWouldRevive)
+    } else if workload.has_last_controller {
+        Some(Objection::LastController)
+    } else {
+        None
+    }
+}
+
+fn confirms(args: &Args, machine: &Machine) -> std::io::Result<bool> {
+    write!(std::io::stderr(), "{} [y/N] ", report::question(args, machine))?;
+    let mut answer = String::new();
+    stdin().read_line(&mut answer)?;
+    Ok(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
+}
+
+/// Admission goes first: a kubelet that could still write would make its Node again.
+async fn take_effect(
+    args: &Args,
+    admission: &Admission<'_>,
+    workload: &Workload,
+    changes: &[Change],
+    now: Timestamp,
+) -> Result<Status, Failure> {
+    let mut status = Status::Fine;
+    let is_revoked = !args.undo && changes.iter().any(Change::is_made);
+    let mut stops_writes = true;
+    match during("waiting for the API server", admission.apply(changes, now)).await {
+        Ok(()) => {}
+        Err(admission::Fault::NotInstalled) if !is_revoked => {}
+        Err(fault) => {
+            stops_writes = false;
+            status = refuse(&fault);
+        }
+    }
+    let mut stops_reads = false;
+    if args.action() == Action::Revoke && !args.keep_node {
+        match during("deleting the Node and its pods", workload.delete(admission.client)).await {
+            Ok(()) => {
+                stops_reads = true;
+                output::print(&report::deleted(workload))?;
+            }
+            Err(fault) => status = refuse(&fault),
+        }
+    }
+    if is_revoked {
+        output::print(&report::consequences(args, stops_writes, stops_reads))?;
+    }
+    Ok(status)
 }
 
 async fn again_on_conflict<T>(attempt: impl AsyncFn() -> Result<T, CallError>) -> Result<T, CallError> {
     for _ in 1..ATTEMPTS {
         match attempt().await {
-            Err(error) if error.code == Some(409) => {}
+            Err(error) if error.is_conflict() => {}
             done => return done,
         }
     }
     attempt().await
 }
 
-/// A mistyped name, or one of a machine's two, would leave a certificate working.
-async fn warn_of_other_names(client: &Client, node: &str, all: &[(String, Identity)]) {
-    let own = all.iter().find(|(name, _)| name == node).map(|(_, identity)| identity);
-    let machine = own.map_or(Some(node), |own| own.machine.as_deref());
-    let is_its = |other: &Identity| {
-        machine.zip(other.machine.as_deref()).is_some_and(|(a, b)| a.eq_ignore_ascii_case(b))
-    };
-    for (name, _) in all.iter().filter(|(name, other)| name != node && is_its(other) && !other.is_barred()) {
-        output::warning(&format!(
-            "that machine has certificates as {name} too; run `csr-warden revoke {name}`"
-        ));
+async fn tells_credentials(client: &Client) -> Result<bool, CallError> {
+    let version = bounded(client.apiserver_version()).await?;
+    Ok(version.minor.trim_end_matches('+').parse().is_ok_and(|minor: u32| minor >= CREDENTIAL_IDS))
+}
+
+/// As the API server knows the caller. Not knowing is no reason to leave a node in.
+async fn who_am_i(client: &Client) -> Option<Box<str>> {
+    let reviews = Api::<SelfSubjectReview>::all(client.clone());
+    match bounded(reviews.create(&Default::default(), &SelfSubjectReview::default())).await {
+        Ok(review) => Some(clip(review.status?.user_info?.username?, TEXT_BYTES).into()),
+        Err(error) => {
+            output::warning(&format!("the record will not say who ran this: {error}"));
+            None
+        }
     }
-    let Some(name) = HostName::parse(node).filter(|_| own.is_none()) else { return };
-    if matches!(cluster::node(client, &name).await, Ok(None)) {
-        let near = nearest(node, all.iter().map(|(name, _)| name.as_str()));
-        let hint = near.map(|near| format!("; did you mean {}?", Quoted(near))).unwrap_or_default();
-        output::warning(&format!("neither a Node nor the ledger has the name {}{hint}", Quoted(node)));
-    }
-}
-
-fn describe(args: &Args, before: &Identity, after: &Identity, now: Timestamp) -> String {
-    let is_revoked = |identity: &Identity, it| identity.state_of(it, now) == State::Revoked;
-    let clients = after.certificates.iter().filter(|it| it.signer == Signer::Client);
-    let changed: Vec<_> = clients.filter(|it| is_revoked(before, it) != is_revoked(after, it)).collect();
-    let machine =
-        after.machine.as_ref().map(|name| format!(" (machine {})", printable(name))).unwrap_or_default();
-    let (node, number) = (format!("{}{machine}", args.node), count(changed.len(), "client certificate"));
-    let verb = |done, dry| if args.dry_run { dry } else { done };
-    let head = match (args.undo, before.revocations.last()) {
-        (true, None) => format!("{node} is not revoked"),
-        (true, Some(last)) => {
-            format!(
-                "{} the revocation of {node} at {}, with {number}",
-                verb("took back", "would take back"),
-                last.at
-            )
-        }
-        (false, Some(last)) if before.is_barred() => format!("{node} was already revoked at {}", last.at),
-        (false, _) if before.revocations == after.revocations => {
-            format!(
-                "the ledger has no superseded certificate of {node} to revoke; if one that it never saw is about, {BY_NAME}"
-            )
-        }
-        (false, _) => {
-            let others = if after.is_barred() { ", and any other under that name" } else { "" };
-            format!("{} {node}: {number}{others}", verb("revoked", "would revoke"))
-        }
-    };
-    let lines =
-        changed.iter().map(|it| format!("  sha256 {}, which expires at {}\n", it.sha256, it.not_after));
-    format!("{head}\n{}", lines.collect::<String>())
-}
-
-async fn tells_credentials(client: &Client) -> bool {
-    let minor = bounded(client.apiserver_version()).await.map(|version| version.minor).unwrap_or_default();
-    minor.trim_end_matches('+').parse().is_ok_and(|minor: u32| minor >= CREDENTIAL_IDS)
-}
-
-fn consequences(node: &str, is_enforced: bool, tells_credentials: bool) -> String {
-    let writes = match is_enforced {
-        true => {
-            "  - every write to the API server: its Node's status, CSRs and service account tokens\n\nThis does not stop:"
-        }
-        false => {
-            "\nThis does not stop:\n  - its writes to the API server, or another approver; that needs enforce.enabled"
-        }
-    };
-    let old = match tells_credentials {
-        true => "a certificate that the ledger never saw, once the machine has joined again",
-        false => {
-            "any of them once the machine has joined again: this API server gives no credential ID, so only\n    the name is barred"
-        }
-    };
-    format!(
-        "\nWhile the controller's policy has `ledger`, this stops:\n  - csr-warden's approval of its renewals and serving certificates\n{writes}\n  \
-         - reading, as of the Secrets of its pods: drain the Node by deleting them with --force,\n    and rotate those Secrets\n  \
-         - its serving certificate, and the tokens that it already has, until they expire\n  \
-         - a bootstrap token from joining as the machine, while the inventory lists it\n  - {old}\n\n\
-         To take it back: csr-warden revoke {node} --undo\n"
-    )
 }

@@ -140,7 +140,7 @@ async fn run_file(path: &Path) -> Result<Vec<Outcome>, Failure> {
     let answers = ask_all(loaded, &objects, |source| given.get(&source.name).cloned().map(Ok)).await;
     let (inventory, skipped) = assemble(policy, answers);
     warn_of_sources(&inventory, &skipped);
-    let book = read_book(&objects, &inventory.policy, now).await;
+    let book = read_book(&objects, now).await?;
     let facts = Facts { ledger: Some(Ledger::just_read(&book)), ..Facts::new(&inventory, &cluster, now) };
 
     let requests = Vec::from_iter(cases.value.iter().map(|case| case.value.request(&inventory.policy, now)));

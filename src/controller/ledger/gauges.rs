@@ -1,7 +1,7 @@
 //! The metrics of certificates that have been approved.
 
 use jiff::Timestamp;
-use prometheus::{IntGauge, IntGaugeVec};
+use prometheus::{IntCounter, IntGauge, IntGaugeVec};
 
 use crate::controller::telemetry::Metrics;
 use crate::ledger::{Figures, State};
@@ -11,6 +11,7 @@ pub(in crate::controller) struct Gauges {
     certificates: IntGaugeVec,
     soonest_expiry: IntGaugeVec,
     overdue: IntGaugeVec,
+    pub(super) lost_revocations: IntCounter,
     /// These two need no ledger.
     pub unissued: IntGauge,
     pub retired_nodes: IntGauge,
@@ -32,6 +33,10 @@ impl Gauges {
                 "Time until a present Node's certificate expires.",
             )?,
             overdue: by_signer("overdue_certificates", "Present Nodes that should have renewed by now.")?,
+            lost_revocations: metrics.add_counter(
+                "lost_revocations_total",
+                "Revocations that went from the ledger with no undo.",
+            )?,
             unissued: plain(
                 "unissued_requests",
                 "CSRs that were approved over a minute ago and are not signed.",

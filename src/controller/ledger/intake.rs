@@ -12,11 +12,11 @@ use crate::model::Csr;
 use crate::text::clip;
 
 pub(in crate::controller) fn receive(context: &Context, csr: &Csr, status: &Status) {
-    if context.dry_run || !context.ledger.kept.borrow().is_on {
+    if context.dry_run {
         return;
     }
     let Some(issued) = Issued::read(csr, status, Reason::MachineVerified.as_str()) else {
-        if context.reporter.allows(&csr.request.username) {
+        if context.ledger.kept.borrow().is_recording() && context.reporter.allows(&csr.request.username) {
             warn!(
                 csr = clip(csr.meta.name.clone(), 253),
                 "an issued certificate names no node, and is not recorded"

@@ -56,11 +56,9 @@ impl Reconciler {
             waited_on: known.waited_on.as_deref(),
         });
         let kept = context.ledger.kept.borrow();
-        let ledger = inventory
-            .policy
-            .ledger
-            .map(|_| kept.evidence(&context, seen, knows_bootstraps, (!is_pending).then_some(now)));
-        let facts = Facts { inventory, cluster: &cluster, now, live, ledger };
+        let decided_at = (!is_pending).then_some(now);
+        let ledger = kept.evidence(&context, seen, knows_bootstraps, &self.unsigned, decided_at);
+        let facts = Facts { inventory, cluster: &cluster, now, live, ledger: Some(ledger) };
         let Judgement { decision, questions, waits_on } = judge(&csr.request, facts, &answers);
         let (verdict, reason, asks_ledger) =
             (decision.verdict, decision.ground(), questions.contains(&Question::Ledger));
@@ -96,6 +94,9 @@ impl Reconciler {
                     );
                 }
                 self.table.bootstraps.approved(&csr, now);
+                if kept.is_recording() {
+                    self.unsigned.approved(&csr.request, now);
+                }
             }
             return self.write(turn, csr, Writing::Decision(decision), seen);
         }

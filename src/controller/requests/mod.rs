@@ -31,6 +31,7 @@ use super::{Context, ledger};
 use crate::decision::{Reason, Verdict};
 use crate::evidence::Driver;
 use crate::fleet::Health;
+use crate::ledger::Unsigned;
 use crate::model::Outcome;
 use crate::policy::{Policy, Signer};
 use feed::{Feed, News};
@@ -62,6 +63,7 @@ struct Reconciler {
     /// After a long stretch of judging, reading goes first until then.
     rests_until: Instant,
     unissued: unissued::Unissued,
+    unsigned: Unsigned,
     list_began: Instant,
 }
 
@@ -88,6 +90,7 @@ pub(super) async fn run(context: Arc<Context>) {
         swept_under: Weak::new(),
         rests_until: Instant::now(),
         unissued: Default::default(),
+        unsigned: Unsigned::default(),
         list_began: Instant::now(),
     };
     loop {
@@ -130,6 +133,7 @@ pub(super) async fn run(context: Arc<Context>) {
             _ = chores.tick() => {
                 this.measure_waits();
                 this.table.bootstraps.prune(context.now());
+                this.unsigned.prune(context.now());
                 context.ledger.gauges.unissued.set(this.unissued.count(context.now()) as i64);
                 let ledger_lacks = kept.borrow().missed_at.is_some() && kept.borrow().book.is_half_empty();
                 if ledger_lacks || (may_judge && this.table.has_forgotten) {
@@ -172,6 +176,7 @@ impl Reconciler {
             News::Gone(Received { csr, .. }) => {
                 self.table.remove(&csr.meta.name);
                 self.unissued.gone(&csr);
+                self.unsigned.ended(&csr.request);
             }
             News::ListBegan => {
                 self.list_began = Instant::now();
@@ -203,6 +208,10 @@ impl Reconciler {
     fn take(&mut self, received: Received) {
         let csr = &received.csr;
         self.unissued.note(csr, self.context.now());
+        if csr.issued || matches!(csr.outcome, Outcome::Denied { .. }) {
+            self.unsigned.ended(&csr.request);
+        }
+        self.table.bootstraps.note_proof(&csr.request);
         received.signed.iter().for_each(|status| ledger::receive(&self.context, csr, status));
         if let Some(request) = nodes::ServingCsr::of(csr) {
             self.context.notify(Notice::ServingCsr(request));

@@ -110,10 +110,15 @@ impl Metrics {
             .inspect(Self::start_at_zero)
     }
 
+    pub(crate) fn add_counter(&self, name: &str, help: &str) -> Result<IntCounter> {
+        add(&self.registry, IntCounter::with_opts(opts(name, help))?)
+    }
+
     pub(crate) fn add_unwritable(&self) -> Result<IntCounter> {
-        let opts =
-            opts("unwritable_requests_total", "CSRs that were left because they cannot be written to.");
-        add(&self.registry, IntCounter::with_opts(opts)?)
+        self.add_counter(
+            "unwritable_requests_total",
+            "CSRs that were left because they cannot be written to.",
+        )
     }
 
     /// `increase()` misses a counter's first step unless the series was there before it.

@@ -42,7 +42,7 @@ pub(super) use dns::DnsFault;
 pub(super) use identity::IdentityFault;
 pub(super) use outage::Outage;
 pub(super) use request::{RequestFault, Reservation};
-pub(super) use revocation::RevocationFault;
+pub(super) use revocation::LedgerFault;
 pub(super) use serving::{AddressFault, NameFault};
 
 use super::Ground;

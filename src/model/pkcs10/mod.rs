@@ -47,12 +47,12 @@ pub fn parse_der(der: &[u8]) -> Result<Content, Malformed> {
     Ok(content)
 }
 
-/// The subject and the public key alone, with no check of the rest.
+/// The subject and the SubjectPublicKeyInfo alone, with no check of the rest.
 pub fn subject_and_key(der: &[u8]) -> Result<(Content, &[u8]), Malformed> {
     let (mut info, mut content) = (Reader::only(der, SEQUENCE)?.take(SEQUENCE)?, Content::default());
     info.take(INTEGER)?;
     read_subject(info.take(SEQUENCE)?, &mut content)?;
-    Ok((content, info.take(SEQUENCE)?.0))
+    Ok((content, info.element()?.whole))
 }
 
 fn read_subject(mut subject: Reader, content: &mut Content) -> Result<(), Malformed> {

@@ -51,7 +51,11 @@ fn dumps_give_the_report_that_the_cluster_gives(reader: &Reader) {
         Ran::of("none".as_ref(), cluster.scratch().path(), &Vec::from_iter(args.split_whitespace()))
     };
     let dumped = offline(&format!("{audit} -o json")).exits(1);
-    assert_eq!((dumped.out, &*dumped.err), (live.out, ""));
+    let no_ledger = "the input holds no NodeIdentity, so no node counts as revoked or retired";
+    let mut expected: lab::Value = serde_json::from_str(&live.out).unwrap();
+    expected["notSeen"] = json!([no_ledger]);
+    assert_eq!(serde_json::from_str::<lab::Value>(&dumped.out).unwrap(), expected);
+    assert_eq!(dumped.err, format!("warning: {no_ledger}\n"));
 
     std::fs::write(cluster.scratch().join("nodes.json"), kubectl("get nodes -o json")).unwrap();
     let lacking = ["no Service or EndpointSlice", "no ClusterRole or ClusterRoleBinding"];

@@ -17,7 +17,7 @@ fn a_host_key_enrolls_its_machine_once_and_as_the_kubelet_would_store_it() {
     };
     let machines = format!("machines:\n{}", keys.iter().enumerate().map(entry).collect::<String>());
     assert!(keys.iter().all(|key| machines.contains(&key.fingerprint())), "{machines}");
-    let warden = site.warden(&(policy("attestation: [ssh]") + "ledger: {}"), &machines).start();
+    let warden = site.warden(&policy("attestation: [ssh]"), &machines).start();
 
     for (n, key) in keys.iter().enumerate() {
         site.enroll(&format!("m{n}"), &["--host-key", text(&key.path())], 0);

@@ -105,25 +105,25 @@ fn a_copied_proof_neither_supersedes_nor_lifts_a_revocation_nor_rejoins() {
         assert!(site.expect_denied(&name, "AttestationFailed").message.contains("is older than"))
     };
     let policy = policy("attestation: [ssh], rejoinAttested: true");
-    let with_ledger = format!("{policy}\nledger: {{}}");
 
-    let warden = site.warden(&with_ledger, &machines("ant")).start();
+    let warden = site.warden(&policy, &machines("ant")).start();
     site.expect_approved(&made("ant", 0));
     spent(made("ant", 60));
     // A new controller has only the ledger to go by.
     lab::until("the record", || site.find("/apis/csr-warden.io/v1/nodeidentities/ant").is_some());
     warden.terminate();
     site.delete(CSRS);
-    let warden = site.warden(&with_ledger, &machines("ant")).start();
+    let warden = site.warden(&policy, &machines("ant")).start();
     spent(made("ant", 60));
     site.expect_approved(&made("ant", 0));
     warden.terminate();
 
-    let revocations = json!([{"at": jiff::Timestamp::now() - jiff::SignedDuration::from_secs(30)}]);
+    let revocations =
+        json!([{"at": jiff::Timestamp::now() - jiff::SignedDuration::from_secs(30), "rejoin": true}]);
     let spec = json!({"revocations": revocations, "certificates": []});
     let revoked = json!({"apiVersion": "csr-warden.io/v1", "kind": "NodeIdentity", "metadata": {"name": "bee"}, "spec": spec});
     site.post("/apis/csr-warden.io/v1/nodeidentities", &revoked);
-    let warden = site.warden(&with_ledger, &machines("bee")).start();
+    let warden = site.warden(&policy, &machines("bee")).start();
     spent(made("bee", 60));
     site.expect_approved(&made("bee", 0));
     warden.terminate();
@@ -133,6 +133,36 @@ fn a_copied_proof_neither_supersedes_nor_lifts_a_revocation_nor_rejoins() {
     let _warden = site.warden(&policy, &machines("cat")).start();
     site.expect_waiting(&made("cat", 60), "NodeExists");
     site.expect_approved(&made("cat", 0));
+}
+
+#[test]
+fn a_proof_that_is_dated_ahead_is_as_old_as_its_first_request() {
+    let (site, key) = (Site::start(), HostKey::new("ed25519"));
+    site.apply_crds(crate::ledger::CRDS);
+    let machines = listing(json!([{"name": "ant", "sshHostKeys": [key.public()]}]));
+    let start = || site.warden(&policy("attestation: [ssh]"), &machines).start();
+    let [approved, never_approved] = [0, 1].map(|_| {
+        let pem = Csr::bootstrap("ant").pem();
+        Csr::bootstrap("ant").with_pem(&pem).proof(key.prove(&pem, -250, &[]))
+    });
+    let spent = |copy: &Csr| {
+        assert!(site.expect_denied(&site.submit(copy), "AttestationFailed").message.contains("is older than"))
+    };
+    site.decide(&site.submit(&never_approved), false);
+    let warden = start();
+    site.wait_certificate(&site.submit(&approved));
+    std::thread::sleep(std::time::Duration::from_secs(2));
+    site.wait_certificate(&site.submit(&signed("ant", &key)));
+    spent(&approved);
+    spent(&never_approved);
+
+    // With the CSRs gone, the ledger knows the key.
+    let record = || site.get("/apis/csr-warden.io/v1/nodeidentities/ant");
+    lab::until("both records", || record()["spec"]["certificates"][1].is_object());
+    warden.terminate();
+    site.delete(CSRS);
+    let _warden = start();
+    spent(&approved);
 }
 
 #[test]

@@ -7,6 +7,7 @@ mod clock;
 mod faults;
 mod history;
 mod oracle;
+mod revocation;
 mod sources;
 mod world;
 
@@ -17,6 +18,7 @@ use std::time::{Duration, Instant};
 
 use lab::{CSRS, Cluster, PATIENCE};
 
+use crate::dice::Dice;
 use faults::Replicas;
 use history::{Ask, History, Recorder};
 use oracle::Oracle;
@@ -27,11 +29,16 @@ const STEP: Duration = Duration::from_millis(150);
 /// However slow the machine, a run has this many steps.
 const LEAST_STEPS: usize = 100;
 
-#[test]
-fn every_verdict_is_right_through_churn_and_faults() {
+fn seed_and_seconds() -> (u64, u64) {
     let setting = |name, default| std::env::var(name).map_or(default, |text| text.parse().expect(name));
     let (seed, seconds) = (setting("CHAOS_SEED", 1), setting("CHAOS_SECONDS", 0));
     println!("chaos: SEED={seed} CHAOS_SECONDS={seconds}");
+    (seed, seconds)
+}
+
+#[test]
+fn every_verdict_is_right_through_churn_and_faults() {
+    let (seed, seconds) = seed_and_seconds();
 
     let (cluster, recorder) = (Cluster::start(), Recorder::default());
     let sources = Sources::start(&cluster);
@@ -91,29 +98,4 @@ fn figures(history: &History) -> BTreeMap<String, usize> {
     });
     faults.chain(verdicts).for_each(|what| *figures.entry(what).or_default() += 1);
     figures
-}
-
-/// SplitMix64.
-struct Dice(u64);
-
-impl Dice {
-    fn below(&mut self, bound: usize) -> usize {
-        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let mixed = (self.0 ^ (self.0 >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-        ((mixed ^ (mixed >> 31)) % bound as u64) as usize
-    }
-
-    fn one_in(&mut self, count: usize) -> bool {
-        self.below(count) == 0
-    }
-
-    fn pick<T: Copy>(&mut self, from: &[T]) -> Option<T> {
-        from.get(self.below(from.len().max(1))).copied()
-    }
-
-    fn shuffled<T, const N: usize>(&mut self, mut items: [T; N]) -> [T; N] {
-        (1..N).for_each(|last| items.swap(last, self.below(last + 1)));
-        items
-    }
 }

@@ -3,9 +3,12 @@
 mod outages;
 mod probing;
 mod recording;
+mod rejoining;
 mod retention;
 mod revoking;
+mod room;
 mod stored;
+mod workloads;
 
 use std::ops::Deref;
 use std::path::PathBuf;
@@ -52,24 +55,39 @@ struct Ran {
 }
 
 impl Site {
-    fn start(enforce: bool) -> Self {
-        Self::on(Cluster::builder().signer().start(), enforce)
+    fn start() -> Self {
+        Self::on(Cluster::builder().signer().start())
     }
 
-    fn on(cluster: Cluster, enforce: bool) -> Self {
+    fn on(cluster: Cluster) -> Self {
         let site = Self { policy: cluster.scratch().write("policy.yaml", policy("{}")), cluster };
         site.scratch().write("machines.yaml", machines(&[ANT, BEE]));
-        site.install(enforce);
+        site.install_crds();
+        site.install(json!({}));
         until("the ledger to be served", || site.call("GET", IDENTITIES, None).is_success());
         site
     }
 
-    fn install(&self, enforce: bool) {
-        let files = json!({"machines.yaml": machines(&[ANT])});
-        crate::manifests::install(
-            self,
-            &json!({"policy": policy("{}"), "files": files, "enforce": {"enabled": enforce}}),
-        );
+    /// Admission finds a new CRD within 30 s, and at once if it was there before the first admission policy.
+    fn install_crds(&self) {
+        self.apply_crds(CRDS);
+        self.kubectl(&["label", "crd", "--all", "app.kubernetes.io/managed-by=Helm"]);
+        let owner = ["meta.helm.sh/release-name=csr-warden", "meta.helm.sh/release-namespace=csr-warden"];
+        self.kubectl(&["annotate", "crd", "--all", owner[0], owner[1]]);
+    }
+
+    /// With the chart's defaults for all but these values.
+    fn install(&self, mut values: Value) {
+        values["files"] = json!({"machines.yaml": machines(&[ANT])});
+        if values["policy"].is_null() {
+            values["policy"] = json!(crate::controller::policy(""));
+        }
+        crate::manifests::install(self, &values);
+    }
+
+    /// For a test of the decision, which sees no request that admission refuses.
+    fn remove_admission(&self) {
+        self.kubectl(&["delete", "validatingadmissionpolicybinding", "csr-warden-revoked"]);
     }
 
     /// Under the chart's access.
@@ -99,6 +117,14 @@ impl Site {
     fn revoke(&self, args: &[&str]) -> String {
         let ran = self.run(&[&["revoke"], args].concat());
         assert_eq!(ran.code, 0, "{ran:?}");
+        ran.out
+    }
+
+    /// With no admission policy, `revoke` says that the node can still write.
+    #[track_caller]
+    fn revoke_for_verdicts(&self, args: &[&str]) -> String {
+        let ran = self.run(&[&["revoke", "--keep-node"], args].concat());
+        assert!(ran.code == 1 && ran.err.contains("still takes that node's writes"), "{ran:?}");
         ran.out
     }
 
@@ -163,6 +189,16 @@ fn ask(who: &Api, csr: &Csr) -> String {
 fn next_second() {
     let second = jiff::Timestamp::now().as_second();
     until("the next second", || jiff::Timestamp::now().as_second() > second);
+}
+
+/// Whether admission lets the holder write.
+#[track_caller]
+pub fn may_write(cluster: &Cluster, node: &str, with: &Identity) -> bool {
+    let event = json!({"metadata": {"generateName": "e-"}, "involvedObject": {"kind": "Node", "name": node}});
+    let reply =
+        cluster.as_holder(with).call("POST", "/api/v1/namespaces/default/events?dryRun=All", Some(&event));
+    assert!(reply.is_success() || reply.body.to_string().contains("has been revoked"), "{reply:?}");
+    reply.is_success()
 }
 
 fn openssl(identity: &Identity, flags: &[&str]) -> String {

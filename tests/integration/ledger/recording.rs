@@ -10,8 +10,8 @@ fn issued_lines(warden: &Warden) -> Vec<Value> {
 
 #[test]
 fn every_certificate_is_recorded_once_whoever_approved_it_and_outlives_its_csr() {
-    let site = Site::start(false);
-    let first = site.warden().policy(&crate::controller::policy("")).start();
+    let site = Site::start();
+    let first = site.warden().policy(&policy("false")).start();
     let client = site.join("ant");
     let stray = site.obtain(None, Csr::serving("cat").dns("cat"), |name| site.decide(name, true));
     assert!(site.list(IDENTITIES).is_empty());
@@ -96,12 +96,16 @@ fn every_certificate_is_recorded_once_whoever_approved_it_and_outlives_its_csr()
 
 #[test]
 fn a_machine_that_leaves_or_is_replaced_is_reported_and_never_revoked() {
-    let site = Site::start(false);
+    let site = Site::start();
     let warden = site.warden().start();
     let (ant, bee) = (site.join("ant"), site.join("bee"));
     site.add_node("never-listed");
     site.wait_state(&bee, "valid");
-    assert_eq!(site.certs(&["--retired"]), (0, vec![]));
+    for question in [["--retired"].as_slice(), &["--expiring", "1d"]] {
+        let (code, rows) = site.certs(question);
+        assert_eq!((code, rows.len()), (1, 1));
+        assert_eq!((&rows[0]["node"], &rows[0]["state"]), (&json!("never-listed"), &json!("unrecorded")));
+    }
 
     site.list_machines(&warden, &[&ANT.replace("rack://1", "rack://9")]);
     let event = site.wait_event("bee", "MachineRetired");
@@ -111,13 +115,23 @@ fn a_machine_that_leaves_or_is_replaced_is_reported_and_never_revoked() {
     warden.wait_metric(CERTIFICATES, &[("signer", "client"), ("state", "retired")], 2.0);
     warden.wait_metric("csr_warden_retired_nodes", &[], 2.0);
     assert_eq!(site.events("never-listed"), []);
-    let (code, rows) = site.certs(&["--retired"]);
+    let (code, rows) = site.certs(&["--retired", "ant", "bee"]);
     assert_eq!((code, rows.len(), &rows[1]["machine"]), (1, 2, &json!("bee")));
     let audit: Value = serde_json::from_str(&site.run(&["audit", "-o", "json"]).out).unwrap();
     let subjects = Vec::from_iter(audit["findings"].as_array().unwrap().iter().map(|it| &it["subject"]));
     assert_eq!(subjects, ["ant", "bee"]);
     until("the column", || site.get(&format!("{IDENTITIES}/bee"))["spec"]["state"] == "retired");
     assert_eq!(site.find(SET), None);
+
+    // Nor does the old key renew as the successor, or get its address, once the old Node has gone.
+    site.delete("/api/v1/nodes/ant");
+    for key in [&ant, &ant.reencoded()] {
+        assert!(site.expect_revoked("ant", key).contains("rack://9"));
+        site.expect_denied(
+            &ask(&site.as_holder(key), &Csr::serving("ant").ip("192.0.2.1")),
+            "CertificateRevoked",
+        );
+    }
 
     site.list_machines(&warden, &[ANT, BEE]);
     warden.wait_metric(CERTIFICATES, &[("state", "valid")], 2.0);
@@ -134,6 +148,35 @@ fn a_machine_that_leaves_or_is_replaced_is_reported_and_never_revoked() {
     lab::holds_for("nothing retired", std::time::Duration::from_secs(1), || {
         warden.metric(CERTIFICATES, &[("state", "retired")]) == Some(0.0)
     });
+}
+
+#[test]
+fn a_machine_that_joins_ahead_of_the_inventory_is_not_taken_for_its_predecessor() {
+    let site = Site::start();
+    let warden = site.warden().start();
+    let successor = site.obtain(None, Csr::bootstrap("ant"), |_| {});
+    site.post("/api/v1/nodes", &json!({"metadata": {"name": "ant"}, "spec": {"providerID": "rack://9"}}));
+    until("the Node to be noted", || site.get(IDENTITIES).to_string().contains("rack://9"));
+    site.list_machines(&warden, &[&ANT.replace("rack://1", "rack://9")]);
+    warden.wait_metric("csr_warden_machines", &[], 1.0);
+    site.wait_state(&site.renew("ant", &successor), "valid");
+    site.wait_state(&successor, "valid");
+}
+
+#[test]
+fn whatever_another_approver_passes_is_shown_as_text_in_a_table_and_in_csv() {
+    let site = Site::start();
+    let _warden = site.warden().start();
+    let csr = Csr::serving("cat").dns("=1+1").dns(&"a".repeat(66_000));
+    site.wait_state(&site.obtain(None, csr, |name| site.decide(name, true)), "retired");
+    let table = site.run(&["certs"]);
+    assert!(table.code == 0 && table.out.len() < 2000, "{table:?}");
+
+    let text = site.run(&["certs", "-o", "csv"]).out;
+    let rows: Vec<std::collections::HashMap<String, String>> =
+        csv::Reader::from_reader(text.as_bytes()).deserialize().map(Result::unwrap).collect();
+    assert_eq!((rows.len(), rows[0]["node"].as_str(), rows[0]["state"].as_str()), (1, "cat", "retired"));
+    assert!(rows[0]["dnsNames"].starts_with("'=1+1 aaa"), "{text}");
 }
 
 #[test]

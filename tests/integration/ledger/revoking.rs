@@ -2,18 +2,10 @@
 
 use super::*;
 
-/// Whether admission lets the holder write its Node's status.
-#[track_caller]
-fn may_write(site: &Site, node: &str, with: &Identity) -> bool {
-    let path = format!("/api/v1/nodes/{node}/status");
-    let reply = site.as_holder(with).call("PATCH", &path, Some(&json!({"status": {"phase": "Running"}})));
-    assert!(reply.is_success() || reply.body.to_string().contains("has been revoked"), "{reply:?}");
-    reply.is_success()
-}
-
 #[test]
 fn a_revoked_node_is_denied_until_it_joins_again_and_its_old_certificates_for_good() {
-    let site = Site::start(false);
+    let site = Site::start();
+    site.remove_admission();
     let warden = site.warden().start();
     let (first, bee) = (site.join("ant"), site.join("bee"));
     let renewed = site.renew("ant", &first);
@@ -26,7 +18,7 @@ fn a_revoked_node_is_denied_until_it_joins_again_and_its_old_certificates_for_go
     let waiting = ask(&site.as_holder(&renewed), &Csr::serving("ant").ip("192.0.2.77"));
     site.expect_waiting(&waiting, "AddressNotAllowed");
 
-    let said = site.revoke(&["node/ant"]);
+    let said = site.revoke_for_verdicts(&["node/ant"]);
     for part in [&sha256(&first), &sha256(&renewed), "its writes to the API server", "rotate those Secrets"] {
         assert!(said.contains(part), "{said}");
     }
@@ -47,14 +39,14 @@ fn a_revoked_node_is_denied_until_it_joins_again_and_its_old_certificates_for_go
         (&json!("ant"), &json!("CertificateRevoked"))
     );
     site.renew("bee", &bee);
-    assert!(site.revoke(&["ant"]).contains("already revoked"));
+    assert!(site.revoke_for_verdicts(&["ant"]).contains("already revoked"));
 
     site.revoke(&["ant", "--undo"]);
     site.renew("ant", &renewed);
     assert!(site.revoke(&["ant", "--undo"]).contains("is not revoked"));
 
     // What another approver renews for it meanwhile is revoked with it.
-    site.revoke(&["ant"]);
+    site.revoke_for_verdicts(&["ant", "--rejoin"]);
     warden.terminate();
     let slipped = site.obtain(Some(&renewed), Csr::renewal("ant"), |name| site.decide(name, true));
     let reinstalled = site.rejoin("ant");
@@ -62,28 +54,28 @@ fn a_revoked_node_is_denied_until_it_joins_again_and_its_old_certificates_for_go
     let pending = ask(&site.as_holder(&reinstalled), &Csr::serving("ant").dns("ant"));
     let _warden = site.warden().start();
     site.expect_approved(&pending);
+    for identity in [&unseen, &first.reencoded()] {
+        assert!(site.expect_revoked("ant", identity).contains("not from its rejoin"));
+    }
     for identity in [&first, &slipped, &late] {
         assert!(site.expect_revoked("ant", identity).contains("was revoked at"));
         site.wait_state(identity, "revoked");
     }
 
     // A second revocation is taken back by itself.
-    site.revoke(&["ant"]);
+    site.revoke_for_verdicts(&["ant"]);
     site.expect_revoked("ant", &reinstalled);
     site.revoke(&["ant", "--undo"]);
     site.renew("ant", &reinstalled);
     site.expect_revoked("ant", &first);
 
-    let typo = site.run(&["revoke", "b-ee", "--dry-run"]);
-    assert!(typo.err.contains("did you mean \"bee\""), "{typo:?}");
     assert_eq!(site.run(&["revoke", "../nodes"]).code, 2);
-    site.scratch().write("policy.yaml", crate::controller::policy(""));
-    assert!(site.run(&["revoke", "bee"]).err.contains("this policy has no `ledger`"));
 }
 
 #[test]
 fn a_bootstrap_supersedes_under_every_name_unless_it_took_a_running_nodes() {
-    let site = Site::start(false);
+    let site = Site::start();
+    site.remove_admission();
     let warden = site.warden().start();
     let old = site.join("ant");
     let renewed = site.renew("ant", &old);
@@ -101,11 +93,10 @@ fn a_bootstrap_supersedes_under_every_name_unless_it_took_a_running_nodes() {
     site.delete("/api/v1/nodes/ant");
     site.wait_state(&site.renew("ant.vpn", &new), "valid");
     assert_eq!(site.find(SET), None, "only a person's command reaches admission");
-    assert!(site.run(&["revoke", "ant.vpn", "--dry-run"]).err.contains("run `csr-warden revoke ant`"));
+    assert!(site.expect_revoked("ant", &renewed.reencoded()).contains("superseded"));
 
-    assert!(site.revoke(&["ant.vpn", "--superseded"]).contains("no superseded certificate"));
+    assert!(site.revoke_for_verdicts(&["ant", "--superseded"]).contains(&sha256(&renewed)));
     site.renew("ant.vpn", &new);
-    assert!(site.revoke(&["ant", "--superseded"]).contains(&sha256(&renewed)));
     site.wait_state(&renewed, "revoked");
     assert!(site.revoke(&["ant", "--superseded"]).contains("no superseded certificate"));
     site.revoke(&["ant", "--undo"]);
@@ -118,7 +109,8 @@ fn a_bootstrap_supersedes_under_every_name_unless_it_took_a_running_nodes() {
 
 #[test]
 fn neither_a_copied_request_nor_an_inherited_name_supersedes_anything() {
-    let site = Site::start(false);
+    let site = Site::start();
+    site.remove_admission();
     let warden = site.warden().start();
     let (pem, key) = Csr::bootstrap("ant").pem_and_key();
     let send = || Identity {
@@ -138,7 +130,10 @@ fn neither_a_copied_request_nor_an_inherited_name_supersedes_anything() {
     site.wait_state(&site.renew("ant", &site.renew("ant", &ant)), "valid");
 
     // Only an API server before 1.31 lets a node ask for another name.
-    site.revoke(&["ant.vpn"]);
+    let mut barred = site.get(&format!("{IDENTITIES}/ant"));
+    barred["metadata"] = json!({"name": "ant.vpn"});
+    barred["spec"] = json!({"revocations": [{"at": "2026-01-01T00:00:00Z"}]});
+    site.post(IDENTITIES, &barred);
     let dump = format!(
         "{}\n{}",
         site.get(IDENTITIES),
@@ -149,54 +144,75 @@ fn neither_a_copied_request_nor_an_inherited_name_supersedes_anything() {
 }
 
 #[test]
-fn under_enforce_a_revoked_certificate_writes_nothing_and_a_lost_set_locks_no_one_out() {
-    let site = Site::start(true);
-    let warden = site.warden().start();
-    let bee = site.join("bee");
-    // The ledger knows this one only as what asked for another.
-    let (old, unseen) = (site.join("ant"), site.ca().client("system:node:ant", "system:nodes"));
-    next_second();
-    site.wait_state(&site.obtain(Some(&unseen), Csr::serving("ant").dns("ant"), |_| {}), "valid");
+fn as_installed_a_revoked_certificate_writes_nothing_and_no_upgrade_takes_that_away() {
+    let site = Site::start();
+    let warden = site.warden().policy(&crate::controller::policy("")).start();
+    let (old, bee) = (site.join("ant"), site.join("bee"));
+    let unseen = site.ca().client("system:node:ant", "system:nodes");
+    site.wait_state(&bee, "valid");
     warden.terminate();
 
-    assert!(site.revoke(&["ant"]).contains("every write to the API server"));
+    assert!(site.revoke(&["ant", "--reason", "stolen"]).contains("deleted Node ant"));
+    let record = &site.get(&format!("{IDENTITIES}/ant"))["spec"]["revocations"][0];
+    assert_eq!((&record["by"], &record["reason"]), (&json!("admin"), &json!("stolen")));
     assert!(
         !may_write(&site, "ant", &old) && !may_write(&site, "ant", &unseen) && may_write(&site, "bee", &bee)
     );
     assert_eq!(site.as_holder(&old).call("POST", CSRS, Some(&Csr::renewal("ant").new_object())).status, 403);
-    site.as_holder(&old).get("/api/v1/nodes/ant");
-    site.revoke(&["ant", "--undo"]);
+    assert!(site.revoke(&["ant", "--undo"]).contains("Restart its kubelet"));
     assert!(may_write(&site, "ant", &old));
-
-    // An API server stops reading a built-in kind of parameter after this.
-    site.install(false);
     site.revoke(&["ant"]);
-    assert!(may_write(&site, "ant", &old));
-    site.install(true);
-    let warden = site.warden().start();
-    until("the bar", || !may_write(&site, "ant", &old));
 
-    let new = site.rejoin("ant");
+    let off = json!({"policy": policy("false")});
+    for values in [json!({"dryRun": true}), json!({"enforce": {"enabled": true}}), off.clone()] {
+        site.install(values.clone());
+        let binding =
+            "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings/csr-warden-revoked";
+        assert!(site.find(binding).is_some() && !may_write(&site, "ant", &old), "{values}");
+    }
+
+    // With the ledger off, the revoked name is still kept up, and no other.
+    let _warden = site.warden().policy(&policy("false")).start();
+    site.expect_denied(&site.submit(&Csr::bootstrap("ant")), "CertificateRevoked");
+    site.revoke(&["ant", "--rejoin"]);
+    let unrecorded = site.renew("bee", &bee);
+    let new = site.join("ant");
     until("the bar to lift", || may_write(&site, "ant", &new));
+    let renewed = site.renew("ant", &new);
+    until("the renewal to be accepted", || may_write(&site, "ant", &renewed));
     assert!(!may_write(&site, "ant", &old) && !may_write(&site, "ant", &unseen));
-    assert!(may_write(&site, "ant", &site.renew("ant", &new)));
+    assert!(!site.get(IDENTITIES).to_string().contains(&sha256(&unrecorded)));
 
-    warden.signal("STOP");
-    let all_write =
-        || [("ant", &old), ("ant", &new), ("bee", &bee)].iter().all(|(node, it)| may_write(&site, node, it));
-    site.patch(
-        SET,
-        &json!({"spec": {"nodes": {"ant": {"certificates": null}, "bee": {"refuse": "unlisted"}}}}),
-    );
-    until("a damaged set to refuse nothing", all_write);
-    warden.signal("CONT");
-    until("the set to be mended", || !may_write(&site, "ant", &old));
+    let mut helm = site.tool("helm");
+    helm.args(["upgrade", "csr-warden", crate::manifests::CHART, "--namespace=csr-warden", "--no-hooks"]);
+    let refused = helm.args(["--reuse-values", "--set=dryRun=true"]).output().unwrap();
+    assert!(String::from_utf8_lossy(&refused.stderr).contains("node ant was revoked and has joined again"));
+}
+
+#[test]
+fn every_name_of_a_machine_is_barred_with_no_policy_at_hand_and_a_typo_bars_nothing() {
+    let site = Site::start();
+    let keys = ["ant", "ant.vpn"]
+        .map(|node| (node, site.ca().client(&format!("system:node:{node}"), "system:nodes")));
+    site.add_node("ant.vpn");
+    let warden = site.warden().start();
+    until("the Node's record", || site.find(&format!("{IDENTITIES}/ant.vpn")).is_some());
     warden.terminate();
+    let revoke = |args: &[&str]| {
+        let mut command = lab::isolated(crate::BINARY);
+        command.env("KUBECONFIG", site.kubeconfig()).arg("revoke").args(args).output().unwrap()
+    };
 
-    let only_new = json!({"refuse": "unlisted", "certificates": [sha256(&new)]});
-    site.patch(SET, &json!({"spec": {"nodes": {"bee": only_new, "ant": only_new}}}));
-    until("all but one to be refused", || !may_write(&site, "bee", &bee));
-    assert!(may_write(&site, "ant", &new));
-    site.delete(SET);
-    until("a missing set to refuse nothing", all_write);
+    let typo = revoke(&["anr.vpn"]);
+    assert!(typo.status.code() == Some(1) && String::from_utf8_lossy(&typo.stderr).contains("did you mean"));
+    assert_eq!((site.list(IDENTITIES).len(), site.find(SET)), (1, None));
+
+    for name in ["ANT", "ant.vpn"] {
+        assert!(revoke(&[name]).status.success());
+        assert!(keys.iter().all(|(node, key)| !may_write(&site, node, key)), "{name}");
+        assert!(revoke(&[name, "--undo"]).status.success());
+        assert!(keys.iter().all(|(node, key)| may_write(&site, node, key)), "{name}");
+    }
+    assert!(revoke(&["cat", "--force"]).status.success());
+    assert_eq!(site.get(SET)["spec"]["nodes"]["cat"]["refuse"], "all");
 }

@@ -14,13 +14,17 @@ const READS: [&str; 6] = [
     "default: list,watch discovery.k8s.io/endpointslices kubernetes",
     "kube-public: list,watch /configmaps cluster-info",
 ];
-const WRITES: [&str; 5] = [
+const WRITES: [&str; 7] = [
     "*: update certificates.k8s.io/certificatesigningrequests/approval",
     "*: approve certificates.k8s.io/signers kubernetes.io/kubelet-serving",
     "default: create /events",
     "csr-warden: create coordination.k8s.io/leases",
     "csr-warden: get,update coordination.k8s.io/leases csr-warden",
+    "*: get,list,watch,create,update,delete csr-warden.io/nodeidentities",
+    "csr-warden: get,create,update csr-warden.io/revocationsets",
 ];
+const DRY_RUN: [&str; 2] =
+    ["*: get,list,watch csr-warden.io/nodeidentities", "csr-warden: get csr-warden.io/revocationsets"];
 
 /// The controller's whole access, as `namespace: verbs group/resource name`.
 pub(super) fn grants(objects: &[Value]) -> BTreeSet<String> {
@@ -47,7 +51,7 @@ fn assert_grants(values: &Value, wanted: &[&[&str]]) {
 fn writes_follow_the_signers_the_dry_run_and_joining() {
     assert_grants(&json!({}), &[&READS, &WRITES]);
     assert_grants(&json!({"join": {"enabled": true}}), &[&READS, &WRITES, &["*: patch /nodes"]]);
-    assert_grants(&json!({"join": {"enabled": true}, "dryRun": true}), &[&READS]);
+    assert_grants(&json!({"join": {"enabled": true}, "dryRun": true}), &[&READS, &DRY_RUN]);
 
     let client = [
         "*: approve certificates.k8s.io/signers kubernetes.io/kube-apiserver-client-kubelet",
@@ -56,16 +60,14 @@ fn writes_follow_the_signers_the_dry_run_and_joining() {
     let values = with_sources("{a: {nodes: {}}}", "signers: [client]");
     assert_grants(&values, &[&READS, &WRITES[..1], &WRITES[2..], &client]);
 
-    let mut values = with_sources("{a: {nodes: {}}}", "ledger: {}");
-    let ledger = [
-        "*: get,list,watch,create,update,delete csr-warden.io/nodeidentities",
-        "csr-warden: get,create,update csr-warden.io/revocationsets",
-    ];
-    assert_grants(&values, &[&READS, &WRITES, &ledger]);
-    values["dryRun"] = json!(true);
-    let ledger =
-        ["*: list,watch csr-warden.io/nodeidentities", "csr-warden: get csr-warden.io/revocationsets"];
-    assert_grants(&values, &[&READS, &ledger]);
+    // A revocation from before stays in force.
+    let without_ledger = with_sources("{a: {nodes: {}}}", "ledger: false");
+    assert_grants(&without_ledger, &[&READS, &WRITES]);
+    for kind in ["CustomResourceDefinition", "ValidatingAdmissionPolicy"] {
+        assert!(
+            of_kind(&render(&json!({})), kind).is_some() && of_kind(&render(&without_ledger), kind).is_none()
+        );
+    }
 }
 
 #[test]

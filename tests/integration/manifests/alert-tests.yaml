@@ -379,3 +379,23 @@ tests:
         values: 0+1x10
     alert_rule_test:
       - {eval_time: 8m, alertname: CsrWardenDenials, exp_alerts: []}
+
+  - name: a lost revocation fires for an hour, also if it is found at start
+    interval: 1m
+    input_series:
+      - series: 'csr_warden_lost_revocations_total{job="csr-warden", instance="a", cluster="running"}'
+        values: 0x89 1x80
+      - series: 'csr_warden_lost_revocations_total{job="csr-warden", instance="a", cluster="starting"}'
+        values: _x90 1x80
+    alert_rule_test:
+      - {eval_time: 80m, alertname: CsrWardenRevocationLost, exp_alerts: []}
+      - eval_time: 92m
+        alertname: CsrWardenRevocationLost
+        exp_alerts:
+          - exp_labels: {job: csr-warden, cluster: running, severity: critical}
+            exp_annotations: &lost
+              summary: A revocation went from the ledger with no undo, and was put back.
+              runbook: docs/runbook.md#csrwardenrevocationlost
+          - exp_labels: {job: csr-warden, cluster: starting, severity: critical}
+            exp_annotations: *lost
+      - {eval_time: 160m, alertname: CsrWardenRevocationLost, exp_alerts: []}

@@ -284,11 +284,9 @@ fn audit_judges_enforcement_by_what_the_cluster_holds() {
 
 #[test]
 fn the_kustomize_components_are_the_chart_with_their_values() {
-    for (components, signers, more) in [
-        (["enforce"].as_slice(), "serving", ""),
-        (&["enforce", "client"], "serving, client", ""),
-        (&["enforce", "ledger", "revoke"], "serving", "ledger: {}"),
-    ] {
+    for (components, signers) in
+        [(["enforce"].as_slice(), "serving"), (&["enforce", "client"], "serving, client")]
+    {
         let scratch = Scratch::new();
         run(Command::new("cp").arg("-R").arg(format!("{ROOT}/manifests/kustomize")).arg(scratch.path()), "");
         let components: Vec<_> = components.iter().map(|name| format!("../kustomize/{name}")).collect();
@@ -296,9 +294,7 @@ fn the_kustomize_components_are_the_chart_with_their_values() {
         scratch.write("overlay/kustomization.yaml", overlay.to_string());
         let built =
             documents(&run(Command::new(tool("kubectl")).arg("kustomize").arg(scratch.join("overlay")), ""));
-        let mut values = enforcing(signers);
-        values["policy"] = json!(policy(signers) + more);
-        let chart = render(&values);
+        let chart = render(&enforcing(signers));
         for kind in [
             "ValidatingAdmissionPolicy",
             "ValidatingAdmissionPolicyBinding",

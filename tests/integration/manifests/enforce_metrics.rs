@@ -33,7 +33,10 @@ fn the_controller_decides_under_enforcement_and_knows_whether_it_is_in_force() {
     // The way back in: an administrator approves just before the controller returns.
     cluster.kubectl(&["certificate", "approve", &early]);
     let account = cluster.service_account_kubeconfig(NAME, NAME);
-    let warden = warden(&cluster).kubeconfig(account).args(&["--expect-enforcement"]).start();
+    let warden = warden(&cluster)
+        .kubeconfig(account)
+        .args(&["--expect-enforcement", "--lease-namespace", NAME])
+        .start();
     wait_state(&warden, 2.0, 0.0, 0.0);
     warden.wait_metric(OVERRIDES, &[("signer", "serving")], 1.0);
     warden.wait_log("an administrator approved a request that the policy refuses");

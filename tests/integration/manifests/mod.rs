@@ -13,7 +13,7 @@ use std::process::{Command, Output};
 use lab::{Cluster, Scratch, Value, json, run, tool};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
-const CHART: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/manifests/chart");
+pub const CHART: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/manifests/chart");
 /// The release, its namespace, and so the name of most of its objects.
 const NAME: &str = "csr-warden";
 

@@ -95,7 +95,7 @@ fn every_dashboard_and_alert_query_works_on_what_prometheus_scrapes() {
     cluster.apply_crds(crate::ledger::CRDS);
     cluster.post("/api/v1/nodes", &json!({"metadata": {"name": "dog"}}));
     let warden = Warden::new(crate::BINARY, &cluster)
-        .policy("version: 1\nsources: {rack: {file: {path: machines.yaml}}}\nledger: {}")
+        .policy("version: 1\nsources: {rack: {file: {path: machines.yaml}}}")
         .file("machines.yaml", "machines: [{name: dog, addresses: [192.0.2.1]}]")
         .start();
     let prometheus = Prometheus::scraping(&warden.address());

@@ -167,8 +167,11 @@ fn each_top_level_key_is_told_for_anyone() {
         );
         assert_eq!(lines(desk.run(DIFF).expect(1, &[]))[0], wanted);
     }
-    let desk = sides([(&format!("{RACK}\nledger: {{}}"), "[]"), (RACK, "[]")]);
-    assert_eq!(lines(&desk.run(DIFF))[0], "+ anyone need no longer get past the ledger's revocations");
+    let desk = sides([(RACK, "[]"), (&format!("{RACK}\nledger: false"), "[]")]);
+    assert_eq!(
+        lines(&desk.run(DIFF))[0],
+        "+ anyone need no longer ask with a certificate that is not superseded or a replaced machine's"
+    );
 }
 
 #[test]

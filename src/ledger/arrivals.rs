@@ -1,0 +1,130 @@
+//! Takes newly issued certificates into the book.
+
+use std::borrow::Cow;
+
+use super::{Book, Certificate, Identity, Issued, Revocation, Surroundings};
+use crate::model::Fingerprint;
+use crate::policy::LedgerSettings;
+use crate::text::limits;
+
+/// Arrivals that are entered at a stretch.
+const BATCH: usize = 64;
+
+impl Book {
+    fn has(&self, node: &str, sha256: Fingerprint) -> bool {
+        let mut records = self.readable(node).into_iter().chain(self.unwritten.get(node));
+        records.any(|identity| identity.certificate(sha256).is_some())
+    }
+
+    /// False if there is no room for it.
+    pub fn receive(&mut self, issued: Issued) -> bool {
+        if self.has(&issued.node, issued.certificate.sha256) {
+            return true;
+        }
+        if self.bytes + issued.certificate.weight() > limits::UNWRITTEN_BYTES {
+            return false;
+        }
+        self.bytes += issued.certificate.weight();
+        self.arrivals.push_back(issued);
+        true
+    }
+
+    pub fn has_arrivals(&self) -> bool {
+        !self.arrivals.is_empty()
+    }
+
+    pub fn is_half_empty(&self) -> bool {
+        self.bytes <= limits::UNWRITTEN_BYTES / 2
+    }
+
+    /// Enters some arrivals, and shows each one that is new. Says whether that may change a verdict.
+    ///
+    /// With no `settings` only revoked names are recorded, since those take no certificate that is not.
+    pub fn enter(
+        &mut self,
+        settings: Option<LedgerSettings>,
+        around: Surroundings,
+        mut show: impl FnMut(&str, &Certificate),
+    ) -> bool {
+        let mut changes_verdicts = false;
+        for _ in 0..BATCH {
+            let Some(Issued { node, mut certificate }) = self.arrivals.pop_front() else { break };
+            self.bytes -= certificate.weight();
+            let is_revoked = around.namesakes(&node).any(|name| self.has_revocations(name));
+            if (settings.is_none() && !is_revoked)
+                || self.has(&node, certificate.sha256)
+                || certificate.is_past(settings.unwrap_or_default(), around.now)
+            {
+                continue;
+            }
+            self.attribute(&node, &mut certificate, around);
+            show(&node, &certificate);
+            changes_verdicts |= is_revoked || (certificate.is_bootstrap() && self.get(&node).is_some());
+            self.enter_one(&node, certificate, around);
+        }
+        self.arrivals.shrink_to(2 * self.arrivals.len());
+        changes_verdicts
+    }
+
+    fn attribute(&self, node: &str, certificate: &mut Certificate, around: Surroundings) {
+        if !certificate.is_bootstrap()
+            && let Some(identity) = self.get(node)
+            && let Some(witness) = identity.witness_of(certificate.requested_with, certificate.issued_at)
+            && witness.provider_id.is_some()
+        {
+            certificate.take_machine_of(witness);
+        }
+        around.attribute(node, certificate);
+    }
+
+    fn enter_one(&mut self, node: &str, certificate: Certificate, around: Surroundings) {
+        // What holds for every name of the machine.
+        let mut shared = Identity::default();
+        if certificate.is_bootstrap() && !self.refuses_bootstrap(node, &certificate) {
+            shared.bootstrapped_at = Some(certificate.issued_at);
+            shared.superseded_by = around.superseding(node, &certificate);
+        }
+        let is_rejoin = shared.bootstrapped_at.is_some();
+        for name in around.namesakes(node).skip(1) {
+            let Some(other) = self.get(name).map(Cow::into_owned) else { continue };
+            if is_rejoin && let Some(used) = used_up(&other, &certificate) {
+                self.add(name, &Identity { revocations: vec![used], ..Identity::default() }, around.now);
+            }
+            // Another of the machine's names may have been another machine's until now.
+            let is_same_machine = |earlier: &&Certificate| {
+                earlier.machine == certificate.machine && earlier.provider_id == certificate.provider_id
+            };
+            let earlier: Vec<_> = other.certificates.iter().filter(is_same_machine).collect();
+            let is_unrecorded = other.certificates.is_empty() && other.machine == certificate.machine;
+            if !earlier.is_empty() || is_unrecorded {
+                self.add(name, &shared, around.now);
+            }
+            for bootstrap in earlier.into_iter().filter(|earlier| earlier.is_bootstrap()) {
+                let superseding = other.superseded_by.filter(|by| by.issued_at == bootstrap.issued_at);
+                shared.bootstrapped_at = shared.bootstrapped_at.max(Some(bootstrap.issued_at));
+                shared.superseded_by = shared.superseded_by.max(superseding);
+            }
+        }
+        self.add(node, &Identity { certificates: vec![certificate], ..shared }, around.now);
+    }
+
+    /// Whether another approver has passed a bootstrap that a revocation refuses. That takes no one's place.
+    fn refuses_bootstrap(&self, node: &str, certificate: &Certificate) -> bool {
+        let (Some(identity), Some(requested_at)) = (self.get(node), certificate.requested_at()) else {
+            return false;
+        };
+        let objection =
+            identity.objection_to_bootstrap(requested_at, certificate.bootstrap_key, requested_at);
+        objection.is_some_and(|objection| objection.since() <= certificate.issued_at)
+    }
+}
+
+/// A machine may rejoin once, under whichever name. Gives what then becomes of the revocation of another name.
+fn used_up(other_name: &Identity, bootstrap: &Certificate) -> Option<Revocation> {
+    if !other_name.may_lift_bar(bootstrap) {
+        return None;
+    }
+    let mut revocation = other_name.revocations.last()?.clone();
+    revocation.lift(bootstrap.issued_at);
+    Some(revocation)
+}
