@@ -43,7 +43,7 @@ fn cells(row: &Row) -> Vec<String> {
     vec![
         row.node.into(),
         cell(row.machine),
-        cell(row.signer.map(|signer| signer.as_str())),
+        row.signer.as_str().into(),
         cell(row.state),
         cell(row.issued_at),
         cell(row.not_before),

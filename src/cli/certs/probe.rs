@@ -142,7 +142,7 @@ fn row<'a>(
     recorded.unwrap_or(Row {
         node,
         machine,
-        signer: Some(Signer::Serving),
+        signer: Signer::Serving,
         serial: x509.map(|it| it.serial.as_str()),
         sha256: x509.map(|it| it.sha256),
         not_before: x509.map(|it| it.not_before),

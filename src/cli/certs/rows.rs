@@ -18,12 +18,12 @@ const UNRECORDED: &str = "unrecorded";
 const WIDEST_COLUMN: usize = 260;
 
 /// What is not known is `null`.
-#[derive(Default, Serialize)]
+#[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Row<'a> {
     pub node: &'a str,
     pub machine: Option<&'a str>,
-    pub signer: Option<Signer>,
+    pub signer: Signer,
     pub serial: Option<&'a str>,
     pub sha256: Option<Fingerprint>,
     pub not_before: Option<Timestamp>,
@@ -38,8 +38,24 @@ pub(super) struct Row<'a> {
 }
 
 impl<'a> Row<'a> {
+    /// For the client certificate that a Node must have had.
     pub fn unrecorded(node: &'a str, machine: Option<&'a str>) -> Self {
-        Self { node, machine, state: Some(UNRECORDED), ..Self::default() }
+        Self {
+            node,
+            machine,
+            signer: Signer::Client,
+            serial: None,
+            sha256: None,
+            not_before: None,
+            not_after: None,
+            dns_names: &[],
+            addresses: &[],
+            requester: None,
+            approved_by: None,
+            state: Some(UNRECORDED),
+            issued_at: None,
+            proof: None,
+        }
     }
 
     pub fn recorded(node: &'a str, certificate: &'a Certificate, state: State) -> Self {
@@ -47,7 +63,7 @@ impl<'a> Row<'a> {
         Self {
             node,
             machine: certificate.machine.as_deref(),
-            signer: Some(certificate.signer),
+            signer: certificate.signer,
             serial: details.map(|it| it.serial.as_str()),
             sha256: Some(certificate.sha256),
             not_before: details.map(|it| it.not_before),
@@ -75,7 +91,7 @@ pub(super) fn table(rows: &[Row], now: Timestamp) -> String {
         let cells = [
             Some(row.node.into()),
             row.machine.map(Into::into),
-            row.signer.map(|signer| signer.as_str().into()),
+            Some(row.signer.as_str().into()),
             row.state.map(Into::into),
             row.issued_at.map(minute),
             row.not_after.map(|at| expiry(at, now)),
