@@ -19,6 +19,7 @@ mod lives;
 mod manifests;
 mod manual;
 mod policies;
+mod promises;
 mod released_library;
 mod reviewing;
 mod sources;

@@ -43,7 +43,7 @@ impl Desk {
     }
 
     pub fn start(&self, command: &mut Command, input: &str) -> Ran {
-        for name in ["NO_COLOR", "CLICOLOR", "CLICOLOR_FORCE"] {
+        for name in ["NO_COLOR", "CLICOLOR", "CLICOLOR_FORCE", "COLUMNS"] {
             command.env_remove(name);
         }
         command

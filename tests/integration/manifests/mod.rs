@@ -47,7 +47,7 @@ fn template(values: &Value) -> Output {
 }
 
 #[track_caller]
-fn render(values: &Value) -> Vec<Value> {
+pub fn render(values: &Value) -> Vec<Value> {
     let output = template(values);
     assert!(output.status.success(), "{values}: {}", String::from_utf8_lossy(&output.stderr));
     documents(&String::from_utf8(output.stdout).unwrap())
