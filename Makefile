@@ -4,10 +4,8 @@ VERSION := $(shell sed -n 's/^version: //p' manifests/chart/Chart.yaml)
 IMAGE ?= localhost/csr-warden:$(VERSION)
 FUZZ_SECONDS ?= 60
 CHAOS_SECONDS ?= 600
-# The commit of release 0.1.0.
-RELEASED ?= 2f953c6
 
-.PHONY: help demo test chaos e2e inventories bench fuzz lint compat image manifests
+.PHONY: help demo test chaos e2e inventories bench fuzz lint image manifests
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-13s%s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -45,20 +43,6 @@ lint: ## Run rustfmt, clippy and shellcheck
 	$(CARGO) clippy --locked --workspace --all-targets -- --deny warnings
 	$(CARGO) clippy --locked --workspace --test demo --test e2e --test inventories -- --deny warnings
 	git grep -lzE '^#!.*(/|env )(ba)?sh$$' -- ':!*.md' ':!*.rs' | xargs -0 shellcheck
-
-# Left to itself, cargo-semver-checks would ignore Cargo.lock and build the dependencies once for each side.
-describe_api = RUSTC_BOOTSTRAP=1 $(CARGO) rustdoc --locked --lib --manifest-path $(1)/Cargo.toml --target-dir target/compat \
-	-Z unstable-options --output-format json -- --document-private-items --document-hidden-items --cap-lints allow && \
-	mv target/compat/doc/csr_warden.json target/compat/$(2).json
-
-compat: ## Check that the library breaks no caller of the release; needs cargo-semver-checks and git's history
-	rm -rf target/compat/released && mkdir -p target/compat/released
-	git archive --output target/compat/released.tar $(RELEASED)
-	tar -xf target/compat/released.tar -C target/compat/released
-	$(call describe_api,target/compat/released,released)
-	$(call describe_api,.,current)
-	$(CARGO) semver-checks --release-type minor \
-		--baseline-rustdoc target/compat/released.json --current-rustdoc target/compat/current.json
 
 image: ## Write target/csr-warden.oci.tar from the release binary, or from BINARY; needs umoci
 	$(if $(BINARY),,$(CARGO) build --locked --release)

@@ -11,7 +11,7 @@
 // Pure: no client, tokio, clock, file or network.
 pub mod text;
 
-mod model;
+pub mod model;
 
 pub mod policy;
 
@@ -32,7 +32,7 @@ pub mod audit;
 // Input and output.
 pub mod cluster;
 
-mod sources;
+pub mod sources;
 
 mod evidence;
 
@@ -41,10 +41,6 @@ pub mod controller;
 mod enroll;
 
 pub mod cli;
-
-// The paths and types of release 0.1.0.
-mod compat;
-pub use compat::{bypass, dns, document, inventory, limits, names, objects, request, scaffold, telemetry};
 
 #[cfg(fuzzing)]
 pub use enroll::fuzz;

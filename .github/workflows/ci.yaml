@@ -33,19 +33,6 @@ jobs:
       # The runner's Docker brings containerd and runc.
       - run: sudo env "PATH=$PATH" "HOME=$HOME" "RUSTUP_TOOLCHAIN=$RUSTUP_TOOLCHAIN" make e2e
 
-  compat:
-    runs-on: ubuntu-24.04
-    timeout-minutes: 30
-    env:
-      RUSTUP_TOOLCHAIN: "1.95"
-    steps:
-      # The released commit is the baseline.
-      - uses: actions/checkout@v4
-        with: {persist-credentials: false, fetch-depth: 0}
-      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
-      - run: cargo install --locked --debug cargo-semver-checks@0.51.0
-      - run: make compat
-
   build:
     strategy:
       matrix:
@@ -75,7 +62,7 @@ jobs:
 
   publish:
     if: github.ref_type == 'tag'
-    needs: [test, compat, build]
+    needs: [test, build]
     runs-on: ubuntu-24.04
     timeout-minutes: 20
     permissions:

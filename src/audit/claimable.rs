@@ -17,7 +17,7 @@ pub(super) fn find(input: Input) -> Vec<Item> {
         let message = "client is not among the signers, so this policy sets no limit on the node names that a \
                        stolen bootstrap token could claim";
         // A `nodes` source lets no machine join, so `client` alone would shut every new node out.
-        let no_inventory = input.inventory.policy.specs.iter().all(|s| s.enriches || s.is_self_reported());
+        let no_inventory = input.inventory.policy.sources.iter().all(|s| s.enriches || s.is_self_reported());
         let first =
             if no_inventory { "list the machines in an inventory, as `init` does, and then " } else { "" };
         let fix = format!("to decide who joins, {first}set signers: [serving, client]");

@@ -10,7 +10,6 @@ pub(crate) mod input;
 mod nodes_by_machine;
 pub(crate) mod report;
 
-pub use crate::compat::audit::*;
 pub(crate) use forecast::kubelet_request;
 pub use forecast::{Forecast, Sans, serving_request};
 pub(crate) use report::{Audit, Topic};
@@ -100,13 +99,12 @@ fn bypasses(input: Input<'_>) -> impl Iterator<Item = Item> {
     input.bypasses.iter().map(item)
 }
 
-/// The released `Topic` cannot grow, so these take the nearest.
 fn enforcement_fault(Fault { no_approver, problem, fix, .. }: Fault) -> Item {
     Item::new(if no_approver { Topic::Conflict } else { Topic::Bypass }, enforcement::SUBJECT, problem)
         .fix(fix)
 }
 
-/// The cluster and the inventory disagree, so this too takes the nearest `Topic`.
+/// The cluster and the inventory disagree.
 fn retired_nodes<'a>(input: Input<'a>, book: &'a Book) -> impl Iterator<Item = Item> {
     let around =
         ledger::Surroundings { inventory: input.inventory, nodes: &input.cluster.nodes, now: input.now };
@@ -136,7 +134,7 @@ fn node_changes(input: Input<'_>) -> impl Iterator<Item = (Item, ((Topic, String
     input.cluster.nodes.iter().flat_map(move |(name, node)| {
         let item = |topic, message, cause| (Item::new(topic, name, message), ((topic, name.clone()), cause));
         let around = Surroundings { nodes: &input.cluster.nodes, rejoining: false };
-        let (plan, obstacle) = join::plan_for(node, input.inventory, &Circumstances::at(input.now), around);
+        let plan = join::plan_for(node, input.inventory, &Circumstances::at(input.now), around);
         let change = (!plan.changes.is_empty()).then(|| {
             let shared = plan.changes.iter().filter(|change| !matches!(change, Change::SetProviderId(_)));
             item(
@@ -148,8 +146,7 @@ fn node_changes(input: Input<'_>) -> impl Iterator<Item = (Item, ((Topic, String
         let is_stuck = |hold: &Hold| {
             join::has_join_taint(node) && *hold != Hold::AwaitingCertificate && !hold.is_brief()
         };
-        let hold =
-            obstacle.filter(|_| plan.hold.as_ref().is_some_and(|hold| hold.is_fault() || is_stuck(hold)));
+        let hold = plan.hold.filter(|hold| hold.is_fault() || is_stuck(hold));
         change
             .into_iter()
             .chain(hold.map(|hold| item(Topic::NodeHeld, hold.to_string(), hold.reason().into())))

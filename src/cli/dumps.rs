@@ -25,7 +25,7 @@ pub fn empty_sources(Inventory { policy, fleet, .. }: &Inventory) -> impl Iterat
             && !source.enriches
             && !fleet.entries().iter().any(|entry| entry.is_listed_by(*index))
     };
-    let empty = policy.specs.iter().enumerate().filter(is_empty);
+    let empty = policy.sources.iter().enumerate().filter(is_empty);
     empty.map(|(_, source)| format!("the input gives source {} no machine; add its objects", source.name))
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::output::{self, GOOD};
 use super::{Failure, Status};
 use crate::fleet::{Entry, Fleet, Health, Inventory};
-use crate::model::{Listing, Snapshot};
+use crate::model::Snapshot;
 use crate::sources::Loaded;
 use crate::text::{Quoted, count, quoted};
 
@@ -63,8 +63,7 @@ pub fn run(args: Args) -> Result<Status, Failure> {
 /// Only files are read: the other sources need a cluster or an API.
 fn review(Loaded { policy, files }: Loaded) -> Result<(String, Vec<String>), String> {
     let health = files.iter().map(|file| if file.is_some() { Health::Up } else { Health::Untried }).collect();
-    let snapshot =
-        |file: Option<_>| Arc::new(Snapshot::from(Arc::<Listing>::unwrap_or_clone(file.unwrap_or_default())));
+    let snapshot = Option::<Arc<Snapshot>>::unwrap_or_default;
     let snapshots: Vec<_> = files.into_iter().map(snapshot).collect();
     let inventory = Inventory { fleet: Arc::new(Fleet::new(&policy, &snapshots)), policy, health };
     let Inventory { policy, fleet, .. } = &inventory;
@@ -75,7 +74,7 @@ fn review(Loaded { policy, files }: Loaded) -> Result<(String, Vec<String>), Str
     }
 
     let mut warnings = inventory.warnings();
-    warnings.extend(snapshots.iter().flat_map(|snapshot| snapshot.listing.warnings.clone()));
+    warnings.extend(snapshots.iter().flat_map(|snapshot| snapshot.warnings.clone()));
     let names = |fits: fn(&&Entry) -> bool| {
         quoted(fleet.entries().iter().filter(fits).map(|entry| &entry.machine.name), "or")
     };
@@ -99,7 +98,7 @@ fn review(Loaded { policy, files }: Loaded) -> Result<(String, Vec<String>), Str
     warnings.extend(inventory.doubts_ahead());
 
     let mut summary =
-        format!("{}, {}", count(policy.specs.len(), "source"), count(policy.rules.len(), "rule"));
+        format!("{}, {}", count(policy.sources.len(), "source"), count(policy.rules.len(), "rule"));
     if inventory.health.iter().any(Health::is_up) {
         summary += &format!(", {} in files", count(fleet.entries().len(), "machine"));
     }

@@ -18,7 +18,6 @@ mod watch;
 use futures::{TryStreamExt, future};
 use kube::Client;
 
-pub use crate::compat::cluster::*;
 pub use backoff::Backoff;
 pub(crate) use backoff::Pauses;
 pub(crate) use clock::Clock;

@@ -53,13 +53,13 @@ impl Outlet {
         };
         match &result {
             _ if health == answer.health => {}
-            Ok(snapshot) => info!(source, machines = snapshot.listing.machines.len(), "source up"),
+            Ok(snapshot) => info!(source, machines = snapshot.machines.len(), "source up"),
             Err(error) => warn!(source, %error, "source failing"),
         }
         answer.health = health;
         if let Some(snapshot) = result.ok().filter(|snapshot| *snapshot != *answer.snapshot) {
-            let known: HashSet<_> = answer.snapshot.listing.warnings.iter().collect();
-            let new = snapshot.listing.warnings.iter().filter(|warning| !known.contains(warning));
+            let known: HashSet<_> = answer.snapshot.warnings.iter().collect();
+            let new = snapshot.warnings.iter().filter(|warning| !known.contains(warning));
             new.take(WARNINGS_LOGGED).for_each(|warning| warn!(source, detail = %warning, "bad value"));
             answer.snapshot = Arc::new(snapshot);
         }

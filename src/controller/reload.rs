@@ -10,7 +10,7 @@ use tracing::{error, info};
 
 use super::telemetry::Metrics;
 use crate::cluster::Demand;
-use crate::model::Listing;
+use crate::model::Snapshot;
 use crate::policy::{Policy, SourceSpec};
 use crate::sources::watcher::Watcher;
 use crate::sources::{Loaded, file_of, read_machines, read_policy};
@@ -19,7 +19,7 @@ use crate::text::FileError;
 /// A policy, and the outcome for each of its sources that is a file.
 pub(super) struct Reload {
     pub policy: Arc<Policy>,
-    pub files: Vec<Option<Result<Arc<Listing>, String>>>,
+    pub files: Vec<Option<Result<Arc<Snapshot>, String>>>,
 }
 
 impl From<Loaded> for Reload {
@@ -39,7 +39,7 @@ impl Reloader {
     pub fn open(path: &Path) -> Result<(Self, Loaded), FileError> {
         let (mut watcher, opened) = (Watcher::default(), Instant::now());
         let policy = read_policy(watcher.watch(path))?;
-        policy.specs.iter().filter_map(file_of).for_each(|file| _ = watcher.watch(&file.path));
+        policy.sources.iter().filter_map(file_of).for_each(|file| _ = watcher.watch(&file.path));
         Ok((Self { path: path.into(), watcher, opened }, Loaded::with_files(Arc::new(policy))?))
     }
 
@@ -97,17 +97,18 @@ fn reread(watcher: &mut Watcher, path: &Path, in_use: Arc<Policy>) -> (Reload, O
             watcher.watch(&file.path);
             parsed.push((file.clone(), read_machines(source, &file)));
         }
-        parsed.iter().find(|(other, _)| *other == file).map(|(_, listing)| listing.clone())
+        parsed.iter().find(|(other, _)| *other == file).map(|(_, snapshot)| snapshot.clone())
     };
     let loaded = policy.and_then(|policy| {
         let each = |source| read(source).transpose();
-        let files = policy.specs.iter().map(each).collect::<Result<_, _>>()?;
+        let files = policy.sources.iter().map(each).collect::<Result<_, _>>()?;
         Ok(Loaded { policy: Arc::new(policy), files })
     });
     match loaded {
         Ok(loaded) => (loaded.into(), None),
         Err(fault) => {
-            let files = in_use.specs.iter().map(|source| Some(read(source)?.map_err(|e| e.line()))).collect();
+            let files =
+                in_use.sources.iter().map(|source| Some(read(source)?.map_err(|e| e.line()))).collect();
             (Reload { policy: in_use, files }, Some(fault))
         }
     }

@@ -86,14 +86,14 @@ impl Supervisor {
             policy.warnings.iter().for_each(|warning| warn!(detail = %warning, "policy warning"));
         }
         let mut old = std::mem::take(&mut self.slots);
-        for (source, file) in policy.specs.iter().zip(files) {
+        for (source, file) in policy.sources.iter().zip(files) {
             let kept = old
                 .extract_if(.., |slot| {
                     slot.source.name == source.name && kind_of(&slot.source) == kind_of(source)
                 })
                 .next();
             let slot = kept.unwrap_or_else(|| self.start(source));
-            let answer = file.map(|file| file.map(|listing| Arc::unwrap_or_clone(listing).into()));
+            let answer = file.map(|file| file.map(Arc::unwrap_or_clone));
             answer.into_iter().for_each(|answer| slot.outlet.publish(News::Answer(answer)));
             self.slots.push(slot);
         }
@@ -162,12 +162,9 @@ impl Supervisor {
             }
             self.shortfall = shortfall;
             let metrics = &self.context.metrics;
-            for ((source, snapshot), health) in self.policy.specs.iter().zip(&snapshots).zip(&health) {
+            for ((source, snapshot), health) in self.policy.sources.iter().zip(&snapshots).zip(&health) {
                 metrics.source_up.with_label_values(&[&source.name]).set(health.is_up().into());
-                metrics
-                    .machines
-                    .with_label_values(&[&source.name])
-                    .set(snapshot.listing.machines.len() as i64);
+                metrics.machines.with_label_values(&[&source.name]).set(snapshot.machines.len() as i64);
             }
             self.context.inventory.send_replace(Some(Inventory {
                 policy: self.policy.clone(),

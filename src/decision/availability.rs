@@ -38,7 +38,7 @@ fn rests_on_inventory(violation: &Violation) -> bool {
 /// Anything that is not up may be what lacks the machine.
 fn against_denial<'a>(case: &Case<'a>) -> Option<Outage<'a>> {
     let is_down = |index: &usize| !case.inventory.health.get(*index).is_some_and(Health::is_up);
-    (0..case.inventory.policy.specs.len())
+    (0..case.inventory.policy.sources.len())
         .find(is_down)
         .and_then(|index| source(case, index))
         .or_else(|| watch(case, Health::is_up))
@@ -61,7 +61,7 @@ fn against_approval<'a>(&Subject { case, entry, node_name, .. }: &Subject<'a>) -
 
 fn source<'a>(case: &Case<'a>, index: usize) -> Option<Outage<'a>> {
     let health = case.inventory.health.get(index).unwrap_or(&Health::Untried);
-    Some(Outage::Source(&case.inventory.policy.specs.get(index)?.name, health))
+    Some(Outage::Source(&case.inventory.policy.sources.get(index)?.name, health))
 }
 
 /// A watch on the cluster that the request rests on, and that is not good enough.

@@ -69,7 +69,7 @@ impl<'a> Case<'a> {
     pub fn unmatched(&self, value: &str) -> String {
         let found = self.inventory.fleet.unmatched(value);
         let Some((source, record)) =
-            found.and_then(|(index, record)| Some((self.inventory.policy.specs.get(index)?, record)))
+            found.and_then(|(index, record)| Some((self.inventory.policy.sources.get(index)?, record)))
         else {
             return String::new();
         };
@@ -101,7 +101,12 @@ impl<'a> Subject<'a> {
 
     /// Whether a person writes the record that names the machine.
     pub fn is_editable(&self) -> bool {
-        self.case.inventory.policy.specs.get(self.entry.source()).is_some_and(|source| source.nature.editable)
+        self.case
+            .inventory
+            .policy
+            .sources
+            .get(self.entry.source())
+            .is_some_and(|source| source.nature.editable)
     }
 
     /// The narrowest way to give the machine one more value.

@@ -69,7 +69,6 @@ pub(super) struct Findings {
     pub unworded: Option<usize>,
     pub checks: Checks,
     pub questions: BTreeSet<Question>,
-    pub absent_nodes: Vec<crate::model::HostName>,
     /// The next moment at which time alone changes the answer.
     pub recheck_at: Option<Timestamp>,
     /// The Node that a bootstrap has just been found to wait on.

@@ -99,7 +99,6 @@ impl<'a> Nodes<'a> {
         for name in entry.possible_node_names() {
             let watched = case.cluster.nodes.get(name.as_str());
             let answered = case.answers.nodes.get(name).and_then(|answer| answer.as_ref().ok());
-            found.absent_nodes.extend(watched.is_none().then(|| name.clone()));
             let is_predecessors = |node| case.inventory.fleet.is_predecessors(entry, node);
             let newest = answered.map_or(watched, Option::as_ref);
             let is_own = newest.is_some_and(|node| !is_predecessors(node))

@@ -24,7 +24,6 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-pub use crate::compat::decision::*;
 pub use bootstraps::Bootstraps;
 pub use facts::{ApiIdentity, ClusterFacts};
 pub use findings::{Checks, Violation};
@@ -37,7 +36,7 @@ pub use revocation::Ledger;
 
 use crate::attest::note_of_proof;
 use crate::fleet::Inventory;
-use crate::model::{HostName, NodeRef, Request};
+use crate::model::{NodeRef, Request};
 use crate::policy::{ForeignRequesters, OnRefusal};
 use crate::text::Quoted;
 use attestation::Progress;
@@ -81,10 +80,6 @@ pub struct Decision {
     /// The first has the decision's reason.
     pub violations: Vec<Violation>,
     pub checks: Checks,
-    /// From [`decide`], the questions whose answers are missing from the evidence: ask them, and decide again.
-    pub lookups: Vec<Lookup>,
-    /// For an approval, the node names that it takes to have no Node.
-    pub absent_nodes: Vec<HostName>,
     /// For a Wait, the next moment at which time alone may change the verdict.
     pub recheck_at: Option<Timestamp>,
 }
@@ -151,10 +146,8 @@ pub fn judge(request: &Request, facts: Facts, answers: &Answers) -> Judgement {
         machine: subject.as_ref().map(|subject| subject.entry.machine.name.clone()),
         rule: subject.as_ref().map(|subject| subject.rule.name.clone()),
         recheck_at: found.recheck_at.filter(|_| verdict == Verdict::Wait),
-        absent_nodes: if verdict == Verdict::Approve { found.absent_nodes } else { Vec::new() },
         violations: found.violations,
         checks: found.checks,
-        lookups: Vec::new(),
         verdict,
         reason,
     };

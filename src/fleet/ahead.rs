@@ -30,7 +30,7 @@ impl FileRecord<'_> {
 impl Inventory {
     /// All but those that fit no machine, where none can come.
     pub(crate) fn file_records(&self) -> Vec<FileRecord<'_>> {
-        let (specs, fleet) = (&self.policy.specs, &self.fleet);
+        let (specs, fleet) = (&self.policy.sources, &self.fleet);
         let may_change = specs.iter().any(|source| !source.nature.in_file);
         let mut records =
             BTreeMap::from_iter(fleet.strays.iter().filter(|_| self.may_grow()).map(|r| (r, true)));
@@ -64,7 +64,7 @@ impl Inventory {
     }
 
     fn may_grow(&self) -> bool {
-        self.policy.specs.iter().any(|source| !source.enriches && !source.nature.in_file)
+        self.policy.sources.iter().any(|source| !source.enriches && !source.nature.in_file)
     }
 
     /// What would be wrong once the machines of these records have come, and the records for which none can.
@@ -107,7 +107,7 @@ impl Inventory {
         let rivals = records.iter().filter(|record| record.is_ahead && record.has_rival);
         let idle = self.fleet.strays.iter().filter(|record| {
             !self.may_grow()
-                && self.policy.specs.get(record.source).is_some_and(|source| source.nature.in_file)
+                && self.policy.sources.get(record.source).is_some_and(|source| source.nature.in_file)
         });
         for (names, doubt) in [
             (

@@ -15,7 +15,7 @@ use crate::text::limits::ASSURED_EXPANSIONS;
 
 impl Fleet {
     /// `snapshots` holds the last good answer of each of the policy's sources, in their order.
-    pub(crate) fn new(policy: &Policy, snapshots: &[Arc<Snapshot>]) -> Self {
+    pub fn new(policy: &Policy, snapshots: &[Arc<Snapshot>]) -> Self {
         let snapshots = &early_ids::lend(policy, snapshots);
         let ids = ProviderIds::new(snapshots.iter().flat_map(|snapshot| &snapshot.aliases));
         let mut groups = merge::group(policy, snapshots, &ids);
@@ -26,9 +26,9 @@ impl Fleet {
         let mut shares = expand_fleet(policy, &mut entries);
 
         let sources =
-            || policy.specs.iter().zip(snapshots).enumerate().filter(|(_, (s, _))| s.is_self_reported());
+            || policy.sources.iter().zip(snapshots).enumerate().filter(|(_, (s, _))| s.is_self_reported());
         let enriching = sources().filter(|(_, (source, _))| source.enriches);
-        let reports = Reports::new(enriching.flat_map(|(_, (_, s))| &s.listing.machines), &entries);
+        let reports = Reports::new(enriching.flat_map(|(_, (_, s))| &s.machines), &entries);
         if !reports.is_empty() {
             let with_report = |entry: Entry| {
                 let node = reports.surely_of(&entry);

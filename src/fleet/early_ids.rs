@@ -9,8 +9,8 @@ use crate::policy::Policy;
 /// An infrastructure machine that two hosts claim gets neither's.
 pub(super) fn lend(policy: &Policy, snapshots: &[Arc<Snapshot>]) -> Vec<Arc<Snapshot>> {
     let mut ids: HashMap<&String, Option<&String>> = HashMap::new();
-    let lenders = policy.specs.iter().zip(snapshots).filter(|(source, _)| source.nature.lends_provider_ids);
-    for host in lenders.flat_map(|(_, snapshot)| &snapshot.listing.machines) {
+    let lenders = policy.sources.iter().zip(snapshots).filter(|(source, _)| source.nature.lends_provider_ids);
+    for host in lenders.flat_map(|(_, snapshot)| &snapshot.machines) {
         if let Some(consumer) = &host.infra_name {
             let id = ids.entry(consumer).or_insert(host.provider_id.as_ref());
             *id = id.filter(|id| Some(*id) == host.provider_id.as_ref());
@@ -21,8 +21,8 @@ pub(super) fn lend(policy: &Policy, snapshots: &[Arc<Snapshot>]) -> Vec<Arc<Snap
     };
     let mut lent = snapshots.to_vec();
     for snapshot in &mut lent {
-        if snapshot.listing.machines.iter().any(|machine| id_for(machine).is_some()) {
-            for machine in &mut Arc::make_mut(snapshot).listing.machines {
+        if snapshot.machines.iter().any(|machine| id_for(machine).is_some()) {
+            for machine in &mut Arc::make_mut(snapshot).machines {
                 if let Some(id) = id_for(machine) {
                     Arc::make_mut(machine).provider_id = Some(id.clone());
                 }

@@ -30,7 +30,7 @@ pub fn enrich(
     groups: &mut [Records],
 ) -> Vec<Record> {
     let mut unmatched = Vec::new();
-    for (index, (source, snapshot)) in policy.specs.iter().zip(snapshots).enumerate() {
+    for (index, (source, snapshot)) in policy.sources.iter().zip(snapshots).enumerate() {
         if !source.enriches || source.is_self_reported() {
             continue;
         }
@@ -83,7 +83,7 @@ impl<'a> Finder<'a> {
         for (index, records) in groups.iter().enumerate() {
             let (first, name) = (&records.first.machine, HostName::parse(&records.first.machine.name));
             let is_node =
-                policy.specs.get(records.first.source).is_some_and(|source| source.is_self_reported());
+                policy.sources.get(records.first.source).is_some_and(|source| source.is_self_reported());
             let keys: Vec<Key> = match (by_address, is_node) {
                 // A kubelet reports any address that it likes.
                 (true, true) => Vec::new(),

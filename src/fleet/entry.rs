@@ -53,7 +53,7 @@ pub enum Standing {
 impl Entry {
     /// It has no names from templates until [`Self::expand`]. `node` is its record in `enrich: nodes`.
     pub(super) fn assemble(policy: &Policy, records: Records, node: Option<&Machine>) -> Self {
-        let source = |record: &Record| policy.specs.get(record.source);
+        let source = |record: &Record| policy.sources.get(record.source);
         let self_reported = source(&records.first).is_some_and(|source| source.is_self_reported());
         let machine = combine(&records, self_reported);
         let listed_by = |name: &str| records.listed().filter_map(source).any(|source| source.name == name);
@@ -156,7 +156,7 @@ impl Entry {
     pub fn enriched_only_by(&self, policy: &Policy, keep: impl Fn(usize) -> bool) -> Self {
         let mut records = self.records.clone();
         records.enriching.retain(|record| keep(record.source));
-        let nodes_kept = policy.specs.iter().enumerate().all(|(i, s)| !s.is_self_reported() || keep(i));
+        let nodes_kept = policy.sources.iter().enumerate().all(|(i, s)| !s.is_self_reported() || keep(i));
         let mut lean = Self::assemble(policy, records, self.reported.as_deref().filter(|_| nodes_kept));
         lean.expand(UNLIMITED);
         lean
@@ -166,7 +166,7 @@ impl Entry {
     pub(super) fn with_disputed(&self, policy: &Policy) -> Self {
         let mut records = self.records.clone();
         for record in std::mem::take(&mut records.disputed) {
-            let enriches = policy.specs.get(record.source).is_some_and(|source| source.enriches);
+            let enriches = policy.sources.get(record.source).is_some_and(|source| source.enriches);
             let list = if enriches { &mut records.enriching } else { &mut records.merged };
             list.push(Record { skipped: false, ..record });
         }

@@ -22,7 +22,7 @@ pub struct Record {
 
 impl Record {
     pub fn all(source: usize, snapshot: &Snapshot) -> impl Iterator<Item = Self> {
-        let lists = [(false, &snapshot.listing.machines), (true, &snapshot.skipped)].into_iter();
+        let lists = [(false, &snapshot.machines), (true, &snapshot.skipped)].into_iter();
         lists.flat_map(move |(skipped, all)| {
             all.iter().map(move |m| Self {
                 source,
@@ -67,10 +67,10 @@ pub fn group(policy: &Policy, snapshots: &[Arc<Snapshot>], ids: &ProviderIds) ->
     let mut groups = Vec::new();
     let mut by_provider: HashMap<Cow<str>, Vec<Record>> = HashMap::new();
     for (index, (source, snapshot)) in
-        policy.specs.iter().zip(snapshots).enumerate().filter(|(_, (s, _))| !s.enriches)
+        policy.sources.iter().zip(snapshots).enumerate().filter(|(_, (s, _))| !s.enriches)
     {
         // The Nodes that a selector leaves out are no machines, and only contest reports.
-        let machines = snapshot.listing.machines.iter().chain(&snapshot.skipped);
+        let machines = snapshot.machines.iter().chain(&snapshot.skipped);
         for (record, machine) in Record::all(index, snapshot)
             .zip(machines)
             .filter(|(r, _)| !(r.skipped && source.is_self_reported()))

@@ -21,7 +21,6 @@ mod silence;
 
 use std::sync::Arc;
 
-pub use crate::compat::fleet::*;
 pub(crate) use ahead::FileRecord;
 pub(crate) use claims::Word;
 pub use conflicts::Conflict;
@@ -45,11 +44,11 @@ pub struct Inventory {
 
 impl Inventory {
     pub(crate) fn source_health(&self) -> impl Iterator<Item = (&SourceSpec, &Health)> {
-        self.policy.specs.iter().zip(&self.health)
+        self.policy.sources.iter().zip(&self.health)
     }
 
     /// The name of the source that names this machine.
     pub fn source_of(&self, entry: &Entry) -> &str {
-        self.policy.specs.get(entry.source()).map_or("", |source| &source.name)
+        self.policy.sources.get(entry.source()).map_or("", |source| &source.name)
     }
 }

@@ -16,7 +16,7 @@ pub(crate) struct NodeLabels {
 
 impl Entry {
     pub(crate) fn node_labels(&self, policy: &Policy, rule: &Rule) -> NodeLabels {
-        let trusts_name = policy.specs.get(self.source()).is_some_and(|source| !source.nature.names_itself);
+        let trusts_name = policy.sources.get(self.source()).is_some_and(|source| !source.nature.names_itself);
         let mut labels = NodeLabels::default();
         for (key, value) in &rule.node.labels {
             match fill_label(value, &self.machine, trusts_name) {

@@ -32,7 +32,7 @@ impl Inventory {
             |index: &usize| self.health.get(*index).is_some_and(|h| h.is_usable(now, self.policy.max_stale));
         Silence {
             inventory: self,
-            silent: (0..self.policy.specs.len()).filter(|index| !is_usable(index)).collect(),
+            silent: (0..self.policy.sources.len()).filter(|index| !is_usable(index)).collect(),
         }
     }
 }
@@ -45,10 +45,10 @@ impl Silence<'_> {
     /// Whether a silent source could give the machine more node names.
     pub fn may_hide_names(&self, entry: &Entry) -> bool {
         let adds = |index: &usize| {
-            self.inventory.policy.specs.get(*index).is_some_and(|s| s.enriches && !s.is_self_reported())
+            self.inventory.policy.sources.get(*index).is_some_and(|s| s.enriches && !s.is_self_reported())
         };
         let lends = |index: &usize| {
-            self.inventory.policy.specs.get(*index).is_some_and(|s| s.nature.lends_provider_ids)
+            self.inventory.policy.sources.get(*index).is_some_and(|s| s.nature.lends_provider_ids)
         };
         entry.machine.provider_id.is_none() && self.silent.iter().any(lends)
             || self.silent.iter().any(adds)
@@ -60,7 +60,7 @@ impl Silence<'_> {
     pub fn withholds<'g>(&self, entry: &Entry, grant: impl FnOnce() -> Grant<'g>) -> Option<usize> {
         let (any, grant) = (self.first()?, grant());
         let sources = || {
-            self.silent.iter().filter_map(|index| Some((*index, self.inventory.policy.specs.get(*index)?)))
+            self.silent.iter().filter_map(|index| Some((*index, self.inventory.policy.sources.get(*index)?)))
         };
         let restricting =
             sources().find(|(index, source)| self.could_restrict(entry, &grant, *index, source));
@@ -130,7 +130,7 @@ impl Silence<'_> {
         let (policy, machine, replaces) = (&self.inventory.policy, &entry.machine, index < entry.source());
         let Some(rule) = &entry.rule else { return true };
         let could_list = |name: &str| {
-            let mut named = policy.specs.iter().enumerate().filter(|(_, source)| source.name == name);
+            let mut named = policy.sources.iter().enumerate().filter(|(_, source)| source.name == name);
             named.any(|(other, _)| self.silent.contains(&other) || entry.is_listed_by(other))
         };
         let could_fit = |selects: &Match| {

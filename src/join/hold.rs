@@ -1,7 +1,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use crate::text::Quoted;
+use crate::text::{Quoted, printable};
 
 /// Why a Node is given nothing for now or, for `AwaitingCertificate`, why it only keeps the join taint.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -16,6 +16,14 @@ pub enum Hold {
     },
     AmbiguousMachine {
         machines: [String; 2],
+    },
+    MachineDeleting {
+        machine: String,
+    },
+    /// The machine is up under another of its names.
+    NodeExists {
+        machine: String,
+        node: String,
     },
     ProviderIdMismatch {
         machine: String,
@@ -47,6 +55,8 @@ impl Hold {
             Self::AwaitingInventory { .. } => "AwaitingInventory",
             Self::UnknownMachine => "UnknownMachine",
             Self::AmbiguousMachine { .. } => "AmbiguousMachine",
+            Self::MachineDeleting { .. } => "MachineDeleting",
+            Self::NodeExists { .. } => "NodeExists",
             Self::ProviderIdMismatch { .. } => "ProviderIDMismatch",
             Self::SourceUnavailable { .. } | Self::SourceBehind { .. } => "SourceUnavailable",
             Self::UntrustedSelector { .. } => "UntrustedSelector",
@@ -65,6 +75,7 @@ impl Hold {
         matches!(
             self,
             Self::UnknownMachine
+                | Self::MachineDeleting { .. }
                 | Self::NoMatchingRule { .. }
                 | Self::AwaitingInventory { .. }
                 | Self::SourceUnavailable { .. }
@@ -77,6 +88,7 @@ impl Hold {
         matches!(
             self,
             Self::AmbiguousMachine { .. }
+                | Self::NodeExists { .. }
                 | Self::ProviderIdMismatch { .. }
                 | Self::UntrustedSelector { .. }
                 | Self::UnknownRecord { .. }
@@ -107,6 +119,20 @@ impl fmt::Display for Hold {
                 "this node name fits both machine {} and machine {}; remove the name from one",
                 Quoted(first),
                 Quoted(second)
+            ),
+            Self::MachineDeleting { machine } => write!(
+                f,
+                "machine {} is being deleted, and a new Node gets nothing from it; wait for the source to list its \
+                 successor, or delete the Node",
+                Quoted(machine)
+            ),
+            Self::NodeExists { machine, node } => write!(
+                f,
+                "machine {} is already up as Node {}, and has one name at a time; if that Node is gone, run `kubectl \
+                 delete node {}`, and if these are two hosts, list each as a machine",
+                Quoted(machine),
+                Quoted(node),
+                printable(node)
             ),
             Self::ProviderIdMismatch { machine, expected, found } => write!(
                 f,

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::{Hold, Obstacle, independent_labels};
+use super::{Hold, independent_labels};
 use crate::fleet::{Entry, Grant, Inventory, Purpose, Resolution};
 use crate::model::{Kinship, Node, is_localhost, kubelet_may_set};
 use crate::policy::Rule;
@@ -22,7 +22,7 @@ pub(super) struct Found<'a> {
 impl Found<'_> {
     /// Whether a `nodes` source has the Node for want of an inventory's machine.
     pub fn is_fallback(&self, inventory: &Inventory) -> bool {
-        let mut sources = inventory.policy.specs.iter();
+        let mut sources = inventory.policy.sources.iter();
         self.entry.self_reported && sources.any(|source| !source.enriches && !source.is_self_reported())
     }
 
@@ -54,13 +54,13 @@ impl Found<'_> {
         inventory: &Inventory,
         nodes: &HashMap<String, Node>,
         is_new: bool,
-    ) -> Option<Obstacle> {
+    ) -> Option<Hold> {
         let machine = || self.entry.machine.name.clone();
         if self.entry.machine.deleting && is_new {
-            return Some(Obstacle::MachineDeleting { machine: machine() });
+            return Some(Hold::MachineDeleting { machine: machine() });
         }
         let other = inventory.fleet.other_node(self.entry, &node.meta.name, Some(node), nodes)?;
-        Some(Obstacle::NodeExists { machine: machine(), node: other.meta.name.clone() })
+        Some(Hold::NodeExists { machine: machine(), node: other.meta.name.clone() })
     }
 }
 
@@ -73,7 +73,7 @@ pub(super) fn find<'a>(
 ) -> Result<Found<'a>, Hold> {
     let (name, silence) = (node.meta.name.as_str(), inventory.silence(now));
     let unavailable = |index: usize| Hold::SourceUnavailable {
-        source: inventory.policy.specs.get(index).map(|source| source.name.clone()).unwrap_or_default(),
+        source: inventory.policy.sources.get(index).map(|source| source.name.clone()).unwrap_or_default(),
     };
     let found = match inventory.fleet.resolve(name, Purpose::Identity) {
         _ if is_localhost(name) => return Err(Hold::UnknownMachine),
@@ -118,7 +118,7 @@ pub(super) fn await_inventory(inventory: &Inventory, age: Duration) -> Result<()
 /// that the source remembers from an earlier Node of the same name.
 fn check_self_reported(node: &Node, entry: &Entry, inventory: &Inventory) -> Result<(), Hold> {
     let source = || inventory.source_of(entry).to_owned();
-    if let Some(selector) = inventory.policy.specs.get(entry.source()).and_then(|s| s.nature.nodes.as_ref())
+    if let Some(selector) = inventory.policy.sources.get(entry.source()).and_then(|s| s.nature.nodes.as_ref())
         && let Some(label) = selector.keys().find(|key| kubelet_may_set(key))
     {
         return Err(Hold::UntrustedSelector { source: source(), label: label.to_string() });

@@ -3,7 +3,6 @@
 mod change;
 mod hold;
 mod machine_of_node;
-mod obstacle;
 mod ownership;
 mod patch;
 mod plan;
@@ -12,14 +11,11 @@ use std::collections::HashMap;
 
 use jiff::Timestamp;
 
-pub use crate::compat::join::*;
 pub use change::Change;
 pub use hold::Hold;
-pub(crate) use obstacle::Obstacle;
 pub use ownership::independent_labels;
 pub use patch::Edit;
-pub use plan::{Circumstances, Plan};
-pub(crate) use plan::{Surroundings, plan_for};
+pub use plan::{Circumstances, Plan, Surroundings, plan_for};
 
 use crate::fleet::Inventory;
 use crate::model::{Effect, JOIN_TAINT_KEY, Node, NodeTaint, Taint};
@@ -38,7 +34,7 @@ pub fn has_join_taint(node: &Node) -> bool {
 
 /// The taints that a Node lacks as it is created. Whatever is in doubt, the join taint is among them.
 /// A taint that is there with another value is left for the plan to correct, behind the join taint.
-pub(crate) fn taints_on_arrival(
+pub fn taints_on_arrival(
     node: &Node,
     inventory: Option<&Inventory>,
     nodes: &HashMap<String, Node>,

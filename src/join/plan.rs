@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::machine_of_node::{self, Found};
 use super::ownership::{Mark, Ownership};
-use super::{Change, Edit, Hold, Obstacle, has_join_taint, on_node, same_slot, sets_nodes, spelled};
+use super::{Change, Edit, Hold, has_join_taint, on_node, same_slot, sets_nodes, spelled};
 use crate::fleet::{Health, Inventory};
 use crate::model::{JOIN_TAINT_KEY, LabelKey, LabelValue, Node, NodeTaint, kubelet_may_set};
 use crate::policy::NodeRule;
@@ -59,26 +59,21 @@ impl Plan {
 
 /// What the cluster shows of a Node's machine besides that Node.
 #[derive(Clone, Copy)]
-pub(crate) struct Surroundings<'a> {
+pub struct Surroundings<'a> {
     pub nodes: &'a HashMap<String, Node>,
     /// A bootstrap has just been approved for the machine while the Node was down.
     pub rejoining: bool,
 }
 
-/// Planning again for the Node that results gives an empty edit. The obstacle is the plan's hold in full.
-pub(crate) fn plan_for(
+/// Planning again for the Node that results gives an empty edit.
+pub fn plan_for(
     node: &Node,
     inventory: &Inventory,
     circumstances: &Circumstances,
     around: Surroundings,
-) -> (Plan, Option<Obstacle>) {
-    match draft(node, inventory, circumstances, around) {
-        Ok(plan) => {
-            let obstacle = plan.hold.clone().map(Obstacle::Hold);
-            (plan, obstacle)
-        }
-        Err(obstacle) => (Plan { hold: Some(obstacle.as_hold()), ..Plan::default() }, Some(obstacle)),
-    }
+) -> Plan {
+    draft(node, inventory, circumstances, around)
+        .unwrap_or_else(|hold| Plan { hold: Some(hold), ..Plan::default() })
 }
 
 fn draft(
@@ -86,7 +81,7 @@ fn draft(
     inventory: &Inventory,
     circumstances: &Circumstances,
     around: Surroundings,
-) -> Result<Plan, Obstacle> {
+) -> Result<Plan, Hold> {
     let (policy, record) = (&inventory.policy, Ownership::read(node)?);
     // A Node with a record is still cleared of what the policy's last setting gave it.
     if record.is_none() && !sets_nodes(policy) && !has_join_taint(node) {
@@ -97,13 +92,13 @@ fn draft(
     let inventory_gave = record.as_ref().is_some_and(|r| !r.self_reported && !r.owns.is_empty());
     if found.is_fallback(inventory) && inventory_gave {
         // Its machine has vanished, and the `nodes` source only stands in for it.
-        return Err(Hold::UnknownMachine.into());
+        return Err(Hold::UnknownMachine);
     }
     let hold = found.contradiction(node, inventory);
-    if let Some(obstacle) =
+    if let Some(displaced) =
         found.displacement(node, inventory, around.nodes, record.is_none()).filter(|_| hold.is_none())
     {
-        return Err(obstacle);
+        return Err(displaced);
     }
 
     let joining = record.is_none() && (has_join_taint(node) || circumstances.arrived_with.is_some());

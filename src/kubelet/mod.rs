@@ -11,9 +11,9 @@ macro_rules! pattern {
 }
 
 mod arguments;
-pub(crate) mod field_table;
+pub mod field_table;
 mod finding;
-pub(crate) mod flag_table;
+pub mod flag_table;
 mod lint;
 mod placeholder;
 mod registration;
@@ -23,13 +23,12 @@ pub mod systemd;
 mod values;
 mod version;
 
-pub use crate::compat::kubelet::*;
 pub(crate) use arguments::flag_values;
 pub use finding::{Code, Finding, Place, Severity};
-pub(crate) use lint::{Examination, Refusal, Unsupported, examine, examine_named, without_secrets};
-pub use lint::{Kubelet, Report};
+pub use lint::{Examination, Kubelet, Refusal, Report, examine};
+pub(crate) use lint::{Unsupported, examine_named, without_secrets};
 pub(crate) use registration::NAME_FLAG;
 pub use registration::Registration;
 pub(crate) use render::drop_in;
 pub use render::{Discovery, Format, Join, KubeadmApi, Rendered, render};
-pub(crate) use version::Version;
+pub use version::Version;

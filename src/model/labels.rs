@@ -69,7 +69,7 @@ mod tests {
 
     #[test]
     fn labels_are_found_by_their_whole_key_and_the_later_value_counts() {
-        let labels = Labels::from([("b", "1"), ("ab", ""), ("a", "bé"), ("b", "2")]);
+        let labels = Labels::from_iter([("b", "1"), ("ab", ""), ("a", "bé"), ("b", "2")]);
         assert_eq!(Vec::from_iter(labels.iter()), [("a", "bé"), ("ab", ""), ("b", "2")]);
         assert_eq!(
             ["a", "ab", "b", "abé"].map(|key| labels.get(key)),

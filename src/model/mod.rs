@@ -32,5 +32,5 @@ pub use provider_id::{Kinship, ProviderIds};
 pub use request::{
     Applicant, Attached, Body, Content, Malformed, NODE_PREFIX, NODES_GROUP, Request, parse_pem,
 };
-pub use snapshot::{Listing, Snapshot};
+pub use snapshot::Snapshot;
 pub use taint::{Effect, JOIN_TAINT_KEY, Taint};

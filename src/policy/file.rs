@@ -197,8 +197,7 @@ impl Policy {
                 Some(LedgerKey::Switch(true)) | None => Some(LedgerSettings::default()),
                 Some(LedgerKey::Settings(settings)) => Some(settings),
             },
-            sources: crate::compat::policy::view(&sources),
-            specs: sources,
+            sources,
             rules,
             attestations,
         };

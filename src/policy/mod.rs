@@ -22,7 +22,6 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use crate::compat::policy::*;
 pub(crate) use file::schema_of;
 pub use json_path::JsonPath;
 pub(crate) use label_template::fill_label;
@@ -30,7 +29,8 @@ pub use pattern::Pattern;
 pub(crate) use rule::Attestation;
 pub use rule::{ClientRule, Match, NodeRule, Rule, ServingRule};
 pub use selector::Selector;
-pub(crate) use source::{Nature, Settings, SourceSpec, Unsound};
+pub use source::SourceSpec;
+pub(crate) use source::{Nature, Settings, Unsound};
 pub use span::Span;
 pub use template::{Template, TooManyNames, count_all, expand_all};
 pub(crate) use template::{expand_within, openings_of, weigh_all};
@@ -38,14 +38,11 @@ pub(crate) use template::{expand_within, openings_of, weigh_all};
 use crate::model::{HostName, Network};
 use crate::text::BadValue;
 
-/// A checked policy. [`Policy::parse`] is the only way to one.
+/// A checked policy.
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct Policy {
     /// `sources` in their order, then `enrich` in its order.
-    pub(crate) specs: Vec<SourceSpec>,
-    /// The same, as release 0.1.0 shows them. Changing this changes nothing.
-    pub sources: Vec<crate::compat::policy::Source>,
+    pub sources: Vec<SourceSpec>,
     pub signers: Vec<Signer>,
     pub grace: Duration,
     pub on_refusal: OnRefusal,

@@ -80,7 +80,7 @@ mod tests {
 
     #[test]
     fn every_operator_selects_as_kubectl_does() {
-        let labels = Labels::from([("pool", "vpn")]);
+        let labels = Labels::from_iter([("pool", "vpn")]);
         let fits = |text: &str| text.parse::<Selector>().unwrap().matches(&labels);
         for text in ["", "pool", "pool == vpn", "zone!=a, !zone", "pool in (a, vpn),zone notin (a,b)"] {
             assert!(fits(text), "{text}");

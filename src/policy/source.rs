@@ -2,7 +2,6 @@
 
 use std::any::Any;
 use std::fmt::Debug;
-use std::panic::RefUnwindSafe;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -10,12 +9,12 @@ use super::Selector;
 
 /// An entry of `sources` or of `enrich`.
 #[derive(Clone, Debug)]
-pub(crate) struct SourceSpec {
+pub struct SourceSpec {
     pub name: String,
     /// It adds to machines and never creates one.
     pub enriches: bool,
-    pub nature: Nature,
-    pub settings: Arc<dyn Settings>,
+    pub(crate) nature: Nature,
+    pub(crate) settings: Arc<dyn Settings>,
     /// Its kind and settings as the file has them, and so the same in whichever folder that lies.
     pub written: serde_json::Value,
 }
@@ -51,7 +50,7 @@ pub(crate) struct Nature {
 }
 
 /// A kind's settings, as they are written.
-pub(crate) trait Settings: Any + Debug + Send + Sync + RefUnwindSafe {
+pub(crate) trait Settings: Any + Debug + Send + Sync {
     /// Checks them, and makes their relative paths start at `folder`.
     fn prepare(&mut self, folder: &Path, enriches: bool) -> Result<Nature, Unsound>;
 }

@@ -318,7 +318,7 @@ mod tests {
             machine.add_address(address).unwrap();
         }
         machine.provider_id = Some("hcloud://bm-77".into());
-        machine.labels = [("zone", "a"), ("empty", ""), ("odd", "*")].into();
+        machine.labels = [("zone", "a"), ("empty", ""), ("odd", "*")].into_iter().collect();
         machine
     }
 

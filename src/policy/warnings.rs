@@ -62,7 +62,7 @@ fn wide_grants(policy: &Policy, warnings: &mut Vec<String>) {
             Quoted(group)
         ));
     }
-    let takes_reports = policy.specs.iter().any(SourceSpec::is_self_reported);
+    let takes_reports = policy.sources.iter().any(SourceSpec::is_self_reported);
     for Rule { name, serving, .. } in policy.rules.iter().map(|rule| &**rule) {
         let is_bounded =
             !serving.within_networks.is_empty() && !serving.within_networks.iter().any(|n| n.is_vast());
@@ -88,7 +88,7 @@ fn wide_grants(policy: &Policy, warnings: &mut Vec<String>) {
 }
 
 /// Settings that cannot have the effect that they seem to.
-fn useless(Policy { specs: sources, rules, join, .. }: &Policy, warnings: &mut Vec<String>) {
+fn useless(Policy { sources, rules, join, .. }: &Policy, warnings: &mut Vec<String>) {
     let mut from_catch_all = rules.iter().skip_while(|rule| !rule.selects.is_catch_all());
     match from_catch_all.next() {
         None => {

@@ -27,9 +27,9 @@ pub(crate) async fn ask_all(
     objects: &Objects,
     given: impl Fn(&SourceSpec) -> Option<Answer>,
 ) -> Vec<Answer> {
-    let asked = policy.specs.iter().zip(files).map(async |(source, file)| match (given(source), file) {
+    let asked = policy.sources.iter().zip(files).map(async |(source, file)| match (given(source), file) {
         (Some(answer), _) => answer,
-        (None, Some(listing)) => Ok(Arc::new(Arc::unwrap_or_clone(listing).into())),
+        (None, Some(snapshot)) => Ok(snapshot),
         (None, None) => ask(source, objects).await.map(Arc::new),
     });
     futures::future::join_all(asked).await
@@ -41,8 +41,8 @@ pub(crate) fn assemble(policy: Arc<Policy>, answers: Vec<Answer>) -> (Inventory,
         Err(error) => (Arc::default(), Health::Failing { error, stale_since: None }),
     });
     let (snapshots, health): (Vec<_>, Vec<_>) = answers.unzip();
-    let skipped = policy.specs.iter().zip(&snapshots).flat_map(|(source, snapshot)| {
-        snapshot.listing.warnings.iter().map(|warning| format!("source {}: {warning}", source.name))
+    let skipped = policy.sources.iter().zip(&snapshots).flat_map(|(source, snapshot)| {
+        snapshot.warnings.iter().map(|warning| format!("source {}: {warning}", source.name))
     });
     let skipped = skipped.collect();
     (Inventory { fleet: Arc::new(Fleet::new(&policy, &snapshots)), policy, health }, skipped)
@@ -59,7 +59,7 @@ pub fn read_back(policy: &str, machines: &str) -> Result<Inventory, String> {
     let fault = |file: &str, text: &str, fault: Diagnostic| fault.in_file(Path::new(file), text).to_string();
     let parsed = parse_policy(policy, Path::new("")).map_err(|why| fault(POLICY_FILE, policy, why))?;
     let machines = file::read_tree(machines).map_err(|why| fault(MACHINES_FILE, machines, why))?;
-    let fleet = Fleet::new(&parsed, &[Arc::new(machines.into())]);
+    let fleet = Fleet::new(&parsed, &[Arc::new(machines)]);
     Ok(Inventory { policy: Arc::new(parsed), fleet: Arc::new(fleet), health: vec![Health::Up] })
 }
 

@@ -8,7 +8,7 @@ use encoding_rs::{Encoding, UTF_8};
 
 use super::kinds::file::{self, FileSettings};
 use super::{file_of, parse_policy};
-use crate::model::Listing;
+use crate::model::Snapshot;
 use crate::policy::{Policy, SourceSpec};
 use crate::text::{Diagnostic, FileError, limits};
 
@@ -17,7 +17,7 @@ use crate::text::{Diagnostic, FileError, limits};
 pub struct Loaded {
     pub policy: Arc<Policy>,
     /// One for each source, in their order; `None` for a source that is not a file.
-    pub files: Vec<Option<Arc<Listing>>>,
+    pub files: Vec<Option<Arc<Snapshot>>>,
 }
 
 impl Loaded {
@@ -27,12 +27,12 @@ impl Loaded {
 
     pub fn with_files(policy: Arc<Policy>) -> Result<Self, FileError> {
         let read = |source| file_of(source).map(|file| read_machines(source, &file)).transpose();
-        let files = policy.specs.iter().map(read).collect::<Result<_, _>>()?;
+        let files = policy.sources.iter().map(read).collect::<Result<_, _>>()?;
         Ok(Self { policy, files })
     }
 }
 
-pub(crate) fn read_machines(source: &SourceSpec, file: &FileSettings) -> Result<Arc<Listing>, FileError> {
+pub(crate) fn read_machines(source: &SourceSpec, file: &FileSettings) -> Result<Arc<Snapshot>, FileError> {
     file.read().map(Arc::new).map_err(|mut error| {
         if matches!(file.path.try_exists(), Ok(false)) {
             error.diagnostic.hint = format!(

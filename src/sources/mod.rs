@@ -57,6 +57,6 @@ pub(crate) fn kind_of(source: &SourceSpec) -> &SourceKind {
 }
 
 /// The file that a source reads, if it is of that kind.
-pub(crate) fn file_of(source: &SourceSpec) -> Option<FileSettings> {
+pub fn file_of(source: &SourceSpec) -> Option<FileSettings> {
     if let Reader::File(file) = kind_of(source).reader() { Some(file) } else { None }
 }

@@ -40,7 +40,7 @@ impl Settings for ObjectSettings {
 }
 
 /// For the two settings that every such kind has.
-pub fn prepare(
+pub(crate) fn prepare(
     namespace: &Option<String>,
     kubeconfig: &mut Option<PathBuf>,
     folder: &Path,
@@ -216,9 +216,7 @@ pub fn cluster_api_shaped(object: &AnyObject, snapshot: &mut Snapshot) -> Option
     machine.node_ref = object.text("/status/nodeRef/name").map(Into::into);
     for entry in object.items("/status/addresses") {
         let field = |pointer| text_at(entry, pointer).unwrap_or_default();
-        snapshot
-            .listing
-            .tolerate(&object.meta.name, machine.add_status_address(field("/type"), field("/address")));
+        snapshot.tolerate(&object.meta.name, machine.add_status_address(field("/type"), field("/address")));
     }
     Some(machine)
 }
@@ -227,13 +225,11 @@ pub fn cluster_api_shaped(object: &AnyObject, snapshot: &mut Snapshot) -> Option
 fn part(convert: &Convert, object: &AnyObject) -> Option<Snapshot> {
     let (mut part, name) = (Snapshot::default(), &object.meta.name);
     let machine = match object.json.is_null() {
-        true => {
-            part.listing.tolerate(name, Err(BadValue::new(name, "readable, as it is nested too deeply", "")))
-        }
+        true => part.tolerate(name, Err(BadValue::new(name, "readable, as it is nested too deeply", ""))),
         false => convert(object, &mut part),
     };
     machine.into_iter().for_each(|machine| _ = part.push(machine));
-    part.listing.machines.shrink_to_fit();
+    part.machines.shrink_to_fit();
     (part != Snapshot::default()).then_some(part)
 }
 

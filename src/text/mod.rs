@@ -2,13 +2,13 @@
 
 pub(crate) mod bad_value;
 pub(crate) mod diagnostic;
-pub(crate) mod limits;
+pub mod limits;
 mod show;
 mod suggest;
 pub(crate) mod yaml;
 
 pub(crate) use bad_value::BadValue;
-pub(crate) use diagnostic::{Diagnostic, FileError};
+pub use diagnostic::{Diagnostic, FileError};
 pub(crate) use show::quoted;
 pub use show::{Quoted, causes, clip, count, list, printable};
 pub(crate) use suggest::nearest;

@@ -4,9 +4,10 @@ use std::hint::black_box;
 use std::sync::Arc;
 use std::time::Instant;
 
-use csr_warden::decision::{ClusterFacts, DnsAnswers, Evidence, Reason, decide};
-use csr_warden::fleet::{Fleet, Health, Inventory, Listing};
-use csr_warden::policy::Policy;
+use csr_warden::decision::{Answers, ClusterFacts, Facts, Reason, judge};
+use csr_warden::fleet::{Fleet, Health, Inventory};
+use csr_warden::model::Snapshot;
+use csr_warden::sources::parse_policy;
 use lab::{Cluster, Csr, Scratch};
 
 use crate::measure::Target::AtMost;
@@ -46,8 +47,9 @@ pub fn run() {
 /// As many templates as a rule may have, in a fleet of the size that the chart is meant for.
 pub fn templates() {
     const MACHINES: usize = 5000;
-    let names =
-        Vec::from_iter((1..csr_warden::limits::TEMPLATES).map(|n| format!("{{name}}-{n}.rack.example.com")));
+    let names = Vec::from_iter(
+        (1..csr_warden::text::limits::TEMPLATES).map(|n| format!("{{name}}-{n}.rack.example.com")),
+    );
     let policy = workload::POLICY.replace(r#"["{name}.netbird.cloud", "{name}"]"#, r#"["{name}"]"#);
     let cluster = Cluster::start();
     let warden =
@@ -97,23 +99,25 @@ fn load(cluster: &Cluster, count: usize) -> (f64, f64, f64) {
 }
 
 fn inventory(count: usize) -> Inventory {
-    let policy = Arc::new(Policy::parse(workload::POLICY, "".as_ref()).unwrap());
-    let machines = csr_warden::inventory::file::parse_yaml(&workload::machines(count)).unwrap();
-    let fleet = Fleet::build(&policy, &[Arc::new(Listing { machines, warnings: Vec::new() })]);
+    let policy = Arc::new(parse_policy(workload::POLICY, "".as_ref()).unwrap());
+    let machines = csr_warden::sources::kinds::file::read_tree(&workload::machines(count)).unwrap().machines;
+    let fleet = Fleet::new(&policy, &[Arc::new(Snapshot::of(machines))]);
     Inventory { policy, fleet: Arc::new(fleet), health: vec![Health::Up] }
 }
 
 /// Microseconds.
 fn decision_cost(inventory: &Inventory, requests: impl Iterator<Item = Csr>, reason: Reason) -> f64 {
-    let parse = |csr: Csr| serde_json::from_value::<csr_warden::objects::Csr>(csr.object()).unwrap();
+    let parse = |csr: Csr| serde_json::from_value::<csr_warden::model::Csr>(csr.object()).unwrap();
     let csrs: Vec<_> = requests.map(parse).collect();
     let cluster =
         ClusterFacts { nodes_health: Health::Up, api_health: Health::Up, ..ClusterFacts::default() };
-    let (evidence, now) =
-        (Evidence { inventory, cluster: &cluster, dns: &DnsAnswers::new() }, jiff::Timestamp::now());
+    let facts = Facts::new(inventory, &cluster, jiff::Timestamp::now());
+    let answers = Answers::default();
     median((0..21).map(|_| {
         let start = Instant::now();
-        csrs.iter().for_each(|csr| assert_eq!(black_box(decide(&csr.request, evidence, now)).reason, reason));
+        csrs.iter().for_each(|csr| {
+            assert_eq!(black_box(judge(&csr.request, facts, &answers)).decision.reason, reason)
+        });
         start.elapsed().as_secs_f64() * 1e6 / csrs.len() as f64
     }))
 }

@@ -1,6 +1,6 @@
 //! Values that a kubelet refuses only once it has a container runtime.
 
-use csr_warden::kubelet::lint;
+use csr_warden::kubelet::examine;
 use lab::{Cluster, Runtime};
 
 #[test]
@@ -17,7 +17,11 @@ fn lint_refuses_what_stops_a_kubelet_late_in_its_start() {
             ("--authorization-mode=webhook", "unknown authorization mode"),
         ];
         for (number, (flag, says)) in cases.into_iter().enumerate() {
-            assert_eq!(lint(&format!("KUBELET_EXTRA_ARGS={flag}")).unwrap().errors, 1, "{flag}");
+            assert_eq!(
+                examine(&format!("KUBELET_EXTRA_ARGS={flag}"), None).unwrap().report.errors,
+                1,
+                "{flag}"
+            );
             let name = format!("dog-{number}");
             let credentials = cluster.user_kubeconfig(&format!("system:node:{name}"), "system:nodes");
             let kubelet = runtime.kubelet(&cluster, &name, &format!("203.0.113.1{number}"));

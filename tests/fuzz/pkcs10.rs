@@ -3,7 +3,7 @@
 #![no_main]
 
 use aws_lc_rs::signature::{Ed25519KeyPair, KeyPair};
-use csr_warden::request::{parse_der, parse_pem};
+use csr_warden::model::{parse_der, parse_pem};
 use x509_parser::prelude::{FromDer, GeneralName, ParsedExtension, X509CertificationRequest};
 
 const ED25519: [u8; 7] = [0x30, 5, 6, 3, 0x2b, 0x65, 0x70];

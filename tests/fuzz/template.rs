@@ -2,9 +2,9 @@
 
 #![no_main]
 
-use csr_warden::fleet::Machine;
-use csr_warden::limits::EXPANSIONS;
-use csr_warden::names::HostName;
+use csr_warden::model::Machine;
+use csr_warden::text::limits::EXPANSIONS;
+use csr_warden::model::HostName;
 use csr_warden::policy::{Template, count_all, expand_all};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
@@ -13,7 +13,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     let mut machine = Machine::named("ant.zoo").unwrap();
     for value in ["192.0.2.1", "hill.example"].into_iter().chain(lines) {
         _ = (machine.add_hostname(value), machine.add_address(value), machine.add_network(value));
-        machine.labels = [("a", value)].into();
+        machine.labels = [("a", value)].into_iter().collect();
         (machine.provider_id, machine.infra_name) = (Some(value.into()), Some(value.into()));
     }
 

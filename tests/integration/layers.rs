@@ -7,7 +7,7 @@ use regex::Regex;
 /// A folder imports only from those before it.
 const PURE: &[&str] =
     &["text", "model", "policy", "fleet", "attest", "ledger", "decision", "join", "kubelet", "audit"];
-const IMPURE: &[&str] = &["cluster", "sources", "evidence", "controller", "enroll", "cli", "compat"];
+const IMPURE: &[&str] = &["cluster", "sources", "evidence", "controller", "enroll", "cli"];
 
 const IO_CRATES: &[&str] =
     &["kube", "k8s_openapi", "tokio", "tokio_util", "reqwest", "hickory_resolver", "axum", "aws_config"];

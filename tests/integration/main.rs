@@ -20,7 +20,6 @@ mod manifests;
 mod manual;
 mod policies;
 mod promises;
-mod released_library;
 mod reviewing;
 mod sources;
 mod tools;

@@ -103,7 +103,7 @@ fn reserved(policies: [&Policy; 2]) -> Vec<Difference> {
 
 /// A file's machines are all compared, so only the other kinds of source are.
 fn sources(policies: [&Policy; 2]) -> Vec<Difference> {
-    let (specs, pairs) = (policies.map(|policy| policy.specs.as_slice()), pairs::sources(policies));
+    let (specs, pairs) = (policies.map(|policy| policy.sources.as_slice()), pairs::sources(policies));
     let named = |source: &SourceSpec| format!("{} ({})", source.name, pairs::kind(source));
     let term = |source: &SourceSpec| {
         let verb = if source.enriches {

@@ -20,7 +20,7 @@ type Place<'a> = (&'a Policy, &'a SourceSpec, &'a Rule);
 
 pub(super) fn compare(inventories: [&Inventory; 2], changes: &mut Changes) {
     let policies @ [before, after] = inventories.map(|inventory| &*inventory.policy);
-    let (specs, pairs) = (policies.map(|policy| policy.specs.as_slice()), pairs::sources(policies));
+    let (specs, pairs) = (policies.map(|policy| policy.sources.as_slice()), pairs::sources(policies));
     let [old, new] = [0, 1].map(|side| Ladder::new(policies, &pairs, side));
     for (index, pair) in pairs.iter().enumerate() {
         let sources @ [from, to] = both(specs, *pair);
@@ -45,7 +45,7 @@ pub(super) fn compare(inventories: [&Inventory; 2], changes: &mut Changes) {
 fn in_files(inventories: [&Inventory; 2]) -> Vec<[Option<Place<'_>>; 2]> {
     let machines = inventories.map(|Inventory { policy, fleet, .. }| {
         Vec::from_iter(fleet.entries().iter().filter_map(|entry| {
-            let source = policy.specs.get(entry.source()).filter(|source| source.nature.in_file)?;
+            let source = policy.sources.get(entry.source()).filter(|source| source.nature.in_file)?;
             Some((entry, (&**policy, source, entry.rule.as_deref()?)))
         }))
     });
@@ -124,7 +124,7 @@ struct Ladder<'a>(Vec<(Traits<'a>, Option<&'a Rule>)>);
 
 impl<'a> Ladder<'a> {
     fn new(policies: [&'a Policy; 2], pairs: &[Pair], side: usize) -> Self {
-        let specs = policies.map(|policy| policy.specs.as_slice());
+        let specs = policies.map(|policy| policy.sources.as_slice());
         let source = |name: &str| {
             let mut all = pairs
                 .iter()
@@ -211,7 +211,7 @@ fn terms((policy, source, rule): Place, other: Option<&Rule>) -> Vec<Term> {
         let bound = Grant.one("dnsName", "have, of the names that are listed or reported for it,");
         let patterns = &rule.serving.within_names;
         // A reported name needs a pattern to vouch for it, so there no pattern is less than any.
-        let takes_reports = policy.specs.iter().any(SourceSpec::is_self_reported);
+        let takes_reports = policy.sources.iter().any(SourceSpec::is_self_reported);
         terms.extend(patterns.iter().map(|pattern| bound.of(format!("those that match {pattern}"))));
         if patterns.is_empty() {
             terms.push(match takes_reports {

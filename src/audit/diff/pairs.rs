@@ -41,7 +41,7 @@ pub(super) fn both<T>([old, new]: [&[T]; 2], [from, to]: Pair) -> [Option<&T>; 2
 
 /// A source may have been renamed or given other settings.
 pub fn sources(policies: [&Policy; 2]) -> Vec<Pair> {
-    pair(policies.map(|policy| policy.specs.as_slice()), 3, |pass, source| {
+    pair(policies.map(|policy| policy.sources.as_slice()), 3, |pass, source| {
         let name = (pass != 1).then_some(&source.name);
         (source.enriches, name, (pass != 2).then(|| (kind(source), settings(source))))
     })

@@ -6,7 +6,7 @@ use proptest::test_runner::RngSeed;
 
 use super::*;
 use crate::audit::{Sans, serving_request};
-use crate::decision::{DnsAnswers, Evidence, Verdict, decide};
+use crate::decision::{Answers, Facts, Verdict, judge};
 use crate::fleet::Health;
 use crate::model::{Node, NodeAddress, first_label};
 
@@ -43,15 +43,15 @@ proptest! {
         let nodes = drawn.iter().map(|(name, reports)| (name.to_string(), node(name, reports))).collect();
         let cluster = ClusterFacts { nodes, nodes_health: Health::Up, api_health: Health::Up, api: Default::default() };
         let now = Timestamp::UNIX_EPOCH;
-        let FirstPolicy { inventory, .. } = FirstPolicy::new(&cluster, &[], now).unwrap();
+        let FirstPolicy { inventory, .. } = FirstPolicy::write(&cluster, &[], now, crate::sources::read_back).unwrap();
         prop_assert!(inventory.fleet.conflicts().is_empty());
 
-        let evidence = Evidence { inventory: &inventory, cluster: &cluster, dns: &DnsAnswers::new() };
+        let facts = Facts::new(&inventory, &cluster, now);
         let own_name = |name| (name, name);
         let others = drawn.keys().flat_map(|name| values().into_iter().map(move |value| (*name, value)));
         for (name, value) in values().into_iter().map(own_name).chain(others) {
             let request = serving_request(name, &Sans::of(&node(name, &[value])), now);
-            let passes = decide(&request, evidence, now).verdict == Verdict::Approve;
+            let passes = judge(&request, facts, &Answers::default()).decision.verdict == Verdict::Approve;
             let is_name = !ADDRESSES.contains(&value);
             let is_anothers = drawn.iter().any(|(other, reports)| *other != name && reports.contains(&value));
             let wanted = match drawn.get(name) {

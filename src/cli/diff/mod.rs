@@ -86,13 +86,13 @@ async fn inventories([old, new]: [Loaded; 2], objects: &Objects) -> ([Inventory;
     };
     let mut first = ask_all(old, objects, missing).await;
     let known = |source: &SourceSpec| {
-        let mut asked = before.specs.iter().zip(&first).filter(|_| !source.nature.in_file);
+        let mut asked = before.sources.iter().zip(&first).filter(|_| !source.nature.in_file);
         asked.find(|(other, _)| kind_of(other) == kind_of(source)).map(|(_, answer)| answer.clone())
     };
     let mut second = ask_all(new, objects, |source| known(source).or_else(|| missing(source))).await;
     for [from, to] in diff::sources([before, after]) {
         let is_file = |policy: &Policy, at: Option<usize>| {
-            at.and_then(|at| policy.specs.get(at)).is_none_or(|s| s.nature.in_file)
+            at.and_then(|at| policy.sources.get(at)).is_none_or(|s| s.nature.in_file)
         };
         if is_file(before, from) || is_file(after, to) {
             continue;
@@ -102,10 +102,10 @@ async fn inventories([old, new]: [Loaded; 2], objects: &Objects) -> ([Inventory;
             _ => continue,
         }
     }
-    let answers = before.specs.iter().zip(&first).chain(after.specs.iter().zip(&second));
+    let answers = before.sources.iter().zip(&first).chain(after.sources.iter().zip(&second));
     let gaps = answers.filter(|(source, answer)| {
         let is_dumped = matches!(objects, Objects::Dumped(_)) && query_of(source).is_some();
-        is_dumped && answer.as_ref().is_ok_and(|snapshot| snapshot.listing.machines.is_empty())
+        is_dumped && answer.as_ref().is_ok_and(|snapshot| snapshot.machines.is_empty())
     });
     let gaps = Vec::from_iter(gaps.map(|(SourceSpec { name, .. }, _)| Gap {
         source: Some(name.clone()),

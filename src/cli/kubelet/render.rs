@@ -96,7 +96,7 @@ pub async fn run(args: Args) -> Result<Status, Failure> {
 async fn inventory(args: &Args) -> Result<Inventory, Failure> {
     let loaded = Loaded::read(&args.policy)?;
     let in_cluster = |source| matches!(kind_of(source).reader(), sources::Reader::Objects(_));
-    let objects = match loaded.policy.specs.iter().any(in_cluster) {
+    let objects = match loaded.policy.sources.iter().any(in_cluster) {
         true => Objects::Live(args.target.connect().await?),
         false => Objects::Dumped(Dump::default()),
     };

@@ -14,7 +14,7 @@ use super::{Failure, Status};
 use crate::cluster::{Dump, Objects, Query, api_queries};
 use crate::decision::{Answers, Decision, Facts, Ledger, Question, judge};
 use crate::evidence::decide_all;
-use crate::model::{Address, HostName, Listing, Node, Request, Snapshot};
+use crate::model::{Address, HostName, Node, Request, Snapshot};
 use crate::sources::{Loaded, ask_all, assemble, query_of, read_policy};
 use crate::text::{Diagnostic, Quoted, count, limits, list};
 use cases::{CaseFile, Expectation};
@@ -105,7 +105,7 @@ async fn run_file(path: &Path) -> Result<Vec<Outcome>, Failure> {
     let loaded = Loaded::with_files(Arc::new(policy))?;
     let policy = loaded.policy.clone();
 
-    let of_sources = policy.specs.iter().filter_map(query_of);
+    let of_sources = policy.sources.iter().filter_map(query_of);
     let queries =
         Vec::from_iter(of_sources.chain(api_queries()).chain([Query::nodes(), Query::identities()]));
     let mut dump = Dump::default();
@@ -126,13 +126,13 @@ async fn run_file(path: &Path) -> Result<Vec<Outcome>, Failure> {
     }
     let mut given = HashMap::new();
     for (name, records) in answers {
-        if policy.specs.iter().all(|source| source.name != name) {
-            let hint = format!("use {}", list(policy.specs.iter().map(|source| &source.name), "or"));
+        if policy.sources.iter().all(|source| source.name != name) {
+            let hint = format!("use {}", list(policy.sources.iter().map(|source| &source.name), "or"));
             let fault = Diagnostic::new(format!("the policy has no source {}", Quoted(name)), hint);
             return Err(here(fault.at(records.referenced)).into());
         }
         let machines = records.value.into_iter().map(|record| Arc::new(record.into())).collect();
-        given.insert(name, Arc::new(Snapshot::from(Listing { machines, warnings: Vec::new() })));
+        given.insert(name, Arc::new(Snapshot::of(machines)));
     }
 
     let (objects, now) = (Objects::Dumped(dump), now.map_or_else(Timestamp::now, |time| time.0));

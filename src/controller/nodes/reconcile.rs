@@ -10,7 +10,7 @@ use super::certificates::Progress;
 use super::{Reconciler, patch_node, report};
 use crate::cluster::CallError;
 use crate::fleet::{Purpose, Resolution};
-use crate::join::{self, Change, Circumstances, Hold, Obstacle, Plan, Surroundings};
+use crate::join::{self, Change, Circumstances, Hold, Plan, Surroundings};
 use crate::model::{HostName, Meta};
 
 pub(super) struct Written {
@@ -58,8 +58,8 @@ impl Reconciler {
             certified: progress == Progress::Issued || silence_ends.is_some_and(|end| end <= now),
         };
         let around = Surroundings { nodes: &cluster.nodes, rejoining: known.rejoining };
-        let (plan, obstacle) = join::plan_for(node, inventory, &circumstances, around);
-        if matches!(obstacle, Some(Obstacle::NodeExists { .. })) {
+        let plan = join::plan_for(node, inventory, &circumstances, around);
+        if matches!(plan.hold, Some(Hold::NodeExists { .. })) {
             self.waiting.insert(name.clone());
         }
         match &plan.hold {
@@ -76,8 +76,8 @@ impl Reconciler {
             return;
         }
 
-        if let Some((hold, obstacle)) = plan.hold.as_ref().zip(obstacle) {
-            let (reason, is_stuck) = (obstacle.reason(), join::has_join_taint(node));
+        if let Some(hold) = &plan.hold {
+            let (reason, is_stuck) = (hold.reason(), join::has_join_taint(node));
             let is_joining = is_stuck || known.arrived_with.is_some();
             // As the hold begins, and again with each report.
             let is_due = is_stuck && !hold.is_brief() && now >= known.report_due(reason);
@@ -86,7 +86,7 @@ impl Reconciler {
             }
             if (is_stuck || hold.is_fault()) && !hold.is_brief() {
                 if now >= known.report_due(reason) {
-                    known.reported(reason, report::held(context, &node.meta, &obstacle), now);
+                    known.reported(reason, report::held(context, &node.meta, hold), now);
                 }
                 wake_at(known.report_due(reason));
             }

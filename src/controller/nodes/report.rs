@@ -7,7 +7,7 @@ use super::tracked::REPEAT;
 use crate::cluster::CallError;
 use crate::controller::Context;
 use crate::controller::reporter::Event;
-use crate::join::{Hold, Obstacle, Plan};
+use crate::join::{Hold, Plan};
 use crate::model::{Meta, NODE_PREFIX};
 
 /// A Node shares its kubelet's budget for reports.
@@ -31,7 +31,7 @@ fn event(context: &Context, node: &Meta, reason: &'static str, warning: bool, me
 }
 
 /// False if the report was dropped.
-pub(super) fn held(context: &Context, node: &Meta, hold: &Obstacle) -> bool {
+pub(super) fn held(context: &Context, node: &Meta, hold: &Hold) -> bool {
     if !may_report(context, node) {
         return false;
     }

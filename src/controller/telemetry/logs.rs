@@ -16,11 +16,7 @@ pub enum LogFormat {
 }
 
 /// Logs to standard error. Libraries stay silent at every level: they print replies, headers and keys.
-pub fn start_logging(format: LogFormat, level: LevelFilter) {
-    log_to(std::io::stderr, format, level);
-}
-
-/// The same, but a standard error that blocks holds nothing up. Drain the queue before the process ends.
+/// One that blocks holds nothing up. Drain the queue before the process ends.
 pub(crate) fn start_queued_logging(format: LogFormat, level: LevelFilter) -> std::io::Result<LogQueue> {
     let queue = LogQueue::start(std::io::stderr(), log_lines_dropped().map_err(std::io::Error::other)?)?;
     let writer = queue.clone();

@@ -6,6 +6,6 @@ mod logs;
 mod metrics;
 
 pub use http::serve;
+pub use logs::LogFormat;
 pub(crate) use logs::start_queued_logging;
-pub use logs::{LogFormat, start_logging};
 pub use metrics::Metrics;

@@ -44,7 +44,7 @@ faults! {
 }
 
 fn sources<'a>(case: &Case<'a>) -> impl Iterator<Item = &'a SourceSpec> + use<'a> {
-    case.inventory.policy.specs.iter().filter(|source| !source.enriches)
+    case.inventory.policy.sources.iter().filter(|source| !source.enriches)
 }
 
 fn unknown(name: &str) -> String {

@@ -61,7 +61,7 @@ impl ApiSource {
             .unwrap_or_else(|_| Err(format!("the list was not complete after {LIST_DEADLINE}")))
             .map_err(|problem| clip(printable(&self.http.redact(&problem)), 800))
             .map(|mut snapshot| {
-                snapshot.listing.warnings.iter_mut().for_each(|warning| *warning = self.http.redact(warning));
+                snapshot.warnings.iter_mut().for_each(|warning| *warning = self.http.redact(warning));
                 snapshot
             })
     }
@@ -90,13 +90,15 @@ mod tests {
 
     #[test]
     fn polling_can_be_spawned_before_its_files_exist() {
-        let kind =
-            serde_json::from_str(r#"{"hetzner": {"tokenFile": "absent", "url": "http://127.0.0.1:1"}}"#);
-        let source = ApiSource::new(&kind.unwrap()).unwrap();
-        let (answers, mut answer) = tokio::sync::mpsc::unbounded_channel();
+        let kind = r#"{"hetzner": {"tokenFile": "absent", "url": "http://127.0.0.1:1"}}"#;
+        let kind: crate::sources::kinds::SourceKind = serde_json::from_str(kind).unwrap();
+        let crate::sources::Reader::Api(source) = kind.reader() else { panic!("it is no API") };
+        let (sender, mut news) = tokio::sync::mpsc::unbounded_channel();
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-        runtime.spawn(source.poll(Arc::default(), move |listing| answers.send(listing).unwrap()));
-        let problem = runtime.block_on(answer.recv()).unwrap().unwrap_err();
+        runtime.spawn(source.follow(Arc::default(), move |news| _ = sender.send(news)));
+        let Some(News::Answer(Err(problem))) = runtime.block_on(news.recv()) else {
+            panic!("it did not fail")
+        };
         assert!(problem.starts_with("cannot read tokenFile absent: "), "{problem}");
     }
 }

@@ -65,10 +65,10 @@ impl Collector {
             Err(problem) => {
                 self.unreadable += 1;
                 let problem = clip(printable(&problem), 300);
-                self.snapshot.listing.warnings.push(format!("skipped record {}: {problem}", self.offered));
+                self.snapshot.warnings.push(format!("skipped record {}: {problem}", self.offered));
             }
         }
-        self.snapshot.listing.warnings.truncate(MOST_WARNINGS);
+        self.snapshot.warnings.truncate(MOST_WARNINGS);
         Ok(self.unreadable == unreadable)
     }
 
@@ -91,11 +91,11 @@ impl Collector {
 
     /// Nothing but unreadable records is some other API's answer, not an empty inventory.
     pub fn finish(mut self) -> Result<Snapshot, String> {
-        if let (true, Some(first)) = (self.ids.is_empty(), self.snapshot.listing.warnings.first()) {
+        if let (true, Some(first)) = (self.ids.is_empty(), self.snapshot.warnings.first()) {
             return Err(format!("no record in the reply can be read ({first}); check url"));
         }
         // The same machines in another order are no change.
-        self.snapshot.listing.machines.sort();
+        self.snapshot.machines.sort();
         self.snapshot.skipped.sort();
         Ok(self.snapshot)
     }
@@ -104,7 +104,7 @@ impl Collector {
 impl RecordReader<'_> {
     /// A good value, or a warning.
     pub fn keep<T>(&mut self, value: Result<T, BadValue>) -> Option<T> {
-        self.snapshot.listing.tolerate(&self.id, value)
+        self.snapshot.tolerate(&self.id, value)
     }
 
     pub fn named(&mut self, name: &str) -> Machine {
@@ -114,7 +114,7 @@ impl RecordReader<'_> {
     /// The record is no machine, but its values are nobody else's.
     pub fn skip(&mut self, machine: Machine, why: &str) {
         self.snapshot.skipped.push(machine.into());
-        self.snapshot.listing.warnings.push(format!("skipped {}: {why}", Quoted(&self.id)));
+        self.snapshot.warnings.push(format!("skipped {}: {why}", Quoted(&self.id)));
     }
 
     /// A JSON string. Null and the empty string are no value.

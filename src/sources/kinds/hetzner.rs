@@ -149,17 +149,16 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::model::Listing;
 
-    fn convert(servers: &[Value]) -> Result<Listing, String> {
+    fn convert(servers: &[Value]) -> Result<Snapshot, String> {
         let mut records = Collector::default();
         servers.iter().try_for_each(|server| records.add(&server.to_string(), read, machine).map(drop))?;
-        Ok(records.finish()?.listing)
+        records.finish()
     }
 
     #[test]
     fn a_server_owns_its_name_addresses_and_ipv6_network() {
-        let listing = convert(&[json!({
+        let snapshot = convert(&[json!({
             "id": 9_007_199_254_740_991_u64, "name": "web-1", "status": "deleting",
             "created": "2026-01-30T23:55:00+00:00", "labels": {"pool": "web", "spot": ""},
             "public_net": {
@@ -173,37 +172,37 @@ mod tests {
             hostnames: vec!["web-1".parse().unwrap()],
             addresses: ["203.0.113.1", "10.0.0.2", "10.0.0.3"].map(|ip| ip.parse().unwrap()).into(),
             networks: vec!["2001:db8:1::/64".parse().unwrap()],
-            labels: [("pool", "web"), ("spot", "")].into(),
+            labels: [("pool", "web"), ("spot", "")].into_iter().collect(),
             provider_id: Some("hcloud://9007199254740991".into()),
             created_at: "2026-01-30T23:55:00Z".parse().ok(),
             deleting: true,
             ..Machine::default()
         };
-        assert_eq!(listing, Ok(Listing { machines: vec![expected.into()], warnings: vec![] }));
+        assert_eq!(snapshot, Ok(Snapshot::of(vec![expected.into()])));
     }
 
     #[test]
     fn a_bad_record_or_value_spoils_no_other() {
-        let listing = convert(&[
+        let snapshot = convert(&[
             json!("web-0"),
             json!({"id": 1, "name": "web 1"}),
             json!({"id": 2, "name": "web-2", "public_net": {"ipv4": null},
                    "private_net": [{"ip": 7}, {"ip": "10.0.0.2"}]}),
         ])
         .unwrap();
-        assert_eq!(listing.machines.iter().map(|m| m.addresses.len()).collect::<Vec<_>>(), [1]);
+        assert_eq!(snapshot.machines.iter().map(|m| m.addresses.len()).collect::<Vec<_>>(), [1]);
         let expected = [
             "skipped record 1: it has no id",
             r#"skipped in "hcloud://1": "web 1" is not a host name"#,
             r#"skipped in "hcloud://2": "7" is not text"#,
         ];
-        assert_eq!(listing.warnings, expected);
+        assert_eq!(snapshot.warnings, expected);
     }
 
     #[test]
     fn only_unreadable_records_are_a_failure_and_none_are_an_empty_list() {
         assert!(convert(&[json!({})]).unwrap_err().starts_with("no record in the reply can be read"));
-        assert_eq!(convert(&[]), Ok(Listing::default()));
+        assert_eq!(convert(&[]), Ok(Snapshot::default()));
     }
 
     #[test]
@@ -214,7 +213,7 @@ mod tests {
             records.add(&server.to_string(), read, machine).unwrap();
         }
         let snapshot = records.finish().unwrap();
-        let addresses = [snapshot.listing.machines, snapshot.skipped]
+        let addresses = [snapshot.machines, snapshot.skipped]
             .map(|all| all.iter().map(|m| m.addresses[0].to_string()).collect::<Vec<_>>());
         assert_eq!(addresses, [["192.0.2.1"], ["192.0.2.2"]]);
     }

@@ -202,7 +202,7 @@ fn add(
     };
     let records =
         records.ok_or("the reply is not a list of records, or has none where records points")?.found;
-    let before = snapshot.listing.machines.len() + snapshot.skipped.len();
+    let before = snapshot.machines.len() + snapshot.skipped.len();
     if before + records.len() > API_RECORDS {
         return Err(too_many());
     }
@@ -215,8 +215,8 @@ fn add(
             ));
         }
         let faults = Machine::named(&machine.name).err().into_iter().chain(bad);
-        faults.for_each(|bad| _ = snapshot.listing.tolerate::<()>(&id, Err(bad)));
-        snapshot.listing.warnings.truncate(MOST_WARNINGS);
+        faults.for_each(|bad| _ = snapshot.tolerate::<()>(&id, Err(bad)));
+        snapshot.warnings.truncate(MOST_WARNINGS);
         snapshot.push(machine);
     }
     Ok(())
@@ -224,17 +224,16 @@ fn add(
 
 /// The records have no IDs, so two of one name are two machines unless they say the same.
 fn finish(settings: &HttpSettings, mapping: Mapping, mut snapshot: Snapshot) -> Result<Snapshot, String> {
-    let Snapshot { listing, skipped, .. } = &mut snapshot;
     let unreadable =
         |why: &str| format!("no record in the reply can be read ({why}); check records and fields");
-    match listing.warnings.first().filter(|_| listing.machines.is_empty()) {
+    match snapshot.warnings.first().filter(|_| snapshot.machines.is_empty()) {
         Some(first) => return Err(unreadable(first)),
-        None if listing.machines.is_empty() && !settings.allow_empty => {
+        None if snapshot.machines.is_empty() && !settings.allow_empty => {
             return Err(api::empty_list("record"));
         }
-        None => listing.warnings.extend(mapping.finish().map_err(|why| unreadable(&why))?),
+        None => snapshot.warnings.extend(mapping.finish().map_err(|why| unreadable(&why))?),
     }
-    for machines in [&mut listing.machines, skipped] {
+    for machines in [&mut snapshot.machines, &mut snapshot.skipped] {
         machines.sort();
         machines.dedup();
     }

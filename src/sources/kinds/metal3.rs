@@ -18,10 +18,10 @@ fn machine(object: &AnyObject, snapshot: &mut Snapshot) -> Option<Machine> {
     let name = &object.meta.name;
     let mut machine = from_meta(name, &object.meta, snapshot);
     if let Some(hostname) = object.text("/status/hardware/hostname") {
-        snapshot.listing.tolerate(name, machine.add_hostname(hostname));
+        snapshot.tolerate(name, machine.add_hostname(hostname));
     }
     for ip in object.items("/status/hardware/nics").iter().filter_map(|nic| text_at(nic, "/ip")) {
-        snapshot.listing.tolerate(name, machine.add_address(ip));
+        snapshot.tolerate(name, machine.add_address(ip));
     }
     if object.text("/spec/consumerRef/kind") == Some("Metal3Machine") {
         let parts = object.meta.namespace.as_ref().zip(object.text("/spec/consumerRef/name"));

@@ -103,7 +103,7 @@ fn convert(body: &str, settings: &NetbirdSettings) -> Result<Snapshot, String> {
         }
     }
     let mut snapshot = records.finish()?;
-    if snapshot.listing.machines.is_empty() && !settings.allow_empty {
+    if snapshot.machines.is_empty() && !settings.allow_empty {
         let groups = if settings.groups.is_empty() {
             String::new()
         } else {
@@ -114,10 +114,7 @@ fn convert(body: &str, settings: &NetbirdSettings) -> Result<Snapshot, String> {
              really is none, set allowEmpty: true"
         ));
     }
-    snapshot
-        .listing
-        .warnings
-        .extend(unmatched.iter().map(|group| format!("no peer is in group {}", Quoted(group))));
+    snapshot.warnings.extend(unmatched.iter().map(|group| format!("no peer is in group {}", Quoted(group))));
     Ok(snapshot)
 }
 
@@ -165,7 +162,6 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::model::Listing;
 
     fn settings(groups: &[&str], join_by: &str) -> NetbirdSettings {
         serde_json::from_value(json!({"tokenFile": "token", "groups": groups, "joinBy": join_by})).unwrap()
@@ -185,8 +181,8 @@ mod tests {
             connection_ip: "203.0.113.9".parse().ok(),
             ..Machine::default()
         };
-        let listing = convert(&peers.to_string(), &settings(&[], "connectionIP"));
-        assert_eq!(listing, Ok(Listing { machines: vec![expected.into()], warnings: vec![] }.into()));
+        let snapshot = convert(&peers.to_string(), &settings(&[], "connectionIP"));
+        assert_eq!(snapshot, Ok(Snapshot::of(vec![expected.into()])));
     }
 
     #[test]
@@ -197,11 +193,10 @@ mod tests {
             {"dns_label": "c.vpn", "groups": [{"id": "g1", "name": "nodes"}], "approval_required": true},
             {"dns_label": "d.vpn", "groups": [{"id": "g3", "name": "laptops"}]},
         ]);
-        let listing =
-            convert(&peers.to_string(), &settings(&["nodes", "g2", "nods"], "name")).unwrap().listing;
-        assert_eq!(listing.machines.iter().map(|m| &m.name).collect::<Vec<_>>(), ["a", "b"]);
+        let snapshot = convert(&peers.to_string(), &settings(&["nodes", "g2", "nods"], "name")).unwrap();
+        assert_eq!(snapshot.machines.iter().map(|m| &m.name).collect::<Vec<_>>(), ["a", "b"]);
         let expected =
             [r#"skipped "c.vpn": the peer awaits approval in NetBird"#, r#"no peer is in group "nods""#];
-        assert_eq!(listing.warnings, expected);
+        assert_eq!(snapshot.warnings, expected);
     }
 }

@@ -35,12 +35,12 @@ pub fn part(selector: &Selector, node: &Node) -> Snapshot {
     let (mut part, name) = (Snapshot::default(), &node.meta.name);
     let mut machine = Machine { labels: independent_labels(node), ..from_meta(name, &node.meta, &mut part) };
     for entry in node.addresses.iter().take(crate::text::limits::SANS) {
-        part.listing.tolerate(name, machine.add_status_address(&entry.kind, &entry.address));
+        part.tolerate(name, machine.add_status_address(&entry.kind, &entry.address));
     }
     if !selector.matches(&node.meta.labels) {
         return Snapshot { skipped: vec![machine.into()], ..Snapshot::default() };
     }
     part.push(machine);
-    part.listing.machines.shrink_to_fit();
+    part.machines.shrink_to_fit();
     part
 }

@@ -60,6 +60,6 @@ fn convert(fields: &Fields, object: &AnyObject, snapshot: &mut Snapshot) -> Opti
     let record = &object.meta.name;
     let name = fields.name(&object.json).unwrap_or_else(|| record.clone());
     let (machine, bad) = fields.fill(from_meta(&name, &object.meta, snapshot), &object.json);
-    bad.into_iter().for_each(|bad| _ = snapshot.listing.tolerate::<()>(record, Err(bad)));
+    bad.into_iter().for_each(|bad| _ = snapshot.tolerate::<()>(record, Err(bad)));
     Some(machine)
 }

@@ -123,10 +123,7 @@ fn convert(body: &str, settings: &TailscaleSettings) -> Result<Snapshot, String>
         }
     }
     let mut snapshot = records.finish()?;
-    snapshot
-        .listing
-        .warnings
-        .extend(unmatched.iter().map(|tag| format!("no device has the tag {}", Quoted(tag))));
+    snapshot.warnings.extend(unmatched.iter().map(|tag| format!("no device has the tag {}", Quoted(tag))));
     Ok(snapshot)
 }
 

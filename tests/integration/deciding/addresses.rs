@@ -1,6 +1,6 @@
 //! IP SANs, the API server's identity, and `verifyDNS`.
 
-use csr_warden::decision::Lookup;
+use csr_warden::decision::{Lookup, Question};
 use lab::yaml;
 
 use super::world::*;
@@ -98,7 +98,8 @@ fn verify_dns_confirms_only_what_no_inventory_lists() {
         (serving("ant", "ant 10.0.0.3"), "Wait DNSUnavailable"),
     ]);
     let asked = |sans| -> Vec<_> {
-        world.decide(&serving("ant", sans)).lookups.iter().map(|lookup| lookup.name.to_string()).collect()
+        let questions = world.judge(&serving("ant", sans)).questions.into_iter();
+        questions.filter_map(Question::into_lookup).map(|lookup| lookup.name.to_string()).collect()
     };
     assert_eq!(asked("ant 10.0.0.3"), ["ant"]);
     assert_eq!((asked("ant 10.0.0.1"), asked("ant evil.example 10.0.0.3")), (vec![], vec![]));

@@ -1,6 +1,6 @@
 //! Messages: what they say, that their advice works, and that they stay short and printable.
 
-use csr_warden::limits::MESSAGE_BYTES;
+use csr_warden::text::limits::MESSAGE_BYTES;
 
 use super::world::*;
 

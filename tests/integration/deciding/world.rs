@@ -5,11 +5,14 @@ use std::path::Path;
 use std::sync::Arc;
 
 use csr_warden::cluster::{Dump, Objects};
-use csr_warden::decision::{ClusterFacts, Decision, DnsAnswers, Evidence, Lookup, decide};
-use csr_warden::fleet::{Health, Inventory, Listing};
-use csr_warden::inventory::{Loaded, file, gather};
-use csr_warden::policy::{Policy, SourceKind};
-use csr_warden::request::{Body, Content, Request};
+use csr_warden::decision::{
+    Answers, ClusterFacts, Decision, DnsAnswers, Facts, Judgement, Lookup, Question, judge,
+};
+use csr_warden::fleet::{Health, Inventory};
+use csr_warden::model::Snapshot;
+use csr_warden::model::{Body, Content, Request};
+use csr_warden::sources::kinds::file;
+use csr_warden::sources::{Loaded, file_of, gather, parse_policy};
 use futures::FutureExt;
 use jiff::{SignedDuration, Timestamp};
 use lab::{Value, json};
@@ -41,17 +44,16 @@ impl World {
     /// `files` holds each file source's list of machines. The label `deleting` makes a machine so.
     #[track_caller]
     pub fn new(policy: &str, files: &[(&str, &str)], objects: &[Value]) -> Self {
-        let policy = Arc::new(Policy::parse(&format!("version: 1\n{policy}"), Path::new("")).unwrap());
+        let policy = Arc::new(parse_policy(&format!("version: 1\n{policy}"), Path::new("")).unwrap());
         let files: HashMap<_, _> = files.iter().copied().collect();
         let listing = |name: &str| {
-            let mut machines = file::parse_yaml(&format!("machines: {}", files[name])).unwrap();
+            let mut machines = file::read_tree(&format!("machines: {}", files[name])).unwrap().machines;
             for machine in machines.iter_mut().map(Arc::make_mut) {
                 machine.deleting = machine.labels.contains_key("deleting");
             }
-            Arc::new(Listing { machines, warnings: Vec::new() })
+            Arc::new(Snapshot::of(machines))
         };
-        let files =
-            policy.sources.iter().map(|s| matches!(s.kind, SourceKind::File(_)).then(|| listing(&s.name)));
+        let files = policy.sources.iter().map(|s| file_of(s).map(|_| listing(&s.name)));
         let loaded = Loaded { files: files.collect(), policy };
         let mut dump = Dump::default();
         dump.add(&json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string()).unwrap();
@@ -77,8 +79,23 @@ impl World {
     }
 
     pub fn decide(&self, ask: &Ask) -> Decision {
-        let evidence = Evidence { inventory: &self.inventory, cluster: &self.cluster, dns: &self.dns };
-        decide(&ask.request(), evidence, now())
+        self.judge(ask).decision
+    }
+
+    /// Answers each question for DNS that this world has an answer to.
+    pub fn judge(&self, ask: &Ask) -> Judgement {
+        let request = ask.request();
+        let mut answers = Answers::default();
+        loop {
+            let judgement = judge(&request, Facts::new(&self.inventory, &self.cluster, now()), &answers);
+            let answered = answers.dns.len();
+            for lookup in judgement.questions.iter().cloned().filter_map(Question::into_lookup) {
+                answers.dns.extend(self.dns.get(&lookup).map(|answer| (lookup, answer.clone())));
+            }
+            if answers.dns.len() == answered {
+                return judgement;
+            }
+        }
     }
 
     /// Each outcome is `Verdict Reason`, then after each ` | ` some words that the message must hold.

@@ -4,7 +4,7 @@ use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::sync::Arc;
 
-use csr_warden::limits::*;
+use csr_warden::text::limits::*;
 use lab::{Ca, Cluster, Port, Warden, json};
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;

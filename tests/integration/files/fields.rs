@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use csr_warden::fleet::Machine;
-use csr_warden::inventory::Loaded;
+use csr_warden::model::Machine;
+use csr_warden::sources::Loaded;
 use lab::Scratch;
 
 const COLUMNS: &str = "fields: {name: Hostname, addresses: [IP address, IPv6], 'label:rack': Rack}";

@@ -1,7 +1,8 @@
 use std::sync::Arc;
 
-use csr_warden::fleet::Machine;
-use csr_warden::inventory::file::{parse_csv, parse_yaml, read};
+use csr_warden::model::Machine;
+use csr_warden::sources::kinds::file::{read, read_table, read_tree};
+use csr_warden::text::Diagnostic;
 use lab::Scratch;
 
 use super::assert_fault;
@@ -34,13 +35,21 @@ fn rack() -> Vec<Arc<Machine>> {
         hostnames: vec!["hill.example".parse().unwrap()],
         addresses: vec!["192.0.2.1".parse().unwrap(), "2001:db8::1".parse().unwrap()],
         networks: vec!["10.1.0.0/24".parse().unwrap()],
-        labels: [("slot", "007")].into(),
+        labels: [("slot", "007")].into_iter().collect(),
         provider_id: Some("x://1".into()),
         created_at: "2030-01-01T00:00:00Z".parse().ok(),
         bootstrap_user: Some("system:bootstrap:t0ken1".into()),
         ..Machine::named("ant").unwrap()
     };
     vec![ant.into(), Machine::named("bee").unwrap().into()]
+}
+
+fn parse_yaml(text: &str) -> Result<Vec<Arc<Machine>>, Diagnostic> {
+    Ok(read_tree(text)?.machines)
+}
+
+fn parse_csv(text: &str) -> Result<Vec<Arc<Machine>>, Diagnostic> {
+    read_table(text, None)
 }
 
 #[test]

@@ -4,7 +4,7 @@ mod fields;
 mod machines;
 mod policy;
 
-use csr_warden::document::Diagnostic;
+use csr_warden::text::Diagnostic;
 
 /// `wanted` is `LINE | words of the message | words of the hint`.
 #[track_caller]

@@ -1,13 +1,14 @@
 use std::path::Path;
 
-use csr_warden::document::Diagnostic;
-use csr_warden::policy::{Policy, Signer, SourceKind};
+use csr_warden::policy::{Policy, Signer};
+use csr_warden::sources::{file_of, parse_policy};
+use csr_warden::text::Diagnostic;
 
 use super::assert_fault;
 use crate::commands::POLICY;
 
 fn parse(text: &str) -> Result<Policy, Diagnostic> {
-    Policy::parse(text, Path::new("/etc/warden"))
+    parse_policy(text, Path::new("/etc/warden"))
 }
 
 #[test]
@@ -17,8 +18,7 @@ fn a_version_and_a_source_are_enough() {
         let seconds = [policy.grace, policy.max_stale, policy.max_lifetime].map(|span| span.as_secs());
         assert_eq!((seconds, &policy.signers[..]), ([300, 3600, 367 * 86400], &[Signer::Serving][..]));
         assert_eq!((&*policy.rules[0].name, policy.warnings.len()), ("default", 0));
-        let SourceKind::File(file) = &policy.sources[0].kind else { panic!("{policy:?}") };
-        assert_eq!(file.path, Path::new("/etc/warden/machines.yaml"));
+        assert_eq!(file_of(&policy.sources[0]).unwrap().path, Path::new("/etc/warden/machines.yaml"));
     }
 }
 

@@ -3,7 +3,7 @@
 mod certificate;
 mod label_templates;
 mod ownership;
-mod plans;
+pub mod plans;
 mod reconciler;
 mod webhook;
 

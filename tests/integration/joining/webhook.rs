@@ -111,7 +111,7 @@ fn the_webhook_answers_only_node_creation_bounds_its_input_and_reloads_its_certi
         assert_eq!(site.call(&old, body.into()).unwrap().0, 400);
     }
     // The server may close the connection before the client has sent it all.
-    let oversized = site.call(&old, " ".repeat(csr_warden::limits::WEBHOOK_BODY_BYTES + 1));
+    let oversized = site.call(&old, " ".repeat(csr_warden::text::limits::WEBHOOK_BODY_BYTES + 1));
     assert!(oversized.as_ref().map_or(true, |(status, _)| *status == 413), "{oversized:?}");
     for (result, count) in [("tainted", 1.0), ("unchanged", 2.0), ("invalid", 5.0)] {
         running.wait_metric(REQUESTS, &[("result", result)], count);

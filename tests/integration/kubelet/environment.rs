@@ -1,8 +1,9 @@
 //! Linting an environment file.
 
-use csr_warden::kubelet::{self, Code::*};
-use csr_warden::limits;
+use csr_warden::kubelet::Code::*;
+use csr_warden::text::limits;
 
+use super::try_lint;
 use super::{assert_error, assert_only_warns, lint, taints};
 
 fn extra(flags: &str) -> String {
@@ -133,15 +134,11 @@ fn other_text_is_not_examined() {
         "[Service]\nEnvironment=A=--b",
         "#!/bin/sh\nA=--v=2",
     ] {
-        assert_eq!(
-            kubelet::lint(text).unwrap_err().message,
-            "this is not a kubelet's configuration",
-            "{text}"
-        );
+        assert_eq!(try_lint(text).unwrap_err().message, "this is not a kubelet's configuration", "{text}");
     }
 
     let large = extra(&" ".repeat(limits::KUBELET_FILE_BYTES));
-    assert_eq!(kubelet::lint(&large).unwrap_err().message, "the file is over the limit of 1 MiB");
+    assert_eq!(try_lint(&large).unwrap_err().message, "the file is over the limit of 1 MiB");
 }
 
 #[test]

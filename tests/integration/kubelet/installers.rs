@@ -3,6 +3,7 @@
 use base64::Engine;
 use csr_warden::kubelet::Code::*;
 
+use super::try_lint;
 use super::{assert_error, assert_only_warns, lint, taints};
 
 /// `kubelet` is on line 5.
@@ -98,7 +99,7 @@ fn user_data_that_nodeadm_skips_or_cannot_read_is_an_error() {
     let config = node_config("flags: [--v=2]");
     assert_error(&user_data(&[("text/yaml", &config)]), IgnoredText, 7, NODE_CONFIG);
     assert_error(&user_data(&[(NODE_CONFIG, &config)]).replace("--//--\n", ""), WrongShape, 12, "--//--");
-    let broken = csr_warden::kubelet::lint(&user_data(&[(NODE_CONFIG, &node_config("flags: a: b"))]));
+    let broken = try_lint(&user_data(&[(NODE_CONFIG, &node_config("flags: a: b"))]));
     assert_eq!(broken.unwrap_err().line, 11);
 }
 

@@ -1,7 +1,8 @@
 //! Finding the settings in Cluster API, Karpenter, kind and Talos files, and in ConfigMaps.
 
-use csr_warden::kubelet::{self, Code::*};
+use csr_warden::kubelet::Code::*;
 
+use super::try_lint;
 use super::{assert_marked, assert_only_warns, indented, lint};
 
 const ROLE: &str = "node-labels: node-role.kubernetes.io/edge= # here";
@@ -169,7 +170,7 @@ fn settings_in_a_neighbouring_kind_are_reported() {
     assert_marked(&pool("v1beta1", "kubelet: {maxPods: x}"), WrongShape, "maxPods");
     let machines = |spec: &str| object("cluster.x-k8s.io/v1beta2", "MachineDeployment", spec);
     assert_marked(&machines("joinConfiguration: {nodeRegistration: {}}"), UnknownField, "configRef");
-    assert!(kubelet::lint(&[pool("v1", "taints: []"), machines("version: v1.34.3")].join("---\n")).is_err());
+    assert!(try_lint(&[pool("v1", "taints: []"), machines("version: v1.34.3")].join("---\n")).is_err());
 }
 
 #[test]
@@ -197,9 +198,9 @@ fn every_document_of_a_talos_config_is_read() {
 #[test]
 fn damaged_yaml_is_refused_and_not_passed_over() {
     let text = workers("joinConfiguration: {nodeRegistration: {name: a}}");
-    let pasted = kubelet::lint(&text.replacen(": ", ":\u{a0}", 1)).unwrap_err();
+    let pasted = try_lint(&text.replacen(": ", ":\u{a0}", 1)).unwrap_err();
     assert!(pasted.hint.contains("line 1 has a no-break space"), "{pasted:?}");
-    let fenced = kubelet::lint(&format!("```yaml\n{text}a: |\n  set -e\n```\n")).unwrap_err();
+    let fenced = try_lint(&format!("```yaml\n{text}a: |\n  set -e\n```\n")).unwrap_err();
     assert!(fenced.line == 1 && fenced.message.contains("not YAML"), "{fenced:?}");
 }
 
@@ -224,7 +225,7 @@ fn what_is_not_read_is_named() {
         ("IyEvYmluL2Jhc2gKZWNobyBoZWxsbwo=\n", "encoded"),
     ];
     for (text, name) in cases {
-        let refusal = kubelet::lint(text).unwrap_err().message;
+        let refusal = try_lint(text).unwrap_err().message;
         assert!(refusal.contains(name), "{text}\n{refusal}");
     }
 }

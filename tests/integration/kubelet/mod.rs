@@ -19,9 +19,10 @@ mod templates;
 
 use std::sync::Arc;
 
-use csr_warden::fleet::{Fleet, Listing, Machine};
+use csr_warden::fleet::Fleet;
 use csr_warden::kubelet::{self, Code, Format, Join, KubeadmApi, Rendered, Report, Severity};
-use csr_warden::policy::Policy;
+use csr_warden::model::{Machine, Snapshot};
+use csr_warden::sources::parse_policy;
 
 /// The real kubeadm must agree with the report on any of its documents in `text`.
 #[track_caller]
@@ -31,7 +32,7 @@ fn lint(text: &str) -> Report {
 }
 
 fn lint_alone(text: &str) -> Report {
-    kubelet::lint(text).unwrap_or_else(|fault| panic!("{fault:?}\n{text}"))
+    try_lint(text).unwrap_or_else(|fault| panic!("{fault:?}\n{text}"))
 }
 
 fn codes(report: &Report, severity: Severity) -> Vec<Code> {
@@ -99,11 +100,10 @@ fn render(
     flags: &[&str],
 ) -> Result<Rendered, String> {
     let text = format!("version: 1\nsources: {{rack: {{file: {{path: machines.yaml}}}}}}\n{rest}");
-    let policy = Policy::parse(&text, ".".as_ref()).unwrap();
+    let policy = parse_policy(&text, ".".as_ref()).unwrap();
     let flags: Vec<String> = flags.iter().map(|flag| flag.to_string()).collect();
-    let listing =
-        Listing { machines: machine.cloned().map(Arc::new).into_iter().collect(), warnings: Vec::new() };
-    let fleet = Fleet::build(&policy, &[Arc::new(listing)]);
+    let listing = Snapshot::of(machine.cloned().map(Arc::new).into_iter().collect());
+    let fleet = Fleet::new(&policy, &[Arc::new(listing)]);
     let machine = fleet.entries().first();
     let join = Join {
         policy: &policy,
@@ -113,4 +113,8 @@ fn render(
         controller_writes_nodes: true,
     };
     kubelet::render(join, format).map_err(|refusal| refusal.message)
+}
+
+fn try_lint(text: &str) -> Result<Report, csr_warden::text::Diagnostic> {
+    Ok(kubelet::examine(text, None)?.report)
 }

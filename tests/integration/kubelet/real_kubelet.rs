@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use csr_warden::kubelet::{Code, flags};
+use csr_warden::kubelet::{Code, field_table, flag_table};
 use lab::{KUBERNETES, OLD_KUBERNETES, Scratch, Value, json, kube_tool};
 
 use super::commands::kubelet;
@@ -32,7 +32,7 @@ fn config(fields: &[&str], value: &Value) -> String {
 }
 
 fn all_fields() -> Vec<&'static str> {
-    flags::fields().filter(|field| !["apiVersion", "kind"].contains(field)).collect()
+    field_table::fields().filter(|field| !["apiVersion", "kind"].contains(field)).collect()
 }
 
 /// Those that lint lets a config leave empty, and the others.
@@ -98,7 +98,7 @@ fn each_kubelet_has_the_fields_and_flags_that_lint_says() {
         }
 
         let help = lab::run(Command::new(kube_tool(version, "kubelet")).arg("--help"), "");
-        let names: Vec<&str> = flags::names().filter(|name| !name.starts_with("windows-")).collect();
+        let names: Vec<&str> = flag_table::names().filter(|name| !name.starts_with("windows-")).collect();
         let text: String = names.iter().map(|name| format!(" --{name}=0")).collect();
         let report =
             kubelet(&format!("lint --kubelet-version {version} -"), &format!("KUBELET_ARGS={text}")).stdout;

@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use csr_warden::kubelet::KubeadmApi::{V1beta3, V1beta4};
-use csr_warden::kubelet::flags::{self, Kind};
+use csr_warden::kubelet::flag_table::{self, ValueType};
 use lab::{KUBERNETES, OLD_KUBERNETES, Scratch, kube_tool, tool};
 
 use super::render::INGRESS;
@@ -71,7 +71,11 @@ fn every_flag_of_the_kubelet_is_known_and_so_is_whether_it_takes_a_value() {
             let (name, value) = usage.split_once(' ').unwrap_or((usage, ""));
             // The help names a value for these two booleans.
             let is_switch = value.is_empty() || ["seccomp-default", "version"].contains(&name);
-            assert_eq!(flags::kind(name).map(|kind| kind == Kind::Switch), Some(is_switch), "{usage}");
+            assert_eq!(
+                flag_table::value_type(name).map(|kind| kind == ValueType::Switch),
+                Some(is_switch),
+                "{usage}"
+            );
         }
     }
 }

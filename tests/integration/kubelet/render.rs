@@ -1,7 +1,7 @@
 //! What `render` puts in, leaves out and refuses.
 
-use csr_warden::fleet::Machine;
 use csr_warden::kubelet::{Format, KubeadmApi};
+use csr_warden::model::Machine;
 use lab::json;
 
 use super::{dog, env, formats, kubeadm, lint, render, taints};

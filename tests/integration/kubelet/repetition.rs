@@ -1,7 +1,8 @@
 //! The work and the report grow with the file, and no faster.
 
-use csr_warden::kubelet::{self, Code::*};
+use csr_warden::kubelet::Code::*;
 
+use super::try_lint;
 use super::{assert_error, lint_alone};
 
 const WRITE: &str = "echo KUBELET_EXTRA_ARGS=--port=x > /etc/default/kubelet\n";
@@ -22,7 +23,7 @@ fn what_many_commands_or_keys_share_counts_as_copied() {
         format!("#!/bin/sh\n{}cp a {long}/default/kubelet", "echo > a\n".repeat(600)),
         format!("kind: KubeletConfiguration\na: {}{{{keys}{}", "{<<: ".repeat(30), "}".repeat(31)),
     ] {
-        assert!(kubelet::lint(&text).is_err_and(|fault| fault.message.contains("limit of 1 MiB")));
+        assert!(try_lint(&text).is_err_and(|fault| fault.message.contains("limit of 1 MiB")));
     }
 }
 

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use csr_warden::fleet::Machine;
-use csr_warden::kubelet;
+use csr_warden::model::Machine;
 use proptest::collection::{btree_map, vec};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
+use super::try_lint;
 use super::{formats, lint_alone as lint, render, taints};
 
 /// Pieces that one of YAML, Go's quoting and systemd's passes treats specially.
@@ -67,7 +67,7 @@ proptest! {
         for format in formats() {
             let mut text = render(super::render::INGRESS, Some(&super::dog()), &format, &[]).unwrap().text;
             text.insert_str(at.index(text.len()), &piece);
-            for finding in kubelet::lint(&text).iter().flat_map(|report| &report.findings) {
+            for finding in try_lint(&text).iter().flat_map(|report| &report.findings) {
                 prop_assert!((1..=text.lines().count()).contains(&finding.diagnostic.line), "{:?}\n{}", finding, text);
             }
         }

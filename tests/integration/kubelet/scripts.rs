@@ -1,7 +1,8 @@
 //! Finding the settings in shell scripts and systemd drop-ins.
 
-use csr_warden::kubelet::{self, Code::*};
+use csr_warden::kubelet::Code::*;
 
+use super::try_lint;
 use super::{assert_error, assert_marked, assert_only_warns, lint};
 
 #[test]
@@ -68,7 +69,7 @@ fn writes_that_exclude_each_other_are_judged_apart() {
 fn a_script_needs_no_first_line_to_be_one() {
     let write = "echo KUBELET_EXTRA_ARGS=--node-ip=$IP > /etc/default/kubelet";
     assert_eq!(lint(&format!("{{\n{write}\n}}")).format, "shell");
-    assert!(kubelet::lint("KUBELET_EXTRA_ARGS=--node-ip=$IP\nkubectl get nodes").is_err());
+    assert!(try_lint("KUBELET_EXTRA_ARGS=--node-ip=$IP\nkubectl get nodes").is_err());
     assert_eq!(lint("{\n\"kind\": \"KubeletConfiguration\"}").format, "kubelet");
 }
 
@@ -110,7 +111,7 @@ fn text_that_multiplies_or_nests_is_refused_at_a_limit() {
     for (text, limit) in
         [(variables, "limit of 1 MiB"), (aliases, "limit of 1 MiB"), (shells, "limit of 8 levels")]
     {
-        assert!(kubelet::lint(&text).unwrap_err().message.contains(limit), "{text}");
+        assert!(try_lint(&text).unwrap_err().message.contains(limit), "{text}");
     }
 }
 
@@ -121,7 +122,7 @@ fn code_or_prose_with_no_assignment_of_flags_is_no_environment_file() {
         "kubelet_options = [\"--v=2\"]",
         "Pass it on as\n\n    kubeletArgs=flags",
     ] {
-        assert_eq!(kubelet::lint(text).unwrap_err().message, "this is not a kubelet's configuration");
+        assert_eq!(try_lint(text).unwrap_err().message, "this is not a kubelet's configuration");
     }
     assert_error("KUBELET_EXTRA_ARGS --v=2", IgnoredText, 1, "");
     assert_error("KUBELET_EXTRA_ARGS = \"--v=x\"", InvalidValue, 1, "");

@@ -1,7 +1,7 @@
 //! The pages that list limits and reasons stay in step with the code.
 
 use csr_warden::decision::{Class, Reason};
-use csr_warden::limits::size;
+use csr_warden::text::limits::size;
 
 #[test]
 fn the_page_of_limits_has_every_constant_with_its_value() {

@@ -1,4 +1,4 @@
-use csr_warden::limits::*;
+use csr_warden::text::limits::*;
 use lab::Csr;
 
 use super::capped;

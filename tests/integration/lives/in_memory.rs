@@ -6,7 +6,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use csr_warden::decision::{Answers, Bootstraps, Decision, Facts, Ledger, Live, Verdict, judge};
 use csr_warden::ledger::{self, Book, Issued, Order, RevocationSet, Stored, Surroundings};
-use csr_warden::objects::Csr;
+use csr_warden::model::Csr;
 use csr_warden::policy::LedgerSettings;
 use jiff::{SignedDuration, Timestamp};
 use lab::{Ca, Identity, Value, json};

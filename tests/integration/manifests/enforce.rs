@@ -121,7 +121,7 @@ fn requests_past_the_limits_are_not_created(cluster: &Cluster) {
         assert!(reply.is_success() || reply.body.to_string().contains("may have at most"), "{reply:?}");
         reply.is_success()
     };
-    let limit = csr_warden::limits::REQUEST_BYTES;
+    let limit = csr_warden::text::limits::REQUEST_BYTES;
     for (csr, is_a_kubelets) in [
         (Csr::serving("ant").dns("ant"), true),
         (Csr::bootstrap("ant"), true),

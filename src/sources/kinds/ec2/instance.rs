@@ -150,14 +150,14 @@ mod tests {
             addresses: ["10.0.0.1", "203.0.113.1", "10.0.0.2", "2001:db8::1"]
                 .map(|ip| ip.parse().unwrap())
                 .into(),
-            labels: [("team", "r&d")].into(),
+            labels: [("team", "r&d")].into_iter().collect(),
             provider_id: Some("aws:///us-east-1a/i-0a".into()),
             created_at: "2026-02-01T10:00:00Z".parse().ok(),
             deleting: true,
             ..Machine::default()
         };
-        let listing = records.finish().unwrap().listing;
-        assert_eq!(listing.machines, [expected.into()]);
-        assert_eq!(listing.warnings, ["skipped record 1: it has no instanceId"]);
+        let snapshot = records.finish().unwrap();
+        assert_eq!(snapshot.machines, [expected.into()]);
+        assert_eq!(snapshot.warnings, ["skipped record 1: it has no instanceId"]);
     }
 }

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{Place, bounded, starter, too_many};
-use crate::model::{Listing, Machine};
+use crate::model::{Machine, Snapshot};
 use crate::policy::JsonPath;
 use crate::sources::fields::{Field, Fields, NAMED};
 use crate::sources::mapping::Mapping;
@@ -15,7 +15,7 @@ pub fn read(
     text: &str,
     records: Option<&JsonPath>,
     given: Option<&Fields<Place>>,
-) -> Result<Listing, Diagnostic> {
+) -> Result<Snapshot, Diagnostic> {
     let mut mapping = Mapping::new(given.map(paths).transpose()?);
     within_values(text)
         .map_err(|why| Diagnostic::new(format!("the file {why}"), "export only the fields that are read"))?;
@@ -50,7 +50,7 @@ pub fn read(
         }
         machines.push(bounded(machine)?);
     }
-    Ok(Listing { machines, warnings: mapping.finish().map_err(misshapen)? })
+    Ok(Snapshot { warnings: mapping.finish().map_err(misshapen)?, ..Snapshot::of(machines) })
 }
 
 fn paths(fields: &Fields<Place>) -> Result<Fields, Diagnostic> {

@@ -15,7 +15,7 @@ pub use table::read_table;
 pub use tree::read_tree;
 pub(crate) use tree::{SshKeys, TpmKeys};
 
-use crate::model::{Listing, Machine};
+use crate::model::{Machine, Snapshot};
 use crate::policy::{JsonPath, Nature, Settings, Unsound};
 use crate::sources::Reader;
 use crate::sources::fields::{Field, Fields};
@@ -68,7 +68,7 @@ pub fn reader(settings: &FileSettings) -> Reader {
 }
 
 /// Reads a `.csv` or `.tsv` file as a table, and any other as YAML, which JSON is too.
-pub fn read(path: &Path) -> Result<Listing, FileError> {
+pub fn read(path: &Path) -> Result<Snapshot, FileError> {
     FileSettings { path: path.into(), ..FileSettings::default() }.read()
 }
 
@@ -77,17 +77,17 @@ impl FileSettings {
         self.path.extension().is_some_and(|e| e.eq_ignore_ascii_case("csv") || e.eq_ignore_ascii_case("tsv"))
     }
 
-    pub fn read(&self) -> Result<Listing, FileError> {
+    pub fn read(&self) -> Result<Snapshot, FileError> {
         let (records, fields) = (self.records.as_ref(), self.fields.as_ref());
         let text = crate::sources::read_text(&self.path, limits::INVENTORY_BYTES)?;
-        let listing = if self.is_table() {
-            read_table(&text, fields).map(|machines| Listing { machines, warnings: Vec::new() })
+        let snapshot = if self.is_table() {
+            read_table(&text, fields).map(Snapshot::of)
         } else if records.is_some() || fields.is_some() {
             mapped::read(&text, records, fields)
         } else {
             read_tree(&text).map_err(|fault| starter::offer(fault, starter::for_tree(&text)))
         };
-        listing.map_err(|fault| fault.in_file(&self.path, &text))
+        snapshot.map_err(|fault| fault.in_file(&self.path, &text))
     }
 }
 

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde::de::{SeqAccess, Visitor};
 
 use super::{bounded, too_many};
-use crate::model::{Address, HostName, Listing, Machine, MachineKey, Method, Network};
+use crate::model::{Address, HostName, Machine, MachineKey, Method, Network, Snapshot};
 use crate::sources::fields::Time;
 use crate::text::{self, Diagnostic, Quoted, limits};
 
@@ -14,7 +14,7 @@ const SHAPE: &str = "write \"machines:\" and under it \"- {name: NAME, addresses
                      for no machines at all, write \"machines: []\"";
 
 /// An empty or cut-off file is an error: only `machines: []` is an empty inventory.
-pub fn read_tree(text: &str) -> Result<Listing, Diagnostic> {
+pub fn read_tree(text: &str) -> Result<Snapshot, Diagnostic> {
     let file: File = text::parse_yaml(text, SHAPE)?;
     let cut_off = || Diagnostic::new("nothing follows \"machines:\", as if the file were cut off", SHAPE);
     file.machines.map(|machines| machines.0).ok_or_else(|| cut_off().on_line(text.lines().count()))
@@ -81,11 +81,11 @@ struct Named(Machine);
 crate::text::diagnostic::parsed!(Named, |text| { Machine::named(text).map(Self) });
 
 /// Converts and counts as it reads, so that a file past the limit is not held in memory first.
-struct Machines(Listing);
+struct Machines(Snapshot);
 
 impl<'de> Deserialize<'de> for Machines {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_seq(Self(Listing::default()))
+        deserializer.deserialize_seq(Self(Snapshot::default()))
     }
 }
 

@@ -117,10 +117,10 @@ async fn fetch(settings: &NetboxSettings, http: &mut Http) -> Result<Snapshot, S
                 Vec::from_iter(hosts.iter().map(|host| (format!("{}_id", kind.name), host.id.to_string())));
             let assigned: Vec<Assigned> = client.list("ipam/ip-addresses", &owners, Assigned::FIELDS).await?;
             hosts.iter().for_each(|host| host.add_to(&mut snapshot, kind.name, &assigned));
-            snapshot.listing.warnings.truncate(MOST_WARNINGS);
+            snapshot.warnings.truncate(MOST_WARNINGS);
         }
     }
-    if snapshot.listing.machines.is_empty() && !unknown.is_empty() {
+    if snapshot.machines.is_empty() && !unknown.is_empty() {
         unknown.sort();
         unknown.dedup();
         return Err(format!(
@@ -128,9 +128,9 @@ async fn fetch(settings: &NetboxSettings, http: &mut Http) -> Result<Snapshot, S
             quoted(&unknown, "and")
         ));
     }
-    if snapshot.listing.machines.is_empty() && !settings.allow_empty {
+    if snapshot.machines.is_empty() && !settings.allow_empty {
         return Err(api::empty_list("named device or virtual machine that fits filters"));
     }
-    snapshot.listing.machines.sort();
+    snapshot.machines.sort();
     Ok(snapshot)
 }

@@ -87,7 +87,6 @@ impl Host {
         if assigned.is_empty() && self.primary_ip.is_some() {
             let name = Quoted(&machine.name);
             snapshot
-                .listing
                 .warnings
                 .push(format!("{name} has a primary address, but the token sees none on its interfaces"));
         }
@@ -103,11 +102,11 @@ impl Host {
                 || port.is_some_and(|port| address.assigned_object.as_ref().is_some_and(|at| at.id == port))
         };
         for address in assigned.into_iter().filter(|address| address.is_own() && !is_bmc(address)) {
-            snapshot.listing.tolerate(&record, machine.add_address(&address.address));
+            snapshot.tolerate(&record, machine.add_address(&address.address));
             if let Some(name) =
                 address.dns_name.as_ref().filter(|name| !name.is_empty() && !name.starts_with('*'))
             {
-                snapshot.listing.tolerate(&record, machine.add_hostname(name));
+                snapshot.tolerate(&record, machine.add_hostname(name));
             }
         }
         machine.hostnames.dedup();

@@ -1,6 +1,8 @@
 //! A world as plain data, and the same world as the product reads it.
 
-use csr_warden::join::{Circumstances, plan};
+use csr_warden::join::Circumstances;
+
+use crate::joining::plans::plan;
 use lab::{Value, json};
 
 use crate::deciding::world::{self, Ask, World, ago, failing, now};

@@ -77,7 +77,7 @@ fn a_nodes_source_gives_nothing_on_a_kubelets_word() {
 #[test]
 fn neither_a_kubelets_label_nor_a_rules_own_chooses_the_rule() {
     let mut node = joined();
-    node.meta.labels.extend([("mine", ""), ("node-restriction.kubernetes.io/a", "")]);
+    add_labels(&mut node, [("mine", ""), ("node-restriction.kubernetes.io/a", "")]);
     assert_eq!(independent_labels(&node).keys().collect::<Vec<_>>(), ["node-restriction.kubernetes.io/a"]);
 }
 

@@ -6,11 +6,12 @@ mod ownership;
 use std::path::Path;
 use std::sync::Arc;
 
-use csr_warden::fleet::{Fleet, Health, Inventory, Listing, Machine};
+use csr_warden::fleet::{Fleet, Health, Inventory};
 use csr_warden::join::*;
-use csr_warden::names::{LabelValue, Taint, kubelet_may_set};
-use csr_warden::objects::{Node, NodeTaint};
-use csr_warden::policy::Policy;
+use csr_warden::model::{LabelValue, RECORD_PREFIX, Taint, kubelet_may_set};
+use csr_warden::model::{Machine, Snapshot};
+use csr_warden::model::{Node, NodeTaint};
+use csr_warden::sources::parse_policy;
 use jiff::Timestamp;
 
 use super::{DEDICATED, JOIN, ROLE};
@@ -28,11 +29,10 @@ fn machine(provider_id: Option<&str>, labels: &[(&str, &str)]) -> Machine {
 
 /// `machines` holds each source's answer, and every source is up.
 fn inventory(policy: &str, machines: &[&[Machine]]) -> Inventory {
-    let policy = Arc::new(Policy::parse(&format!("version: 1\n{policy}"), Path::new("")).unwrap());
-    let listing = |machines: &&[Machine]| {
-        Arc::new(Listing { machines: machines.iter().cloned().map(Arc::new).collect(), warnings: Vec::new() })
-    };
-    let fleet = Arc::new(Fleet::build(&policy, &machines.iter().map(listing).collect::<Vec<_>>()));
+    let policy = Arc::new(parse_policy(&format!("version: 1\n{policy}"), Path::new("")).unwrap());
+    let listing =
+        |machines: &&[Machine]| Arc::new(Snapshot::of(machines.iter().cloned().map(Arc::new).collect()));
+    let fleet = Arc::new(Fleet::new(&policy, &machines.iter().map(listing).collect::<Vec<_>>()));
     Inventory { policy, fleet, health: vec![Health::Up; machines.len()] }
 }
 
@@ -73,12 +73,7 @@ fn settle_in(node: &mut Node, inventory: &Inventory, circumstances: &Circumstanc
     node.meta.labels = kept.chain(set).collect();
     node.taints = plan.edit.taints.clone().unwrap_or(node.taints.clone());
     node.provider_id = plan.edit.provider_id.clone().or(node.provider_id.clone());
-    assert_eq!(
-        csr_warden::join::plan(node, inventory, circumstances).edit,
-        Edit::default(),
-        "after {}",
-        plan.describe()
-    );
+    assert_eq!(self::plan(node, inventory, circumstances).edit, Edit::default(), "after {}", plan.describe());
     plan.describe()
 }
 
@@ -90,6 +85,15 @@ fn joined() -> Node {
     let mut node = node(&[], &[JOIN]);
     settle(&mut node, &giving(INGRESS));
     node
+}
+
+/// For a Node that is its machine's only one.
+pub fn plan(node: &Node, inventory: &Inventory, circumstances: &Circumstances) -> Plan {
+    plan_for(node, inventory, circumstances, Surroundings { nodes: &Default::default(), rejoining: false })
+}
+
+fn admission_taints(node: &Node, inventory: Option<&Inventory>, now: jiff::Timestamp) -> Vec<NodeTaint> {
+    taints_on_arrival(node, inventory, &Default::default(), now)
 }
 
 #[test]
@@ -140,7 +144,12 @@ fn admission_adds_each_missing_taint_once_and_the_join_taint_whatever_is_in_doub
 #[test]
 fn a_policy_cannot_set_the_records_labels() {
     let rules = format!("rules: [{{name: all, node: {{labels: {{{RECORD_PREFIX}record: v1}}}}}}]");
-    let fault =
-        Policy::parse(&format!("version: 1\nsources: {{a: {{nodes: {{}}}}}}\n{rules}"), Path::new(""));
+    let fault = parse_policy(&format!("version: 1\nsources: {{a: {{nodes: {{}}}}}}\n{rules}"), Path::new(""));
     assert_eq!(fault.unwrap_err().message, format!("rule all sets the label {RECORD_PREFIX}record"));
+}
+
+fn add_labels<K: Into<String>, V: Into<String>>(node: &mut Node, more: impl IntoIterator<Item = (K, V)>) {
+    let present = node.meta.labels.iter().map(|(key, value)| (key.to_owned(), value.to_owned()));
+    let more = more.into_iter().map(|(key, value)| (key.into(), value.into()));
+    node.meta.labels = present.chain(more).collect();
 }

@@ -6,7 +6,7 @@ const DROPPED: &str = "remove label node-role.kubernetes.io/ingress=, remove lab
 #[test]
 fn what_the_policy_drops_is_removed_even_if_it_was_the_last_setting() {
     let mut node = joined();
-    node.meta.labels.extend([("team", "a")]);
+    add_labels(&mut node, [("team", "a")]);
     node.taints.extend(taints(&["dedicated=ingress:NoExecute"]));
     assert_eq!(settle(&mut node, &giving("")), DROPPED);
     assert_eq!(node.taints, taints(&["cni:NoExecute", "dedicated=ingress:NoExecute"]));
@@ -97,7 +97,7 @@ fn the_record_is_stored_as_documented() {
     settle(&mut node, &giving("labels: {pool: edge}"));
     let stored = |name: &str| node.meta.labels.get(&format!("{RECORD_PREFIX}{name}")).unwrap();
     assert_eq!((stored("record"), stored("owns-0")), ("v1", "bcc94336023312b"));
-    node.meta.labels.extend([(format!("{RECORD_PREFIX}record"), "v2")]);
+    add_labels(&mut node, [(format!("{RECORD_PREFIX}record"), "v2")]);
     let hold = Some(Hold::UnknownRecord { version: "v2".into() });
     assert_eq!(plan(&node, &giving(INGRESS), &now()), Plan { hold, ..Plan::default() });
 }
