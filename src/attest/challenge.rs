@@ -34,7 +34,11 @@ impl Challenge {
     }
 
     pub fn message(&self) -> String {
-        format!("{PREAMBLE}{} {}", self.commitment, STANDARD.encode(&self.credential))
+        format!(
+            "{PREAMBLE}{} {}",
+            self.commitment,
+            STANDARD.encode(&self.credential)
+        )
     }
 
     pub fn read(message: &str) -> Option<Self> {
@@ -94,7 +98,10 @@ impl Status {
 
     /// Of the type `Approved`, `Denied` or `Failed`.
     pub fn condition(&self, kind: &str) -> Option<&Condition> {
-        self.conditions.iter().flatten().find(|condition| condition.r#type == kind)
+        self.conditions
+            .iter()
+            .flatten()
+            .find(|condition| condition.r#type == kind)
     }
 }
 

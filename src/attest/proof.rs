@@ -66,12 +66,17 @@ struct Wire {
 
 /// What a proof vouches for. `request` is of the PKCS#10 DER.
 pub fn statement(method: Method, request: Fingerprint, time: i64) -> String {
-    format!("csr-warden attestation 1\n{}\n{request}\n{time}\n", method.as_str())
+    format!(
+        "csr-warden attestation 1\n{}\n{request}\n{time}\n",
+        method.as_str()
+    )
 }
 
 impl Binder {
     pub fn of(request: Fingerprint) -> Self {
-        Self(Fingerprint::of(statement(Method::Tpm, request, 0).as_bytes()))
+        Self(Fingerprint::of(
+            statement(Method::Tpm, request, 0).as_bytes(),
+        ))
     }
 }
 
@@ -79,36 +84,64 @@ impl Proof {
     pub fn read(attached: &Attached) -> Result<Self, Flaw> {
         let wire = serde_json::from_str::<Wire>(attached.text.as_ref().ok_or(Flaw::TooLarge)?).ok();
         let wire = wire.filter(|wire| wire.v == 1).ok_or(Flaw::Malformed)?;
-        let bytes =
-            |text: Option<String>| text.and_then(|text| STANDARD.decode(text).ok()).ok_or(Flaw::Malformed);
+        let bytes = |text: Option<String>| {
+            text.and_then(|text| STANDARD.decode(text).ok())
+                .ok_or(Flaw::Malformed)
+        };
         match wire.method.as_str() {
-            "ssh" => {
-                Ok(Self::Ssh { time: wire.time.ok_or(Flaw::Malformed)?, signature: bytes(wire.signature)? })
-            }
+            "ssh" => Ok(Self::Ssh {
+                time: wire.time.ok_or(Flaw::Malformed)?,
+                signature: bytes(wire.signature)?,
+            }),
             "tpm" => {
                 let answer = match (wire.challenge, wire.answer) {
                     (None, None) => None,
-                    (name, secret) => {
-                        Some((name.filter(|name| is_csr_name(name)).ok_or(Flaw::Malformed)?, bytes(secret)?))
-                    }
+                    (name, secret) => Some((
+                        name.filter(|name| is_csr_name(name))
+                            .ok_or(Flaw::Malformed)?,
+                        bytes(secret)?,
+                    )),
                 };
-                Ok(Self::Tpm { key_info: bytes(wire.key)?, answer })
+                Ok(Self::Tpm {
+                    key_info: bytes(wire.key)?,
+                    answer,
+                })
             }
             _ => Err(Flaw::UnknownMethod),
         }
     }
 
     pub fn annotation(&self) -> String {
-        let (wire, text) =
-            (Wire { v: 1, method: self.method().as_str().into(), ..Wire::default() }, |bytes| {
-                Some(STANDARD.encode(bytes))
-            });
+        let (wire, text) = (
+            Wire {
+                v: 1,
+                method: self.method().as_str().into(),
+                ..Wire::default()
+            },
+            |bytes| Some(STANDARD.encode(bytes)),
+        );
         let wire = match self {
-            Self::Ssh { time, signature } => Wire { time: Some(*time), signature: text(signature), ..wire },
-            Self::Tpm { key_info, answer: None } => Wire { key: text(key_info), ..wire },
-            Self::Tpm { key_info, answer: Some((name, secret)) } => {
-                Wire { key: text(key_info), challenge: Some(name.clone()), answer: text(secret), ..wire }
-            }
+            Self::Ssh { time, signature } => Wire {
+                time: Some(*time),
+                signature: text(signature),
+                ..wire
+            },
+            Self::Tpm {
+                key_info,
+                answer: None,
+            } => Wire {
+                key: text(key_info),
+                ..wire
+            },
+            Self::Tpm {
+                key_info,
+                answer: Some((name, secret)),
+            } => Wire {
+                key: text(key_info),
+                challenge: Some(name.clone()),
+                answer: text(secret),
+                ..wire
+            },
         };
         serde_json::to_string(&wire).unwrap_or_default()
     }
@@ -137,7 +170,8 @@ impl Proof {
             Self::Ssh { time, signature } => {
                 let signature = Signature::read(signature).ok_or(Flaw::Malformed)?;
                 check_fresh(*time, created_at)?;
-                let verify = || signature.signs(statement(Method::Ssh, attached.request, *time).as_bytes());
+                let verify =
+                    || signature.signs(statement(Method::Ssh, attached.request, *time).as_bytes());
                 attached
                     .is_signed
                     .get_or_init(verify)
@@ -154,8 +188,16 @@ impl Proof {
         created_at: Timestamp,
         first: Option<&Decided>,
     ) -> Result<Timestamp, Flaw> {
-        let Self::Tpm { key_info, answer: Some((_, secret)) } = self else { return Err(Flaw::NoChallenge) };
-        let (challenge, at) = first.and_then(Decided::challenge).ok_or(Flaw::NoChallenge)?;
+        let Self::Tpm {
+            key_info,
+            answer: Some((_, secret)),
+        } = self
+        else {
+            return Err(Flaw::NoChallenge);
+        };
+        let (challenge, at) = first
+            .and_then(Decided::challenge)
+            .ok_or(Flaw::NoChallenge)?;
         check_fresh(at.as_second(), created_at)?;
         challenge
             .is_answered_by(secret, &Binder::of(attached.request), key_info)
@@ -165,7 +207,9 @@ impl Proof {
 }
 
 fn check_fresh(time: i64, created_at: Timestamp) -> Result<(), Flaw> {
-    (time.abs_diff(created_at.as_second()) <= FRESH_SECONDS).then_some(()).ok_or(Flaw::Stale)
+    (time.abs_diff(created_at.as_second()) <= FRESH_SECONDS)
+        .then_some(())
+        .ok_or(Flaw::Stale)
 }
 
 /// It becomes part of a URL.
@@ -180,6 +224,9 @@ pub fn note_of_proof(key: MachineKey) -> String {
 
 pub fn proof_noted_in(message: &str) -> Option<MachineKey> {
     let (_, text) = message.rsplit_once(' ')?;
-    let mut keys = Method::ALL.into_iter().flat_map(|method| method.read_keys(text)).flatten();
+    let mut keys = Method::ALL
+        .into_iter()
+        .flat_map(|method| method.read_keys(text))
+        .flatten();
     keys.find(|key| message.ends_with(&note_of_proof(*key)))
 }

@@ -1,7 +1,9 @@
 //! Checks SSHSIG, the signatures of `ssh-keygen -Y sign`.
 
 use aws_lc_rs::digest::{SHA256, SHA512, digest};
-use aws_lc_rs::signature::{self as aws, EcdsaSigningAlgorithm, RsaPublicKeyComponents, UnparsedPublicKey};
+use aws_lc_rs::signature::{
+    self as aws, EcdsaSigningAlgorithm, RsaPublicKeyComponents, UnparsedPublicKey,
+};
 
 use super::wire::{Reader, padded, strings};
 
@@ -25,13 +27,30 @@ fn signed_data(hash: &[u8], message: &[u8]) -> Option<Vec<u8>> {
         b"sha512" => &SHA512,
         _ => return None,
     };
-    Some([MAGIC, &strings(&[NAMESPACE, b"", hash, digest(algorithm, message).as_ref()])].concat())
+    Some(
+        [
+            MAGIC,
+            &strings(&[NAMESPACE, b"", hash, digest(algorithm, message).as_ref()]),
+        ]
+        .concat(),
+    )
 }
 
 /// The blob for a `message`. `sign` gives the signature of some bytes, after its type.
-pub fn blob(key: &[u8], message: &[u8], sign: impl FnOnce(&[u8]) -> Option<Vec<u8>>) -> Option<Vec<u8>> {
+pub fn blob(
+    key: &[u8],
+    message: &[u8],
+    sign: impl FnOnce(&[u8]) -> Option<Vec<u8>>,
+) -> Option<Vec<u8>> {
     let signature = sign(&signed_data(b"sha512", message)?)?;
-    Some([MAGIC, &1u32.to_be_bytes(), &strings(&[key, NAMESPACE, b"", b"sha512", &signature])].concat())
+    Some(
+        [
+            MAGIC,
+            &1u32.to_be_bytes(),
+            &strings(&[key, NAMESPACE, b"", b"sha512", &signature]),
+        ]
+        .concat(),
+    )
 }
 
 pub struct Signature<'a> {
@@ -47,7 +66,12 @@ impl<'a> Signature<'a> {
         let mut from = Reader(blob.strip_prefix(MAGIC)?);
         from.u32().filter(|version| *version == 1)?;
         let (key, namespace, _reserved) = (from.string()?, from.string()?, from.string()?);
-        let signature = Self { key, namespace, hash: from.string()?, value: from.string()? };
+        let signature = Self {
+            key,
+            namespace,
+            hash: from.string()?,
+            value: from.string()?,
+        };
         from.end().map(|()| signature)
     }
 
@@ -56,8 +80,11 @@ impl<'a> Signature<'a> {
     }
 
     fn verify(&self, message: &[u8]) -> Option<()> {
-        let (mut key, mut value, data) =
-            (Reader(self.key), Reader(self.value), signed_data(self.hash, message)?);
+        let (mut key, mut value, data) = (
+            Reader(self.key),
+            Reader(self.value),
+            signed_data(self.hash, message)?,
+        );
         let (kinds, signature) = ((key.string()?, value.string()?), value.string()?);
         let verified = match kinds {
             (b"ssh-ed25519", b"ssh-ed25519") => {
@@ -73,8 +100,13 @@ impl<'a> Signature<'a> {
                 RsaPublicKeyComponents { n, e }.verify(scheme, &data, &padded(signature, n.len())?)
             }
             (kind, its) if kind == its => {
-                let ((algorithm, width), _name, mut pair) = (curve(kind)?, key.string()?, Reader(signature));
-                let fixed = [padded(pair.number()?, width)?, padded(pair.number()?, width)?].concat();
+                let ((algorithm, width), _name, mut pair) =
+                    (curve(kind)?, key.string()?, Reader(signature));
+                let fixed = [
+                    padded(pair.number()?, width)?,
+                    padded(pair.number()?, width)?,
+                ]
+                .concat();
                 UnparsedPublicKey::new(&**algorithm, key.string()?).verify(&data, &fixed)
             }
             _ => return None,

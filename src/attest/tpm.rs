@@ -2,7 +2,9 @@
 //! for one request.
 
 use aws_lc_rs::agreement::{self, ECDH_P256, ECDH_P384, EphemeralPrivateKey, UnparsedPublicKey};
-use aws_lc_rs::cipher::{self, AES_128, AES_256, EncryptingKey, EncryptionContext, UnboundCipherKey};
+use aws_lc_rs::cipher::{
+    self, AES_128, AES_256, EncryptingKey, EncryptionContext, UnboundCipherKey,
+};
 use aws_lc_rs::kdf::{self, KbkdfCtrHmacAlgorithmId, SskdfDigestAlgorithmId};
 use aws_lc_rs::rsa::{OAEP_SHA256_MGF1SHA256, OaepPublicEncryptingKey, PublicEncryptingKey};
 use aws_lc_rs::{hmac, rand};
@@ -58,13 +60,26 @@ impl Binder {
     /// Its TPMT_PUBLIC: `userWithAuth` and `noDA`, no policy, and the null scheme.
     pub fn public(&self) -> Vec<u8> {
         let unique = Fingerprint::of(&[Self::SEED, self.0.0].concat());
-        [&KEYED_HASH[..], &SHA256, &0x440u32.to_be_bytes(), &sized(&[]), &[0, 0x10], &sized(&unique.0)]
-            .concat()
+        [
+            &KEYED_HASH[..],
+            &SHA256,
+            &0x440u32.to_be_bytes(),
+            &sized(&[]),
+            &[0, 0x10],
+            &sized(&unique.0),
+        ]
+        .concat()
     }
 
     /// Its TPMT_SENSITIVE.
     pub fn sensitive(&self) -> Vec<u8> {
-        [&KEYED_HASH[..], &sized(&[]), &sized(&Self::SEED), &sized(&self.0.0)].concat()
+        [
+            &KEYED_HASH[..],
+            &sized(&[]),
+            &sized(&Self::SEED),
+            &sized(&self.0.0),
+        ]
+        .concat()
     }
 
     fn name(&self) -> Vec<u8> {
@@ -75,36 +90,70 @@ impl Binder {
 impl Suite {
     /// The SubjectPublicKeyInfo of a point.
     pub fn key_info(&self, x: &[u8], y: &[u8]) -> Option<Vec<u8>> {
-        Some([self.prefix, &padded(x, self.width)?, &padded(y, self.width)?].concat())
+        Some(
+            [
+                self.prefix,
+                &padded(x, self.width)?,
+                &padded(y, self.width)?,
+            ]
+            .concat(),
+        )
     }
 
     /// A seed, and what gives it to the holder of the key.
     fn agree(&self, key_info: &[u8]) -> Option<(Vec<u8>, Vec<u8>)> {
-        let (their_x, _) = key_info.strip_prefix(self.prefix)?.split_at_checked(self.width)?;
+        let (their_x, _) = key_info
+            .strip_prefix(self.prefix)?
+            .split_at_checked(self.width)?;
         let ours = EphemeralPrivateKey::generate(self.curve, &rand::SystemRandom::new()).ok()?;
         let point = ours.compute_public_key().ok()?;
         let (x, y) = point.as_ref().get(1..)?.split_at_checked(self.width)?;
-        let (mut seed, hash) = (vec![0; self.width], kdf::get_sskdf_digest_algorithm(self.kdf_e)?);
+        let (mut seed, hash) = (
+            vec![0; self.width],
+            kdf::get_sskdf_digest_algorithm(self.kdf_e)?,
+        );
         let derive = |shared: &[u8]| {
-            kdf::sskdf_digest(hash, shared, &[IDENTITY, x, their_x].concat(), &mut seed).map_err(drop)
+            kdf::sskdf_digest(hash, shared, &[IDENTITY, x, their_x].concat(), &mut seed)
+                .map_err(drop)
         };
-        agreement::agree_ephemeral(ours, UnparsedPublicKey::new(self.curve, key_info), (), derive).ok()?;
+        agreement::agree_ephemeral(
+            ours,
+            UnparsedPublicKey::new(self.curve, key_info),
+            (),
+            derive,
+        )
+        .ok()?;
         Some((seed, [sized(x), sized(y)].concat()))
     }
 
     fn derive(&self, seed: &[u8], label: &[u8], context: &[u8], bytes: usize) -> Option<Vec<u8>> {
-        let (info, mut key) = ([label, context, &(8 * bytes as u32).to_be_bytes()].concat(), vec![0; bytes]);
-        kdf::kbkdf_ctr_hmac(kdf::get_kbkdf_ctr_hmac_algorithm(self.kdf_a)?, seed, &info, &mut key)
-            .ok()
-            .map(|()| key)
+        let (info, mut key) = (
+            [label, context, &(8 * bytes as u32).to_be_bytes()].concat(),
+            vec![0; bytes],
+        );
+        kdf::kbkdf_ctr_hmac(
+            kdf::get_kbkdf_ctr_hmac_algorithm(self.kdf_a)?,
+            seed,
+            &info,
+            &mut key,
+        )
+        .ok()
+        .map(|()| key)
     }
 }
 
 /// The same for an RSA key.
 fn encrypt_seed(key_info: &[u8]) -> Option<(Vec<u8>, Vec<u8>)> {
-    let key = PublicEncryptingKey::from_der(key_info).ok().filter(|key| key.key_size_bits() == 2048)?;
-    let (key, seed, mut sealed) = (OaepPublicEncryptingKey::new(key).ok()?, random()?, vec![0; 256]);
-    key.encrypt(&OAEP_SHA256_MGF1SHA256, &seed, &mut sealed, Some(IDENTITY)).ok()?;
+    let key = PublicEncryptingKey::from_der(key_info)
+        .ok()
+        .filter(|key| key.key_size_bits() == 2048)?;
+    let (key, seed, mut sealed) = (
+        OaepPublicEncryptingKey::new(key).ok()?,
+        random()?,
+        vec![0; 256],
+    );
+    key.encrypt(&OAEP_SHA256_MGF1SHA256, &seed, &mut sealed, Some(IDENTITY))
+        .ok()?;
     Some((seed.into(), sealed))
 }
 
@@ -115,20 +164,31 @@ pub fn random() -> Option<[u8; 32]> {
 
 /// TPM2B_ID_OBJECT and TPM2B_ENCRYPTED_SECRET. `None` unless the key is RSA-2048, P-256 or P-384.
 pub fn make_credential(key_info: &[u8], secret: &[u8], binder: &Binder) -> Option<Vec<u8>> {
-    let (suite, (seed, sealed)) =
-        match [&P256, &P384].into_iter().find(|suite| key_info.starts_with(suite.prefix)) {
-            Some(suite) => (suite, suite.agree(key_info)?),
-            None => (&P256, encrypt_seed(key_info)?),
-        };
+    let (suite, (seed, sealed)) = match [&P256, &P384]
+        .into_iter()
+        .find(|suite| key_info.starts_with(suite.prefix))
+    {
+        Some(suite) => (suite, suite.agree(key_info)?),
+        None => (&P256, encrypt_seed(key_info)?),
+    };
     let (name, mut identity, (aes, bytes)) = (binder.name(), sized(secret), suite.aes);
     let key = UnboundCipherKey::new(aes, &suite.derive(&seed, b"STORAGE\0", &name, bytes)?).ok()?;
     EncryptingKey::cfb128(key)
         .ok()?
         .less_safe_encrypt(&mut identity, EncryptionContext::Iv128([0; 16].into()))
         .ok()?;
-    let key = hmac::Key::new(suite.hmac, &suite.derive(&seed, b"INTEGRITY\0", &[], suite.width)?);
+    let key = hmac::Key::new(
+        suite.hmac,
+        &suite.derive(&seed, b"INTEGRITY\0", &[], suite.width)?,
+    );
     let tag = hmac::sign(&key, &[&identity[..], &name].concat());
-    Some([sized(&[sized(tag.as_ref()), identity].concat()), sized(&sealed)].concat())
+    Some(
+        [
+            sized(&[sized(tag.as_ref()), identity].concat()),
+            sized(&sealed),
+        ]
+        .concat(),
+    )
 }
 
 #[cfg(test)]

@@ -39,7 +39,10 @@ impl<'a> Reader<'a> {
 
 /// Each part as an SSH `string`.
 pub fn strings(parts: &[&[u8]]) -> Vec<u8> {
-    parts.iter().flat_map(|part| [&(part.len() as u32).to_be_bytes(), *part].concat()).collect()
+    parts
+        .iter()
+        .flat_map(|part| [&(part.len() as u32).to_be_bytes(), *part].concat())
+        .collect()
 }
 
 /// A TPM2B.
@@ -48,7 +51,9 @@ pub fn sized(bytes: &[u8]) -> Vec<u8> {
 }
 
 pub fn unpadded(number: &[u8]) -> &[u8] {
-    number.split_at(number.iter().take_while(|byte| **byte == 0).count()).1
+    number
+        .split_at(number.iter().take_while(|byte| **byte == 0).count())
+        .1
 }
 
 pub fn padded(number: &[u8], width: usize) -> Option<Vec<u8>> {

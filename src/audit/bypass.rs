@@ -15,7 +15,11 @@ pub fn grants_nodeclient(role: &AnyObject) -> bool {
     role.items("/rules").iter().any(|rule| {
         has(rule, "/verbs", &["create"])
             && has(rule, "/apiGroups", &["certificates.k8s.io"])
-            && has(rule, "/resources", &["certificatesigningrequests/nodeclient", "*/nodeclient"])
+            && has(
+                rule,
+                "/resources",
+                &["certificatesigningrequests/nodeclient", "*/nodeclient"],
+            )
             && items_at(rule, "/resourceNames").is_empty()
     })
 }
@@ -46,7 +50,11 @@ impl Binding {
         };
         Some(Self {
             role: binding.text("/roleRef/name")?.into(),
-            subjects: binding.items("/subjects").iter().filter_map(subject).collect(),
+            subjects: binding
+                .items("/subjects")
+                .iter()
+                .filter_map(subject)
+                .collect(),
             name: binding.meta.name,
         })
     }
@@ -57,7 +65,8 @@ impl Binding {
             // A token's extra groups all start with `system:bootstrappers:`.
             Subject::Group(group) => (bootstrappers.groups.contains(group)
                 || group.starts_with("system:bootstrappers:")
-                || ["system:bootstrappers", NODES_GROUP, "system:authenticated"].contains(&group.as_str()))
+                || ["system:bootstrappers", NODES_GROUP, "system:authenticated"]
+                    .contains(&group.as_str()))
             .then(|| format!("group {}", Quoted(group))),
             Subject::User(user) => (bootstrappers.users.contains(user)
                 || user.starts_with("system:bootstrap:")
@@ -65,7 +74,10 @@ impl Binding {
             .then(|| format!("user {}", Quoted(user))),
         });
         let who = Some(list(reached, "and")).filter(|who| !who.is_empty())?;
-        Some(Bypass { binding: self.name.clone(), who })
+        Some(Bypass {
+            binding: self.name.clone(),
+            who,
+        })
     }
 }
 
@@ -87,16 +99,25 @@ impl Bypass {
 
     /// Safe to paste into a shell, whatever the binding is called.
     pub fn removal(&self) -> String {
-        format!("kubectl delete clusterrolebinding {}", shell_word(&self.binding))
+        format!(
+            "kubectl delete clusterrolebinding {}",
+            shell_word(&self.binding)
+        )
     }
 }
 
 /// An object's name as kubectl's last argument.
 pub(super) fn shell_word(name: &str) -> String {
     let name = crate::text::printable(name);
-    let plain =
-        !name.starts_with('-') && name.chars().all(|c| c.is_ascii_alphanumeric() || ":.-_".contains(c));
-    if plain { name } else { format!("-- '{}'", name.replace('\'', r"'\''")) }
+    let plain = !name.starts_with('-')
+        && name
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || ":.-_".contains(c));
+    if plain {
+        name
+    } else {
+        format!("-- '{}'", name.replace('\'', r"'\''"))
+    }
 }
 
 #[cfg(test)]
@@ -116,9 +137,14 @@ mod tests {
                 json!({"rules": [{"verbs": ["*"], "apiGroups": ["*"], "resources": [resource]}]}),
             ))
         };
-        assert!(grants("*") && grants("*/nodeclient") && grants("certificatesigningrequests/nodeclient"));
         assert!(
-            !grants("certificatesigningrequests") && !grants("certificatesigningrequests/selfnodeclient")
+            grants("*")
+                && grants("*/nodeclient")
+                && grants("certificatesigningrequests/nodeclient")
+        );
+        assert!(
+            !grants("certificatesigningrequests")
+                && !grants("certificatesigningrequests/selfnodeclient")
         );
     }
 
@@ -126,13 +152,26 @@ mod tests {
     fn only_bootstrappers_and_nodes_make_a_bypass_and_its_command_is_safe() {
         let bypass = |name: &str, group: &str| {
             let subjects = json!([{"kind": "Group", "name": group}]);
-            let binding = json!({"metadata": {"name": name}, "roleRef": {"name": "r"}, "subjects": subjects});
-            Binding::read(object(binding)).unwrap().bypass(&Bootstrappers::default())
+            let binding =
+                json!({"metadata": {"name": name}, "roleRef": {"name": "r"}, "subjects": subjects});
+            Binding::read(object(binding))
+                .unwrap()
+                .bypass(&Bootstrappers::default())
         };
         assert_eq!(bypass("admins", "system:masters"), None);
-        let kubeadm = bypass("kubeadm:auto", "system:bootstrappers:kubeadm:default-node-token").unwrap();
-        assert_eq!(kubeadm.removal(), "kubectl delete clusterrolebinding kubeadm:auto");
+        let kubeadm = bypass(
+            "kubeadm:auto",
+            "system:bootstrappers:kubeadm:default-node-token",
+        )
+        .unwrap();
+        assert_eq!(
+            kubeadm.removal(),
+            "kubectl delete clusterrolebinding kubeadm:auto"
+        );
         let odd = bypass("a'; reboot", "system:nodes").unwrap();
-        assert_eq!(odd.removal(), r"kubectl delete clusterrolebinding -- 'a'\''; reboot'");
+        assert_eq!(
+            odd.removal(),
+            r"kubectl delete clusterrolebinding -- 'a'\''; reboot'"
+        );
     }
 }

@@ -17,44 +17,86 @@ pub(super) fn find(input: Input) -> Vec<Item> {
         let message = "client is not among the signers, so this policy sets no limit on the node names that a \
                        stolen bootstrap token could claim";
         // A `nodes` source lets no machine join, so `client` alone would shut every new node out.
-        let no_inventory = input.inventory.policy.sources.iter().all(|s| s.enriches || s.is_self_reported());
-        let first =
-            if no_inventory { "list the machines in an inventory, as `init` does, and then " } else { "" };
+        let no_inventory = input
+            .inventory
+            .policy
+            .sources
+            .iter()
+            .all(|s| s.enriches || s.is_self_reported());
+        let first = if no_inventory {
+            "list the machines in an inventory, as `init` does, and then "
+        } else {
+            ""
+        };
         let fix = format!("to decide who joins, {first}set signers: [serving, client]");
         return vec![everything(message.into()).fix(fix)];
     }
-    let bindings = list(input.bypasses.iter().map(|bypass| Quoted(&bypass.binding)), "or");
+    let bindings = list(
+        input.bypasses.iter().map(|bypass| Quoted(&bypass.binding)),
+        "or",
+    );
     let bypassed = (!bindings.is_empty()).then(|| {
         everything(format!(
             "whoever is bound by {bindings} could claim any node name, whatever the policy says"
         ))
     });
-    let machines = input.inventory.fleet.entries().iter().filter_map(|entry| claim(input, entry));
+    let machines = input
+        .inventory
+        .fleet
+        .entries()
+        .iter()
+        .filter_map(|entry| claim(input, entry));
     bypassed.into_iter().chain(machines).collect()
 }
 
 fn claim(input: Input, entry: &Entry) -> Option<Item> {
     let bootstrappers = &input.inventory.policy.bootstrappers;
-    let (requester, thief) = match (entry.bootstrap_users().next(), bootstrappers.groups.is_empty()) {
+    let (requester, thief) = match (
+        entry.bootstrap_users().next(),
+        bootstrappers.groups.is_empty(),
+    ) {
         (Some(user), _) => (user, format!("only the token of {}", Quoted(user))),
-        (None, true) => (bootstrappers.users.first()?.as_str(), "any bootstrapper's token".into()),
+        (None, true) => (
+            bootstrappers.users.first()?.as_str(),
+            "any bootstrapper's token".into(),
+        ),
         (None, false) => (ANY_TOKEN, "any bootstrapper's token".into()),
     };
     let is_approved = |name: &str| {
         let (username, groups) = (requester.into(), bootstrappers.groups.clone());
-        let request = Request { username, groups, ..client_request(name, input.now) };
+        let request = Request {
+            username,
+            groups,
+            ..client_request(name, input.now)
+        };
         let decision = judge(&request, input.facts(), &Answers::default()).decision;
-        decision.verdict == Verdict::Approve && decision.machine.as_ref() == Some(&entry.machine.name)
+        decision.verdict == Verdict::Approve
+            && decision.machine.as_ref() == Some(&entry.machine.name)
     };
-    let names = list(entry.node_names.iter().filter(|name| is_approved(name.as_str())).map(Quoted), "or");
+    let names = list(
+        entry
+            .node_names
+            .iter()
+            .filter(|name| is_approved(name.as_str()))
+            .map(Quoted),
+        "or",
+    );
     (!names.is_empty()).then(|| {
-        let message =
-            format!("{thief} could claim machine {} now, as node {names}", Quoted(&entry.machine.name));
+        let message = format!(
+            "{thief} could claim machine {} now, as node {names}",
+            Quoted(&entry.machine.name)
+        );
         let client = entry.rule.as_ref().map(|rule| &rule.client);
-        let is_down = entry.node_names.iter().any(|name| input.cluster.nodes.contains_key(name.as_str()));
+        let is_down = entry
+            .node_names
+            .iter()
+            .any(|name| input.cluster.nodes.contains_key(name.as_str()));
         let steps = [
             (true, "have it prove itself with client.attestation"),
-            (entry.bootstrap_users().next().is_none(), "give the machine a bootstrapUser"),
+            (
+                entry.bootstrap_users().next().is_none(),
+                "give the machine a bootstrapUser",
+            ),
             (
                 !is_down && client.is_some_and(|client| client.join_window.is_none()),
                 "set client.joinWindow in its rule",
@@ -62,7 +104,13 @@ fn claim(input: Input, entry: &Entry) -> Option<Item> {
             (is_down, "bring its Node back"),
             (true, "remove it"),
         ];
-        let steps = list(steps.into_iter().filter(|(helps, _)| *helps).map(|(_, step)| step), "or");
+        let steps = list(
+            steps
+                .into_iter()
+                .filter(|(helps, _)| *helps)
+                .map(|(_, step)| step),
+            "or",
+        );
         Item::new(Topic::Claimable, &entry.machine.name, message)
             .fix(format!("unless it is about to join, {steps}"))
     })

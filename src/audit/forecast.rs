@@ -6,7 +6,9 @@ use std::net::{IpAddr, Ipv4Addr};
 use jiff::Timestamp;
 
 use super::Input;
-use crate::model::{Body, Content, Malformed, NODE_PREFIX, NODES_GROUP, Node, NodeAddress, Request};
+use crate::model::{
+    Body, Content, Malformed, NODE_PREFIX, NODES_GROUP, Node, NodeAddress, Request,
+};
 use crate::policy::Signer;
 use crate::text::limits;
 
@@ -21,10 +23,18 @@ pub struct Sans {
 impl Sans {
     pub fn of(node: &Node) -> Self {
         let mut sans = Self::default();
-        for NodeAddress { kind, address: text } in node.addresses.iter().filter(|a| !a.address.is_empty()) {
+        for NodeAddress {
+            kind,
+            address: text,
+        } in node.addresses.iter().filter(|a| !a.address.is_empty())
+        {
             match (kind.as_str(), parse_as_kubelet(text)) {
-                ("Hostname" | "InternalIP" | "ExternalIP", Some(ip)) => _ = sans.addresses.insert(ip),
-                ("Hostname" | "InternalDNS" | "ExternalDNS", _) => _ = sans.names.insert(text.clone()),
+                ("Hostname" | "InternalIP" | "ExternalIP", Some(ip)) => {
+                    _ = sans.addresses.insert(ip)
+                }
+                ("Hostname" | "InternalDNS" | "ExternalDNS", _) => {
+                    _ = sans.names.insert(text.clone())
+                }
                 _ => {}
             }
         }
@@ -43,7 +53,10 @@ fn parse_as_kubelet(text: &str) -> Option<IpAddr> {
         let octets: Vec<u8> = text.split('.').map(octet).collect::<Option<_>>()?;
         Some(Ipv4Addr::from(<[u8; 4]>::try_from(octets).ok()?).into())
     };
-    text.parse().ok().or_else(padded).map(|address: IpAddr| address.to_canonical())
+    text.parse()
+        .ok()
+        .or_else(padded)
+        .map(|address: IpAddr| address.to_canonical())
 }
 
 /// One request that has not been sent yet.
@@ -60,10 +73,17 @@ impl<'a> Forecast<'a> {
     /// its verdict is the one that would last.
     pub fn all(input: Input<'a>) -> Vec<Self> {
         let policy = &input.inventory.policy;
-        let created_at = input.now.checked_sub(policy.grace).unwrap_or(Timestamp::MIN);
+        let created_at = input
+            .now
+            .checked_sub(policy.grace)
+            .unwrap_or(Timestamp::MIN);
         let mut nodes: Vec<_> = input.cluster.nodes.values().collect();
         nodes.sort_by_key(|node| &node.meta.name);
-        let signers = || Signer::ALL.into_iter().filter(|signer| policy.signers.contains(signer));
+        let signers = || {
+            Signer::ALL
+                .into_iter()
+                .filter(|signer| policy.signers.contains(signer))
+        };
         nodes
             .into_iter()
             .flat_map(|node| signers().map(move |signer| Self::new(node, signer, created_at)))
@@ -72,13 +92,24 @@ impl<'a> Forecast<'a> {
 
     fn new(node: &'a Node, signer: Signer, created_at: Timestamp) -> Self {
         let name = &node.meta.name;
-        let sans = if signer == Signer::Serving { Sans::of(node) } else { Sans::default() };
+        let sans = if signer == Signer::Serving {
+            Sans::of(node)
+        } else {
+            Sans::default()
+        };
         let request = match (signer, sans.len()) {
-            (Signer::Serving, 0) => kubelet_request(name, signer, vec![name.clone()], Vec::new(), created_at),
+            (Signer::Serving, 0) => {
+                kubelet_request(name, signer, vec![name.clone()], Vec::new(), created_at)
+            }
             (Signer::Serving, _) => serving_request(name, &sans, created_at),
             (Signer::Client, _) => client_request(name, created_at),
         };
-        Self { node, signer, sans, request }
+        Self {
+            node,
+            signer,
+            sans,
+            request,
+        }
     }
 
     /// A Node that reports nothing yet sends no request. One for its name alone shows whether it has a machine.
@@ -89,7 +120,10 @@ impl<'a> Forecast<'a> {
 
 /// What the node of this name sends for its serving certificate.
 pub fn serving_request(node: &str, sans: &Sans, created_at: Timestamp) -> Request {
-    let (names, addresses) = (sans.names.iter().cloned().collect(), sans.addresses.iter().copied().collect());
+    let (names, addresses) = (
+        sans.names.iter().cloned().collect(),
+        sans.addresses.iter().copied().collect(),
+    );
     kubelet_request(node, Signer::Serving, names, addresses, created_at)
 }
 
@@ -107,7 +141,10 @@ pub(crate) fn kubelet_request(
 ) -> Request {
     let username = format!("{NODE_PREFIX}{node}");
     let content = if dns_names.len() + addresses.len() > limits::SANS {
-        Err(Malformed(format!("it has more than the limit of {} SANs", limits::SANS)))
+        Err(Malformed(format!(
+            "it has more than the limit of {} SANs",
+            limits::SANS
+        )))
     } else {
         Ok(Content {
             common_names: vec![username.clone()],
@@ -117,7 +154,11 @@ pub(crate) fn kubelet_request(
             ..Content::default()
         })
     };
-    let auth = if signer == Signer::Serving { "server auth" } else { "client auth" };
+    let auth = if signer == Signer::Serving {
+        "server auth"
+    } else {
+        "client auth"
+    };
     Request {
         name: node.into(),
         signer_name: signer.signer_name().into(),
@@ -151,9 +192,18 @@ mod tests {
             ("ExternalDNS", ""),
             ("Other", "192.0.2.6"),
         ];
-        let addresses = entries.map(|(kind, text)| NodeAddress { kind: kind.into(), address: text.into() });
-        let sans = Sans::of(&Node { addresses: addresses.into(), ..Node::default() });
-        assert_eq!(Vec::from_iter(sans.names), ["*.example", "192.0.2.5", "Dog"]);
+        let addresses = entries.map(|(kind, text)| NodeAddress {
+            kind: kind.into(),
+            address: text.into(),
+        });
+        let sans = Sans::of(&Node {
+            addresses: addresses.into(),
+            ..Node::default()
+        });
+        assert_eq!(
+            Vec::from_iter(sans.names),
+            ["*.example", "192.0.2.5", "Dog"]
+        );
         let addresses: Vec<_> = sans.addresses.iter().map(ToString::to_string).collect();
         assert_eq!(addresses, ["192.0.2.1", "192.0.2.10", "2001:db8::1"]);
     }

@@ -52,40 +52,65 @@ pub(crate) fn examine<'a>(
 
     let (changes, mut causes): (Vec<_>, BTreeMap<_, _>) = node_changes(input).unzip();
     let retired: Vec<_> = retired_nodes(input, book).collect();
-    causes.extend(retired.iter().map(|item| ((item.kind, item.subject.clone()), "retired".into())));
-    let findings = (failing_sources(input).chain(bypasses(input)).chain(conflicts(input)))
-        .chain(faults.into_iter().map(enforcement_fault))
-        .chain(retired)
-        .chain(machines.twins())
-        .chain(changes);
+    causes.extend(
+        retired
+            .iter()
+            .map(|item| ((item.kind, item.subject.clone()), "retired".into())),
+    );
+    let findings = (failing_sources(input)
+        .chain(bypasses(input))
+        .chain(conflicts(input)))
+    .chain(faults.into_iter().map(enforcement_fault))
+    .chain(retired)
+    .chain(machines.twins())
+    .chain(changes);
     let findings = findings.collect();
-    notes.extend(machines.absent_machines().chain(machines.unused_rules()).chain(claimable::find(input)));
+    notes.extend(
+        machines
+            .absent_machines()
+            .chain(machines.unused_rules())
+            .chain(claimable::find(input)),
+    );
     let summary = Summary {
         nodes: input.cluster.nodes.len(),
         machines: input.inventory.fleet.entries().len(),
         requests,
     };
-    Audit { report: Report::new(summary, failures, findings, notes), causes }
+    Audit {
+        report: Report::new(summary, failures, findings, notes),
+        causes,
+    }
 }
 
 fn early(forecast: &Forecast) -> Option<Item> {
     let name = &forecast.node.meta.name;
-    let judged = if forecast.is_stand_in() { "its node name" } else { "its names" };
-    let message =
-        format!("Node {} reports no IP address yet, so only {judged} could be judged", Quoted(name));
+    let judged = if forecast.is_stand_in() {
+        "its node name"
+    } else {
+        "its names"
+    };
+    let message = format!(
+        "Node {} reports no IP address yet, so only {judged} could be judged",
+        Quoted(name)
+    );
     (forecast.signer == Signer::Serving && forecast.sans.addresses.is_empty())
         .then(|| Item::new(Topic::NoAddress, name, message).fix("audit again when it has one"))
 }
 
 fn failing_sources(input: Input<'_>) -> impl Iterator<Item = Item> {
-    input.inventory.source_health().filter_map(|(source, health)| {
-        let Health::Failing { error, .. } = health else { return None };
-        Some(Item::new(
-            Topic::FailingSource,
-            &source.name,
-            format!("source {} is failing: {error}", source.name),
-        ))
-    })
+    input
+        .inventory
+        .source_health()
+        .filter_map(|(source, health)| {
+            let Health::Failing { error, .. } = health else {
+                return None;
+            };
+            Some(Item::new(
+                Topic::FailingSource,
+                &source.name,
+                format!("source {} is failing: {error}", source.name),
+            ))
+        })
 }
 
 fn bypasses(input: Input<'_>) -> impl Iterator<Item = Item> {
@@ -99,15 +124,33 @@ fn bypasses(input: Input<'_>) -> impl Iterator<Item = Item> {
     input.bypasses.iter().map(item)
 }
 
-fn enforcement_fault(Fault { no_approver, problem, fix, .. }: Fault) -> Item {
-    Item::new(if no_approver { Topic::Conflict } else { Topic::Bypass }, enforcement::SUBJECT, problem)
-        .fix(fix)
+fn enforcement_fault(
+    Fault {
+        no_approver,
+        problem,
+        fix,
+        ..
+    }: Fault,
+) -> Item {
+    Item::new(
+        if no_approver {
+            Topic::Conflict
+        } else {
+            Topic::Bypass
+        },
+        enforcement::SUBJECT,
+        problem,
+    )
+    .fix(fix)
 }
 
 /// The cluster and the inventory disagree.
 fn retired_nodes<'a>(input: Input<'a>, book: &'a Book) -> impl Iterator<Item = Item> {
-    let around =
-        ledger::Surroundings { inventory: input.inventory, nodes: &input.cluster.nodes, now: input.now };
+    let around = ledger::Surroundings {
+        inventory: input.inventory,
+        nodes: &input.cluster.nodes,
+        now: input.now,
+    };
     input.cluster.nodes.iter().filter_map(move |(name, node)| {
         let problem = around.departure(node, book.get(name).as_deref(), false)?;
         Some(Item::new(Topic::Conflict, name, problem).fix(around.remedy(node)))
@@ -132,11 +175,22 @@ fn conflicts(input: Input<'_>) -> impl Iterator<Item = Item> {
 /// What the controller would write to each Node, and what it would refuse to.
 fn node_changes(input: Input<'_>) -> impl Iterator<Item = (Item, ((Topic, String), String))> {
     input.cluster.nodes.iter().flat_map(move |(name, node)| {
-        let item = |topic, message, cause| (Item::new(topic, name, message), ((topic, name.clone()), cause));
-        let around = Surroundings { nodes: &input.cluster.nodes, rejoining: false };
+        let item = |topic, message, cause| {
+            (
+                Item::new(topic, name, message),
+                ((topic, name.clone()), cause),
+            )
+        };
+        let around = Surroundings {
+            nodes: &input.cluster.nodes,
+            rejoining: false,
+        };
         let plan = join::plan_for(node, input.inventory, &Circumstances::at(input.now), around);
         let change = (!plan.changes.is_empty()).then(|| {
-            let shared = plan.changes.iter().filter(|change| !matches!(change, Change::SetProviderId(_)));
+            let shared = plan
+                .changes
+                .iter()
+                .filter(|change| !matches!(change, Change::SetProviderId(_)));
             item(
                 Topic::NodeChange,
                 format!("the controller would {}", plan.describe()),

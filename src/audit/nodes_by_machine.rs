@@ -23,15 +23,24 @@ impl<'a> NodesByMachine<'a> {
             }
         }
         let with_nodes = |entry: &'a Entry| {
-            let mut nodes = by_machine.remove(&std::ptr::from_ref(entry)).unwrap_or_default();
+            let mut nodes = by_machine
+                .remove(&std::ptr::from_ref(entry))
+                .unwrap_or_default();
             nodes.sort_by_key(|node| &node.meta.name);
             (entry, nodes)
         };
-        Self { input, machines: fleet.entries().iter().map(with_nodes).collect() }
+        Self {
+            input,
+            machines: fleet.entries().iter().map(with_nodes).collect(),
+        }
     }
 
     fn describe(&self, entry: &Entry) -> String {
-        format!("machine {} (source {})", Quoted(&entry.machine.name), self.input.inventory.source_of(entry))
+        format!(
+            "machine {} (source {})",
+            Quoted(&entry.machine.name),
+            self.input.inventory.source_of(entry)
+        )
     }
 
     pub fn twins(&self) -> impl Iterator<Item = Item> {
@@ -50,10 +59,16 @@ impl<'a> NodesByMachine<'a> {
             let mut names = entry.node_names.iter().cloned().chain(own);
             names.any(|name| self.input.cluster.nodes.contains_key(name.as_str()))
         };
-        let absent =
-            self.machines.iter().filter(move |(entry, nodes)| nodes.is_empty() && !is_present(entry));
+        let absent = self
+            .machines
+            .iter()
+            .filter(move |(entry, nodes)| nodes.is_empty() && !is_present(entry));
         absent.map(|(entry, _)| {
-            let state = if entry.machine.deleting { "is being deleted, and " } else { "" };
+            let state = if entry.machine.deleting {
+                "is being deleted, and "
+            } else {
+                ""
+            };
             let message = format!("{} {state}has no Node", self.describe(entry));
             Item::new(Topic::MachineWithoutNode, &entry.machine.name, message)
         })
@@ -62,11 +77,23 @@ impl<'a> NodesByMachine<'a> {
     /// While a source fails, nobody knows which rules its machines would fit.
     pub fn unused_rules(&self) -> impl Iterator<Item = Item> {
         let inventory = self.input.inventory;
-        let used: HashSet<_> =
-            self.machines.iter().filter_map(|(e, _)| Some(&e.rule.as_ref()?.name)).collect();
+        let used: HashSet<_> = self
+            .machines
+            .iter()
+            .filter_map(|(e, _)| Some(&e.rule.as_ref()?.name))
+            .collect();
         let complete = inventory.health.iter().all(Health::is_up);
-        inventory.policy.rules.iter().filter(move |rule| complete && !used.contains(&rule.name)).map(|rule| {
-            Item::new(Topic::UnusedRule, &rule.name, format!("rule {} is no machine's rule", rule.name))
-        })
+        inventory
+            .policy
+            .rules
+            .iter()
+            .filter(move |rule| complete && !used.contains(&rule.name))
+            .map(|rule| {
+                Item::new(
+                    Topic::UnusedRule,
+                    &rule.name,
+                    format!("rule {} is no machine's rule", rule.name),
+                )
+            })
     }
 }

@@ -28,7 +28,13 @@ impl Report {
     ) -> Self {
         findings.sort();
         notes.sort();
-        Self { ok: failures.is_empty() && findings.is_empty(), summary, failures, findings, notes }
+        Self {
+            ok: failures.is_empty() && findings.is_empty(),
+            summary,
+            failures,
+            findings,
+            notes,
+        }
     }
 
     /// How many Nodes would miss a certificate.
@@ -86,9 +92,26 @@ impl Failure {
     }
 
     pub(super) fn new(forecast: &Forecast, decision: Decision) -> Self {
-        let Decision { verdict, reason, message, machine, rule, violations, .. } = decision;
+        let Decision {
+            verdict,
+            reason,
+            message,
+            machine,
+            rule,
+            violations,
+            ..
+        } = decision;
         let (node, signer) = (forecast.node.meta.name.clone(), forecast.signer.as_str());
-        Self { node, signer, verdict, reason, message, machine, rule, violations }
+        Self {
+            node,
+            signer,
+            verdict,
+            reason,
+            message,
+            machine,
+            rule,
+            violations,
+        }
     }
 }
 
@@ -105,11 +128,19 @@ pub struct Item {
 
 impl Item {
     pub(super) fn new(kind: Topic, subject: &str, message: String) -> Self {
-        Self { kind, subject: subject.into(), message, fix: None }
+        Self {
+            kind,
+            subject: subject.into(),
+            message,
+            fix: None,
+        }
     }
 
     pub(super) fn fix(self, fix: impl Into<String>) -> Self {
-        Self { fix: Some(fix.into()), ..self }
+        Self {
+            fix: Some(fix.into()),
+            ..self
+        }
     }
 }
 

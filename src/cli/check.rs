@@ -50,7 +50,14 @@ pub(super) struct Row<'a> {
 }
 
 pub(super) fn row<'a>((request, decision): (&'a Request, &'a Decision)) -> Row<'a> {
-    let Decision { verdict, message, machine, rule, violations, .. } = decision;
+    let Decision {
+        verdict,
+        message,
+        machine,
+        rule,
+        violations,
+        ..
+    } = decision;
     Row {
         name: &request.name,
         verdict: *verdict,
@@ -64,22 +71,37 @@ pub(super) fn row<'a>((request, decision): (&'a Request, &'a Decision)) -> Row<'
 
 pub async fn run(args: Args) -> Result<Status, Failure> {
     let loaded = Loaded::read(&args.policy)?;
-    let (objects, csrs) = if args.live { from_cluster(&args).await? } else { from_files(&args.inputs)? };
+    let (objects, csrs) = if args.live {
+        from_cluster(&args).await?
+    } else {
+        from_files(&args.inputs)?
+    };
     let (cluster, clock) = (objects.facts().await?, objects.clock().await?);
     let (inventory, skipped) = gather(loaded, &objects).await;
     warn_of_sources(&inventory, &skipped);
     if csrs.is_empty() {
-        output::warning(if args.live { "no CSR is pending" } else { "the input holds no CSR" });
+        output::warning(if args.live {
+            "no CSR is pending"
+        } else {
+            "the input holds no CSR"
+        });
     }
 
     let requests: Vec<_> = csrs.iter().map(|csr| &*csr.request).collect();
     let book = read_book(&objects, clock.now()).await?;
-    let facts =
-        Facts { ledger: Some(Ledger::just_read(&book)), ..Facts::new(&inventory, &cluster, clock.now()) };
+    let facts = Facts {
+        ledger: Some(Ledger::just_read(&book)),
+        ..Facts::new(&inventory, &cluster, clock.now())
+    };
     let mut answers = Answers::default();
     if requests.iter().any(|request| request.proof().is_some()) {
-        let challenged = |csr: Decided| csr.challenge().map(|_| (csr.meta().name.clone(), Ok(Some(csr))));
-        answers.challenges.extend(objects.list(&Query::csrs(), challenged).await?);
+        let challenged = |csr: Decided| {
+            csr.challenge()
+                .map(|_| (csr.meta().name.clone(), Ok(Some(csr))))
+        };
+        answers
+            .challenges
+            .extend(objects.list(&Query::csrs(), challenged).await?);
     }
     let decisions = decide_all(&requests, facts, answers).await;
     if !args.live && !csrs.is_empty() {
@@ -92,10 +114,17 @@ pub async fn run(args: Args) -> Result<Status, Failure> {
     }
     let asks_as = |request: &&Request, node: &str| {
         request.requesting_node() == Some(node)
-            || request.body.content().is_ok_and(|content| content.node_name() == Some(node))
+            || request
+                .body
+                .content()
+                .is_ok_and(|content| content.node_name() == Some(node))
     };
-    require_readable(&book, |node| requests.iter().any(|request| asks_as(request, node)))?;
-    Ok(Status::fine_if(decisions.iter().all(|d| matches!(d.verdict, Verdict::Approve | Verdict::Ignore))))
+    require_readable(&book, |node| {
+        requests.iter().any(|request| asks_as(request, node))
+    })?;
+    Ok(Status::fine_if(decisions.iter().all(|d| {
+        matches!(d.verdict, Verdict::Approve | Verdict::Ignore)
+    })))
 }
 
 pub(super) fn warn_of_sources(inventory: &Inventory, skipped: &[String]) {
@@ -113,27 +142,41 @@ pub(super) fn warn_of_failing_sources(inventory: &Inventory) {
 }
 
 pub(super) async fn read_book(objects: &Objects, now: Timestamp) -> Result<Book, Failure> {
-    Ok(objects.book(now).await.map_err(|error| format!("cannot tell which nodes are revoked: {error}"))?)
+    Ok(objects
+        .book(now)
+        .await
+        .map_err(|error| format!("cannot tell which nodes are revoked: {error}"))?)
 }
 
 /// Fails if a NodeIdentity of these names cannot be read.
 pub(super) fn require_readable(book: &Book, matters: impl Fn(&str) -> bool) -> Result<(), Failure> {
-    let mut unreadable: Vec<_> = book.all_unreadable().filter(|(node, _)| matters(node)).collect();
+    let mut unreadable: Vec<_> = book
+        .all_unreadable()
+        .filter(|(node, _)| matters(node))
+        .collect();
     unreadable.sort_by_key(|(node, _)| *node);
-    let Some((_, cause)) = unreadable.first() else { return Ok(()) };
+    let Some((_, cause)) = unreadable.first() else {
+        return Ok(());
+    };
     let nodes = quoted(unreadable.iter().map(|(node, _)| node), "and");
-    let hint = "mend it with `kubectl edit nodeidentity`, or delete it: a revocation is then put back";
+    let hint =
+        "mend it with `kubectl edit nodeidentity`, or delete it: a revocation is then put back";
     Err(format!("the NodeIdentity of {nodes} cannot be read: {cause}\n  hint: {hint}").into())
 }
 
 /// What a dump was probably meant to hold. Without it, a verdict can differ from the controller's.
 fn gaps(requests: &[&Request], inventory: &Inventory, cluster: &ClusterFacts) -> Vec<String> {
     let policy = &inventory.policy;
-    let mut gaps = Vec::from_iter(dumps::empty_sources(inventory).map(|gap| gap + ", or use --live"));
-    let bootstraps = requests.iter().any(|request| request.requesting_node().is_none());
+    let mut gaps =
+        Vec::from_iter(dumps::empty_sources(inventory).map(|gap| gap + ", or use --live"));
+    let bootstraps = requests
+        .iter()
+        .any(|request| request.requesting_node().is_none());
     if cluster.nodes.is_empty() && policy.signers.contains(&Signer::Client) && bootstraps {
         let hint = "add the Nodes, or use --live";
-        gaps.push(format!("the input holds no Node, so no machine counts as having joined; {hint}"));
+        gaps.push(format!(
+            "the input holds no Node, so no machine counts as having joined; {hint}"
+        ));
     }
     gaps
 }
@@ -141,7 +184,8 @@ fn gaps(requests: &[&Request], inventory: &Inventory, cluster: &ClusterFacts) ->
 fn from_files(paths: &[PathBuf]) -> Result<(Objects, Vec<Csr>), Failure> {
     let dump = dumps::read(paths).map_err(|mut error| {
         if error.path.as_os_str() != "-" && matches!(error.path.try_exists(), Ok(false)) {
-            error.diagnostic.hint = "check the path or, if this is the name of a CSR, add --live".into();
+            error.diagnostic.hint =
+                "check the path or, if this is the name of a CSR, add --live".into();
         }
         error
     })?;
@@ -152,19 +196,33 @@ fn from_files(paths: &[PathBuf]) -> Result<(Objects, Vec<Csr>), Failure> {
 async fn from_cluster(args: &Args) -> Result<(Objects, Vec<Csr>), Failure> {
     let objects = Objects::Live(args.target.connect().await?);
     // `kubectl get -o name` puts the kind and a slash first.
-    let names = args.inputs.iter().map(|name| name.file_name().unwrap_or(name.as_os_str()).to_string_lossy());
+    let names = args.inputs.iter().map(|name| {
+        name.file_name()
+            .unwrap_or(name.as_os_str())
+            .to_string_lossy()
+    });
     let names: Vec<_> = names.collect();
     let wanted = |csr: &Csr| match names.as_slice() {
         [] => csr.outcome == Outcome::Pending,
         names => names.iter().any(|name| *name == csr.meta.name),
     };
-    let mut csrs = objects.list(&Query::csrs(), |csr| Some(csr).filter(wanted)).await?;
+    let mut csrs = objects
+        .list(&Query::csrs(), |csr| Some(csr).filter(wanted))
+        .await?;
     if !names.is_empty() {
-        let find = |name| csrs.iter().find(|csr| csr.meta.name == name).cloned().ok_or(name);
+        let find = |name| {
+            csrs.iter()
+                .find(|csr| csr.meta.name == name)
+                .cloned()
+                .ok_or(name)
+        };
         let found: Result<_, _> = names.iter().map(|name| find(&**name)).collect();
         csrs = found.map_err(|name| {
             let hint = "`kubectl get csr` lists the names; with none, every pending CSR is judged";
-            format!("the cluster has no CSR named {}\n  hint: {hint}", Quoted(name))
+            format!(
+                "the cluster has no CSR named {}\n  hint: {hint}",
+                Quoted(name)
+            )
         })?;
     }
     Ok((objects, csrs))
@@ -178,14 +236,26 @@ pub(super) fn show((request, decision): (&Request, &Decision)) -> String {
         Verdict::Wait => DOUBTFUL,
         Verdict::Ignore => STRONG,
     };
-    let mut lines =
-        vec![format!("{STRONG}{}{STRONG:#}: {style}{verdict} {reason}{style:#}", printable(&request.name))];
-    let mut fact = |label: &str, value: String| lines.push(format!("  {FAINT}{label:<9}{FAINT:#} {value}"));
+    let mut lines = vec![format!(
+        "{STRONG}{}{STRONG:#}: {style}{verdict} {reason}{style:#}",
+        printable(&request.name)
+    )];
+    let mut fact =
+        |label: &str, value: String| lines.push(format!("  {FAINT}{label:<9}{FAINT:#} {value}"));
     fact("requester", printable(&request.username));
     if let (Ok(content), false) = (request.body.content(), *verdict == Verdict::Ignore) {
-        let names =
-            content.common_names.iter().chain(&content.dns_names).map(|name| Quoted(name).to_string());
-        fact("asks for", list(names.chain(content.addresses.iter().map(ToString::to_string)), "and"));
+        let names = content
+            .common_names
+            .iter()
+            .chain(&content.dns_names)
+            .map(|name| Quoted(name).to_string());
+        fact(
+            "asks for",
+            list(
+                names.chain(content.addresses.iter().map(ToString::to_string)),
+                "and",
+            ),
+        );
     }
     if let (Some(machine), Some(rule)) = (&decision.machine, &decision.rule) {
         fact("machine", format!("{machine} (rule {rule})"));
@@ -194,16 +264,28 @@ pub(super) fn show((request, decision): (&Request, &Decision)) -> String {
         fact("proven by", format!("{} key {key}", key.method.as_str()));
     }
     for check in decision.checks.iter() {
-        if decision.violations.iter().all(|violation| violation.reason != check) {
+        if decision
+            .violations
+            .iter()
+            .all(|violation| violation.reason != check)
+        {
             lines.push(format!("  {GOOD}pass{GOOD:#}      {}", check.check()));
         }
-        for violation in decision.violations.iter().filter(|violation| violation.reason == check) {
-            let message = output::paragraph(&format!("{}: {}", violation.ground, violation.message), 12);
+        for violation in decision
+            .violations
+            .iter()
+            .filter(|violation| violation.reason == check)
+        {
+            let message =
+                output::paragraph(&format!("{}: {}", violation.ground, violation.message), 12);
             lines.push(format!("  {BAD}FAIL{BAD:#}      {message}"));
         }
     }
     if let Some(at) = decision.recheck_at {
-        lines.push(format!("  {FAINT}{:<9}{FAINT:#} {at:.0}, or when the evidence changes", "next look"));
+        lines.push(format!(
+            "  {FAINT}{:<9}{FAINT:#} {at:.0}, or when the evidence changes",
+            "next look"
+        ));
     }
     lines.join("\n") + "\n"
 }

@@ -13,7 +13,8 @@ pub fn read(paths: &[PathBuf]) -> Result<Dump, FileError> {
     let mut dump = Dump::default();
     for path in paths {
         let text = output::read_input(path, limits::DUMP_BYTES)?;
-        dump.add(&text).map_err(|fault| fault.in_file(path, &text))?;
+        dump.add(&text)
+            .map_err(|fault| fault.in_file(path, &text))?;
     }
     Ok(dump)
 }
@@ -23,10 +24,18 @@ pub fn empty_sources(Inventory { policy, fleet, .. }: &Inventory) -> impl Iterat
     let is_empty = |(index, source): &(usize, &SourceSpec)| {
         query_of(source).is_some()
             && !source.enriches
-            && !fleet.entries().iter().any(|entry| entry.is_listed_by(*index))
+            && !fleet
+                .entries()
+                .iter()
+                .any(|entry| entry.is_listed_by(*index))
     };
     let empty = policy.sources.iter().enumerate().filter(is_empty);
-    empty.map(|(_, source)| format!("the input gives source {} no machine; add its objects", source.name))
+    empty.map(|(_, source)| {
+        format!(
+            "the input gives source {} no machine; add its objects",
+            source.name
+        )
+    })
 }
 
 pub fn cut_off(objects: &Objects) -> Option<&'static str> {

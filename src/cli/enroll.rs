@@ -10,7 +10,9 @@ use crate::text::Quoted;
 
 /// On a machine, before its kubelet: prove which one it is, and get the kubelet its first certificate
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  csr-warden enroll --method tpm -- --hostname-override=worker-1")]
+#[command(
+    after_help = "Example:\n  csr-warden enroll --method tpm -- --hostname-override=worker-1"
+)]
 pub struct Args {
     /// What to prove it with; auto tries the TPM, then the host key
     #[arg(long, value_parser = ["auto", "tpm", "ssh"], default_value = "auto", env = "CSR_WARDEN_METHOD")]
@@ -33,35 +35,63 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<Status, Failure> {
     let flags = KubeletFlags::new(&args.flags);
-    let bootstrap = (args.bootstrap_kubeconfig)
-        .unwrap_or_else(|| flags.path("bootstrap-kubeconfig", "/etc/kubernetes/bootstrap-kubelet.conf"));
+    let bootstrap = (args.bootstrap_kubeconfig).unwrap_or_else(|| {
+        flags.path(
+            "bootstrap-kubeconfig",
+            "/etc/kubernetes/bootstrap-kubelet.conf",
+        )
+    });
     if matches!(bootstrap.try_exists(), Ok(false)) {
-        output::note(&format!("there is no {}, so nothing is to be done", shown(&bootstrap)));
+        output::note(&format!(
+            "there is no {}, so nothing is to be done",
+            shown(&bootstrap)
+        ));
         return Ok(Status::Fine);
     }
-    let (node, folder) =
-        (flags.node_name()?, args.cert_dir.unwrap_or_else(|| flags.path("cert-dir", "/var/lib/kubelet/pki")));
-    if enroll::has_certificate(&node, &folder, &flags.path("kubeconfig", "/etc/kubernetes/kubelet.conf")) {
+    let (node, folder) = (
+        flags.node_name()?,
+        args.cert_dir
+            .unwrap_or_else(|| flags.path("cert-dir", "/var/lib/kubelet/pki")),
+    );
+    if enroll::has_certificate(
+        &node,
+        &folder,
+        &flags.path("kubeconfig", "/etc/kubernetes/kubelet.conf"),
+    ) {
         output::note(&format!("node {node} has its certificate already"));
         let pair = enroll::current_pair(&folder)?;
-        let missing = args.write_kubeconfig.filter(|path| pair.exists() && !path.exists());
-        missing.map(|path| enroll::write_kubeconfig(&path, &bootstrap, &pair)).transpose()?;
+        let missing = args
+            .write_kubeconfig
+            .filter(|path| pair.exists() && !path.exists());
+        missing
+            .map(|path| enroll::write_kubeconfig(&path, &bootstrap, &pair))
+            .transpose()?;
         return Ok(Status::Fine);
     }
 
-    let method = Method::ALL.into_iter().find(|method| method.as_str() == args.method);
+    let method = Method::ALL
+        .into_iter()
+        .find(|method| method.as_str() == args.method);
     let provers = args.keys.provers(method, output::warning)?;
     enroll::check_writable(&folder)?;
-    let client = Target { kubeconfig: Some(bootstrap.clone()), context: None }.connect().await?;
-    let Issued { certificate, key, reason } =
-        match enroll::obtain(&client, &node, &provers, &output::note).await {
-            Ok(issued) => issued,
-            Err(enroll::Failure::Local(why)) => return Err(why.into()),
-            Err(enroll::Failure::Refused(why) | enroll::Failure::Unwanted(why)) => {
-                output::error(&format!("node {node} was refused: {why}"));
-                return Ok(Status::NotFine);
-            }
-        };
+    let client = Target {
+        kubeconfig: Some(bootstrap.clone()),
+        context: None,
+    }
+    .connect()
+    .await?;
+    let Issued {
+        certificate,
+        key,
+        reason,
+    } = match enroll::obtain(&client, &node, &provers, &output::note).await {
+        Ok(issued) => issued,
+        Err(enroll::Failure::Local(why)) => return Err(why.into()),
+        Err(enroll::Failure::Refused(why) | enroll::Failure::Unwanted(why)) => {
+            output::error(&format!("node {node} was refused: {why}"));
+            return Ok(Status::NotFine);
+        }
+    };
     if reason != Reason::MachineVerified.as_str() {
         let fix = "turn on enforce, or remove that approver";
         output::warning(&format!(
@@ -70,6 +100,8 @@ pub async fn run(args: Args) -> Result<Status, Failure> {
         ));
     }
     let pair = enroll::write_certificate(&folder, &certificate, &key)?;
-    args.write_kubeconfig.map(|path| enroll::write_kubeconfig(&path, &bootstrap, &pair)).transpose()?;
+    args.write_kubeconfig
+        .map(|path| enroll::write_kubeconfig(&path, &bootstrap, &pair))
+        .transpose()?;
     output::print(&format!("enrolled as node {node}: {}\n", shown(&pair))).map(|()| Status::Fine)
 }

@@ -17,9 +17,15 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<Status, Failure> {
     let name = args.name.map_or_else(enroll::hostname, Ok)?;
-    name.parse::<HostName>().map_err(|bad| format!("{}; give another with --name", bad.problem))?;
+    name.parse::<HostName>()
+        .map_err(|bad| format!("{}; give another with --name", bad.problem))?;
     let mut entry = format!("  - name: {}\n", Value::from(name));
-    for key in args.keys.provers(None, output::warning)?.iter().map(enroll::Prover::key) {
+    for key in args
+        .keys
+        .provers(None, output::warning)?
+        .iter()
+        .map(enroll::Prover::key)
+    {
         entry += &format!("    {}: [\"{key}\"]\n", key.method.field());
     }
     output::print(&entry).map(|()| Status::Fine)

@@ -9,7 +9,9 @@ use super::output::{self, shown};
 use super::progress::during;
 use super::{Failure, Status};
 use crate::audit::Input;
-use crate::audit::init::{BetterSource, CASES_FILE, FirstPolicy, MACHINES_FILE, POLICY_FILE, first_cases};
+use crate::audit::init::{
+    BetterSource, CASES_FILE, FirstPolicy, MACHINES_FILE, POLICY_FILE, first_cases,
+};
 use crate::cluster::{Objects, Query, ReadError, Target};
 use crate::model::AnyObject;
 use crate::sources::kinds::{cluster_api, karpenter};
@@ -18,7 +20,9 @@ use crate::text::count;
 
 /// Write a first policy, machine file and cases from the cluster's Nodes
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  csr-warden init warden && csr-warden audit --policy warden/policy.yaml")]
+#[command(
+    after_help = "Example:\n  csr-warden init warden && csr-warden audit --policy warden/policy.yaml"
+)]
 pub struct Args {
     /// The folder for policy.yaml, machines.yaml and cases.yaml; it is created if need be, and no file is overwritten
     dir: PathBuf,
@@ -32,42 +36,67 @@ pub async fn run(args: Args) -> Result<Status, Failure> {
     for path in [&policy_path, &machines_path, &cases_path] {
         if path.symlink_metadata().is_ok() {
             let path = shown(path);
-            return Err(format!("{path} exists, and init overwrites nothing; name another folder").into());
+            return Err(
+                format!("{path} exists, and init overwrites nothing; name another folder").into(),
+            );
         }
     }
     let objects = Objects::Live(args.target.connect().await?);
     let cluster = during("reading the Nodes", objects.facts()).await?;
-    let (better, unread) = during("looking for Cluster API and Karpenter", better_sources(&objects)).await;
+    let (better, unread) = during(
+        "looking for Cluster API and Karpenter",
+        better_sources(&objects),
+    )
+    .await;
     let first = FirstPolicy::write(&cluster, &better, Timestamp::now(), read_back)?;
-    let input =
-        Input { inventory: &first.inventory, cluster: &cluster, bypasses: &[], now: Timestamp::now() };
+    let input = Input {
+        inventory: &first.inventory,
+        cluster: &cluster,
+        bypasses: &[],
+        now: Timestamp::now(),
+    };
     let audit = examine(input, &Default::default(), Vec::new()).await;
     let report = &audit.report;
     let cases = first_cases(&first.inventory, &cluster, Timestamp::now());
     create(
         &args.dir,
-        &[(&machines_path, &first.machines), (&policy_path, &first.policy), (&cases_path, &cases)],
+        &[
+            (&machines_path, &first.machines),
+            (&policy_path, &first.policy),
+            (&cases_path, &cases),
+        ],
     )?;
 
     output::warnings(&unread);
     output::warnings(&first.warnings);
     let (policy, machines) = (shown(&policy_path), shown(&machines_path));
-    let mut lines =
-        vec![format!("Wrote {policy}, and {machines} with {}.", count(report.summary.machines, "machine"))];
+    let mut lines = vec![format!(
+        "Wrote {policy}, and {machines} with {}.",
+        count(report.summary.machines, "machine")
+    )];
     lines.extend(first.patterns);
     lines.push(match report.summary.nodes {
         0 => "\nThe cluster has no Node yet.".into(),
         _ => "\nThe names and addresses came from the Nodes, and a kubelet can report anything: check them."
             .into(),
     });
-    lines.push(format!("Add each new machine to {machines} before it joins, or it gets no certificate."));
+    lines.push(format!(
+        "Add each new machine to {machines} before it joins, or it gets no certificate."
+    ));
     lines.push(format!(
         "`csr-warden test {}` holds later changes to a first set of examples.",
         shown(&cases_path)
     ));
-    lines.extend(better.iter().map(|source| format!("\n{}", source.advice().join("\n  "))));
+    lines.extend(
+        better
+            .iter()
+            .map(|source| format!("\n{}", source.advice().join("\n  "))),
+    );
     if !report.ok {
-        lines.push(format!("\nThese do not pass yet:\n\n{}", table::problems(&audit, false).trim_end()));
+        lines.push(format!(
+            "\nThese do not pass yet:\n\n{}",
+            table::problems(&audit, false).trim_end()
+        ));
     }
     lines.push(format!("\nNext: csr-warden audit --policy {policy}\n"));
     output::print(&lines.join("\n"))?;
@@ -76,18 +105,29 @@ pub async fn run(args: Args) -> Result<Status, Failure> {
 
 /// Also gives what could not be read, which only costs the advice.
 async fn better_sources(objects: &Objects) -> (Vec<BetterSource>, Vec<String>) {
-    let (machines, claims) = (Query::all(cluster_api::kind()), Query::all(karpenter::kind()));
+    let (machines, claims) = (
+        Query::all(cluster_api::kind()),
+        Query::all(karpenter::kind()),
+    );
     let answers = [
-        objects.read(&Query::nodes(), |node| BetterSource::of_node(&node)).await,
-        objects.read(&machines, |machine| BetterSource::of_machine(&machine)).await,
-        objects.read(&claims, |_: AnyObject| Some(BetterSource::Karpenter)).await,
+        objects
+            .read(&Query::nodes(), |node| BetterSource::of_node(&node))
+            .await,
+        objects
+            .read(&machines, |machine| BetterSource::of_machine(&machine))
+            .await,
+        objects
+            .read(&claims, |_: AnyObject| Some(BetterSource::Karpenter))
+            .await,
     ];
     let (mut signs, mut unread) = (Vec::new(), Vec::new());
     for answer in answers {
         match answer {
             Ok(found) => signs.extend(found),
             Err(ReadError::NotServed(_)) => {}
-            Err(why) => unread.push(format!("cannot tell whether a better source than a file exists: {why}")),
+            Err(why) => unread.push(format!(
+                "cannot tell whether a better source than a file exists: {why}"
+            )),
         }
     }
     (BetterSource::choose(signs), unread)
@@ -102,7 +142,9 @@ fn create(dir: &Path, files: &[(&Path, &str)]) -> Result<(), String> {
     let written = files.iter().try_for_each(|(path, text)| {
         let mut file = File::create_new(path).map_err(|error| fault(path, error))?;
         made.push(path);
-        file.write_all(text.as_bytes()).and_then(|()| file.sync_all()).map_err(|error| fault(path, error))
+        file.write_all(text.as_bytes())
+            .and_then(|()| file.sync_all())
+            .map_err(|error| fault(path, error))
     });
     if written.is_err() {
         made.into_iter().for_each(|path| _ = fs::remove_file(path));

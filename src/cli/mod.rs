@@ -26,8 +26,10 @@ use clap::{CommandFactory, Parser, Subcommand};
 /// Decides which machines become Kubernetes nodes.
 #[derive(Parser)]
 #[command(name = "csr-warden", version, max_term_width = 110)]
-#[command(after_help = "Exit status: 0 fine, 1 the thing examined is not fine, 2 could not examine it.\n\
-                        Each command's --help has an example.")]
+#[command(
+    after_help = "Exit status: 0 fine, 1 the thing examined is not fine, 2 could not examine it.\n\
+                        Each command's --help has an example."
+)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -44,7 +46,10 @@ enum Command {
     Diff(diff::Args),
     Certs(certs::Args),
     Revoke(revoke::Args),
-    #[command(subcommand, after_help = "Example:\n  csr-warden kubelet lint user-data.txt")]
+    #[command(
+        subcommand,
+        after_help = "Example:\n  csr-warden kubelet lint user-data.txt"
+    )]
     Kubelet(kubelet::Command),
     Enroll(enroll::Args),
     Identify(identify::Args),
@@ -79,7 +84,10 @@ type Failure = Box<dyn std::error::Error>;
 pub fn main() -> ExitCode {
     let command = Cli::parse().command;
     // One thread is faster than several here, since the API server sets the pace.
-    let done = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
+    let done = match tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+    {
         Ok(runtime) => {
             let done = runtime.block_on(dispatch(command));
             runtime.shutdown_background();

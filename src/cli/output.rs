@@ -25,7 +25,9 @@ pub enum Format {
 /// A reader that has seen enough, such as `head`, is no error.
 pub fn print(text: &str) -> Result<(), Failure> {
     match anstream::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(format!("cannot print: {error}").into()),
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            Err(format!("cannot print: {error}").into())
+        }
         _ => Ok(()),
     }
 }
@@ -37,18 +39,28 @@ pub fn paragraph(text: &str, indent: usize) -> String {
         return text.into();
     }
     let options = textwrap::Options::new(COLUMNS.saturating_sub(indent)).break_words(false);
-    textwrap::wrap(text, options.word_splitter(textwrap::WordSplitter::NoHyphenation))
-        .join(&format!("\n{:indent$}", ""))
+    textwrap::wrap(
+        text,
+        options.word_splitter(textwrap::WordSplitter::NoHyphenation),
+    )
+    .join(&format!("\n{:indent$}", ""))
 }
 
 /// serde escapes only ASCII's control characters. Any other that a terminal would act on can stand only inside
 /// a string, where its `\u` escape means the same.
 pub fn json(value: &impl serde::Serialize) -> Result<(), Failure> {
     let mut text = String::new();
-    for c in serde_json::to_string_pretty(value).map_err(|error| error.to_string())?.chars() {
+    for c in serde_json::to_string_pretty(value)
+        .map_err(|error| error.to_string())?
+        .chars()
+    {
         match c < '\u{7f}' || c.escape_debug().len() == 1 {
             true => text.push(c),
-            false => text.extend(c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}"))),
+            false => text.extend(
+                c.encode_utf16(&mut [0; 2])
+                    .iter()
+                    .map(|unit| format!("\\u{unit:04x}")),
+            ),
         }
     }
     print(&(text + "\n"))
@@ -59,7 +71,10 @@ pub fn error(message: &str) {
 }
 
 pub fn warning(message: &str) {
-    _ = writeln!(anstream::stderr(), "{DOUBTFUL}warning:{DOUBTFUL:#} {message}");
+    _ = writeln!(
+        anstream::stderr(),
+        "{DOUBTFUL}warning:{DOUBTFUL:#} {message}"
+    );
 }
 
 pub fn note(message: &str) {
@@ -69,7 +84,10 @@ pub fn note(message: &str) {
 /// The first few of what may be thousands.
 pub fn warnings(messages: &[String]) {
     const SHOWN: usize = 20;
-    messages.iter().take(SHOWN).for_each(|message| warning(message));
+    messages
+        .iter()
+        .take(SHOWN)
+        .for_each(|message| warning(message));
     if messages.len() > SHOWN {
         warning(&format!("and {} more", messages.len() - SHOWN));
     }
@@ -81,5 +99,9 @@ pub fn shown(path: &Path) -> String {
 
 /// A file named on the command line, where `-` is standard input.
 pub fn read_input(path: &Path, limit: usize) -> Result<String, FileError> {
-    if path == "-" { read_stream(Ok(std::io::stdin()), path, limit) } else { read_text(path, limit) }
+    if path == "-" {
+        read_stream(Ok(std::io::stdin()), path, limit)
+    } else {
+        read_text(path, limit)
+    }
 }

@@ -29,7 +29,9 @@ pub async fn run(args: Args) -> Result<Status, Failure> {
         output::note(&format!("no Node has the taint {JOIN_TAINT_KEY}"));
     }
     if args.dry_run {
-        nodes.iter().try_for_each(|node| output::print(&format!("would release {}\n", node.meta.name)))?;
+        nodes
+            .iter()
+            .try_for_each(|node| output::print(&format!("would release {}\n", node.meta.name)))?;
         return Ok(Status::Fine);
     }
     let mut failed = lift(&client, &nodes).await?;
@@ -41,7 +43,11 @@ pub async fn run(args: Args) -> Result<Status, Failure> {
         failed = lift(&client, &held(&client).await?).await?;
     }
     for (name, error) in &failed {
-        let advice = if error.code == Some(403) { "; grant patch on nodes (RBAC)" } else { "" };
+        let advice = if error.code == Some(403) {
+            "; grant patch on nodes (RBAC)"
+        } else {
+            ""
+        };
         output::error(&format!("cannot release {name}: {error}{advice}"));
     }
     Ok(Status::fine_if(failed.is_empty()))
@@ -49,14 +55,19 @@ pub async fn run(args: Args) -> Result<Status, Failure> {
 
 async fn held(client: &Client) -> Result<Vec<Node>, String> {
     let keep = |node: Node| join::has_join_taint(&node).then_some(node);
-    Objects::Live(client.clone()).list(&Query::nodes(), keep).await
+    Objects::Live(client.clone())
+        .list(&Query::nodes(), keep)
+        .await
 }
 
 /// Gives the Nodes that it could not write.
 async fn lift(client: &Client, nodes: &[Node]) -> Result<Vec<(String, CallError)>, Failure> {
     let write = async |node: &Node| {
         let patch = join::release(node).guarded_patch(node);
-        (node.meta.name.clone(), bounded(patch_node(client, &node.meta.name, &patch)).await)
+        (
+            node.meta.name.clone(),
+            bounded(patch_node(client, &node.meta.name, &patch)).await,
+        )
     };
     let mut writes = futures::stream::iter(nodes).map(write).buffered(WRITES);
     let mut failed = Vec::new();

@@ -37,16 +37,37 @@ pub struct Args {
     #[arg(requires_all = ["webhook_cert", "webhook_key"])]
     webhook_listen: Option<SocketAddr>,
     /// The webhook's certificate chain, in PEM; it reloads when it changes
-    #[arg(long, value_name = "FILE", env = "CSR_WARDEN_WEBHOOK_CERT", requires = "webhook_listen")]
+    #[arg(
+        long,
+        value_name = "FILE",
+        env = "CSR_WARDEN_WEBHOOK_CERT",
+        requires = "webhook_listen"
+    )]
     webhook_cert: Option<PathBuf>,
     /// The webhook's private key, in PEM
-    #[arg(long, value_name = "FILE", env = "CSR_WARDEN_WEBHOOK_KEY", requires = "webhook_listen")]
+    #[arg(
+        long,
+        value_name = "FILE",
+        env = "CSR_WARDEN_WEBHOOK_KEY",
+        requires = "webhook_listen"
+    )]
     webhook_key: Option<PathBuf>,
     /// How to write the log, which goes to standard error
-    #[arg(long, value_name = "FORMAT", value_enum, env = "CSR_WARDEN_LOG_FORMAT", default_value_t)]
+    #[arg(
+        long,
+        value_name = "FORMAT",
+        value_enum,
+        env = "CSR_WARDEN_LOG_FORMAT",
+        default_value_t
+    )]
     log_format: LogFormat,
     /// error, warn, info or debug
-    #[arg(long, value_name = "LEVEL", env = "CSR_WARDEN_LOG_LEVEL", default_value = "info")]
+    #[arg(
+        long,
+        value_name = "LEVEL",
+        env = "CSR_WARDEN_LOG_LEVEL",
+        default_value = "info"
+    )]
     log_level: LevelFilter,
     #[command(flatten)]
     target: Target,
@@ -62,7 +83,9 @@ pub async fn run(args: Args) -> Result<Status, Failure> {
         }),
         _ => None,
     };
-    let namespace = args.lease_namespace.unwrap_or_else(|| client.default_namespace().into());
+    let namespace = args
+        .lease_namespace
+        .unwrap_or_else(|| client.default_namespace().into());
     let options = Options {
         webhook,
         listener: bind(args.listen, "--listen").await?,
@@ -71,7 +94,10 @@ pub async fn run(args: Args) -> Result<Status, Failure> {
         dry_run: args.dry_run,
     };
     let log = start_queued_logging(args.log_format, args.log_level)?;
-    let more = More { expect_enforcement: args.expect_enforcement, namespace };
+    let more = More {
+        expect_enforcement: args.expect_enforcement,
+        namespace,
+    };
     if let Err(error) = controller::run_with(client, reloader, loaded, options, more).await {
         // The caller would print it to a standard error that may block.
         log.push(format!("error: {error}\n").as_bytes());
@@ -94,5 +120,7 @@ fn address(text: &str) -> Result<SocketAddr, &'static str> {
         Some(("localhost", port)) => format!("127.0.0.1:{port}"),
         _ => text.into(),
     };
-    spelled_out.parse().map_err(|_| "write it like 127.0.0.1:8080, [::]:8080 or :8080")
+    spelled_out
+        .parse()
+        .map_err(|_| "write it like 127.0.0.1:8080, [::]:8080 or :8080")
 }

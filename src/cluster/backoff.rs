@@ -11,12 +11,21 @@ pub(crate) struct Pauses(ExponentialBuilder);
 impl Pauses {
     pub const fn millis(first: u64, longest: u64) -> Self {
         let (first, longest) = (Duration::from_millis(first), Duration::from_millis(longest));
-        Self(ExponentialBuilder::new().with_min_delay(first).with_max_delay(longest).with_max_times(32))
+        Self(
+            ExponentialBuilder::new()
+                .with_min_delay(first)
+                .with_max_delay(longest)
+                .with_max_times(32),
+        )
     }
 
     /// The pause after so many failures running, from 1.
     pub fn after(&self, failures: u32) -> Duration {
-        self.0.build().take(failures as usize).last().unwrap_or_default()
+        self.0
+            .build()
+            .take(failures as usize)
+            .last()
+            .unwrap_or_default()
     }
 }
 
@@ -28,14 +37,24 @@ pub struct Backoff {
 
 impl Default for Backoff {
     fn default() -> Self {
-        Self { failures: 0, started: Instant::now() }
+        Self {
+            failures: 0,
+            started: Instant::now(),
+        }
     }
 }
 
 impl Backoff {
     pub async fn wait(self) -> Self {
-        let failures = if self.started.elapsed() > Duration::from_secs(30) { 1 } else { self.failures + 1 };
+        let failures = if self.started.elapsed() > Duration::from_secs(30) {
+            1
+        } else {
+            self.failures + 1
+        };
         tokio::time::sleep(Pauses::millis(100, 5000).after(failures)).await;
-        Self { failures, started: Instant::now() }
+        Self {
+            failures,
+            started: Instant::now(),
+        }
     }
 }

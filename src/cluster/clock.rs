@@ -25,17 +25,26 @@ impl Clock {
         let sent = Instant::now();
         let ask = async {
             client
-                .send(http::Request::get("/version").body(Body::empty()).map_err(kube::Error::HttpError)?)
+                .send(
+                    http::Request::get("/version")
+                        .body(Body::empty())
+                        .map_err(kube::Error::HttpError)?,
+                )
                 .await
         };
         let (reply, local) = (bounded(ask).await?, Self::local());
-        let date = reply.headers().get(http::header::DATE).and_then(|date| date.to_str().ok());
+        let date = reply
+            .headers()
+            .get(http::header::DATE)
+            .and_then(|date| date.to_str().ok());
         let date = date.and_then(|date| DateTimeParser::new().parse_timestamp(date).ok());
         let agrees = |date: &Timestamp| {
             Duration::try_from(local.0.duration_since(*date))
                 .is_ok_and(|ahead| ahead <= sent.elapsed() + Duration::from_secs(1))
         };
-        Ok(date.filter(|date| !agrees(date)).map_or(local, |date| Self(date, local.1)))
+        Ok(date
+            .filter(|date| !agrees(date))
+            .map_or(local, |date| Self(date, local.1)))
     }
 
     pub fn now(self) -> Timestamp {
@@ -43,7 +52,10 @@ impl Clock {
     }
 
     pub fn at(self, instant: Instant) -> Timestamp {
-        let time = self.0.checked_add(instant.saturating_duration_since(self.1));
-        time.and_then(|time| time.checked_sub(self.1.saturating_duration_since(instant))).unwrap_or(self.0)
+        let time = self
+            .0
+            .checked_add(instant.saturating_duration_since(self.1));
+        time.and_then(|time| time.checked_sub(self.1.saturating_duration_since(instant)))
+            .unwrap_or(self.0)
     }
 }

@@ -29,7 +29,14 @@ impl Target {
     pub async fn connect(&self) -> Result<Client, String> {
         let (config, context) = self.config().await?;
         let namespace = config.default_namespace.clone();
-        let credentials = Credentials::fetch(Self { context, ..self.clone() }, config).await;
+        let credentials = Credentials::fetch(
+            Self {
+                context,
+                ..self.clone()
+            },
+            config,
+        )
+        .await;
         let credentials = credentials.map_err(|error| error.to_string())?;
         let service = tower::service_fn(move |request| {
             let credentials = credentials.clone();
@@ -45,8 +52,14 @@ impl Target {
 
     /// With the name of its context, unless it is the pod's.
     pub(super) async fn config(&self) -> Result<(Config, Option<String>), String> {
-        let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
-        let file = self.kubeconfig.as_ref().map_or_else(Kubeconfig::read, Kubeconfig::read_from);
+        let options = KubeConfigOptions {
+            context: self.context.clone(),
+            ..KubeConfigOptions::default()
+        };
+        let file = self
+            .kubeconfig
+            .as_ref()
+            .map_or_else(Kubeconfig::read, Kubeconfig::read_from);
         let found = match file {
             Ok(file) => {
                 let context = self.context.clone().or(file.current_context.clone());
@@ -54,12 +67,17 @@ impl Target {
             }
             Err(error) => Err(brief(&error)),
         };
-        let (mut config, context) = found.or_else(|why| match (&self.kubeconfig, &self.context) {
-            (None, None) => (Config::incluster().map(|config| (config, None)))
-                .map_err(|_| format!("found no cluster: {why}; set --kubeconfig or KUBECONFIG")),
-            (Some(path), _) => Err(printable(&format!("cannot use kubeconfig {}: {why}", path.display()))),
-            (None, Some(_)) => Err(format!("cannot use the kubeconfig: {why}")),
-        })?;
+        let (mut config, context) =
+            found.or_else(|why| match (&self.kubeconfig, &self.context) {
+                (None, None) => (Config::incluster().map(|config| (config, None))).map_err(|_| {
+                    format!("found no cluster: {why}; set --kubeconfig or KUBECONFIG")
+                }),
+                (Some(path), _) => Err(printable(&format!(
+                    "cannot use kubeconfig {}: {why}",
+                    path.display()
+                ))),
+                (None, Some(_)) => Err(format!("cannot use the kubeconfig: {why}")),
+            })?;
         // kube would replay writes too.
         config.default_retry = false;
         config.connect_timeout = Some(CALL_DEADLINE);
@@ -70,10 +88,15 @@ impl Target {
 
     /// The kubeconfig files that it stands for.
     pub(super) fn files(&self) -> Vec<PathBuf> {
-        match (&self.kubeconfig, std::env::var_os("KUBECONFIG").filter(|list| !list.is_empty())) {
+        match (
+            &self.kubeconfig,
+            std::env::var_os("KUBECONFIG").filter(|list| !list.is_empty()),
+        ) {
             (Some(path), _) => vec![path.clone()],
             (None, Some(list)) => std::env::split_paths(&list).collect(),
-            (None, None) => Vec::from_iter(std::env::home_dir().map(|home| home.join(".kube/config"))),
+            (None, None) => {
+                Vec::from_iter(std::env::home_dir().map(|home| home.join(".kube/config")))
+            }
         }
     }
 }
@@ -83,13 +106,17 @@ async fn load(file: Kubeconfig, options: &KubeConfigOptions) -> Result<Config, S
         none if none.is_empty() => "it has none".into(),
         names => format!("it has {names}"),
     };
-    Config::from_custom_kubeconfig(file, options).await.map_err(|error| match error {
-        KubeconfigError::LoadContext(name) => format!("there is no context {} ({known})", Quoted(name)),
-        KubeconfigError::CurrentContextNotSet => {
-            format!("no context is current, so give --context ({known})")
-        }
-        other => brief(&other),
-    })
+    Config::from_custom_kubeconfig(file, options)
+        .await
+        .map_err(|error| match error {
+            KubeconfigError::LoadContext(name) => {
+                format!("there is no context {} ({known})", Quoted(name))
+            }
+            KubeconfigError::CurrentContextNotSet => {
+                format!("no context is current, so give --context ({known})")
+            }
+            other => brief(&other),
+        })
 }
 
 /// A parse error quotes the file, and a credential plugin's error its output: either may hold a token.
@@ -112,9 +139,10 @@ pub(super) fn describe(error: &kube::Error) -> String {
         kube::Error::Api(status) if status.code == 401 => {
             "the API server does not accept the credentials, which may have expired (401)".into()
         }
-        kube::Error::Api(status) => {
-            crate::text::clip(printable(&format!("{} ({})", status.message, status.code)), 500)
-        }
+        kube::Error::Api(status) => crate::text::clip(
+            printable(&format!("{} ({})", status.message, status.code)),
+            500,
+        ),
         kube::Error::Service(cause) if cause.is::<NoCredentials>() => cause.to_string(),
         _ => format!("cannot reach the API server: {}", brief(error)),
     }
@@ -132,7 +160,11 @@ pub struct CallError {
 
 impl CallError {
     pub fn without_reply(message: &str) -> Self {
-        Self { code: None, retry_after: Duration::ZERO, message: message.into() }
+        Self {
+            code: None,
+            retry_after: Duration::ZERO,
+            message: message.into(),
+        }
     }
 
     pub fn is_forbidden(&self) -> bool {
@@ -160,7 +192,10 @@ pub(crate) enum Expected {
 impl Expected {
     pub fn of<B>(self, mut request: http::Request<B>) -> http::Request<B> {
         if self == Self::Much {
-            request.headers_mut().insert(http::header::CONNECTION, http::HeaderValue::from_static("close"));
+            request.headers_mut().insert(
+                http::header::CONNECTION,
+                http::HeaderValue::from_static("close"),
+            );
         }
         request
     }
@@ -171,15 +206,25 @@ pub async fn bounded<T>(call: impl Future<Output = kube::Result<T>>) -> Result<T
     match retry_after::within(CALL_DEADLINE, call).await {
         Some((Ok(value), _)) => Ok(value),
         Some((Err(error), owed)) => {
-            let status = if let kube::Error::Api(status) = &error { Some(status) } else { None };
-            let seconds = status.and_then(|s| s.details.as_ref()).map_or(0, |d| d.retry_after_seconds);
+            let status = if let kube::Error::Api(status) = &error {
+                Some(status)
+            } else {
+                None
+            };
+            let seconds = status
+                .and_then(|s| s.details.as_ref())
+                .map_or(0, |d| d.retry_after_seconds);
             Err(CallError {
                 code: status.map(|status| status.code),
-                retry_after: Duration::from_secs(seconds.into()).max(owed).min(retry_after::LONGEST),
+                retry_after: Duration::from_secs(seconds.into())
+                    .max(owed)
+                    .min(retry_after::LONGEST),
                 message: describe(&error),
             })
         }
-        None => Err(CallError::without_reply("the API server did not answer in time")),
+        None => Err(CallError::without_reply(
+            "the API server did not answer in time",
+        )),
     }
 }
 
@@ -195,12 +240,23 @@ mod tests {
 
     #[test]
     fn what_a_credential_plugin_printed_is_never_repeated() {
-        let out = std::process::Command::new("sh").args(["-c", "echo s3cret; exit 1"]).output().unwrap();
-        let failure =
-            || kube::client::AuthError::AuthExecRun { cmd: "plugin".into(), out: out.clone().into() };
+        let out = std::process::Command::new("sh")
+            .args(["-c", "echo s3cret; exit 1"])
+            .output()
+            .unwrap();
+        let failure = || kube::client::AuthError::AuthExecRun {
+            cmd: "plugin".into(),
+            out: out.clone().into(),
+        };
         assert!(failure().to_string().contains("s3cret"));
-        for error in [kube::Error::Auth(failure()), kube::Error::Service(failure().into())] {
-            assert!(describe(&error).ends_with(": its token file or credential plugin gave no credentials"));
+        for error in [
+            kube::Error::Auth(failure()),
+            kube::Error::Service(failure().into()),
+        ] {
+            assert!(
+                describe(&error)
+                    .ends_with(": its token file or credential plugin gave no credentials")
+            );
         }
     }
 }

@@ -19,10 +19,15 @@ pub(crate) fn csr_path(name: &str) -> String {
 /// `None` if there is none, or if it is too large to be one of `enroll`'s: a requester chooses the name.
 pub(crate) async fn decided(client: &Client, name: &str) -> Result<Option<Decided>, CallError> {
     let read = async {
-        let request = http::Request::get(csr_path(name)).body(Vec::new()).map_err(Error::HttpError)?;
+        let request = http::Request::get(csr_path(name))
+            .body(Vec::new())
+            .map_err(Error::HttpError)?;
         let (reply, mut json) = (client.request_stream(request).await?, Vec::new());
         let mut reply = std::pin::pin!(reply.take(limits::CHALLENGE_BYTES as u64 + 1));
-        reply.read_to_end(&mut json).await.map_err(Error::ReadEvents)?;
+        reply
+            .read_to_end(&mut json)
+            .await
+            .map_err(Error::ReadEvents)?;
         (json.len() <= limits::CHALLENGE_BYTES)
             .then(|| serde_json::from_slice(&json))
             .transpose()

@@ -20,21 +20,28 @@ impl Dump {
     pub fn add(&mut self, text: &str) -> Result<(), Diagnostic> {
         let text = text.trim_start_matches('\u{feff}');
         if text.trim_start().starts_with("-----BEGIN") {
-            let message =
-                "it is PEM, which lacks the requester and signer of a CertificateSigningRequest object";
+            let message = "it is PEM, which lacks the requester and signer of a CertificateSigningRequest object";
             return Err(Diagnostic::new(message, SHAPE));
         }
-        let is_json = text.trim_start().strip_prefix('{').is_some_and(|t| t.trim_start().starts_with('"'));
+        let is_json = text
+            .trim_start()
+            .strip_prefix('{')
+            .is_some_and(|t| t.trim_start().starts_with('"'));
         let documents: Vec<Value> = if is_json {
-            let stream = serde_json::Deserializer::from_str(text).into_iter().collect::<Result<_, _>>();
-            stream.map_err(|error| Diagnostic::new(error.to_string(), SHAPE).on_line(error.line()))?
+            let stream = serde_json::Deserializer::from_str(text)
+                .into_iter()
+                .collect::<Result<_, _>>();
+            stream
+                .map_err(|error| Diagnostic::new(error.to_string(), SHAPE).on_line(error.line()))?
         } else {
             parse_yaml_stream(text, SHAPE)?
         };
         if documents.is_empty() {
             return Err(Diagnostic::new("the file is empty", SHAPE));
         }
-        documents.into_iter().try_for_each(|document| self.add_document(document))
+        documents
+            .into_iter()
+            .try_for_each(|document| self.add_document(document))
     }
 
     /// Whether a list in it has further pages.
@@ -44,30 +51,52 @@ impl Dump {
 
     /// The apiVersion and kind of the first object that none of the queries would read.
     pub(crate) fn unread(&self, queries: &[Query]) -> Option<[&str; 2]> {
-        let is_read =
-            |object: &&AnyObject| queries.iter().any(|query| object.is(&query.kind.group, &query.kind.name));
+        let is_read = |object: &&AnyObject| {
+            queries
+                .iter()
+                .any(|query| object.is(&query.kind.group, &query.kind.name))
+        };
         let object = self.objects.iter().find(|object| !is_read(object))?;
         Some([object.text("/apiVersion")?, object.text("/kind")?])
     }
 
     pub(super) fn has(&self, kind: &Kind) -> bool {
-        self.objects.iter().any(|object| object.is(&kind.group, &kind.name))
+        self.objects
+            .iter()
+            .any(|object| object.is(&kind.group, &kind.name))
     }
 
     pub(crate) fn add_document(&mut self, mut document: Value) -> Result<(), Diagnostic> {
-        let Some((kind, version)) = text_at(&document, "/kind").zip(text_at(&document, "/apiVersion")) else {
-            return Err(Diagnostic::new("it holds something with no apiVersion and kind", SHAPE));
+        let Some((kind, version)) =
+            text_at(&document, "/kind").zip(text_at(&document, "/apiVersion"))
+        else {
+            return Err(Diagnostic::new(
+                "it holds something with no apiVersion and kind",
+                SHAPE,
+            ));
         };
-        let Some(item_kind) = kind.strip_suffix("List").filter(|_| document.get("items").is_some()) else {
+        let Some(item_kind) = kind
+            .strip_suffix("List")
+            .filter(|_| document.get("items").is_some())
+        else {
             let object = AnyObject::try_from(document);
-            self.objects
-                .push(object.map_err(|error| Diagnostic::new(format!("bad metadata: {error}"), SHAPE))?);
+            self.objects.push(
+                object.map_err(|error| Diagnostic::new(format!("bad metadata: {error}"), SHAPE))?,
+            );
             return Ok(());
         };
         self.is_partial |= text_at(&document, "/metadata/continue").is_some();
         // The API's own lists leave the kind out of their items.
-        let defaults = [("kind", Value::from(item_kind)), ("apiVersion", version.into())];
-        for item in document.get_mut("items").and_then(Value::as_array_mut).into_iter().flatten() {
+        let defaults = [
+            ("kind", Value::from(item_kind)),
+            ("apiVersion", version.into()),
+        ];
+        for item in document
+            .get_mut("items")
+            .and_then(Value::as_array_mut)
+            .into_iter()
+            .flatten()
+        {
             if let Some(fields) = item.as_object_mut() {
                 for (key, value) in &defaults {
                     fields.entry(*key).or_insert_with(|| value.clone());
@@ -84,12 +113,22 @@ impl Dump {
             let meta = &object.meta;
             object.is(&query.kind.group, &query.kind.name)
                 && query.name.is_none_or(|name| name == meta.name)
-                && query.namespace.as_ref().zip(meta.namespace.as_ref()).is_none_or(|(ours, its)| ours == its)
+                && query
+                    .namespace
+                    .as_ref()
+                    .zip(meta.namespace.as_ref())
+                    .is_none_or(|(ours, its)| ours == its)
                 && query.selector.matches(&meta.labels)
         };
         let read = |object: &AnyObject| {
-            let fault =
-                |error| format!("{} {}: {}", query.kind.name, Quoted(&object.meta.name), causes(&error));
+            let fault = |error| {
+                format!(
+                    "{} {}: {}",
+                    query.kind.name,
+                    Quoted(&object.meta.name),
+                    causes(&error)
+                )
+            };
             K::deserialize(&object.json).map_err(fault)
         };
         self.objects.iter().filter(fits).map(read).collect()
@@ -98,6 +137,10 @@ impl Dump {
     /// As a cluster would hold them: an object printed twice is one object, and the later print counts.
     pub(super) fn select<K: Object>(&self, query: &Query) -> Result<Vec<K>, String> {
         let (all, mut seen) = (self.all::<K>(query)?, HashSet::new());
-        Ok(all.into_iter().rev().filter(|object| seen.insert(object.meta().key())).collect())
+        Ok(all
+            .into_iter()
+            .rev()
+            .filter(|object| seen.insert(object.meta().key()))
+            .collect())
     }
 }

@@ -15,7 +15,12 @@ pub(super) struct JsonStream<R> {
 
 impl<R: AsyncBufRead + Unpin> JsonStream<R> {
     pub fn new(reader: R) -> Self {
-        Self { reader, buffer: Vec::new(), start: 0, bytes_read: 0 }
+        Self {
+            reader,
+            buffer: Vec::new(),
+            start: 0,
+            bytes_read: 0,
+        }
     }
 
     pub async fn value<T: DeserializeOwned>(&mut self) -> io::Result<T> {
@@ -48,7 +53,9 @@ impl<R: AsyncBufRead + Unpin> JsonStream<R> {
 
     /// Reads to the end, which frees the connection for another call.
     pub async fn finish(&mut self) -> io::Result<()> {
-        futures::io::copy_buf(&mut self.reader, &mut futures::io::sink()).await.map(drop)
+        futures::io::copy_buf(&mut self.reader, &mut futures::io::sink())
+            .await
+            .map(drop)
     }
 
     fn unread(&self) -> &[u8] {
@@ -69,6 +76,10 @@ impl<R: AsyncBufRead + Unpin> JsonStream<R> {
             self.reader.consume_unpin(length);
             self.bytes_read += length;
         }
-        if self.buffer.len() > had { Ok(()) } else { Err(io::ErrorKind::UnexpectedEof.into()) }
+        if self.buffer.len() > had {
+            Ok(())
+        } else {
+            Err(io::ErrorKind::UnexpectedEof.into())
+        }
     }
 }

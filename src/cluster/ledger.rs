@@ -18,7 +18,11 @@ const SET_NAME: &str = "csr-warden";
 
 impl Query {
     pub(crate) fn identities() -> Self {
-        Self::all(Kind::built_in("csr-warden.io", "NodeIdentity", "nodeidentities"))
+        Self::all(Kind::built_in(
+            "csr-warden.io",
+            "NodeIdentity",
+            "nodeidentities",
+        ))
     }
 }
 
@@ -28,9 +32,16 @@ async fn call<T: DeserializeOwned>(
     path: &str,
     body: Option<Value>,
 ) -> kube::Result<T> {
-    let request = http::Request::builder().method(method).uri(path).header(CONTENT_TYPE, "application/json");
-    let body = body.map(|body| body.to_string().into_bytes()).unwrap_or_default();
-    client.request(request.body(body).map_err(Error::HttpError)?).await
+    let request = http::Request::builder()
+        .method(method)
+        .uri(path)
+        .header(CONTENT_TYPE, "application/json");
+    let body = body
+        .map(|body| body.to_string().into_bytes())
+        .unwrap_or_default();
+    client
+        .request(request.body(body).map_err(Error::HttpError)?)
+        .await
 }
 
 async fn find<T: DeserializeOwned>(client: &Client, path: &str) -> kube::Result<Option<T>> {
@@ -46,8 +57,16 @@ pub(crate) async fn is_ledger_missing(client: &Client) -> bool {
         Ok(list) => list.is_none(),
         // Access is checked before the path is. Discovery is open to every user.
         Err(error) if error.is_forbidden() => {
-            match bounded(find::<APIResourceList>(client, &format!("/apis/{API_VERSION}"))).await {
-                Ok(Some(served)) => served.resources.iter().all(|resource| resource.kind != "NodeIdentity"),
+            match bounded(find::<APIResourceList>(
+                client,
+                &format!("/apis/{API_VERSION}"),
+            ))
+            .await
+            {
+                Ok(Some(served)) => served
+                    .resources
+                    .iter()
+                    .all(|resource| resource.kind != "NodeIdentity"),
                 Ok(None) => true,
                 Err(_) => false,
             }
@@ -62,7 +81,11 @@ impl Objects {
         &self,
         mut reduce: impl FnMut(NodeIdentity) -> V,
     ) -> Result<Option<Vec<V>>, ReadError> {
-        match (self.read(&Query::identities(), |object| Some(reduce(object))).await, self) {
+        match (
+            self.read(&Query::identities(), |object| Some(reduce(object)))
+                .await,
+            self,
+        ) {
             (Ok(identities), _) => Ok(Some(identities)),
             (Err(_), Self::Live(client)) if is_ledger_missing(client).await => Ok(None),
             (Err(error), _) => Err(error),
@@ -70,13 +93,23 @@ impl Objects {
     }
 }
 
-pub(crate) async fn find_identity(client: &Client, node: &str) -> kube::Result<Option<NodeIdentity>> {
+pub(crate) async fn find_identity(
+    client: &Client,
+    node: &str,
+) -> kube::Result<Option<NodeIdentity>> {
     find(client, &format!("{IDENTITIES}/{node}")).await
 }
 
 pub(crate) async fn delete_identity(client: &Client, node: &str, version: u64) -> kube::Result<()> {
     let options = json!({"preconditions": {"resourceVersion": version.to_string()}});
-    call::<IgnoredAny>(client, Method::DELETE, &format!("{IDENTITIES}/{node}"), Some(options)).await.map(drop)
+    call::<IgnoredAny>(
+        client,
+        Method::DELETE,
+        &format!("{IDENTITIES}/{node}"),
+        Some(options),
+    )
+    .await
+    .map(drop)
 }
 
 /// What the API server does with a field that the installed CRD lacks.
@@ -111,8 +144,12 @@ impl Original {
             NewFields::MayBeDropped => "Ignore",
             NewFields::Required => "Strict",
         };
-        let metadata = self.metadata.clone().unwrap_or_else(|| json!({"name": name}));
-        let body = json!({"apiVersion": API_VERSION, "kind": kind, "metadata": metadata, "spec": spec});
+        let metadata = self
+            .metadata
+            .clone()
+            .unwrap_or_else(|| json!({"name": name}));
+        let body =
+            json!({"apiVersion": API_VERSION, "kind": kind, "metadata": metadata, "spec": spec});
         call(
             client,
             method,
@@ -133,12 +170,22 @@ pub(crate) struct IdentityObject<'a> {
 impl<'a> IdentityObject<'a> {
     /// For one that is taken not to exist.
     pub fn new(client: &'a Client, node: &'a str) -> Self {
-        Self { client, node, original: Original::default() }
+        Self {
+            client,
+            node,
+            original: Original::default(),
+        }
     }
 
     pub async fn read(client: &'a Client, node: &'a str) -> kube::Result<Self> {
-        let original = find(client, &format!("{IDENTITIES}/{node}")).await?.unwrap_or_default();
-        Ok(Self { client, node, original })
+        let original = find(client, &format!("{IDENTITIES}/{node}"))
+            .await?
+            .unwrap_or_default();
+        Ok(Self {
+            client,
+            node,
+            original,
+        })
     }
 
     pub fn exists(&self) -> bool {
@@ -153,8 +200,13 @@ impl<'a> IdentityObject<'a> {
         Identity::read(&self.spec().to_string())
     }
 
-    pub async fn save(&self, identity: &Identity, new_fields: NewFields) -> kube::Result<NodeIdentity> {
-        self.save_spec(rewrite(&self.spec(), identity), new_fields).await
+    pub async fn save(
+        &self,
+        identity: &Identity,
+        new_fields: NewFields,
+    ) -> kube::Result<NodeIdentity> {
+        self.save_spec(rewrite(&self.spec(), identity), new_fields)
+            .await
     }
 
     /// Adds these revocations to one that cannot be read, and leaves the rest as it is.
@@ -167,7 +219,14 @@ impl<'a> IdentityObject<'a> {
     }
 
     async fn save_spec(&self, spec: Value, new_fields: NewFields) -> kube::Result<NodeIdentity> {
-        self.original.replace(self.client, ("NodeIdentity", IDENTITIES, self.node), spec, new_fields).await
+        self.original
+            .replace(
+                self.client,
+                ("NodeIdentity", IDENTITIES, self.node),
+                spec,
+                new_fields,
+            )
+            .await
     }
 }
 
@@ -182,9 +241,14 @@ pub(crate) struct SetObject<'a> {
 impl<'a> SetObject<'a> {
     pub async fn read(client: &'a Client, namespace: &str) -> kube::Result<Self> {
         let collection = format!("/apis/{API_VERSION}/namespaces/{namespace}/revocationsets");
-        let mut original: Original =
-            find(client, &format!("{collection}/{SET_NAME}")).await?.unwrap_or_default();
-        let nodes = original.spec.remove("nodes").map(serde_json::from_value).transpose();
+        let mut original: Original = find(client, &format!("{collection}/{SET_NAME}"))
+            .await?
+            .unwrap_or_default();
+        let nodes = original
+            .spec
+            .remove("nodes")
+            .map(serde_json::from_value)
+            .transpose();
         Ok(Self {
             client,
             collection,

@@ -43,7 +43,12 @@ impl<R: AsyncBufRead + Unpin> Page<R> {
     async fn open(reply: R) -> io::Result<Self> {
         let mut json = JsonStream::new(reply);
         json.takes(b'{').await?;
-        Ok(Self { json, meta: None, in_items: false, count: 0 })
+        Ok(Self {
+            json,
+            meta: None,
+            in_items: false,
+            count: 0,
+        })
     }
 
     async fn next<K: DeserializeOwned>(&mut self) -> io::Result<Option<K>> {
@@ -84,13 +89,18 @@ pub(super) struct List {
 }
 
 impl List {
-    pub async fn next<K: Object>(&mut self, collection: &Collection) -> Result<Option<K>, ReadError> {
+    pub async fn next<K: Object>(
+        &mut self,
+        collection: &Collection,
+    ) -> Result<Option<K>, ReadError> {
         let broken = |error| collection.explain(&kube::Error::ReadEvents(error));
         loop {
             let page = match &mut self.page {
                 Some(page) => page,
                 None => {
-                    let page = Page::open(self.ask(collection).await?).await.map_err(broken)?;
+                    let page = Page::open(self.ask(collection).await?)
+                        .await
+                        .map_err(broken)?;
                     self.page.insert(page)
                 }
             };
@@ -99,9 +109,16 @@ impl List {
                 Some(_) => continue,
                 None => {}
             }
-            let meta = page.meta.take().ok_or_else(|| broken(io::Error::other("the reply is no list")))?;
+            let meta = page
+                .meta
+                .take()
+                .ok_or_else(|| broken(io::Error::other("the reply is no list")))?;
             self.version = meta.resource_version;
-            self.expected = if page.json.bytes_read > LARGE_PAGE { Expected::Much } else { Expected::Little };
+            self.expected = if page.json.bytes_read > LARGE_PAGE {
+                Expected::Much
+            } else {
+                Expected::Little
+            };
             match meta.next.len() {
                 0 => return Ok(None),
                 1..=LONGEST_TOKEN => (self.token, self.given) = (meta.next, 0),
@@ -116,20 +133,35 @@ impl List {
         let limit = PAGE_SIZE.max(2 * self.given).to_string();
         let mut options = vec![("limit", limit.as_str()), ("continue", &self.token)];
         if self.token.is_empty() && !self.version.is_empty() {
-            options.extend([("resourceVersion", self.version.as_str()), ("resourceVersionMatch", "Exact")]);
+            options.extend([
+                ("resourceVersion", self.version.as_str()),
+                ("resourceVersionMatch", "Exact"),
+            ]);
         }
         Ok(Box::pin(collection.stream(&options, self.expected).await?))
     }
 }
 
 /// Every object that fits. It ends after the first failure.
-pub(crate) fn list<K: Object>(client: Client, query: Query) -> BoxStream<'static, Result<K, ReadError>> {
+pub(crate) fn list<K: Object>(
+    client: Client,
+    query: Query,
+) -> BoxStream<'static, Result<K, ReadError>> {
     let objects = |collection| {
-        stream::try_unfold((collection, List::default()), |(collection, mut list)| async {
-            Ok(list.next(&collection).await?.map(|object| (object, (collection, list))))
-        })
+        stream::try_unfold(
+            (collection, List::default()),
+            |(collection, mut list)| async {
+                Ok(list
+                    .next(&collection)
+                    .await?
+                    .map(|object| (object, (collection, list))))
+            },
+        )
     };
-    stream::once(query.locate(client, "list")).map_ok(objects).try_flatten().boxed()
+    stream::once(query.locate(client, "list"))
+        .map_ok(objects)
+        .try_flatten()
+        .boxed()
 }
 
 /// The version that a list would have now.
@@ -139,7 +171,11 @@ pub(super) async fn version(collection: &Collection) -> Result<String, ReadError
         metadata: PageMeta,
     }
 
-    Ok(collection.get::<Head>(&[("limit", "1")]).await?.metadata.resource_version)
+    Ok(collection
+        .get::<Head>(&[("limit", "1")])
+        .await?
+        .metadata
+        .resource_version)
 }
 
 /// The Node of this name as the API server has it now. A list needs no other right than a watch does.
@@ -152,7 +188,12 @@ pub(crate) async fn node(client: &Client, name: &HostName) -> Result<Option<Node
     }
 
     let uri = format!("/api/v1/nodes?fieldSelector=metadata.name%3D{name}");
-    Ok(bounded(get::<Nodes>(client, &uri)).await?.items.into_iter().flatten().next())
+    Ok(bounded(get::<Nodes>(client, &uri))
+        .await?
+        .items
+        .into_iter()
+        .flatten()
+        .next())
 }
 
 #[cfg(test)]
@@ -165,8 +206,10 @@ mod tests {
 
     fn read(text: &[u8], chunk: usize) -> io::Result<(Vec<Value>, Option<String>)> {
         let read = async {
-            let (mut page, mut items) =
-                (Page::open(BufReader::with_capacity(chunk, text)).await?, Vec::new());
+            let (mut page, mut items) = (
+                Page::open(BufReader::with_capacity(chunk, text)).await?,
+                Vec::new(),
+            );
             while let Some(item) = page.next().await? {
                 items.push(item);
             }
@@ -177,17 +220,31 @@ mod tests {
 
     #[test]
     fn a_page_reads_the_same_however_it_is_cut_and_is_no_page_when_cut_short() {
-        let items = vec![json!({"name": "]},\"é\\", "items": [1.5e3, null]}), json!({}), json!({"a": true})];
+        let items = vec![
+            json!({"name": "]},\"é\\", "items": [1.5e3, null]}),
+            json!({}),
+            json!({"a": true}),
+        ];
         let (list, meta) = (json!(items), r#""metadata":{"resourceVersion":"7"}"#);
         for (text, items) in [
-            (format!(r#"{{"kind":"L",{meta},"items":{list}}}"#), items.clone()),
+            (
+                format!(r#"{{"kind":"L",{meta},"items":{list}}}"#),
+                items.clone(),
+            ),
             (format!("{{\n \"items\" : {list:#} ,\n {meta} }}"), items),
             (format!(r#"{{"items":null,{meta}}}"#), Vec::new()),
             (format!(r#"{{{meta},"items":[]}}"#), Vec::new()),
         ] {
             for at in 1..text.len() {
-                assert_eq!(read(text.as_bytes(), at).unwrap(), (items.clone(), Some("7".into())), "{text}");
-                assert!(read(&text.as_bytes()[..at], 3).is_err(), "{text} cut at {at}");
+                assert_eq!(
+                    read(text.as_bytes(), at).unwrap(),
+                    (items.clone(), Some("7".into())),
+                    "{text}"
+                );
+                assert!(
+                    read(&text.as_bytes()[..at], 3).is_err(),
+                    "{text} cut at {at}"
+                );
             }
         }
     }

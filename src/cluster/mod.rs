@@ -85,11 +85,17 @@ impl Objects {
         match self {
             Self::Live(client) => {
                 let objects = list(client.clone(), query.clone());
-                objects.try_filter_map(|object| future::ok(reduce(object))).try_collect().await
+                objects
+                    .try_filter_map(|object| future::ok(reduce(object)))
+                    .try_collect()
+                    .await
             }
-            Self::Dumped(dump) => {
-                Ok(dump.select(query).map_err(ReadError::Failed)?.into_iter().filter_map(reduce).collect())
-            }
+            Self::Dumped(dump) => Ok(dump
+                .select(query)
+                .map_err(ReadError::Failed)?
+                .into_iter()
+                .filter_map(reduce)
+                .collect()),
         }
     }
 }

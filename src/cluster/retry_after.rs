@@ -35,31 +35,55 @@ pub(super) async fn send<F: Future<Output = kube::Result<Response<Body>>>>(
         let (head, body) = request.into_parts();
         let again = may_retry.then(|| Request::from_parts(head.clone(), Body::empty()));
         let reply = send_once(Request::from_parts(head, body)).await?;
-        let Some(pause) = pause(&reply) else { return Ok(reply) };
+        let Some(pause) = pause(&reply) else {
+            return Ok(reply);
+        };
         let Some(again) = again else {
-            _ = ASKED.try_with(|asked| asked.update(|so_far| Asked { owed: pause, ..so_far }));
+            _ = ASKED.try_with(|asked| {
+                asked.update(|so_far| Asked {
+                    owed: pause,
+                    ..so_far
+                })
+            });
             return Ok(reply);
         };
         drop(reply);
-        _ = ASKED.try_with(|asked| asked.update(|so_far| Asked { waited: so_far.waited + pause, ..so_far }));
+        _ = ASKED.try_with(|asked| {
+            asked.update(|so_far| Asked {
+                waited: so_far.waited + pause,
+                ..so_far
+            })
+        });
         sleep(pause).await;
         (request, retries, waited) = (again, retries + 1, waited + pause);
     }
 }
 
 fn pause(reply: &Response<Body>) -> Option<Duration> {
-    let counts = reply.status() == StatusCode::TOO_MANY_REQUESTS || reply.status().is_server_error();
-    let seconds = reply.headers().get(http::header::RETRY_AFTER).filter(|_| counts)?.to_str().ok()?;
+    let counts =
+        reply.status() == StatusCode::TOO_MANY_REQUESTS || reply.status().is_server_error();
+    let seconds = reply
+        .headers()
+        .get(http::header::RETRY_AFTER)
+        .filter(|_| counts)?
+        .to_str()
+        .ok()?;
     Some(Duration::from_secs(seconds.parse().ok()?).min(LONGEST))
 }
 
 /// A call's outcome and the pause that it still owes, unless it takes longer than `limit`, its waits aside.
-pub(super) async fn within<T>(limit: Duration, call: impl Future<Output = T>) -> Option<(T, Duration)> {
+pub(super) async fn within<T>(
+    limit: Duration,
+    call: impl Future<Output = T>,
+) -> Option<(T, Duration)> {
     let (end, mut call) = (Instant::now() + limit, Box::pin(call));
     let timed = async move {
         loop {
             let waited = ASKED.with(Cell::get).waited;
-            match (timeout_at(end + waited, &mut call).await, ASKED.with(Cell::get)) {
+            match (
+                timeout_at(end + waited, &mut call).await,
+                ASKED.with(Cell::get),
+            ) {
                 (Ok(outcome), asked) => return Some((outcome, asked.owed)),
                 (Err(_), asked) if asked.waited == waited => return None,
                 (Err(_), _) => {}

@@ -39,7 +39,9 @@ pub(crate) fn reduced<K: Object, V: Send + 'static>(
                 return None;
             }
             Seen::Change(Ok(Event::InitDone)) => Update::Listed(std::mem::take(&mut listed)),
-            Seen::Change(Ok(Event::Apply(object))) => Update::Changed(object.meta().key(), reduce(object)),
+            Seen::Change(Ok(Event::Apply(object))) => {
+                Update::Changed(object.meta().key(), reduce(object))
+            }
             Seen::Change(Ok(Event::Delete(object))) => Update::Changed(object.meta().key(), None),
         };
         Some(Seen::Change(update))

@@ -71,12 +71,21 @@ struct Cursor {
 
 impl Cursor {
     async fn open(client: Client, query: Query, start: Start) -> Result<Self, ReadError> {
-        let (as_of, collection) = (Instant::now(), query.locate(client, "list and watch").await?);
+        let (as_of, collection) = (
+            Instant::now(),
+            query.locate(client, "list and watch").await?,
+        );
         let (version, stage) = match start {
             Start::WithList => (String::new(), Stage::Listing(Box::default())),
             Start::Now => (list::version(&collection).await?, Stage::Started),
         };
-        Ok(Self { collection, version, stage, as_of, probe: None })
+        Ok(Self {
+            collection,
+            version,
+            stage,
+            as_of,
+            probe: None,
+        })
     }
 
     async fn next<K: Object>(&mut self, demand: &mut Demand) -> Result<Seen<Event<K>>, ReadError> {
@@ -95,7 +104,8 @@ impl Cursor {
                     if let Some(object) = list.next(&self.collection).await? {
                         return Ok(Seen::Change(Event::InitApply(object)));
                     }
-                    (self.version, self.stage) = (std::mem::take(&mut list.version), Stage::Started);
+                    (self.version, self.stage) =
+                        (std::mem::take(&mut list.version), Stage::Started);
                     continue;
                 }
                 Stage::Started => {
@@ -125,8 +135,11 @@ impl Cursor {
             };
             let Some(line) = line else {
                 self.stage = Stage::Closed;
-                let was_quiet =
-                    |probe: &mut Probe| probe.quiet_since.is_some_and(|since| since.elapsed() >= SHORT_WATCH);
+                let was_quiet = |probe: &mut Probe| {
+                    probe
+                        .quiet_since
+                        .is_some_and(|since| since.elapsed() >= SHORT_WATCH)
+                };
                 match self.probe.take_if(was_quiet) {
                     Some(probe) => return Ok(self.current(probe.began)),
                     None => continue,
@@ -144,34 +157,48 @@ impl Cursor {
     }
 
     async fn watch(&mut self) -> Result<(), ReadError> {
-        let seconds = if self.probe.is_some() { SHORT_WATCH.as_secs() } else { WATCH_SECONDS.into() };
-        self.probe.iter_mut().for_each(|probe| probe.quiet_since = Some(Instant::now()));
+        let seconds = if self.probe.is_some() {
+            SHORT_WATCH.as_secs()
+        } else {
+            WATCH_SECONDS.into()
+        };
+        self.probe
+            .iter_mut()
+            .for_each(|probe| probe.quiet_since = Some(Instant::now()));
         let options = [
             ("watch", "true"),
             ("allowWatchBookmarks", "true"),
             ("resourceVersion", self.version.as_str()),
             ("timeoutSeconds", &seconds.to_string()),
         ];
-        self.stage =
-            Stage::Watching(self.collection.stream(&options, Expected::Little).await?.lines().boxed());
+        self.stage = Stage::Watching(
+            self.collection
+                .stream(&options, Expected::Little)
+                .await?
+                .lines()
+                .boxed(),
+        );
         Ok(())
     }
 
     /// `None` for a bookmark.
     fn read<K: Object>(&mut self, line: &str) -> Result<Option<Event<K>>, ReadError> {
         let explain = |error| self.collection.explain(&error);
-        let (object, event): (K, fn(K) -> Event<K>) =
-            match serde_json::from_str(line).map_err(|error| explain(kube::Error::SerdeError(error)))? {
-                WatchEvent::Added(object) | WatchEvent::Modified(object) => (object, Event::Apply),
-                WatchEvent::Deleted(object) => (object, Event::Delete),
-                WatchEvent::Error(status) => return Err(explain(kube::Error::Api(status))),
-                WatchEvent::Bookmark(mark) => {
-                    self.version = mark.metadata.resource_version;
-                    return Ok(None);
-                }
-            };
+        let (object, event): (K, fn(K) -> Event<K>) = match serde_json::from_str(line)
+            .map_err(|error| explain(kube::Error::SerdeError(error)))?
+        {
+            WatchEvent::Added(object) | WatchEvent::Modified(object) => (object, Event::Apply),
+            WatchEvent::Deleted(object) => (object, Event::Delete),
+            WatchEvent::Error(status) => return Err(explain(kube::Error::Api(status))),
+            WatchEvent::Bookmark(mark) => {
+                self.version = mark.metadata.resource_version;
+                return Ok(None);
+            }
+        };
         self.version.clone_from(&object.meta().resource_version);
-        self.probe.iter_mut().for_each(|probe| probe.quiet_since = None);
+        self.probe
+            .iter_mut()
+            .for_each(|probe| probe.quiet_since = None);
         Ok(Some(event(object)))
     }
 }
@@ -189,7 +216,9 @@ fn attempt<K: Object>(client: Client, query: Query, demand: Demand, start: Start
                 Ok::<_, ReadError>(Some((cursor.next(&mut demand).await?, (cursor, demand))))
             })
         };
-        let opened = Cursor::open(client, query, start).await.map(|cursor| rest((cursor, demand)));
+        let opened = Cursor::open(client, query, start)
+            .await
+            .map(|cursor| rest((cursor, demand)));
         // A failure says nothing new of the time since the attempt began: a pause of ours may be its cause.
         stream::iter([opened]).try_flatten().flat_map(move |seen| {
             let (first, then) = match seen {
@@ -200,7 +229,9 @@ fn attempt<K: Object>(client: Client, query: Query, demand: Demand, start: Start
             stream::iter(std::iter::once(first).chain(then))
         })
     };
-    stream::iter([Seen::Change(Ok(Event::Init))]).chain(stream::once(open).flatten()).boxed()
+    stream::iter([Seen::Change(Ok(Event::Init))])
+        .chain(stream::once(open).flatten())
+        .boxed()
 }
 
 /// One watch after another, for ever.
@@ -208,7 +239,12 @@ pub(crate) fn watch<K: Object>(client: Client, query: Query, demand: Demand) -> 
     watch_from(Start::WithList, client, query, demand)
 }
 
-pub(crate) fn watch_from<K: Object>(start: Start, client: Client, query: Query, demand: Demand) -> Events<K> {
+pub(crate) fn watch_from<K: Object>(
+    start: Start,
+    client: Client,
+    query: Query,
+    demand: Demand,
+) -> Events<K> {
     let attempts = stream::unfold(None, move |backoff: Option<Backoff>| {
         let next = attempt(client.clone(), query.clone(), demand.clone(), start);
         async move {

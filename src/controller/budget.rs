@@ -11,8 +11,14 @@ struct Rate {
     interval: Duration,
 }
 
-const EACH: Rate = Rate { burst: 50, interval: Duration::from_secs(10) };
-const ALL: Rate = Rate { burst: 1000, interval: Duration::from_millis(200) };
+const EACH: Rate = Rate {
+    burst: 50,
+    interval: Duration::from_secs(10),
+};
+const ALL: Rate = Rate {
+    burst: 1000,
+    interval: Duration::from_millis(200),
+};
 
 impl Rate {
     /// A bucket is the time at which it will be full again. Gives the bucket with one more taken.
@@ -31,7 +37,9 @@ pub(super) struct Budget {
 impl Budget {
     /// One who has spent their own share takes nothing from the others'.
     pub fn allows(&mut self, who: &str, now: Instant) -> bool {
-        let Some((own, all)) = EACH.take(self.each.get(who).copied(), now).zip(ALL.take(self.all, now))
+        let Some((own, all)) = EACH
+            .take(self.each.get(who).copied(), now)
+            .zip(ALL.take(self.all, now))
         else {
             return false;
         };
@@ -51,15 +59,28 @@ mod tests {
     #[test]
     fn a_flood_spends_only_its_own_share() {
         let (mut budget, now) = (Budget::default(), Instant::now());
-        assert_eq!((0..10_000).filter(|_| budget.allows("flood", now)).count(), 50);
+        assert_eq!(
+            (0..10_000).filter(|_| budget.allows("flood", now)).count(),
+            50
+        );
         assert!(budget.allows("another", now));
         let later = now + Duration::from_secs(30);
-        assert_eq!((0..10_000).filter(|_| budget.allows("flood", later)).count(), 3);
+        assert_eq!(
+            (0..10_000)
+                .filter(|_| budget.allows("flood", later))
+                .count(),
+            3
+        );
     }
 
     #[test]
     fn many_requesters_share_one_bound() {
         let (mut budget, now) = (Budget::default(), Instant::now());
-        assert_eq!((0..10_000).filter(|n| budget.allows(&n.to_string(), now)).count(), 1000);
+        assert_eq!(
+            (0..10_000)
+                .filter(|n| budget.allows(&n.to_string(), now))
+                .count(),
+            1000
+        );
     }
 }

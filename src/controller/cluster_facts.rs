@@ -27,8 +27,13 @@ enum Sighting {
 
 impl Sighting {
     fn of(mut node: Node, facts: &ClusterFacts) -> Self {
-        let Some(known) = facts.nodes.get(&node.meta.name) else { return Self::Different(Box::new(node)) };
-        let version = std::mem::replace(&mut node.meta.resource_version, known.meta.resource_version.clone());
+        let Some(known) = facts.nodes.get(&node.meta.name) else {
+            return Self::Different(Box::new(node));
+        };
+        let version = std::mem::replace(
+            &mut node.meta.resource_version,
+            known.meta.resource_version.clone(),
+        );
         if node == *known {
             return Self::Same { version };
         }
@@ -48,14 +53,22 @@ impl Sighting {
 pub(super) async fn follow_nodes(context: Arc<Context>) {
     let known = context.cluster.subscribe();
     let compare = move |node| Some(Sighting::of(node, &known.borrow()));
-    let events = cluster::watch(context.client.clone(), Query::nodes(), context.currency.demands());
+    let events = cluster::watch(
+        context.client.clone(),
+        Query::nodes(),
+        context.currency.demands(),
+    );
     let mut updates = cluster::reduced(events, compare);
     while let Some(seen) = updates.next().await {
         match seen {
             Seen::Change(update) => {
-                _ = context.cluster.send_if_modified(|facts| apply(&context, facts, update))
+                _ = context
+                    .cluster
+                    .send_if_modified(|facts| apply(&context, facts, update))
             }
-            Seen::Current(as_of) => context.currency.mark(|marks| marks.nodes = marks.nodes.max(Some(as_of))),
+            Seen::Current(as_of) => context
+                .currency
+                .mark(|marks| marks.nodes = marks.nodes.max(Some(as_of))),
         }
     }
 }
@@ -67,7 +80,9 @@ fn apply(context: &Context, facts: &mut ClusterFacts, update: Update<Sighting>) 
         Update::Listed(sightings) => {
             facts.nodes.retain(|name, _| sightings.contains_key(name));
             facts.nodes.reserve(sightings.len() - facts.nodes.len());
-            sightings.into_iter().for_each(|(name, sighting)| sighting.record(name, facts));
+            sightings
+                .into_iter()
+                .for_each(|(name, sighting)| sighting.record(name, facts));
             context.notify(Notice::Listed);
             context.watch_health("nodes", &mut facts.nodes_health, as_of, Ok(()));
         }
@@ -83,14 +98,20 @@ fn apply(context: &Context, facts: &mut ClusterFacts, update: Update<Sighting>) 
         }
         Update::Changed(name, None) => {
             // After a pause, nothing says how long ago it went.
-            if let Some(Node { meta, .. }) =
-                facts.nodes.remove(&name).filter(|_| context.currency.is_settled())
+            if let Some(Node { meta, .. }) = facts
+                .nodes
+                .remove(&name)
+                .filter(|_| context.currency.is_settled())
             {
-                context.departures.send_modify(|all| all.record(meta.name, meta.uid, context.now()));
+                context
+                    .departures
+                    .send_modify(|all| all.record(meta.name, meta.uid, context.now()));
             }
             context.notify(Notice::Deleted(name));
         }
-        Update::Failed(error) => context.watch_health("nodes", &mut facts.nodes_health, as_of, Err(error)),
+        Update::Failed(error) => {
+            context.watch_health("nodes", &mut facts.nodes_health, as_of, Err(error))
+        }
     }
     true
 }
@@ -105,7 +126,12 @@ pub(super) struct Known<V> {
 
 impl<V> Known<V> {
     pub fn new(resource: &'static str) -> Self {
-        Self { resource, objects: HashMap::new(), health: Health::Untried, as_of: None }
+        Self {
+            resource,
+            objects: HashMap::new(),
+            health: Health::Untried,
+            as_of: None,
+        }
     }
 
     pub fn apply(&mut self, context: &Context, seen: Seen<Update<V>>) {
@@ -133,34 +159,51 @@ pub(super) fn follow<V: Send + 'static>(
     query: Query,
     reduce: impl Fn(AnyObject) -> Option<V> + Send + 'static,
 ) -> BoxStream<'static, Seen<Update<V>>> {
-    cluster::reduced(cluster::watch(context.client.clone(), query, context.currency.resumptions()), reduce)
+    cluster::reduced(
+        cluster::watch(
+            context.client.clone(),
+            query,
+            context.currency.resumptions(),
+        ),
+        reduce,
+    )
 }
 
 pub(super) async fn follow_api(context: Arc<Context>) {
-    let mut known = cluster::api_queries().map(|query| Known::new(query.kind.plural().unwrap_or_default()));
+    let mut known =
+        cluster::api_queries().map(|query| Known::new(query.kind.plural().unwrap_or_default()));
     let watches = cluster::api_queries()
         .into_iter()
         .enumerate()
-        .map(|(index, query)| follow(&context, query, Some::<AnyObject>).map(move |update| (index, update)));
+        .map(|(index, query)| {
+            follow(&context, query, Some::<AnyObject>).map(move |update| (index, update))
+        });
     let mut updates = futures::stream::select_all(watches);
     let mut identities = Identities::default();
     loop {
         if let Ok(next) = tokio::time::timeout(REMEMBERED / 10, updates.next()).await {
             let Some((index, update)) = next else { return };
-            let Some(known) = known.get_mut(index) else { return };
+            let Some(known) = known.get_mut(index) else {
+                return;
+            };
             known.apply(&context, update);
         }
         let current = cluster::api_identity(known.iter().flat_map(|known| known.objects.values()));
-        let worst = known.iter().map(|known| &known.health).min_by_key(|health| match health {
-            Health::Untried => (0, None),
-            Health::Failing { stale_since, .. } => (1, *stale_since),
-            Health::Up => (2, None),
-        });
+        let worst = known
+            .iter()
+            .map(|known| &known.health)
+            .min_by_key(|health| match health {
+                Health::Untried => (0, None),
+                Health::Failing { stale_since, .. } => (1, *stale_since),
+                Health::Up => (2, None),
+            });
         context.cluster.send_modify(|facts| {
             facts.api = identities.with_recent(current, Instant::now());
             facts.api_health = worst.cloned().unwrap_or_default();
         });
-        context.currency.mark(|marks| marks.api = known.iter().filter_map(|known| known.as_of).min());
+        context
+            .currency
+            .mark(|marks| marks.api = known.iter().filter_map(|known| known.as_of).min());
     }
 }
 
@@ -170,9 +213,18 @@ struct Identities(HashMap<IpAddr, Option<Instant>>);
 
 impl Identities {
     fn with_recent(&mut self, current: ApiIdentity, now: Instant) -> ApiIdentity {
-        self.0.retain(|_, gone| now - *gone.get_or_insert(now) < REMEMBERED);
-        self.0.extend(current.server_addresses.iter().map(|address| (*address, None)));
-        ApiIdentity { server_addresses: self.0.keys().copied().collect(), ..current }
+        self.0
+            .retain(|_, gone| now - *gone.get_or_insert(now) < REMEMBERED);
+        self.0.extend(
+            current
+                .server_addresses
+                .iter()
+                .map(|address| (*address, None)),
+        );
+        ApiIdentity {
+            server_addresses: self.0.keys().copied().collect(),
+            ..current
+        }
     }
 }
 
@@ -183,12 +235,18 @@ mod tests {
     #[test]
     fn an_api_servers_address_stays_guarded_for_an_hour_after_it_is_withdrawn() {
         let (mut identities, start) = (Identities::default(), Instant::now());
-        let up = ApiIdentity { server_addresses: vec![[192, 0, 2, 1].into()], ..ApiIdentity::default() };
+        let up = ApiIdentity {
+            server_addresses: vec![[192, 0, 2, 1].into()],
+            ..ApiIdentity::default()
+        };
         let mut after = |minutes: u64, current: &ApiIdentity| {
             identities.with_recent(current.clone(), start + Duration::from_secs(60 * minutes))
         };
         let down = ApiIdentity::default();
-        assert_eq!([after(0, &up), after(500, &down), after(559, &down)], [up.clone(), up.clone(), up]);
+        assert_eq!(
+            [after(0, &up), after(500, &down), after(559, &down)],
+            [up.clone(), up.clone(), up]
+        );
         assert_eq!(after(560, &down), down);
     }
 }

@@ -20,19 +20,27 @@ pub(super) struct Departures(HashMap<String, (String, Timestamp)>);
 
 impl Departures {
     pub fn record(&mut self, name: String, uid: String, now: Timestamp) {
-        self.0.retain(|_, (_, at)| at.checked_add(KEPT).is_ok_and(|end| end > now));
+        self.0
+            .retain(|_, (_, at)| at.checked_add(KEPT).is_ok_and(|end| end > now));
         self.0.insert(name, (uid, now));
     }
 
     /// A Node of the applicant's machine that was surely still there after a request was made.
-    pub fn since(&self, created_at: Timestamp, applicant: &HostName, fleet: &Fleet) -> Option<NodeRef> {
+    pub fn since(
+        &self,
+        created_at: Timestamp,
+        applicant: &HostName,
+        fleet: &Fleet,
+    ) -> Option<NodeRef> {
         let Resolution::One(entry) = fleet.resolve(applicant.as_str(), Purpose::Identity) else {
             return None;
         };
         entry.possible_node_names().find_map(|name| {
             let (uid, at) = self.0.get(name.as_str())?;
-            (created_at.checked_add(WATCH_LAG).ok()? < *at)
-                .then(|| NodeRef { name: name.clone(), uid: uid.clone() })
+            (created_at.checked_add(WATCH_LAG).ok()? < *at).then(|| NodeRef {
+                name: name.clone(),
+                uid: uid.clone(),
+            })
         })
     }
 }

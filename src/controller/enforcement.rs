@@ -35,11 +35,20 @@ pub(super) struct Enforced {
 impl Enforced {
     pub fn new(metrics: &Metrics, expected: bool) -> prometheus::Result<Self> {
         let (in_force, faults, overrides) = metrics.add_enforcement()?;
-        Ok(Self { state: watch::Sender::new(None), overrides, in_force, faults, expected })
+        Ok(Self {
+            state: watch::Sender::new(None),
+            overrides,
+            in_force,
+            faults,
+            expected,
+        })
     }
 
     pub fn covers(&self, signer: Signer) -> Option<bool> {
-        self.state.borrow().as_ref().map(|state| state.covers(signer))
+        self.state
+            .borrow()
+            .as_ref()
+            .map(|state| state.covers(signer))
     }
 
     fn publish(&self, state: Enforcement, faults: &[Fault]) {
@@ -47,11 +56,16 @@ impl Enforced {
             if state.covers(signer) && self.covers(signer) != Some(true) {
                 info!(signer = signer.as_str(), "enforcement is in force");
             }
-            self.in_force.with_label_values(&[signer.as_str()]).set(state.covers(signer).into());
+            self.in_force
+                .with_label_values(&[signer.as_str()])
+                .set(state.covers(signer).into());
             for (label, no_approver) in [("not_in_force", false), ("no_approver", true)] {
-                let has =
-                    faults.iter().any(|fault| (fault.signer, fault.no_approver) == (signer, no_approver));
-                self.faults.with_label_values(&[signer.as_str(), label]).set(has.into());
+                let has = faults
+                    .iter()
+                    .any(|fault| (fault.signer, fault.no_approver) == (signer, no_approver));
+                self.faults
+                    .with_label_values(&[signer.as_str(), label])
+                    .set(has.into());
             }
         }
         self.state.send_replace(Some(state));
@@ -72,7 +86,12 @@ impl<V> Watched<V> {
         if context.enforced.expected {
             context.metrics.watch_up.with_label_values(&[resource]);
         }
-        Self { resource, objects: None, health: Health::Untried, was_listed: false }
+        Self {
+            resource,
+            objects: None,
+            health: Health::Untried,
+            was_listed: false,
+        }
     }
 
     fn apply(&mut self, context: &Context, seen: Seen<Update<V>>) {
@@ -102,14 +121,21 @@ impl<V> Watched<V> {
 /// Any user may ask this, and nothing is stored.
 async fn own_user(client: &Client) -> Option<String> {
     let (reviews, review) = (Api::all(client.clone()), SelfSubjectReview::default());
-    bounded(reviews.create(&PostParams::default(), &review)).await.ok()?.status?.user_info?.username
+    bounded(reviews.create(&PostParams::default(), &review))
+        .await
+        .ok()?
+        .status?
+        .user_info?
+        .username
 }
 
 /// It looks even where nothing is expected: an admission policy that was left behind shuts every approver out.
 pub(super) async fn run(context: Arc<Context>) {
     let [guard_query, binding_query] = Query::admission();
-    let (mut guards, mut bindings) =
-        (Watched::new(&context, &guard_query), Watched::new(&context, &binding_query));
+    let (mut guards, mut bindings) = (
+        Watched::new(&context, &guard_query),
+        Watched::new(&context, &binding_query),
+    );
     let mut guard_updates = cluster_facts::follow(&context, guard_query, Guard::read);
     let mut binding_updates = cluster_facts::follow(&context, binding_query, GuardBinding::read);
     let (mut inventory, mut warned, mut user) = (context.inventory.subscribe(), Vec::new(), None);
@@ -129,10 +155,18 @@ pub(super) async fn run(context: Arc<Context>) {
             }
             _ => continue,
         };
-        let Some(policy) = inventory.borrow_and_update().as_ref().map(|known| known.policy.clone()) else {
+        let Some(policy) = inventory
+            .borrow_and_update()
+            .as_ref()
+            .map(|known| known.policy.clone())
+        else {
             continue;
         };
-        let decided = if context.dry_run { &[] } else { policy.signers.as_slice() };
+        let decided = if context.dry_run {
+            &[]
+        } else {
+            policy.signers.as_slice()
+        };
         let faults = state.faults(decided, context.enforced.expected);
         for Fault { problem, fix, .. } in faults.iter().filter(|fault| !warned.contains(*fault)) {
             warn!(detail = %problem, %fix, "enforcement does not fit the policy");

@@ -53,7 +53,10 @@ impl Leadership {
     }
 
     /// Makes a call only as the leader, and abandons it when the claim runs out.
-    pub async fn write<T>(&self, call: impl Future<Output = kube::Result<T>>) -> Result<T, CallError> {
+    pub async fn write<T>(
+        &self,
+        call: impl Future<Output = kube::Result<T>>,
+    ) -> Result<T, CallError> {
         let lost = || CallError::without_reply("this replica's claim to lead ran out");
         let claim = *self.0.borrow();
         match claim {
@@ -78,27 +81,54 @@ pub(super) struct Elector {
 }
 
 impl Elector {
-    pub fn new(client: &Client, namespace: Option<&str>, metrics: &Arc<Metrics>) -> (Self, Leadership) {
+    pub fn new(
+        client: &Client,
+        namespace: Option<&str>,
+        metrics: &Arc<Metrics>,
+    ) -> (Self, Leadership) {
         let leases = namespace.map(|namespace| Api::namespaced(client.clone(), namespace));
-        let (claim, leadership) =
-            watch::channel(if leases.is_some() { Claim::Standby } else { Claim::Always });
+        let (claim, leadership) = watch::channel(if leases.is_some() {
+            Claim::Standby
+        } else {
+            Claim::Always
+        });
         metrics.leader.set(leases.is_none().into());
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| LEASE_NAME.into());
-        let identity = format!("{host}_{:016x}", RandomState::new().hash_one(std::process::id()));
-        let elector = Self { leases, identity, claim, metrics: metrics.clone(), held: None, failing: false };
+        let identity = format!(
+            "{host}_{:016x}",
+            RandomState::new().hash_one(std::process::id())
+        );
+        let elector = Self {
+            leases,
+            identity,
+            claim,
+            metrics: metrics.clone(),
+            held: None,
+            failing: false,
+        };
         (elector, Leadership(leadership))
     }
 
     /// Never returns.
     pub async fn run(&mut self) {
-        let Some(leases) = self.leases.clone() else { return std::future::pending().await };
+        let Some(leases) = self.leases.clone() else {
+            return std::future::pending().await;
+        };
         loop {
             let sent = Instant::now();
             let claim = *self.claim.borrow();
-            let end = if let Claim::Until(end) = claim { end } else { sent + CLAIM };
+            let end = if let Claim::Until(end) = claim {
+                end
+            } else {
+                sent + CLAIM
+            };
             let attempt = timeout_at(end.min(sent + ATTEMPT), self.contend(&leases)).await;
-            let attempt = attempt.unwrap_or_else(|_| Err(CallError::without_reply("no answer in time")));
-            let fault = attempt.as_ref().err().filter(|error| error.code != Some(409));
+            let attempt =
+                attempt.unwrap_or_else(|_| Err(CallError::without_reply("no answer in time")));
+            let fault = attempt
+                .as_ref()
+                .err()
+                .filter(|error| error.code != Some(409));
             if let Some(error) = fault {
                 self.metrics.api_errors.with_label_values(&["lease"]).inc();
                 if !self.failing {
@@ -111,14 +141,21 @@ impl Elector {
                 Err(_) if Instant::now() + POLL < end => {}
                 Ok(false) | Err(_) => self.set(Claim::Standby),
             }
-            sleep(if matches!(attempt, Ok(true)) { RENEW } else { POLL }).await;
+            sleep(if matches!(attempt, Ok(true)) {
+                RENEW
+            } else {
+                POLL
+            })
+            .await;
         }
     }
 
     fn set(&self, claim: Claim) {
         match (self.claim.send_replace(claim), claim) {
             (Claim::Standby, Claim::Until(_)) => info!(identity = self.identity, "leading"),
-            (Claim::Until(_), Claim::Standby) => warn!(identity = self.identity, "no longer leading"),
+            (Claim::Until(_), Claim::Standby) => {
+                warn!(identity = self.identity, "no longer leading")
+            }
             _ => {}
         }
         self.metrics.leader.set((claim != Claim::Standby).into());
@@ -136,11 +173,21 @@ impl Elector {
         if exists && (ours || holder.is_empty()) {
             self.held = None;
         } else if exists && self.held.as_ref().is_none_or(|(seen, _)| seen != version) {
-            let seconds = spec.lease_duration_seconds.unwrap_or(LEASE_SECONDS).unsigned_abs();
-            self.held = Some((version.clone(), Instant::now() + Duration::from_secs(seconds.into())));
+            let seconds = spec
+                .lease_duration_seconds
+                .unwrap_or(LEASE_SECONDS)
+                .unsigned_abs();
+            self.held = Some((
+                version.clone(),
+                Instant::now() + Duration::from_secs(seconds.into()),
+            ));
         }
         // This holds for a Lease that was deleted, too: its holder does not know yet.
-        if self.held.as_ref().is_some_and(|(_, expires)| Instant::now() < *expires) {
+        if self
+            .held
+            .as_ref()
+            .is_some_and(|(_, expires)| Instant::now() < *expires)
+        {
             return Ok(false);
         }
 
@@ -148,7 +195,10 @@ impl Elector {
         if !ours {
             spec.holder_identity = Some(self.identity.clone());
             spec.acquire_time = now.clone();
-            spec.lease_transitions = Some(spec.lease_transitions.map_or(0, |count| count.saturating_add(1)));
+            spec.lease_transitions = Some(
+                spec.lease_transitions
+                    .map_or(0, |count| count.saturating_add(1)),
+            );
         }
         (spec.renew_time, spec.lease_duration_seconds) = (now, Some(LEASE_SECONDS));
         lease.metadata.name = Some(LEASE_NAME.into());
@@ -165,18 +215,29 @@ impl Elector {
         let release = async {
             loop {
                 let mut lease = leases.get(LEASE_NAME).await?;
-                if lease.spec.get_or_insert_default().holder_identity.take().as_ref() != Some(&self.identity)
+                if lease
+                    .spec
+                    .get_or_insert_default()
+                    .holder_identity
+                    .take()
+                    .as_ref()
+                    != Some(&self.identity)
                 {
                     return Ok(());
                 }
-                match leases.replace(LEASE_NAME, &PostParams::default(), &lease).await {
+                match leases
+                    .replace(LEASE_NAME, &PostParams::default(), &lease)
+                    .await
+                {
                     // A renewal that was abandoned on its way has landed meanwhile.
                     Err(kube::Error::Api(status)) if status.code == 409 => {}
                     done => return done.map(drop),
                 }
             }
         };
-        if !matches!(timeout(RENEW, release).await, Ok(Ok(()))) && *self.claim.borrow() != Claim::Standby {
+        if !matches!(timeout(RENEW, release).await, Ok(Ok(())))
+            && *self.claim.borrow() != Claim::Standby
+        {
             warn!("could not release the Lease; it will expire");
         }
     }

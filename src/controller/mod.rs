@@ -52,7 +52,8 @@ use telemetry::Metrics;
 /// approved for a name that this one is about to contest.
 const FIRST_ANSWER: Duration = Duration::from_secs(2);
 /// A write's reply is of no use, so it is asked for at its smallest.
-const METADATA_ONLY: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
+const METADATA_ONLY: &str =
+    "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 
 pub struct Options {
     pub policy: PathBuf,
@@ -95,7 +96,10 @@ impl Context {
 
     /// The health after a failure of what was last confirmed `as_of`.
     fn failed(&self, health: &Health, error: String, as_of: Option<Instant>) -> Health {
-        health.failed(error, self.clock.borrow().at(self.currency.stale_since(as_of)))
+        health.failed(
+            error,
+            self.clock.borrow().at(self.currency.stale_since(as_of)),
+        )
     }
 
     /// Tells the Node reconciler, which takes every notice before it does anything else.
@@ -130,7 +134,10 @@ impl Context {
             }
             _ => {}
         }
-        self.metrics.watch_up.with_label_values(&[resource]).set(next.is_up().into());
+        self.metrics
+            .watch_up
+            .with_label_values(&[resource])
+            .set(next.is_up().into());
         *health = next;
     }
 
@@ -149,9 +156,27 @@ impl Context {
 }
 
 /// Runs until SIGTERM or SIGINT. `loaded` is what `reloader` has just read.
-pub async fn run(client: Client, reloader: Reloader, loaded: Loaded, options: Options) -> Result<(), String> {
-    let namespace = options.lease_namespace.clone().unwrap_or_else(|| client.default_namespace().into());
-    run_with(client, reloader, loaded, options, More { expect_enforcement: false, namespace }).await
+pub async fn run(
+    client: Client,
+    reloader: Reloader,
+    loaded: Loaded,
+    options: Options,
+) -> Result<(), String> {
+    let namespace = options
+        .lease_namespace
+        .clone()
+        .unwrap_or_else(|| client.default_namespace().into());
+    run_with(
+        client,
+        reloader,
+        loaded,
+        options,
+        More {
+            expect_enforcement: false,
+            namespace,
+        },
+    )
+    .await
 }
 
 /// The settings for which the released `Options` has no field.
@@ -166,10 +191,16 @@ pub(crate) async fn run_with(
     reloader: Reloader,
     loaded: Loaded,
     options: Options,
-    More { expect_enforcement, namespace }: More,
+    More {
+        expect_enforcement,
+        namespace,
+    }: More,
 ) -> Result<(), String> {
     let listen = |kind| signal(kind).map_err(|error| format!("cannot take signals: {error}"));
-    let (mut terminate, mut interrupt) = (listen(SignalKind::terminate())?, listen(SignalKind::interrupt())?);
+    let (mut terminate, mut interrupt) = (
+        listen(SignalKind::terminate())?,
+        listen(SignalKind::interrupt())?,
+    );
     let metrics = Arc::new(Metrics::new(options.dry_run).map_err(|error| error.to_string())?);
     let lease_namespace = options.lease_namespace.filter(|_| !options.dry_run);
     let (mut elector, leadership) = Elector::new(&client, lease_namespace.as_deref(), &metrics);
@@ -187,10 +218,14 @@ pub(crate) async fn run_with(
         clock: watch::Sender::new(Clock::local()),
         currency: Arc::new(Currency::new(reloader.opened)),
         refresh_wanted: watch::Sender::default(),
-        source_failures: metrics.add_source_failures().map_err(|error| error.to_string())?,
+        source_failures: metrics
+            .add_source_failures()
+            .map_err(|error| error.to_string())?,
         enforced: Enforced::new(&metrics, expect_enforcement).map_err(|error| error.to_string())?,
         notices,
-        unwritable: metrics.add_unwritable().map_err(|error| error.to_string())?,
+        unwritable: metrics
+            .add_unwritable()
+            .map_err(|error| error.to_string())?,
         client,
         metrics,
         reporter,
@@ -198,7 +233,10 @@ pub(crate) async fn run_with(
     });
     info!(version = env!("CARGO_PKG_VERSION"), policy = ?options.policy, dry_run = options.dry_run, "starting");
 
-    for query in [Query::csrs(), Query::nodes()].into_iter().chain(crate::cluster::api_queries()) {
+    for query in [Query::csrs(), Query::nodes()]
+        .into_iter()
+        .chain(crate::cluster::api_queries())
+    {
         context.expect_watch(query.kind.plural().unwrap_or_default());
     }
     let (reloads, reloaded) = mpsc::channel(1);
@@ -242,10 +280,14 @@ pub(crate) async fn run_with(
 
 /// Readiness never goes back, so a source that a reload adds does not take the webhook out of service.
 async fn serve(context: Arc<Context>, listener: TcpListener) {
-    let (registry, ready) = (context.metrics.registry.clone(), Arc::new(AtomicBool::new(false)));
+    let (registry, ready) = (
+        context.metrics.registry.clone(),
+        Arc::new(AtomicBool::new(false)),
+    );
     let is_ready = move || {
         let tried = |inventory: &Inventory| !inventory.health.contains(&Health::Untried);
-        let now = context.inventory.borrow().as_ref().is_some_and(tried) && context.cluster_is_tried();
+        let now =
+            context.inventory.borrow().as_ref().is_some_and(tried) && context.cluster_is_tried();
         ready.fetch_or(now, Ordering::Relaxed) || now
     };
     if let Ok(address) = listener.local_addr() {

@@ -38,7 +38,8 @@ impl Outlet {
         self.answer.send_modify(|answer| match news {
             News::Answer(result) => self.take(result, answer),
             News::Current { as_of, due } => {
-                (answer.as_of, answer.due) = (answer.as_of.max(Some(as_of)), answer.as_of.max(Some(due)))
+                (answer.as_of, answer.due) =
+                    (answer.as_of.max(Some(as_of)), answer.as_of.max(Some(due)))
             }
         });
         self.changed.notify_one();
@@ -46,10 +47,15 @@ impl Outlet {
 
     fn take(&self, result: Result<Snapshot, String>, answer: &mut Answer) {
         let source = self.name.as_str();
-        self.context.source_failures.with_label_values(&[source]).inc_by(result.is_err().into());
+        self.context
+            .source_failures
+            .with_label_values(&[source])
+            .inc_by(result.is_err().into());
         let health = match &result {
             Ok(_) => Health::Up,
-            Err(error) => self.context.failed(&answer.health, error.clone(), answer.due),
+            Err(error) => self
+                .context
+                .failed(&answer.health, error.clone(), answer.due),
         };
         match &result {
             _ if health == answer.health => {}
@@ -59,8 +65,12 @@ impl Outlet {
         answer.health = health;
         if let Some(snapshot) = result.ok().filter(|snapshot| *snapshot != *answer.snapshot) {
             let known: HashSet<_> = answer.snapshot.warnings.iter().collect();
-            let new = snapshot.warnings.iter().filter(|warning| !known.contains(warning));
-            new.take(WARNINGS_LOGGED).for_each(|warning| warn!(source, detail = %warning, "bad value"));
+            let new = snapshot
+                .warnings
+                .iter()
+                .filter(|warning| !known.contains(warning));
+            new.take(WARNINGS_LOGGED)
+                .for_each(|warning| warn!(source, detail = %warning, "bad value"));
             answer.snapshot = Arc::new(snapshot);
         }
     }

@@ -24,7 +24,10 @@ pub(super) struct Reload {
 
 impl From<Loaded> for Reload {
     fn from(Loaded { policy, files }: Loaded) -> Self {
-        Self { policy, files: files.into_iter().map(|file| file.map(Ok)).collect() }
+        Self {
+            policy,
+            files: files.into_iter().map(|file| file.map(Ok)).collect(),
+        }
     }
 }
 
@@ -39,8 +42,19 @@ impl Reloader {
     pub fn open(path: &Path) -> Result<(Self, Loaded), FileError> {
         let (mut watcher, opened) = (Watcher::default(), Instant::now());
         let policy = read_policy(watcher.watch(path))?;
-        policy.sources.iter().filter_map(file_of).for_each(|file| _ = watcher.watch(&file.path));
-        Ok((Self { path: path.into(), watcher, opened }, Loaded::with_files(Arc::new(policy))?))
+        policy
+            .sources
+            .iter()
+            .filter_map(file_of)
+            .for_each(|file| _ = watcher.watch(&file.path));
+        Ok((
+            Self {
+                path: path.into(),
+                watcher,
+                opened,
+            },
+            Loaded::with_files(Arc::new(policy))?,
+        ))
     }
 
     /// Sends what has changed, if anything, with the time at which the files were so. While there is a fault,
@@ -62,15 +76,18 @@ impl Reloader {
                     as_of = at;
                 }
             };
-            let ((reload, fault), began) =
-                self.watcher.reread_telling(last_fault.is_some().then_some(retry), read, confirm).await;
+            let ((reload, fault), began) = self
+                .watcher
+                .reread_telling(last_fault.is_some().then_some(retry), read, confirm)
+                .await;
             as_of = began;
             in_use = reload.policy.clone();
             // Even under the same fault, a machine file may have become readable again.
             if reloads.send((Some(reload), began)).await.is_err() {
                 return;
             }
-            if std::mem::replace(&mut last_fault, fault.clone()) == fault && self.watcher == before {
+            if std::mem::replace(&mut last_fault, fault.clone()) == fault && self.watcher == before
+            {
                 continue;
             }
             match &fault {
@@ -81,7 +98,14 @@ impl Reloader {
                     "reload failed; the last good version stays in use"
                 ),
             }
-            metrics.reloads.with_label_values(&[if fault.is_none() { "success" } else { "failure" }]).inc();
+            metrics
+                .reloads
+                .with_label_values(&[if fault.is_none() {
+                    "success"
+                } else {
+                    "failure"
+                }])
+                .inc();
             metrics.policy_valid.set(fault.is_none().into());
         }
     }
@@ -97,19 +121,34 @@ fn reread(watcher: &mut Watcher, path: &Path, in_use: Arc<Policy>) -> (Reload, O
             watcher.watch(&file.path);
             parsed.push((file.clone(), read_machines(source, &file)));
         }
-        parsed.iter().find(|(other, _)| *other == file).map(|(_, snapshot)| snapshot.clone())
+        parsed
+            .iter()
+            .find(|(other, _)| *other == file)
+            .map(|(_, snapshot)| snapshot.clone())
     };
     let loaded = policy.and_then(|policy| {
         let each = |source| read(source).transpose();
         let files = policy.sources.iter().map(each).collect::<Result<_, _>>()?;
-        Ok(Loaded { policy: Arc::new(policy), files })
+        Ok(Loaded {
+            policy: Arc::new(policy),
+            files,
+        })
     });
     match loaded {
         Ok(loaded) => (loaded.into(), None),
         Err(fault) => {
-            let files =
-                in_use.sources.iter().map(|source| Some(read(source)?.map_err(|e| e.line()))).collect();
-            (Reload { policy: in_use, files }, Some(fault))
+            let files = in_use
+                .sources
+                .iter()
+                .map(|source| Some(read(source)?.map_err(|e| e.line())))
+                .collect();
+            (
+                Reload {
+                    policy: in_use,
+                    files,
+                },
+                Some(fault),
+            )
         }
     }
 }
@@ -118,35 +157,62 @@ fn reread(watcher: &mut Watcher, path: &Path, in_use: Arc<Policy>) -> (Reload, O
 mod tests {
     use super::*;
 
-    const POLICY: &str = "version: 1\nrules: [{name: all}]\nsources:\n  rack: {file: {path: rack.yaml}}\n";
+    const POLICY: &str =
+        "version: 1\nrules: [{name: all}]\nsources:\n  rack: {file: {path: rack.yaml}}\n";
     const MACHINES: &str = "machines: [{name: ant}]";
 
     #[tokio::test]
     async fn under_a_bad_policy_machine_files_are_parsed_once_and_published_at_each_retry() {
         let folder = tempfile::tempdir().unwrap();
         let [path, rack] = ["policy.yaml", "rack.yaml"].map(|name| folder.path().join(name));
-        std::fs::write(&path, POLICY).and(std::fs::write(&rack, MACHINES)).unwrap();
+        std::fs::write(&path, POLICY)
+            .and(std::fs::write(&rack, MACHINES))
+            .unwrap();
         let (reloader, Loaded { policy, .. }) = Reloader::open(&path).unwrap();
-        std::fs::write(&path, format!("{POLICY}  shed: {{file: {{path: missing.yaml}}}}")).unwrap();
+        std::fs::write(
+            &path,
+            format!("{POLICY}  shed: {{file: {{path: missing.yaml}}}}"),
+        )
+        .unwrap();
 
-        let (metrics, (reloads, mut reloaded)) = (Arc::new(Metrics::new(false).unwrap()), mpsc::channel(1));
+        let (metrics, (reloads, mut reloaded)) =
+            (Arc::new(Metrics::new(false).unwrap()), mpsc::channel(1));
         let demand = tokio::sync::watch::channel(reloader.opened).1;
-        let task =
-            tokio::spawn(reloader.run(policy.clone(), Duration::ZERO, metrics.clone(), demand, reloads));
+        let task = tokio::spawn(reloader.run(
+            policy.clone(),
+            Duration::ZERO,
+            metrics.clone(),
+            demand,
+            reloads,
+        ));
         for _ in 0..3 {
-            let reload = tokio::time::timeout(Duration::from_secs(20), reloaded.recv()).await.unwrap();
-            assert!(matches!(reload.unwrap().0.unwrap().files[..], [Some(Ok(_))]));
+            let reload = tokio::time::timeout(Duration::from_secs(20), reloaded.recv())
+                .await
+                .unwrap();
+            assert!(matches!(
+                reload.unwrap().0.unwrap().files[..],
+                [Some(Ok(_))]
+            ));
         }
         assert_eq!(metrics.reloads.with_label_values(&["failure"]).get(), 1);
         task.abort();
 
         // A pipe gives its text once, and a second read would wait.
         std::fs::remove_file(&rack).unwrap();
-        assert!(std::process::Command::new("mkfifo").arg(&rack).status().unwrap().success());
+        assert!(
+            std::process::Command::new("mkfifo")
+                .arg(&rack)
+                .status()
+                .unwrap()
+                .success()
+        );
         let (done, outcome) = std::sync::mpsc::channel();
         std::thread::spawn(move || _ = done.send(reread(&mut Watcher::default(), &path, policy)));
         std::fs::write(rack, MACHINES).unwrap();
         let (reload, fault) = outcome.recv_timeout(Duration::from_secs(20)).unwrap();
-        assert!(matches!(reload.files[..], [Some(Ok(_))]) && fault.unwrap().line().contains("source shed"));
+        assert!(
+            matches!(reload.files[..], [Some(Ok(_))])
+                && fault.unwrap().line().contains("source shed")
+        );
     }
 }

@@ -47,7 +47,14 @@ pub(super) struct Reporter {
 impl Reporter {
     pub fn new(metrics: &Metrics, dry_run: bool) -> (Self, Option<mpsc::Receiver<Event>>) {
         let (events, queue) = (!dry_run).then(|| mpsc::channel(QUEUE)).unzip();
-        (Self { budget: Mutex::default(), unreported: metrics.unreported.clone(), events }, queue)
+        (
+            Self {
+                budget: Mutex::default(),
+                unreported: metrics.unreported.clone(),
+                events,
+            },
+            queue,
+        )
     }
 
     /// Whether one more thing that `who` caused may be logged and made an Event.
@@ -61,29 +68,50 @@ impl Reporter {
         if noticed.is_none_or(|at| now - at > Duration::from_secs(30)) {
             *noticed = Some(now);
             let total = self.unreported.get();
-            warn!(cause = who, total, "too many reports; some get no log line or Event");
+            warn!(
+                cause = who,
+                total, "too many reports; some get no log line or Event"
+            );
         }
         false
     }
 
     /// Never waits: an Event is not worth delaying a decision for. False if the queue had no room.
     pub fn event(&self, event: Event) -> bool {
-        let dropped = self.events.as_ref().is_some_and(|events| events.try_send(event).is_err());
+        let dropped = self
+            .events
+            .as_ref()
+            .is_some_and(|events| events.try_send(event).is_err());
         self.unreported.inc_by(dropped.into());
         !dropped
     }
 }
 
 pub(super) async fn write_events(context: Arc<Context>, queue: Option<mpsc::Receiver<Event>>) {
-    let Some(mut queue) = queue else { return std::future::pending().await };
+    let Some(mut queue) = queue else {
+        return std::future::pending().await;
+    };
     futures::stream::poll_fn(|task| queue.poll_recv(task))
         .for_each_concurrent(2, |event| write(&context, event))
         .await;
 }
 
 async fn write(context: &Context, event: Event) {
-    let Event { api_version, kind, about, action, reason, round, warning, message } = event;
-    let round = if round == 0 { String::new() } else { format!("-{round}") };
+    let Event {
+        api_version,
+        kind,
+        about,
+        action,
+        reason,
+        round,
+        warning,
+        message,
+    } = event;
+    let round = if round == 0 {
+        String::new()
+    } else {
+        format!("-{round}")
+    };
     let now = format!("{:.0}", context.now());
     let body = json!({
         "metadata": {"name": format!("csr-warden.{}.{action}-{reason}{round}", about.uid).to_lowercase()},
@@ -101,17 +129,37 @@ async fn write(context: &Context, event: Event) {
     let events = kube::core::Request::new("/api/v1/namespaces/default/events");
     for attempt in 1..=ATTEMPTS {
         let request = events.create(&Default::default(), body.to_string().into());
-        let create = async { context.client.request::<IgnoredAny>(request.map_err(BuildRequest)?).await };
-        let Some(error) = context.leadership.write(create).await.err().filter(|e| e.code != Some(409)) else {
+        let create = async {
+            context
+                .client
+                .request::<IgnoredAny>(request.map_err(BuildRequest)?)
+                .await
+        };
+        let Some(error) = context
+            .leadership
+            .write(create)
+            .await
+            .err()
+            .filter(|e| e.code != Some(409))
+        else {
             return;
         };
-        context.metrics.api_errors.with_label_values(&["event"]).inc();
+        context
+            .metrics
+            .api_errors
+            .with_label_values(&["event"])
+            .inc();
         if attempt == ATTEMPTS || error.code.is_some_and(|code| code < 500 && code != 429) {
             if context.reporter.allows("Events") {
                 warn!(%error, "cannot write an Event");
             }
             return;
         }
-        tokio::time::sleep(error.retry_after.max(Pauses::millis(250, 750).after(attempt))).await;
+        tokio::time::sleep(
+            error
+                .retry_after
+                .max(Pauses::millis(250, 750).after(attempt)),
+        )
+        .await;
     }
 }

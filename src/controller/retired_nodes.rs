@@ -37,10 +37,19 @@ pub(super) async fn run(context: Arc<Context>) {
 }
 
 fn look(context: &Context, listed: &mut Listed) {
-    let (inventory, cluster, kept) =
-        (context.inventory.borrow(), context.cluster.borrow(), context.ledger.kept.borrow());
-    let Some(inventory) = inventory.as_ref() else { return };
-    let around = Surroundings { inventory, nodes: &cluster.nodes, now: context.now() };
+    let (inventory, cluster, kept) = (
+        context.inventory.borrow(),
+        context.cluster.borrow(),
+        context.ledger.kept.borrow(),
+    );
+    let Some(inventory) = inventory.as_ref() else {
+        return;
+    };
+    let around = Surroundings {
+        inventory,
+        nodes: &cluster.nodes,
+        now: context.now(),
+    };
     if !around.is_whole() || !context.currency.is_settled() {
         return;
     }
@@ -50,15 +59,20 @@ fn look(context: &Context, listed: &mut Listed) {
     for (name, node) in &cluster.nodes {
         let key = listed.hasher().hash_one(&node.meta.uid);
         let (known, identity) = (before.get(&key).copied(), kept.book.get(name));
-        if let Some(problem) =
-            around.departure(node, identity.as_deref(), known.is_some() || node.has_record())
-        {
+        if let Some(problem) = around.departure(
+            node,
+            identity.as_deref(),
+            known.is_some() || node.has_record(),
+        ) {
             let is_told = known.flatten() == Some(round)
                 || (context.leadership.is_leader()
                     && tell(context, node, problem, around.remedy(node), round));
             listed.insert(key, is_told.then_some(round));
             retired += 1;
-        } else if around.machine_of(name).is_some_and(|entry| !inventory.fleet.is_predecessors(entry, node)) {
+        } else if around
+            .machine_of(name)
+            .is_some_and(|entry| !inventory.fleet.is_predecessors(entry, node))
+        {
             listed.insert(key, None);
         } else {
             listed.extend(known.map(|round| (key, round)));
@@ -69,10 +83,18 @@ fn look(context: &Context, listed: &mut Listed) {
 
 /// False if the report was dropped.
 fn tell(context: &Context, node: &Node, problem: String, fix: String, round: u64) -> bool {
-    if !context.reporter.allows(&format!("{NODE_PREFIX}{}", node.meta.name)) {
+    if !context
+        .reporter
+        .allows(&format!("{NODE_PREFIX}{}", node.meta.name))
+    {
         return false;
     }
-    warn!(node = node.meta.name, detail = problem, fix, "a Node has outlived its machine");
+    warn!(
+        node = node.meta.name,
+        detail = problem,
+        fix,
+        "a Node has outlived its machine"
+    );
     context.reporter.event(Event {
         api_version: "v1",
         kind: "Node",

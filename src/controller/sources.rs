@@ -59,8 +59,10 @@ pub(super) async fn run(
     supervisor.adopt(loaded.into());
     supervisor.files_were_so(opened);
     loop {
-        let untried =
-            supervisor.slots.iter().any(|slot| slot.outlet.answer.borrow().health == Health::Untried);
+        let untried = supervisor
+            .slots
+            .iter()
+            .any(|slot| slot.outlet.answer.borrow().health == Health::Untried);
         let holding = untried && Instant::now() < supervisor.patient_until;
         if !holding && supervisor.publish().await.is_none() {
             return;
@@ -83,7 +85,10 @@ impl Supervisor {
     /// A source whose settings are unchanged keeps its task and its answer.
     fn adopt(&mut self, Reload { policy, files }: Reload) {
         if self.slots.is_empty() || policy.warnings != self.policy.warnings {
-            policy.warnings.iter().for_each(|warning| warn!(detail = %warning, "policy warning"));
+            policy
+                .warnings
+                .iter()
+                .for_each(|warning| warn!(detail = %warning, "policy warning"));
         }
         let mut old = std::mem::take(&mut self.slots);
         for (source, file) in policy.sources.iter().zip(files) {
@@ -94,15 +99,23 @@ impl Supervisor {
                 .next();
             let slot = kept.unwrap_or_else(|| self.start(source));
             let answer = file.map(|file| file.map(Arc::unwrap_or_clone));
-            answer.into_iter().for_each(|answer| slot.outlet.publish(News::Answer(answer)));
+            answer
+                .into_iter()
+                .for_each(|answer| slot.outlet.publish(News::Answer(answer)));
             self.slots.push(slot);
         }
         for slot in old {
             slot.task.iter().for_each(AbortHandle::abort);
-            for gauge in [&self.context.metrics.source_up, &self.context.metrics.machines] {
+            for gauge in [
+                &self.context.metrics.source_up,
+                &self.context.metrics.machines,
+            ] {
                 _ = gauge.remove_label_values(&[&slot.source.name]);
             }
-            _ = self.context.source_failures.remove_label_values(&[&slot.source.name]);
+            _ = self
+                .context
+                .source_failures
+                .remove_label_values(&[&slot.source.name]);
         }
         self.policy = policy;
     }
@@ -138,23 +151,45 @@ impl Supervisor {
             Reader::File(_) => None,
         };
         self.patient_until = Instant::now() + FIRST_ANSWER;
-        Slot { source: source.clone(), outlet, task }
+        Slot {
+            source: source.clone(),
+            outlet,
+            task,
+        }
     }
 
     /// Changes that come while the fleet is built are taken together by the next build.
     async fn publish(&mut self) -> Option<()> {
-        let answers = Vec::from_iter(self.slots.iter().map(|slot| slot.outlet.answer.borrow().clone()));
-        let (snapshots, health): (Vec<_>, Vec<_>) =
-            answers.iter().map(|a| (a.snapshot.clone(), a.health.clone())).unzip();
-        let same_snapshots = self.built_from.iter().zip(&snapshots).all(|(old, new)| Arc::ptr_eq(old, new));
+        let answers = Vec::from_iter(
+            self.slots
+                .iter()
+                .map(|slot| slot.outlet.answer.borrow().clone()),
+        );
+        let (snapshots, health): (Vec<_>, Vec<_>) = answers
+            .iter()
+            .map(|a| (a.snapshot.clone(), a.health.clone()))
+            .unzip();
+        let same_snapshots = self
+            .built_from
+            .iter()
+            .zip(&snapshots)
+            .all(|(old, new)| Arc::ptr_eq(old, new));
         let current = self.context.inventory.borrow().clone();
-        let current = current.filter(|current| Arc::ptr_eq(&current.policy, &self.policy) && same_snapshots);
+        let current =
+            current.filter(|current| Arc::ptr_eq(&current.policy, &self.policy) && same_snapshots);
         let started = Instant::now();
-        if current.as_ref().is_none_or(|current| current.health != health) {
+        if current
+            .as_ref()
+            .is_none_or(|current| current.health != health)
+        {
             let (policy, from) = (self.policy.clone(), snapshots.clone());
             let fleet = match current {
                 Some(current) => current.fleet,
-                None => Arc::new(tokio::task::spawn_blocking(move || Fleet::new(&policy, &from)).await.ok()?),
+                None => Arc::new(
+                    tokio::task::spawn_blocking(move || Fleet::new(&policy, &from))
+                        .await
+                        .ok()?,
+                ),
             };
             let shortfall = fleet.shortfall();
             if let Some(detail) = shortfall.as_ref().filter(|_| shortfall != self.shortfall) {
@@ -162,9 +197,17 @@ impl Supervisor {
             }
             self.shortfall = shortfall;
             let metrics = &self.context.metrics;
-            for ((source, snapshot), health) in self.policy.sources.iter().zip(&snapshots).zip(&health) {
-                metrics.source_up.with_label_values(&[&source.name]).set(health.is_up().into());
-                metrics.machines.with_label_values(&[&source.name]).set(snapshot.machines.len() as i64);
+            for ((source, snapshot), health) in
+                self.policy.sources.iter().zip(&snapshots).zip(&health)
+            {
+                metrics
+                    .source_up
+                    .with_label_values(&[&source.name])
+                    .set(health.is_up().into());
+                metrics
+                    .machines
+                    .with_label_values(&[&source.name])
+                    .set(snapshot.machines.len() as i64);
             }
             self.context.inventory.send_replace(Some(Inventory {
                 policy: self.policy.clone(),
@@ -174,11 +217,15 @@ impl Supervisor {
             self.built_from = snapshots;
         }
         let oldest = |time: fn(&Answer) -> Option<Instant>| {
-            answers.iter().filter_map(time).chain([self.policy_as_of]).min()
+            answers
+                .iter()
+                .filter_map(time)
+                .chain([self.policy_as_of])
+                .min()
         };
-        self.context
-            .currency
-            .mark(|marks| (marks.sources, marks.sources_due) = (oldest(|a| a.as_of), oldest(|a| a.due)));
+        self.context.currency.mark(|marks| {
+            (marks.sources, marks.sources_due) = (oldest(|a| a.as_of), oldest(|a| a.due))
+        });
         // Under constant churn, builds take a fraction of a core and no more.
         tokio::time::sleep((started.elapsed() * 4).min(Duration::from_millis(300))).await;
         Some(())

@@ -23,7 +23,10 @@ pub(super) async fn follow_clock(context: Arc<Context>) {
         failures = 0;
         context.clock.send_replace(clock);
         context.currency.mark(|marks| marks.clock = Some(began));
-        _ = timeout(READ_AGAIN, async { resumptions.wait_for(|at| *at > began).await.is_ok() }).await;
+        _ = timeout(READ_AGAIN, async {
+            resumptions.wait_for(|at| *at > began).await.is_ok()
+        })
+        .await;
     }
 }
 
@@ -32,7 +35,9 @@ pub(super) async fn notice_pauses(context: Arc<Context>) {
     loop {
         let resumed = context.currency.resumed();
         if std::mem::replace(&mut last, resumed) != resumed {
-            tracing::info!("the process was paused; deciding again once the files and watches are current");
+            tracing::info!(
+                "the process was paused; deciding again once the files and watches are current"
+            );
         }
         sleep(PULSE).await;
     }

@@ -30,7 +30,8 @@ impl Timers {
             Some(key) => self.queue.reset_at(key, at),
             None => {
                 let name = name.into();
-                self.keys.insert(name.clone(), self.queue.insert_at(name, at));
+                self.keys
+                    .insert(name.clone(), self.queue.insert_at(name, at));
             }
         }
     }
@@ -42,7 +43,12 @@ impl Timers {
     /// Waits for the names that are due. `None` when no timer is set.
     pub async fn due(&mut self) -> Option<Vec<Arc<str>>> {
         let expired = (&mut self.queue).ready_chunks(256).next().await?;
-        Some(expired.iter().filter_map(|timer| Some(self.keys.remove_entry(timer.get_ref())?.0)).collect())
+        Some(
+            expired
+                .iter()
+                .filter_map(|timer| Some(self.keys.remove_entry(timer.get_ref())?.0))
+                .collect(),
+        )
     }
 }
 
@@ -54,11 +60,16 @@ mod tests {
     async fn a_name_wakes_once_at_its_earliest_time_unless_cancelled() {
         let mut timers = Timers::default();
         for pause in [Duration::MAX, Duration::ZERO, LONGEST] {
-            ["ant", "bee"].into_iter().for_each(|name| timers.wake_within(name, pause));
+            ["ant", "bee"]
+                .into_iter()
+                .for_each(|name| timers.wake_within(name, pause));
         }
         timers.cancel("bee");
         assert_eq!(
-            tokio::time::timeout(Duration::from_secs(5), timers.due()).await.unwrap().unwrap(),
+            tokio::time::timeout(Duration::from_secs(5), timers.due())
+                .await
+                .unwrap()
+                .unwrap(),
             ["ant".into()]
         );
         assert_eq!(timers.due().await, None);

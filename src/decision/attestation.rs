@@ -24,13 +24,23 @@ pub(super) enum Progress {
 impl Progress {
     /// The latest that the machine can have made its proof, whose time is in whole seconds.
     pub fn made_by(&self) -> Option<Timestamp> {
-        if let Self::Proven(_, at) = self { at.checked_add(Duration::from_secs(1)).ok() } else { None }
+        if let Self::Proven(_, at) = self {
+            at.checked_add(Duration::from_secs(1)).ok()
+        } else {
+            None
+        }
     }
 }
 
 /// `None` if it has refused.
-pub(super) fn check(subject: &Subject, methods: &[Method], found: &mut Findings) -> Option<Progress> {
-    let progress = examine(subject, methods, found).map_err(|fault| found.refuse(fault, subject)).ok()?;
+pub(super) fn check(
+    subject: &Subject,
+    methods: &[Method],
+    found: &mut Findings,
+) -> Option<Progress> {
+    let progress = examine(subject, methods, found)
+        .map_err(|fault| found.refuse(fault, subject))
+        .ok()?;
     if let Some(made_by) = progress.made_by() {
         refuse_spent(subject, made_by, found);
     }
@@ -41,7 +51,9 @@ pub(super) fn check(subject: &Subject, methods: &[Method], found: &mut Findings)
 /// since, or use up its leave to rejoin, so either of those spends every earlier proof.
 fn refuse_spent(subject: &Subject, made_by: Timestamp, found: &mut Findings) {
     let Subject { case, entry, .. } = subject;
-    let Some(ledger) = case.ledger.filter(|ledger| ledger.decided_at.is_none()) else { return };
+    let Some(ledger) = case.ledger.filter(|ledger| ledger.decided_at.is_none()) else {
+        return;
+    };
     let recent = case.live.map(|live| live.bootstraps);
     if let Some(None) = recent {
         found.questions.insert(Question::Current);
@@ -50,9 +62,15 @@ fn refuse_spent(subject: &Subject, made_by: Timestamp, found: &mut Findings) {
     let events = entry.possible_node_names().flat_map(|name| {
         let known = ledger.book.get(name.as_str());
         [
-            known.as_ref().and_then(|identity| Some(identity.superseded_by?.requested_at)),
-            known.as_ref().and_then(|identity| Some(identity.revocations.last()?.at)),
-            recent.flatten().and_then(|others| others.last_asked(name, case.request)),
+            known
+                .as_ref()
+                .and_then(|identity| Some(identity.superseded_by?.requested_at)),
+            known
+                .as_ref()
+                .and_then(|identity| Some(identity.revocations.last()?.at)),
+            recent
+                .flatten()
+                .and_then(|others| others.last_asked(name, case.request)),
         ]
     });
     if let Some(at) = events.flatten().max().filter(|at| *at > made_by) {
@@ -61,11 +79,26 @@ fn refuse_spent(subject: &Subject, made_by: Timestamp, found: &mut Findings) {
 }
 
 /// When this request first reached the API server. Its proof is no newer, whatever date it bears.
-fn first_shown(Subject { case, node_name, .. }: &Subject) -> Timestamp {
+fn first_shown(
+    Subject {
+        case, node_name, ..
+    }: &Subject,
+) -> Timestamp {
     let request = case.request;
-    let in_csrs = case.live.and_then(|live| live.bootstraps?.first_shown(request));
-    let in_ledger = || case.ledger?.book.get(node_name)?.first_bootstrap_with(request.body.applicant()?.key);
-    [in_csrs, in_ledger(), request.created_at].into_iter().flatten().min().unwrap_or(case.now)
+    let in_csrs = case
+        .live
+        .and_then(|live| live.bootstraps?.first_shown(request));
+    let in_ledger = || {
+        case.ledger?
+            .book
+            .get(node_name)?
+            .first_bootstrap_with(request.body.applicant()?.key)
+    };
+    [in_csrs, in_ledger(), request.created_at]
+        .into_iter()
+        .flatten()
+        .min()
+        .unwrap_or(case.now)
 }
 
 fn examine<'a>(
@@ -75,8 +108,13 @@ fn examine<'a>(
 ) -> Result<Progress, ProofFault<'a>> {
     let Subject { case, entry, .. } = subject;
     let attached = case.request.proof().ok_or(Missing(methods))?;
-    let proof = Proof::read(attached)
-        .map_err(|flaw| if flaw == Flaw::UnknownMethod { Missing(methods) } else { Flawed(flaw) })?;
+    let proof = Proof::read(attached).map_err(|flaw| {
+        if flaw == Flaw::UnknownMethod {
+            Missing(methods)
+        } else {
+            Flawed(flaw)
+        }
+    })?;
     if !methods.contains(&proof.method()) {
         return Err(Missing(methods));
     }
@@ -93,11 +131,19 @@ fn examine<'a>(
             let dated = Timestamp::from_second(*time).map_err(|_| Flawed(Flaw::Stale))?;
             return Ok(Progress::Proven(key, first_shown(subject).min(dated)));
         }
-        Proof::Tpm { key_info, answer: None } => {
+        Proof::Tpm {
+            key_info,
+            answer: None,
+        } => {
             let challenge = Challenge::new(key_info, &Binder::of(attached.request));
-            return challenge.map(Progress::Announced).ok_or(Flawed(Flaw::OddKey));
+            return challenge
+                .map(Progress::Announced)
+                .ok_or(Flawed(Flaw::OddKey));
         }
-        Proof::Tpm { answer: Some((name, _)), .. } => name,
+        Proof::Tpm {
+            answer: Some((name, _)),
+            ..
+        } => name,
     };
     let error = match case.answers.challenges.get(name) {
         Some(Ok(first)) => {

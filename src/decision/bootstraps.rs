@@ -46,38 +46,65 @@ struct Approval {
 
 impl Bootstraps {
     pub fn pending(&mut self, csr: &Csr) {
-        let Some(Applicant { node, .. }) = csr.request.body.applicant() else { return };
+        let Some(Applicant { node, .. }) = csr.request.body.applicant() else {
+            return;
+        };
         let (name, created_at) = (&csr.meta.name, csr.request.created_at);
         // A write to it does not make it newer.
-        let known = self.orders.get(name).map(|(_, order)| order).filter(|order| order.0 == created_at);
-        let version = known.map_or(csr.meta.resource_version.parse().unwrap_or(0), |order| order.1);
+        let known = self
+            .orders
+            .get(name)
+            .map(|(_, order)| order)
+            .filter(|order| order.0 == created_at);
+        let version = known.map_or(csr.meta.resource_version.parse().unwrap_or(0), |order| {
+            order.1
+        });
         self.gone(name);
         let order = (created_at, version, name.clone());
-        self.pending.entry(node.clone()).or_default().insert(order.clone(), csr.request.clone());
+        self.pending
+            .entry(node.clone())
+            .or_default()
+            .insert(order.clone(), csr.request.clone());
         self.orders.insert(name.clone(), (node.clone(), order));
     }
 
     /// The CSR of this name is pending no more.
     pub fn gone(&mut self, name: &str) {
-        let Some((node, order)) = self.orders.remove(name) else { return };
-        if self.pending.get_mut(&node).is_some_and(|all| all.remove(&order).is_some() && all.is_empty()) {
+        let Some((node, order)) = self.orders.remove(name) else {
+            return;
+        };
+        if self
+            .pending
+            .get_mut(&node)
+            .is_some_and(|all| all.remove(&order).is_some() && all.is_empty())
+        {
             self.pending.remove(&node);
         }
     }
 
     /// Call it before the approval is written, since a write whose reply is lost may have landed.
     pub fn approved(&mut self, csr: &Csr, at: Timestamp) {
-        let Some(applicant) = csr.request.body.applicant() else { return };
+        let Some(applicant) = csr.request.body.applicant() else {
+            return;
+        };
         let known = self.approved.entry(applicant.node.clone()).or_default();
-        let approval = Approval { applicant: applicant.clone(), asked_at: csr.request.created_at, at };
+        let approval = Approval {
+            applicant: applicant.clone(),
+            asked_at: csr.request.created_at,
+            at,
+        };
         let latest = &mut known.entry(csr.meta.uid.clone()).or_insert(approval).at;
         *latest = at.max(*latest);
     }
 
     /// Takes any CSR, whatever has become of it.
     pub fn note_proof(&mut self, request: &Request) {
-        let (Some(attached), Some(shown_at)) = (request.proof(), request.created_at) else { return };
-        let Some(stale_at) = Proof::read(attached).ok().and_then(|proof| proof.postdated_until(shown_at))
+        let (Some(attached), Some(shown_at)) = (request.proof(), request.created_at) else {
+            return;
+        };
+        let Some(stale_at) = Proof::read(attached)
+            .ok()
+            .and_then(|proof| proof.postdated_until(shown_at))
         else {
             return;
         };
@@ -86,11 +113,21 @@ impl Bootstraps {
             known.stale_at = known.stale_at.max(stale_at);
             return;
         }
-        let of_requester =
-            self.postdated.values().filter(|known| known.requester == request.username).count();
+        let of_requester = self
+            .postdated
+            .values()
+            .filter(|known| known.requester == request.username)
+            .count();
         if self.postdated.len() < POSTDATED && of_requester < POSTDATED_EACH {
             let requester = request.username.clone();
-            self.postdated.insert(attached.request, Postdated { requester, shown_at, stale_at });
+            self.postdated.insert(
+                attached.request,
+                Postdated {
+                    requester,
+                    shown_at,
+                    stale_at,
+                },
+            );
         }
     }
 
@@ -120,16 +157,29 @@ impl Bootstraps {
         after: Option<Timestamp>,
     ) -> Option<Timestamp> {
         let counts = |approval: &&Approval| after.is_none() || approval.asked_at > after;
-        self.others(node, request).filter(counts).map(|approval| approval.at).max()
+        self.others(node, request)
+            .filter(counts)
+            .map(|approval| approval.at)
+            .max()
     }
 
     /// When the newest of those was asked for.
     pub(super) fn last_asked(&self, node: &HostName, request: &Request) -> Option<Timestamp> {
-        self.others(node, request).filter_map(|approval| approval.asked_at).max()
+        self.others(node, request)
+            .filter_map(|approval| approval.asked_at)
+            .max()
     }
 
-    fn others<'a>(&'a self, node: &HostName, request: &'a Request) -> impl Iterator<Item = &'a Approval> {
-        let all = self.approved.get(node).into_iter().flat_map(HashMap::values);
+    fn others<'a>(
+        &'a self,
+        node: &HostName,
+        request: &'a Request,
+    ) -> impl Iterator<Item = &'a Approval> {
+        let all = self
+            .approved
+            .get(node)
+            .into_iter()
+            .flat_map(HashMap::values);
         all.filter(|other| Some(&other.applicant) != request.body.applicant())
     }
 
@@ -139,9 +189,18 @@ impl Bootstraps {
         request: &'a Request,
     ) -> impl Iterator<Item = &'a Request> {
         // One that is not among them counts as the last of its second.
-        let own = self.orders.get(&request.name).map(|(_, order)| order.clone());
+        let own = self
+            .orders
+            .get(&request.name)
+            .map(|(_, order)| order.clone());
         let own = own.unwrap_or((request.created_at, u64::MAX, String::new()));
-        let newest = self.pending.get(node).into_iter().flat_map(|all| all.iter().rev().take(NEWEST));
-        newest.take_while(move |(order, _)| **order > own).map(|(_, other)| &**other)
+        let newest = self
+            .pending
+            .get(node)
+            .into_iter()
+            .flat_map(|all| all.iter().rev().take(NEWEST));
+        newest
+            .take_while(move |(order, _)| **order > own)
+            .map(|(_, other)| &**other)
     }
 }

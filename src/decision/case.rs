@@ -46,10 +46,32 @@ impl<'a> Case<'a> {
         facts: Facts<'a>,
         answers: &'a Answers,
     ) -> Self {
-        let Facts { inventory, cluster, now, live, ledger } = facts;
-        let names = content.dns_names.iter().filter_map(|name| HostName::parse(name)).collect();
+        let Facts {
+            inventory,
+            cluster,
+            now,
+            live,
+            ledger,
+        } = facts;
+        let names = content
+            .dns_names
+            .iter()
+            .filter_map(|name| HostName::parse(name))
+            .collect();
         let addresses = content.addresses.iter().copied().collect();
-        Self { request, content, names, addresses, ask, inventory, cluster, answers, now, live, ledger }
+        Self {
+            request,
+            content,
+            names,
+            addresses,
+            ask,
+            inventory,
+            cluster,
+            answers,
+            now,
+            live,
+            ledger,
+        }
     }
 
     /// Another machine than the request's, as a message names it.
@@ -60,7 +82,11 @@ impl<'a> Case<'a> {
             (true, false) => format!("the skipped record {name} (source {source})"),
             _ => format!(
                 "machine {name} (source {source}{})",
-                if entry.machine.deleting { ", deleting" } else { "" }
+                if entry.machine.deleting {
+                    ", deleting"
+                } else {
+                    ""
+                }
             ),
         }
     }
@@ -68,13 +94,15 @@ impl<'a> Case<'a> {
     /// A sentence on the record under `enrich` that has this value and fits no machine, if there is one.
     pub fn unmatched(&self, value: &str) -> String {
         let found = self.inventory.fleet.unmatched(value);
-        let Some((source, record)) =
-            found.and_then(|(index, record)| Some((self.inventory.policy.sources.get(index)?, record)))
+        let Some((source, record)) = found
+            .and_then(|(index, record)| Some((self.inventory.policy.sources.get(index)?, record)))
         else {
             return String::new();
         };
         let why = match (source.nature.joins_by_address, record.connection_ip) {
-            (true, Some(address)) => format!("it connects from {address}, which no inventory lists"),
+            (true, Some(address)) => {
+                format!("it connects from {address}, which no inventory lists")
+            }
             (true, None) => "it has no connection address".into(),
             (false, _) => "none has its name or providerID".into(),
         };
@@ -96,7 +124,12 @@ pub(super) struct Subject<'a> {
 
 impl<'a> Subject<'a> {
     pub fn new(case: &'a Case<'a>, node_name: &'a str, entry: &'a Entry) -> Option<Self> {
-        Some(Self { case, node_name, entry, rule: entry.rule.as_ref()? })
+        Some(Self {
+            case,
+            node_name,
+            entry,
+            rule: entry.rule.as_ref()?,
+        })
     }
 
     /// Whether a person writes the record that names the machine.
@@ -113,13 +146,21 @@ impl<'a> Subject<'a> {
     pub fn how_to_list(&self, field: &str) -> String {
         format!(
             "add it to the machine's {field}{}",
-            if self.is_editable() { "" } else { " in a file under enrich" }
+            if self.is_editable() {
+                ""
+            } else {
+                " in a file under enrich"
+            }
         )
     }
 
     /// Only a control-plane node may have the API server's identity without an inventory's word.
     pub fn is_control_plane(&self) -> bool {
-        self.case.cluster.nodes.get(self.node_name).is_some_and(|node| node.is_control_plane())
+        self.case
+            .cluster
+            .nodes
+            .get(self.node_name)
+            .is_some_and(|node| node.is_control_plane())
     }
 }
 
@@ -127,6 +168,11 @@ impl<'a> Subject<'a> {
 impl fmt::Display for Subject<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let source = self.case.inventory.source_of(self.entry);
-        write!(f, "{} (source {source}, rule {})", Quoted(&self.entry.machine.name), self.rule.name)
+        write!(
+            f,
+            "{} (source {source}, rule {})",
+            Quoted(&self.entry.machine.name),
+            self.rule.name
+        )
     }
 }

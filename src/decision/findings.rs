@@ -37,12 +37,18 @@ impl Violation {
     pub(super) fn new<C>(fault: impl Fault<C>, context: C) -> Self {
         let (ground, (problem, advice)) = (fault.ground(), fault.explain(context));
         let reason = ground.nearest();
-        let cause =
-            BuildHasherDefault::<DefaultHasher>::new().hash_one((reason, std::mem::discriminant(&fault)));
+        let cause = BuildHasherDefault::<DefaultHasher>::new()
+            .hash_one((reason, std::mem::discriminant(&fault)));
         // Short enough that the first always has a place in the message, and leaves room for its advice.
         let problem = clip(problem, limits::MESSAGE_BYTES / 2);
         let brief = problem.len();
-        Self { reason, ground, message: clip(problem + &advice, ROOM - JOINT.len()), brief, cause }
+        Self {
+            reason,
+            ground,
+            message: clip(problem + &advice, ROOM - JOINT.len()),
+            brief,
+            cause,
+        }
     }
 
     fn brief(&self) -> &str {
@@ -58,7 +64,10 @@ const _: () = assert!(Reason::ALL.len() <= u128::BITS as usize);
 
 impl Checks {
     pub fn iter(self) -> impl Iterator<Item = Reason> {
-        Reason::ALL.iter().copied().filter(move |reason| self.0 & (1 << *reason as u32) != 0)
+        Reason::ALL
+            .iter()
+            .copied()
+            .filter(move |reason| self.0 & (1 << *reason as u32) != 0)
     }
 }
 
@@ -78,13 +87,18 @@ pub(super) struct Findings {
 
 impl Findings {
     pub fn checking(&mut self, reasons: impl IntoIterator<Item = Reason>) {
-        reasons.into_iter().for_each(|reason| self.checks.0 |= 1 << reason as u32);
+        reasons
+            .into_iter()
+            .for_each(|reason| self.checks.0 |= 1 << reason as u32);
     }
 
     pub fn refuse<C>(&mut self, fault: impl Fault<C>, context: C) {
         let reason = fault.ground().nearest();
         self.checking([reason]);
-        let mut alike = self.violations.iter().filter(|violation| violation.reason == reason);
+        let mut alike = self
+            .violations
+            .iter()
+            .filter(|violation| violation.reason == reason);
         match &mut self.unworded {
             Some(count) if alike.nth(WORDED - 1).is_some() => *count += 1,
             _ => self.violations.push(Violation::new(fault, context)),
@@ -92,7 +106,12 @@ impl Findings {
     }
 
     /// Whether `start + wait` has come. If not, the request is looked at again then.
-    pub fn has_passed(&mut self, start: Timestamp, wait: std::time::Duration, now: Timestamp) -> bool {
+    pub fn has_passed(
+        &mut self,
+        start: Timestamp,
+        wait: std::time::Duration,
+        now: Timestamp,
+    ) -> bool {
         let end = start.checked_add(wait).unwrap_or(Timestamp::MAX);
         if now < end {
             self.recheck_at = Some(self.recheck_at.map_or(end, |earlier| earlier.min(end)));
@@ -103,17 +122,34 @@ impl Findings {
 
 /// Every violation in full while there is room. After that the first of each reason keeps its advice,
 /// then the rest are only named, and last they are only counted.
-pub(super) fn message(Findings { violations, unworded, .. }: &Findings) -> String {
+pub(super) fn message(
+    Findings {
+        violations,
+        unworded,
+        ..
+    }: &Findings,
+) -> String {
     let mut reasons = HashSet::new();
-    let leading: Vec<bool> = violations.iter().map(|violation| reasons.insert(violation.reason)).collect();
+    let leading: Vec<bool> = violations
+        .iter()
+        .map(|violation| reasons.insert(violation.reason))
+        .collect();
     let mut shown: Vec<&str> = vec![""; violations.len()];
     let mut used = 0;
     for (leaders, in_full) in [(true, false), (true, true), (false, false), (false, true)] {
-        for ((violation, slot), _) in
-            violations.iter().zip(&mut shown).zip(&leading).filter(|(_, l)| **l == leaders)
+        for ((violation, slot), _) in violations
+            .iter()
+            .zip(&mut shown)
+            .zip(&leading)
+            .filter(|(_, l)| **l == leaders)
         {
-            let text = if in_full { &violation.message } else { violation.brief() };
-            let grown = used + text.len() - slot.len() + if slot.is_empty() { JOINT.len() } else { 0 };
+            let text = if in_full {
+                &violation.message
+            } else {
+                violation.brief()
+            };
+            let grown =
+                used + text.len() - slot.len() + if slot.is_empty() { JOINT.len() } else { 0 };
             if grown <= ROOM {
                 (*slot, used) = (text, grown);
             }

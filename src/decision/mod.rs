@@ -29,7 +29,9 @@ pub use facts::{ApiIdentity, ClusterFacts};
 pub use findings::{Checks, Violation};
 pub(crate) use own_addresses::own_addresses;
 pub use questions::{Answers, DnsAnswers, Live, Lookup, Question};
-pub(crate) use reach::{Leave, Reach, is_always_reserved, is_always_reserved_name, special_networks};
+pub(crate) use reach::{
+    Leave, Reach, is_always_reserved, is_always_reserved_name, special_networks,
+};
 pub(crate) use reason::Ground;
 pub use reason::{Class, Reason, Verdict};
 pub use revocation::Ledger;
@@ -57,7 +59,13 @@ pub struct Facts<'a> {
 impl<'a> Facts<'a> {
     /// Facts that were just read, with no ledger.
     pub fn new(inventory: &'a Inventory, cluster: &'a ClusterFacts, now: Timestamp) -> Self {
-        Self { inventory, cluster, now, live: None, ledger: None }
+        Self {
+            inventory,
+            cluster,
+            now,
+            live: None,
+            ledger: None,
+        }
     }
 }
 
@@ -92,7 +100,10 @@ impl Decision {
 
 pub fn judge(request: &Request, facts: Facts, answers: &Answers) -> Judgement {
     let (policy, now) = (&*facts.inventory.policy, facts.now);
-    let mut found = Findings { unworded: facts.live.map(|_| 0), ..Findings::default() };
+    let mut found = Findings {
+        unworded: facts.live.map(|_| 0),
+        ..Findings::default()
+    };
     let case = shape::classify(request, policy, &mut found).and_then(|ask| {
         let content = shape::check(request, ask, policy, now, &mut found)?;
         Some(Case::new(request, content, ask, facts, answers))
@@ -105,12 +116,16 @@ pub fn judge(request: &Request, facts: Facts, answers: &Answers) -> Judgement {
     }
     let proof = found.proof.take();
     let mut challenges = false;
-    if let (Some(Progress::Announced(challenge)), Some(subject), []) = (&proof, &subject, &*found.violations)
+    if let (Some(Progress::Announced(challenge)), Some(subject), []) =
+        (&proof, &subject, &*found.violations)
     {
         found.refuse(faults::ProofFault::Challenged(challenge), subject);
         challenges = true;
     }
-    let reason = found.violations.first().map_or(Reason::MachineVerified, |violation| violation.reason);
+    let reason = found
+        .violations
+        .first()
+        .map_or(Reason::MachineVerified, |violation| violation.reason);
     let created_at = request.created_at.unwrap_or(now);
     let verdict = match reason.class() {
         Class::Sound if subject.is_some() && found.questions.is_empty() => Verdict::Approve,
@@ -122,7 +137,11 @@ pub fn judge(request: &Request, facts: Facts, answers: &Answers) -> Judgement {
         Class::Late if found.has_passed(created_at, policy.grace, now) => match facts.live {
             // What was read before grace ended may lack what came just in time.
             Some(Live { as_of, .. })
-                if as_of.is_none_or(|at| created_at.checked_add(policy.grace).is_ok_and(|end| at < end)) =>
+                if as_of.is_none_or(|at| {
+                    created_at
+                        .checked_add(policy.grace)
+                        .is_ok_and(|end| at < end)
+                }) =>
             {
                 found.questions.insert(Question::Current);
                 Verdict::Wait
@@ -139,11 +158,16 @@ pub fn judge(request: &Request, facts: Facts, answers: &Answers) -> Judgement {
                 } else {
                     String::new()
                 };
-                format!("node {} is machine {subject}{note}", Quoted(subject.node_name))
+                format!(
+                    "node {} is machine {subject}{note}",
+                    Quoted(subject.node_name)
+                )
             }
             _ => findings::message(&found),
         },
-        machine: subject.as_ref().map(|subject| subject.entry.machine.name.clone()),
+        machine: subject
+            .as_ref()
+            .map(|subject| subject.entry.machine.name.clone()),
         rule: subject.as_ref().map(|subject| subject.rule.name.clone()),
         recheck_at: found.recheck_at.filter(|_| verdict == Verdict::Wait),
         violations: found.violations,
@@ -151,7 +175,11 @@ pub fn judge(request: &Request, facts: Facts, answers: &Answers) -> Judgement {
         verdict,
         reason,
     };
-    Judgement { decision, questions: found.questions, waits_on: found.waits_on }
+    Judgement {
+        decision,
+        questions: found.questions,
+        waits_on: found.waits_on,
+    }
 }
 
 fn examine<'a>(case: &'a Case<'a>, found: &mut Findings) -> Option<Subject<'a>> {

@@ -29,7 +29,11 @@ impl Question {
     }
 
     pub fn into_lookup(self) -> Option<Lookup> {
-        if let Self::Dns(lookup) = self { Some(lookup) } else { None }
+        if let Self::Dns(lookup) = self {
+            Some(lookup)
+        } else {
+            None
+        }
     }
 }
 
@@ -61,7 +65,10 @@ impl Answers {
 
     /// What the API server said is good for one verdict. Says whether it had failed to say something.
     pub fn forget_cluster(&mut self) -> bool {
-        let (nodes, challenges) = (std::mem::take(&mut self.nodes), std::mem::take(&mut self.challenges));
+        let (nodes, challenges) = (
+            std::mem::take(&mut self.nodes),
+            std::mem::take(&mut self.challenges),
+        );
         nodes.values().any(Result::is_err) || challenges.values().any(Result::is_err)
     }
 }

@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 use std::net::IpAddr;
 use std::sync::LazyLock;
 
-use super::{Answers, Ask, Case, Facts, Findings, Subject, identity, reserved, serving, verify_dns};
+use super::{
+    Answers, Ask, Case, Facts, Findings, Subject, identity, reserved, serving, verify_dns,
+};
 use crate::fleet::Entry;
 use crate::model::{Body, Content, HostName, Network, Request};
 
@@ -47,7 +49,9 @@ pub(crate) fn is_always_reserved_name(name: &HostName) -> bool {
 
 /// The networks that are treated apart under every policy.
 pub(crate) fn special_networks() -> impl Iterator<Item = Network> {
-    reserved::SPECIAL.iter().filter_map(|text| text.parse().ok())
+    reserved::SPECIAL
+        .iter()
+        .filter_map(|text| text.parse().ok())
 }
 
 pub(crate) struct Reach<'a>(Case<'a>);
@@ -60,7 +64,9 @@ impl<'a> Reach<'a> {
 
     /// The DNS names that the machine may have as the node of this name.
     pub fn names(&self, entry: &Entry, node: &str) -> BTreeSet<HostName> {
-        let Some(subject) = Subject::new(&self.0, node, entry) else { return BTreeSet::new() };
+        let Some(subject) = Subject::new(&self.0, node, entry) else {
+            return BTreeSet::new();
+        };
         let fault = serving::name_check(&subject);
         let names = entry.dns_names().map(|(name, _)| name);
         names
@@ -70,10 +76,11 @@ impl<'a> Reach<'a> {
     }
 
     pub fn address(&self, entry: &Entry, node: &str, address: IpAddr) -> Leave {
-        let subject =
-            Subject::new(&self.0, node, entry).filter(|_| reserved::of_address(&self.0, address).is_none());
-        match subject.and_then(|subject| Some((subject.rule, serving::address_word(&subject, address).ok()?)))
-        {
+        let subject = Subject::new(&self.0, node, entry)
+            .filter(|_| reserved::of_address(&self.0, address).is_none());
+        match subject.and_then(|subject| {
+            Some((subject.rule, serving::address_word(&subject, address).ok()?))
+        }) {
             None => Leave::No,
             Some((rule, word)) if verify_dns::rests_on_dns(&rule.serving, address, word) => {
                 Leave::IfDnsConfirms
@@ -86,15 +93,28 @@ impl<'a> Reach<'a> {
     pub fn networks(&self) -> impl Iterator<Item = Network> {
         let (policy, api) = (&self.0.inventory.policy, &self.0.cluster.api);
         let rules = policy.rules.iter().flat_map(|rule| rule.serving.networks());
-        let api = api.service_addresses.iter().chain(&api.server_addresses).copied().map(Network::single);
-        rules.chain(policy.reserved.networks.iter().copied()).chain(api).chain(special_networks())
+        let api = api
+            .service_addresses
+            .iter()
+            .chain(&api.server_addresses)
+            .copied()
+            .map(Network::single);
+        rules
+            .chain(policy.reserved.networks.iter().copied())
+            .chain(api)
+            .chain(special_networks())
     }
 
     /// The names whose DNS records would confirm an address for the machine, when it asks for `name`.
     pub fn witnesses(&self, entry: &Entry, node: &str, name: &HostName) -> BTreeSet<HostName> {
-        let is_exclusive = |name: &HostName| self.0.inventory.fleet.is_exclusive(entry, name.as_str());
+        let is_exclusive =
+            |name: &HostName| self.0.inventory.fleet.is_exclusive(entry, name.as_str());
         let subject = Subject::new(&self.0, node, entry).filter(|_| is_exclusive(name));
-        subject.iter().flat_map(|subject| verify_dns::qualified(subject, name)).filter(is_exclusive).collect()
+        subject
+            .iter()
+            .flat_map(|subject| verify_dns::qualified(subject, name))
+            .filter(is_exclusive)
+            .collect()
     }
 
     /// Whether the cluster's Nodes keep the machine from being the node of this name, whatever it asks for.

@@ -145,7 +145,9 @@ grounds! {
 impl Ground {
     /// Of a decision with this reason and these violations.
     pub fn of(reason: Reason, violations: &[super::Violation]) -> Self {
-        violations.first().map_or(Self::Released(reason), |first| first.ground)
+        violations
+            .first()
+            .map_or(Self::Released(reason), |first| first.ground)
     }
 }
 

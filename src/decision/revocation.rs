@@ -59,9 +59,13 @@ impl<'a> Ledger<'a> {
 
 /// Says whether it has refused, after which nothing else about the request matters.
 pub(super) fn refuse(case: &Case, findings: &mut Findings) -> bool {
-    let Some(ledger) = case.ledger else { return false };
+    let Some(ledger) = case.ledger else {
+        return false;
+    };
     let names = names_in(case);
-    let Some(first) = names.first() else { return false };
+    let Some(first) = names.first() else {
+        return false;
+    };
     if !ledger.is_read {
         ledger.await_answer(first, findings);
         return true;
@@ -71,7 +75,9 @@ pub(super) fn refuse(case: &Case, findings: &mut Findings) -> bool {
             findings.refuse(LedgerFault::Unreadable(unreadable), *node);
             return true;
         }
-        if let Some(withdrawal) = withdrawal(case, ledger.book, node).filter(|one| ledger.applies(one)) {
+        if let Some(withdrawal) =
+            withdrawal(case, ledger.book, node).filter(|one| ledger.applies(one))
+        {
             ledger.deny_once_confirmed(LedgerFault::of(withdrawal), node, findings);
             return true;
         }
@@ -82,7 +88,9 @@ pub(super) fn refuse(case: &Case, findings: &mut Findings) -> bool {
 /// The names whose records bear on the request. A revoked machine must not come back under another of its names.
 fn names_in<'a>(case: &Case<'a>) -> Vec<&'a str> {
     let mut names = Vec::from_iter(case.request.requesting_node());
-    let Some(wanted) = case.content.node_name() else { return names };
+    let Some(wanted) = case.content.node_name() else {
+        return names;
+    };
     if !names.contains(&wanted) {
         names.push(wanted);
     }
@@ -92,9 +100,15 @@ fn names_in<'a>(case: &Case<'a>) -> Vec<&'a str> {
     {
         let is_this_machines = |name: &&str| {
             let identity = ledger.book.get(name);
-            *name != wanted && identity.is_none_or(|identity| identity.may_be_of(&entry.machine.name))
+            *name != wanted
+                && identity.is_none_or(|identity| identity.may_be_of(&entry.machine.name))
         };
-        names.extend(entry.possible_node_names().map(|name| name.as_str()).filter(is_this_machines));
+        names.extend(
+            entry
+                .possible_node_names()
+                .map(|name| name.as_str())
+                .filter(is_this_machines),
+        );
     }
     names
 }
@@ -104,7 +118,11 @@ fn withdrawal(case: &Case, book: &Book, node: &str) -> Option<Withdrawal> {
     let request = case.request;
     if case.ask == Ask::Bootstrap {
         let key = request.body.applicant().map(|applicant| applicant.key);
-        return identity.objection_to_bootstrap(request.created_at.unwrap_or(case.now), key, case.now);
+        return identity.objection_to_bootstrap(
+            request.created_at.unwrap_or(case.now),
+            key,
+            case.now,
+        );
     }
     if let Some(revoked) = identity.revocation_of(request.credential(), case.now) {
         return Some(revoked);
@@ -119,17 +137,26 @@ fn withdrawal(case: &Case, book: &Book, node: &str) -> Option<Withdrawal> {
 /// Refuses the key of an earlier machine with the node's name, and says whether it has.
 pub(super) fn refuse_replaced(subject: &Subject, findings: &mut Findings) -> bool {
     let Subject { case, entry, .. } = subject;
-    let (Some(ledger), Some(node)) = (case.ledger, case.request.requesting_node()) else { return false };
+    let (Some(ledger), Some(node)) = (case.ledger, case.request.requesting_node()) else {
+        return false;
+    };
     if case.inventory.policy.ledger.is_none() {
         return false;
     }
-    let Some(identity) = ledger.book.get(node) else { return false };
+    let Some(identity) = ledger.book.get(node) else {
+        return false;
+    };
     let fleet = &case.inventory.fleet;
-    let Some(recorded) = identity.predecessor_behind(case.request.credential(), entry, fleet, case.now)
+    let Some(recorded) =
+        identity.predecessor_behind(case.request.credential(), entry, fleet, case.now)
     else {
         return false;
     };
-    match case.inventory.source_health().find(|(_, health)| !health.is_up()) {
+    match case
+        .inventory
+        .source_health()
+        .find(|(_, health)| !health.is_up())
+    {
         Some((source, health)) => findings.refuse(Outage::Source(&source.name, health), None),
         None => {
             let fault = LedgerFault::Replaced(recorded, entry.provider_id().unwrap_or_default());
@@ -142,9 +169,13 @@ pub(super) fn refuse_replaced(subject: &Subject, findings: &mut Findings) -> boo
 /// A certificate that could not be recorded is not issued.
 pub(super) fn check_room(subject: &Subject, findings: &mut Findings) {
     let case = subject.case;
-    let Some(ledger) = case.ledger.filter(|ledger| ledger.decided_at.is_none()) else { return };
+    let Some(ledger) = case.ledger.filter(|ledger| ledger.decided_at.is_none()) else {
+        return;
+    };
     if case.inventory.policy.ledger.is_some()
-        && !ledger.book.has_room_for(case.request, ledger.unsigned, case.now)
+        && !ledger
+            .book
+            .has_room_for(case.request, ledger.unsigned, case.now)
     {
         findings.refuse(LedgerFault::Full, subject.node_name);
     }
@@ -154,5 +185,8 @@ pub(super) fn check_room(subject: &Subject, findings: &mut Findings) {
 pub(super) fn rejoin_allowed_at(subject: &Subject) -> Option<Timestamp> {
     let book = subject.case.ledger?.book;
     let allowed_at = |name| Some(book.get(name)?.revocation_in_force(subject.case.now)?.at);
-    names_in(subject.case).into_iter().filter_map(allowed_at).max()
+    names_in(subject.case)
+        .into_iter()
+        .filter_map(allowed_at)
+        .max()
 }

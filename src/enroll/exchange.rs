@@ -72,13 +72,29 @@ pub async fn obtain(
     say: &dyn Fn(&str),
 ) -> Result<Issued, Failure> {
     let local = |error: rcgen::Error| Failure::Local(format!("cannot make a request: {error}"));
-    let (key, mut params) = (KeyPair::generate().map_err(local)?, CertificateParams::default());
+    let (key, mut params) = (
+        KeyPair::generate().map_err(local)?,
+        CertificateParams::default(),
+    );
     params.distinguished_name = DistinguishedName::new();
-    params.distinguished_name.push(DnType::OrganizationName, NODES_GROUP);
-    params.distinguished_name.push(DnType::CommonName, format!("{NODE_PREFIX}{node}"));
+    params
+        .distinguished_name
+        .push(DnType::OrganizationName, NODES_GROUP);
+    params
+        .distinguished_name
+        .push(DnType::CommonName, format!("{NODE_PREFIX}{node}"));
     let request = params.serialize_request(&key).map_err(local)?;
-    let (pem, digest) = (request.pem().map_err(local)?, Fingerprint::of(request.der()));
-    let exchange = Exchange { client, pem, digest, say, said: RefCell::default() };
+    let (pem, digest) = (
+        request.pem().map_err(local)?,
+        Fingerprint::of(request.der()),
+    );
+    let exchange = Exchange {
+        client,
+        pem,
+        digest,
+        say,
+        said: RefCell::default(),
+    };
 
     let (mut provers, mut running, mut worst) = (provers.iter(), FuturesUnordered::new(), None);
     loop {
@@ -101,21 +117,32 @@ impl Exchange<'_> {
             match (self.submit(prover, answer.take()).await?, prover) {
                 (Outcome::Issued(certificate, reason), _) => return Ok((certificate, reason)),
                 (Outcome::Challenged(name, challenge), Prover::Tpm { path, .. }) => {
-                    let secret = Tpm::open(path)
-                        .and_then(|mut tpm| tpm.activate(&challenge.credential, &Binder::of(self.digest)));
+                    let secret = Tpm::open(path).and_then(|mut tpm| {
+                        tpm.activate(&challenge.credential, &Binder::of(self.digest))
+                    });
                     answer = Some((name, secret.map_err(Failure::Local)?));
                 }
-                (Outcome::Challenged(..) | Outcome::Lapsed, _) => sleep(Duration::from_secs(1)).await,
+                (Outcome::Challenged(..) | Outcome::Lapsed, _) => {
+                    sleep(Duration::from_secs(1)).await
+                }
             }
         }
     }
 
-    async fn submit(&self, prover: &Prover, answer: Option<(String, Vec<u8>)>) -> Result<Outcome, Failure> {
+    async fn submit(
+        &self,
+        prover: &Prover,
+        answer: Option<(String, Vec<u8>)>,
+    ) -> Result<Outcome, Failure> {
         let unique = random().ok_or_else(|| Failure::Local("there is no randomness".into()))?;
         let name = format!("node-csr-{}", hex::encode(unique.split_at(12).0));
-        self.patiently(async || self.create(&name, prover, answer.clone()).await).await?;
+        self.patiently(async || self.create(&name, prover, answer.clone()).await)
+            .await?;
         for polls in 1.. {
-            let Some(csr) = self.patiently(async || cluster::decided(self.client, &name).await).await? else {
+            let Some(csr) = self
+                .patiently(async || cluster::decided(self.client, &name).await)
+                .await?
+            else {
                 break;
             };
             let approval = csr.status.condition("Approved");
@@ -125,14 +152,23 @@ impl Exchange<'_> {
             if let Some((challenge, _)) = csr.challenge().filter(|_| answer.is_none()) {
                 return Ok(Outcome::Challenged(name, challenge));
             }
-            if let Some(end) = csr.status.condition("Denied").or(csr.status.condition("Failed")) {
-                let why =
-                    printable(&clip(format!("{}: {}", end.reason, end.message), 2 * limits::MESSAGE_BYTES));
+            if let Some(end) = csr
+                .status
+                .condition("Denied")
+                .or(csr.status.condition("Failed"))
+            {
+                let why = printable(&clip(
+                    format!("{}: {}", end.reason, end.message),
+                    2 * limits::MESSAGE_BYTES,
+                ));
                 return match end.reason.as_str() {
                     reason if reason == Reason::RequestExpired.as_str() => Ok(Outcome::Lapsed),
-                    reason if reason == Ground::AttestationRequired.as_str() => Err(Failure::Unwanted(
-                        format!("{why} (this one tried {})", prover.key().method.as_str()),
-                    )),
+                    reason if reason == Ground::AttestationRequired.as_str() => {
+                        Err(Failure::Unwanted(format!(
+                            "{why} (this one tried {})",
+                            prover.key().method.as_str()
+                        )))
+                    }
                     _ => Err(Failure::Refused(why)),
                 };
             }
@@ -157,11 +193,17 @@ impl Exchange<'_> {
         answer: Option<(String, Vec<u8>)>,
     ) -> Result<(), CallError> {
         let proof = match prover {
-            Prover::Tpm { key_info, .. } => Proof::Tpm { key_info: key_info.clone(), answer },
+            Prover::Tpm { key_info, .. } => Proof::Tpm {
+                key_info: key_info.clone(),
+                answer,
+            },
             Prover::Ssh(key) => {
                 let time = Clock::of(self.client).await?.now().as_second();
                 let signature = key.sign(statement(Method::Ssh, self.digest, time).as_bytes());
-                Proof::Ssh { time, signature: signature.unwrap_or_default() }
+                Proof::Ssh {
+                    time,
+                    signature: signature.unwrap_or_default(),
+                }
             }
         };
         let csr = json!({
@@ -172,9 +214,12 @@ impl Exchange<'_> {
                 "usages": ["digital signature", "client auth"],
             },
         });
-        let request = kube::core::Request::new(CSRS).create(&Default::default(), csr.to_string().into());
+        let request =
+            kube::core::Request::new(CSRS).create(&Default::default(), csr.to_string().into());
         match bounded(async {
-            self.client.request::<IgnoredAny>(request.map_err(kube::Error::BuildRequest)?).await
+            self.client
+                .request::<IgnoredAny>(request.map_err(kube::Error::BuildRequest)?)
+                .await
         })
         .await
         {
@@ -185,7 +230,10 @@ impl Exchange<'_> {
     }
 
     /// Repeats a call for as long as the API server is away.
-    async fn patiently<T>(&self, call: impl AsyncFn() -> Result<T, CallError>) -> Result<T, Failure> {
+    async fn patiently<T>(
+        &self,
+        call: impl AsyncFn() -> Result<T, CallError>,
+    ) -> Result<T, Failure> {
         let (mut failures, mut refused_since) = (0, None);
         loop {
             let error = match call().await {
@@ -204,7 +252,11 @@ impl Exchange<'_> {
 
     fn say_once(&self, line: String) {
         // An error may have the time in it.
-        if self.said.borrow_mut().insert(line.replace(|c: char| c.is_ascii_digit(), "")) {
+        if self
+            .said
+            .borrow_mut()
+            .insert(line.replace(|c: char| c.is_ascii_digit(), ""))
+        {
             (self.say)(&line);
         }
     }

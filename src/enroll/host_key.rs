@@ -30,7 +30,9 @@ enum Private {
 impl HostKey {
     pub fn read(path: &Path) -> Result<Self, String> {
         let text = read_text(path, limits::TOKEN_BYTES).map_err(|error| error.line())?;
-        let key = parse_x509_pem(text.as_bytes()).ok().and_then(|(_, pem)| Self::parse(&pem.contents));
+        let key = parse_x509_pem(text.as_bytes())
+            .ok()
+            .and_then(|(_, pem)| Self::parse(&pem.contents));
         let why = "it is no private key in OpenSSH's format with no passphrase, or not Ed25519, ECDSA or RSA of 2,048 bits or \
                    more; `ssh-keygen -p` converts a format, and `ssh-keygen -A` makes the missing kinds";
         key.ok_or_else(|| cannot("use", path, why))
@@ -38,9 +40,14 @@ impl HostKey {
 
     pub(super) fn parse(bytes: &[u8]) -> Option<Self> {
         let mut file = Reader(bytes.strip_prefix(b"openssh-key-v1\0")?);
-        let (cipher, _kdf, _options, count) = (file.string()?, file.string()?, file.string()?, file.u32()?);
-        let (public, mut key) =
-            (file.string().filter(|_| cipher == b"none" && count == 1)?.into(), Reader(file.string()?));
+        let (cipher, _kdf, _options, count) =
+            (file.string()?, file.string()?, file.string()?, file.u32()?);
+        let (public, mut key) = (
+            file.string()
+                .filter(|_| cipher == b"none" && count == 1)?
+                .into(),
+            Reader(file.string()?),
+        );
         let (_check, kind) = (key.bytes(8)?, key.string()?);
         let private = match kind {
             b"ssh-ed25519" => {
@@ -49,7 +56,8 @@ impl HostKey {
             }
             b"ssh-rsa" => Private::Rsa(rsa(key)?),
             _ => {
-                let ((algorithm, width), _name, point) = (curve(kind)?, key.string()?, key.string()?);
+                let ((algorithm, width), _name, point) =
+                    (curve(kind)?, key.string()?, key.string()?);
                 let pair = EcdsaKeyPair::from_private_key_and_public_key(
                     algorithm,
                     &padded(key.number()?, width)?,
@@ -72,7 +80,13 @@ impl HostKey {
             }
             Private::Rsa(pair) => {
                 let mut signature = vec![0; pair.public_modulus_len()];
-                pair.sign(&RSA_PKCS1_SHA512, &SystemRandom::new(), data, &mut signature).ok()?;
+                pair.sign(
+                    &RSA_PKCS1_SHA512,
+                    &SystemRandom::new(),
+                    data,
+                    &mut signature,
+                )
+                .ok()?;
                 Some(strings(&[b"rsa-sha2-512", &signature]))
             }
         })
@@ -84,8 +98,9 @@ fn rsa(mut key: Reader) -> Option<RsaKeyPair> {
     let [n, e, d, inverse, p, q] = [(); 6].map(|()| key.number());
     let (d, p, q) = (d?, p?, q?);
     let reduced = |prime: &[u8]| {
-        (prime.len() > 1)
-            .then(|| (BigUint::from_bytes_be(d) % (BigUint::from_bytes_be(prime) - 1u8)).to_bytes_be())
+        (prime.len() > 1).then(|| {
+            (BigUint::from_bytes_be(d) % (BigUint::from_bytes_be(prime) - 1u8)).to_bytes_be()
+        })
     };
     let public_key = PublicKeyComponents { n: n?, e: e? };
     RsaKeyPair::from_components(&KeyPairComponents {

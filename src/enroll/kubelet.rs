@@ -31,7 +31,9 @@ impl KubeletFlags {
     }
 
     pub fn node_name(&self) -> Result<String, String> {
-        let name = self.last(NAME_FLAG).map_or_else(hostname, |name| Ok(name.to_lowercase()))?;
+        let name = self
+            .last(NAME_FLAG)
+            .map_or_else(hostname, |name| Ok(name.to_lowercase()))?;
         match is_node_name(&name) {
             true => Ok(name),
             false => Err(format!(

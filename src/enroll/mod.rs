@@ -11,15 +11,20 @@ use std::path::{Path, PathBuf};
 pub use exchange::{Failure, Issued, obtain};
 use host_key::HostKey;
 pub use kubelet::{KubeletFlags, hostname};
-pub use store::{check_writable, current_pair, has_certificate, write_certificate, write_kubeconfig};
+pub use store::{
+    check_writable, current_pair, has_certificate, write_certificate, write_kubeconfig,
+};
 use tpm::Tpm;
 
 use crate::model::{MachineKey, Method};
 use crate::text::printable;
 
 const TPM: &str = "/dev/tpmrm0";
-const HOST_KEYS: [&str; 3] =
-    ["/etc/ssh/ssh_host_ed25519_key", "/etc/ssh/ssh_host_ecdsa_key", "/etc/ssh/ssh_host_rsa_key"];
+const HOST_KEYS: [&str; 3] = [
+    "/etc/ssh/ssh_host_ed25519_key",
+    "/etc/ssh/ssh_host_ecdsa_key",
+    "/etc/ssh/ssh_host_rsa_key",
+];
 
 /// Where the machine's keys are.
 #[derive(clap::Args)]
@@ -42,21 +47,37 @@ impl Keys {
         method: Method,
     ) -> Option<&'a Path> {
         let looks = wanted.is_some() || (self.tpm.is_none() && self.host_key.is_none());
-        let found = || usual.iter().map(|path| Path::new(*path)).find(|path| looks && path.exists());
-        given.as_deref().or_else(found).filter(|_| wanted.is_none_or(|wanted| wanted == method))
+        let found = || {
+            usual
+                .iter()
+                .map(|path| Path::new(*path))
+                .find(|path| looks && path.exists())
+        };
+        given
+            .as_deref()
+            .or_else(found)
+            .filter(|_| wanted.is_none_or(|wanted| wanted == method))
     }
 
     /// Those of one `method` or of both, the TPM first. One that was only found, and does not work, is passed
     /// over with a warning if another does.
-    pub fn provers(&self, method: Option<Method>, warn: impl Fn(&str)) -> Result<Vec<Prover>, String> {
-        let tpm = self.find(&self.tpm, &[TPM], method, Method::Tpm).map(Prover::tpm);
+    pub fn provers(
+        &self,
+        method: Option<Method>,
+        warn: impl Fn(&str),
+    ) -> Result<Vec<Prover>, String> {
+        let tpm = self
+            .find(&self.tpm, &[TPM], method, Method::Tpm)
+            .map(Prover::tpm);
         let ssh = self
             .find(&self.host_key, &HOST_KEYS, method, Method::Ssh)
             .map(|path| HostKey::read(path).map(Prover::Ssh));
         let tried: Vec<_> = tpm.into_iter().chain(ssh).collect();
         if tried.is_empty() {
             return Err(match method {
-                Some(Method::Tpm) => format!("this machine has no TPM at {TPM}; name another with --tpm"),
+                Some(Method::Tpm) => {
+                    format!("this machine has no TPM at {TPM}; name another with --tpm")
+                }
                 Some(Method::Ssh) => {
                     "this machine has no host key in /etc/ssh; name one with --host-key".into()
                 }
@@ -65,10 +86,17 @@ impl Keys {
                 ),
             });
         }
-        let may_skip = tried.iter().any(Result::is_ok) && self.tpm.is_none() && self.host_key.is_none();
+        let may_skip =
+            tried.iter().any(Result::is_ok) && self.tpm.is_none() && self.host_key.is_none();
         tried
             .into_iter()
-            .filter(|it| it.as_ref().err().filter(|_| may_skip).map(|why| warn(why)).is_none())
+            .filter(|it| {
+                it.as_ref()
+                    .err()
+                    .filter(|_| may_skip)
+                    .map(|why| warn(why))
+                    .is_none()
+            })
             .collect()
     }
 }
@@ -92,7 +120,10 @@ impl Prover {
     }
 
     fn tpm(path: &Path) -> Result<Self, String> {
-        Ok(Self::Tpm { path: path.into(), key_info: Tpm::open(path)?.endorsement_key()?.key_info })
+        Ok(Self::Tpm {
+            path: path.into(),
+            key_info: Tpm::open(path)?.endorsement_key()?.key_info,
+        })
     }
 }
 
@@ -112,9 +143,17 @@ pub fn fuzz(bytes: &[u8]) {
         tpm::EndorsementKey::read(0, &mut Reader(bytes)),
         Challenge::new(bytes, &Binder(request)),
     );
-    _ = (Method::ALL.map(|method| method.read_keys(&text)), Challenge::read(&text), proof_noted_in(&text));
+    _ = (
+        Method::ALL.map(|method| method.read_keys(&text)),
+        Challenge::read(&text),
+        proof_noted_in(&text),
+    );
     assert!(!ssh::Signature::read(bytes).is_some_and(|signature| signature.signs(b"never signed")));
-    let attached = Attached { text: Some(text.into()), request, is_signed: Default::default() };
+    let attached = Attached {
+        text: Some(text.into()),
+        request,
+        is_signed: Default::default(),
+    };
     if let Ok(proof) = Proof::read(&attached) {
         let key = proof.key(&attached, jiff::Timestamp::UNIX_EPOCH);
         assert!(key.is_err() || proof.method() == Method::Tpm);

@@ -70,19 +70,29 @@ impl EndorsementKey {
         let (_cipher_and_scheme, size) = (public.bytes(8)?, public.u16()?);
         let key_info = match (kind, size) {
             (0x01, 2048) => {
-                let exponent = Some(public.u32()?).filter(|e| *e != 0).unwrap_or(65537).to_be_bytes();
-                PublicKeyComponents { n: public.sized()?, e: unpadded(&exponent) }
-                    .as_der()
-                    .ok()?
-                    .as_ref()
-                    .into()
+                let exponent = Some(public.u32()?)
+                    .filter(|e| *e != 0)
+                    .unwrap_or(65537)
+                    .to_be_bytes();
+                PublicKeyComponents {
+                    n: public.sized()?,
+                    e: unpadded(&exponent),
+                }
+                .as_der()
+                .ok()?
+                .as_ref()
+                .into()
             }
-            (0x23, 3 | 4) => public
-                .u16()
-                .and(if size == 3 { &P256 } else { &P384 }.key_info(public.sized()?, public.sized()?))?,
+            (0x23, 3 | 4) => public.u16().and(
+                if size == 3 { &P256 } else { &P384 }.key_info(public.sized()?, public.sized()?),
+            )?,
             _ => return None,
         };
-        Some(Self { key_info, handle, takes_password: attributes & USER_WITH_AUTH != 0 })
+        Some(Self {
+            key_info,
+            handle,
+            takes_password: attributes & USER_WITH_AUTH != 0,
+        })
     }
 }
 
@@ -92,16 +102,23 @@ impl Tpm {
             kind if kind.is_char_device() => File::options().read(true).write(true).open(path),
             kind if kind.is_socket() => {
                 let socket = UnixStream::connect(path)?;
-                socket.set_read_timeout(Some(Duration::from_secs(120))).map(|()| OwnedFd::from(socket).into())
+                socket
+                    .set_read_timeout(Some(Duration::from_secs(120)))
+                    .map(|()| OwnedFd::from(socket).into())
             }
             _ => Err(io::Error::other("it is neither a device nor a socket")),
         };
         let device = open().map_err(|error| cannot("open the TPM", path, error))?;
-        Ok(Self { path: path.into(), device, loaded: Vec::new() })
+        Ok(Self {
+            path: path.into(),
+            device,
+            loaded: Vec::new(),
+        })
     }
 
     pub fn endorsement_key(&mut self) -> Result<EndorsementKey, String> {
-        self.find_key().map_err(|fault| cannot("use the TPM", &self.path, fault))
+        self.find_key()
+            .map_err(|fault| cannot("use the TPM", &self.path, fault))
     }
 
     /// The secret in a challenge. The TPM gives it only if the challenge was made for this binder.
@@ -122,22 +139,47 @@ impl Tpm {
         }
         let template = sized(&[TEMPLATE, &sized(&[0; 256])].concat());
         // No secret before the template, and no outside data or PCRs after it.
-        let reply =
-            self.call(CREATE_PRIMARY, &[ENDORSEMENT], &[PASSWORD], &[&sized(&[0; 4]), &template, &[0; 6]])?;
+        let reply = self.call(
+            CREATE_PRIMARY,
+            &[ENDORSEMENT],
+            &[PASSWORD],
+            &[&sized(&[0; 4]), &template, &[0; 6]],
+        )?;
         let (handle, mut reply) = (self.keep(&reply)?, Reader(&reply));
-        reply.bytes(8).and_then(|_| EndorsementKey::read(handle, &mut reply)).ok_or(Fault::Malformed)
+        reply
+            .bytes(8)
+            .and_then(|_| EndorsementKey::read(handle, &mut reply))
+            .ok_or(Fault::Malformed)
     }
 
     fn open_credential(&mut self, credential: &[u8], binder: &Binder) -> Result<Vec<u8>, Fault> {
         let key = self.find_key()?;
-        let object = [&sized(&binder.sensitive())[..], &sized(&binder.public()), &NULL.to_be_bytes()];
+        let object = [
+            &sized(&binder.sensitive())[..],
+            &sized(&binder.public()),
+            &NULL.to_be_bytes(),
+        ];
         let reply = self.call(LOAD_EXTERNAL, &[], &[], &object)?;
-        let (binder, session) =
-            (self.keep(&reply)?, if key.takes_password { PASSWORD } else { self.endorsement_session()? });
-        let reply =
-            self.call(ACTIVATE_CREDENTIAL, &[binder, key.handle], &[PASSWORD, session], &[credential])?;
+        let (binder, session) = (
+            self.keep(&reply)?,
+            if key.takes_password {
+                PASSWORD
+            } else {
+                self.endorsement_session()?
+            },
+        );
+        let reply = self.call(
+            ACTIVATE_CREDENTIAL,
+            &[binder, key.handle],
+            &[PASSWORD, session],
+            &[credential],
+        )?;
         let mut reply = Reader(&reply);
-        Ok(reply.u32().and(reply.sized()).ok_or(Fault::Malformed)?.into())
+        Ok(reply
+            .u32()
+            .and(reply.sized())
+            .ok_or(Fault::Malformed)?
+            .into())
     }
 
     fn endorsement_session(&mut self) -> Result<u32, Fault> {
@@ -146,7 +188,13 @@ impl Tpm {
         let reply = self.call(START_AUTH_SESSION, &[NULL, NULL], &[], &parameters)?;
         let session = self.keep(&reply)?;
         // No nonce, hash, reference or expiry.
-        self.call(POLICY_SECRET, &[ENDORSEMENT, session], &[PASSWORD], &[&[0; 10]]).map(|_| session)
+        self.call(
+            POLICY_SECRET,
+            &[ENDORSEMENT, session],
+            &[PASSWORD],
+            &[&[0; 10]],
+        )
+        .map(|_| session)
     }
 
     /// The handle that a reply starts with, which is flushed at the end.
@@ -164,18 +212,26 @@ impl Tpm {
         sessions: &[u32],
         parameters: &[&[u8]],
     ) -> Result<Vec<u8>, Fault> {
-        let mut body: Vec<u8> = [code].iter().chain(handles).flat_map(|word| word.to_be_bytes()).collect();
+        let mut body: Vec<u8> = [code]
+            .iter()
+            .chain(handles)
+            .flat_map(|word| word.to_be_bytes())
+            .collect();
         if !sessions.is_empty() {
             body.extend((9 * sessions.len() as u32).to_be_bytes());
             // No nonce, `continueSession`, and an empty password.
             body.extend(
-                sessions.iter().flat_map(|session| session.to_be_bytes().into_iter().chain([0, 0, 1, 0, 0])),
+                sessions
+                    .iter()
+                    .flat_map(|session| session.to_be_bytes().into_iter().chain([0, 0, 1, 0, 0])),
             );
         }
         body.extend(parameters.concat());
         let tag = [0x80, if sessions.is_empty() { 1 } else { 2 }];
-        let (command, mut tries) =
-            ([&tag[..], &(6 + body.len() as u32).to_be_bytes(), &body].concat(), 0..50);
+        let (command, mut tries) = (
+            [&tag[..], &(6 + body.len() as u32).to_be_bytes(), &body].concat(),
+            0..50,
+        );
         loop {
             match self.transmit(&command)? {
                 (0, reply) => return Ok(reply),
@@ -201,7 +257,8 @@ impl Tpm {
                     .ok_or(Fault::Malformed)?,
             );
             let mut header = Reader(&reply);
-            if let (Some(_tag), Some(size), Some(result)) = (header.u16(), header.u32(), header.u32())
+            if let (Some(_tag), Some(size), Some(result)) =
+                (header.u16(), header.u32(), header.u32())
                 && size as usize <= reply.len()
             {
                 return Ok((result, header.0.into()));

@@ -79,9 +79,15 @@ impl Currency {
     /// Notices a pause that has just ended, whichever task is the first to run. Gives the end of the last one.
     pub fn resumed(&self) -> Instant {
         let (now, wall) = (Instant::now(), SystemTime::now());
-        let (last, last_wall) =
-            std::mem::replace(&mut *self.pulse.lock().unwrap_or_else(PoisonError::into_inner), (now, wall));
-        if now - last > PAUSE || wall.duration_since(last_wall).unwrap_or_else(|back| back.duration()) > PAUSE
+        let (last, last_wall) = std::mem::replace(
+            &mut *self.pulse.lock().unwrap_or_else(PoisonError::into_inner),
+            (now, wall),
+        );
+        if now - last > PAUSE
+            || wall
+                .duration_since(last_wall)
+                .unwrap_or_else(|back| back.duration())
+                > PAUSE
         {
             self.resumed.send_replace(now);
             self.demand.send_replace(now);
@@ -94,11 +100,16 @@ impl Currency {
     pub fn is_settled(&self) -> bool {
         let (resumed, marks) = (self.resumed(), *self.marks.borrow());
         marks.clock >= Some(resumed)
-            && [marks.sources_due, marks.nodes, marks.api].into_iter().flatten().all(|at| at >= resumed)
+            && [marks.sources_due, marks.nodes, marks.api]
+                .into_iter()
+                .flatten()
+                .all(|at| at >= resumed)
     }
 
     /// When the answer of what has just failed stopped being current: now, unless a pause hid the failure.
     pub fn stale_since(&self, as_of: Option<Instant>) -> Instant {
-        as_of.filter(|at| *at < self.resumed()).unwrap_or_else(Instant::now)
+        as_of
+            .filter(|at| *at < self.resumed())
+            .unwrap_or_else(Instant::now)
     }
 }

@@ -32,7 +32,11 @@ struct Inner {
 impl Resolver {
     pub fn new(settings: &DnsSettings) -> Self {
         let turns = Semaphore::new(CONCURRENT_LOOKUPS);
-        Self(Arc::new(Inner { settings: settings.clone(), hickory: OnceLock::new(), turns }))
+        Self(Arc::new(Inner {
+            settings: settings.clone(),
+            hickory: OnceLock::new(),
+            turns,
+        }))
     }
 
     pub fn settings(&self) -> &DnsSettings {
@@ -45,22 +49,32 @@ impl Resolver {
             let _turn = self.0.turns.acquire().await;
             let deadline = self.0.settings.timeout;
             let answer = tokio::time::timeout(deadline.0, self.ask(&lookup)).await;
-            (lookup, answer.unwrap_or_else(|_| Err(format!("no answer in {deadline}"))))
+            (
+                lookup,
+                answer.unwrap_or_else(|_| Err(format!("no answer in {deadline}"))),
+            )
         });
         futures::future::join_all(each).await.into_iter().collect()
     }
 
     async fn ask(&self, lookup: &Lookup) -> Result<Vec<std::net::IpAddr>, String> {
         let name = Name::from_ascii(format!("{}.", lookup.name)).map_err(|error| causes(&error))?;
-        let kind = if lookup.ipv6 { RecordType::AAAA } else { RecordType::A };
+        let kind = if lookup.ipv6 {
+            RecordType::AAAA
+        } else {
+            RecordType::A
+        };
         match self.hickory()?.lookup(name.clone(), kind).await {
             Ok(found) => Ok(own_addresses(name, found.answers())),
             Err(NetError::Dns(DnsError::NoRecordsFound(none))) => match none.response_code {
-                ResponseCode::NoError if none.ns.is_some() && none.soa.is_none() => {
-                    Err("the server only refers to others; name a recursive one in dns.servers".into())
-                }
+                ResponseCode::NoError if none.ns.is_some() && none.soa.is_none() => Err(
+                    "the server only refers to others; name a recursive one in dns.servers".into(),
+                ),
                 ResponseCode::NoError | ResponseCode::NXDomain => Ok(Vec::new()),
-                code => Err(format!("the server answered with the unknown code {}", u16::from(code))),
+                code => Err(format!(
+                    "the server answered with the unknown code {}",
+                    u16::from(code)
+                )),
             },
             Err(error) => Err(causes(&error)),
         }
@@ -71,11 +85,11 @@ impl Resolver {
             return Ok(ready);
         }
         let mut builder = match self.0.settings.servers.as_slice() {
-            [] => {
-                Hickory::builder_tokio().map_err(|error| format!("no system resolver: {}", causes(&error)))?
-            }
+            [] => Hickory::builder_tokio()
+                .map_err(|error| format!("no system resolver: {}", causes(&error)))?,
             servers => {
-                let config = ResolverConfig::from_name_servers(servers.iter().map(name_server).collect());
+                let config =
+                    ResolverConfig::from_name_servers(servers.iter().map(name_server).collect());
                 Hickory::builder_with_config(config, TokioRuntimeProvider::default())
             }
         };
@@ -99,7 +113,9 @@ fn own_addresses(name: Name, records: &[Record]) -> Vec<std::net::IpAddr> {
             _ => None,
         })
     };
-    let chain: Vec<_> = std::iter::successors(Some(name), alias).take(LONGEST_CHAIN).collect();
+    let chain: Vec<_> = std::iter::successors(Some(name), alias)
+        .take(LONGEST_CHAIN)
+        .collect();
     records
         .iter()
         .filter(|record| chain.contains(&record.name))
@@ -109,6 +125,9 @@ fn own_addresses(name: Name, records: &[Record]) -> Vec<std::net::IpAddr> {
 
 fn name_server(server: &DnsServer) -> NameServerConfig {
     let mut config = NameServerConfig::udp_and_tcp(server.0.ip());
-    config.connections.iter_mut().for_each(|connection| connection.port = server.0.port());
+    config
+        .connections
+        .iter_mut()
+        .for_each(|connection| connection.port = server.0.port());
     config
 }

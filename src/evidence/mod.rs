@@ -34,7 +34,10 @@ pub(crate) struct Driver {
 
 impl Driver {
     pub fn live(client: Client, currency: Arc<Currency>) -> Self {
-        Self { resolver: None, live: Some((client, currency)) }
+        Self {
+            resolver: None,
+            live: Some((client, currency)),
+        }
     }
 
     /// An answer or an error for every question but those of currency.
@@ -43,8 +46,14 @@ impl Driver {
         policy: &Policy,
         questions: BTreeSet<Question>,
     ) -> impl Future<Output = Answers> + use<> {
-        let resolver = self.resolver.take().filter(|resolver| *resolver.settings() == policy.dns);
-        let resolver = self.resolver.insert(resolver.unwrap_or_else(|| Resolver::new(&policy.dns))).clone();
+        let resolver = self
+            .resolver
+            .take()
+            .filter(|resolver| *resolver.settings() == policy.dns);
+        let resolver = self
+            .resolver
+            .insert(resolver.unwrap_or_else(|| Resolver::new(&policy.dns)))
+            .clone();
         let (mut lookups, mut nodes, mut challenges) = (Vec::new(), Vec::new(), Vec::new());
         for question in questions {
             match (question, &self.live) {
@@ -54,15 +63,23 @@ impl Driver {
                     challenges.push(challenge(live.as_ref().map(|it| it.0.clone()), name))
                 }
                 (Question::Current, Some((_, currency))) => currency.demand(),
-                (Question::Ledger, Some((_, currency))) => _ = currency.ledger.send_replace(Instant::now()),
+                (Question::Ledger, Some((_, currency))) => {
+                    _ = currency.ledger.send_replace(Instant::now())
+                }
                 (Question::Node(_) | Question::Current | Question::Ledger, None) => {}
             }
         }
         async move {
-            let nodes = futures::stream::iter(nodes).buffer_unordered(NODE_CALLS).collect();
+            let nodes = futures::stream::iter(nodes)
+                .buffer_unordered(NODE_CALLS)
+                .collect();
             let (dns, nodes, challenges) =
                 tokio::join!(resolver.answer(lookups), nodes, join_all(challenges));
-            Answers { dns, nodes, challenges: challenges.into_iter().collect() }
+            Answers {
+                dns,
+                nodes,
+                challenges: challenges.into_iter().collect(),
+            }
         }
     }
 }
@@ -73,8 +90,13 @@ async fn node(client: Client, name: HostName) -> (HostName, Result<Option<Node>,
 }
 
 /// A command has read every challenge that there is.
-async fn challenge(client: Option<Client>, name: String) -> (String, Result<Option<Decided>, String>) {
-    let Some(client) = client else { return (name, Ok(None)) };
+async fn challenge(
+    client: Option<Client>,
+    name: String,
+) -> (String, Result<Option<Decided>, String>) {
+    let Some(client) = client else {
+        return (name, Ok(None));
+    };
     let answer = cluster::decided(&client, &name).await;
     (name, answer.map_err(|error| error.message))
 }
@@ -87,7 +109,9 @@ pub(crate) async fn decide_all(
 ) -> Vec<Decision> {
     let mut driver = Driver::default();
     loop {
-        let judged = requests.iter().map(|request| judge(request, facts, &answers));
+        let judged = requests
+            .iter()
+            .map(|request| judge(request, facts, &answers));
         let (decisions, questions): (Vec<_>, Vec<_>) =
             judged.map(|one| (one.decision, one.questions)).unzip();
         let questions: BTreeSet<_> = questions.into_iter().flatten().collect();

@@ -32,19 +32,42 @@ impl Inventory {
     pub(crate) fn file_records(&self) -> Vec<FileRecord<'_>> {
         let (specs, fleet) = (&self.policy.sources, &self.fleet);
         let may_change = specs.iter().any(|source| !source.nature.in_file);
-        let mut records =
-            BTreeMap::from_iter(fleet.strays.iter().filter(|_| self.may_grow()).map(|r| (r, true)));
+        let mut records = BTreeMap::from_iter(
+            fleet
+                .strays
+                .iter()
+                .filter(|_| self.may_grow())
+                .map(|r| (r, true)),
+        );
         for entry in fleet.entries() {
-            let is_idle = may_change && entry.node_names.is_empty() && entry.linked_names.is_empty();
+            let is_idle =
+                may_change && entry.node_names.is_empty() && entry.linked_names.is_empty();
             records.extend(
-                entry.records.listed().chain(&entry.records.enriching).map(|record| (record, is_idle)),
+                entry
+                    .records
+                    .listed()
+                    .chain(&entry.records.enriching)
+                    .map(|record| (record, is_idle)),
             );
-            records.extend(entry.records.disputed.iter().map(|record| (record, self.may_grow())));
+            records.extend(
+                entry
+                    .records
+                    .disputed
+                    .iter()
+                    .map(|record| (record, self.may_grow())),
+            );
         }
-        records.retain(|record, _| specs.get(record.source).is_some_and(|source| source.nature.in_file));
+        records.retain(|record, _| {
+            specs
+                .get(record.source)
+                .is_some_and(|source| source.nature.in_file)
+        });
 
         let keys = |Record { machine, .. }: &Record| {
-            let id = machine.provider_id.as_deref().map(|id| fleet.ids.normal(id).into_owned());
+            let id = machine
+                .provider_id
+                .as_deref()
+                .map(|id| fleet.ids.normal(id).into_owned());
             (machine.name.trim_end_matches('.').to_ascii_lowercase(), id)
         };
         let mut counts = HashMap::<_, usize>::new();
@@ -56,15 +79,26 @@ impl Inventory {
         }
         let all = records.into_iter().map(|(record, is_ahead)| {
             let (name, id) = keys(record);
-            let has_rival =
-                id.iter().chain([&name]).any(|key| counts.get(&(record.source, key.clone())) > Some(&1));
-            FileRecord { machine: &record.machine, name, provider_id: id, is_ahead, has_rival }
+            let has_rival = id
+                .iter()
+                .chain([&name])
+                .any(|key| counts.get(&(record.source, key.clone())) > Some(&1));
+            FileRecord {
+                machine: &record.machine,
+                name,
+                provider_id: id,
+                is_ahead,
+                has_rival,
+            }
         });
         all.collect()
     }
 
     fn may_grow(&self) -> bool {
-        self.policy.sources.iter().any(|source| !source.enriches && !source.nature.in_file)
+        self.policy
+            .sources
+            .iter()
+            .any(|source| !source.enriches && !source.nature.in_file)
     }
 
     /// What would be wrong once the machines of these records have come, and the records for which none can.
@@ -86,13 +120,26 @@ impl Inventory {
             for value in names.chain(machine.keys().iter().map(|key| format!("key {key}"))) {
                 holders.entry(value).or_default().push(record);
             }
-            let is_shared = |address: &_| self.policy.rules.iter().any(|rule| rule.serving.shares(*address));
-            let addresses = machine.addresses.iter().copied().filter(|address| !is_shared(address));
+            let is_shared = |address: &_| {
+                self.policy
+                    .rules
+                    .iter()
+                    .any(|rule| rule.serving.shares(*address))
+            };
+            let addresses = machine
+                .addresses
+                .iter()
+                .copied()
+                .filter(|address| !is_shared(address));
             for address in addresses.chain(machine.networks.iter().map(Network::first)) {
-                let around =
-                    lengths.iter().filter_map(|length| owners.get(&Network::around(address, *length)?));
+                let around = lengths
+                    .iter()
+                    .filter_map(|length| owners.get(&Network::around(address, *length)?));
                 let around = around.flat_map(|all| all.iter().copied().take(2));
-                holders.entry(format!("address {address}")).or_default().extend(around.chain([record]));
+                holders
+                    .entry(format!("address {address}"))
+                    .or_default()
+                    .extend(around.chain([record]));
             }
         }
         let mut doubts = Vec::from_iter(holders.into_iter().filter_map(|(value, all)| {
@@ -104,17 +151,29 @@ impl Inventory {
             ))
         }));
 
-        let rivals = records.iter().filter(|record| record.is_ahead && record.has_rival);
+        let rivals = records
+            .iter()
+            .filter(|record| record.is_ahead && record.has_rival);
         let idle = self.fleet.strays.iter().filter(|record| {
             !self.may_grow()
-                && self.policy.sources.get(record.source).is_some_and(|source| source.nature.in_file)
+                && self
+                    .policy
+                    .sources
+                    .get(record.source)
+                    .is_some_and(|source| source.nature.in_file)
         });
         for (names, doubt) in [
             (
-                quoted(BTreeSet::from_iter(rivals.map(|record| &record.machine.name)), "and"),
+                quoted(
+                    BTreeSet::from_iter(rivals.map(|record| &record.machine.name)),
+                    "and",
+                ),
                 "a file has the name or providerID twice of",
             ),
-            (quoted(idle.map(|record| &record.machine.name), "or"), "no machine fits the enrich record"),
+            (
+                quoted(idle.map(|record| &record.machine.name), "or"),
+                "no machine fits the enrich record",
+            ),
         ] {
             doubts.extend((!names.is_empty()).then(|| format!("{doubt} {names}")));
         }

@@ -20,13 +20,27 @@ impl Fleet {
         let ids = ProviderIds::new(snapshots.iter().flat_map(|snapshot| &snapshot.aliases));
         let mut groups = merge::group(policy, snapshots, &ids);
         let unmatched = enrich::enrich(policy, snapshots, &ids, &mut groups);
-        groups.extend(unmatched.iter().filter(|record| record.skipped).cloned().map(Records::alone));
-        let mut entries: Vec<_> =
-            groups.into_iter().map(|records| Entry::assemble(policy, records, None)).collect();
+        groups.extend(
+            unmatched
+                .iter()
+                .filter(|record| record.skipped)
+                .cloned()
+                .map(Records::alone),
+        );
+        let mut entries: Vec<_> = groups
+            .into_iter()
+            .map(|records| Entry::assemble(policy, records, None))
+            .collect();
         let mut shares = expand_fleet(policy, &mut entries);
 
-        let sources =
-            || policy.sources.iter().zip(snapshots).enumerate().filter(|(_, (s, _))| s.is_self_reported());
+        let sources = || {
+            policy
+                .sources
+                .iter()
+                .zip(snapshots)
+                .enumerate()
+                .filter(|(_, (s, _))| s.is_self_reported())
+        };
         let enriching = sources().filter(|(_, (source, _))| source.enriches);
         let reports = Reports::new(enriching.flat_map(|(_, (_, s))| &s.machines), &entries);
         if !reports.is_empty() {
@@ -41,7 +55,15 @@ impl Fleet {
         let mut fleet = Self::empty(policy, ids, unmatched);
         let mut bystanders: BTreeMap<_, _> = sources()
             .flat_map(|(index, (_, snapshot))| Record::all(index, snapshot))
-            .map(|record| (record.machine.name.clone(), Record { skipped: true, ..record }))
+            .map(|record| {
+                (
+                    record.machine.name.clone(),
+                    Record {
+                        skipped: true,
+                        ..record
+                    },
+                )
+            })
             .collect();
         entries.sort_by_key(|entry| (!entry.is_skipped(), entry.self_reported));
         fleet.entries.reserve_exact(entries.len());
@@ -50,29 +72,44 @@ impl Fleet {
                 continue;
             }
             // What a doubt takes from a machine must not become free for the others.
-            let mut doubts =
-                Vec::from_iter((!entry.records.disputed.is_empty()).then(|| entry.with_disputed(policy)));
-            let unattached = if entry.reported.is_none() { reports.fitting(&entry) } else { Vec::new() };
+            let mut doubts = Vec::from_iter(
+                (!entry.records.disputed.is_empty()).then(|| entry.with_disputed(policy)),
+            );
+            let unattached = if entry.reported.is_none() {
+                reports.fitting(&entry)
+            } else {
+                Vec::new()
+            };
             doubts.extend(
-                unattached.into_iter().map(|node| Entry::assemble(policy, entry.records.clone(), Some(node))),
+                unattached
+                    .into_iter()
+                    .map(|node| Entry::assemble(policy, entry.records.clone(), Some(node))),
             );
             // The reports in doubt have no share of their own.
             let [for_node_names, for_dns_names, _] = shares;
-            doubts
-                .iter_mut()
-                .for_each(|doubt| doubt.expand([for_node_names, for_dns_names, ASSURED_EXPANSIONS]));
+            doubts.iter_mut().for_each(|doubt| {
+                doubt.expand([for_node_names, for_dns_names, ASSURED_EXPANSIONS])
+            });
             // With too many names to go through, it could not be known whether it has a Node already.
-            entry.overflow = entry.overflow.or(doubts.iter().find_map(|doubt| doubt.overflow));
+            entry.overflow = entry
+                .overflow
+                .or(doubts.iter().find_map(|doubt| doubt.overflow));
             fleet.claim(&entry, !entry.is_skipped() && entry.overflow.is_none());
             for doubt in doubts {
                 fleet.claim(&doubt, false);
                 let more = Vec::from_iter(
-                    doubt.indexed_node_names().filter(|name| !entry.node_names.contains(name)).cloned(),
+                    doubt
+                        .indexed_node_names()
+                        .filter(|name| !entry.node_names.contains(name))
+                        .cloned(),
                 );
                 entry.disputed_names.extend(more);
                 entry.disputed_rests.extend(doubt.rests);
             }
-            entry.reported.iter().for_each(|node| _ = bystanders.remove(&node.name));
+            entry
+                .reported
+                .iter()
+                .for_each(|node| _ = bystanders.remove(&node.name));
             fleet.push(entry);
         }
         for record in bystanders.into_values() {
@@ -103,28 +140,59 @@ impl Fleet {
         let claim = |word| Claim { word, entry: index };
         let own = claim(entry.word(Standing::Own));
         self.rests.add(entry, index);
-        let node_names = if answers_to_names { &mut self.node_names } else { &mut self.other_names };
-        entry.node_names.iter().for_each(|name| node_names.add(name.clone(), own));
-        let linked_names = if answers_to_names { &mut self.linked_names } else { &mut self.other_names };
-        let only_linked = entry.linked_names.iter().filter(|name| !entry.node_names.contains(name));
+        let node_names = if answers_to_names {
+            &mut self.node_names
+        } else {
+            &mut self.other_names
+        };
+        entry
+            .node_names
+            .iter()
+            .for_each(|name| node_names.add(name.clone(), own));
+        let linked_names = if answers_to_names {
+            &mut self.linked_names
+        } else {
+            &mut self.other_names
+        };
+        let only_linked = entry
+            .linked_names
+            .iter()
+            .filter(|name| !entry.node_names.contains(name));
         only_linked.for_each(|name| linked_names.add(name.clone(), own));
         if !(entry.self_reported && entry.is_skipped()) {
-            let others = entry.machine.own_names().filter(|name| !entry.node_names.contains(name));
+            let others = entry
+                .machine
+                .own_names()
+                .filter(|name| !entry.node_names.contains(name));
             others.for_each(|name| self.other_names.add(name, own));
         }
 
-        for (name, standing) in entry.dns_names().filter(|(_, standing)| *standing != Standing::Common) {
-            self.dns_names.add(name.clone(), claim(entry.word(standing)));
-            let first = first_label(name.as_str()).filter(|first| entry.indexed_standing(first).is_none());
+        for (name, standing) in entry
+            .dns_names()
+            .filter(|(_, standing)| *standing != Standing::Common)
+        {
+            self.dns_names
+                .add(name.clone(), claim(entry.word(standing)));
+            let first =
+                first_label(name.as_str()).filter(|first| entry.indexed_standing(first).is_none());
             if first.is_some() && !entry.self_reported {
-                self.first_labels.entry(FirstLabel(name.clone())).or_insert(index);
+                self.first_labels
+                    .entry(FirstLabel(name.clone()))
+                    .or_insert(index);
             }
         }
-        entry.machine.addresses.iter().for_each(|address| self.addresses.add(*address, own));
+        entry
+            .machine
+            .addresses
+            .iter()
+            .for_each(|address| self.addresses.add(*address, own));
         for address in entry.reported.iter().flat_map(|node| &node.addresses) {
-            self.addresses.add(*address, claim(entry.word(Standing::Reported)));
+            self.addresses
+                .add(*address, claim(entry.word(Standing::Reported)));
         }
-        entry.possible_keys().for_each(|key| self.keys.add(key, own));
+        entry
+            .possible_keys()
+            .for_each(|key| self.keys.add(key, own));
         for network in &entry.machine.networks {
             self.networks.add(*network, own);
             self.network_lengths.insert(network.length());
@@ -132,10 +200,15 @@ impl Fleet {
     }
 
     fn push(&mut self, entry: Entry) {
-        if let Some(node) =
-            entry.machine.node_ref.as_deref().filter(|node| entry.indexed_standing(node).is_none())
+        if let Some(node) = entry
+            .machine
+            .node_ref
+            .as_deref()
+            .filter(|node| entry.indexed_standing(node).is_none())
         {
-            self.node_refs.entry(node.into()).or_insert(self.entries.len());
+            self.node_refs
+                .entry(node.into())
+                .or_insert(self.entries.len());
         }
         self.entries.push(entry);
     }

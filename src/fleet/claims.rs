@@ -51,8 +51,17 @@ impl Entry {
     /// The best word on which it has an address.
     pub(super) fn address_word(&self, address: IpAddr) -> Option<Word> {
         let standing = self.address_standing(address);
-        let extra = self.rule.as_ref().filter(|rule| rule.serving.extends_to(address));
-        let extra = extra.map(|_| if self.self_reported { Word::ExtraForNode } else { Word::Extra });
+        let extra = self
+            .rule
+            .as_ref()
+            .filter(|rule| rule.serving.extends_to(address));
+        let extra = extra.map(|_| {
+            if self.self_reported {
+                Word::ExtraForNode
+            } else {
+                Word::Extra
+            }
+        });
         let words = [
             standing.map(|standing| self.word(standing)),
             self.shares(address).then_some(Word::Shared),
@@ -65,7 +74,10 @@ impl Entry {
     pub(super) fn shares(&self, address: IpAddr) -> bool {
         !self.is_doubled()
             && !self.is_skipped()
-            && self.rule.as_ref().is_some_and(|rule| rule.serving.shares(address))
+            && self
+                .rule
+                .as_ref()
+                .is_some_and(|rule| rule.serving.shares(address))
     }
 }
 
@@ -79,7 +91,10 @@ pub(super) struct Claim {
 #[derive(Debug)]
 enum Held {
     Once(Claim),
-    #[expect(clippy::box_collection, reason = "a Vec would widen every slot of the table")]
+    #[expect(
+        clippy::box_collection,
+        reason = "a Vec would widen every slot of the table"
+    )]
     Often(Box<Vec<Claim>>),
 }
 
@@ -114,16 +129,23 @@ impl<K: Eq + Hash> Claims<K> {
             claims.sort_unstable();
             let mut alike: HashMap<_, usize> = HashMap::new();
             claims.retain(|claim| {
-                let sure =
-                    entries.get(claim.entry).filter(|entry| !entry.is_doubled() && !entry.is_skipped());
+                let sure = entries
+                    .get(claim.entry)
+                    .filter(|entry| !entry.is_doubled() && !entry.is_skipped());
                 let rule = sure.and_then(|entry| entry.rule.as_ref().map(Arc::as_ptr));
-                *alike.entry((claim.word, rule)).and_modify(|count| *count += 1).or_insert(1) <= 2
+                *alike
+                    .entry((claim.word, rule))
+                    .and_modify(|count| *count += 1)
+                    .or_insert(1)
+                    <= 2
             });
         }
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&K, &Claim)> {
-        self.0.keys().flat_map(|key| self.on(key).iter().map(move |claim| (key, claim)))
+        self.0
+            .keys()
+            .flat_map(|key| self.on(key).iter().map(move |claim| (key, claim)))
     }
 
     pub fn on<Q: Eq + Hash + ?Sized>(&self, key: &Q) -> &[Claim]

@@ -24,9 +24,13 @@ pub(crate) enum Contested {
 
 impl Conflict<'_> {
     pub fn describe(&self, inventory: &Inventory) -> String {
-        let [first, second] = self
-            .machines
-            .map(|entry| format!("{} (source {})", Quoted(&entry.machine.name), inventory.source_of(entry)));
+        let [first, second] = self.machines.map(|entry| {
+            format!(
+                "{} (source {})",
+                Quoted(&entry.machine.name),
+                inventory.source_of(entry)
+            )
+        });
         format!("{} is claimed by machines {first} and {second}", self.value)
     }
 }
@@ -34,7 +38,10 @@ impl Conflict<'_> {
 impl Fleet {
     /// Each contested value once. A claim that yields to a better one is no conflict.
     pub fn conflicts(&self) -> Vec<Conflict<'_>> {
-        self.contested().into_iter().map(|(conflict, _)| conflict).collect()
+        self.contested()
+            .into_iter()
+            .map(|(conflict, _)| conflict)
+            .collect()
     }
 
     /// The same, each with what its value is.
@@ -42,7 +49,9 @@ impl Fleet {
         let mut found = BTreeMap::new();
         let mut doubled = HashMap::new();
         for entry in self.entries.iter().filter(|entry| entry.is_doubled()) {
-            let id = self.ids.normal(entry.machine.provider_id.as_deref().unwrap_or_default());
+            let id = self
+                .ids
+                .normal(entry.machine.provider_id.as_deref().unwrap_or_default());
             if let Some(earlier) = doubled.insert(id.clone(), entry) {
                 found
                     .entry((format!("providerID {}", Quoted(id)), Contested::ProviderId))
@@ -54,7 +63,9 @@ impl Fleet {
             // Matching every name against the templates that a limit cut off would take too long.
             let is_shared = |name: &HostName| self.is_also_anothers(entry, name.as_str());
             for name in entry.node_names.iter().filter(|name| is_shared(name)) {
-                if let Resolution::Ambiguous(first, second) = self.resolve(name.as_str(), Purpose::Serving) {
+                if let Resolution::Ambiguous(first, second) =
+                    self.resolve(name.as_str(), Purpose::Serving)
+                {
                     found.entry(name_key(name)).or_insert([first, second]);
                 }
             }
@@ -66,18 +77,35 @@ impl Fleet {
                     found.entry(name_key(name)).or_insert([entry, rival]);
                 }
             }
-            for (key, rival) in entry.keys().filter_map(|key| Some((key, self.key_rival(entry, key)?))) {
-                found.entry((format!("key {key}"), Contested::Key)).or_insert([entry, rival]);
+            for (key, rival) in entry
+                .keys()
+                .filter_map(|key| Some((key, self.key_rival(entry, key)?)))
+            {
+                found
+                    .entry((format!("key {key}"), Contested::Key))
+                    .or_insert([entry, rival]);
             }
             let reported = entry.reported.iter().flat_map(|node| &node.addresses);
             let networks = entry.machine.networks.iter().map(|network| network.first());
-            for address in entry.machine.addresses.iter().chain(reported).copied().chain(networks) {
+            for address in entry
+                .machine
+                .addresses
+                .iter()
+                .chain(reported)
+                .copied()
+                .chain(networks)
+            {
                 let blocks = |rival: &&Entry| self.address_rival(rival, address).is_some();
                 if let Some(rival) = self.address_rival(entry, address).filter(blocks) {
-                    found.entry((format!("address {address}"), Contested::Address)).or_insert([entry, rival]);
+                    found
+                        .entry((format!("address {address}"), Contested::Address))
+                        .or_insert([entry, rival]);
                 }
             }
         }
-        found.into_iter().map(|((value, what), machines)| (Conflict { value, machines }, what)).collect()
+        found
+            .into_iter()
+            .map(|((value, what), machines)| (Conflict { value, machines }, what))
+            .collect()
     }
 }

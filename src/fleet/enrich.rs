@@ -36,12 +36,22 @@ pub fn enrich(
         }
         let fitting = {
             let finder = Finder::new(policy, ids, groups, source.nature.joins_by_address);
-            Vec::from_iter(Record::all(index, snapshot).map(|record| (finder.fits(&record.machine), record)))
+            Vec::from_iter(
+                Record::all(index, snapshot).map(|record| (finder.fits(&record.machine), record)),
+            )
         };
         let mut suitors: HashMap<usize, usize> = HashMap::new();
-        fitting.iter().flat_map(|(fits, _)| fits).for_each(|group| *suitors.entry(*group).or_default() += 1);
+        fitting
+            .iter()
+            .flat_map(|(fits, _)| fits)
+            .for_each(|group| *suitors.entry(*group).or_default() += 1);
         let mut holders: HashMap<String, usize> = HashMap::new();
-        let id_of = |record: &Record| Some(ids.normal(record.machine.provider_id.as_ref()?).into_owned());
+        let id_of = |record: &Record| {
+            Some(
+                ids.normal(record.machine.provider_id.as_ref()?)
+                    .into_owned(),
+            )
+        };
         fitting
             .iter()
             .filter_map(|(_, record)| id_of(record))
@@ -49,10 +59,19 @@ pub fn enrich(
         for (fits, record) in fitting {
             let is_doubled = id_of(&record).is_some_and(|id| holders.get(&id) != Some(&1));
             for group in &fits {
-                let is_sure =
-                    !record.skipped && !is_doubled && fits.len() == 1 && suitors.get(group) == Some(&1);
-                let Some(records) = groups.get_mut(*group) else { continue };
-                if is_sure { &mut records.enriching } else { &mut records.disputed }.push(record.clone());
+                let is_sure = !record.skipped
+                    && !is_doubled
+                    && fits.len() == 1
+                    && suitors.get(group) == Some(&1);
+                let Some(records) = groups.get_mut(*group) else {
+                    continue;
+                };
+                if is_sure {
+                    &mut records.enriching
+                } else {
+                    &mut records.disputed
+                }
+                .push(record.clone());
             }
             unmatched.extend(fits.is_empty().then_some(record));
         }
@@ -81,52 +100,87 @@ impl<'a> Finder<'a> {
         let mut machines: HashMap<Key, Vec<_>> = HashMap::new();
         let mut lengths = BTreeSet::new();
         for (index, records) in groups.iter().enumerate() {
-            let (first, name) = (&records.first.machine, HostName::parse(&records.first.machine.name));
-            let is_node =
-                policy.sources.get(records.first.source).is_some_and(|source| source.is_self_reported());
+            let (first, name) = (
+                &records.first.machine,
+                HostName::parse(&records.first.machine.name),
+            );
+            let is_node = policy
+                .sources
+                .get(records.first.source)
+                .is_some_and(|source| source.is_self_reported());
             let keys: Vec<Key> = match (by_address, is_node) {
                 // A kubelet reports any address that it likes.
                 (true, true) => Vec::new(),
                 (true, false) => {
                     let addresses = records.listed().flat_map(|r| &r.machine.addresses);
                     let single = addresses.copied().map(Network::single);
-                    let networks =
-                        single.chain(records.listed().flat_map(|r| r.machine.networks.iter().copied()));
+                    let networks = single.chain(
+                        records
+                            .listed()
+                            .flat_map(|r| r.machine.networks.iter().copied()),
+                    );
                     networks
                         .inspect(|network| _ = lengths.insert(network.length()))
                         .map(Key::Network)
                         .collect()
                 }
                 (false, _) => {
-                    let id = first.provider_id.as_deref().map(|id| Key::Provider(ids.normal(id)));
-                    id.or(name.clone().map(Key::NameAlone)).into_iter().chain(name.map(Key::Name)).collect()
+                    let id = first
+                        .provider_id
+                        .as_deref()
+                        .map(|id| Key::Provider(ids.normal(id)));
+                    id.or(name.clone().map(Key::NameAlone))
+                        .into_iter()
+                        .chain(name.map(Key::Name))
+                        .collect()
                 }
             };
             keys.into_iter().for_each(|key| {
-                machines.entry(key).or_default().push(((is_node, records.is_deleting()), index))
+                machines
+                    .entry(key)
+                    .or_default()
+                    .push(((is_node, records.is_deleting()), index))
             });
         }
         for holders in machines.values_mut() {
             holders.sort_unstable();
             holders.dedup();
         }
-        Self { ids, by_address, lengths, machines }
+        Self {
+            ids,
+            by_address,
+            lengths,
+            machines,
+        }
     }
 
     fn fits(&self, record: &Machine) -> Vec<usize> {
         let name = HostName::parse(&record.name);
         let keys = match (self.by_address, &record.provider_id) {
             (true, _) => {
-                let around = |length: &u8| Network::around(record.connection_ip?, *length).map(Key::Network);
+                let around =
+                    |length: &u8| Network::around(record.connection_ip?, *length).map(Key::Network);
                 self.lengths.iter().map(around).collect()
             }
-            (false, Some(id)) => vec![Some(Key::Provider(self.ids.normal(id))), name.map(Key::NameAlone)],
+            (false, Some(id)) => vec![
+                Some(Key::Provider(self.ids.normal(id))),
+                name.map(Key::NameAlone),
+            ],
             (false, None) => vec![name.map(Key::Name)],
         };
-        let holders = keys.iter().flatten().filter_map(|key| self.machines.get(key));
-        let mut fits: Vec<_> = holders.flat_map(|holders| holders.iter().take(DISPUTANTS)).collect();
+        let holders = keys
+            .iter()
+            .flatten()
+            .filter_map(|key| self.machines.get(key));
+        let mut fits: Vec<_> = holders
+            .flat_map(|holders| holders.iter().take(DISPUTANTS))
+            .collect();
         fits.sort_unstable();
         fits.dedup();
-        fits.chunk_by(|a, b| a.0 == b.0).take(1).flatten().map(|(_, group)| *group).collect()
+        fits.chunk_by(|a, b| a.0 == b.0)
+            .take(1)
+            .flatten()
+            .map(|(_, group)| *group)
+            .collect()
     }
 }

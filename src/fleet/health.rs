@@ -26,10 +26,14 @@ impl Health {
     pub fn is_usable(&self, now: Timestamp, max_stale: Duration) -> bool {
         match self {
             Self::Up => true,
-            Self::Untried | Self::Failing { stale_since: None, .. } => false,
-            Self::Failing { stale_since: Some(since), .. } => {
-                now.duration_since(*since).unsigned_abs() < max_stale
-            }
+            Self::Untried
+            | Self::Failing {
+                stale_since: None, ..
+            } => false,
+            Self::Failing {
+                stale_since: Some(since),
+                ..
+            } => now.duration_since(*since).unsigned_abs() < max_stale,
         }
     }
 

@@ -10,7 +10,9 @@ use crate::model::{Kinship, Node};
 impl Fleet {
     /// How a Node's providerID stands to its machine's, if both have one.
     pub(crate) fn kinship(&self, entry: &Entry, node: &Node) -> Option<Kinship> {
-        let kinship = self.ids.compare(entry.provider_id()?, node.provider_id.as_ref()?);
+        let kinship = self
+            .ids
+            .compare(entry.provider_id()?, node.provider_id.as_ref()?);
         // Under `enrich`, an ID of another scheme is that of another system, and says nothing.
         (entry.machine.provider_id.is_some() || kinship != Kinship::Unrelated).then_some(kinship)
     }
@@ -50,20 +52,33 @@ impl Fleet {
             return None;
         }
         let unindexed = entry.unindexed_node_names(false);
-        let names = || entry.node_names.iter().chain(&entry.disputed_names).chain(&unindexed);
+        let names = || {
+            entry
+                .node_names
+                .iter()
+                .chain(&entry.disputed_names)
+                .chain(&unindexed)
+        };
         let rank = |node: &Node| {
             let place = names().position(|known| known.as_str() == node.meta.name)?;
             let age = node.meta.creation_timestamp.unwrap_or(Timestamp::MAX);
-            node.not_ready_since.is_none().then_some((age, !node.has_record(), place))
+            node.not_ready_since
+                .is_none()
+                .then_some((age, !node.has_record(), place))
         };
         let may_be_its = |node: &&Node| match self.resolve(&node.meta.name, Purpose::Identity) {
             Resolution::One(owner) if !std::ptr::eq(owner, entry) => false,
             _ => !self.is_predecessors(entry, node),
         };
         let others = names().filter(|other| other.as_str() != name);
-        let others = others.filter_map(|other| nodes.get(other.as_str())).filter(may_be_its);
-        let (best, node) =
-            others.filter_map(|node| Some((rank(node)?, node))).min_by_key(|(rank, _)| *rank)?;
-        own.and_then(rank).is_none_or(|own| best < own).then_some(node)
+        let others = others
+            .filter_map(|other| nodes.get(other.as_str()))
+            .filter(may_be_its);
+        let (best, node) = others
+            .filter_map(|node| Some((rank(node)?, node)))
+            .min_by_key(|(rank, _)| *rank)?;
+        own.and_then(rank)
+            .is_none_or(|own| best < own)
+            .then_some(node)
     }
 }

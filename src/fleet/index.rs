@@ -11,7 +11,9 @@ use super::claims::{Claim, Claims};
 use super::merge::Record;
 use super::rest::Rests;
 use super::{Entry, Word};
-use crate::model::{HostName, Machine, MachineKey, Network, ProviderIds, first_label, is_link_local};
+use crate::model::{
+    HostName, Machine, MachineKey, Network, ProviderIds, first_label, is_link_local,
+};
 use crate::policy::{Policy, Rule, ServingRule, TooManyNames};
 use crate::text::quoted;
 
@@ -96,34 +98,72 @@ pub(crate) enum Loss<'f> {
 
 impl Fleet {
     pub(super) fn empty(policy: &Policy, ids: ProviderIds, unmatched: Vec<Record>) -> Self {
-        let mut fleet = Self { ids, ..Self::default() };
+        let mut fleet = Self {
+            ids,
+            ..Self::default()
+        };
         for rule in &policy.rules {
-            let ServingRule { shared_addresses, extra_networks, .. } = &rule.serving;
+            let ServingRule {
+                shared_addresses,
+                extra_networks,
+                ..
+            } = &rule.serving;
             let grants = !(shared_addresses.is_empty() && extra_networks.is_empty());
             fleet.granting.extend(grants.then(|| rule.clone()));
-            for name in
-                rule.serving.dns_names.iter().filter_map(|template| HostName::parse(template.as_str()))
+            for name in rule
+                .serving
+                .dns_names
+                .iter()
+                .filter_map(|template| HostName::parse(template.as_str()))
             {
-                fleet.common_names.entry(name).or_default().push(rule.clone());
+                fleet
+                    .common_names
+                    .entry(name)
+                    .or_default()
+                    .push(rule.clone());
             }
         }
         for record in &unmatched {
             let addresses = record.machine.addresses.iter().map(IpAddr::to_string);
             let keys = record.machine.keys().iter().map(MachineKey::to_string);
-            for value in record.machine.own_names().map(|name| name.to_string()).chain(addresses).chain(keys)
+            for value in record
+                .machine
+                .own_names()
+                .map(|name| name.to_string())
+                .chain(addresses)
+                .chain(keys)
             {
-                fleet.unmatched.entry(value).or_insert_with(|| record.clone());
+                fleet
+                    .unmatched
+                    .entry(value)
+                    .or_insert_with(|| record.clone());
             }
         }
-        Self { strays: unmatched, ..fleet }
+        Self {
+            strays: unmatched,
+            ..fleet
+        }
     }
 
     pub(super) fn sort(&mut self) {
-        let start = self.entries.iter().take_while(|entry| entry.is_skipped()).count();
-        self.machines = start..start + self.entries.iter().filter(|entry| !entry.is_skipped()).count();
-        for claims in
-            [&mut self.node_names, &mut self.linked_names, &mut self.other_names, &mut self.dns_names]
-        {
+        let start = self
+            .entries
+            .iter()
+            .take_while(|entry| entry.is_skipped())
+            .count();
+        self.machines = start
+            ..start
+                + self
+                    .entries
+                    .iter()
+                    .filter(|entry| !entry.is_skipped())
+                    .count();
+        for claims in [
+            &mut self.node_names,
+            &mut self.linked_names,
+            &mut self.other_names,
+            &mut self.dns_names,
+        ] {
             claims.sort(&self.entries);
         }
         self.addresses.sort(&self.entries);
@@ -137,7 +177,10 @@ impl Fleet {
 
     /// Which machines the fleet's limit has cut short, in a sentence.
     pub(crate) fn shortfall(&self) -> Option<String> {
-        let short = self.entries().iter().filter(|entry| !entry.rests.is_empty() && entry.overflow.is_none());
+        let short = self
+            .entries()
+            .iter()
+            .filter(|entry| !entry.rests.is_empty() && entry.overflow.is_none());
         let names = quoted(short.map(|entry| &entry.machine.name), "and");
         (!names.is_empty()).then(|| {
             format!(
@@ -149,17 +192,39 @@ impl Fleet {
 
     /// The machine that has `name` among its node names. A live one displaces a deleting one.
     pub fn resolve(&self, name: &str, purpose: Purpose) -> Resolution<'_> {
-        let linked = if purpose == Purpose::Serving { self.linked_names.on(name) } else { &[] };
-        let claims = || self.node_names.on(name).iter().take(2).chain(linked.iter().take(2));
-        let Some((best, entry)) = claims().min().and_then(|best| Some((best, self.holder(best)?))) else {
+        let linked = if purpose == Purpose::Serving {
+            self.linked_names.on(name)
+        } else {
+            &[]
+        };
+        let claims = || {
+            self.node_names
+                .on(name)
+                .iter()
+                .take(2)
+                .chain(linked.iter().take(2))
+        };
+        let Some((best, entry)) = claims()
+            .min()
+            .and_then(|best| Some((best, self.holder(best)?)))
+        else {
             return Resolution::Unknown;
         };
         let rival = |claim: &Claim| {
-            self.holder(claim).filter(|_| claim.entry != best.entry && claim.word <= best.word)
+            self.holder(claim)
+                .filter(|_| claim.entry != best.entry && claim.word <= best.word)
         };
-        let unindexed =
-            || self.rests.on_node_name(name, purpose == Purpose::Serving).into_iter().find_map(rival);
-        match claims().chain(self.other_names.on(name).iter().take(2)).find_map(rival).or_else(unindexed) {
+        let unindexed = || {
+            self.rests
+                .on_node_name(name, purpose == Purpose::Serving)
+                .into_iter()
+                .find_map(rival)
+        };
+        match claims()
+            .chain(self.other_names.on(name).iter().take(2))
+            .find_map(rival)
+            .or_else(unindexed)
+        {
             Some(rival) => Resolution::Ambiguous(entry, rival),
             None if entry.is_doubled() => Resolution::Ambiguous(entry, entry),
             None => Resolution::One(entry),
@@ -169,29 +234,69 @@ impl Fleet {
     /// The word on which the machine has this name.
     pub(crate) fn name_word<'f>(&'f self, entry: &Entry, name: &str) -> Result<Word, Loss<'f>> {
         let rules = self.common_names.get(name).map_or(&[][..], Vec::as_slice);
-        let is_own = |rule: &Arc<Rule>| entry.rule.as_ref().is_some_and(|own| Arc::ptr_eq(own, rule));
-        let given = entry.name_standing(name).map(|standing| entry.word(standing));
-        let word = given.map(|word| if rules.iter().any(is_own) { word.min(Word::Shared) } else { word });
+        let is_own = |rule: &Arc<Rule>| {
+            entry
+                .rule
+                .as_ref()
+                .is_some_and(|own| Arc::ptr_eq(own, rule))
+        };
+        let given = entry
+            .name_standing(name)
+            .map(|standing| entry.word(standing));
+        let word = given.map(|word| {
+            if rules.iter().any(is_own) {
+                word.min(Word::Shared)
+            } else {
+                word
+            }
+        });
         let rival = self.rivals(self.dns_names.on(name), entry, word).next();
-        settle(word, rival.or_else(|| self.unindexed_rival(entry, name, word?)), rules.first())
+        settle(
+            word,
+            rival.or_else(|| self.unindexed_rival(entry, name, word?)),
+            rules.first(),
+        )
     }
 
     /// This takes a pass over templates, so it is not asked for a name that is refused anyway.
     fn unindexed_rival(&self, entry: &Entry, name: &str, word: Word) -> Option<(&Entry, Word)> {
-        let as_good = self.rests.on_name(name).into_iter().filter(|claim| claim.word <= word);
+        let as_good = self
+            .rests
+            .on_name(name)
+            .into_iter()
+            .filter(|claim| claim.word <= word);
         let rivals = as_good.filter_map(|claim| Some((self.holder(claim)?, claim.word)));
-        rivals.filter(|(other, _)| !std::ptr::eq(*other, entry)).min_by_key(|(_, word)| *word)
+        rivals
+            .filter(|(other, _)| !std::ptr::eq(*other, entry))
+            .min_by_key(|(_, word)| *word)
     }
 
     /// The same for an address. Two machines whose rules both share it are no rivals.
-    pub(crate) fn address_word<'f>(&'f self, entry: &Entry, address: IpAddr) -> Result<Word, Loss<'f>> {
+    pub(crate) fn address_word<'f>(
+        &'f self,
+        entry: &Entry,
+        address: IpAddr,
+    ) -> Result<Word, Loss<'f>> {
         let (word, shared) = (entry.address_word(address), entry.shares(address));
-        let mut rivals = self.claims_on(address).flat_map(|claims| self.rivals(claims, entry, word));
+        let mut rivals = self
+            .claims_on(address)
+            .flat_map(|claims| self.rivals(claims, entry, word));
         let rival = rivals.find(|(rival, _)| !(shared && rival.shares(address)));
-        let is_own = |rule: &Arc<Rule>| entry.rule.as_ref().is_some_and(|own| Arc::ptr_eq(own, rule));
+        let is_own = |rule: &Arc<Rule>| {
+            entry
+                .rule
+                .as_ref()
+                .is_some_and(|own| Arc::ptr_eq(own, rule))
+        };
         // A network in `extraNetworks` is open ground, but a single address there is that rule's.
         let names_it = |rule: &Arc<Rule>| rule.serving.singles_out(address) && !is_own(rule);
-        settle(word, rival, self.granting.iter().find(|rule| rule.serving.shares(address) || names_it(rule)))
+        settle(
+            word,
+            rival,
+            self.granting
+                .iter()
+                .find(|rule| rule.serving.shares(address) || names_it(rule)),
+        )
     }
 
     /// Whether a name says something of this machine and of no other, be it the machine's or not. A kubelet
@@ -201,8 +306,11 @@ impl Fleet {
             Err(Loss::Rival(_, word)) if word != Word::Report => true,
             Ok(_) => false,
             Err(_) => {
-                let word = entry.name_standing(name).map_or(Word::NodeName, |standing| entry.word(standing));
-                self.unindexed_rival(entry, name, word.min(Word::NodeName)).is_some()
+                let word = entry
+                    .name_standing(name)
+                    .map_or(Word::NodeName, |standing| entry.word(standing));
+                self.unindexed_rival(entry, name, word.min(Word::NodeName))
+                    .is_some()
             }
         };
         !self.common_names.contains_key(name) && !is_anothers
@@ -210,12 +318,20 @@ impl Fleet {
 
     /// Another machine whose claim on `name` is at least as good as `entry`'s.
     pub fn name_rival(&self, entry: &Entry, name: &str) -> Option<&Entry> {
-        if let Err(Loss::Rival(rival, _)) = self.name_word(entry, name) { Some(rival) } else { None }
+        if let Err(Loss::Rival(rival, _)) = self.name_word(entry, name) {
+            Some(rival)
+        } else {
+            None
+        }
     }
 
     /// The same for an address.
     pub fn address_rival(&self, entry: &Entry, address: IpAddr) -> Option<&Entry> {
-        if let Err(Loss::Rival(rival, _)) = self.address_word(entry, address) { Some(rival) } else { None }
+        if let Err(Loss::Rival(rival, _)) = self.address_word(entry, address) {
+            Some(rival)
+        } else {
+            None
+        }
     }
 
     /// The machine with the best claim on a name, whether or not it is a node name.
@@ -225,7 +341,11 @@ impl Fleet {
 
     /// A machine that has this name but fits no rule.
     pub fn ruleless_owner(&self, name: &str) -> Option<&Entry> {
-        let mut owners = self.other_names.on(name).iter().filter_map(|claim| self.holder(claim));
+        let mut owners = self
+            .other_names
+            .on(name)
+            .iter()
+            .filter_map(|claim| self.holder(claim));
         owners.find(|entry| entry.rule.is_none() && !entry.is_skipped())
     }
 
@@ -237,7 +357,8 @@ impl Fleet {
     /// A machine with a name that has the same first label.
     pub fn namesake(&self, name: &str) -> Option<&Entry> {
         let first = first_label(name)?;
-        self.name_owner(first).or_else(|| self.entries.get(*self.first_labels.get(first)?))
+        self.name_owner(first)
+            .or_else(|| self.entries.get(*self.first_labels.get(first)?))
     }
 
     /// The machine that its source links to this Node, though its rule does not give it the name.
@@ -247,26 +368,45 @@ impl Fleet {
 
     /// A record under `enrich` that has this name, address or key and fits no machine, after the index of its source.
     pub(crate) fn unmatched(&self, value: &str) -> Option<(usize, &Machine)> {
-        self.unmatched.get(value).map(|record| (record.source, &*record.machine))
+        self.unmatched
+            .get(value)
+            .map(|record| (record.source, &*record.machine))
     }
 
     /// Every address and network that a machine lists, reports or may have, some of them twice.
     pub(crate) fn claimed(&self) -> impl Iterator<Item = (Network, &Entry)> {
-        let addresses = self.addresses.iter().map(|(address, claim)| (Network::single(*address), claim));
-        let indexed = addresses.chain(self.networks.iter().map(|(network, claim)| (*network, claim)));
+        let addresses = self
+            .addresses
+            .iter()
+            .map(|(address, claim)| (Network::single(*address), claim));
+        let indexed = addresses.chain(
+            self.networks
+                .iter()
+                .map(|(network, claim)| (*network, claim)),
+        );
         // The index keeps only two of many claims that are alike.
         let listed = self.entries().iter().flat_map(|entry| {
-            let addresses =
-                entry.machine.addresses.iter().chain(entry.reported.iter().flat_map(|n| &n.addresses));
-            let all = addresses.copied().map(Network::single).chain(entry.machine.networks.iter().copied());
+            let addresses = entry
+                .machine
+                .addresses
+                .iter()
+                .chain(entry.reported.iter().flat_map(|n| &n.addresses));
+            let all = addresses
+                .copied()
+                .map(Network::single)
+                .chain(entry.machine.networks.iter().copied());
             all.map(move |network| (network, entry))
         });
-        indexed.filter_map(|(network, claim)| Some((network, self.holder(claim)?))).chain(listed)
+        indexed
+            .filter_map(|(network, claim)| Some((network, self.holder(claim)?)))
+            .chain(listed)
     }
 
     fn claims_on(&self, address: IpAddr) -> impl Iterator<Item = &[Claim]> {
-        let networks =
-            self.network_lengths.iter().filter_map(move |length| Network::around(address, *length));
+        let networks = self
+            .network_lengths
+            .iter()
+            .filter_map(move |length| Network::around(address, *length));
         std::iter::once(self.addresses.on(&address))
             .chain(networks.map(|network| self.networks.on(&network)))
             .filter(move |_| !is_link_local(address))
@@ -278,14 +418,18 @@ impl Fleet {
         entry: &Entry,
         word: Option<Word>,
     ) -> impl Iterator<Item = (&'f Entry, Word)> {
-        let as_good = claims.iter().take_while(move |claim| word.is_none_or(|word| claim.word <= word));
+        let as_good = claims
+            .iter()
+            .take_while(move |claim| word.is_none_or(|word| claim.word <= word));
         let rivals = as_good.filter_map(|claim| Some((self.holder(claim)?, claim.word)));
         rivals.filter(move |(other, _)| !std::ptr::eq(*other, entry))
     }
 
     /// Whether the index has another machine's claim on the name, better or worse.
     pub(super) fn is_also_anothers(&self, entry: &Entry, name: &str) -> bool {
-        self.rivals(self.dns_names.on(name), entry, None).next().is_some()
+        self.rivals(self.dns_names.on(name), entry, None)
+            .next()
+            .is_some()
     }
 
     fn holder(&self, claim: &Claim) -> Option<&Entry> {

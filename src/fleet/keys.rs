@@ -7,13 +7,21 @@ use crate::text::quoted;
 impl Entry {
     /// Those of the records that are surely its own.
     pub(crate) fn keys(&self) -> impl Iterator<Item = MachineKey> {
-        let records = self.records.listed().chain(&self.records.enriching).filter(|record| !record.skipped);
+        let records = self
+            .records
+            .listed()
+            .chain(&self.records.enriching)
+            .filter(|record| !record.skipped);
         records.flat_map(|record| record.machine.keys()).copied()
     }
 
     /// With those of its doubtful records, which it keeps from others.
     pub(super) fn possible_keys(&self) -> impl Iterator<Item = MachineKey> {
-        let records = self.records.listed().chain(&self.records.enriching).chain(&self.records.disputed);
+        let records = self
+            .records
+            .listed()
+            .chain(&self.records.enriching)
+            .chain(&self.records.disputed);
         records.flat_map(|record| record.machine.keys()).copied()
     }
 }
@@ -21,14 +29,20 @@ impl Entry {
 impl Fleet {
     /// Another machine that has the key, or may have.
     pub(super) fn key_rival(&self, entry: &Entry, key: MachineKey) -> Option<&Entry> {
-        let mut holders = self.keys.on(&key).iter().filter_map(|claim| self.entries.get(claim.entry));
+        let mut holders = self
+            .keys
+            .on(&key)
+            .iter()
+            .filter_map(|claim| self.entries.get(claim.entry));
         holders.find(|holder| !std::ptr::eq(*holder, entry))
     }
 
     /// The same, or a record under `enrich` that fits no machine.
     pub(crate) fn other_holder(&self, entry: &Entry, key: MachineKey) -> Option<&Machine> {
         let unmatched = || self.unmatched(&key.to_string()).map(|(_, record)| record);
-        self.key_rival(entry, key).map(|rival| &*rival.machine).or_else(unmatched)
+        self.key_rival(entry, key)
+            .map(|rival| &*rival.machine)
+            .or_else(unmatched)
     }
 }
 
@@ -43,8 +57,14 @@ impl Inventory {
                 .filter(|_| !entry.self_reported);
             asked.is_some_and(|asked| !entry.keys().any(|key| asked.methods.contains(&key.method)))
         };
-        let names =
-            quoted(self.fleet.entries().iter().filter(is_keyless).map(|entry| &entry.machine.name), "or");
+        let names = quoted(
+            self.fleet
+                .entries()
+                .iter()
+                .filter(is_keyless)
+                .map(|entry| &entry.machine.name),
+            "or",
+        );
         (!names.is_empty()
             && self.source_health().all(|(source, health)| !source.nature.has_keys || health.is_up()))
         .then(|| {

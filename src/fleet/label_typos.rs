@@ -18,8 +18,11 @@ impl Inventory {
     /// A line for each label in a rule's `match` that some machine has only in another case or with spaces.
     pub(crate) fn label_typos(&self) -> Vec<String> {
         let alike = |a: &str, b: &str| a.trim().eq_ignore_ascii_case(b.trim());
-        let wanted =
-            self.policy.rules.iter().flat_map(|rule| rule.selects.labels.iter().map(move |l| (rule, l)));
+        let wanted = self
+            .policy
+            .rules
+            .iter()
+            .flat_map(|rule| rule.selects.labels.iter().map(move |l| (rule, l)));
         let typos = wanted.filter_map(|(rule, (key, value))| {
             let typo = |Entry { machine, .. }: &Entry| {
                 let (near_key, near_value) =

@@ -50,7 +50,13 @@ pub struct Records {
 
 impl Records {
     pub fn alone(first: Record) -> Self {
-        Self { first, merged: Vec::new(), enriching: Vec::new(), disputed: Vec::new(), doubled: false }
+        Self {
+            first,
+            merged: Vec::new(),
+            enriching: Vec::new(),
+            disputed: Vec::new(),
+            doubled: false,
+        }
     }
 
     pub fn listed(&self) -> impl Iterator<Item = &Record> {
@@ -66,8 +72,12 @@ impl Records {
 pub fn group(policy: &Policy, snapshots: &[Arc<Snapshot>], ids: &ProviderIds) -> Vec<Records> {
     let mut groups = Vec::new();
     let mut by_provider: HashMap<Cow<str>, Vec<Record>> = HashMap::new();
-    for (index, (source, snapshot)) in
-        policy.sources.iter().zip(snapshots).enumerate().filter(|(_, (s, _))| !s.enriches)
+    for (index, (source, snapshot)) in policy
+        .sources
+        .iter()
+        .zip(snapshots)
+        .enumerate()
+        .filter(|(_, (s, _))| !s.enriches)
     {
         // The Nodes that a selector leaves out are no machines, and only contest reports.
         let machines = snapshot.machines.iter().chain(&snapshot.skipped);
@@ -76,9 +86,10 @@ pub fn group(policy: &Policy, snapshots: &[Arc<Snapshot>], ids: &ProviderIds) ->
             .filter(|(r, _)| !(r.skipped && source.is_self_reported()))
         {
             match &machine.provider_id {
-                Some(id) => {
-                    by_provider.entry(ids.normal(id)).or_insert_with(|| Vec::with_capacity(1)).push(record)
-                }
+                Some(id) => by_provider
+                    .entry(ids.normal(id))
+                    .or_insert_with(|| Vec::with_capacity(1))
+                    .push(record),
                 None => groups.push(Records::alone(record)),
             }
         }
@@ -90,11 +101,18 @@ pub fn group(policy: &Policy, snapshots: &[Arc<Snapshot>], ids: &ProviderIds) ->
             same.iter().any(|r| r.machine.deleting) && same.iter().any(|r| !r.machine.deleting)
         };
         if records.chunk_by(|a, b| a.source == b.source).any(is_mixed) {
-            let mut last: Vec<_> = records.extract_if(.., |record| record.machine.deleting).collect();
+            let mut last: Vec<_> = records
+                .extract_if(.., |record| record.machine.deleting)
+                .collect();
             // What other sources say of the host still binds its last machine, and gives it nothing.
-            let others = records.iter().filter(|live| last.iter().all(|own| own.source != live.source));
+            let others = records
+                .iter()
+                .filter(|live| last.iter().all(|own| own.source != live.source));
             let others = others.filter(|_| !is_doubled(&last));
-            last.extend(Vec::from_iter(others.map(|live| Record { skipped: true, ..live.clone() })));
+            last.extend(Vec::from_iter(others.map(|live| Record {
+                skipped: true,
+                ..live.clone()
+            })));
             last.sort_unstable();
             join(last, &mut groups);
         }
@@ -105,20 +123,39 @@ pub fn group(policy: &Policy, snapshots: &[Arc<Snapshot>], ids: &ProviderIds) ->
 }
 
 fn is_doubled(sorted: &[Record]) -> bool {
-    sorted.chunk_by(|a, b| a.source == b.source).any(|same| same.len() > 1)
+    sorted
+        .chunk_by(|a, b| a.source == b.source)
+        .any(|same| same.len() > 1)
 }
 
 /// Makes one machine of the records with a providerID or, if a source has two, a doubtful one of each.
 fn join(records: Vec<Record>, groups: &mut Vec<Records>) {
     let doubled = is_doubled(&records);
     let mut records = records.into_iter();
-    let Some(first) = records.next().map(Records::alone) else { return };
+    let Some(first) = records.next().map(Records::alone) else {
+        return;
+    };
     let rest: Vec<_> = records.collect();
     if doubled {
-        groups.extend(rest.iter().map(|record| Records { doubled, ..Records::alone(record.clone()) }));
-        groups.push(Records { doubled, disputed: rest, ..first });
+        groups.extend(rest.iter().map(|record| Records {
+            doubled,
+            ..Records::alone(record.clone())
+        }));
+        groups.push(Records {
+            doubled,
+            disputed: rest,
+            ..first
+        });
     } else {
-        let disputed = rest.iter().filter(|record| record.skipped).cloned().collect();
-        groups.push(Records { merged: rest, disputed, ..first });
+        let disputed = rest
+            .iter()
+            .filter(|record| record.skipped)
+            .cloned()
+            .collect();
+        groups.push(Records {
+            merged: rest,
+            disputed,
+            ..first
+        });
     }
 }

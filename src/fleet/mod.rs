@@ -49,6 +49,9 @@ impl Inventory {
 
     /// The name of the source that names this machine.
     pub fn source_of(&self, entry: &Entry) -> &str {
-        self.policy.sources.get(entry.source()).map_or("", |source| &source.name)
+        self.policy
+            .sources
+            .get(entry.source())
+            .map_or("", |source| &source.name)
     }
 }

@@ -16,7 +16,10 @@ pub(crate) struct NodeLabels {
 
 impl Entry {
     pub(crate) fn node_labels(&self, policy: &Policy, rule: &Rule) -> NodeLabels {
-        let trusts_name = policy.sources.get(self.source()).is_some_and(|source| !source.nature.names_itself);
+        let trusts_name = policy
+            .sources
+            .get(self.source())
+            .is_some_and(|source| !source.nature.names_itself);
         let mut labels = NodeLabels::default();
         for (key, value) in &rule.node.labels {
             match fill_label(value, &self.machine, trusts_name) {
@@ -33,22 +36,29 @@ impl Inventory {
     pub(super) fn labels_left_out(&self) -> Vec<String> {
         let mut found = BTreeMap::new();
         for entry in self.fleet.entries() {
-            let Some(rule) =
-                entry.rule.as_ref().filter(|rule| rule.node.labels.values().any(LabelValue::is_template))
+            let Some(rule) = entry
+                .rule
+                .as_ref()
+                .filter(|rule| rule.node.labels.values().any(LabelValue::is_template))
             else {
                 continue;
             };
             for (key, why) in entry.node_labels(&self.policy, rule).left_out {
-                found.entry((&rule.name, key)).or_insert((0, &entry.machine.name, why)).0 += 1;
+                found
+                    .entry((&rule.name, key))
+                    .or_insert((0, &entry.machine.name, why))
+                    .0 += 1;
             }
         }
-        let lines = found.into_iter().map(|((rule, key), (machines, first, why))| {
-            format!(
-                "rule {rule} leaves the label {key} off {}, such as {}: {why}",
-                count(machines, "machine"),
-                Quoted(first)
-            )
-        });
+        let lines = found
+            .into_iter()
+            .map(|((rule, key), (machines, first, why))| {
+                format!(
+                    "rule {rule} leaves the label {key} off {}, such as {}: {why}",
+                    count(machines, "machine"),
+                    Quoted(first)
+                )
+            });
         lines.collect()
     }
 }

@@ -12,7 +12,9 @@ pub(super) struct Reports<'a>(HashMap<&'a str, (&'a Machine, Vec<Word>)>);
 
 impl<'a> Reports<'a> {
     pub fn new(nodes: impl Iterator<Item = &'a Arc<Machine>>, entries: &[Entry]) -> Self {
-        let mut all: HashMap<_, _> = nodes.map(|node| (node.name.as_str(), (&**node, Vec::new()))).collect();
+        let mut all: HashMap<_, _> = nodes
+            .map(|node| (node.name.as_str(), (&**node, Vec::new())))
+            .collect();
         let mut rests = Rests::default();
         for (index, entry) in entries.iter().enumerate() {
             rests.add(entry, index);
@@ -24,9 +26,9 @@ impl<'a> Reports<'a> {
         }
         for (name, (_, words)) in &mut all {
             let is_new = |index| {
-                entries
-                    .get(index)
-                    .is_some_and(|entry: &Entry| !entry.node_names.iter().any(|own| own.as_str() == *name))
+                entries.get(index).is_some_and(|entry: &Entry| {
+                    !entry.node_names.iter().any(|own| own.as_str() == *name)
+                })
             };
             words.extend(
                 rests
@@ -46,9 +48,15 @@ impl<'a> Reports<'a> {
 
     /// The Nodes on whose names no other machine has a better claim.
     pub fn fitting(&self, entry: &Entry) -> Vec<&'a Machine> {
-        let named = entry.node_names.iter().filter_map(|name| self.0.get(name.as_str()));
+        let named = entry
+            .node_names
+            .iter()
+            .filter_map(|name| self.0.get(name.as_str()));
         let word = entry.word(Standing::Own);
-        named.filter(|(_, words)| words.first() == Some(&word)).map(|(node, _)| *node).collect()
+        named
+            .filter(|(_, words)| words.first() == Some(&word))
+            .map(|(node, _)| *node)
+            .collect()
     }
 
     /// The only Node that fits the machine, if it fits no other.

@@ -24,7 +24,11 @@ pub(super) struct Rest {
 
 impl Rest {
     pub fn templates(&self) -> &[Template] {
-        let all = if self.of_node_names { &self.rule.node_names } else { &self.rule.serving.dns_names };
+        let all = if self.of_node_names {
+            &self.rule.node_names
+        } else {
+            &self.rule.serving.dns_names
+        };
         all.get(self.from..).unwrap_or_default()
     }
 
@@ -33,7 +37,15 @@ impl Rest {
             .templates()
             .iter()
             .filter(|t| t.openings(name).next().is_some() && t.gives(&self.machine, name));
-        giving.map(|template| if self.is_common(template) { Standing::Common } else { self.standing }).min()
+        giving
+            .map(|template| {
+                if self.is_common(template) {
+                    Standing::Common
+                } else {
+                    self.standing
+                }
+            })
+            .min()
     }
 
     fn is_common(&self, template: &Template) -> bool {
@@ -57,10 +69,23 @@ impl Rests {
     /// The claims are for the entry at `index`.
     pub fn add(&mut self, entry: &Entry, index: usize) {
         for rest in &entry.rests {
-            let alike = self.0.entry((rest.rule.name.clone(), rest.of_node_names, rest.from)).or_default();
+            let alike = self
+                .0
+                .entry((rest.rule.name.clone(), rest.of_node_names, rest.from))
+                .or_default();
             let openings = openings_of(rest.templates(), &rest.machine);
-            alike.by_opening.extend(openings.iter().map(|value| (hash(value), alike.members.len())));
-            alike.members.push((rest.clone(), Claim { word: entry.word(rest.standing), entry: index }));
+            alike.by_opening.extend(
+                openings
+                    .iter()
+                    .map(|value| (hash(value), alike.members.len())),
+            );
+            alike.members.push((
+                rest.clone(),
+                Claim {
+                    word: entry.word(rest.standing),
+                    entry: index,
+                },
+            ));
         }
     }
 
@@ -69,19 +94,33 @@ impl Rests {
     }
 
     pub fn on_node_name(&self, name: &str, or_linked: bool) -> Vec<&Claim> {
-        self.on(name, |rest, template| rest.of_node_names && (or_linked || !template.follows_node_ref()))
+        self.on(name, |rest, template| {
+            rest.of_node_names && (or_linked || !template.follows_node_ref())
+        })
     }
 
     fn on(&self, name: &str, counts: impl Fn(&Rest, &Template) -> bool) -> Vec<&Claim> {
         let mut claims = Vec::new();
-        for Alike { members, by_opening } in self.0.values() {
-            let Some((first, _)) = members.first() else { continue };
-            for template in first.templates().iter().filter(|template| counts(first, template)) {
+        for Alike {
+            members,
+            by_opening,
+        } in self.0.values()
+        {
+            let Some((first, _)) = members.first() else {
+                continue;
+            };
+            for template in first
+                .templates()
+                .iter()
+                .filter(|template| counts(first, template))
+            {
                 let keys = template.openings(name).map(hash);
                 let found = keys.flat_map(|key| by_opening.range((key, 0)..=(key, usize::MAX)));
                 let found = found.filter_map(|(_, member)| members.get(*member));
                 claims.extend(
-                    found.filter(|(rest, _)| template.gives(&rest.machine, name)).map(|(_, claim)| claim),
+                    found
+                        .filter(|(rest, _)| template.gives(&rest.machine, name))
+                        .map(|(_, claim)| claim),
                 );
             }
         }

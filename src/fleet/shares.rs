@@ -15,8 +15,13 @@ pub(super) fn expand_fleet(policy: &Policy, entries: &mut [Entry]) -> Shares {
     let mut wanted = [const { Vec::new() }; 3];
     for entry in entries.iter() {
         // The names that its disputed records would add are kept too.
-        let doubt = (!entry.records.disputed.is_empty()).then(|| entry.with_disputed(policy).demand());
-        for ((list, own), doubted) in wanted.iter_mut().zip(entry.demand()).zip(doubt.unwrap_or_default()) {
+        let doubt =
+            (!entry.records.disputed.is_empty()).then(|| entry.with_disputed(policy).demand());
+        for ((list, own), doubted) in wanted
+            .iter_mut()
+            .zip(entry.demand())
+            .zip(doubt.unwrap_or_default())
+        {
             list.push(own.max(doubted));
         }
     }

@@ -67,7 +67,10 @@ impl Hold {
 
     /// Whether it ends by itself within seconds, and so is not worth reporting.
     pub fn is_brief(&self) -> bool {
-        matches!(self, Self::SourceBehind { .. } | Self::AwaitingInventory { .. })
+        matches!(
+            self,
+            Self::SourceBehind { .. } | Self::AwaitingInventory { .. }
+        )
     }
 
     /// Whether a source's next answer could end it.

@@ -23,11 +23,15 @@ impl Found<'_> {
     /// Whether a `nodes` source has the Node for want of an inventory's machine.
     pub fn is_fallback(&self, inventory: &Inventory) -> bool {
         let mut sources = inventory.policy.sources.iter();
-        self.entry.self_reported && sources.any(|source| !source.enriches && !source.is_self_reported())
+        self.entry.self_reported
+            && sources.any(|source| !source.enriches && !source.is_self_reported())
     }
 
     pub fn contradiction(&self, node: &Node, inventory: &Inventory) -> Option<Hold> {
-        inventory.fleet.kinship(self.entry, node).filter(|kinship| *kinship != Kinship::Same)?;
+        inventory
+            .fleet
+            .kinship(self.entry, node)
+            .filter(|kinship| *kinship != Kinship::Same)?;
         Some(Hold::ProviderIdMismatch {
             machine: self.entry.machine.name.clone(),
             expected: self.entry.provider_id()?.into(),
@@ -39,10 +43,12 @@ impl Found<'_> {
     pub fn await_its_sources(&self, inventory: &Inventory) -> Result<(), Hold> {
         let has_id = self.entry.machine.provider_id.is_some();
         let mut sources = inventory.source_health().enumerate();
-        match sources
-            .find(|(index, (_, health))| has_id && self.entry.is_listed_by(*index) && !health.is_up())
-        {
-            Some((_, (source, _))) => Err(Hold::SourceUnavailable { source: source.name.clone() }),
+        match sources.find(|(index, (_, health))| {
+            has_id && self.entry.is_listed_by(*index) && !health.is_up()
+        }) {
+            Some((_, (source, _))) => Err(Hold::SourceUnavailable {
+                source: source.name.clone(),
+            }),
             None => Ok(()),
         }
     }
@@ -59,8 +65,13 @@ impl Found<'_> {
         if self.entry.machine.deleting && is_new {
             return Some(Hold::MachineDeleting { machine: machine() });
         }
-        let other = inventory.fleet.other_node(self.entry, &node.meta.name, Some(node), nodes)?;
-        Some(Hold::NodeExists { machine: machine(), node: other.meta.name.clone() })
+        let other = inventory
+            .fleet
+            .other_node(self.entry, &node.meta.name, Some(node), nodes)?;
+        Some(Hold::NodeExists {
+            machine: machine(),
+            node: other.meta.name.clone(),
+        })
     }
 }
 
@@ -73,24 +84,34 @@ pub(super) fn find<'a>(
 ) -> Result<Found<'a>, Hold> {
     let (name, silence) = (node.meta.name.as_str(), inventory.silence(now));
     let unavailable = |index: usize| Hold::SourceUnavailable {
-        source: inventory.policy.sources.get(index).map(|source| source.name.clone()).unwrap_or_default(),
+        source: inventory
+            .policy
+            .sources
+            .get(index)
+            .map(|source| source.name.clone())
+            .unwrap_or_default(),
     };
     let found = match inventory.fleet.resolve(name, Purpose::Identity) {
         _ if is_localhost(name) => return Err(Hold::UnknownMachine),
-        Resolution::One(entry) => {
-            entry.rule.as_deref().map(|rule| Found { entry, rule }).ok_or_else(|| ruleless(entry))
-        }
-        Resolution::Ambiguous(first, second) => {
-            Err(Hold::AmbiguousMachine { machines: [first, second].map(|e| e.machine.name.clone()) })
-        }
-        Resolution::Unknown => {
-            Err(inventory.fleet.ruleless_owner(name).map_or(Hold::UnknownMachine, ruleless))
-        }
+        Resolution::One(entry) => entry
+            .rule
+            .as_deref()
+            .map(|rule| Found { entry, rule })
+            .ok_or_else(|| ruleless(entry)),
+        Resolution::Ambiguous(first, second) => Err(Hold::AmbiguousMachine {
+            machines: [first, second].map(|e| e.machine.name.clone()),
+        }),
+        Resolution::Unknown => Err(inventory
+            .fleet
+            .ruleless_owner(name)
+            .map_or(Hold::UnknownMachine, ruleless)),
     };
     let found = found.map_err(|hold| silence.first().map_or(hold, unavailable))?;
-    if let Some(index) =
-        silence.withholds(found.entry, || Grant { node_names: vec![name], nodes, ..Grant::default() })
-    {
+    if let Some(index) = silence.withholds(found.entry, || Grant {
+        node_names: vec![name],
+        nodes,
+        ..Grant::default()
+    }) {
         return Err(unavailable(index));
     }
     if found.entry.self_reported {
@@ -100,16 +121,24 @@ pub(super) fn find<'a>(
 }
 
 fn ruleless(entry: &Entry) -> Hold {
-    Hold::NoMatchingRule { machine: entry.machine.name.clone() }
+    Hold::NoMatchingRule {
+        machine: entry.machine.name.clone(),
+    }
 }
 
 /// A Node of this age joins under a `nodes` source only once every other source has had its say. An answer
 /// within `maxStale` will not do, since it is older than the Node.
 pub(super) fn await_inventory(inventory: &Inventory, age: Duration) -> Result<(), Hold> {
-    let mut others = inventory.source_health().filter(|(source, _)| !source.is_self_reported());
+    let mut others = inventory
+        .source_health()
+        .filter(|(source, _)| !source.is_self_reported());
     match others.find(|(_, health)| !health.is_up()) {
-        Some((source, _)) => Err(Hold::SourceUnavailable { source: source.name.clone() }),
-        None if age < CATCH_UP => Err(Hold::AwaitingInventory { left: CATCH_UP - age }),
+        Some((source, _)) => Err(Hold::SourceUnavailable {
+            source: source.name.clone(),
+        }),
+        None if age < CATCH_UP => Err(Hold::AwaitingInventory {
+            left: CATCH_UP - age,
+        }),
         None => Ok(()),
     }
 }
@@ -118,10 +147,17 @@ pub(super) fn await_inventory(inventory: &Inventory, age: Duration) -> Result<()
 /// that the source remembers from an earlier Node of the same name.
 fn check_self_reported(node: &Node, entry: &Entry, inventory: &Inventory) -> Result<(), Hold> {
     let source = || inventory.source_of(entry).to_owned();
-    if let Some(selector) = inventory.policy.sources.get(entry.source()).and_then(|s| s.nature.nodes.as_ref())
+    if let Some(selector) = inventory
+        .policy
+        .sources
+        .get(entry.source())
+        .and_then(|s| s.nature.nodes.as_ref())
         && let Some(label) = selector.keys().find(|key| kubelet_may_set(key))
     {
-        return Err(Hold::UntrustedSelector { source: source(), label: label.to_string() });
+        return Err(Hold::UntrustedSelector {
+            source: source(),
+            label: label.to_string(),
+        });
     }
     if entry.machine.labels != independent_labels(node) {
         return Err(Hold::SourceBehind { source: source() });

@@ -25,7 +25,10 @@ use crate::text::clip;
 /// Whether the policy gives Nodes anything, or makes them wait for anything.
 pub fn sets_nodes(policy: &Policy) -> bool {
     policy.join.wait_for_serving_certificate
-        || policy.rules.iter().any(|rule| rule.node != NodeRule::default())
+        || policy
+            .rules
+            .iter()
+            .any(|rule| rule.node != NodeRule::default())
 }
 
 pub fn has_join_taint(node: &Node) -> bool {
@@ -53,13 +56,21 @@ pub fn taints_on_arrival(
         effect: Effect::NoSchedule.as_str().into(),
         ..NodeTaint::default()
     };
-    let of_rule = rule.into_iter().flat_map(|rule| rule.taints.iter().chain(&rule.startup_taints));
+    let of_rule = rule
+        .into_iter()
+        .flat_map(|rule| rule.taints.iter().chain(&rule.startup_taints));
     let wanted = of_rule.map(on_node).chain([join]);
-    wanted.filter(|wanted| !node.taints.iter().any(|taint| same_slot(taint, wanted))).collect()
+    wanted
+        .filter(|wanted| !node.taints.iter().any(|taint| same_slot(taint, wanted)))
+        .collect()
 }
 
 /// Which of its rule's labels a Node goes without, and why.
-pub(crate) fn labels_left_out(node: &Node, inventory: &Inventory, now: Timestamp) -> Option<String> {
+pub(crate) fn labels_left_out(
+    node: &Node,
+    inventory: &Inventory,
+    now: Timestamp,
+) -> Option<String> {
     inventory
         .policy
         .rules
@@ -67,16 +78,28 @@ pub(crate) fn labels_left_out(node: &Node, inventory: &Inventory, now: Timestamp
         .flat_map(|rule| rule.node.labels.values())
         .find(|value| value.is_template())?;
     let found = machine_of_node::find(node, inventory, None, now).ok()?;
-    let left_out = found.entry.node_labels(&inventory.policy, found.rule).left_out;
-    let lines =
-        Vec::from_iter(left_out.iter().map(|(key, why)| format!("the label {key} is left out: {why}")));
+    let left_out = found
+        .entry
+        .node_labels(&inventory.policy, found.rule)
+        .left_out;
+    let lines = Vec::from_iter(
+        left_out
+            .iter()
+            .map(|(key, why)| format!("the label {key} is left out: {why}")),
+    );
     (!lines.is_empty()).then(|| clip(lines.join(". "), 1000))
 }
 
 /// Lifts the join taint, and changes nothing else.
 pub fn release(node: &Node) -> Edit {
-    let rest = node.taints.iter().filter(|taint| taint.key != JOIN_TAINT_KEY);
-    Edit { taints: has_join_taint(node).then(|| rest.cloned().collect()), ..Edit::default() }
+    let rest = node
+        .taints
+        .iter()
+        .filter(|taint| taint.key != JOIN_TAINT_KEY);
+    Edit {
+        taints: has_join_taint(node).then(|| rest.cloned().collect()),
+        ..Edit::default()
+    }
 }
 
 fn on_node(taint: &Taint) -> NodeTaint {
@@ -93,6 +116,13 @@ fn same_slot(a: &NodeTaint, b: &NodeTaint) -> bool {
     a.key == b.key && a.effect == b.effect
 }
 
-fn spelled(NodeTaint { key, value, effect, .. }: &NodeTaint) -> String {
-    format!("{key}{}{value}:{effect}", if value.is_empty() { "" } else { "=" })
+fn spelled(
+    NodeTaint {
+        key, value, effect, ..
+    }: &NodeTaint,
+) -> String {
+    format!(
+        "{key}{}{value}:{effect}",
+        if value.is_empty() { "" } else { "=" }
+    )
 }

@@ -34,7 +34,11 @@ impl Mark {
     /// The first 15 hex digits of the SHA-256.
     fn of(text: &str) -> Self {
         let sum = digest(&SHA256, text.as_bytes());
-        Self(sum.as_ref().first_chunk().map_or(0, |first| u64::from_be_bytes(*first) >> 4))
+        Self(
+            sum.as_ref()
+                .first_chunk()
+                .map_or(0, |first| u64::from_be_bytes(*first) >> 4),
+        )
     }
 }
 
@@ -51,18 +55,35 @@ impl Ownership {
             None => return Ok(None),
             Some((_, FROM_INVENTORY)) => false,
             Some((_, FROM_NODES)) => true,
-            Some((_, version)) => return Err(Hold::UnknownRecord { version: version.into() }),
+            Some((_, version)) => {
+                return Err(Hold::UnknownRecord {
+                    version: version.into(),
+                });
+            }
         };
         let lists = labels_of(node).filter(|(name, _)| name.starts_with(MARKS));
         let marks = lists.flat_map(|(_, list)| list.split('.'));
-        let owns = marks.filter_map(|mark| u64::from_str_radix(mark, 16).ok().map(Mark)).collect();
-        Ok(Some(Self { self_reported, owns }))
+        let owns = marks
+            .filter_map(|mark| u64::from_str_radix(mark, 16).ok().map(Mark))
+            .collect();
+        Ok(Some(Self {
+            self_reported,
+            owns,
+        }))
     }
 
     /// The labels to set, and with `None` to remove, so that the Node holds this record.
     pub fn changes(&self, node: &Node) -> BTreeMap<String, Option<String>> {
-        let head = if self.self_reported { FROM_NODES } else { FROM_INVENTORY };
-        let marks: Vec<_> = self.owns.iter().map(|Mark(mark)| format!("{mark:015x}")).collect();
+        let head = if self.self_reported {
+            FROM_NODES
+        } else {
+            FROM_INVENTORY
+        };
+        let marks: Vec<_> = self
+            .owns
+            .iter()
+            .map(|Mark(mark)| format!("{mark:015x}"))
+            .collect();
         let lists = marks.chunks(MARKS_PER_LABEL).enumerate();
         let wanted = lists.map(|(index, list)| (format!("{MARKS}{index}"), Some(list.join("."))));
         let old = labels_of(node).map(|(name, _)| (name.to_owned(), None));
@@ -76,15 +97,24 @@ impl Ownership {
 }
 
 fn labels_of(node: &Node) -> impl Iterator<Item = (&str, &str)> {
-    node.meta.labels.iter().filter_map(|(key, value)| Some((key.strip_prefix(RECORD_PREFIX)?, value)))
+    node.meta
+        .labels
+        .iter()
+        .filter_map(|(key, value)| Some((key.strip_prefix(RECORD_PREFIX)?, value)))
 }
 
 /// The labels that may choose a Node's rule: not those that its kubelet could have set, nor those that a
 /// rule set, since two rules could then hand the Node back and forth for ever.
 pub fn independent_labels(node: &Node) -> Labels {
-    let owns = Ownership::read(node).ok().flatten().unwrap_or_default().owns;
+    let owns = Ownership::read(node)
+        .ok()
+        .flatten()
+        .unwrap_or_default()
+        .owns;
     let is_independent = |(key, value): &(&str, &str)| {
-        !kubelet_may_set(key) && !key.starts_with(RECORD_PREFIX) && !owns.contains(&Mark::label(key, value))
+        !kubelet_may_set(key)
+            && !key.starts_with(RECORD_PREFIX)
+            && !owns.contains(&Mark::label(key, value))
     };
     node.meta.labels.iter().filter(is_independent).collect()
 }

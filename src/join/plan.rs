@@ -27,12 +27,19 @@ pub struct Circumstances<'a> {
 impl Circumstances<'_> {
     /// For one who has only the Node to go by.
     pub fn at(now: Timestamp) -> Self {
-        Self { now, arrived_with: None, watched: Duration::ZERO, certified: false }
+        Self {
+            now,
+            arrived_with: None,
+            watched: Duration::ZERO,
+            certified: false,
+        }
     }
 
     /// `watched` keeps an API server whose clock is ahead from prolonging a wait.
     fn age(&self, node: &Node) -> Duration {
-        let since = self.now.duration_since(node.meta.creation_timestamp.unwrap_or_default());
+        let since = self
+            .now
+            .duration_since(node.meta.creation_timestamp.unwrap_or_default());
         self.watched.max(since.try_into().unwrap_or_default())
     }
 }
@@ -52,7 +59,11 @@ impl Plan {
         match self.changes.as_slice() {
             [] if self.edit.is_empty() => "nothing".into(),
             [] => "update the ownership record".into(),
-            changes => changes.iter().map(Change::to_string).collect::<Vec<_>>().join(", "),
+            changes => changes
+                .iter()
+                .map(Change::to_string)
+                .collect::<Vec<_>>()
+                .join(", "),
         }
     }
 }
@@ -72,8 +83,10 @@ pub fn plan_for(
     circumstances: &Circumstances,
     around: Surroundings,
 ) -> Plan {
-    draft(node, inventory, circumstances, around)
-        .unwrap_or_else(|hold| Plan { hold: Some(hold), ..Plan::default() })
+    draft(node, inventory, circumstances, around).unwrap_or_else(|hold| Plan {
+        hold: Some(hold),
+        ..Plan::default()
+    })
 }
 
 fn draft(
@@ -88,20 +101,25 @@ fn draft(
         return Ok(Plan::default());
     }
     let others = record.is_none().then_some(around.nodes);
-    let found @ Found { entry, rule } = machine_of_node::find(node, inventory, others, circumstances.now)?;
-    let inventory_gave = record.as_ref().is_some_and(|r| !r.self_reported && !r.owns.is_empty());
+    let found @ Found { entry, rule } =
+        machine_of_node::find(node, inventory, others, circumstances.now)?;
+    let inventory_gave = record
+        .as_ref()
+        .is_some_and(|r| !r.self_reported && !r.owns.is_empty());
     if found.is_fallback(inventory) && inventory_gave {
         // Its machine has vanished, and the `nodes` source only stands in for it.
         return Err(Hold::UnknownMachine);
     }
     let hold = found.contradiction(node, inventory);
-    if let Some(displaced) =
-        found.displacement(node, inventory, around.nodes, record.is_none()).filter(|_| hold.is_none())
+    if let Some(displaced) = found
+        .displacement(node, inventory, around.nodes, record.is_none())
+        .filter(|_| hold.is_none())
     {
         return Err(displaced);
     }
 
-    let joining = record.is_none() && (has_join_taint(node) || circumstances.arrived_with.is_some());
+    let joining =
+        record.is_none() && (has_join_taint(node) || circumstances.arrived_with.is_some());
     if found.is_fallback(inventory) && (joining || has_join_taint(node)) {
         machine_of_node::await_inventory(inventory, circumstances.age(node))?;
     }
@@ -109,9 +127,15 @@ fn draft(
         node,
         rule: &rule.node,
         labels: entry.node_labels(policy, rule).given,
-        plan: Plan { hold, ..Plan::default() },
+        plan: Plan {
+            hold,
+            ..Plan::default()
+        },
         taints: node.taints.clone(),
-        owned: record.as_ref().map(|record| record.owns.clone()).unwrap_or_default(),
+        owned: record
+            .as_ref()
+            .map(|record| record.owns.clone())
+            .unwrap_or_default(),
         owns: BTreeSet::new(),
         may_remove: inventory.health.iter().all(Health::is_up),
     };
@@ -127,17 +151,36 @@ fn draft(
         }
         if rule.node.set_provider_id && node.provider_id.is_none() && !entry.machine.deleting {
             found.await_its_sources(inventory)?;
-            draft.plan.edit.provider_id.clone_from(&entry.machine.provider_id);
-            draft.plan.changes.extend(entry.machine.provider_id.clone().map(Change::SetProviderId));
+            draft
+                .plan
+                .edit
+                .provider_id
+                .clone_from(&entry.machine.provider_id);
+            draft
+                .plan
+                .changes
+                .extend(entry.machine.provider_id.clone().map(Change::SetProviderId));
         }
         draft.lift_join_taint(policy.join.wait_for_serving_certificate && !circumstances.certified);
     }
 
-    let Draft { mut plan, taints, owns, .. } = draft;
+    let Draft {
+        mut plan,
+        taints,
+        owns,
+        ..
+    } = draft;
     // Even an empty record says that the Node has had its startup taints.
-    let joins = granting && joining && (has_join_taint(node) || !rule.node.startup_taints.is_empty());
+    let joins =
+        granting && joining && (has_join_taint(node) || !rule.node.startup_taints.is_empty());
     if record.is_some() || joins || !owns.is_empty() {
-        plan.edit.labels.extend(Ownership { self_reported: entry.self_reported, owns }.changes(node));
+        plan.edit.labels.extend(
+            Ownership {
+                self_reported: entry.self_reported,
+                owns,
+            }
+            .changes(node),
+        );
     }
     plan.edit.taints = Some(taints).filter(|taints| *taints != node.taints);
     Ok(plan)
@@ -157,26 +200,48 @@ struct Draft<'a> {
 
 impl Draft<'_> {
     fn drop_labels(&mut self) {
-        for (key, value) in self.node.meta.labels.iter().filter(|_| !self.owned.is_empty()) {
+        for (key, value) in self
+            .node
+            .meta
+            .labels
+            .iter()
+            .filter(|_| !self.owned.is_empty())
+        {
             let mark = Mark::label(key, value);
             if !self.owned.contains(&mark) {
                 continue;
             }
-            let wanted = self.labels.iter().find(|(k, _)| k.as_str() == key).map(|(_, v)| v.as_str());
+            let wanted = self
+                .labels
+                .iter()
+                .find(|(k, _)| k.as_str() == key)
+                .map(|(_, v)| v.as_str());
             match wanted {
                 Some(other) if other != value && self.plan.hold.is_none() => {}
                 _ if wanted == Some(value) || !self.may_remove => _ = self.owns.insert(mark),
                 _ => {
                     self.plan.edit.labels.insert(key.into(), None);
-                    self.plan.changes.push(Change::RemoveLabel(format!("{key}={value}")));
+                    self.plan
+                        .changes
+                        .push(Change::RemoveLabel(format!("{key}={value}")));
                 }
             }
         }
     }
 
     fn drop_taints(&mut self, granting: bool) {
-        for taint in self.node.taints.iter().filter(|taint| self.owned.contains(&Mark::taint(taint))) {
-            let wanted = self.rule.taints.iter().map(on_node).find(|wanted| same_slot(wanted, taint));
+        for taint in self
+            .node
+            .taints
+            .iter()
+            .filter(|taint| self.owned.contains(&Mark::taint(taint)))
+        {
+            let wanted = self
+                .rule
+                .taints
+                .iter()
+                .map(on_node)
+                .find(|wanted| same_slot(wanted, taint));
             match wanted {
                 Some(other) if other.value != taint.value && granting => {}
                 None if self.may_remove && granting => {
@@ -189,11 +254,18 @@ impl Draft<'_> {
     }
 
     fn set_labels(&mut self, joining: bool) {
-        for (key, value) in self.labels.iter().map(|(key, value)| (key.as_str(), value.as_str())) {
+        for (key, value) in self
+            .labels
+            .iter()
+            .map(|(key, value)| (key.as_str(), value.as_str()))
+        {
             let new = format!("{key}={value}");
             let change = match self.node.meta.labels.get(key) {
                 None => Change::AddLabel(new),
-                Some(old) if old != value => Change::ReplaceLabel { old: format!("{key}={old}"), new },
+                Some(old) if old != value => Change::ReplaceLabel {
+                    old: format!("{key}={old}"),
+                    new,
+                },
                 Some(_) => {
                     // Every kubelet sets the ones in kubernetes.io, with or without a rule.
                     if joining && kubelet_may_set(key) && !key.starts_with("kubernetes.io/") {
@@ -212,16 +284,24 @@ impl Draft<'_> {
         let registered = arrived_with.unwrap_or(&self.node.taints);
         for wanted in self.rule.taints.iter().map(on_node) {
             let (mark, new) = (Mark::taint(&wanted), spelled(&wanted));
-            match self.taints.iter_mut().find(|taint| same_slot(taint, &wanted)) {
+            match self
+                .taints
+                .iter_mut()
+                .find(|taint| same_slot(taint, &wanted))
+            {
                 None => {
                     self.plan.changes.push(Change::AddTaint(new));
                     self.taints.push(wanted);
                 }
                 Some(old) if old.value != wanted.value => {
-                    self.plan.changes.push(Change::ReplaceTaint { old: spelled(old), new });
+                    self.plan.changes.push(Change::ReplaceTaint {
+                        old: spelled(old),
+                        new,
+                    });
                     *old = wanted;
                 }
-                Some(_) if joining && registered.iter().any(|taint| Mark::taint(taint) == mark) => {}
+                Some(_) if joining && registered.iter().any(|taint| Mark::taint(taint) == mark) => {
+                }
                 Some(_) => continue,
             }
             self.owns.insert(mark);
@@ -232,8 +312,14 @@ impl Draft<'_> {
         let registered = arrived_with.unwrap_or(&self.node.taints);
         for wanted in self.rule.startup_taints.iter().map(on_node) {
             // One that it came with and has lost has been lifted by its agent already.
-            if !registered.iter().chain(&self.taints).any(|taint| same_slot(taint, &wanted)) {
-                self.plan.changes.push(Change::AddStartupTaint(spelled(&wanted)));
+            if !registered
+                .iter()
+                .chain(&self.taints)
+                .any(|taint| same_slot(taint, &wanted))
+            {
+                self.plan
+                    .changes
+                    .push(Change::AddStartupTaint(spelled(&wanted)));
                 self.taints.push(wanted);
             }
         }

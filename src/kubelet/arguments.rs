@@ -26,7 +26,10 @@ impl Flag {
 
 /// The names and values of the flags among a kubelet's arguments.
 pub fn flag_values(arguments: &[String]) -> Vec<(String, String)> {
-    let words = Vec::from_iter(arguments.iter().map(|text| Word { text: text.clone(), ..Word::default() }));
+    let words = Vec::from_iter(arguments.iter().map(|text| Word {
+        text: text.clone(),
+        ..Word::default()
+    }));
     parse(&words, &mut Findings::default())
         .iter()
         .map(|flag| (flag.name.clone(), flag.value().into()))
@@ -41,7 +44,11 @@ pub fn parse(words: &[Word], findings: &mut Findings) -> Vec<Flag> {
     while let Some(word) = words.next() {
         let before = findings.list.len();
         if word.text == "--" {
-            positional(&words.collect::<Vec<_>>(), "remove the lone --, which ends the flags", findings);
+            positional(
+                &words.collect::<Vec<_>>(),
+                "remove the lone --, which ends the flags",
+                findings,
+            );
             break;
         }
         // A placeholder in a flag's place, or in its name, may become any flag, or none.
@@ -56,12 +63,19 @@ pub fn parse(words: &[Word], findings: &mut Findings) -> Vec<Flag> {
                 words.next_if(|next| is_positional(next) && !next.text.starts_with(is_masked))
             });
             let run: Vec<&Word> = std::iter::once(word).chain(rest).collect();
-            if run.iter().filter(|word| is_unexpanded(word, findings)).count() == 0 {
+            if run
+                .iter()
+                .filter(|word| is_unexpanded(word, findings))
+                .count()
+                == 0
+            {
                 positional(&run, &positional_fix(word, parsed.last()), findings);
             }
             continue;
         }
-        let Some(mut flag) = split(word, findings) else { continue };
+        let Some(mut flag) = split(word, findings) else {
+            continue;
+        };
         let kind = flag_table::value_type(&flag.name);
         let mut last = word;
         if flag.value.is_none() {
@@ -76,7 +90,8 @@ pub fn parse(words: &[Word], findings: &mut Findings) -> Vec<Flag> {
                 lacks_value(&flag, findings);
             }
         }
-        if findings.list.len() > before || is_unexpanded(last, findings) || swallows(last, findings) {
+        if findings.list.len() > before || is_unexpanded(last, findings) || swallows(last, findings)
+        {
             continue;
         }
         if last.unclosed {
@@ -91,7 +106,13 @@ pub fn parse(words: &[Word], findings: &mut Findings) -> Vec<Flag> {
             );
         }
         if let Some(change) = version::of_flag(&flag.name) {
-            findings.changed(change, Code::UnknownFlag, flag.place, &format!("--{}", flag.name), "remove it");
+            findings.changed(
+                change,
+                Code::UnknownFlag,
+                flag.place,
+                &format!("--{}", flag.name),
+                "remove it",
+            );
         }
         match kind {
             Some(kind) => values::check(&flag, kind, findings),
@@ -106,7 +127,9 @@ pub fn parse(words: &[Word], findings: &mut Findings) -> Vec<Flag> {
 fn split(word: &Word, findings: &mut Findings) -> Option<Flag> {
     let text = word.text.as_str();
     let (name, value) = match (text.strip_prefix("--"), text.strip_prefix("-v")) {
-        (Some(long), _) => long.split_once('=').map_or((long, None), |(name, value)| (name, Some(value))),
+        (Some(long), _) => long
+            .split_once('=')
+            .map_or((long, None), |(name, value)| (name, Some(value))),
         (_, Some("")) => ("v", None),
         (_, Some(level)) if !level.starts_with(char::is_alphabetic) => {
             ("v", Some(level.strip_prefix('=').unwrap_or(level)))
@@ -114,14 +137,28 @@ fn split(word: &Word, findings: &mut Findings) -> Option<Flag> {
         _ => ("", None),
     };
     let sound = name.starts_with(|c: char| c.is_ascii_alphanumeric())
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_')
+        && name
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_')
         && !name.contains("--");
     if sound {
-        return Some(Flag { name: name.replace('_', "-"), value: value.map(Into::into), place: word.place });
+        return Some(Flag {
+            name: name.replace('_', "-"),
+            value: value.map(Into::into),
+            place: word.place,
+        });
     }
     if !is_unexpanded(word, findings) && !swallows(word, findings) {
-        let message = format!("{} is not a flag, so the kubelet does not start", quoted(text));
-        findings.error(Code::MalformedFlag, word.place, message, "write it as --name=value, with two dashes");
+        let message = format!(
+            "{} is not a flag, so the kubelet does not start",
+            quoted(text)
+        );
+        findings.error(
+            Code::MalformedFlag,
+            word.place,
+            message,
+            "write it as --name=value, with two dashes",
+        );
     }
     None
 }
@@ -129,9 +166,18 @@ fn split(word: &Word, findings: &mut Findings) -> Option<Flag> {
 fn lacks_value(flag: &Flag, findings: &mut Findings) {
     let fix = format!("write --{}=VALUE", flag.name);
     match &flag.value {
-        None => findings.error(Code::InvalidValue, flag.place, format!("--{} has no value", flag.name), fix),
+        None => findings.error(
+            Code::InvalidValue,
+            flag.place,
+            format!("--{} has no value", flag.name),
+            fix,
+        ),
         Some(next) if next.starts_with("--") => {
-            let message = format!("--{} has no value, so it swallows {}", flag.name, quoted(next));
+            let message = format!(
+                "--{} has no value, so it swallows {}",
+                flag.name,
+                quoted(next)
+            );
             findings.error(Code::SwallowedFlag, flag.place, message, fix);
         }
         Some(_) => {}
@@ -141,7 +187,11 @@ fn lacks_value(flag: &Flag, findings: &mut Findings) {
 fn positional(run: &[&Word], fix: &str, findings: &mut Findings) {
     let Some(first) = run.first() else { return };
     let words = list(run.iter().map(|word| quoted(&word.text)), "and");
-    let verb = if run.len() == 1 { "is a positional argument" } else { "are positional arguments" };
+    let verb = if run.len() == 1 {
+        "is a positional argument"
+    } else {
+        "are positional arguments"
+    };
     let message = format!("{words} {verb}, so the kubelet does not start");
     findings.error(Code::PositionalArgument, first.place, message, fix);
 }
@@ -152,24 +202,44 @@ fn positional_fix(word: &Word, previous: Option<&Flag>) -> String {
         _ if word.text.starts_with(['#', ';']) => {
             "move the comment to a line of its own, outside the value".into()
         }
-        _ if word.text.starts_with(['\u{2013}', '\u{2014}', '\u{201c}', '\u{201d}', '\u{2018}']) => {
+        _ if word
+            .text
+            .starts_with(['\u{2013}', '\u{2014}', '\u{201c}', '\u{201d}', '\u{2018}']) =>
+        {
             "replace the typographic dash or quote with a plain one".into()
         }
         _ if flag_table::value_type(name).is_some() => format!("write --{name}, with its dashes"),
         Some(flag) if flag.value.is_none() => {
-            format!("a boolean flag takes its value only after '=', as in --{}=false", flag.name)
+            format!(
+                "a boolean flag takes its value only after '=', as in --{}=false",
+                flag.name
+            )
         }
-        _ => "remove the space before it, or quote the whole value of the flag that it belongs to".into(),
+        _ => "remove the space before it, or quote the whole value of the flag that it belongs to"
+            .into(),
     }
 }
 
 fn unknown(flag: &Flag, findings: &mut Findings) {
-    let message = format!("the kubelet has no flag --{}, so it does not start", flag.name);
+    let message = format!(
+        "the kubelet has no flag --{}, so it does not start",
+        flag.name
+    );
     let by_field = flag_table::for_field(&flag.name);
     if flag_table::removed().any(|name| name == flag.name) {
-        findings.error(Code::UnknownFlag, flag.place, message, "remove it: only kubelets before 1.30 had it");
+        findings.error(
+            Code::UnknownFlag,
+            flag.place,
+            message,
+            "remove it: only kubelets before 1.30 had it",
+        );
     } else if let Some(near) = by_field.or_else(|| nearest(&flag.name, flag_table::names())) {
-        findings.error(Code::UnknownFlag, flag.place, message, format!("did you mean --{near}?"));
+        findings.error(
+            Code::UnknownFlag,
+            flag.place,
+            message,
+            format!("did you mean --{near}?"),
+        );
     } else if let Some(field) = nearest(&flag.name, field_table::fields()) {
         findings.error(
             Code::UnknownFlag,
@@ -177,12 +247,22 @@ fn unknown(flag: &Flag, findings: &mut Findings) {
             message,
             format!("set {field} in the kubelet's config file"),
         );
-    } else if findings.version.is_some_and(|version| version <= Version::NEWEST) {
+    } else if findings
+        .version
+        .is_some_and(|version| version <= Version::NEWEST)
+    {
         findings.error(Code::UnknownFlag, flag.place, message, "remove it");
     } else {
         let (oldest, newest) = (Version::OLDEST, Version::NEWEST);
-        let message =
-            format!("kubelets {oldest} to {newest} have no flag --{}, and would not start", flag.name);
-        findings.warn(Code::UnknownFlag, flag.place, message, "check it against your kubelet's --help");
+        let message = format!(
+            "kubelets {oldest} to {newest} have no flag --{}, and would not start",
+            flag.name
+        );
+        findings.warn(
+            Code::UnknownFlag,
+            flag.place,
+            message,
+            "check it against your kubelet's --help",
+        );
     }
 }

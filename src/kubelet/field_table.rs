@@ -44,11 +44,16 @@ pub fn fields() -> impl Iterator<Item = &'static str> {
 
 /// The keys directly under `prefix`, which is empty or ends in a dot.
 pub fn keys_under(prefix: &str) -> Vec<&'static str> {
-    fields().filter_map(|path| path.strip_prefix(prefix)?.split('.').next()).collect()
+    fields()
+        .filter_map(|path| path.strip_prefix(prefix)?.split('.').next())
+        .collect()
 }
 
 static BY_PATH: LazyLock<BTreeMap<&str, Shape>> = LazyLock::new(|| {
-    FIELDS.iter().flat_map(|(shape, paths)| paths.split(' ').map(move |path| (path, *shape))).collect()
+    FIELDS
+        .iter()
+        .flat_map(|(shape, paths)| paths.split(' ').map(move |path| (path, *shape)))
+        .collect()
 });
 
 const MAX: i64 = i32::MAX as i64;
@@ -109,27 +114,45 @@ const FIELDS: &[(Shape, &str)] = &[
         "eventBurst eventRecordQPS kubeAPIBurst kubeAPIQPS logging.verbosity maxPods nodeLeaseDurationSeconds \
          podsPerCore registryBurst registryPullQPS",
     ),
-    (INT32, "evictionMaxPodGracePeriod iptablesDropBit iptablesMasqueradeBit"),
+    (
+        INT32,
+        "evictionMaxPodGracePeriod iptablesDropBit iptablesMasqueradeBit",
+    ),
     (INT64, "podPidsLimit userNamespaces.idsPerPod"),
     (Integer(0, i64::MAX), "maxOpenFiles"),
     (Integer(0, 65535), "healthzPort port readOnlyPort"),
-    (Integer(0, 100), "imageGCHighThresholdPercent imageGCLowThresholdPercent"),
+    (
+        Integer(0, 100),
+        "imageGCHighThresholdPercent imageGCLowThresholdPercent",
+    ),
     (Integer(0, 1_000_000), "tracing.samplingRatePerMillion"),
     (Integer(-1000, 1000), "oomScoreAdj"),
     (Integer(-1, MAX), "nodeStatusMaxImages"),
-    (Integer(1, MAX), "containerLogMaxWorkers maxParallelImagePulls"),
+    (
+        Integer(1, MAX),
+        "containerLogMaxWorkers maxParallelImagePulls",
+    ),
     (Integer(2, MAX), "containerLogMaxFiles"),
     (Fraction, "memoryThrottlingFactor"),
     (Address, "address healthzBindAddress"),
     (CpuList, "reservedSystemCPUs"),
     (Quantity, "containerLogMaxSize"),
-    (NumberOr(&Quantity), "logging.options.json.infoBufferSize logging.options.text.infoBufferSize"),
+    (
+        NumberOr(&Quantity),
+        "logging.options.json.infoBufferSize logging.options.text.infoBufferSize",
+    ),
     (NumberOr(&Duration), "logging.flushFrequency"),
     (Choice("AlwaysAllow Webhook"), "authorization.mode"),
     (Choice("cgroupfs systemd"), "cgroupDriver"),
-    (Choice("Get Cache Watch"), "configMapAndSecretChangeDetectionStrategy"),
+    (
+        Choice("Get Cache Watch"),
+        "configMapAndSecretChangeDetectionStrategy",
+    ),
     (Choice("none static"), "cpuManagerPolicy"),
-    (Choice("none hairpin-veth promiscuous-bridge"), "hairpinMode"),
+    (
+        Choice("none hairpin-veth promiscuous-bridge"),
+        "hairpinMode",
+    ),
     (
         Choice("NeverVerify NeverVerifyPreloadedImages NeverVerifyAllowlistedImages AlwaysVerify"),
         "imagePullCredentialsVerificationPolicy",
@@ -137,10 +160,19 @@ const FIELDS: &[(Shape, &str)] = &[
     (Choice("text json"), "logging.format"),
     (Choice("None Static BestEffort"), "memoryManagerPolicy"),
     (Choice("NoSwap LimitedSwap"), "memorySwap.swapBehavior"),
-    (Choice("VersionTLS10 VersionTLS11 VersionTLS12 VersionTLS13"), "tlsMinVersion"),
-    (Choice("none best-effort restricted single-numa-node"), "topologyManagerPolicy"),
+    (
+        Choice("VersionTLS10 VersionTLS11 VersionTLS12 VersionTLS13"),
+        "tlsMinVersion",
+    ),
+    (
+        Choice("none best-effort restricted single-numa-node"),
+        "topologyManagerPolicy",
+    ),
     (Choice("container pod"), "topologyManagerScope"),
-    (List(&Text), "allowedUnsafeSysctls clusterDNS preloadedImagesVerificationAllowlist"),
+    (
+        List(&Text),
+        "allowedUnsafeSysctls clusterDNS preloadedImagesVerificationAllowlist",
+    ),
     (List(&CIPHER), "tlsCipherSuites"),
     (List(&INT32), "tlsCurvePreferences"),
     (
@@ -149,17 +181,38 @@ const FIELDS: &[(Shape, &str)] = &[
         )),
         "enforceNodeAllocatable",
     ),
-    (List(&Record(&[("filePattern", Text), ("verbosity", COUNT)])), "logging.vmodule"),
-    (List(&Record(&[("numaNode", INT32), ("limits", Map(&Text, &NumberOr(&Quantity)))])), "reservedMemory"),
     (
-        List(&Record(&[("priority", INT32), ("shutdownGracePeriodSeconds", INT64)])),
+        List(&Record(&[("filePattern", Text), ("verbosity", COUNT)])),
+        "logging.vmodule",
+    ),
+    (
+        List(&Record(&[
+            ("numaNode", INT32),
+            ("limits", Map(&Text, &NumberOr(&Quantity))),
+        ])),
+        "reservedMemory",
+    ),
+    (
+        List(&Record(&[
+            ("priority", INT32),
+            ("shutdownGracePeriodSeconds", INT64),
+        ])),
         "shutdownGracePeriodByPodPriority",
     ),
     (Taints, "registerWithTaints"),
     (Map(&Text, &Boolean), "featureGates"),
-    (Map(&Text, &Text), "cpuManagerPolicyOptions defaultPodSysctls qosReserved topologyManagerPolicyOptions"),
+    (
+        Map(&Text, &Text),
+        "cpuManagerPolicyOptions defaultPodSysctls qosReserved topologyManagerPolicyOptions",
+    ),
     (Map(&Text, &List(&Text)), "staticPodURLHeader"),
-    (Map(&Choice("cpu memory ephemeral-storage pid"), &Quantity), "kubeReserved systemReserved"),
-    (Map(&SIGNAL, &Threshold), "evictionHard evictionMinimumReclaim evictionSoft"),
+    (
+        Map(&Choice("cpu memory ephemeral-storage pid"), &Quantity),
+        "kubeReserved systemReserved",
+    ),
+    (
+        Map(&SIGNAL, &Threshold),
+        "evictionHard evictionMinimumReclaim evictionSoft",
+    ),
     (Map(&SIGNAL, &Duration), "evictionSoftGracePeriod"),
 ];

@@ -18,7 +18,11 @@ impl Place {
     }
 
     pub fn diagnostic(self, message: impl Into<String>, hint: impl Into<String>) -> Diagnostic {
-        Diagnostic { line: self.line, column: self.column, ..Diagnostic::new(message, hint) }
+        Diagnostic {
+            line: self.line,
+            column: self.column,
+            ..Diagnostic::new(message, hint)
+        }
     }
 }
 
@@ -75,7 +79,10 @@ pub struct Findings {
 
 impl Findings {
     pub fn for_version(version: Option<Version>) -> Self {
-        Self { version, ..Self::default() }
+        Self {
+            version,
+            ..Self::default()
+        }
     }
 
     pub fn add(
@@ -87,14 +94,30 @@ impl Findings {
         fix: impl Into<String>,
     ) {
         self.places.insert(place);
-        self.list.push(Finding { severity, code, diagnostic: place.diagnostic(message, fix) });
+        self.list.push(Finding {
+            severity,
+            code,
+            diagnostic: place.diagnostic(message, fix),
+        });
     }
 
-    pub fn error(&mut self, code: Code, place: Place, message: impl Into<String>, fix: impl Into<String>) {
+    pub fn error(
+        &mut self,
+        code: Code,
+        place: Place,
+        message: impl Into<String>,
+        fix: impl Into<String>,
+    ) {
         self.add(Severity::Error, code, place, message, fix);
     }
 
-    pub fn warn(&mut self, code: Code, place: Place, message: impl Into<String>, fix: impl Into<String>) {
+    pub fn warn(
+        &mut self,
+        code: Code,
+        place: Place,
+        message: impl Into<String>,
+        fix: impl Into<String>,
+    ) {
         self.add(Severity::Warning, code, place, message, fix);
     }
 
@@ -110,12 +133,14 @@ impl Findings {
                 self.error(code, place, message, fix);
             }
             (Change::Dropped(first), Some(version)) if version >= first => {
-                let message =
-                    format!("Kubernetes {first} dropped {what}, so kubelet {version} does not start");
+                let message = format!(
+                    "Kubernetes {first} dropped {what}, so kubelet {version} does not start"
+                );
                 self.error(code, place, message, fix);
             }
             (Change::Dropped(first), None) => {
-                let message = format!("Kubernetes {first} dropped {what}, so only an older kubelet starts");
+                let message =
+                    format!("Kubernetes {first} dropped {what}, so only an older kubelet starts");
                 self.warn(code, place, message, fix);
             }
             _ => {}

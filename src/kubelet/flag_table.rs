@@ -33,7 +33,10 @@ impl ValueType {
 }
 
 pub fn value_type(flag: &str) -> Option<ValueType> {
-    FLAGS.iter().find(|(name, ..)| *name == flag).map(|(_, kind, _)| *kind)
+    FLAGS
+        .iter()
+        .find(|(name, ..)| *name == flag)
+        .map(|(_, kind, _)| *kind)
 }
 
 pub fn names() -> impl Iterator<Item = &'static str> {
@@ -42,15 +45,24 @@ pub fn names() -> impl Iterator<Item = &'static str> {
 
 /// The dotted path of the config field that does what `flag` does.
 pub fn field_of(flag: &str) -> Option<&'static str> {
-    FLAGS.iter().find(|(name, _, field)| *name == flag && !field.is_empty()).map(|(.., field)| *field)
+    FLAGS
+        .iter()
+        .find(|(name, _, field)| *name == flag && !field.is_empty())
+        .map(|(.., field)| *field)
 }
 
 pub fn for_field(path: &str) -> Option<&'static str> {
-    FLAGS.iter().find(|(.., field)| *field == path).map(|(name, ..)| *name)
+    FLAGS
+        .iter()
+        .find(|(.., field)| *field == path)
+        .map(|(name, ..)| *name)
 }
 
 pub fn type_of_field(path: &str) -> Option<ValueType> {
-    FLAGS.iter().find(|(.., field)| *field == path).map(|(_, kind, _)| *kind)
+    FLAGS
+        .iter()
+        .find(|(.., field)| *field == path)
+        .map(|(_, kind, _)| *kind)
 }
 
 /// Flags that old guides still show, and that no kubelet since 1.30 accepts.
@@ -59,8 +71,13 @@ pub fn removed() -> impl Iterator<Item = &'static str> {
 }
 
 /// The flags that Talos does not let `extraArgs` set.
-pub const TALOS_OWN: [&str; 5] =
-    ["bootstrap-kubeconfig", "cert-dir", "config", "container-runtime-endpoint", "kubeconfig"];
+pub const TALOS_OWN: [&str; 5] = [
+    "bootstrap-kubeconfig",
+    "cert-dir",
+    "config",
+    "container-runtime-endpoint",
+    "kubeconfig",
+];
 
 const REMOVED: &str = "allow-privileged alsologtostderr azure-container-registry-config cadvisor-port cni-bin-dir \
     cni-cache-dir cni-conf-dir container-runtime docker-endpoint dynamic-config-dir \
@@ -73,11 +90,27 @@ const FLAGS: &[(&str, ValueType, &str)] = &[
     ("allowed-unsafe-sysctls", List, "allowedUnsafeSysctls"),
     ("anonymous-auth", Switch, "authentication.anonymous.enabled"),
     ("application-metrics-count-limit", Integer, ""),
-    ("authentication-token-webhook", Switch, "authentication.webhook.enabled"),
-    ("authentication-token-webhook-cache-ttl", Duration, "authentication.webhook.cacheTTL"),
+    (
+        "authentication-token-webhook",
+        Switch,
+        "authentication.webhook.enabled",
+    ),
+    (
+        "authentication-token-webhook-cache-ttl",
+        Duration,
+        "authentication.webhook.cacheTTL",
+    ),
     ("authorization-mode", Text, "authorization.mode"),
-    ("authorization-webhook-cache-authorized-ttl", Duration, "authorization.webhook.cacheAuthorizedTTL"),
-    ("authorization-webhook-cache-unauthorized-ttl", Duration, "authorization.webhook.cacheUnauthorizedTTL"),
+    (
+        "authorization-webhook-cache-authorized-ttl",
+        Duration,
+        "authorization.webhook.cacheAuthorizedTTL",
+    ),
+    (
+        "authorization-webhook-cache-unauthorized-ttl",
+        Duration,
+        "authorization.webhook.cacheUnauthorizedTTL",
+    ),
     ("boot-id-file", Text, ""),
     ("bootstrap-kubeconfig", Text, ""),
     ("cert-dir", Text, ""),
@@ -94,17 +127,37 @@ const FLAGS: &[(&str, ValueType, &str)] = &[
     ("container-hints", Text, ""),
     ("container-log-max-files", Integer, "containerLogMaxFiles"),
     ("container-log-max-size", Text, "containerLogMaxSize"),
-    ("container-runtime-endpoint", Text, "containerRuntimeEndpoint"),
+    (
+        "container-runtime-endpoint",
+        Text,
+        "containerRuntimeEndpoint",
+    ),
     ("containerd", Text, ""),
     ("containerd-namespace", Text, ""),
     ("contention-profiling", Switch, "enableContentionProfiling"),
     ("cpu-cfs-quota", Switch, "cpuCFSQuota"),
     ("cpu-cfs-quota-period", Duration, "cpuCFSQuotaPeriod"),
     ("cpu-manager-policy", Text, "cpuManagerPolicy"),
-    ("cpu-manager-policy-options", Repeated, "cpuManagerPolicyOptions"),
-    ("cpu-manager-reconcile-period", Duration, "cpuManagerReconcilePeriod"),
-    ("enable-controller-attach-detach", Switch, "enableControllerAttachDetach"),
-    ("enable-debugging-handlers", Switch, "enableDebuggingHandlers"),
+    (
+        "cpu-manager-policy-options",
+        Repeated,
+        "cpuManagerPolicyOptions",
+    ),
+    (
+        "cpu-manager-reconcile-period",
+        Duration,
+        "cpuManagerReconcilePeriod",
+    ),
+    (
+        "enable-controller-attach-detach",
+        Switch,
+        "enableControllerAttachDetach",
+    ),
+    (
+        "enable-debugging-handlers",
+        Switch,
+        "enableDebuggingHandlers",
+    ),
     ("enable-load-reader", Switch, ""),
     ("enable-server", Switch, "enableServer"),
     ("enforce-node-allocatable", List, "enforceNodeAllocatable"),
@@ -113,11 +166,27 @@ const FLAGS: &[(&str, ValueType, &str)] = &[
     ("event-storage-age-limit", Text, ""),
     ("event-storage-event-limit", Text, ""),
     ("eviction-hard", Pairs('<'), "evictionHard"),
-    ("eviction-max-pod-grace-period", Integer, "evictionMaxPodGracePeriod"),
-    ("eviction-minimum-reclaim", Pairs('='), "evictionMinimumReclaim"),
-    ("eviction-pressure-transition-period", Duration, "evictionPressureTransitionPeriod"),
+    (
+        "eviction-max-pod-grace-period",
+        Integer,
+        "evictionMaxPodGracePeriod",
+    ),
+    (
+        "eviction-minimum-reclaim",
+        Pairs('='),
+        "evictionMinimumReclaim",
+    ),
+    (
+        "eviction-pressure-transition-period",
+        Duration,
+        "evictionPressureTransitionPeriod",
+    ),
     ("eviction-soft", Pairs('<'), "evictionSoft"),
-    ("eviction-soft-grace-period", Pairs('='), "evictionSoftGracePeriod"),
+    (
+        "eviction-soft-grace-period",
+        Pairs('='),
+        "evictionSoftGracePeriod",
+    ),
     ("exit-on-lock-contention", Switch, ""),
     ("experimental-allocatable-ignore-eviction", Switch, ""),
     ("experimental-mounter-path", Text, ""),
@@ -135,13 +204,25 @@ const FLAGS: &[(&str, ValueType, &str)] = &[
     ("http-check-frequency", Duration, "httpCheckFrequency"),
     ("image-credential-provider-bin-dir", Text, ""),
     ("image-credential-provider-config", Text, ""),
-    ("image-gc-high-threshold", Integer, "imageGCHighThresholdPercent"),
-    ("image-gc-low-threshold", Integer, "imageGCLowThresholdPercent"),
+    (
+        "image-gc-high-threshold",
+        Integer,
+        "imageGCHighThresholdPercent",
+    ),
+    (
+        "image-gc-low-threshold",
+        Integer,
+        "imageGCLowThresholdPercent",
+    ),
     ("image-service-endpoint", Text, "imageServiceEndpoint"),
     ("iptables-drop-bit", Integer, "iptablesDropBit"),
     ("iptables-masquerade-bit", Integer, "iptablesMasqueradeBit"),
     ("keep-terminated-pod-volumes", Switch, ""),
-    ("kernel-memcg-notification", Switch, "kernelMemcgNotification"),
+    (
+        "kernel-memcg-notification",
+        Switch,
+        "kernelMemcgNotification",
+    ),
     ("kube-api-burst", Integer, "kubeAPIBurst"),
     ("kube-api-content-type", Text, "contentType"),
     ("kube-api-qps", Integer, "kubeAPIQPS"),
@@ -149,17 +230,41 @@ const FLAGS: &[(&str, ValueType, &str)] = &[
     ("kube-reserved-cgroup", Text, "kubeReservedCgroup"),
     ("kubeconfig", Text, ""),
     ("kubelet-cgroups", Text, "kubeletCgroups"),
-    ("local-storage-capacity-isolation", Switch, "localStorageCapacityIsolation"),
+    (
+        "local-storage-capacity-isolation",
+        Switch,
+        "localStorageCapacityIsolation",
+    ),
     ("lock-file", Text, ""),
     ("log-cadvisor-usage", Switch, ""),
     ("log-flush-frequency", Duration, "logging.flushFrequency"),
-    ("log-json-info-buffer-size", Text, "logging.options.json.infoBufferSize"),
-    ("log-json-split-stream", Switch, "logging.options.json.splitStream"),
-    ("log-text-info-buffer-size", Text, "logging.options.text.infoBufferSize"),
-    ("log-text-split-stream", Switch, "logging.options.text.splitStream"),
+    (
+        "log-json-info-buffer-size",
+        Text,
+        "logging.options.json.infoBufferSize",
+    ),
+    (
+        "log-json-split-stream",
+        Switch,
+        "logging.options.json.splitStream",
+    ),
+    (
+        "log-text-info-buffer-size",
+        Text,
+        "logging.options.text.infoBufferSize",
+    ),
+    (
+        "log-text-split-stream",
+        Switch,
+        "logging.options.text.splitStream",
+    ),
     ("logging-format", Text, "logging.format"),
     ("machine-id-file", Text, ""),
-    ("make-iptables-util-chains", Switch, "makeIPTablesUtilChains"),
+    (
+        "make-iptables-util-chains",
+        Switch,
+        "makeIPTablesUtilChains",
+    ),
     ("manifest-url", Text, "staticPodURL"),
     ("manifest-url-header", Pairs(':'), "staticPodURLHeader"),
     ("max-open-files", Integer, "maxOpenFiles"),
@@ -172,7 +277,11 @@ const FLAGS: &[(&str, ValueType, &str)] = &[
     ("node-ip", Text, ""),
     ("node-labels", Labels, ""),
     ("node-status-max-images", Integer, "nodeStatusMaxImages"),
-    ("node-status-update-frequency", Duration, "nodeStatusUpdateFrequency"),
+    (
+        "node-status-update-frequency",
+        Duration,
+        "nodeStatusUpdateFrequency",
+    ),
     ("oom-score-adj", Integer, "oomScoreAdj"),
     ("pod-cidr", Text, "podCIDR"),
     ("pod-infra-container-image", Text, ""),
@@ -207,7 +316,11 @@ const FLAGS: &[(&str, ValueType, &str)] = &[
     ("storage-driver-secure", Switch, ""),
     ("storage-driver-table", Text, ""),
     ("storage-driver-user", Text, ""),
-    ("streaming-connection-idle-timeout", Duration, "streamingConnectionIdleTimeout"),
+    (
+        "streaming-connection-idle-timeout",
+        Duration,
+        "streamingConnectionIdleTimeout",
+    ),
     ("sync-frequency", Duration, "syncFrequency"),
     ("system-cgroups", Text, "systemCgroups"),
     ("system-reserved", Pairs('='), "systemReserved"),
@@ -217,7 +330,11 @@ const FLAGS: &[(&str, ValueType, &str)] = &[
     ("tls-min-version", Text, "tlsMinVersion"),
     ("tls-private-key-file", Text, "tlsPrivateKeyFile"),
     ("topology-manager-policy", Text, "topologyManagerPolicy"),
-    ("topology-manager-policy-options", Repeated, "topologyManagerPolicyOptions"),
+    (
+        "topology-manager-policy-options",
+        Repeated,
+        "topologyManagerPolicyOptions",
+    ),
     ("topology-manager-scope", Text, "topologyManagerScope"),
     ("v", Integer, "logging.verbosity"),
     ("version", Switch, ""),

@@ -8,7 +8,9 @@ use crate::text::Quoted;
 const PLANE: std::ops::Range<u32> = 0xF_0000..0xF_FFFE;
 
 pub fn mask(c: char) -> char {
-    char::from_u32(PLANE.start + c as u32).filter(|masked| is_masked(*masked)).unwrap_or(c)
+    char::from_u32(PLANE.start + c as u32)
+        .filter(|masked| is_masked(*masked))
+        .unwrap_or(c)
 }
 
 pub fn is_masked(c: char) -> bool {
@@ -22,7 +24,13 @@ pub fn is_unknown(text: &str) -> bool {
 
 pub fn reveal(text: &str) -> String {
     text.chars()
-        .filter_map(|c| if is_masked(c) { char::from_u32(c as u32 - PLANE.start) } else { Some(c) })
+        .filter_map(|c| {
+            if is_masked(c) {
+                char::from_u32(c as u32 - PLANE.start)
+            } else {
+                Some(c)
+            }
+        })
         .collect()
 }
 

@@ -28,7 +28,10 @@ pub struct Registration {
 impl Registration {
     /// `configured` is the config file's `registerWithTaints`, which the flag replaces.
     pub(super) fn of(flags: &[Flag], configured: Vec<Taint>, findings: &mut Findings) -> Self {
-        let mut node = Self { taints: configured, ..Self::default() };
+        let mut node = Self {
+            taints: configured,
+            ..Self::default()
+        };
         let mut seen: BTreeMap<&str, &Flag> = BTreeMap::new();
         for flag in flags {
             let earlier = seen.insert(&flag.name, flag);
@@ -37,9 +40,12 @@ impl Registration {
                 Some(ValueType::Taints) => node.replace_taints(flag, earlier.is_some(), findings),
                 Some(kind) if kind.joins_with_commas() || kind == ValueType::Repeated => {}
                 _ => {
-                    if let Some(earlier) = earlier.filter(|earlier| differ(earlier.value(), flag.value())) {
+                    if let Some(earlier) =
+                        earlier.filter(|earlier| differ(earlier.value(), flag.value()))
+                    {
                         let (new, old) = (quoted(flag.value()), quoted(earlier.value()));
-                        let message = format!("--{} is repeated, and {new} replaces {old}", flag.name);
+                        let message =
+                            format!("--{} is repeated, and {new} replaces {old}", flag.name);
                         findings.warn(Code::RepeatedFlag, flag.place, message, "keep one of them");
                     }
                 }
@@ -60,7 +66,11 @@ impl Registration {
             let fix = "use letters, digits and hyphens between dots, with no final dot";
             return findings.error(Code::InvalidNodeName, place, message, fix);
         }
-        if name.len() > LABEL_CHARS && !self.labels.keys().any(|key| key.as_str() == "kubernetes.io/hostname")
+        if name.len() > LABEL_CHARS
+            && !self
+                .labels
+                .keys()
+                .any(|key| key.as_str() == "kubernetes.io/hostname")
         {
             let message = format!(
                 "the node name {} has {} characters: the kubelet copies it into the label \
@@ -83,10 +93,17 @@ impl Registration {
                 false => key,
             };
             let value = if is_unknown(value) { "" } else { value };
-            match (key.trim().parse::<LabelKey>(), value.trim().parse::<LabelValue>()) {
+            match (
+                key.trim().parse::<LabelKey>(),
+                value.trim().parse::<LabelValue>(),
+            ) {
                 _ if is_unknown(key) => {}
                 (Err(bad), _) | (_, Err(bad)) => {
-                    let message = format!("the kubelet refuses the label {}: {}", quoted(item), bad.problem);
+                    let message = format!(
+                        "the kubelet refuses the label {}: {}",
+                        quoted(item),
+                        bad.problem
+                    );
                     findings.error(Code::InvalidLabel, flag.place, message, bad.hint);
                 }
                 (Ok(key), _) if !kubelet_may_set(key.as_str()) => findings.error(
@@ -97,11 +114,14 @@ impl Registration {
                 ),
                 _ if is_unknown(item) => {}
                 (Ok(key), Ok(value)) => {
-                    if let Some(old) =
-                        self.labels.insert(key.clone(), value.clone()).filter(|old| *old != value)
+                    if let Some(old) = self
+                        .labels
+                        .insert(key.clone(), value.clone())
+                        .filter(|old| *old != value)
                     {
-                        let message =
-                            format!("the label {key} is repeated, and \"{value}\" replaces \"{old}\"");
+                        let message = format!(
+                            "the label {key} is repeated, and \"{value}\" replaces \"{old}\""
+                        );
                         findings.warn(Code::RepeatedFlag, flag.place, message, "keep one of them");
                     }
                 }
@@ -115,18 +135,25 @@ impl Registration {
         match (lost(&old, &self.taints), repeated) {
             _ if is_unknown(flag.value()) => {}
             (Some(lost), true) => {
-                let message =
-                    format!("a repeated --{TAINTS_FLAG} replaces the earlier list, and drops {lost}");
+                let message = format!(
+                    "a repeated --{TAINTS_FLAG} replaces the earlier list, and drops {lost}"
+                );
                 findings.error(Code::DisplacedTaints, flag.place, message, fix);
             }
             (Some(lost), false) => {
-                let message =
-                    format!("--{TAINTS_FLAG} replaces the config's registerWithTaints, and drops {lost}");
+                let message = format!(
+                    "--{TAINTS_FLAG} replaces the config's registerWithTaints, and drops {lost}"
+                );
                 findings.error(Code::DisplacedTaints, flag.place, message, fix);
             }
             (None, true) => {
                 let message = format!("a repeated --{TAINTS_FLAG} replaces the earlier list");
-                findings.warn(Code::RepeatedFlag, flag.place, message, "keep only the last");
+                findings.warn(
+                    Code::RepeatedFlag,
+                    flag.place,
+                    message,
+                    "keep only the last",
+                );
             }
             (None, false) => {}
         }
@@ -144,13 +171,19 @@ pub fn flag_taints(flag: &Flag, findings: &mut Findings) -> Vec<Taint> {
 }
 
 /// The sound taints among `items`. Two with one key and effect are fatal, even when they are equal.
-pub fn parse_taints(items: impl IntoIterator<Item = (String, Place)>, findings: &mut Findings) -> Vec<Taint> {
+pub fn parse_taints(
+    items: impl IntoIterator<Item = (String, Place)>,
+    findings: &mut Findings,
+) -> Vec<Taint> {
     let (mut taints, mut seen) = (Vec::new(), BTreeSet::new());
     for (item, place) in items {
         let known = match item.rsplit(is_masked).next().filter(|_| is_unknown(&item)) {
             None => item.clone(),
             // Only an effect after the last placeholder is certain.
-            Some(tail) => format!("key:{}", tail.rsplit_once(':').map_or("", |(_, effect)| effect)),
+            Some(tail) => format!(
+                "key:{}",
+                tail.rsplit_once(':').map_or("", |(_, effect)| effect)
+            ),
         };
         let (problem, fix) = match known.parse::<Taint>() {
             Ok(_) if is_unknown(&item) => continue,
@@ -159,7 +192,10 @@ pub fn parse_taints(items: impl IntoIterator<Item = (String, Place)>, findings: 
                 taints.push(taint);
                 continue;
             }
-            Ok(_) => ("an earlier one has its key and effect".into(), "keep one of them".into()),
+            Ok(_) => (
+                "an earlier one has its key and effect".into(),
+                "keep one of them".into(),
+            ),
             Err(bad) => (bad.problem, bad.hint),
         };
         findings.error(
@@ -175,9 +211,17 @@ pub fn parse_taints(items: impl IntoIterator<Item = (String, Place)>, findings: 
 /// The taints of `old` that `new` lacks, as prose.
 pub fn lost(old: &[Taint], new: &[Taint]) -> Option<String> {
     let kept: BTreeSet<&Taint> = new.iter().collect();
-    Some(list(old.iter().filter(|taint| !kept.contains(taint)), "and")).filter(|lost| !lost.is_empty())
+    Some(list(
+        old.iter().filter(|taint| !kept.contains(taint)),
+        "and",
+    ))
+    .filter(|lost| !lost.is_empty())
 }
 
 pub fn comma_separated(taints: &[Taint]) -> String {
-    taints.iter().map(Taint::to_string).collect::<Vec<_>>().join(",")
+    taints
+        .iter()
+        .map(Taint::to_string)
+        .collect::<Vec<_>>()
+        .join(",")
 }

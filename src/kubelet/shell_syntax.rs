@@ -10,22 +10,29 @@ pub fn swallows(word: &Word, findings: &mut Findings) -> bool {
     let text = word.text.as_str();
     let name_end = text.find('=').unwrap_or(text.len());
     let dashes = text.len() - text.trim_start_matches('-').len();
-    let hidden = text.match_indices('-').filter(|(at, _)| *at > dashes).find_map(|(at, _)| {
-        let (before, rest) = text.split_at(at);
-        let spaced = before.ends_with(char::is_whitespace);
-        let starts_flag = match rest.strip_prefix("--") {
-            Some(long) if spaced || at < name_end => long.starts_with(|c: char| c.is_ascii_alphabetic()),
-            // A label or a host name may hold "--", so it takes a real flag to be sure.
-            Some(long) => flag_table::names().any(|name| match long.strip_prefix(name) {
-                Some("") => name.contains('-'),
-                Some(after) => after.starts_with('='),
-                None => false,
-            }),
-            None => spaced && (rest.starts_with("-v=") || rest.starts_with("-v ")),
-        };
-        starts_flag.then_some((before, rest, spaced))
-    });
-    let Some((before, rest, spaced)) = hidden else { return false };
+    let hidden = text
+        .match_indices('-')
+        .filter(|(at, _)| *at > dashes)
+        .find_map(|(at, _)| {
+            let (before, rest) = text.split_at(at);
+            let spaced = before.ends_with(char::is_whitespace);
+            let starts_flag = match rest.strip_prefix("--") {
+                Some(long) if spaced || at < name_end => {
+                    long.starts_with(|c: char| c.is_ascii_alphabetic())
+                }
+                // A label or a host name may hold "--", so it takes a real flag to be sure.
+                Some(long) => flag_table::names().any(|name| match long.strip_prefix(name) {
+                    Some("") => name.contains('-'),
+                    Some(after) => after.starts_with('='),
+                    None => false,
+                }),
+                None => spaced && (rest.starts_with("-v=") || rest.starts_with("-v ")),
+            };
+            starts_flag.then_some((before, rest, spaced))
+        });
+    let Some((before, rest, spaced)) = hidden else {
+        return false;
+    };
     let fix = match spaced {
         true => {
             "remove the quotes inside the value: systemd takes one of them as the start of a quoted argument"
@@ -43,7 +50,12 @@ pub fn swallows(word: &Word, findings: &mut Findings) -> bool {
 
 /// Reports shell syntax. A lower-case `$word` may be meant as it stands, so it is only a warning.
 pub fn is_unexpanded(word: &Word, findings: &mut Findings) -> bool {
-    let after_dollar = || word.text.split('$').skip(1).filter_map(|rest| rest.chars().next());
+    let after_dollar = || {
+        word.text
+            .split('$')
+            .skip(1)
+            .filter_map(|rest| rest.chars().next())
+    };
     let certain = word.text.matches('`').count() > 1
         || after_dollar().any(|c| matches!(c, '(' | '{') || c.is_ascii_uppercase());
     let message = format!(
@@ -69,13 +81,19 @@ pub fn with_substitutions_whole(words: &[Word]) -> Vec<Word> {
             Some((start, closer)) if word.text.contains(closer) => {
                 let rest = whole.split_off(start + 1);
                 if let Some(first) = whole.last_mut() {
-                    first.text.extend(rest.iter().flat_map(|word| [" ", &word.text]));
+                    first
+                        .text
+                        .extend(rest.iter().flat_map(|word| [" ", &word.text]));
                 }
                 open = None;
             }
             Some(_) => {}
             None if word.text.matches('`').count() == 1 => open = Some((whole.len() - 1, '`')),
-            None if word.text.rsplit_once("$(").is_some_and(|(_, after)| !after.contains(')')) => {
+            None if word
+                .text
+                .rsplit_once("$(")
+                .is_some_and(|(_, after)| !after.contains(')')) =>
+            {
                 open = Some((whole.len() - 1, ')'));
             }
             None => {}

@@ -60,11 +60,11 @@ pub fn is_variable_name(name: &str) -> bool {
 /// The first pass. Like systemd's, it accepts any text.
 pub fn parse_environment_file(text: &str) -> Vec<Line> {
     let lines = text.split_inclusive('\n').zip(1..);
-    parse_traced(
-        lines.flat_map(|(text, line)| {
-            text.chars().zip(1..).map(move |(c, column)| (c, Place { line, column }))
-        }),
-    )
+    parse_traced(lines.flat_map(|(text, line)| {
+        text.chars()
+            .zip(1..)
+            .map(move |(c, column)| (c, Place { line, column }))
+    }))
 }
 
 /// The first pass, over a file that another program would assemble from pieces.
@@ -84,7 +84,12 @@ pub fn parse_traced(text: impl IntoIterator<Item = (char, Place)>) -> Vec<Line> 
         lines.push(match text.next() {
             Some(('=', _)) => {
                 let (value, unclosed) = value(&mut text);
-                Line::Assignment(Assignment { name, place, value, unclosed })
+                Line::Assignment(Assignment {
+                    name,
+                    place,
+                    value,
+                    unclosed,
+                })
             }
             _ => Line::Stray { text: name, place },
         });
@@ -104,7 +109,11 @@ fn skip_comment(text: &mut Peekable<impl Iterator<Item = (char, Place)>>, lines:
             }
             continue;
         }
-        lines.extend(hidden.take().map(|(text, place)| Line::Hidden { text, place }));
+        lines.extend(
+            hidden
+                .take()
+                .map(|(text, place)| Line::Hidden { text, place }),
+        );
         if next.is_none() {
             return;
         }
@@ -160,7 +169,10 @@ fn unquoted(text: &mut impl Iterator<Item = (char, Place)>, value: &mut Traced) 
 
 /// The second pass. Quotes group and vanish, a backslash escapes anything, and nothing is an error.
 pub fn split_words(value: &[(char, Place)]) -> Vec<Word> {
-    split_traced(value).into_iter().map(|(word, _)| word).collect()
+    split_traced(value)
+        .into_iter()
+        .map(|(word, _)| word)
+        .collect()
 }
 
 /// The same words, each with the places of its characters.
@@ -180,7 +192,14 @@ pub(crate) fn split_traced(value: &[(char, Place)]) -> Vec<(Word, Traced)> {
             }
         }
         let text = word.iter().map(|(c, _)| c).collect();
-        words.push((Word { text, place, unclosed: quote.is_some() }, word));
+        words.push((
+            Word {
+                text,
+                place,
+                unclosed: quote.is_some(),
+            },
+            word,
+        ));
     }
     words
 }
@@ -204,7 +223,9 @@ pub fn escape_unquoted(text: &str) -> String {
 }
 
 fn escape(text: &str, special: &str) -> String {
-    text.chars().flat_map(|c| special.contains(c).then_some('\\').into_iter().chain([c])).collect()
+    text.chars()
+        .flat_map(|c| special.contains(c).then_some('\\').into_iter().chain([c]))
+        .collect()
 }
 
 fn is_newline(c: char) -> bool {

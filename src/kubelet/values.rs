@@ -19,18 +19,36 @@ pub fn check(flag: &Flag, kind: ValueType, findings: &mut Findings) {
         let message = format!("with --{name} the kubelet prints and exits");
         findings.error(Code::InvalidValue, flag.place, message, "remove it");
     } else if name == "cloud-provider" && matches!(value, "azure" | "gce" | "vsphere") {
-        let (what, fix) =
-            ("the built-in cloud providers", "give it external, and run a cloud controller manager");
-        findings.changed(version::IN_TREE_CLOUD_PROVIDERS, Code::InvalidValue, flag.place, what, fix);
+        let (what, fix) = (
+            "the built-in cloud providers",
+            "give it external, and run a cloud controller manager",
+        );
+        findings.changed(
+            version::IN_TREE_CLOUD_PROVIDERS,
+            Code::InvalidValue,
+            flag.place,
+            what,
+            fix,
+        );
     } else if let Some(wanted) = wanted_by_flag(name, kind, value) {
         let message = format!("the kubelet refuses {} for --{name}", quoted(value));
-        findings.error(Code::InvalidValue, flag.place, message, format!("give it {wanted}"));
+        findings.error(
+            Code::InvalidValue,
+            flag.place,
+            message,
+            format!("give it {wanted}"),
+        );
     }
 }
 
 /// What the flag should have been given, if `value` will not do.
 fn wanted_by_flag(name: &str, kind: ValueType, value: &str) -> Option<String> {
-    let items = || value.split(',').map(str::trim).filter(|item| !item.is_empty() && !is_unknown(item));
+    let items = || {
+        value
+            .split(',')
+            .map(str::trim)
+            .filter(|item| !item.is_empty() && !is_unknown(item))
+    };
     let pairs = |sign: char, keys: Shape, values: Shape| {
         items().find_map(|item| match item.split_once(sign) {
             Some((key, value)) => wanted(keys, key.trim()).or_else(|| wanted(values, value.trim())),
@@ -38,10 +56,15 @@ fn wanted_by_flag(name: &str, kind: ValueType, value: &str) -> Option<String> {
         })
     };
     let unless = |sound: bool, wanted: &str| (!sound).then(|| wanted.to_owned());
-    match (name, kind, flag_table::field_of(name).and_then(field_table::shape)) {
-        ("node-ip", ..) => {
-            unless(are_node_addresses(items()), "an IP address, or one of each family with a comma between")
-        }
+    match (
+        name,
+        kind,
+        flag_table::field_of(name).and_then(field_table::shape),
+    ) {
+        ("node-ip", ..) => unless(
+            are_node_addresses(items()),
+            "an IP address, or one of each family with a comma between",
+        ),
         ("vmodule", ..) => pairs('=', Shape::Text, field_table::INT32),
         (_, ValueType::Pairs(sign), Some(Shape::Map(keys, values))) => pairs(sign, *keys, *values),
         (_, ValueType::Gates, _) => pairs('=', Shape::Text, Shape::Boolean)
@@ -50,9 +73,10 @@ fn wanted_by_flag(name: &str, kind: ValueType, value: &str) -> Option<String> {
             items().find_map(|item| wanted(*shape, item.trim_matches('"')))
         }
         _ if is_unknown(value) => None,
-        ("cloud-provider", ..) => {
-            unless(matches!(value, "" | "external"), "external, and run a cloud controller manager")
-        }
+        ("cloud-provider", ..) => unless(
+            matches!(value, "" | "external"),
+            "external, and run a cloud controller manager",
+        ),
         ("reserved-memory", ..) => unless(
             value.is_empty() || value.split(';').all(is_reservation),
             "a NUMA node and its limits, as in 0:memory=1Gi,hugepages-2Mi=64Mi",
@@ -71,7 +95,9 @@ fn wanted_by_flag(name: &str, kind: ValueType, value: &str) -> Option<String> {
 /// What a value of this shape looks like, if `text` is not one.
 pub fn wanted(shape: Shape, text: &str) -> Option<String> {
     let is_percentage = || {
-        let number = text.strip_suffix('%').and_then(|number| number.parse().ok());
+        let number = text
+            .strip_suffix('%')
+            .and_then(|number| number.parse().ok());
         number.is_some_and(|number: f64| (0.0..=100.0).contains(&number))
     };
     Some(match shape {
@@ -96,7 +122,9 @@ pub fn wanted(shape: Shape, text: &str) -> Option<String> {
         Shape::Choice(words) if !words.split(' ').any(|word| word == text) => {
             nearest(text, words.split(' ')).map_or_else(|| list(words.split(' '), "or"), Into::into)
         }
-        Shape::Duration if seconds(text).is_none() => "a number with a unit, such as 30s or 1h30m".into(),
+        Shape::Duration if seconds(text).is_none() => {
+            "a number with a unit, such as 30s or 1h30m".into()
+        }
         Shape::Address if text.trim().parse::<IpAddr>().is_err() => "an IP address".into(),
         Shape::CpuList if !text.split(',').all(is_cpu_range) => "CPU numbers, as in 0-3,8".into(),
         Shape::Quantity if !is_quantity(text) => "a quantity, such as 500m, 100Mi or 1Gi".into(),
@@ -126,8 +154,9 @@ fn is_reservation(text: &str) -> bool {
             (resource == "memory" || resource.starts_with("hugepages-")) && is_quantity(amount)
         })
     };
-    text.split_once(':')
-        .is_some_and(|(node, limits)| node.parse::<u32>().is_ok() && limits.split(',').all(is_limit))
+    text.split_once(':').is_some_and(|(node, limits)| {
+        node.parse::<u32>().is_ok() && limits.split(',').all(is_limit)
+    })
 }
 
 fn is_cpu_range(text: &str) -> bool {
@@ -153,11 +182,19 @@ pub fn switch(text: &str) -> Option<bool> {
 /// An integer as Go spells it.
 pub fn integer(text: &str) -> Option<i64> {
     let digits = text.strip_prefix(['-', '+']).unwrap_or(text);
-    let digits =
-        digits.starts_with(|c: char| c.is_ascii_digit()).then(|| digits.replace('_', "").to_lowercase())?;
-    let based = [("0x", 16), ("0o", 8), ("0b", 2), ("0", 8)].into_iter().find_map(|(prefix, radix)| {
-        Some((digits.strip_prefix(prefix).filter(|rest| !rest.is_empty())?, radix))
-    });
+    let digits = digits
+        .starts_with(|c: char| c.is_ascii_digit())
+        .then(|| digits.replace('_', "").to_lowercase())?;
+    let based = [("0x", 16), ("0o", 8), ("0b", 2), ("0", 8)]
+        .into_iter()
+        .find_map(|(prefix, radix)| {
+            Some((
+                digits
+                    .strip_prefix(prefix)
+                    .filter(|rest| !rest.is_empty())?,
+                radix,
+            ))
+        });
     let (digits, radix) = based.unwrap_or((&digits, 10));
     let size = i64::try_from(u64::from_str_radix(digits, radix).ok()?).ok()?;
     Some(if text.starts_with('-') { -size } else { size })
@@ -170,7 +207,9 @@ pub fn seconds(text: &str) -> Option<f64> {
     if !unsigned.starts_with(numeric) || unsigned.ends_with(numeric) {
         return (unsigned == "0").then_some(0.0);
     }
-    let numbers = unsigned.split(|c| !numeric(c)).filter(|number| !number.is_empty());
+    let numbers = unsigned
+        .split(|c| !numeric(c))
+        .filter(|number| !number.is_empty());
     let units = unsigned.split(numeric).filter(|unit| !unit.is_empty());
     let parts = numbers.zip(units).map(|(number, unit)| {
         let unit = match unit {
@@ -184,7 +223,9 @@ pub fn seconds(text: &str) -> Option<f64> {
         };
         Some(number.parse::<f64>().ok()? * unit)
     });
-    parts.sum::<Option<f64>>().map(|size| if text.starts_with('-') { -size } else { size })
+    parts
+        .sum::<Option<f64>>()
+        .map(|size| if text.starts_with('-') { -size } else { size })
 }
 
 /// Whether Go quotes it as itself: letters, marks, numbers, punctuation, symbols and the plain space.

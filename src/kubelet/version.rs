@@ -30,10 +30,13 @@ impl FromStr for Version {
     fn from_str(text: &str) -> Result<Self, BadValue> {
         let rest = text.strip_prefix('v').unwrap_or(text).strip_prefix("1.");
         let minor = rest.and_then(|rest| rest.split(['.', '-', '+']).next()?.parse().ok());
-        minor.map(Self).filter(|version| *version >= Self::OLDEST).ok_or_else(|| {
-            let hint = format!("give {} or later, as in {}", Self::OLDEST, Self::NEWEST);
-            BadValue::new(text, "a supported version", hint)
-        })
+        minor
+            .map(Self)
+            .filter(|version| *version >= Self::OLDEST)
+            .ok_or_else(|| {
+                let hint = format!("give {} or later, as in {}", Self::OLDEST, Self::NEWEST);
+                BadValue::new(text, "a supported version", hint)
+            })
     }
 }
 

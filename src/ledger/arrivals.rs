@@ -12,7 +12,10 @@ const BATCH: usize = 64;
 
 impl Book {
     fn has(&self, node: &str, sha256: Fingerprint) -> bool {
-        let mut records = self.readable(node).into_iter().chain(self.unwritten.get(node));
+        let mut records = self
+            .readable(node)
+            .into_iter()
+            .chain(self.unwritten.get(node));
         records.any(|identity| identity.certificate(sha256).is_some())
     }
 
@@ -48,9 +51,17 @@ impl Book {
     ) -> bool {
         let mut changes_verdicts = false;
         for _ in 0..BATCH {
-            let Some(Issued { node, mut certificate }) = self.arrivals.pop_front() else { break };
+            let Some(Issued {
+                node,
+                mut certificate,
+            }) = self.arrivals.pop_front()
+            else {
+                break;
+            };
             self.bytes -= certificate.weight();
-            let is_revoked = around.namesakes(&node).any(|name| self.has_revocations(name));
+            let is_revoked = around
+                .namesakes(&node)
+                .any(|name| self.has_revocations(name));
             if (settings.is_none() && !is_revoked)
                 || self.has(&node, certificate.sha256)
                 || certificate.is_past(settings.unwrap_or_default(), around.now)
@@ -59,7 +70,8 @@ impl Book {
             }
             self.attribute(&node, &mut certificate, around);
             show(&node, &certificate);
-            changes_verdicts |= is_revoked || (certificate.is_bootstrap() && self.get(&node).is_some());
+            changes_verdicts |=
+                is_revoked || (certificate.is_bootstrap() && self.get(&node).is_some());
             self.enter_one(&node, certificate, around);
         }
         self.arrivals.shrink_to(2 * self.arrivals.len());
@@ -69,7 +81,8 @@ impl Book {
     fn attribute(&self, node: &str, certificate: &mut Certificate, around: Surroundings) {
         if !certificate.is_bootstrap()
             && let Some(identity) = self.get(node)
-            && let Some(witness) = identity.witness_of(certificate.requested_with, certificate.issued_at)
+            && let Some(witness) =
+                identity.witness_of(certificate.requested_with, certificate.issued_at)
             && witness.provider_id.is_some()
         {
             certificate.take_machine_of(witness);
@@ -86,31 +99,52 @@ impl Book {
         }
         let is_rejoin = shared.bootstrapped_at.is_some();
         for name in around.namesakes(node).skip(1) {
-            let Some(other) = self.get(name).map(Cow::into_owned) else { continue };
+            let Some(other) = self.get(name).map(Cow::into_owned) else {
+                continue;
+            };
             if is_rejoin && let Some(used) = used_up(&other, &certificate) {
-                self.add(name, &Identity { revocations: vec![used], ..Identity::default() }, around.now);
+                self.add(
+                    name,
+                    &Identity {
+                        revocations: vec![used],
+                        ..Identity::default()
+                    },
+                    around.now,
+                );
             }
             // Another of the machine's names may have been another machine's until now.
             let is_same_machine = |earlier: &&Certificate| {
-                earlier.machine == certificate.machine && earlier.provider_id == certificate.provider_id
+                earlier.machine == certificate.machine
+                    && earlier.provider_id == certificate.provider_id
             };
             let earlier: Vec<_> = other.certificates.iter().filter(is_same_machine).collect();
-            let is_unrecorded = other.certificates.is_empty() && other.machine == certificate.machine;
+            let is_unrecorded =
+                other.certificates.is_empty() && other.machine == certificate.machine;
             if !earlier.is_empty() || is_unrecorded {
                 self.add(name, &shared, around.now);
             }
             for bootstrap in earlier.into_iter().filter(|earlier| earlier.is_bootstrap()) {
-                let superseding = other.superseded_by.filter(|by| by.issued_at == bootstrap.issued_at);
+                let superseding = other
+                    .superseded_by
+                    .filter(|by| by.issued_at == bootstrap.issued_at);
                 shared.bootstrapped_at = shared.bootstrapped_at.max(Some(bootstrap.issued_at));
                 shared.superseded_by = shared.superseded_by.max(superseding);
             }
         }
-        self.add(node, &Identity { certificates: vec![certificate], ..shared }, around.now);
+        self.add(
+            node,
+            &Identity {
+                certificates: vec![certificate],
+                ..shared
+            },
+            around.now,
+        );
     }
 
     /// Whether another approver has passed a bootstrap that a revocation refuses. That takes no one's place.
     fn refuses_bootstrap(&self, node: &str, certificate: &Certificate) -> bool {
-        let (Some(identity), Some(requested_at)) = (self.get(node), certificate.requested_at()) else {
+        let (Some(identity), Some(requested_at)) = (self.get(node), certificate.requested_at())
+        else {
             return false;
         };
         let objection =

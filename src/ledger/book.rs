@@ -17,8 +17,14 @@ pub struct Stored {
 
 impl Stored {
     pub fn of(NodeIdentity { meta, mut identity }: NodeIdentity, now: Timestamp) -> Box<Self> {
-        let left_out = identity.as_mut().map_or([0; 2], |identity| identity.abridge(now));
-        Box::new(Self { version: meta.resource_version.parse().unwrap_or(0), identity, left_out })
+        let left_out = identity
+            .as_mut()
+            .map_or([0; 2], |identity| identity.abridge(now));
+        Box::new(Self {
+            version: meta.resource_version.parse().unwrap_or(0),
+            identity,
+            left_out,
+        })
     }
 }
 
@@ -44,7 +50,9 @@ impl Book {
     /// All that can be read of the name. See [`Self::unreadable`] before taking that for all there is.
     pub fn get(&self, node: &str) -> Option<Cow<'_, Identity>> {
         let stored = self.readable(node);
-        let Some(news) = self.unwritten.get(node) else { return stored.map(Cow::Borrowed) };
+        let Some(news) = self.unwritten.get(node) else {
+            return stored.map(Cow::Borrowed);
+        };
         let mut merged = stored.cloned().unwrap_or_default();
         merged.merge(news);
         Some(Cow::Owned(merged))
@@ -59,7 +67,9 @@ impl Book {
     }
 
     pub fn all_unreadable(&self) -> impl Iterator<Item = (&str, &Unreadable)> {
-        self.stored.iter().filter_map(|(node, stored)| Some((node.as_str(), stored.identity.as_ref().err()?)))
+        self.stored
+            .iter()
+            .filter_map(|(node, stored)| Some((node.as_str(), stored.identity.as_ref().err()?)))
     }
 
     /// Of the object, if there is one.
@@ -69,11 +79,18 @@ impl Book {
 
     /// Each name that has an object, or is about to.
     pub(super) fn names(&self) -> impl Iterator<Item = &String> {
-        self.stored.keys().chain(self.unwritten.keys().filter(|node| !self.stored.contains_key(*node)))
+        self.stored.keys().chain(
+            self.unwritten
+                .keys()
+                .filter(|node| !self.stored.contains_key(*node)),
+        )
     }
 
     pub fn has_revocations(&self, node: &str) -> bool {
-        let mut records = self.readable(node).into_iter().chain(self.unwritten.get(node));
+        let mut records = self
+            .readable(node)
+            .into_iter()
+            .chain(self.unwritten.get(node));
         records.any(|identity| !identity.revocations.is_empty())
     }
 
@@ -110,16 +127,30 @@ impl Book {
             Ok(identity) => identity,
             Err(unreadable) => &unreadable.salvage(),
         };
-        let Some(last) = before.revocation_in_force(now) else { return };
-        let is_known = self.get(node).is_some_and(|identity| identity.knows_revocation(last.at));
+        let Some(last) = before.revocation_in_force(now) else {
+            return;
+        };
+        let is_known = self
+            .get(node)
+            .is_some_and(|identity| identity.knows_revocation(last.at));
         if !is_known && self.unreadable(node).is_none() {
-            self.losses.push(Loss { node: node.into(), revoked_at: last.at });
+            self.losses.push(Loss {
+                node: node.into(),
+                revoked_at: last.at,
+            });
         }
         let mut revocations = before.revocations.clone();
         for revocation in &mut revocations {
             revocation.accepted = before.accepted_in_use(revocation, now);
         }
-        self.add(node, &Identity { revocations, ..Identity::default() }, now);
+        self.add(
+            node,
+            &Identity {
+                revocations,
+                ..Identity::default()
+            },
+            now,
+        );
     }
 
     /// Takes in each of the set's revocations that its NodeIdentity lacks. Those objects must have been read after
@@ -127,16 +158,30 @@ impl Book {
     pub fn recover(&mut self, set: &RevocationSet, now: Timestamp) -> bool {
         let mut has_recovered = false;
         for node in set.names() {
-            let Some(refusal) = set.get(node) else { continue };
+            let Some(refusal) = set.get(node) else {
+                continue;
+            };
             let revocation = refusal.revocation();
-            let is_known = self.get(node).is_some_and(|identity| identity.knows_revocation(revocation.at));
+            let is_known = self
+                .get(node)
+                .is_some_and(|identity| identity.knows_revocation(revocation.at));
             if is_known || !revocation.is_in_force(now) {
                 continue;
             }
             if self.unreadable(node).is_none() {
-                self.losses.push(Loss { node: node.into(), revoked_at: revocation.at });
+                self.losses.push(Loss {
+                    node: node.into(),
+                    revoked_at: revocation.at,
+                });
             }
-            self.add(node, &Identity { revocations: vec![revocation], ..Identity::default() }, now);
+            self.add(
+                node,
+                &Identity {
+                    revocations: vec![revocation],
+                    ..Identity::default()
+                },
+                now,
+            );
             has_recovered = true;
         }
         has_recovered
@@ -151,7 +196,10 @@ impl Book {
     pub fn revocation_set(&self, present: &RevocationSet, now: Timestamp) -> RevocationSet {
         let mut wanted = RevocationSet::default();
         for node in self.names().filter(|node| self.has_revocations(node)) {
-            wanted.set(node, self.get(node).and_then(|identity| identity.refusal(now)));
+            wanted.set(
+                node,
+                self.get(node).and_then(|identity| identity.refusal(now)),
+            );
         }
         for (node, unreadable) in self.all_unreadable() {
             if present.contains(node) {
@@ -176,7 +224,10 @@ impl Book {
     /// Drops the news that the object has already, as when another replica has written it.
     fn drop_written(&mut self, node: &str) {
         let stored = self.readable(node);
-        if stored.is_some() && self.unwritten.contains_key(node) && self.get(node).as_deref() == stored {
+        if stored.is_some()
+            && self.unwritten.contains_key(node)
+            && self.get(node).as_deref() == stored
+        {
             self.take_unwritten(node);
         }
     }
@@ -192,7 +243,11 @@ impl Book {
 
     pub fn unwritten(&self) -> impl Iterator<Item = (&str, &Certificate)> {
         let all = self.unwritten.iter();
-        all.flat_map(|(node, news)| news.certificates.iter().map(|certificate| (node.as_str(), certificate)))
+        all.flat_map(|(node, news)| {
+            news.certificates
+                .iter()
+                .map(|certificate| (node.as_str(), certificate))
+        })
     }
 
     /// What the name's object has yet to be told.
@@ -202,9 +257,12 @@ impl Book {
 
     /// `news` has been written, though some of it may have had no room there.
     pub fn written(&mut self, node: &str, news: &Identity, now: Timestamp) {
-        let Some(mut rest) = self.take_unwritten(node) else { return };
+        let Some(mut rest) = self.take_unwritten(node) else {
+            return;
+        };
         if rest != *news {
-            rest.certificates.retain(|certificate| news.certificate(certificate.sha256).is_none());
+            rest.certificates
+                .retain(|certificate| news.certificate(certificate.sha256).is_none());
             self.add(node, &rest, now);
         }
     }

@@ -91,7 +91,13 @@ pub enum State {
 }
 
 impl State {
-    pub const ALL: [Self; 5] = [Self::Expired, Self::Revoked, Self::Retired, Self::Superseded, Self::Valid];
+    pub const ALL: [Self; 5] = [
+        Self::Expired,
+        Self::Revoked,
+        Self::Retired,
+        Self::Superseded,
+        Self::Valid,
+    ];
 
     pub fn as_str(self) -> &'static str {
         match self {
@@ -119,7 +125,8 @@ impl Certificate {
 
     /// Whether it may work, or else the certificate that asked for it, which is known only from this one.
     pub(super) fn matters(&self, now: Timestamp) -> bool {
-        self.not_after >= now || (self.orphan && now.duration_since(self.issued_at) < USUAL_LIFETIME)
+        self.not_after >= now
+            || (self.orphan && now.duration_since(self.issued_at) < USUAL_LIFETIME)
     }
 
     /// A certificate goes to the machine that holds the one it was asked with, whoever has the name by then.
@@ -130,8 +137,16 @@ impl Certificate {
 
     /// About how many bytes it takes whole, as JSON or in memory.
     pub(super) fn weight(&self) -> usize {
-        let Some(details) = &self.details else { return BASE_BYTES + self.left_out_bytes as usize };
-        weight_with(details.dns_names.iter().chain(&details.addresses).map(String::len))
+        let Some(details) = &self.details else {
+            return BASE_BYTES + self.left_out_bytes as usize;
+        };
+        weight_with(
+            details
+                .dns_names
+                .iter()
+                .chain(&details.addresses)
+                .map(String::len),
+        )
     }
 
     pub(super) fn leave_out_details(&mut self) {
@@ -142,13 +157,19 @@ impl Certificate {
 
 /// The weight of a certificate with SANs of these lengths.
 pub(super) fn weight_with(lengths: impl Iterator<Item = usize>) -> usize {
-    BASE_BYTES + lengths.map(|length| size_of::<String>() + length).sum::<usize>()
+    BASE_BYTES
+        + lengths
+            .map(|length| size_of::<String>() + length)
+            .sum::<usize>()
 }
 
 /// As many of the names as a request that csr-warden approves can have.
 fn bounded(names: Vec<String>) -> Vec<String> {
     let mut bytes = 0;
-    let names = names.into_iter().take(limits::SANS).map(|name| clip(printable(&name), NAME_BYTES));
+    let names = names
+        .into_iter()
+        .take(limits::SANS)
+        .map(|name| clip(printable(&name), NAME_BYTES));
     let fits = |name: &String| {
         bytes += name.len();
         bytes <= limits::REQUEST_BYTES
@@ -166,14 +187,25 @@ impl Issued {
     /// `None` unless it is one that a Node could use. `ours` is the reason that our own approvals have.
     pub fn read(csr: &Csr, status: &Status, ours: &str) -> Option<Self> {
         let (request, x509) = (&csr.request, X509::from_pem(&status.certificate()?)?);
-        let Outcome::Approved { reason, at } = &csr.outcome else { return None };
-        let node = x509.common_name.strip_prefix(NODE_PREFIX).filter(|name| is_node_name(name))?.into();
+        let Outcome::Approved { reason, at } = &csr.outcome else {
+            return None;
+        };
+        let node = x509
+            .common_name
+            .strip_prefix(NODE_PREFIX)
+            .filter(|name| is_node_name(name))?
+            .into();
         let (signer, requested_at) = (Signer::named(&request.signer_name)?, request.created_at?);
         // An approver may write any time, and the signer backdates by five minutes.
-        let latest = x509.not_before.checked_add(Duration::from_secs(5 * 60)).ok()?;
+        let latest = x509
+            .not_before
+            .checked_add(Duration::from_secs(5 * 60))
+            .ok()?;
         let issued_at = at.unwrap_or(latest).min(latest).max(requested_at);
         let bootstrap = signer == Signer::Client && request.requesting_node().is_none();
-        let requested_with = request.credential().filter(|_| request.requesting_node().is_some());
+        let requested_with = request
+            .credential()
+            .filter(|_| request.requesting_node().is_some());
         let origin = match requested_with {
             _ if bootstrap => issued_at,
             // One that the ledger lacks is older than any bootstrap of the same second.
@@ -183,14 +215,21 @@ impl Issued {
         let approval = status.condition("Approved").filter(|_| reason == ours);
         let key = approval.and_then(|approval| proof_noted_in(&approval.message));
         let details = Details {
-            proof: key.map(|key| Proven { method: key.method.as_str().into(), key: key.to_string() }),
+            proof: key.map(|key| Proven {
+                method: key.method.as_str().into(),
+                key: key.to_string(),
+            }),
             serial: x509.serial,
             not_before: x509.not_before,
             dns_names: bounded(x509.dns_names),
             addresses: bounded(x509.addresses),
             requester: clip(request.username.clone(), 300),
             requested_at,
-            approved_by: if reason == ours { US.into() } else { clip(reason.clone(), 100) },
+            approved_by: if reason == ours {
+                US.into()
+            } else {
+                clip(reason.clone(), 100)
+            },
         };
         let certificate = Certificate {
             signer,

@@ -18,7 +18,10 @@ pub struct Figures {
 
 impl Figures {
     pub(super) fn count(&mut self, signer: Signer, state: State, more: usize) {
-        *self.certificates.entry((signer, state.as_str())).or_default() += more;
+        *self
+            .certificates
+            .entry((signer, state.as_str()))
+            .or_default() += more;
     }
 
     pub(super) fn add(
@@ -27,8 +30,13 @@ impl Figures {
         identity: &Identity,
         Surroundings { nodes, now, .. }: Surroundings,
     ) {
-        identity.certificates.iter().for_each(|it| self.count(it.signer, identity.state_of(it, now), 1));
-        let in_use = Signer::ALL.into_iter().filter_map(|signer| identity.current(signer));
+        identity
+            .certificates
+            .iter()
+            .for_each(|it| self.count(it.signer, identity.state_of(it, now), 1));
+        let in_use = Signer::ALL
+            .into_iter()
+            .filter_map(|signer| identity.current(signer));
         for it in in_use.filter(|_| nodes.contains_key(node)) {
             let soonest = self.soonest_expiry.entry(it.signer).or_insert(it.not_after);
             *soonest = it.not_after.min(*soonest);

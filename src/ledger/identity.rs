@@ -79,9 +79,10 @@ impl Identity {
                 identity.list_accepted();
                 Ok(identity)
             }
-            Err(error) => {
-                Err(Unreadable { cause: causes(&error), last_revocation: last_revocation_in(spec) })
-            }
+            Err(error) => Err(Unreadable {
+                cause: causes(&error),
+                last_revocation: last_revocation_in(spec),
+            }),
         }
     }
 
@@ -134,23 +135,44 @@ impl Identity {
 
     /// The one that its kubelet is taken to use, expired or not.
     pub fn current(&self, signer: Signer) -> Option<&Certificate> {
-        self.certificates.iter().rfind(|certificate| certificate.signer == signer && self.counts(certificate))
+        self.certificates
+            .iter()
+            .rfind(|certificate| certificate.signer == signer && self.counts(certificate))
     }
 
     /// Works out what `kubectl get` shows.
     pub fn summarise(&mut self, now: Timestamp) {
-        let states = self.certificates.iter().map(|certificate| self.state_of(certificate, now));
-        self.state = if self.is_barred() { Some(State::Revoked) } else { states.max() };
-        let in_use = Signer::ALL.into_iter().filter_map(|signer| self.current(signer));
-        self.next_expiry = in_use.map(|certificate| certificate.not_after).filter(|end| *end >= now).min();
-        if let Some(machine) = self.certificates.iter().rev().find_map(|newest| newest.machine.clone()) {
+        let states = self
+            .certificates
+            .iter()
+            .map(|certificate| self.state_of(certificate, now));
+        self.state = if self.is_barred() {
+            Some(State::Revoked)
+        } else {
+            states.max()
+        };
+        let in_use = Signer::ALL
+            .into_iter()
+            .filter_map(|signer| self.current(signer));
+        self.next_expiry = in_use
+            .map(|certificate| certificate.not_after)
+            .filter(|end| *end >= now)
+            .min();
+        if let Some(machine) = self
+            .certificates
+            .iter()
+            .rev()
+            .find_map(|newest| newest.machine.clone())
+        {
             self.machine = Some(machine);
         }
     }
 
     /// Whether it is that machine's, as far as is known.
     pub fn may_be_of(&self, machine: &str) -> bool {
-        self.machine.as_ref().is_none_or(|own| own.eq_ignore_ascii_case(machine))
+        self.machine
+            .as_ref()
+            .is_none_or(|own| own.eq_ignore_ascii_case(machine))
     }
 }
 
@@ -166,7 +188,10 @@ impl Unreadable {
     /// As much of it as can be read and must not be lost. A revocation that cannot be read counts as a bar.
     pub(super) fn salvage(&self) -> Identity {
         let revocations = Vec::from_iter(self.last_revocation.as_deref().cloned());
-        Identity { revocations, ..Identity::default() }
+        Identity {
+            revocations,
+            ..Identity::default()
+        }
     }
 }
 
@@ -198,7 +223,10 @@ struct Wire {
 
 impl From<Wire> for NodeIdentity {
     fn from(Wire { metadata, spec }: Wire) -> Self {
-        Self { meta: metadata, identity: Identity::read(spec.as_ref().map_or("{}", |spec| spec.get())) }
+        Self {
+            meta: metadata,
+            identity: Identity::read(spec.as_ref().map_or("{}", |spec| spec.get())),
+        }
     }
 }
 

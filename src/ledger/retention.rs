@@ -42,7 +42,10 @@ impl Identity {
 
     /// Takes certificates out of the record, and gives them.
     fn remove_where(&mut self, goes: impl Fn(&Certificate) -> bool) -> Vec<Certificate> {
-        let removed: Vec<_> = self.certificates.extract_if(.., |certificate| goes(certificate)).collect();
+        let removed: Vec<_> = self
+            .certificates
+            .extract_if(.., |certificate| goes(certificate))
+            .collect();
         for revocation in &mut self.revocations {
             for certificate in &removed {
                 revocation.accepted.remove(&certificate.sha256);
@@ -58,7 +61,8 @@ impl Identity {
     /// A node waits before its record is full. So one that works is dropped only if another approver fills it.
     pub(super) fn trim(&mut self, now: Timestamp) {
         while self.weight() > limits::HISTORY_BYTES {
-            let in_use = Signer::ALL.map(|signer| self.current(signer).map(|current| current.sha256));
+            let in_use =
+                Signer::ALL.map(|signer| self.current(signer).map(|current| current.sha256));
             let worth = |certificate: &Certificate| match certificate.signer {
                 _ if in_use.contains(&Some(certificate.sha256)) => Worth::InUse,
                 _ if !certificate.matters(now) => Worth::Expired,
@@ -66,13 +70,23 @@ impl Identity {
                 Signer::Serving => Worth::Serving,
                 Signer::Client => Worth::Client,
             };
-            let Some(least) = self.certificates.iter().min_by_key(|certificate| worth(certificate)) else {
+            let Some(least) = self
+                .certificates
+                .iter()
+                .min_by_key(|certificate| worth(certificate))
+            else {
                 return;
             };
             if worth(least) != Worth::Expired && self.weight() <= limits::IDENTITY_BYTES {
                 return;
             }
-            let Certificate { signer, sha256, origin, not_after, .. } = *least;
+            let Certificate {
+                signer,
+                sha256,
+                origin,
+                not_after,
+                ..
+            } = *least;
             self.remove_where(|certificate| certificate.sha256 == sha256);
             if signer == Signer::Client && not_after >= now {
                 self.forget(Forgotten { origin, not_after });
@@ -83,7 +97,11 @@ impl Identity {
     /// Keeps what verdicts, metrics and retention need. Gives the number of each signer's that it left out.
     pub(super) fn abridge(&mut self, now: Timestamp) -> [usize; 2] {
         let in_use = Signer::ALL.map(|signer| self.current(signer).map(|current| current.sha256));
-        let last_end = self.certificates.iter().map(|certificate| certificate.not_after).max();
+        let last_end = self
+            .certificates
+            .iter()
+            .map(|certificate| certificate.not_after)
+            .max();
         let is_needed = |certificate: &Certificate| {
             certificate.matters(now)
                 || !is_over(certificate.issued_at, CSR_LIFE, now)
@@ -92,26 +110,40 @@ impl Identity {
                 || in_use.contains(&Some(certificate.sha256))
         };
         let left_out = self.remove_where(|certificate| !is_needed(certificate));
-        self.certificates.iter_mut().for_each(Certificate::leave_out_details);
+        self.certificates
+            .iter_mut()
+            .for_each(Certificate::leave_out_details);
         self.certificates.shrink_to_fit();
-        Signer::ALL.map(|signer| left_out.iter().filter(|certificate| certificate.signer == signer).count())
+        Signer::ALL.map(|signer| {
+            left_out
+                .iter()
+                .filter(|certificate| certificate.signer == signer)
+                .count()
+        })
     }
 
     /// Whether deleting the object would lose a person's decision.
     fn holds_a_decision(&self, now: Timestamp) -> bool {
         self.revocation_in_force(now).is_some()
-            || self.undone.iter().any(|undo| !is_over(undo.at, UNDO_LIFE, now))
+            || self
+                .undone
+                .iter()
+                .any(|undo| !is_over(undo.at, UNDO_LIFE, now))
     }
 
     fn has_unlisted_key(&self, now: Timestamp) -> bool {
-        self.forgotten.is_some_and(|forgotten| forgotten.not_after >= now)
+        self.forgotten
+            .is_some_and(|forgotten| forgotten.not_after >= now)
     }
 
     /// Whether the object of a name with no Node has served its time.
     pub(super) fn is_past(&self, settings: LedgerSettings, now: Timestamp) -> bool {
         !self.holds_a_decision(now)
             && !self.has_unlisted_key(now)
-            && self.certificates.iter().all(|certificate| certificate.is_past(settings, now))
+            && self
+                .certificates
+                .iter()
+                .all(|certificate| certificate.is_past(settings, now))
     }
 
     /// When a name with no Node was last in use, if its object may go to make room. While a machine has the name,

@@ -41,7 +41,8 @@ impl<'a> Surroundings<'a> {
     pub fn has_left(&self, node: &str, machine: Option<&str>, provider_id: Option<&str>) -> bool {
         let fleet = &self.inventory.fleet;
         let is_it = |entry: &Entry| {
-            let has_its_name = machine.is_none_or(|name| name.eq_ignore_ascii_case(&entry.machine.name));
+            let has_its_name =
+                machine.is_none_or(|name| name.eq_ignore_ascii_case(&entry.machine.name));
             fleet.has_id(entry, provider_id).unwrap_or(has_its_name)
         };
         // A policy may have taken the node name from a machine that is still there.
@@ -55,31 +56,50 @@ impl<'a> Surroundings<'a> {
 
     /// Says what has become of the machine of a Node that is still there, if it is gone. `was_listed` is whether
     /// the inventory is known to have had it, apart from what the ledger says.
-    pub fn departure(&self, node: &Node, identity: Option<&Identity>, was_listed: bool) -> Option<String> {
+    pub fn departure(
+        &self,
+        node: &Node,
+        identity: Option<&Identity>,
+        was_listed: bool,
+    ) -> Option<String> {
         let name = node.meta.name.as_str();
-        let last = identity.and_then(|it| it.certificates.last()).filter(|it| it.machine.is_some());
+        let last = identity
+            .and_then(|it| it.certificates.last())
+            .filter(|it| it.machine.is_some());
         let machine = last.and_then(|it| it.machine.as_deref());
         let id = last.map_or(node.provider_id.as_deref(), |it| it.provider_id.as_deref());
-        (self.is_whole() && (was_listed || last.is_some()) && self.has_left(name, machine, id)).then(|| {
-            let fate = if self.machine_of(name).is_some() { "been replaced" } else { "left the inventory" };
-            let machine = machine.map_or("the machine".into(), |name| format!("machine {}", Quoted(name)));
-            format!(
-                "{machine} of Node {} has {fate}, and its certificates work until they expire",
-                Quoted(name)
-            )
-        })
+        (self.is_whole() && (was_listed || last.is_some()) && self.has_left(name, machine, id))
+            .then(|| {
+                let fate = if self.machine_of(name).is_some() {
+                    "been replaced"
+                } else {
+                    "left the inventory"
+                };
+                let machine = machine.map_or("the machine".into(), |name| {
+                    format!("machine {}", Quoted(name))
+                });
+                format!(
+                    "{machine} of Node {} has {fate}, and its certificates work until they expire",
+                    Quoted(name)
+                )
+            })
     }
 
     /// What to do about a [`Self::departure`].
     pub fn remedy(&self, node: &Node) -> String {
         let name = printable(&node.meta.name);
-        let command =
-            if self.inventory.policy.ledger.is_some() { "csr-warden revoke" } else { "kubectl delete node" };
+        let command = if self.inventory.policy.ledger.is_some() {
+            "csr-warden revoke"
+        } else {
+            "kubectl delete node"
+        };
         format!("list the machine again, or drain the Node and run `{command} {name}`")
     }
 
     pub(super) fn attribute(&self, node: &str, certificate: &mut Certificate) {
-        let Some(entry) = self.machine_of(node) else { return };
+        let Some(entry) = self.machine_of(node) else {
+            return;
+        };
         if let Some(machine) = &certificate.machine {
             // Many machines get their providerID only after they have joined.
             if certificate.provider_id.is_none() && **machine == entry.machine.name {
@@ -89,9 +109,13 @@ impl<'a> Surroundings<'a> {
         }
         certificate.machine = Some(entry.machine.name.as_str().into());
         // Another approver may have served the predecessor, whose Node is still there.
-        let predecessor = self.nodes.get(node).filter(|its| self.inventory.fleet.is_predecessors(entry, its));
-        let its_id =
-            predecessor.filter(|_| !certificate.is_bootstrap()).and_then(|its| its.provider_id.as_deref());
+        let predecessor = self
+            .nodes
+            .get(node)
+            .filter(|its| self.inventory.fleet.is_predecessors(entry, its));
+        let its_id = predecessor
+            .filter(|_| !certificate.is_bootstrap())
+            .and_then(|its| its.provider_id.as_deref());
         certificate.provider_id = its_id.or(entry.provider_id()).map(Into::into);
     }
 
@@ -111,16 +135,26 @@ impl<'a> Surroundings<'a> {
     /// The bootstrap behind a certificate, if it takes the place of its machine's earlier ones. A token that gets a
     /// running node's name from some other approver must not cost that node its renewals.
     pub(super) fn superseding(&self, node: &str, certificate: &Certificate) -> Option<Bootstrap> {
-        let details = certificate.details.as_ref().filter(|_| certificate.is_bootstrap())?;
-        let by_hand =
-            details.approved_by == "KubectlApprove" && details.requester.starts_with("system:bootstrap:");
+        let details = certificate
+            .details
+            .as_ref()
+            .filter(|_| certificate.is_bootstrap())?;
+        let by_hand = details.approved_by == "KubectlApprove"
+            && details.requester.starts_with("system:bootstrap:");
         let was_up = |its: &Node| {
             its.meta.creation_timestamp <= Some(details.requested_at)
-                && its.down_since().is_none_or(|since| since > certificate.issued_at)
+                && its
+                    .down_since()
+                    .is_none_or(|since| since > certificate.issued_at)
         };
-        let is_taken = self.namesakes(node).filter_map(|name| self.nodes.get(name)).any(was_up);
-        (details.approved_by == US || by_hand || !is_taken)
-            .then_some(Bootstrap { requested_at: details.requested_at, issued_at: certificate.issued_at })
+        let is_taken = self
+            .namesakes(node)
+            .filter_map(|name| self.nodes.get(name))
+            .any(was_up);
+        (details.approved_by == US || by_hand || !is_taken).then_some(Bootstrap {
+            requested_at: details.requested_at,
+            issued_at: certificate.issued_at,
+        })
     }
 }
 
@@ -142,12 +176,21 @@ impl Identity {
 
     /// A Node with no client certificate here has one that the ledger never saw, and that may outlive it.
     fn note_unrecorded_key(&mut self, node: &Node, now: Timestamp) {
-        let is_noted = self.forgotten.is_some_and(|forgotten| forgotten.not_after >= now);
-        if is_noted || self.client_certificates().any(|certificate| certificate.not_after >= now) {
+        let is_noted = self
+            .forgotten
+            .is_some_and(|forgotten| forgotten.not_after >= now);
+        if is_noted
+            || self
+                .client_certificates()
+                .any(|certificate| certificate.not_after >= now)
+        {
             return;
         }
-        let Some(origin) = node.meta.creation_timestamp else { return };
-        let Ok(not_after) = Timestamp::from_second(now.as_second() + USUAL_LIFETIME.as_secs()) else {
+        let Some(origin) = node.meta.creation_timestamp else {
+            return;
+        };
+        let Ok(not_after) = Timestamp::from_second(now.as_second() + USUAL_LIFETIME.as_secs())
+        else {
             return;
         };
         self.forgotten = Some(Forgotten { origin, not_after });
@@ -155,29 +198,41 @@ impl Identity {
 
     /// Only the first Node after a bootstrap counts. A stolen key could make a later one with any providerID.
     fn note_registration(&mut self, node: &Node) {
-        let (Some(bootstrap), Some(created_at), Some(provider_id)) =
-            (self.superseded_by, node.meta.creation_timestamp, &node.provider_id)
-        else {
+        let (Some(bootstrap), Some(created_at), Some(provider_id)) = (
+            self.superseded_by,
+            node.meta.creation_timestamp,
+            &node.provider_id,
+        ) else {
             return;
         };
         let origin = bootstrap.issued_at;
-        let is_noted = self.registered.as_ref().is_some_and(|registered| registered.origin == origin);
-        if !is_noted && (SignedDuration::ZERO..=TIME_TO_REGISTER).contains(&created_at.duration_since(origin))
+        let is_noted = self
+            .registered
+            .as_ref()
+            .is_some_and(|registered| registered.origin == origin);
+        if !is_noted
+            && (SignedDuration::ZERO..=TIME_TO_REGISTER)
+                .contains(&created_at.duration_since(origin))
         {
-            self.registered =
-                Some(Registration { origin, provider_id: clip(provider_id.clone(), 512).into() });
+            self.registered = Some(Registration {
+                origin,
+                provider_id: clip(provider_id.clone(), 512).into(),
+            });
         }
     }
 
     /// The line whose Node registered as this machine.
     fn line_registered_as(&self, entry: &Entry, fleet: &Fleet) -> Option<Timestamp> {
         let registered = self.registered.as_ref()?;
-        fleet.has_id(entry, Some(&registered.provider_id))?.then_some(registered.origin)
+        fleet
+            .has_id(entry, Some(&registered.provider_id))?
+            .then_some(registered.origin)
     }
 
     fn follow_inventory(&mut self, node: &str, around: Surroundings) {
         let entry = around.machine_of(node);
-        let own_line = entry.and_then(|entry| self.line_registered_as(entry, &around.inventory.fleet));
+        let own_line =
+            entry.and_then(|entry| self.line_registered_as(entry, &around.inventory.fleet));
         for certificate in &mut self.certificates {
             if certificate.not_after < around.now {
                 continue;
@@ -188,8 +243,11 @@ impl Identity {
                 certificate.provider_id = entry.provider_id().map(Into::into);
             }
             around.attribute(node, certificate);
-            certificate.retired =
-                around.has_left(node, certificate.machine.as_deref(), certificate.provider_id.as_deref());
+            certificate.retired = around.has_left(
+                node,
+                certificate.machine.as_deref(),
+                certificate.provider_id.as_deref(),
+            );
         }
     }
 
@@ -197,10 +255,17 @@ impl Identity {
         match around.machine_of(node) {
             Some(entry) if self.may_be_of(&entry.machine.name) || self.certificates.is_empty() => {
                 self.machine = Some(entry.machine.name.as_str().into());
-                self.other_names = around.namesakes(node).skip(1).take(OTHER_NAMES).map(Into::into).collect();
+                self.other_names = around
+                    .namesakes(node)
+                    .skip(1)
+                    .take(OTHER_NAMES)
+                    .map(Into::into)
+                    .collect();
             }
             // Its machine has gone. The names are kept for a late `revoke`, until another machine has them.
-            _ => self.other_names.retain(|name| around.machine_of(name).is_none()),
+            _ => self
+                .other_names
+                .retain(|name| around.machine_of(name).is_none()),
         }
     }
 

@@ -79,15 +79,21 @@ impl Identity {
     }
 
     pub fn is_barred(&self) -> bool {
-        self.revocations.last().is_some_and(|last| last.lifted_at.is_none())
+        self.revocations
+            .last()
+            .is_some_and(|last| last.lifted_at.is_none())
     }
 
     /// Whether the certificate is of a revoked line.
     pub(super) fn revokes(&self, certificate: &Certificate) -> bool {
-        let Some(revocation) = self.revocation_in_force(certificate.issued_at) else { return false };
+        let Some(revocation) = self.revocation_in_force(certificate.issued_at) else {
+            return false;
+        };
         match certificate.signer {
             Signer::Client => !revocation.accepted.contains(&certificate.sha256),
-            Signer::Serving => revocation.lifted_at.is_none_or(|lifted_at| certificate.origin < lifted_at),
+            Signer::Serving => revocation
+                .lifted_at
+                .is_none_or(|lifted_at| certificate.origin < lifted_at),
         }
     }
 
@@ -96,22 +102,40 @@ impl Identity {
         let revoked = self.revocations.iter().map(|revocation| revocation.at);
         let undone = self.undone.iter().map(|undo| undo.revoked_at);
         let taken = revoked.chain(undone).map(|at| later(at, SECOND));
-        let asked = self.certificates.iter().filter_map(Certificate::requested_at);
+        let asked = self
+            .certificates
+            .iter()
+            .filter_map(Certificate::requested_at);
         taken.chain(asked).fold(now, Timestamp::max)
     }
 
     /// Bars the name. That also withdraws an earlier leave to rejoin.
     pub fn revoke(&mut self, order: &Order) {
-        let Order { at, by, reason, rejoin } = order.clone();
+        let Order {
+            at,
+            by,
+            reason,
+            rejoin,
+        } = order.clone();
         let at = self.next_revocation_time(at);
-        self.revocations.push(Revocation { at, by, reason, rejoin, ..Revocation::default() });
+        self.revocations.push(Revocation {
+            at,
+            by,
+            reason,
+            rejoin,
+            ..Revocation::default()
+        });
     }
 
     /// Revokes all that the last bootstrap has superseded, and so leaves the machine that has the name now.
     pub fn revoke_superseded(&mut self, order: &Order) {
-        let Some(bootstrap) = self.superseded_by else { return };
+        let Some(bootstrap) = self.superseded_by else {
+            return;
+        };
         let earlier = self.revocations.last();
-        if earlier.is_some_and(|earlier| earlier.lifted_at.is_none_or(|at| at >= bootstrap.issued_at)) {
+        if earlier
+            .is_some_and(|earlier| earlier.lifted_at.is_none_or(|at| at >= bootstrap.issued_at))
+        {
             return;
         }
         let mut accepted = self.lines_since(bootstrap.issued_at);
@@ -128,9 +152,14 @@ impl Identity {
 
     /// Takes back the last revocation with its repeats. One from before an earlier rejoin stays in force.
     pub fn undo(&mut self, order: &Order) {
-        let Some(last) = self.revocations.pop() else { return };
+        let Some(last) = self.revocations.pop() else {
+            return;
+        };
         let mut taken_back = vec![last.at];
-        while let Some(repeat) = self.revocations.pop_if(|earlier| earlier.lifted_at.is_none()) {
+        while let Some(repeat) = self
+            .revocations
+            .pop_if(|earlier| earlier.lifted_at.is_none())
+        {
             taken_back.push(repeat.at);
         }
         // The machine that a person let in since then keeps its place.
@@ -138,15 +167,23 @@ impl Identity {
             earlier.accepted.extend(last.accepted);
         }
         for revoked_at in taken_back.into_iter().rev() {
-            self.undone.push(Undo { revoked_at, at: order.at, by: order.by.clone() });
+            self.undone.push(Undo {
+                revoked_at,
+                at: order.at,
+                by: order.by.clone(),
+            });
         }
-        self.undone.drain(..self.undone.len().saturating_sub(UNDOS_KEPT));
+        self.undone
+            .drain(..self.undone.len().saturating_sub(UNDOS_KEPT));
         self.accept_descendants();
     }
 
     /// Whether the revocation of that time is recorded, has been taken back, or has given way to a later one.
     pub(super) fn knows_revocation(&self, at: Timestamp) -> bool {
-        self.revocations.iter().any(|revocation| revocation.at >= at) || self.has_undone(at)
+        self.revocations
+            .iter()
+            .any(|revocation| revocation.at >= at)
+            || self.has_undone(at)
     }
 
     fn has_undone(&self, at: Timestamp) -> bool {
@@ -174,7 +211,8 @@ impl Identity {
 
     /// A lifted revocation that was stored with only its times accepts the lines that had begun since.
     pub(super) fn list_accepted(&mut self) {
-        let unlisted = |revocation: &Revocation| revocation.lifted_at.filter(|_| revocation.until.is_none());
+        let unlisted =
+            |revocation: &Revocation| revocation.lifted_at.filter(|_| revocation.until.is_none());
         let lines: Vec<_> = self
             .revocations
             .iter()
@@ -194,10 +232,16 @@ impl Identity {
 
     /// The client certificates that are known to be of a line that began at `start` or later.
     fn lines_since(&self, start: Timestamp) -> BTreeSet<Fingerprint> {
-        let recorded: HashSet<_> = self.certificates.iter().map(|certificate| certificate.sha256).collect();
+        let recorded: HashSet<_> = self
+            .certificates
+            .iter()
+            .map(|certificate| certificate.sha256)
+            .collect();
         let mut lines = BTreeSet::new();
         for certificate in self.client_certificates() {
-            let has_parent = certificate.requested_with.is_some_and(|parent| recorded.contains(&parent));
+            let has_parent = certificate
+                .requested_with
+                .is_some_and(|parent| recorded.contains(&parent));
             if !has_parent && !certificate.orphan && certificate.origin >= start {
                 lines.insert(certificate.sha256);
             }
@@ -207,7 +251,9 @@ impl Identity {
     }
 
     pub(super) fn client_certificates(&self) -> impl DoubleEndedIterator<Item = &Certificate> {
-        self.certificates.iter().filter(|certificate| certificate.signer == Signer::Client)
+        self.certificates
+            .iter()
+            .filter(|certificate| certificate.signer == Signer::Client)
     }
 
     /// Adds the renewals of these certificates, and theirs.
@@ -215,7 +261,10 @@ impl Identity {
         loop {
             let before = lines.len();
             for certificate in self.client_certificates() {
-                if certificate.requested_with.is_some_and(|parent| lines.contains(&parent)) {
+                if certificate
+                    .requested_with
+                    .is_some_and(|parent| lines.contains(&parent))
+                {
                     lines.insert(certificate.sha256);
                 }
             }
@@ -227,17 +276,25 @@ impl Identity {
 
     /// Brings the last revocation up to date with the certificates.
     pub(super) fn accept_descendants(&mut self) {
-        let Some(mut revocation) = self.revocations.last().cloned() else { return };
+        let Some(mut revocation) = self.revocations.last().cloned() else {
+            return;
+        };
         let lifts = |certificate: &&Certificate| self.may_lift_bar(certificate);
         if let Some(bootstrap) = self.certificates.iter().find(lifts) {
             revocation.lift(bootstrap.issued_at);
             revocation.accepted.insert(bootstrap.sha256);
         }
-        let Some(lifted_at) = revocation.lifted_at else { return };
+        let Some(lifted_at) = revocation.lifted_at else {
+            return;
+        };
 
-        let accepted =
-            self.certificates.iter().filter(|certificate| revocation.accepted.contains(&certificate.sha256));
-        let allowed_keys: HashSet<_> = accepted.filter_map(|certificate| certificate.bootstrap_key).collect();
+        let accepted = self
+            .certificates
+            .iter()
+            .filter(|certificate| revocation.accepted.contains(&certificate.sha256));
+        let allowed_keys: HashSet<_> = accepted
+            .filter_map(|certificate| certificate.bootstrap_key)
+            .collect();
         for certificate in self.client_certificates() {
             let is_accepted = match certificate.bootstrap_key {
                 Some(key) => allowed_keys.contains(&key) && certificate.issued_at >= lifted_at,
@@ -256,24 +313,37 @@ impl Identity {
 
     /// Whether this is a bootstrap that the last revocation is waiting for.
     pub(super) fn may_lift_bar(&self, certificate: &Certificate) -> bool {
-        let (Some(key), Some(requested_at)) = (certificate.bootstrap_key, certificate.requested_at()) else {
+        let (Some(key), Some(requested_at)) =
+            (certificate.bootstrap_key, certificate.requested_at())
+        else {
             return false;
         };
-        self.is_barred() && self.objection_to_bootstrap(requested_at, Some(key), requested_at).is_none()
+        self.is_barred()
+            && self
+                .objection_to_bootstrap(requested_at, Some(key), requested_at)
+                .is_none()
     }
 
     /// A certificate that the ledger never saw is taken to last as long as the longest that it did see.
     fn outlast_the_refused(&self, revocation: &mut Revocation, lifted_at: Timestamp) {
         let mut until = revocation.until.unwrap_or(lifted_at);
-        if let Some(forgotten) = self.forgotten.filter(|forgotten| forgotten.origin < lifted_at) {
+        if let Some(forgotten) = self
+            .forgotten
+            .filter(|forgotten| forgotten.origin < lifted_at)
+        {
             until = until.max(forgotten.not_after);
         }
         for certificate in &self.certificates {
             if certificate.issued_at > until {
                 break;
             }
-            until = until.max(later(lifted_at, certificate.not_after.duration_since(certificate.issued_at)));
-            if certificate.signer == Signer::Client && !revocation.accepted.contains(&certificate.sha256) {
+            until = until.max(later(
+                lifted_at,
+                certificate.not_after.duration_since(certificate.issued_at),
+            ));
+            if certificate.signer == Signer::Client
+                && !revocation.accepted.contains(&certificate.sha256)
+            {
                 until = until.max(certificate.not_after);
             }
         }

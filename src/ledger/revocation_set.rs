@@ -36,7 +36,10 @@ pub enum Scope {
 
 impl Refusal {
     pub(super) fn revocation(&self) -> Revocation {
-        let mut revocation = Revocation { at: self.since, ..Revocation::default() };
+        let mut revocation = Revocation {
+            at: self.since,
+            ..Revocation::default()
+        };
         if self.refuse == Scope::Unlisted {
             revocation.until = self.until;
             revocation.lift(self.since);
@@ -71,13 +74,17 @@ impl RevocationSet {
     }
 
     pub(super) fn copy(&mut self, node: &str, from: &Self) {
-        self.0.extend(from.0.get(node).map(|entry| (node.into(), entry.clone())));
+        self.0
+            .extend(from.0.get(node).map(|entry| (node.into(), entry.clone())));
     }
 
     /// The names whose entries differ.
     pub fn differences(&self, other: &Self) -> BTreeSet<String> {
         let names = self.0.keys().chain(other.0.keys());
-        names.filter(|name| self.0.get(*name) != other.0.get(*name)).cloned().collect()
+        names
+            .filter(|name| self.0.get(*name) != other.0.get(*name))
+            .cloned()
+            .collect()
     }
 }
 
@@ -86,7 +93,11 @@ impl Identity {
     pub fn refusal(&self, now: Timestamp) -> Option<Refusal> {
         let revocation = self.revocation_in_force(now)?;
         Some(Refusal {
-            refuse: if revocation.lifted_at.is_none() { Scope::All } else { Scope::Unlisted },
+            refuse: if revocation.lifted_at.is_none() {
+                Scope::All
+            } else {
+                Scope::Unlisted
+            },
             since: revocation.at,
             until: revocation.until,
             certificates: self.accepted_in_use(revocation, now),
@@ -102,7 +113,11 @@ impl Identity {
     }
 
     /// Those of a revocation's accepted certificates that a kubelet may be holding.
-    pub(super) fn accepted_in_use(&self, revocation: &Revocation, now: Timestamp) -> BTreeSet<Fingerprint> {
+    pub(super) fn accepted_in_use(
+        &self,
+        revocation: &Revocation,
+        now: Timestamp,
+    ) -> BTreeSet<Fingerprint> {
         let mut unrecorded = revocation.accepted.clone();
         let mut working = Vec::new();
         for certificate in self.client_certificates() {
@@ -113,7 +128,9 @@ impl Identity {
         let mut in_use: BTreeSet<_> = unrecorded.into_iter().take(2 * NEWEST).collect();
         for certificate in working.iter().rev().take(NEWEST) {
             in_use.insert(certificate.sha256);
-            let parent = working.iter().find(|parent| Some(parent.sha256) == certificate.requested_with);
+            let parent = working
+                .iter()
+                .find(|parent| Some(parent.sha256) == certificate.requested_with);
             in_use.extend(parent.map(|parent| parent.sha256));
         }
         in_use

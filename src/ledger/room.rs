@@ -25,27 +25,43 @@ struct Approval {
 }
 
 fn weight_of(content: &Content) -> usize {
-    let addresses = content.addresses.iter().map(|address| address.to_string().len());
+    let addresses = content
+        .addresses
+        .iter()
+        .map(|address| address.to_string().len());
     weight_with(content.dns_names.iter().map(String::len).chain(addresses))
 }
 
 impl Unsigned {
     pub fn approved(&mut self, request: &Request, at: Timestamp) {
-        let (Some(node), Some(signer), Ok(content)) =
-            (request.requesting_node(), Signer::named(&request.signer_name), request.body.content())
-        else {
+        let (Some(node), Some(signer), Ok(content)) = (
+            request.requesting_node(),
+            Signer::named(&request.signer_name),
+            request.body.content(),
+        ) else {
             return;
         };
         self.ended(request);
-        let approval =
-            Approval { request: request.name.as_str().into(), signer, weight: weight_of(content), at };
-        self.0.entry(node.into()).or_insert_with(|| Vec::with_capacity(1)).push(approval);
+        let approval = Approval {
+            request: request.name.as_str().into(),
+            signer,
+            weight: weight_of(content),
+            at,
+        };
+        self.0
+            .entry(node.into())
+            .or_insert_with(|| Vec::with_capacity(1))
+            .push(approval);
     }
 
     /// The request has been signed, or never will be.
     pub fn ended(&mut self, request: &Request) {
-        let Some(node) = request.requesting_node() else { return };
-        let Some(approvals) = self.0.get_mut(node) else { return };
+        let Some(node) = request.requesting_node() else {
+            return;
+        };
+        let Some(approvals) = self.0.get_mut(node) else {
+            return;
+        };
         approvals.retain(|approval| *approval.request != request.name);
         if approvals.is_empty() {
             self.0.remove(node);
@@ -61,8 +77,8 @@ impl Unsigned {
 
     fn weight_beside(&self, request: &Request, node: &str, signer: Signer) -> usize {
         let approvals = self.0.get(node).into_iter().flatten();
-        let others =
-            approvals.filter(|approval| approval.signer == signer && *approval.request != request.name);
+        let others = approvals
+            .filter(|approval| approval.signer == signer && *approval.request != request.name);
         others.map(|approval| approval.weight).sum()
     }
 }
@@ -70,10 +86,17 @@ impl Unsigned {
 impl Book {
     /// Each signer has room of its own, so that serving certificates cannot keep a node from renewing. Withdrawn
     /// lines take none, so that a machine which joins again starts afresh.
-    pub fn has_room_for(&self, request: &Request, unsigned: Option<&Unsigned>, now: Timestamp) -> bool {
-        let (Some(node), Some(signer), Ok(content)) =
-            (request.requesting_node(), Signer::named(&request.signer_name), request.body.content())
-        else {
+    pub fn has_room_for(
+        &self,
+        request: &Request,
+        unsigned: Option<&Unsigned>,
+        now: Timestamp,
+    ) -> bool {
+        let (Some(node), Some(signer), Ok(content)) = (
+            request.requesting_node(),
+            Signer::named(&request.signer_name),
+            request.body.content(),
+        ) else {
             return true;
         };
         let mut weight = weight_of(content);

@@ -30,10 +30,14 @@ impl Book {
         let mut behind = Vec::new();
         let mut dispensable = Vec::new();
         for node in self.names() {
-            if self.unreadable(node).is_some() || (settings.is_none() && !self.has_revocations(node)) {
+            if self.unreadable(node).is_some()
+                || (settings.is_none() && !self.has_revocations(node))
+            {
                 continue;
             }
-            let Some(identity) = self.get(node) else { continue };
+            let Some(identity) = self.get(node) else {
+                continue;
+            };
             let mut identity = identity.into_owned();
             identity.assess(node, around);
             survey.figures.add(node, &identity, around);
@@ -43,7 +47,9 @@ impl Book {
                 for (signer, count) in Signer::ALL.into_iter().zip(stored.left_out) {
                     survey.figures.count(signer, State::Expired, count);
                 }
-                if let Some(settings) = settings.filter(|_| !has_news && !around.nodes.contains_key(node)) {
+                if let Some(settings) =
+                    settings.filter(|_| !has_news && !around.nodes.contains_key(node))
+                {
                     if identity.is_past(settings, around.now) {
                         survey.to_delete.push((node.clone(), stored.version));
                         continue;
@@ -63,14 +69,19 @@ impl Book {
             dispensable.sort_unstable();
             dispensable.truncate(kept.saturating_sub(settings.max_nodes.get()));
             for node in around.nodes.keys() {
-                let is_recorded = self.stored.contains_key(node) || self.unwritten.contains_key(node);
+                let is_recorded =
+                    self.stored.contains_key(node) || self.unwritten.contains_key(node);
                 if !is_recorded && around.machine_of(node).is_some() {
                     behind.push((Urgency::UnrecordedNode, node));
                 }
             }
         }
         let evicted: HashSet<_> = dispensable.iter().map(|(_, node, _)| *node).collect();
-        survey.to_delete.extend(dispensable.iter().map(|(_, node, version)| (node.to_string(), *version)));
+        survey.to_delete.extend(
+            dispensable
+                .iter()
+                .map(|(_, node, version)| (node.to_string(), *version)),
+        );
         behind.retain(|(_, node)| !evicted.contains(node));
         behind.sort_unstable();
         survey.to_write = behind.into_iter().map(|(_, node)| node.clone()).collect();

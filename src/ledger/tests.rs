@@ -52,20 +52,32 @@ fn issued(n: usize, second: usize, parent: Option<usize>) -> Identity {
     };
     Identity {
         bootstrapped_at: parent.is_none().then_some(time),
-        superseded_by: parent.is_none().then_some(Bootstrap { requested_at: time, issued_at: time }),
+        superseded_by: parent.is_none().then_some(Bootstrap {
+            requested_at: time,
+            issued_at: time,
+        }),
         certificates: vec![certificate],
         ..Identity::default()
     }
 }
 
 fn order(second: usize, rejoin: bool) -> Order {
-    Order { at: at(second), rejoin, ..Order::default() }
+    Order {
+        at: at(second),
+        rejoin,
+        ..Order::default()
+    }
 }
 
 /// Whether the decision, and whether admission, takes certificate `n`.
 fn accepts(identity: &Identity, n: usize, now: Timestamp) -> [bool; 2] {
-    let by_admission = identity.refusal(now).is_none_or(|refusal| refusal.certificates.contains(&id(n)));
-    [identity.revocation_of(Some(id(n)), now).is_none(), by_admission]
+    let by_admission = identity
+        .refusal(now)
+        .is_none_or(|refusal| refusal.certificates.contains(&id(n)));
+    [
+        identity.revocation_of(Some(id(n)), now).is_none(),
+        by_admission,
+    ]
 }
 
 /// Certificate 0 is revoked at second 20, and certificate 1 rejoins at second 30.
@@ -114,8 +126,13 @@ proptest! {
 fn a_flood_of_renewals_hides_none_of_them_from_a_revocation() {
     const FLOOD: usize = 1300;
     let mut identity = issued(0, 10, None);
-    let certificates = (1..FLOOD).flat_map(|n| issued(n, 10 + n, Some(0)).certificates).collect();
-    identity.merge(&Identity { certificates, ..Identity::default() });
+    let certificates = (1..FLOOD)
+        .flat_map(|n| issued(n, 10 + n, Some(0)).certificates)
+        .collect();
+    identity.merge(&Identity {
+        certificates,
+        ..Identity::default()
+    });
     identity.trim(at(2000));
     assert!(identity.certificates.len() < FLOOD && identity.weight() <= limits::IDENTITY_BYTES);
     identity.revoke(&order(1500, true));
@@ -133,14 +150,20 @@ fn the_set_stays_small_however_often_a_rejoined_node_renews_and_keeps_the_key_th
         identity.merge(&issued(n, 30 + n, Some(1)));
     }
     assert_eq!(identity.refusal(at(200)).unwrap().certificates.len(), 17);
-    assert_eq!([1, 99].map(|n| accepts(&identity, n, at(200))), [[true; 2]; 2]);
+    assert_eq!(
+        [1, 99].map(|n| accepts(&identity, n, at(200))),
+        [[true; 2]; 2]
+    );
 }
 
 #[test]
 fn a_late_approval_of_an_older_bootstrap_does_not_supersede_the_newer() {
     let mut identity = issued(0, 20, None);
     let mut late = issued(1, 30, None);
-    late.superseded_by = Some(Bootstrap { requested_at: at(10), issued_at: at(30) });
+    late.superseded_by = Some(Bootstrap {
+        requested_at: at(10),
+        issued_at: at(30),
+    });
     identity.merge(&late);
     assert_eq!(identity.supersession_of(id(0), at(40)), None);
 }
@@ -150,7 +173,10 @@ fn an_unknown_credential_is_superseded_only_where_an_earlier_line_may_still_work
     let mut identity = issued(0, 10, None);
     assert_eq!(identity.supersession_of(id(9), at(40)), None);
     identity.merge(&issued(1, 30, None));
-    assert_eq!(identity.supersession_of(id(9), at(40)), Some(Withdrawal::Superseded(at(30))));
+    assert_eq!(
+        identity.supersession_of(id(9), at(40)),
+        Some(Withdrawal::Superseded(at(30)))
+    );
     assert_eq!(identity.supersession_of(id(9), at(YEAR + 20)), None);
 }
 
@@ -167,7 +193,10 @@ fn a_request_from_before_the_leave_or_for_an_old_key_lifts_no_bar() {
     identity.merge(&for_old_key);
     assert!(identity.is_barred());
     identity.merge(&issued(4, 32, None));
-    assert_eq!([2, 3, 4].map(|n| accepts(&identity, n, at(40))[0]), [false, false, true]);
+    assert_eq!(
+        [2, 3, 4].map(|n| accepts(&identity, n, at(40))[0]),
+        [false, false, true]
+    );
 }
 
 #[test]
@@ -177,29 +206,47 @@ fn a_second_revocation_is_undone_alone_with_its_repeats() {
     identity.revoke(&order(40, true));
     identity.merge(&issued(2, 50, None));
     let before = identity.clone();
-    assert_eq!([0, 1, 2].map(|n| accepts(&identity, n, at(60))[0]), [false, false, true]);
+    assert_eq!(
+        [0, 1, 2].map(|n| accepts(&identity, n, at(60))[0]),
+        [false, false, true]
+    );
     identity.undo(&order(60, false));
     // A replica that still has them does not bring them back.
     identity.merge(&before);
-    assert_eq!([0, 1, 2].map(|n| accepts(&identity, n, at(60))[0]), [false, true, true]);
+    assert_eq!(
+        [0, 1, 2].map(|n| accepts(&identity, n, at(60))[0]),
+        [false, true, true]
+    );
 }
 
 #[test]
 fn a_revocation_ends_only_when_every_other_certificate_must_have_expired() {
     const DAY: usize = 24 * 60 * 60;
     let mut identity = rejoined();
-    assert!(identity.refusal(at(YEAR + DAY)).is_some() && identity.refusal(at(YEAR + 3 * DAY)).is_none());
+    assert!(
+        identity.refusal(at(YEAR + DAY)).is_some()
+            && identity.refusal(at(YEAR + 3 * DAY)).is_none()
+    );
 
     identity.merge(&issued(2, 100 * DAY, None));
-    assert!(identity.refusal(at(YEAR + 99 * DAY)).is_some(), "another approver's bootstrap still works");
+    assert!(
+        identity.refusal(at(YEAR + 99 * DAY)).is_some(),
+        "another approver's bootstrap still works"
+    );
 
     let mut of_ten_years = issued(3, 200 * DAY, Some(1));
     of_ten_years.certificates[0].not_after = at(200 * DAY + 10 * YEAR);
     identity.merge(&of_ten_years);
-    assert!(identity.refusal(at(10 * YEAR)).is_some(), "an unseen one may last as long");
+    assert!(
+        identity.refusal(at(10 * YEAR)).is_some(),
+        "an unseen one may last as long"
+    );
 
     identity.revoke(&order(201 * DAY, false));
-    assert!(identity.refusal(at(100 * YEAR)).is_some(), "a bar has no end");
+    assert!(
+        identity.refusal(at(100 * YEAR)).is_some(),
+        "a bar has no end"
+    );
 }
 
 #[test]
@@ -211,19 +258,35 @@ fn a_rewrite_keeps_the_fields_of_a_later_release() {
     let mut identity = Identity::read(&stored.to_string()).unwrap();
     identity.merge(&issued(2, 5, Some(0)));
     let rewritten = rewrite(&stored, &identity);
-    let tickets = ["", "/revocations/0", "/certificates/2", "/supersededBy", "/certificates/0"]
-        .map(|place| rewritten.pointer(place).unwrap()["ticket"].as_str());
+    let tickets = [
+        "",
+        "/revocations/0",
+        "/certificates/2",
+        "/supersededBy",
+        "/certificates/0",
+    ]
+    .map(|place| rewritten.pointer(place).unwrap()["ticket"].as_str());
     assert_eq!(
         tickets,
-        [Some(""), Some("/revocations/0"), Some("/certificates/1"), Some("/supersededBy"), None]
+        [
+            Some(""),
+            Some("/revocations/0"),
+            Some("/certificates/1"),
+            Some("/supersededBy"),
+            None
+        ]
     );
 }
 
 #[test]
 fn what_waits_to_be_written_is_bounded() {
     let mut book = Book::default();
-    let arrival =
-        |n: usize| Issued { node: n.to_string(), certificate: issued(n, 10, None).certificates.remove(0) };
-    let taken = (0..20_000).take_while(|n| book.receive(arrival(*n))).count();
+    let arrival = |n: usize| Issued {
+        node: n.to_string(),
+        certificate: issued(n, 10, None).certificates.remove(0),
+    };
+    let taken = (0..20_000)
+        .take_while(|n| book.receive(arrival(*n)))
+        .count();
     assert!((10_000..20_000).contains(&taken), "{taken}");
 }

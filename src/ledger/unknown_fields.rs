@@ -28,8 +28,11 @@ fn copy_unknown(stored: &Value, understood: &Value, rewritten: &mut Value) {
             }
         }
         (Value::Array(stored), Value::Array(understood), Value::Array(rewritten)) => {
-            let items: HashMap<_, _> =
-                stored.iter().zip(understood).filter_map(|pair| Some((key_of(pair.1)?, pair))).collect();
+            let items: HashMap<_, _> = stored
+                .iter()
+                .zip(understood)
+                .filter_map(|pair| Some((key_of(pair.1)?, pair)))
+                .collect();
             for new in rewritten {
                 if let Some(&(stored, understood)) = key_of(new).and_then(|key| items.get(&key)) {
                     copy_unknown(stored, understood, new);
@@ -42,5 +45,7 @@ fn copy_unknown(stored: &Value, understood: &Value, rewritten: &mut Value) {
 
 /// What tells a certificate, an undo or a revocation from the others in its list.
 fn key_of(item: &Value) -> Option<String> {
-    ["sha256", "revokedAt", "at"].iter().find_map(|field| item.get(field)?.as_str().map(String::from))
+    ["sha256", "revokedAt", "at"]
+        .iter()
+        .find_map(|field| item.get(field)?.as_str().map(String::from))
 }

@@ -41,7 +41,11 @@ impl Withdrawal {
 impl Identity {
     /// Whether a revocation refuses this credential. A request has none before Kubernetes 1.32, or when it was made
     /// with a token, and then only a bar stops it.
-    pub fn revocation_of(&self, credential: Option<Fingerprint>, now: Timestamp) -> Option<Withdrawal> {
+    pub fn revocation_of(
+        &self,
+        credential: Option<Fingerprint>,
+        now: Timestamp,
+    ) -> Option<Withdrawal> {
         let revocation = self.revocation_in_force(now)?;
         if revocation.lifted_at.is_none() {
             return Some(Withdrawal::Barred(revocation.at));
@@ -55,8 +59,9 @@ impl Identity {
     /// Whether a later bootstrap has taken the place of this credential's line.
     pub fn supersession_of(&self, credential: Fingerprint, now: Timestamp) -> Option<Withdrawal> {
         let bootstrap = self.superseded_by?;
-        let is_accepted =
-            self.revocation_in_force(now).is_some_and(|last| last.accepted.contains(&credential));
+        let is_accepted = self
+            .revocation_in_force(now)
+            .is_some_and(|last| last.accepted.contains(&credential));
         // The certificate's own record may have been lost, while the revocation kept its place.
         if is_accepted && self.certificate(credential).is_none() {
             return None;
@@ -83,8 +88,9 @@ impl Identity {
         if requested_at <= revocation.at {
             return Some(Withdrawal::EarlyRequest(revocation.at));
         }
-        let mut earlier =
-            self.client_certificates().filter(|certificate| certificate.origin <= revocation.at);
+        let mut earlier = self
+            .client_certificates()
+            .filter(|certificate| certificate.origin <= revocation.at);
         if key.is_some() && earlier.any(|certificate| certificate.public_key() == key) {
             return Some(Withdrawal::RevokedKey(revocation.at));
         }

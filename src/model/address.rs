@@ -24,30 +24,56 @@ fn with_length(text: &str) -> Option<IpNet> {
 crate::text::diagnostic::parsed!(Address, |text| {
     with_length(text)
         .map(|net| Self(net.addr().to_canonical()))
-        .ok_or_else(|| BadValue::new(text, "an IP address", "write it like 192.0.2.1 or 2001:db8::1"))
+        .ok_or_else(|| {
+            BadValue::new(
+                text,
+                "an IP address",
+                "write it like 192.0.2.1 or 2001:db8::1",
+            )
+        })
 });
 
 crate::text::diagnostic::parsed!(Network, |text| {
     // Host bits are refused: `10.0.0.5/8` may mean the one address or sixteen million.
     let net = with_length(text).ok_or_else(|| {
-        BadValue::new(text, "a network", "write it like 192.0.2.0/24, 2001:db8::/64 or 192.0.2.1")
+        BadValue::new(
+            text,
+            "a network",
+            "write it like 192.0.2.0/24, 2001:db8::/64 or 192.0.2.1",
+        )
     })?;
     if net != net.trunc() {
-        let hint = format!("write {} for the network or {} for the one address", net.trunc(), net.addr());
-        return Err(BadValue::new(text, "a network, as it has host bits set", hint));
+        let hint = format!(
+            "write {} for the network or {} for the one address",
+            net.trunc(),
+            net.addr()
+        );
+        return Err(BadValue::new(
+            text,
+            "a network, as it has host bits set",
+            hint,
+        ));
     }
-    Ok(match (net.addr(), net.addr().to_canonical(), net.prefix_len().checked_sub(96)) {
-        (IpAddr::V6(_), IpAddr::V4(mapped), Some(length)) => {
-            Self(Ipv4Net::new(mapped, length).map_or(net, IpNet::V4))
-        }
-        _ => Self(net),
-    })
+    Ok(
+        match (
+            net.addr(),
+            net.addr().to_canonical(),
+            net.prefix_len().checked_sub(96),
+        ) {
+            (IpAddr::V6(_), IpAddr::V4(mapped), Some(length)) => {
+                Self(Ipv4Net::new(mapped, length).map_or(net, IpNet::V4))
+            }
+            _ => Self(net),
+        },
+    )
 });
 
 impl Network {
     /// The network of that length which holds `address`.
     pub fn around(address: IpAddr, length: u8) -> Option<Self> {
-        IpNet::new(address, length).ok().map(|net| Self(net.trunc()))
+        IpNet::new(address, length)
+            .ok()
+            .map(|net| Self(net.trunc()))
     }
 
     pub fn contains(&self, address: IpAddr) -> bool {
@@ -78,7 +104,11 @@ impl Network {
 
 impl fmt::Display for Network {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.0.prefix_len() == self.0.max_prefix_len() { self.0.addr().fmt(f) } else { self.0.fmt(f) }
+        if self.0.prefix_len() == self.0.max_prefix_len() {
+            self.0.addr().fmt(f)
+        } else {
+            self.0.fmt(f)
+        }
     }
 }
 
@@ -99,15 +129,30 @@ mod tests {
         for text in ["192.0.2.9", "192.0.2.9/28", "::ffff:192.0.2.9"] {
             assert_eq!(text.parse::<Address>().unwrap().0.to_string(), "192.0.2.9");
         }
-        assert_eq!("::ffff:192.0.2.0/120".parse::<Network>().unwrap().to_string(), "192.0.2.0/24");
+        assert_eq!(
+            "::ffff:192.0.2.0/120"
+                .parse::<Network>()
+                .unwrap()
+                .to_string(),
+            "192.0.2.0/24"
+        );
     }
 
     #[test]
     fn doubtful_spellings_are_refused() {
-        for text in ["192.0.2.010", "192.0.2.010/24", "192.0.2.1/33", "<nil>", "192.0.2"] {
+        for text in [
+            "192.0.2.010",
+            "192.0.2.010/24",
+            "192.0.2.1/33",
+            "<nil>",
+            "192.0.2",
+        ] {
             assert!(text.parse::<Address>().is_err(), "{text}");
         }
         let hint = "10.0.0.5/8".parse::<Network>().unwrap_err().hint;
-        assert_eq!(hint, "write 10.0.0.0/8 for the network or 10.0.0.5 for the one address");
+        assert_eq!(
+            hint,
+            "write 10.0.0.0/8 for the network or 10.0.0.5 for the one address"
+        );
     }
 }

@@ -69,9 +69,17 @@ impl X509 {
 
     pub fn from_der(der: &[u8]) -> Option<Self> {
         let (_, parsed) = x509_parser::parse_x509_certificate(der).ok()?;
-        let common_name = parsed.subject().iter_common_name().last().and_then(|name| name.as_str().ok());
+        let common_name = parsed
+            .subject()
+            .iter_common_name()
+            .last()
+            .and_then(|name| name.as_str().ok());
         let (mut dns_names, mut addresses) = (Vec::new(), Vec::new());
-        for name in parsed.subject_alternative_name().ok()?.iter().flat_map(|sans| &sans.value.general_names)
+        for name in parsed
+            .subject_alternative_name()
+            .ok()?
+            .iter()
+            .flat_map(|sans| &sans.value.general_names)
         {
             match *name {
                 GeneralName::DNSName(name) => dns_names.push(name.into()),

@@ -24,8 +24,13 @@ pub struct Csr {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Outcome {
     Pending,
-    Approved { reason: String, at: Option<Timestamp> },
-    Denied { reason: String },
+    Approved {
+        reason: String,
+        at: Option<Timestamp>,
+    },
+    Denied {
+        reason: String,
+    },
     Failed,
 }
 
@@ -45,7 +50,10 @@ pub struct NodeRef {
 impl Csr {
     pub(crate) fn waited_on(&self) -> Option<NodeRef> {
         let (name, uid) = self.meta.waited_on.as_ref()?.split_once('/')?;
-        Some(NodeRef { name: HostName::parse(name)?, uid: uid.into() })
+        Some(NodeRef {
+            name: HostName::parse(name)?,
+            uid: uid.into(),
+        })
     }
 }
 
@@ -121,11 +129,30 @@ struct Condition {
 }
 
 impl From<Wire> for Csr {
-    fn from(Wire { metadata, spec, status }: Wire) -> Self {
-        let WireMeta { name, uid, resource_version, generate_name, annotations, .. } = metadata;
+    fn from(
+        Wire {
+            metadata,
+            spec,
+            status,
+        }: Wire,
+    ) -> Self {
+        let WireMeta {
+            name,
+            uid,
+            resource_version,
+            generate_name,
+            annotations,
+            ..
+        } = metadata;
         let is_plain = annotations.is_none()
-            && metadata.labels.or(metadata.finalizers).or(metadata.owner_references).is_none();
-        let (waited_on, proof) = annotations.map(|all| (all.waited_on, all.proof)).unwrap_or_default();
+            && metadata
+                .labels
+                .or(metadata.finalizers)
+                .or(metadata.owner_references)
+                .is_none();
+        let (waited_on, proof) = annotations
+            .map(|all| (all.waited_on, all.proof))
+            .unwrap_or_default();
         let proof = proof.and_then(|text| Attached::new(text, &spec.request));
         let meta = Meta {
             name,
@@ -143,16 +170,28 @@ impl From<Wire> for Csr {
         // Bootstraps for one machine must know of each other before their turns come.
         let may_bootstrap =
             !spec.username.starts_with(NODE_PREFIX) && spec.signer_name.ends_with("client-kubelet");
-        let applicant = may_bootstrap.then(|| Applicant::peek(&spec.request)).flatten();
-        let ids = spec.extra.and_then(|extra| extra.credential_id).unwrap_or_default();
-        let credential = ids.iter().find_map(|id| Fingerprint::from_credential_id(id));
+        let applicant = may_bootstrap
+            .then(|| Applicant::peek(&spec.request))
+            .flatten();
+        let ids = spec
+            .extra
+            .and_then(|extra| extra.credential_id)
+            .unwrap_or_default();
+        let credential = ids
+            .iter()
+            .find_map(|id| Fingerprint::from_credential_id(id));
         Self {
             outcome: match (find("Approved"), find("Denied"), find("Failed")) {
                 (Some(approved), ..) => Outcome::Approved {
                     reason: approved.reason.clone(),
-                    at: approved.last_update_time.as_deref().and_then(|time| time.parse().ok()),
+                    at: approved
+                        .last_update_time
+                        .as_deref()
+                        .and_then(|time| time.parse().ok()),
                 },
-                (_, Some(denied), _) => Outcome::Denied { reason: denied.reason.clone() },
+                (_, Some(denied), _) => Outcome::Denied {
+                    reason: denied.reason.clone(),
+                },
                 (.., Some(_)) => Outcome::Failed,
                 _ => Outcome::Pending,
             },

@@ -14,7 +14,8 @@ impl HostName {
         let name = text.strip_suffix('.').unwrap_or(text);
         let allowed = |b: u8| b.is_ascii_alphanumeric() || b == b'_';
         let sound = |label: &str| label.len() <= 63 && is_label(label, allowed);
-        (name.len() <= 253 && name.split('.').all(sound)).then(|| Self(name.to_ascii_lowercase().into()))
+        (name.len() <= 253 && name.split('.').all(sound))
+            .then(|| Self(name.to_ascii_lowercase().into()))
     }
 }
 
@@ -39,7 +40,9 @@ impl Borrow<str> for HostName {
 
 /// The first DNS label. An IP literal has none.
 pub fn first_label(name: &str) -> Option<&str> {
-    name.parse::<Ipv4Addr>().is_err().then(|| name.split_once('.').map_or(name, |(first, _)| first))
+    name.parse::<Ipv4Addr>()
+        .is_err()
+        .then(|| name.split_once('.').map_or(name, |(first, _)| first))
 }
 
 /// What a host is called before it has a name.
@@ -55,7 +58,9 @@ pub fn is_node_name(name: &str) -> bool {
 
 /// Some `allowed` bytes, with hyphens only between them.
 fn is_label(label: &str, allowed: fn(u8) -> bool) -> bool {
-    !label.is_empty() && label.trim_matches('-') == label && label.bytes().all(|b| b == b'-' || allowed(b))
+    !label.is_empty()
+        && label.trim_matches('-') == label
+        && label.bytes().all(|b| b == b'-' || allowed(b))
 }
 
 #[cfg(test)]
@@ -64,13 +69,18 @@ mod tests {
 
     #[test]
     fn case_and_one_final_dot_do_not_matter() {
-        assert_eq!(HostName::parse("Build-07.Corp.").unwrap().as_str(), "build-07.corp");
+        assert_eq!(
+            HostName::parse("Build-07.Corp.").unwrap().as_str(),
+            "build-07.corp"
+        );
     }
 
     #[test]
     fn malformed_names_are_refused() {
         let long = "a".repeat(64);
-        for name in ["", ".", "a..", "a..b", "*.a", "-a", "a-", "a b", "a\0b", "\u{212a}", "::1", &long] {
+        for name in [
+            "", ".", "a..", "a..b", "*.a", "-a", "a-", "a b", "a\0b", "\u{212a}", "::1", &long,
+        ] {
             assert_eq!(HostName::parse(name), None, "{name:?}");
         }
     }

@@ -12,7 +12,8 @@ pub struct LabelValue(String);
 /// Every label of the ownership record on a Node starts with this.
 pub const RECORD_PREFIX: &str = "csr-warden.node-restriction.kubernetes.io/";
 
-const WORD: &str = "at most 63 letters, digits, '-', '_' or '.', with a letter or digit at each end";
+const WORD: &str =
+    "at most 63 letters, digits, '-', '_' or '.', with a letter or digit at each end";
 
 fn is_word(text: &str) -> bool {
     let alphanumeric = |c: char| c.is_ascii_alphanumeric();
@@ -28,7 +29,9 @@ crate::text::diagnostic::parsed!(LabelKey, |text| {
         None => is_word(text),
     };
     let hint = || format!("use {WORD}, after an optional lower-case domain and '/'");
-    sound.then(|| Self(text.into())).ok_or_else(|| BadValue::new(text, "a label or taint key", hint()))
+    sound
+        .then(|| Self(text.into()))
+        .ok_or_else(|| BadValue::new(text, "a label or taint key", hint()))
 });
 
 crate::text::diagnostic::parsed!(LabelValue, |text| {
@@ -68,12 +71,20 @@ as_text!(LabelKey, LabelValue);
 
 /// Whether NodeRestriction lets a kubelet put this label on its own Node.
 pub fn kubelet_may_set(key: &str) -> bool {
-    let Some((domain, name)) = key.split_once('/') else { return true };
-    let under = |parent: &str| domain.strip_suffix(parent).is_some_and(|s| s.is_empty() || s.ends_with('.'));
+    let Some((domain, name)) = key.split_once('/') else {
+        return true;
+    };
+    let under = |parent: &str| {
+        domain
+            .strip_suffix(parent)
+            .is_some_and(|s| s.is_empty() || s.ends_with('.'))
+    };
     match domain {
         "kubernetes.io" => matches!(name, "hostname" | "os" | "arch"),
         "beta.kubernetes.io" => matches!(name, "os" | "arch" | "instance-type"),
-        "topology.kubernetes.io" | "failure-domain.beta.kubernetes.io" => matches!(name, "zone" | "region"),
+        "topology.kubernetes.io" | "failure-domain.beta.kubernetes.io" => {
+            matches!(name, "zone" | "region")
+        }
         _ if under("kubelet.kubernetes.io") || under("node.kubernetes.io") => true,
         _ => !under("kubernetes.io") && !under("k8s.io"),
     }
@@ -85,10 +96,19 @@ mod tests {
 
     #[test]
     fn only_kubernetes_domains_are_closed_to_kubelets() {
-        for key in ["pool", "kubernetes.io/os", "a.node.kubernetes.io/x", "node.cluster.x-k8s.io/x"] {
+        for key in [
+            "pool",
+            "kubernetes.io/os",
+            "a.node.kubernetes.io/x",
+            "node.cluster.x-k8s.io/x",
+        ] {
             assert!(kubelet_may_set(key), "{key}");
         }
-        for key in ["node-role.kubernetes.io/x", "a.node-restriction.kubernetes.io/x", "k8s.io/x"] {
+        for key in [
+            "node-role.kubernetes.io/x",
+            "a.node-restriction.kubernetes.io/x",
+            "k8s.io/x",
+        ] {
             assert!(!kubelet_may_set(key), "{key}");
         }
     }

@@ -14,7 +14,10 @@ pub struct Labels {
 
 impl Labels {
     pub fn get(&self, key: &str) -> Option<&str> {
-        let index = self.bounds.binary_search_by_key(&key, |bounds| self.pair(bounds).0).ok()?;
+        let index = self
+            .bounds
+            .binary_search_by_key(&key, |bounds| self.pair(bounds).0)
+            .ok()?;
         Some(self.pair(self.bounds.get(index)?).1)
     }
 
@@ -36,7 +39,11 @@ impl Labels {
     }
 
     fn pair(&self, [key, value, end]: &[u32; 3]) -> (&str, &str) {
-        let part = |from: u32, to: u32| self.text.get(from as usize..to as usize).unwrap_or_default();
+        let part = |from: u32, to: u32| {
+            self.text
+                .get(from as usize..to as usize)
+                .unwrap_or_default()
+        };
         (part(*key, *value), part(*value, *end))
     }
 }
@@ -45,15 +52,25 @@ impl Labels {
 impl<K: AsRef<str> + Ord, V: AsRef<str>> FromIterator<(K, V)> for Labels {
     fn from_iter<I: IntoIterator<Item = (K, V)>>(pairs: I) -> Self {
         let sorted = BTreeMap::from_iter(pairs);
-        let mut text =
-            String::with_capacity(sorted.iter().map(|(k, v)| k.as_ref().len() + v.as_ref().len()).sum());
+        let mut text = String::with_capacity(
+            sorted
+                .iter()
+                .map(|(k, v)| k.as_ref().len() + v.as_ref().len())
+                .sum(),
+        );
         let mut push = |part: &str| {
             text.push_str(part);
             text.len() as u32
         };
-        let bounds =
-            sorted.iter().map(|(key, value)| [push(""), push(key.as_ref()), push(value.as_ref())]).collect();
-        Self { text: text.into(), bounds, machine_keys: Box::default() }
+        let bounds = sorted
+            .iter()
+            .map(|(key, value)| [push(""), push(key.as_ref()), push(value.as_ref())])
+            .collect();
+        Self {
+            text: text.into(),
+            bounds,
+            machine_keys: Box::default(),
+        }
     }
 }
 
@@ -70,7 +87,10 @@ mod tests {
     #[test]
     fn labels_are_found_by_their_whole_key_and_the_later_value_counts() {
         let labels = Labels::from_iter([("b", "1"), ("ab", ""), ("a", "bé"), ("b", "2")]);
-        assert_eq!(Vec::from_iter(labels.iter()), [("a", "bé"), ("ab", ""), ("b", "2")]);
+        assert_eq!(
+            Vec::from_iter(labels.iter()),
+            [("a", "bé"), ("ab", ""), ("b", "2")]
+        );
         assert_eq!(
             ["a", "ab", "b", "abé"].map(|key| labels.get(key)),
             [Some("bé"), Some(""), Some("2"), None]

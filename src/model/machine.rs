@@ -31,7 +31,10 @@ pub struct Machine {
 impl Machine {
     pub fn named(name: &str) -> Result<Self, BadValue> {
         name.parse::<HostName>()?;
-        Ok(Self { name: name.into(), ..Self::default() })
+        Ok(Self {
+            name: name.into(),
+            ..Self::default()
+        })
     }
 
     pub fn add_hostname(&mut self, text: &str) -> Result<(), BadValue> {
@@ -55,7 +58,11 @@ impl Machine {
             "InternalIP" | "ExternalIP" => self.add_address(text),
             "Hostname" => self.add_address(text).or_else(|_| self.add_hostname(text)),
             "InternalDNS" | "ExternalDNS" => self.add_hostname(text),
-            _ => Err(BadValue::new(kind, "an address type", "Kubernetes knows five, such as InternalIP")),
+            _ => Err(BadValue::new(
+                kind,
+                "an address type",
+                "Kubernetes knows five, such as InternalIP",
+            )),
         }
     }
 
@@ -72,16 +79,25 @@ impl Machine {
 
     /// Its name and hostnames, as names compare.
     pub fn own_names(&self) -> impl Iterator<Item = HostName> {
-        HostName::parse(&self.name).into_iter().chain(self.hostnames.iter().cloned())
+        HostName::parse(&self.name)
+            .into_iter()
+            .chain(self.hostnames.iter().cloned())
     }
 
     /// The providerID after its last `/`, without the `bm-` of Hetzner's legacy form.
     pub fn id(&self) -> Option<&str> {
         let id = self.provider_id.as_deref()?;
-        id.strip_prefix("hcloud://bm-").unwrap_or(id).rsplit('/').next()
+        id.strip_prefix("hcloud://bm-")
+            .unwrap_or(id)
+            .rsplit('/')
+            .next()
     }
 
     pub fn owns(&self, address: IpAddr) -> bool {
-        self.addresses.contains(&address) || self.networks.iter().any(|network| network.contains(address))
+        self.addresses.contains(&address)
+            || self
+                .networks
+                .iter()
+                .any(|network| network.contains(address))
     }
 }

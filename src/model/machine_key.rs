@@ -10,8 +10,13 @@ use serde::Deserialize;
 use super::Fingerprint;
 use crate::text::BadValue;
 
-const SSH_TYPES: [&str; 5] =
-    ["ssh-ed25519", "ecdsa-sha2-nistp256", "ecdsa-sha2-nistp384", "ecdsa-sha2-nistp521", "ssh-rsa"];
+const SSH_TYPES: [&str; 5] = [
+    "ssh-ed25519",
+    "ecdsa-sha2-nistp256",
+    "ecdsa-sha2-nistp384",
+    "ecdsa-sha2-nistp521",
+    "ssh-rsa",
+];
 
 /// How a machine proves which one it is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, JsonSchema)]
@@ -55,9 +60,23 @@ impl Method {
         };
         let digests = digests.filter(|all| !all.is_empty());
         let digests = digests.ok_or_else(|| {
-            BadValue::new(if text.contains("PRIVATE KEY") { "a private key" } else { text }, what, hint)
+            BadValue::new(
+                if text.contains("PRIVATE KEY") {
+                    "a private key"
+                } else {
+                    text
+                },
+                what,
+                hint,
+            )
         })?;
-        Ok(digests.into_iter().map(|digest| MachineKey { method: self, digest }).collect())
+        Ok(digests
+            .into_iter()
+            .map(|digest| MachineKey {
+                method: self,
+                digest,
+            })
+            .collect())
     }
 }
 
@@ -70,7 +89,10 @@ pub struct MachineKey {
 
 impl MachineKey {
     pub fn of(method: Method, public: &[u8]) -> Self {
-        Self { method, digest: Fingerprint::of(public) }
+        Self {
+            method,
+            digest: Fingerprint::of(public),
+        }
     }
 }
 
@@ -85,18 +107,27 @@ impl fmt::Display for MachineKey {
 }
 
 fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c: char| c.is_whitespace() || c == ',' || c == ';').filter(|word| !word.is_empty())
+    text.split(|c: char| c.is_whitespace() || c == ',' || c == ';')
+        .filter(|word| !word.is_empty())
 }
 
 /// Takes lines as `.pub` files, `ssh-keyscan` and `ssh-keygen -l` have them. Each must hold a key.
 fn ssh_digests(text: &str) -> Option<Vec<Fingerprint>> {
     let mut digests = Vec::new();
-    for line in text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#')) {
+    for line in text
+        .lines()
+        .map(str::trim)
+        .filter(|line| !line.is_empty() && !line.starts_with('#'))
+    {
         let (mut words, before) = (words(line), digests.len());
         while let Some(word) = words.next() {
             if let Some(digest) = word.strip_prefix("SHA256:") {
                 digests.push(Fingerprint(
-                    STANDARD_NO_PAD.decode(digest.trim_end_matches('=')).ok()?.try_into().ok()?,
+                    STANDARD_NO_PAD
+                        .decode(digest.trim_end_matches('='))
+                        .ok()?
+                        .try_into()
+                        .ok()?,
                 ));
             } else if SSH_TYPES.contains(&word) {
                 let blob = STANDARD.decode(words.next()?).ok()?;
@@ -129,14 +160,22 @@ fn is_usable(kind: &str, mut blob: &[u8]) -> bool {
 
 fn tpm_digests(text: &str) -> Option<Vec<Fingerprint>> {
     if !text.contains("-----BEGIN") {
-        return words(text).map(|word| word.replace(':', "").try_into().ok()).collect();
+        return words(text)
+            .map(|word| word.replace(':', "").try_into().ok())
+            .collect();
     }
     // The lengths of a SubjectPublicKeyInfo for P-256, P-384 and RSA-2048.
-    let usable = |key: &[u8]| [91, 120, 294].contains(&key.len()).then(|| Fingerprint::of(key));
+    let usable = |key: &[u8]| {
+        [91, 120, 294]
+            .contains(&key.len())
+            .then(|| Fingerprint::of(key))
+    };
     let digest = |pem: x509_parser::pem::Pem| match pem.label.as_str() {
         "PUBLIC KEY" => usable(&pem.contents),
         "CERTIFICATE" => usable(pem.parse_x509().ok()?.public_key().raw),
         _ => None,
     };
-    x509_parser::pem::Pem::iter_from_buffer(text.trim().as_bytes()).map(|pem| digest(pem.ok()?)).collect()
+    x509_parser::pem::Pem::iter_from_buffer(text.trim().as_bytes())
+        .map(|pem| digest(pem.ok()?))
+        .collect()
 }

@@ -45,26 +45,53 @@ impl Object for Node {
 impl Node {
     /// A Node has not been down for longer than it has existed.
     pub(crate) fn down_since(&self) -> Option<Timestamp> {
-        self.not_ready_since.and(self.not_ready_since.max(self.meta.creation_timestamp))
+        self.not_ready_since
+            .and(self.not_ready_since.max(self.meta.creation_timestamp))
     }
 
     /// Whether csr-warden has recorded anything on it.
     pub(crate) fn has_record(&self) -> bool {
-        self.meta.labels.keys().any(|key| key.starts_with(RECORD_PREFIX))
+        self.meta
+            .labels
+            .keys()
+            .any(|key| key.starts_with(RECORD_PREFIX))
     }
 
     /// All of it that a verdict reads, so that a change to the rest has nothing judged again.
-    pub(crate) fn evidence(&self) -> (&str, Option<&str>, &[NodeAddress], Option<Timestamp>, [bool; 2]) {
-        let Self { meta, provider_id, addresses, not_ready_since, taints: _ } = self;
+    pub(crate) fn evidence(
+        &self,
+    ) -> (
+        &str,
+        Option<&str>,
+        &[NodeAddress],
+        Option<Timestamp>,
+        [bool; 2],
+    ) {
+        let Self {
+            meta,
+            provider_id,
+            addresses,
+            not_ready_since,
+            taints: _,
+        } = self;
         let labels = [self.is_control_plane(), self.has_record()];
-        (&meta.uid, provider_id.as_deref(), addresses, *not_ready_since, labels)
+        (
+            &meta.uid,
+            provider_id.as_deref(),
+            addresses,
+            *not_ready_since,
+            labels,
+        )
     }
 
     /// NodeRestriction keeps a kubelet from setting either label.
     pub fn is_control_plane(&self) -> bool {
-        ["node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"]
-            .iter()
-            .any(|label| self.meta.labels.contains_key(label))
+        [
+            "node-role.kubernetes.io/control-plane",
+            "node-role.kubernetes.io/master",
+        ]
+        .iter()
+        .any(|label| self.meta.labels.contains_key(label))
     }
 }
 
@@ -104,7 +131,11 @@ impl Condition {
     /// `Unknown` is the control plane's word. `False` is the kubelet's, by a clock that may have been slow, so it
     /// counts from the write that brought it. A kubelet that has stopped writing is soon `Unknown`.
     fn down_since(&self, written: Option<Timestamp>) -> Option<Timestamp> {
-        let since = self.last_transition_time.as_deref()?.parse::<Timestamp>().ok();
+        let since = self
+            .last_transition_time
+            .as_deref()?
+            .parse::<Timestamp>()
+            .ok();
         match self.status.as_str() {
             "False" => since.and(since.max(written)),
             "Unknown" => since,
@@ -114,8 +145,18 @@ impl Condition {
 }
 
 impl From<Wire> for Node {
-    fn from(Wire { mut metadata, spec, status }: Wire) -> Self {
-        let ready = status.conditions.iter().flatten().find(|condition| condition.r#type == "Ready");
+    fn from(
+        Wire {
+            mut metadata,
+            spec,
+            status,
+        }: Wire,
+    ) -> Self {
+        let ready = status
+            .conditions
+            .iter()
+            .flatten()
+            .find(|condition| condition.r#type == "Ready");
         let written = metadata.status_written.take();
         Self {
             not_ready_since: ready.and_then(|ready| ready.down_since(written)),

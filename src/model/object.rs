@@ -52,7 +52,9 @@ pub(super) fn or_default<'de, D: serde::Deserializer<'de>, T: Deserialize<'de> +
     Option::deserialize(from).map(Option::unwrap_or_default)
 }
 
-fn status_written<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Option<Timestamp>, D::Error> {
+fn status_written<'de, D: serde::Deserializer<'de>>(
+    from: D,
+) -> Result<Option<Timestamp>, D::Error> {
     #[derive(Deserialize)]
     struct Manager {
         subresource: Option<IgnoredAny>,
@@ -60,7 +62,9 @@ fn status_written<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Option<Ti
     }
 
     let managers = or_default::<_, Vec<Manager>>(from)?.into_iter();
-    Ok(managers.filter_map(|manager| manager.subresource.and(manager.time)?.parse().ok()).max())
+    Ok(managers
+        .filter_map(|manager| manager.subresource.and(manager.time)?.parse().ok())
+        .max())
 }
 
 fn labels<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Labels, D::Error> {
@@ -87,7 +91,10 @@ impl TryFrom<Box<RawValue>> for AnyObject {
 
         match serde_json::from_str::<Value>(raw.get()) {
             Ok(json) => json.try_into(),
-            Err(_) => Ok(Self { meta: serde_json::from_str::<Head>(raw.get())?.metadata, json: Value::Null }),
+            Err(_) => Ok(Self {
+                meta: serde_json::from_str::<Head>(raw.get())?.metadata,
+                json: Value::Null,
+            }),
         }
     }
 }
@@ -96,7 +103,14 @@ impl TryFrom<Value> for AnyObject {
     type Error = serde_json::Error;
 
     fn try_from(json: Value) -> Result<Self, Self::Error> {
-        Ok(Self { meta: json.get("metadata").map(Meta::deserialize).transpose()?.unwrap_or_default(), json })
+        Ok(Self {
+            meta: json
+                .get("metadata")
+                .map(Meta::deserialize)
+                .transpose()?
+                .unwrap_or_default(),
+            json,
+        })
     }
 }
 
@@ -126,9 +140,15 @@ impl AnyObject {
 }
 
 pub fn text_at<'v>(value: &'v Value, pointer: &str) -> Option<&'v str> {
-    value.pointer(pointer)?.as_str().filter(|text| !text.is_empty())
+    value
+        .pointer(pointer)?
+        .as_str()
+        .filter(|text| !text.is_empty())
 }
 
 pub fn items_at<'v>(value: &'v Value, pointer: &str) -> &'v [Value] {
-    value.pointer(pointer).and_then(Value::as_array).map_or(&[], Vec::as_slice)
+    value
+        .pointer(pointer)
+        .and_then(Value::as_array)
+        .map_or(&[], Vec::as_slice)
 }

@@ -21,15 +21,27 @@ pub enum Kinship {
 
 impl ProviderIds {
     pub fn new<'a>(pairs: impl Iterator<Item = &'a [String; 2]>) -> Self {
-        let other: HashMap<_, _> = pairs.map(|[usual, other]| (usual.clone(), other.clone())).collect();
-        Self { usual: other.iter().map(|(usual, other)| (other.clone(), usual.clone())).collect(), other }
+        let other: HashMap<_, _> = pairs
+            .map(|[usual, other]| (usual.clone(), other.clone()))
+            .collect();
+        Self {
+            usual: other
+                .iter()
+                .map(|(usual, other)| (other.clone(), usual.clone()))
+                .collect(),
+            other,
+        }
     }
 
     /// The one form in which an ID compares.
     pub fn normal<'a>(&'a self, id: &'a str) -> Cow<'a, str> {
         let id = self.usual.get(id).map_or(id, String::as_str);
         match id.split_once("://") {
-            Some((scheme, _)) if ["azure", "vsphere"].iter().any(|s| scheme.eq_ignore_ascii_case(s)) => {
+            Some((scheme, _))
+                if ["azure", "vsphere"]
+                    .iter()
+                    .any(|s| scheme.eq_ignore_ascii_case(s)) =>
+            {
                 id.to_ascii_lowercase().into()
             }
             Some(("hrobot", number)) => format!("hcloud://bm-{number}").into(),
@@ -39,10 +51,13 @@ impl ProviderIds {
 
     pub fn compare(&self, machines: &str, nodes: &str) -> Kinship {
         let (machines, nodes) = (self.normal(machines), self.normal(nodes));
-        let mut spellings = std::iter::once(&*machines).chain(self.other.get(&*machines).map(String::as_str));
+        let mut spellings =
+            std::iter::once(&*machines).chain(self.other.get(&*machines).map(String::as_str));
         match scheme(&nodes) {
             _ if machines == nodes => Kinship::Same,
-            Some(theirs) if spellings.any(|ours| scheme(ours) == Some(theirs)) => Kinship::Different,
+            Some(theirs) if spellings.any(|ours| scheme(ours) == Some(theirs)) => {
+                Kinship::Different
+            }
             _ => Kinship::Unrelated,
         }
     }
@@ -50,7 +65,8 @@ impl ProviderIds {
 
 /// Metal3's legacy form, a host's UID, says nothing of the present one, and so counts as a scheme of its own.
 fn scheme(id: &str) -> Option<(&str, bool)> {
-    id.split_once("://").map(|(scheme, rest)| (scheme, scheme == "metal3" && !rest.contains('/')))
+    id.split_once("://")
+        .map(|(scheme, rest)| (scheme, scheme == "metal3" && !rest.contains('/')))
 }
 
 #[cfg(test)]
@@ -73,7 +89,11 @@ mod tests {
             ("metal3://ns/a/m", "metal3://uid-b", Different),
             ("metal3://ns/b/m", "metal3://uid-b", Unrelated),
         ] {
-            assert_eq!(ids.compare(machines, nodes), kinship, "{machines} and {nodes}");
+            assert_eq!(
+                ids.compare(machines, nodes),
+                kinship,
+                "{machines} and {nodes}"
+            );
         }
     }
 }

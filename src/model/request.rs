@@ -30,7 +30,9 @@ pub struct Request {
 impl Request {
     /// The requester's node name, if it is a node.
     pub fn requesting_node(&self) -> Option<&str> {
-        self.username.strip_prefix(NODE_PREFIX).filter(|_| self.groups.iter().any(|g| g == NODES_GROUP))
+        self.username
+            .strip_prefix(NODE_PREFIX)
+            .filter(|_| self.groups.iter().any(|g| g == NODES_GROUP))
     }
 
     /// The client certificate that it was made with, if the API server says.
@@ -71,12 +73,21 @@ pub struct Attached {
 impl Attached {
     pub(super) fn new(text: String, encoded: &str) -> Option<Self> {
         let text = Some(text).filter(|text| text.len() <= limits::PROOF_BYTES);
-        Some(Self { text, request: Fingerprint::of(&der_of(encoded)?), is_signed: OnceLock::new() })
+        Some(Self {
+            text,
+            request: Fingerprint::of(&der_of(encoded)?),
+            is_signed: OnceLock::new(),
+        })
     }
 }
 
 fn der_of(encoded: &str) -> Option<Vec<u8>> {
-    unwrap_pem(&STANDARD.decode(Some(encoded).filter(|text| !is_too_large(text))?).ok()?).ok()
+    unwrap_pem(
+        &STANDARD
+            .decode(Some(encoded).filter(|text| !is_too_large(text))?)
+            .ok()?,
+    )
+    .ok()
 }
 
 /// The name and key that a request is for. It is cheap to read, and proves nothing.
@@ -91,7 +102,10 @@ impl Applicant {
     pub(super) fn peek(encoded: &str) -> Option<Self> {
         let der = der_of(encoded)?;
         let (content, key) = pkcs10::subject_and_key(&der).ok()?;
-        Some(Self { node: HostName::parse(content.node_name()?)?, key: Fingerprint::of(key) })
+        Some(Self {
+            node: HostName::parse(content.node_name()?)?,
+            key: Fingerprint::of(key),
+        })
     }
 }
 
@@ -104,11 +118,25 @@ impl Body {
     pub fn encoded(text: String) -> Self {
         if is_too_large(&text) {
             let limit = limits::size(limits::REQUEST_BYTES);
-            return Self::known(Err(Malformed(format!("it is larger than the limit of {limit}"))));
+            return Self::known(Err(Malformed(format!(
+                "it is larger than the limit of {limit}"
+            ))));
         }
         let unread = text.len();
-        let read = move || parse_pem(&STANDARD.decode(text).map_err(|_| "spec.request is not base64")?);
-        Self { parsed: LazyLock::new(Box::new(read)), unread, applicant: None, credential: None, proof: None }
+        let read = move || {
+            parse_pem(
+                &STANDARD
+                    .decode(text)
+                    .map_err(|_| "spec.request is not base64")?,
+            )
+        };
+        Self {
+            parsed: LazyLock::new(Box::new(read)),
+            unread,
+            applicant: None,
+            credential: None,
+            proof: None,
+        }
     }
 
     /// For a request that nobody has made yet.
@@ -128,7 +156,12 @@ impl Body {
         credential: Option<Fingerprint>,
         proof: Option<Attached>,
     ) -> Self {
-        Self { applicant: applicant.map(Box::new), credential, proof: proof.map(Box::new), ..self }
+        Self {
+            applicant: applicant.map(Box::new),
+            credential,
+            proof: proof.map(Box::new),
+            ..self
+        }
     }
 
     /// Known for what may be a bootstrap.
@@ -143,19 +176,41 @@ impl Body {
     /// About how many bytes of memory it takes now.
     pub(crate) fn weight(&self) -> usize {
         self.content_weight()
-            + self.proof.as_ref().and_then(|proof| proof.text.as_ref()).map_or(0, String::len)
+            + self
+                .proof
+                .as_ref()
+                .and_then(|proof| proof.text.as_ref())
+                .map_or(0, String::len)
     }
 
     fn content_weight(&self) -> usize {
-        let Some(parsed) = LazyLock::get(&self.parsed) else { return self.unread };
+        let Some(parsed) = LazyLock::get(&self.parsed) else {
+            return self.unread;
+        };
         let Ok(Content {
-            common_names, organizations, other_subject, dns_names, other_sans, addresses, ..
+            common_names,
+            organizations,
+            other_subject,
+            dns_names,
+            other_sans,
+            addresses,
+            ..
         }) = parsed
         else {
             return 0;
         };
-        let texts = [common_names, organizations, other_subject, dns_names, other_sans].into_iter().flatten();
-        texts.map(|text| 3 * size_of::<String>() + text.len()).sum::<usize>()
+        let texts = [
+            common_names,
+            organizations,
+            other_subject,
+            dns_names,
+            other_sans,
+        ]
+        .into_iter()
+        .flatten();
+        texts
+            .map(|text| 3 * size_of::<String>() + text.len())
+            .sum::<usize>()
             + size_of_val(addresses.as_slice())
     }
 }
@@ -207,7 +262,10 @@ pub fn parse_pem(pem: &[u8]) -> Parsed {
 
 fn unwrap_pem(pem: &[u8]) -> Result<Vec<u8>, Malformed> {
     let text = String::from_utf8_lossy(pem);
-    if ["-----BEGIN", "-----END"].iter().any(|mark| text.matches(mark).count() > 1) {
+    if ["-----BEGIN", "-----END"]
+        .iter()
+        .any(|mark| text.matches(mark).count() > 1)
+    {
         return Err("it holds more than one PEM block".into());
     }
     let block = text
@@ -215,5 +273,7 @@ fn unwrap_pem(pem: &[u8]) -> Result<Vec<u8>, Malformed> {
         .and_then(|(_, rest)| rest.split_once("-----END CERTIFICATE REQUEST-----"))
         .ok_or("it is not a PEM CERTIFICATE REQUEST")?;
     let base64: String = block.0.split_ascii_whitespace().collect();
-    STANDARD.decode(base64).map_err(|_| "its PEM block is not base64".into())
+    STANDARD
+        .decode(base64)
+        .map_err(|_| "its PEM block is not base64".into())
 }

@@ -24,7 +24,10 @@ pub struct Snapshot {
 
 impl Snapshot {
     pub fn of(machines: Vec<Arc<Machine>>) -> Self {
-        Self { machines, ..Self::default() }
+        Self {
+            machines,
+            ..Self::default()
+        }
     }
 
     /// Keeps a good value, and turns a bad one from `record` into a warning.
@@ -32,7 +35,8 @@ impl Snapshot {
         match value {
             Ok(value) => Some(value),
             Err(bad) => {
-                self.warnings.push(format!("skipped in {}: {}", Quoted(record), bad.problem));
+                self.warnings
+                    .push(format!("skipped in {}: {}", Quoted(record), bad.problem));
                 None
             }
         }
@@ -40,14 +44,23 @@ impl Snapshot {
 
     /// A machine of this name even if the name is bad, so that the rest of its record is still read.
     pub fn named(&mut self, record: &str, name: &str) -> Machine {
-        let skipped = || Machine { name: name.into(), ..Machine::default() };
-        self.tolerate(record, Machine::named(name)).unwrap_or_else(skipped)
+        let skipped = || Machine {
+            name: name.into(),
+            ..Machine::default()
+        };
+        self.tolerate(record, Machine::named(name))
+            .unwrap_or_else(skipped)
     }
 
     /// One with a bad name is skipped.
     pub fn push(&mut self, machine: Machine) -> Arc<Machine> {
         let (is_sound, machine) = (HostName::parse(&machine.name).is_some(), Arc::new(machine));
-        if is_sound { &mut self.machines } else { &mut self.skipped }.push(machine.clone());
+        if is_sound {
+            &mut self.machines
+        } else {
+            &mut self.skipped
+        }
+        .push(machine.clone());
         machine
     }
 

@@ -40,7 +40,11 @@ impl FromStr for Effect {
             .into_iter()
             .find(|effect| effect.as_str() == text)
             .ok_or_else(|| {
-                BadValue::new(text, "a taint effect", "use NoSchedule, PreferNoSchedule or NoExecute")
+                BadValue::new(
+                    text,
+                    "a taint effect",
+                    "use NoSchedule, PreferNoSchedule or NoExecute",
+                )
             })
     }
 }
@@ -50,13 +54,27 @@ crate::text::diagnostic::parsed!(Taint, |text| {
         .split_once(':')
         .ok_or_else(|| BadValue::new(text, "a taint", "write key=value:Effect or key:Effect"))?;
     let (key, value) = pair.split_once('=').unwrap_or((pair, ""));
-    Ok(Self { key: key.parse()?, value: value.parse()?, effect: effect.parse()? })
+    Ok(Self {
+        key: key.parse()?,
+        value: value.parse()?,
+        effect: effect.parse()?,
+    })
 });
 
 impl fmt::Display for Taint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let equals = if self.value.as_str().is_empty() { "" } else { "=" };
-        write!(f, "{}{equals}{}:{}", self.key, self.value, self.effect.as_str())
+        let equals = if self.value.as_str().is_empty() {
+            ""
+        } else {
+            "="
+        };
+        write!(
+            f,
+            "{}{equals}{}:{}",
+            self.key,
+            self.value,
+            self.effect.as_str()
+        )
     }
 }
 
@@ -69,7 +87,12 @@ mod tests {
         for text in ["dedicated=ingress:NoSchedule", "example.com/gpu:NoExecute"] {
             assert_eq!(text.parse::<Taint>().unwrap().to_string(), text);
         }
-        for text in ["dedicated=ingress", "a=b:noschedule", "a=b=c:NoSchedule", ":NoSchedule"] {
+        for text in [
+            "dedicated=ingress",
+            "a=b:noschedule",
+            "a=b=c:NoSchedule",
+            ":NoSchedule",
+        ] {
             assert!(text.parse::<Taint>().is_err(), "{text}");
         }
     }

@@ -144,13 +144,24 @@ impl Policy {
         size_limits::check(&tree)?;
         let file: PolicyFile<K> = parse_yaml(text, SHAPE)?;
         if file.version.value != 1 {
-            let message = format!("policy version {} is unknown to this release", file.version.value);
-            return Err(Diagnostic::new(message, "write \"version: 1\"").at(file.version.referenced));
+            let message = format!(
+                "policy version {} is unknown to this release",
+                file.version.value
+            );
+            return Err(
+                Diagnostic::new(message, "write \"version: 1\"").at(file.version.referenced)
+            );
         }
         if file.sources.value.0.is_empty() {
-            return Err(Diagnostic::new("the policy has no source", SHAPE).at(file.sources.referenced));
+            return Err(
+                Diagnostic::new("the policy has no source", SHAPE).at(file.sources.referenced)
+            );
         }
-        if let Some(signers) = file.signers.as_ref().filter(|signers| signers.value.is_empty()) {
+        if let Some(signers) = file
+            .signers
+            .as_ref()
+            .filter(|signers| signers.value.is_empty())
+        {
             let hint = "write [serving], [client] or [serving, client]";
             return Err(Diagnostic::new("signers is empty", hint).at(signers.referenced));
         }
@@ -163,15 +174,22 @@ impl Policy {
             }
         }
         let (mut rules, mut attestations) = (Vec::<Arc<Rule>>::new(), HashMap::new());
-        for (rule, written) in file.rules.into_iter().flatten().zip(items_at(&tree, "/rules")) {
+        for (rule, written) in file
+            .rules
+            .into_iter()
+            .flatten()
+            .zip(items_at(&tree, "/rules"))
+        {
             check_rule(&rule, &rules, &sources)?;
             check_blanks(&rule, written)?;
             let client = written.get("client").filter(|client| !client.is_null());
             let attestation = client.map(Attestation::deserialize).transpose();
-            let attestation =
-                attestation.map_err(|error| Diagnostic::new(error.to_string(), SHAPE).at(rule.referenced))?;
+            let attestation = attestation
+                .map_err(|error| Diagnostic::new(error.to_string(), SHAPE).at(rule.referenced))?;
             attestations.extend(
-                attestation.filter(|it| !it.methods.is_empty()).map(|it| (rule.value.name.clone(), it)),
+                attestation
+                    .filter(|it| !it.methods.is_empty())
+                    .map(|it| (rule.value.name.clone(), it)),
             );
             rules.push(Arc::new(rule.value));
         }
@@ -179,10 +197,13 @@ impl Policy {
             rules.push(Arc::new(Rule::catch_all()));
         }
 
-        let or = |span: Option<Span>, seconds| span.map_or(Duration::from_secs(seconds), |span| span.0);
+        let or =
+            |span: Option<Span>, seconds| span.map_or(Duration::from_secs(seconds), |span| span.0);
         let policy = Self {
             warnings: Vec::new(),
-            signers: file.signers.map_or_else(|| vec![Signer::Serving], |signers| signers.value),
+            signers: file
+                .signers
+                .map_or_else(|| vec![Signer::Serving], |signers| signers.value),
             grace: or(file.grace, 5 * 60),
             on_refusal: file.on_refusal,
             foreign_requesters: file.foreign_requesters,
@@ -201,6 +222,9 @@ impl Policy {
             rules,
             attestations,
         };
-        Ok(Self { warnings: warnings::of(&policy, &tree), ..policy })
+        Ok(Self {
+            warnings: warnings::of(&policy, &tree),
+            ..policy
+        })
     }
 }

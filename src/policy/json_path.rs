@@ -24,8 +24,12 @@ impl JsonPath {
     /// A path to one place gives the members of the list or map there. Any other gives what it finds, with a list
     /// standing for its items. `None` if the document has no such list or map.
     pub(crate) fn records<'v>(&self, document: &'v Value) -> Option<Records<'v>> {
-        let is_single =
-            |segment: &Segment| matches!(segment, Segment::Selector(Selector::Name(_) | Selector::Index(_)));
+        let is_single = |segment: &Segment| {
+            matches!(
+                segment,
+                Segment::Selector(Selector::Name(_) | Selector::Index(_))
+            )
+        };
         let mut segments = self.0.segments.clone();
         if segments.iter().all(is_single) {
             segments.push(Segment::Selector(Selector::Wildcard));
@@ -34,24 +38,44 @@ impl JsonPath {
         // In `.groups[*].hosts`, a record that has no `hosts` is not an empty list.
         let picks_members = segments.pop().is_some_and(|last| !is_single(&last));
         let holders = Self(JpQuery::new(segments)).find(document);
-        let members =
-            holders.iter().filter_map(|holder| holder.as_object()).flatten().filter(|_| picks_members);
-        let keys: HashMap<_, _> =
-            members.map(|(key, value)| (std::ptr::from_ref(value), key.as_str())).collect();
-        let found = found.into_iter().flat_map(|value| match (keys.get(&std::ptr::from_ref(value)), value) {
-            (None, Value::Array(items)) => items.iter().map(|item| (None, item)).collect(),
-            // A list of addresses under its machine's name is one record.
-            (Some(_), Value::Array(items)) if items.iter().all(Value::is_object) => {
-                items.iter().map(|item| (None, item)).collect()
+        let members = holders
+            .iter()
+            .filter_map(|holder| holder.as_object())
+            .flatten()
+            .filter(|_| picks_members);
+        let keys: HashMap<_, _> = members
+            .map(|(key, value)| (std::ptr::from_ref(value), key.as_str()))
+            .collect();
+        let found = found.into_iter().flat_map(|value| {
+            match (keys.get(&std::ptr::from_ref(value)), value) {
+                (None, Value::Array(items)) => items.iter().map(|item| (None, item)).collect(),
+                // A list of addresses under its machine's name is one record.
+                (Some(_), Value::Array(items)) if items.iter().all(Value::is_object) => {
+                    items.iter().map(|item| (None, item)).collect()
+                }
+                (key, _) => vec![(key.copied(), value)],
             }
-            (key, _) => vec![(key.copied(), value)],
         });
         let found: Vec<_> = found.collect();
-        let size = |value: &Value| value.as_array().map(Vec::len).or(value.as_object().map(|map| map.len()));
-        let lists = if picks_members { holders } else { self.find(document) };
-        let passed_over = lists.into_iter().filter_map(size).reduce(usize::saturating_add);
-        (!found.is_empty() || passed_over.is_some())
-            .then(|| Records { found, is_empty_list: passed_over == Some(0) })
+        let size = |value: &Value| {
+            value
+                .as_array()
+                .map(Vec::len)
+                .or(value.as_object().map(|map| map.len()))
+        };
+        let lists = if picks_members {
+            holders
+        } else {
+            self.find(document)
+        };
+        let passed_over = lists
+            .into_iter()
+            .filter_map(size)
+            .reduce(usize::saturating_add);
+        (!found.is_empty() || passed_over.is_some()).then(|| Records {
+            found,
+            is_empty_list: passed_over == Some(0),
+        })
     }
 }
 
@@ -63,7 +87,11 @@ pub(crate) struct Records<'v> {
 }
 
 crate::text::diagnostic::parsed!(JsonPath, |text| {
-    let bare = text.strip_prefix('{').and_then(|t| t.strip_suffix('}')).unwrap_or(text).trim();
+    let bare = text
+        .strip_prefix('{')
+        .and_then(|t| t.strip_suffix('}'))
+        .unwrap_or(text)
+        .trim();
     if matches!(bare, "$" | ".") {
         return Ok(Self::root());
     }
@@ -88,14 +116,23 @@ crate::text::diagnostic::parsed!(JsonPath, |text| {
             }
         }
         if depth > JSON_PATH_DEPTH || text.len() > JSON_PATH_BYTES {
-            let limits = format!("{JSON_PATH_BYTES} bytes and {JSON_PATH_DEPTH} levels of brackets");
-            return Err(BadValue::new(text, "a usable JSONPath", format!("the limits are {limits}")));
+            let limits =
+                format!("{JSON_PATH_BYTES} bytes and {JSON_PATH_DEPTH} levels of brackets");
+            return Err(BadValue::new(
+                text,
+                "a usable JSONPath",
+                format!("the limits are {limits}"),
+            ));
         }
     }
     push_word(&mut path, word);
     let hint = "write it like .status.ip or .status.addresses[?(@.type==\"InternalIP\")].address";
-    let query = jsonpath_rust::parser::parse_json_path(&path).ok().filter(|_| !bare.is_empty());
-    query.map(Self).ok_or_else(|| BadValue::new(text, "a JSONPath", hint))
+    let query = jsonpath_rust::parser::parse_json_path(&path)
+        .ok()
+        .filter(|_| !bare.is_empty());
+    query
+        .map(Self)
+        .ok_or_else(|| BadValue::new(text, "a JSONPath", hint))
 });
 
 fn push_word(path: &mut String, word: String) {
@@ -121,7 +158,10 @@ mod tests {
         });
         let records = |path: &str| {
             let records = path.parse::<JsonPath>().unwrap().records(&document)?;
-            let each = records.found.iter().map(|(key, value)| format!("{}{value}", key.unwrap_or("")));
+            let each = records
+                .found
+                .iter()
+                .map(|(key, value)| format!("{}{value}", key.unwrap_or("")));
             Some((each.collect::<String>(), records.is_empty_list))
         };
         for (paths, found, is_empty_list) in [
@@ -132,23 +172,42 @@ mod tests {
             (".none .none[*]", "", true),
             (".list[?(@.n==3)]", "", false),
         ] {
-            paths
-                .split(' ')
-                .for_each(|path| assert_eq!(records(path), Some((found.into(), is_empty_list)), "{path}"));
+            paths.split(' ').for_each(|path| {
+                assert_eq!(records(path), Some((found.into(), is_empty_list)), "{path}")
+            });
         }
-        for path in [".lost", ".lost[*]", ".null", ".null[*]", ".list[0].n", ".groups[*].lost"] {
+        for path in [
+            ".lost",
+            ".lost[*]",
+            ".null",
+            ".null[*]",
+            ".list[0].n",
+            ".groups[*].lost",
+        ] {
             assert_eq!(records(path), None, "{path}");
         }
     }
 
     #[test]
     fn kubectl_and_rfc_spellings_agree() {
-        let object =
-            serde_json::json!({"s": {"a.b/c-d": "x", "l": [{"t": "A", "v": "x"}, {"t": "B", "v": "y"}]}});
-        for text in ["$.s.l[0].v", "s.l[0].v", r#"{.s.l[?(@.t=="A")].v}"#, r".s.a\.b/c-d", "$.s['a.b/c-d']"] {
-            assert_eq!(text.parse::<JsonPath>().unwrap().find(&object), ["x"], "{text}");
+        let object = serde_json::json!({"s": {"a.b/c-d": "x", "l": [{"t": "A", "v": "x"}, {"t": "B", "v": "y"}]}});
+        for text in [
+            "$.s.l[0].v",
+            "s.l[0].v",
+            r#"{.s.l[?(@.t=="A")].v}"#,
+            r".s.a\.b/c-d",
+            "$.s['a.b/c-d']",
+        ] {
+            assert_eq!(
+                text.parse::<JsonPath>().unwrap().find(&object),
+                ["x"],
+                "{text}"
+            );
         }
-        assert_eq!(".s.l[*].v".parse::<JsonPath>().unwrap().find(&object), ["x", "y"]);
+        assert_eq!(
+            ".s.l[*].v".parse::<JsonPath>().unwrap().find(&object),
+            ["x", "y"]
+        );
         for text in ["", ".s[", ".s]", ".s[?((((((((@.a))))))))]"] {
             assert!(text.parse::<JsonPath>().is_err(), "{text}");
         }

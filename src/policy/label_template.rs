@@ -18,9 +18,17 @@ crate::text::diagnostic::parsed!(Written, |text| {
     }
     let is_known = |word: &str| {
         ["name", "short", "id", "infraName"].contains(&word)
-            || word.strip_prefix("label:").is_some_and(|key| !key.is_empty())
+            || word
+                .strip_prefix("label:")
+                .is_some_and(|key| !key.is_empty())
     };
-    let sample = substitute(text, |word| if is_known(word) { Ok("x") } else { Err(String::new()) });
+    let sample = substitute(text, |word| {
+        if is_known(word) {
+            Ok("x")
+        } else {
+            Err(String::new())
+        }
+    });
     match sample.is_ok_and(|sample| sample.parse::<LabelValue>().is_ok())
         && text.len() <= limits::TEMPLATE_BYTES
     {
@@ -33,7 +41,9 @@ crate::text::diagnostic::parsed!(Written, |text| {
     }
 });
 
-pub(super) fn read<'de, D: Deserializer<'de>>(from: D) -> Result<BTreeMap<LabelKey, LabelValue>, D::Error> {
+pub(super) fn read<'de, D: Deserializer<'de>>(
+    from: D,
+) -> Result<BTreeMap<LabelKey, LabelValue>, D::Error> {
     Ok(BTreeMap::<LabelKey, Written>::deserialize(from)?
         .into_iter()
         .map(|(key, value)| (key, value.0))
@@ -53,19 +63,30 @@ pub(crate) fn fill_label(
             "short" => first_label(&machine.name),
             "id" => machine.id(),
             "infraName" => machine.infra_name.as_deref(),
-            _ => word.strip_prefix("label:").and_then(|key| machine.labels.get(key)),
+            _ => word
+                .strip_prefix("label:")
+                .and_then(|key| machine.labels.get(key)),
         };
-        found
-            .filter(|text| !text.is_empty())
-            .ok_or_else(|| format!("no inventory gives the machine a {}", Quoted(format!("{{{word}}}"))))
+        found.filter(|text| !text.is_empty()).ok_or_else(|| {
+            format!(
+                "no inventory gives the machine a {}",
+                Quoted(format!("{{{word}}}"))
+            )
+        })
     })?;
-    filled.parse().map_err(|bad: BadValue| format!("{}; {}", bad.problem, bad.hint))
+    filled
+        .parse()
+        .map_err(|bad: BadValue| format!("{}; {}", bad.problem, bad.hint))
 }
 
-fn substitute<'v>(mut text: &str, value: impl Fn(&str) -> Result<&'v str, String>) -> Result<String, String> {
+fn substitute<'v>(
+    mut text: &str,
+    value: impl Fn(&str) -> Result<&'v str, String>,
+) -> Result<String, String> {
     let mut filled = String::new();
-    while let Some((literal, (word, rest))) =
-        text.split_once('{').and_then(|(l, rest)| Some((l, rest.split_once('}')?)))
+    while let Some((literal, (word, rest))) = text
+        .split_once('{')
+        .and_then(|(l, rest)| Some((l, rest.split_once('}')?)))
     {
         filled.extend([literal, value(word)?]);
         text = rest;

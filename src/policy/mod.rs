@@ -86,7 +86,9 @@ impl Signer {
 
     /// The kubelet signer with this `spec.signerName`.
     pub fn named(signer_name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|signer| signer.signer_name() == signer_name)
+        Self::ALL
+            .into_iter()
+            .find(|signer| signer.signer_name() == signer_name)
     }
 
     pub fn signer_name(self) -> &'static str {
@@ -132,13 +134,21 @@ pub struct Bootstrappers {
 impl Bootstrappers {
     /// Whether every user, or every pod, is in this group.
     pub(crate) fn is_everyones(group: &str) -> bool {
-        ["system:authenticated", "system:unauthenticated", "system:serviceaccounts"].contains(&group)
+        [
+            "system:authenticated",
+            "system:unauthenticated",
+            "system:serviceaccounts",
+        ]
+        .contains(&group)
     }
 }
 
 impl Default for Bootstrappers {
     fn default() -> Self {
-        Self { groups: vec!["system:bootstrappers".into()], users: Vec::new() }
+        Self {
+            groups: vec!["system:bootstrappers".into()],
+            users: Vec::new(),
+        }
     }
 }
 
@@ -162,7 +172,10 @@ pub struct DnsSettings {
 
 impl Default for DnsSettings {
     fn default() -> Self {
-        Self { servers: Vec::new(), timeout: Span(Duration::from_secs(2)) }
+        Self {
+            servers: Vec::new(),
+            timeout: Span(Duration::from_secs(2)),
+        }
     }
 }
 
@@ -171,8 +184,11 @@ pub struct DnsServer(pub SocketAddr);
 
 crate::text::diagnostic::parsed!(DnsServer, |text| {
     let hint = "write it like 192.0.2.53, 192.0.2.53:5353 or \"[2001:db8::53]:53\"";
-    (text.parse().or_else(|_| text.parse().map(|ip| SocketAddr::new(ip, 53))).map(Self))
-        .map_err(|_| BadValue::new(text, "a DNS server's address", hint))
+    (text
+        .parse()
+        .or_else(|_| text.parse().map(|ip| SocketAddr::new(ip, 53)))
+        .map(Self))
+    .map_err(|_| BadValue::new(text, "a DNS server's address", hint))
 });
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -194,6 +210,9 @@ pub struct LedgerSettings {
 impl Default for LedgerSettings {
     fn default() -> Self {
         const MAX_NODES: NonZeroUsize = NonZeroUsize::new(20_000).unwrap();
-        Self { retention: Span(Duration::from_secs(90 * 24 * 60 * 60)), max_nodes: MAX_NODES }
+        Self {
+            retention: Span(Duration::from_secs(90 * 24 * 60 * 60)),
+            max_nodes: MAX_NODES,
+        }
     }
 }

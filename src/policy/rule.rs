@@ -56,9 +56,17 @@ pub struct Match {
 impl Match {
     /// `listed_by` says whether a source has a record of the machine.
     pub fn fits(&self, machine: &Machine, listed_by: impl Fn(&str) -> bool) -> bool {
-        self.source.as_ref().is_none_or(|source| listed_by(&source.value))
-            && self.labels.iter().all(|(key, value)| machine.labels.get(key) == Some(value.as_str()))
-            && self.name.as_ref().is_none_or(|pattern| pattern.matches(machine.name.trim_end_matches('.')))
+        self.source
+            .as_ref()
+            .is_none_or(|source| listed_by(&source.value))
+            && self
+                .labels
+                .iter()
+                .all(|(key, value)| machine.labels.get(key) == Some(value.as_str()))
+            && self
+                .name
+                .as_ref()
+                .is_none_or(|pattern| pattern.matches(machine.name.trim_end_matches('.')))
     }
 
     pub fn is_catch_all(&self) -> bool {
@@ -99,11 +107,17 @@ pub struct ServingRule {
 impl ServingRule {
     /// Every network that it names.
     pub(crate) fn networks(&self) -> impl Iterator<Item = Network> {
-        self.extra_networks.iter().chain(&self.shared_addresses).chain(&self.within_networks).copied()
+        self.extra_networks
+            .iter()
+            .chain(&self.shared_addresses)
+            .chain(&self.within_networks)
+            .copied()
     }
 
     pub(crate) fn extends_to(&self, address: IpAddr) -> bool {
-        self.extra_networks.iter().any(|network| network.contains(address))
+        self.extra_networks
+            .iter()
+            .any(|network| network.contains(address))
     }
 
     /// Whether `extraNetworks` has the address by itself.
@@ -114,11 +128,16 @@ impl ServingRule {
     /// Whether `withinNetworks` lets it pass.
     pub(crate) fn bounds(&self, address: IpAddr) -> bool {
         self.within_networks.is_empty()
-            || self.within_networks.iter().any(|network| network.contains(address))
+            || self
+                .within_networks
+                .iter()
+                .any(|network| network.contains(address))
     }
 
     pub fn shares(&self, address: IpAddr) -> bool {
-        self.shared_addresses.iter().any(|network| network.contains(address))
+        self.shared_addresses
+            .iter()
+            .any(|network| network.contains(address))
     }
 }
 
@@ -168,15 +187,31 @@ fn yes() -> bool {
 
 impl From<WrittenClientRule> for ClientRule {
     fn from(
-        WrittenClientRule { bootstrap, rename, join_window, rejoin_after, .. }: WrittenClientRule,
+        WrittenClientRule {
+            bootstrap,
+            rename,
+            join_window,
+            rejoin_after,
+            ..
+        }: WrittenClientRule,
     ) -> Self {
-        Self { bootstrap, rename, join_window, rejoin_after }
+        Self {
+            bootstrap,
+            rename,
+            join_window,
+            rejoin_after,
+        }
     }
 }
 
 impl Default for ClientRule {
     fn default() -> Self {
-        Self { bootstrap: true, rename: false, join_window: None, rejoin_after: None }
+        Self {
+            bootstrap: true,
+            rename: false,
+            join_window: None,
+            rejoin_after: None,
+        }
     }
 }
 

@@ -22,10 +22,20 @@ crate::text::from_text!(Selector);
 
 impl Selector {
     pub fn matches(&self, labels: &Labels) -> bool {
-        self.requirements.iter().all(|Requirement { key, values, negated }| {
-            let fits = |value: &str| values.as_ref().is_none_or(|values| values.iter().any(|v| v == value));
-            labels.get(key).is_some_and(fits) != *negated
-        })
+        self.requirements.iter().all(
+            |Requirement {
+                 key,
+                 values,
+                 negated,
+             }| {
+                let fits = |value: &str| {
+                    values
+                        .as_ref()
+                        .is_none_or(|values| values.iter().any(|v| v == value))
+                };
+                labels.get(key).is_some_and(fits) != *negated
+            },
+        )
     }
 
     pub fn as_str(&self) -> &str {
@@ -33,7 +43,9 @@ impl Selector {
     }
 
     pub fn keys(&self) -> impl Iterator<Item = &str> {
-        self.requirements.iter().map(|requirement| requirement.key.as_str())
+        self.requirements
+            .iter()
+            .map(|requirement| requirement.key.as_str())
     }
 }
 
@@ -49,11 +61,15 @@ impl FromStr for Selector {
             in_set = (in_set || c == '(') && c != ')';
             c == ',' && !in_set
         });
-        let hint = "write terms like k=v, k!=v, k, !k, k in (a,b) or k notin (a,b), with commas between";
-        let requirements = terms.map(|term| requirement(term.trim())).collect::<Option<_>>();
+        let hint =
+            "write terms like k=v, k!=v, k, !k, k in (a,b) or k notin (a,b), with commas between";
+        let requirements = terms
+            .map(|term| requirement(term.trim()))
+            .collect::<Option<_>>();
         Ok(Self {
             text: text.into(),
-            requirements: requirements.ok_or_else(|| BadValue::new(text, "a label selector", hint))?,
+            requirements: requirements
+                .ok_or_else(|| BadValue::new(text, "a label selector", hint))?,
         })
     }
 }
@@ -61,17 +77,37 @@ impl FromStr for Selector {
 fn requirement(term: &str) -> Option<Requirement> {
     let (key, values, negated) =
         if let Some((head, set)) = term.strip_suffix(')').and_then(|term| term.split_once('(')) {
-            let (key, word) =
-                head.trim_end().rsplit_once(' ').filter(|(_, word)| matches!(*word, "in" | "notin"))?;
+            let (key, word) = head
+                .trim_end()
+                .rsplit_once(' ')
+                .filter(|(_, word)| matches!(*word, "in" | "notin"))?;
             (key, Some(set), word == "notin")
-        } else if let Some((key, value)) = ["!=", "==", "="].iter().find_map(|sign| term.split_once(sign)) {
+        } else if let Some((key, value)) = ["!=", "==", "="]
+            .iter()
+            .find_map(|sign| term.split_once(sign))
+        {
             (key, Some(value), term.contains("!="))
         } else {
-            (term.strip_prefix('!').unwrap_or(term), None, term.starts_with('!'))
+            (
+                term.strip_prefix('!').unwrap_or(term),
+                None,
+                term.starts_with('!'),
+            )
         };
-    let value = |text: &str| text.trim().parse::<LabelValue>().map(|value| value.to_string());
-    let values = values.map(|set| set.split(',').map(value).collect()).transpose().ok()?;
-    Some(Requirement { key: key.trim().parse::<LabelKey>().ok()?.to_string(), values, negated })
+    let value = |text: &str| {
+        text.trim()
+            .parse::<LabelValue>()
+            .map(|value| value.to_string())
+    };
+    let values = values
+        .map(|set| set.split(',').map(value).collect())
+        .transpose()
+        .ok()?;
+    Some(Requirement {
+        key: key.trim().parse::<LabelKey>().ok()?.to_string(),
+        values,
+        negated,
+    })
 }
 
 #[cfg(test)]
@@ -82,10 +118,23 @@ mod tests {
     fn every_operator_selects_as_kubectl_does() {
         let labels = Labels::from_iter([("pool", "vpn")]);
         let fits = |text: &str| text.parse::<Selector>().unwrap().matches(&labels);
-        for text in ["", "pool", "pool == vpn", "zone!=a, !zone", "pool in (a, vpn),zone notin (a,b)"] {
+        for text in [
+            "",
+            "pool",
+            "pool == vpn",
+            "zone!=a, !zone",
+            "pool in (a, vpn),zone notin (a,b)",
+        ] {
             assert!(fits(text), "{text}");
         }
-        for text in ["zone", "!pool", "pool=a", "pool!=vpn", "pool notin (vpn)", "pool,zone in (a)"] {
+        for text in [
+            "zone",
+            "!pool",
+            "pool=a",
+            "pool!=vpn",
+            "pool notin (vpn)",
+            "pool,zone in (a)",
+        ] {
             assert!(!fits(text), "{text}");
         }
         for text in ["a,", "a in a", "a in (a", "a: b", "=b"] {

@@ -34,16 +34,29 @@ enum Placeholder {
 /// Why a machine's templates were not all expanded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum TooManyNames {
-    #[error("its templates expand to more than the limit of {} names", limits::EXPANSIONS)]
+    #[error(
+        "its templates expand to more than the limit of {} names",
+        limits::EXPANSIONS
+    )]
     ForMachine,
-    #[error("templates expand to more than the limit of {} names for all machines", limits::FLEET_EXPANSIONS)]
+    #[error(
+        "templates expand to more than the limit of {} names for all machines",
+        limits::FLEET_EXPANSIONS
+    )]
     ForFleet,
 }
 
 /// How many names `templates` would give `machine` at most, without making any.
 pub fn count_all(templates: &[Template], machine: &Machine) -> Result<usize, TooManyNames> {
-    let total = templates.iter().map(|template| template.count(machine)).fold(0, usize::saturating_add);
-    if total > limits::EXPANSIONS { Err(TooManyNames::ForMachine) } else { Ok(total) }
+    let total = templates
+        .iter()
+        .map(|template| template.count(machine))
+        .fold(0, usize::saturating_add);
+    if total > limits::EXPANSIONS {
+        Err(TooManyNames::ForMachine)
+    } else {
+        Ok(total)
+    }
 }
 
 /// The valid host names that `templates` give `machine`, in their order, each with its template.
@@ -70,12 +83,24 @@ pub(crate) fn expand_within<'t>(
     mut share: usize,
 ) -> (Vec<(HostName, &'t Template)>, Option<usize>) {
     let mut names = Vec::new();
-    for (index, template) in templates.iter().enumerate().filter(|(_, t)| t.count(machine) > 0) {
-        let values: Vec<_> = template.placeholders.iter().map(|p| p.values(machine)).collect();
+    for (index, template) in templates
+        .iter()
+        .enumerate()
+        .filter(|(_, t)| t.count(machine) > 0)
+    {
+        let values: Vec<_> = template
+            .placeholders
+            .iter()
+            .map(|p| p.values(machine))
+            .collect();
         let count = values.iter().map(Vec::len).fold(1, usize::saturating_mul);
         let weight = template.weight(machine);
         let fitting = count.min(share / weight);
-        names.extend((0..fitting).filter_map(|n| template.fill(&values, n)).map(|name| (name, template)));
+        names.extend(
+            (0..fitting)
+                .filter_map(|n| template.fill(&values, n))
+                .map(|name| (name, template)),
+        );
         if fitting < count {
             return (names, Some(index));
         }
@@ -87,17 +112,27 @@ pub(crate) fn expand_within<'t>(
 /// Each name that `templates` give `machine` has one of these among its template's [`Template::openings`].
 pub(crate) fn openings_of(templates: &[Template], machine: &Machine) -> Vec<String> {
     let mut firsts = Vec::new();
-    for first in templates.iter().map(|template| template.placeholders.first()) {
+    for first in templates
+        .iter()
+        .map(|template| template.placeholders.first())
+    {
         firsts.extend((!firsts.contains(&first)).then_some(first));
     }
-    let values = firsts.iter().flat_map(|first| first.map_or(vec![String::new()], |p| p.values(machine)));
-    values.map(|value| value.trim_end_matches('.').to_ascii_lowercase()).collect()
+    let values = firsts
+        .iter()
+        .flat_map(|first| first.map_or(vec![String::new()], |p| p.values(machine)));
+    values
+        .map(|value| value.trim_end_matches('.').to_ascii_lowercase())
+        .collect()
 }
 
 impl Template {
     /// `{name}` and `{hostname}`: a rule's node names when it states none.
     pub(super) fn defaults() -> Vec<Self> {
-        ["{name}", "{hostname}"].iter().filter_map(|text| text.parse().ok()).collect()
+        ["{name}", "{hostname}"]
+            .iter()
+            .filter_map(|text| text.parse().ok())
+            .collect()
     }
 
     /// It has no placeholder, so it gives every machine the same name.
@@ -113,7 +148,9 @@ impl Template {
     /// It uses a field that another source's record can add to.
     pub fn follows_other_records(&self) -> bool {
         use Placeholder::*;
-        self.placeholders.iter().any(|placeholder| !matches!(placeholder, Name | Id))
+        self.placeholders
+            .iter()
+            .any(|placeholder| !matches!(placeholder, Name | Id))
     }
 
     pub fn as_str(&self) -> &str {
@@ -123,13 +160,15 @@ impl Template {
     /// The values that its first placeholder could have in `name`, of any machine. A constant has only "".
     pub(crate) fn openings<'n>(&self, name: &'n str) -> impl Iterator<Item = &'n str> {
         let literal = |index| match self.parts.get(index) {
-            Some(Part::Literal(text)) => {
-                text.strip_suffix('.').filter(|_| index + 1 == self.parts.len()).unwrap_or(text)
-            }
+            Some(Part::Literal(text)) => text
+                .strip_suffix('.')
+                .filter(|_| index + 1 == self.parts.len())
+                .unwrap_or(text),
             _ => "",
         };
         let (rest, next) = (after(name, literal(0)), literal(2));
-        let ends = move |rest: &'n str| (0..=rest.len()).filter_map(|end| rest.split_at_checked(end));
+        let ends =
+            move |rest: &'n str| (0..=rest.len()).filter_map(|end| rest.split_at_checked(end));
         rest.into_iter()
             .flat_map(ends)
             .filter(move |(_, rest)| after(rest, next).is_some())
@@ -138,7 +177,11 @@ impl Template {
 
     /// Whether `name` is among those that it gives `machine`, however many they are.
     pub(crate) fn gives(&self, machine: &Machine, name: &str) -> bool {
-        let mut values: Vec<_> = self.placeholders.iter().map(|p| p.values(machine)).collect();
+        let mut values: Vec<_> = self
+            .placeholders
+            .iter()
+            .map(|p| p.values(machine))
+            .collect();
         for each in &mut values {
             each.sort_unstable();
             each.dedup();
@@ -148,16 +191,27 @@ impl Template {
     }
 
     fn count(&self, machine: &Machine) -> usize {
-        self.placeholders.iter().map(|p| p.count(machine)).fold(1, usize::saturating_mul)
+        self.placeholders
+            .iter()
+            .map(|p| p.count(machine))
+            .fold(1, usize::saturating_mul)
     }
 
     /// How many times each of its names counts, going by the longest that it could give.
     fn weight(&self, machine: &Machine) -> usize {
         let length = |part: &Part| match part {
             Part::Literal(text) => text.len(),
-            Part::Value(index) => self.placeholders.get(*index).map_or(0, |p| p.longest(machine)),
+            Part::Value(index) => self
+                .placeholders
+                .get(*index)
+                .map_or(0, |p| p.longest(machine)),
         };
-        self.parts.iter().map(length).sum::<usize>().clamp(1, 253).div_ceil(limits::EXPANSION_BYTES)
+        self.parts
+            .iter()
+            .map(length)
+            .sum::<usize>()
+            .clamp(1, 253)
+            .div_ceil(limits::EXPANSION_BYTES)
     }
 
     /// The `n`th combination of the placeholders' values.
@@ -190,15 +244,20 @@ fn spells(parts: &[Part], open: &[&[String]], text: &str) -> bool {
         [Part::Literal(literal), parts @ ..] => {
             after(text, literal).is_some_and(|rest| spells(parts, open, rest))
         }
-        [Part::Value(index), parts @ ..] => {
-            open.get(*index).copied().unwrap_or_default().iter().any(|value| {
+        [Part::Value(index), parts @ ..] => open
+            .get(*index)
+            .copied()
+            .unwrap_or_default()
+            .iter()
+            .any(|value| {
                 after(text, value).is_some_and(|rest| {
                     let mut open = open.to_vec();
-                    open.get_mut(*index).into_iter().for_each(|values| *values = std::slice::from_ref(value));
+                    open.get_mut(*index)
+                        .into_iter()
+                        .for_each(|values| *values = std::slice::from_ref(value));
                     spells(parts, &open, rest)
                 })
-            })
-        }
+            }),
     }
 }
 
@@ -213,7 +272,11 @@ impl Placeholder {
             "id" => Self::Id,
             "infraName" => Self::InfraName,
             "nodeRef" => Self::NodeRef,
-            _ => Self::Label(word.strip_prefix("label:").filter(|key| !key.is_empty())?.into()),
+            _ => Self::Label(
+                word.strip_prefix("label:")
+                    .filter(|key| !key.is_empty())?
+                    .into(),
+            ),
         })
     }
 
@@ -232,7 +295,11 @@ impl Placeholder {
         let hostnames = machine.hostnames.iter().map(HostName::as_str);
         let longest = match self {
             Self::Hostname => hostnames.map(str::len).max(),
-            Self::Short => hostnames.chain([&*machine.name]).filter_map(first_label).map(str::len).max(),
+            Self::Short => hostnames
+                .chain([&*machine.name])
+                .filter_map(first_label)
+                .map(str::len)
+                .max(),
             Self::Ip | Self::IpDashed => Some("255.255.255.255".len()),
             _ => self.only_value(machine).map(str::len),
         };
@@ -240,15 +307,26 @@ impl Placeholder {
     }
 
     fn values(&self, machine: &Machine) -> Vec<String> {
-        let ipv4 = || machine.addresses.iter().filter(|ip| ip.is_ipv4()).map(ToString::to_string);
+        let ipv4 = || {
+            machine
+                .addresses
+                .iter()
+                .filter(|ip| ip.is_ipv4())
+                .map(ToString::to_string)
+        };
         match self {
             Self::Hostname => machine.hostnames.iter().map(ToString::to_string).collect(),
-            Self::Short => {
-                machine.own_names().filter_map(|n| first_label(n.as_str()).map(Into::into)).collect()
-            }
+            Self::Short => machine
+                .own_names()
+                .filter_map(|n| first_label(n.as_str()).map(Into::into))
+                .collect(),
             Self::Ip => ipv4().collect(),
             Self::IpDashed => ipv4().map(|ip| ip.replace('.', "-")).collect(),
-            _ => self.only_value(machine).map(String::from).into_iter().collect(),
+            _ => self
+                .only_value(machine)
+                .map(String::from)
+                .into_iter()
+                .collect(),
         }
     }
 
@@ -269,12 +347,21 @@ impl Placeholder {
 crate::text::diagnostic::parsed!(Template, |text| {
     let bad = |hint: String| BadValue::new(text, "a name template", hint);
     if text.len() > limits::TEMPLATE_BYTES {
-        return Err(bad(format!("the limit is {}", limits::size(limits::TEMPLATE_BYTES))));
+        return Err(bad(format!(
+            "the limit is {}",
+            limits::size(limits::TEMPLATE_BYTES)
+        )));
     }
-    let mut template = Self { text: text.into(), placeholders: Vec::new(), parts: Vec::new() };
+    let mut template = Self {
+        text: text.into(),
+        placeholders: Vec::new(),
+        parts: Vec::new(),
+    };
     let mut rest = text;
     while let Some((literal, opened)) = rest.split_once('{') {
-        let (word, after) = opened.split_once('}').ok_or_else(|| bad("close its \"{\"".into()))?;
+        let (word, after) = opened
+            .split_once('}')
+            .ok_or_else(|| bad("close its \"{\"".into()))?;
         let placeholder = Placeholder::parse(word).ok_or_else(|| {
             bad(format!(
                 "{} is no placeholder; use {{name}}, {{hostname}}, {{short}}, {{ip}}, {{ip-dashed}}, {{id}}, \
@@ -282,20 +369,27 @@ crate::text::diagnostic::parsed!(Template, |text| {
                 Quoted(format!("{{{word}}}"))
             ))
         })?;
-        let index =
-            template.placeholders.iter().position(|known| *known == placeholder).unwrap_or_else(|| {
+        let index = template
+            .placeholders
+            .iter()
+            .position(|known| *known == placeholder)
+            .unwrap_or_else(|| {
                 template.placeholders.push(placeholder);
                 template.placeholders.len() - 1
             });
-        template.parts.extend([Part::Literal(literal.into()), Part::Value(index)]);
+        template
+            .parts
+            .extend([Part::Literal(literal.into()), Part::Value(index)]);
         rest = after;
     }
     template.parts.push(Part::Literal(rest.into()));
     match template.fill(&vec![vec!["x".into()]; template.placeholders.len()], 0) {
         Some(_) => Ok(template),
-        None => Err(bad("outside its placeholders use only letters, digits, hyphens and single dots; \
+        None => Err(bad(
+            "outside its placeholders use only letters, digits, hyphens and single dots; \
                          it takes no wildcard or regular expression"
-            .into())),
+                .into(),
+        )),
     }
 });
 
@@ -318,14 +412,20 @@ mod tests {
             machine.add_address(address).unwrap();
         }
         machine.provider_id = Some("hcloud://bm-77".into());
-        machine.labels = [("zone", "a"), ("empty", ""), ("odd", "*")].into_iter().collect();
+        machine.labels = [("zone", "a"), ("empty", ""), ("odd", "*")]
+            .into_iter()
+            .collect();
         machine
     }
 
     fn expand(text: &str) -> String {
         let templates = [text.parse().unwrap()];
         let names = expand_all(&templates, &machine()).unwrap();
-        names.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(" ")
+        names
+            .iter()
+            .map(|(name, _)| name.as_str())
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
     #[test]
@@ -344,24 +444,46 @@ mod tests {
             let parsed: Template = template.parse().unwrap();
             let gives = |name: &str| {
                 let known = openings_of(std::slice::from_ref(&parsed), &machine());
-                parsed.openings(name).any(|some| known.contains(&some.into()))
+                parsed
+                    .openings(name)
+                    .any(|some| known.contains(&some.into()))
                     && parsed.gives(&machine(), name)
             };
-            assert!(names.split(' ').all(|name| gives(name) && !gives(&format!("{name}x"))), "{template}");
+            assert!(
+                names
+                    .split(' ')
+                    .all(|name| gives(name) && !gives(&format!("{name}x"))),
+                "{template}"
+            );
             assert!(!gives("dog-1.cp1"), "{template}");
         }
     }
 
     #[test]
     fn a_missing_empty_or_unusable_value_gives_no_name() {
-        for template in ["a{infraName}", "a{nodeRef}", "a{label:none}", "a{label:empty}", "{label:odd}.a"] {
+        for template in [
+            "a{infraName}",
+            "a{nodeRef}",
+            "a{label:none}",
+            "a{label:empty}",
+            "{label:odd}.a",
+        ] {
             assert_eq!(expand(template), "", "{template}");
         }
     }
 
     #[test]
     fn faulty_templates_are_refused() {
-        for text in ["", "{name", "name}", "{nmae}", "{label:}", "*.{name}", "{name}..a", "{{name}}"] {
+        for text in [
+            "",
+            "{name",
+            "name}",
+            "{nmae}",
+            "{label:}",
+            "*.{name}",
+            "{name}..a",
+            "{{name}}",
+        ] {
             assert!(text.parse::<Template>().is_err(), "{text}");
         }
     }

@@ -24,8 +24,12 @@ const MANAGED_TAINTS: [&str; 9] = [
     "node.cloudprovider.kubernetes.io/shutdown",
 ];
 /// The kubelet keeps the first two true, and the node lifecycle controller copies them to the others.
-const MANAGED_LABELS: [&str; 4] =
-    ["kubernetes.io/os", "kubernetes.io/arch", "beta.kubernetes.io/os", "beta.kubernetes.io/arch"];
+const MANAGED_LABELS: [&str; 4] = [
+    "kubernetes.io/os",
+    "kubernetes.io/arch",
+    "beta.kubernetes.io/os",
+    "beta.kubernetes.io/arch",
+];
 
 /// Names stand unquoted in messages and metrics.
 fn check_name(what: &str, name: &str, taken: bool) -> Result<(), Diagnostic> {
@@ -34,7 +38,10 @@ fn check_name(what: &str, name: &str, taken: bool) -> Result<(), Diagnostic> {
         return Err(Diagnostic::new(message, "use 1 to 63 printable characters"));
     }
     if taken {
-        return Err(Diagnostic::new(format!("two {what}s are named {}", Quoted(name)), "rename one"));
+        return Err(Diagnostic::new(
+            format!("two {what}s are named {}", Quoted(name)),
+            "rename one",
+        ));
     }
     Ok(())
 }
@@ -47,12 +54,24 @@ pub(super) fn check_source(
     earlier: &[SourceSpec],
     tree: &Value,
 ) -> Result<SourceSpec, Diagnostic> {
-    check_name("source", &name, earlier.iter().any(|other| other.name == name))?;
+    check_name(
+        "source",
+        &name,
+        earlier.iter().any(|other| other.name == name),
+    )?;
     let fault = |Unsound(what, hint)| Diagnostic::new(format!("source {name} {what}"), hint);
     let nature = settings.prepare(folder, enriches).map_err(fault)?;
-    let written = tree.get(if enriches { "enrich" } else { "sources" }).and_then(|all| all.get(&name));
+    let written = tree
+        .get(if enriches { "enrich" } else { "sources" })
+        .and_then(|all| all.get(&name));
     let written = written.cloned().unwrap_or_default();
-    Ok(SourceSpec { name, enriches, nature, settings: Arc::new(settings), written })
+    Ok(SourceSpec {
+        name,
+        enriches,
+        nature,
+        settings: Arc::new(settings),
+        written,
+    })
 }
 
 pub(super) fn check_rule(
@@ -60,21 +79,46 @@ pub(super) fn check_rule(
     earlier: &[Arc<Rule>],
     sources: &[SourceSpec],
 ) -> Result<(), Diagnostic> {
-    let Rule { name, selects, node_names, node, .. } = &rule.value;
+    let Rule {
+        name,
+        selects,
+        node_names,
+        node,
+        ..
+    } = &rule.value;
     let fault = |what: String, hint: &str| Diagnostic::new(format!("rule {name} {what}"), hint);
-    check_name("rule", name, earlier.iter().any(|other| other.name == *name))
-        .map_err(|fault| fault.at(rule.referenced))?;
-    let known = || sources.iter().filter(|source| !source.enriches).map(|source| &source.name);
-    if let Some(wanted) = selects.source.as_ref().filter(|wanted| !known().any(|name| *name == wanted.value))
+    check_name(
+        "rule",
+        name,
+        earlier.iter().any(|other| other.name == *name),
+    )
+    .map_err(|fault| fault.at(rule.referenced))?;
+    let known = || {
+        sources
+            .iter()
+            .filter(|source| !source.enriches)
+            .map(|source| &source.name)
+    };
+    if let Some(wanted) = selects
+        .source
+        .as_ref()
+        .filter(|wanted| !known().any(|name| *name == wanted.value))
     {
-        let what = format!("matches source {}, which is not under sources", Quoted(&wanted.value));
+        let what = format!(
+            "matches source {}, which is not under sources",
+            Quoted(&wanted.value)
+        );
         return Err(fault(what, &format!("use {}", list(known(), "or"))).at(wanted.referenced));
     }
     if node_names.is_empty() {
         let hint = "list a template, or leave nodeNames out for [\"{name}\", \"{hostname}\"]";
         return Err(fault("has no nodeNames".into(), hint).at(rule.referenced));
     }
-    if let Some(key) = node.labels.keys().find(|key| key.as_str().starts_with(RECORD_PREFIX)) {
+    if let Some(key) = node
+        .labels
+        .keys()
+        .find(|key| key.as_str().starts_with(RECORD_PREFIX))
+    {
         let hint = "use another prefix: csr-warden records what it owns under that one";
         return Err(fault(format!("sets the label {key}"), hint).at(rule.referenced));
     }
@@ -97,13 +141,27 @@ pub(super) fn check_rule(
 
 /// A setting whose write would be undone, or would undo its own grounds. Gives the fault and its hint.
 fn write_loop(node: &NodeRule, sources: &[SourceSpec]) -> Option<(String, &'static str)> {
-    if let Some(taint) = node.taints.iter().find(|taint| MANAGED_TAINTS.contains(&taint.key.as_str())) {
+    if let Some(taint) = node
+        .taints
+        .iter()
+        .find(|taint| MANAGED_TAINTS.contains(&taint.key.as_str()))
+    {
         let hint = "use a key of your own, or move it to startupTaints, which are not put back";
-        return Some((format!("keeps the taint {taint}, which Kubernetes keeps taking off"), hint));
+        return Some((
+            format!("keeps the taint {taint}, which Kubernetes keeps taking off"),
+            hint,
+        ));
     }
-    if let Some(key) = node.labels.keys().find(|key| MANAGED_LABELS.contains(&key.as_str())) {
+    if let Some(key) = node
+        .labels
+        .keys()
+        .find(|key| MANAGED_LABELS.contains(&key.as_str()))
+    {
         let hint = "remove it: every Node gets its true value";
-        return Some((format!("sets the label {key}, which Kubernetes keeps resetting"), hint));
+        return Some((
+            format!("sets the label {key}, which Kubernetes keeps resetting"),
+            hint,
+        ));
     }
     sources.iter().filter(|source| !source.enriches).find_map(|source| {
         let key = source
@@ -120,8 +178,12 @@ fn write_loop(node: &NodeRule, sources: &[SourceSpec]) -> Option<(String, &'stat
 
 /// A value that a templating tool left blank must not lift the restriction that its key stands for.
 pub(super) fn check_blanks(rule: &Spanned<Rule>, written: &Value) -> Result<(), Diagnostic> {
-    let is_blank = |key: &&str| written.pointer(&format!("/{}", key.replace('.', "/"))) == Some(&Value::Null);
-    match ["match.name", "match.source", "client.joinWindow"].into_iter().find(is_blank) {
+    let is_blank =
+        |key: &&str| written.pointer(&format!("/{}", key.replace('.', "/"))) == Some(&Value::Null);
+    match ["match.name", "match.source", "client.joinWindow"]
+        .into_iter()
+        .find(is_blank)
+    {
         Some(key) => {
             let message = format!("rule {} has {key} with no value", rule.value.name);
             Err(Diagnostic::new(message, "give it one, or remove the key").at(rule.referenced))

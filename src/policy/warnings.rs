@@ -21,20 +21,23 @@ fn blanks(path: &str, value: &Value, warnings: &mut Vec<String>) {
     match value {
         Value::Object(map) => {
             // An empty label is a label.
-            let entries = map.iter().filter(|(_, value)| !(path.ends_with(".labels") && *value == ""));
+            let entries = map
+                .iter()
+                .filter(|(_, value)| !(path.ends_with(".labels") && *value == ""));
             entries.for_each(|(key, value)| blanks(&format!("{path}.{key}"), value, warnings));
         }
-        Value::Array(items) => {
-            (0..).zip(items).for_each(|(n, item): (usize, _)| blanks(&format!("{path}[{n}]"), item, warnings))
-        }
+        Value::Array(items) => (0..)
+            .zip(items)
+            .for_each(|(n, item): (usize, _)| blanks(&format!("{path}[{n}]"), item, warnings)),
         Value::String(text) if !text.trim().is_empty() => {}
         Value::Null if path == ".ledger" => {
             warnings.push("ledger is blank, and so on; write `ledger: false` to turn it off".into())
         }
         Value::Null | Value::String(_) => {
             let path = printable(path.trim_start_matches('.'));
-            warnings
-                .push(format!("{path} is blank, and so may restrict nothing; give it a value, or remove it"));
+            warnings.push(format!(
+                "{path} is blank, and so may restrict nothing; give it a value, or remove it"
+            ));
         }
         Value::Bool(_) | Value::Number(_) => {}
     }
@@ -56,7 +59,12 @@ fn idle_attestation(policy: &Policy, written: &Value, warnings: &mut Vec<String>
 }
 
 fn wide_grants(policy: &Policy, warnings: &mut Vec<String>) {
-    for group in policy.bootstrappers.groups.iter().filter(|group| Bootstrappers::is_everyones(group)) {
+    for group in policy
+        .bootstrappers
+        .groups
+        .iter()
+        .filter(|group| Bootstrappers::is_everyones(group))
+    {
         warnings.push(format!(
             "bootstrappers.groups has {}, so any user or pod in it can claim a machine",
             Quoted(group)
@@ -64,11 +72,12 @@ fn wide_grants(policy: &Policy, warnings: &mut Vec<String>) {
     }
     let takes_reports = policy.sources.iter().any(SourceSpec::is_self_reported);
     for Rule { name, serving, .. } in policy.rules.iter().map(|rule| &**rule) {
-        let is_bounded =
-            !serving.within_networks.is_empty() && !serving.within_networks.iter().any(|n| n.is_vast());
-        for (key, networks) in
-            [("extraNetworks", &serving.extra_networks), ("sharedAddresses", &serving.shared_addresses)]
-        {
+        let is_bounded = !serving.within_networks.is_empty()
+            && !serving.within_networks.iter().any(|n| n.is_vast());
+        for (key, networks) in [
+            ("extraNetworks", &serving.extra_networks),
+            ("sharedAddresses", &serving.shared_addresses),
+        ] {
             warnings.extend(networks.iter().filter(|network| network.is_vast() && !is_bounded).map(|network| {
                 format!("rule {name} has {network} in {key}, so its machines can serve as almost any host; narrow it")
             }));
@@ -88,12 +97,19 @@ fn wide_grants(policy: &Policy, warnings: &mut Vec<String>) {
 }
 
 /// Settings that cannot have the effect that they seem to.
-fn useless(Policy { sources, rules, join, .. }: &Policy, warnings: &mut Vec<String>) {
+fn useless(
+    Policy {
+        sources,
+        rules,
+        join,
+        ..
+    }: &Policy,
+    warnings: &mut Vec<String>,
+) {
     let mut from_catch_all = rules.iter().skip_while(|rule| !rule.selects.is_catch_all());
     match from_catch_all.next() {
-        None => {
-            warnings.push("no rule is a catch-all, so a machine that fits none gets no certificate".into())
-        }
+        None => warnings
+            .push("no rule is a catch-all, so a machine that fits none gets no certificate".into()),
         Some(all) => warnings.extend(from_catch_all.map(|rule| {
             format!(
                 "rule {} is never used, because rule {} before it fits every machine",
@@ -101,13 +117,21 @@ fn useless(Policy { sources, rules, join, .. }: &Policy, warnings: &mut Vec<Stri
             )
         })),
     }
-    for rule in rules.iter().filter(|rule| rule.serving.verify_dns && rule.serving.extra_networks.is_empty())
+    for rule in rules
+        .iter()
+        .filter(|rule| rule.serving.verify_dns && rule.serving.extra_networks.is_empty())
     {
-        warnings.push(format!("verifyDNS does nothing in rule {}, which has no extraNetworks", rule.name));
+        warnings.push(format!(
+            "verifyDNS does nothing in rule {}, which has no extraNetworks",
+            rule.name
+        ));
     }
-    let joins =
-        join.wait_for_serving_certificate || rules.iter().any(|rule| rule.node != NodeRule::default());
-    for rule in rules.iter().filter(|rule| joins && strands_nodes(rule, sources)) {
+    let joins = join.wait_for_serving_certificate
+        || rules.iter().any(|rule| rule.node != NodeRule::default());
+    for rule in rules
+        .iter()
+        .filter(|rule| joins && strands_nodes(rule, sources))
+    {
         warnings.push(format!(
             "rule {} names nodes only by {{nodeRef}}, which joining does not count, so its Nodes get nothing from \
              it and can stay behind the join taint; add a template such as {{name}} to nodeNames",
@@ -116,12 +140,23 @@ fn useless(Policy { sources, rules, join, .. }: &Policy, warnings: &mut Vec<Stri
     }
     for source in sources {
         if let Some(selector) = &source.nature.nodes {
-            warnings.extend(selector.keys().filter(|key| kubelet_may_set(key)).map(|key| {
-                format!("source {} selects by label {key}, which any kubelet can give itself", source.name)
-            }));
+            warnings.extend(
+                selector
+                    .keys()
+                    .filter(|key| kubelet_may_set(key))
+                    .map(|key| {
+                        format!(
+                            "source {} selects by label {key}, which any kubelet can give itself",
+                            source.name
+                        )
+                    }),
+            );
         }
     }
-    if sources.iter().all(|source| source.enriches || source.is_self_reported()) {
+    if sources
+        .iter()
+        .all(|source| source.enriches || source.is_self_reported())
+    {
         warnings.extend(sources.iter().filter(|source| source.nature.joins_by_address).map(|source| {
             format!("source {} enriches nothing: joinBy finds a machine only by an address that an inventory lists", source.name)
         }));
@@ -130,8 +165,17 @@ fn useless(Policy { sources, rules, join, .. }: &Policy, warnings: &mut Vec<Stri
 
 /// Whether the rule is for inventories' machines, and names them only as joining cannot.
 fn strands_nodes(rule: &Rule, sources: &[SourceSpec]) -> bool {
-    let feeds =
-        |source: &&SourceSpec| rule.selects.source.as_ref().is_none_or(|name| name.value == source.name);
-    rule.node_names.iter().all(|template| template.follows_node_ref())
-        && sources.iter().filter(feeds).any(|source| !source.enriches && !source.is_self_reported())
+    let feeds = |source: &&SourceSpec| {
+        rule.selects
+            .source
+            .as_ref()
+            .is_none_or(|name| name.value == source.name)
+    };
+    rule.node_names
+        .iter()
+        .all(|template| template.follows_node_ref())
+        && sources
+            .iter()
+            .filter(feeds)
+            .any(|source| !source.enriches && !source.is_self_reported())
 }

@@ -47,21 +47,31 @@ pub const NAMED: [(&str, Field); 12] = [
 ];
 
 crate::text::diagnostic::parsed!(Field, |text| {
-    let label = text.strip_prefix("label:").filter(|key| !key.is_empty()).map(|key| Self::Label(key.into()));
-    label.or_else(|| Some(NAMED.into_iter().find(|(name, _)| *name == text)?.1)).ok_or_else(|| {
-        let names = NAMED.map(|(name, _)| name);
-        let hint = match nearest(text, names) {
-            Some(near) => format!("did you mean {}?", Quoted(near)),
-            None => format!("use {}", list(names.into_iter().chain(["label:KEY"]), "or")),
-        };
-        BadValue { problem: format!("unknown key {}", Quoted(text)), hint }
-    })
+    let label = text
+        .strip_prefix("label:")
+        .filter(|key| !key.is_empty())
+        .map(|key| Self::Label(key.into()));
+    label
+        .or_else(|| Some(NAMED.into_iter().find(|(name, _)| *name == text)?.1))
+        .ok_or_else(|| {
+            let names = NAMED.map(|(name, _)| name);
+            let hint = match nearest(text, names) {
+                Some(near) => format!("did you mean {}?", Quoted(near)),
+                None => format!("use {}", list(names.into_iter().chain(["label:KEY"]), "or")),
+            };
+            BadValue {
+                problem: format!("unknown key {}", Quoted(text)),
+                hint,
+            }
+        })
 });
 
 impl Field {
     /// The one that `title` stands for but for its spelling, among those whose loss would lift a restriction.
     pub fn binding_near(title: &str) -> Option<Self> {
-        nearest(&title.replace(' ', ""), ["bootstrapUser", "providerID"])?.parse().ok()
+        nearest(&title.replace(' ', ""), ["bootstrapUser", "providerID"])?
+            .parse()
+            .ok()
     }
 }
 
@@ -69,7 +79,12 @@ impl fmt::Display for Field {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Label(key) => write!(f, "label:{key}"),
-            _ => f.write_str(NAMED.iter().find(|(_, field)| field == self).map_or("", |(name, _)| name)),
+            _ => f.write_str(
+                NAMED
+                    .iter()
+                    .find(|(_, field)| field == self)
+                    .map_or("", |(name, _)| name),
+            ),
         }
     }
 }
@@ -86,7 +101,10 @@ impl<P> Default for Fields<P> {
 
 impl<P> Fields<P> {
     pub fn first(&self, field: &Field) -> Option<&P> {
-        self.0.iter().find(|(other, _)| other == field).map(|(_, place)| place)
+        self.0
+            .iter()
+            .find(|(other, _)| other == field)
+            .map(|(_, place)| place)
     }
 
     pub fn has(&self, field: &Field) -> bool {
@@ -94,7 +112,9 @@ impl<P> Fields<P> {
     }
 
     pub fn has_keys(&self) -> bool {
-        self.0.iter().any(|(field, _)| matches!(field, Field::Keys(_)))
+        self.0
+            .iter()
+            .any(|(field, _)| matches!(field, Field::Keys(_)))
     }
 }
 
@@ -103,12 +123,18 @@ type Add = fn(&mut Machine, &str) -> Result<(), BadValue>;
 impl Fields {
     /// For records that have the fields under their own names.
     pub fn own() -> Self {
-        Self(NAMED.into_iter().filter_map(|(name, field)| Some((field, name.parse().ok()?))).collect())
+        Self(
+            NAMED
+                .into_iter()
+                .filter_map(|(name, field)| Some((field, name.parse().ok()?)))
+                .collect(),
+        )
     }
 
     /// `None` if `name` is not among them, and empty if the record has none.
     pub fn name(&self, record: &Value) -> Option<String> {
-        self.has(&Field::Name).then(|| self.only(&Field::Name, record).unwrap_or_default())
+        self.has(&Field::Name)
+            .then(|| self.only(&Field::Name, record).unwrap_or_default())
     }
 
     /// Gives `machine` all but its name, and also gives the values that were left out. Its labels and its creation
@@ -121,27 +147,45 @@ impl Fields {
             (Field::Networks, Machine::add_network),
         ];
         for (field, add) in lists {
-            bad.extend(self.texts(&field, record).filter_map(|text| add(&mut machine, &text).err()));
+            bad.extend(
+                self.texts(&field, record)
+                    .filter_map(|text| add(&mut machine, &text).err()),
+            );
         }
         if self.has(&Field::Labels) {
-            let odd =
-                self.find(&Field::Labels, record).filter(|value| !value.is_object() && !value.is_null());
+            let odd = self
+                .find(&Field::Labels, record)
+                .filter(|value| !value.is_object() && !value.is_null());
             bad.extend(odd.map(|value| {
-                BadValue::new(&value.to_string(), "a map of labels", "take each with label:KEY")
+                BadValue::new(
+                    &value.to_string(),
+                    "a map of labels",
+                    "take each with label:KEY",
+                )
             }));
-            let pairs = self.find(&Field::Labels, record).filter_map(Value::as_object).flatten();
+            let pairs = self
+                .find(&Field::Labels, record)
+                .filter_map(Value::as_object)
+                .flatten();
             machine.labels = pairs.map(|(key, value)| (key, text(value))).collect();
         }
         let single = self.0.iter().filter_map(|(field, _)| match field {
             Field::Label(key) => Some((key.as_str(), self.texts(field, record).next()?)),
             _ => None,
         });
-        machine.labels =
-            machine.labels.iter().map(|(key, value)| (key, value.into())).chain(single).collect();
+        machine.labels = machine
+            .labels
+            .iter()
+            .map(|(key, value)| (key, value.into()))
+            .chain(single)
+            .collect();
         if self.has(&Field::CreatedAt) {
-            let time = self.only(&Field::CreatedAt, record).map(|text| text.parse::<Time>());
-            machine.created_at =
-                time.and_then(|time| time.map_err(|why| bad.push(why)).ok()).map(|time| time.0);
+            let time = self
+                .only(&Field::CreatedAt, record)
+                .map(|text| text.parse::<Time>());
+            machine.created_at = time
+                .and_then(|time| time.map_err(|why| bad.push(why)).ok())
+                .map(|time| time.0);
         }
         machine.provider_id = self.only(&Field::ProviderId, record);
         // A value that is not text stays as its JSON, which no requester is called.
@@ -151,21 +195,37 @@ impl Fields {
         let mut keys = Vec::new();
         for method in [Method::Ssh, Method::Tpm] {
             for text in self.texts(&Field::Keys(method), record) {
-                method.read_keys(&text).map_or_else(|why| bad.push(why), |read| keys.extend(read));
+                method
+                    .read_keys(&text)
+                    .map_or_else(|why| bad.push(why), |read| keys.extend(read));
             }
         }
         (machine.with_keys(keys), bad)
     }
 
-    pub(super) fn find<'v>(&self, field: &Field, record: &'v Value) -> impl Iterator<Item = &'v Value> {
-        self.0.iter().filter(move |(other, _)| other == field).flat_map(|(_, path)| path.find(record))
+    pub(super) fn find<'v>(
+        &self,
+        field: &Field,
+        record: &'v Value,
+    ) -> impl Iterator<Item = &'v Value> {
+        self.0
+            .iter()
+            .filter(move |(other, _)| other == field)
+            .flat_map(|(_, path)| path.find(record))
     }
 
     /// What the field's paths find, with a list standing for its items.
     fn texts<'v>(&self, field: &Field, record: &'v Value) -> impl Iterator<Item = Cow<'v, str>> {
-        let items = |value: &'v Value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+        let items = |value: &'v Value| {
+            value
+                .as_array()
+                .map_or(std::slice::from_ref(value), Vec::as_slice)
+        };
         let values = self.find(field, record).flat_map(items);
-        values.filter(|value| !value.is_null()).map(text).filter(|text| !text.is_empty())
+        values
+            .filter(|value| !value.is_null())
+            .map(text)
+            .filter(|text| !text.is_empty())
     }
 
     fn only(&self, field: &Field, record: &Value) -> Option<String> {
@@ -174,7 +234,9 @@ impl Fields {
 }
 
 fn text(value: &Value) -> Cow<'_, str> {
-    value.as_str().map_or_else(|| value.to_string().into(), Cow::from)
+    value
+        .as_str()
+        .map_or_else(|| value.to_string().into(), Cow::from)
 }
 
 /// A time with its zone.
@@ -182,14 +244,18 @@ pub struct Time(pub Timestamp);
 
 crate::text::diagnostic::parsed!(Time, |text| {
     let hint = "write the date, time and zone, like 2026-01-31T09:00:00Z";
-    text.parse().map(Self).map_err(|_| BadValue::new(text, "a time", hint))
+    text.parse()
+        .map(Self)
+        .map_err(|_| BadValue::new(text, "a time", hint))
 });
 
 impl<'de, P: Deserialize<'de> + FromStr<Err = BadValue>> Deserialize<'de> for Fields<P> {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
         let written = BTreeMap::<Field, Places<P>>::deserialize(from)?.into_iter();
         Ok(Self(
-            written.flat_map(|(field, all)| all.0.into_iter().map(move |at| (field.clone(), at))).collect(),
+            written
+                .flat_map(|(field, all)| all.0.into_iter().map(move |at| (field.clone(), at)))
+                .collect(),
         ))
     }
 }
@@ -200,7 +266,8 @@ impl<P> JsonSchema for Fields<P> {
     }
 
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        let places = serde_json::json!({"type": ["string", "array", "null"], "items": {"type": "string"}});
+        let places =
+            serde_json::json!({"type": ["string", "array", "null"], "items": {"type": "string"}});
         json_schema!({
             "description": "A JSONPath or a table's column for each machine field, or a list of them.",
             "type": "object",

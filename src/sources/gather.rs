@@ -27,40 +27,73 @@ pub(crate) async fn ask_all(
     objects: &Objects,
     given: impl Fn(&SourceSpec) -> Option<Answer>,
 ) -> Vec<Answer> {
-    let asked = policy.sources.iter().zip(files).map(async |(source, file)| match (given(source), file) {
-        (Some(answer), _) => answer,
-        (None, Some(snapshot)) => Ok(snapshot),
-        (None, None) => ask(source, objects).await.map(Arc::new),
-    });
+    let asked = policy
+        .sources
+        .iter()
+        .zip(files)
+        .map(async |(source, file)| match (given(source), file) {
+            (Some(answer), _) => answer,
+            (None, Some(snapshot)) => Ok(snapshot),
+            (None, None) => ask(source, objects).await.map(Arc::new),
+        });
     futures::future::join_all(asked).await
 }
 
 pub(crate) fn assemble(policy: Arc<Policy>, answers: Vec<Answer>) -> (Inventory, Vec<String>) {
     let answers = answers.into_iter().map(|answer| match answer {
         Ok(snapshot) => (snapshot, Health::Up),
-        Err(error) => (Arc::default(), Health::Failing { error, stale_since: None }),
+        Err(error) => (
+            Arc::default(),
+            Health::Failing {
+                error,
+                stale_since: None,
+            },
+        ),
     });
     let (snapshots, health): (Vec<_>, Vec<_>) = answers.unzip();
-    let skipped = policy.sources.iter().zip(&snapshots).flat_map(|(source, snapshot)| {
-        snapshot.warnings.iter().map(|warning| format!("source {}: {warning}", source.name))
-    });
+    let skipped = policy
+        .sources
+        .iter()
+        .zip(&snapshots)
+        .flat_map(|(source, snapshot)| {
+            snapshot
+                .warnings
+                .iter()
+                .map(|warning| format!("source {}: {warning}", source.name))
+        });
     let skipped = skipped.collect();
-    (Inventory { fleet: Arc::new(Fleet::new(&policy, &snapshots)), policy, health }, skipped)
+    (
+        Inventory {
+            fleet: Arc::new(Fleet::new(&policy, &snapshots)),
+            policy,
+            health,
+        },
+        skipped,
+    )
 }
 
 /// The objects that a source reads, if it is of such a kind.
 pub(crate) fn query_of(source: &SourceSpec) -> Option<Query> {
-    let Reader::Objects(reader) = kind_of(source).reader() else { return None };
+    let Reader::Objects(reader) = kind_of(source).reader() else {
+        return None;
+    };
     Some(reader.query)
 }
 
 /// What the policy and the one machine file that `init` writes give.
 pub fn read_back(policy: &str, machines: &str) -> Result<Inventory, String> {
-    let fault = |file: &str, text: &str, fault: Diagnostic| fault.in_file(Path::new(file), text).to_string();
-    let parsed = parse_policy(policy, Path::new("")).map_err(|why| fault(POLICY_FILE, policy, why))?;
+    let fault = |file: &str, text: &str, fault: Diagnostic| {
+        fault.in_file(Path::new(file), text).to_string()
+    };
+    let parsed =
+        parse_policy(policy, Path::new("")).map_err(|why| fault(POLICY_FILE, policy, why))?;
     let machines = file::read_tree(machines).map_err(|why| fault(MACHINES_FILE, machines, why))?;
     let fleet = Fleet::new(&parsed, &[Arc::new(machines)]);
-    Ok(Inventory { policy: Arc::new(parsed), fleet: Arc::new(fleet), health: vec![Health::Up] })
+    Ok(Inventory {
+        policy: Arc::new(parsed),
+        fleet: Arc::new(fleet),
+        health: vec![Health::Up],
+    })
 }
 
 async fn ask(source: &SourceSpec, objects: &Objects) -> Result<Snapshot, String> {

@@ -26,13 +26,20 @@ impl Loaded {
     }
 
     pub fn with_files(policy: Arc<Policy>) -> Result<Self, FileError> {
-        let read = |source| file_of(source).map(|file| read_machines(source, &file)).transpose();
+        let read = |source| {
+            file_of(source)
+                .map(|file| read_machines(source, &file))
+                .transpose()
+        };
         let files = policy.sources.iter().map(read).collect::<Result<_, _>>()?;
         Ok(Self { policy, files })
     }
 }
 
-pub(crate) fn read_machines(source: &SourceSpec, file: &FileSettings) -> Result<Arc<Snapshot>, FileError> {
+pub(crate) fn read_machines(
+    source: &SourceSpec,
+    file: &FileSettings,
+) -> Result<Arc<Snapshot>, FileError> {
     file.read().map(Arc::new).map_err(|mut error| {
         if matches!(file.path.try_exists(), Ok(false)) {
             error.diagnostic.hint = format!(
@@ -67,19 +74,35 @@ pub fn read_text(path: &Path, limit: usize) -> Result<String, FileError> {
 }
 
 /// The same from any reader, which messages call `path`.
-pub fn read_stream(reader: io::Result<impl Read>, path: &Path, limit: usize) -> Result<String, FileError> {
+pub fn read_stream(
+    reader: io::Result<impl Read>,
+    path: &Path,
+    limit: usize,
+) -> Result<String, FileError> {
     let fault = |message: String, hint: &str| Diagnostic::new(message, hint).in_file(path, "");
     let mut bytes = Vec::new();
     reader
         .and_then(|reader| reader.take(limit as u64 + 1).read_to_end(&mut bytes))
-        .map_err(|error| fault(format!("cannot read it: {error}"), "check the path and its permissions"))?;
+        .map_err(|error| {
+            fault(
+                format!("cannot read it: {error}"),
+                "check the path and its permissions",
+            )
+        })?;
     if bytes.len() > limit {
         return Err(too_large(path, limit));
     }
     let encoding = Encoding::for_bom(&bytes).map_or(UTF_8, |(encoding, _)| encoding);
     // The mark stays in the text, since it breaks some of the files that are linted.
-    let text = encoding.decode_without_bom_handling_and_without_replacement(&bytes).map(String::from);
-    text.ok_or_else(|| fault(format!("it is not {} text", encoding.name()), "save it as UTF-8"))
+    let text = encoding
+        .decode_without_bom_handling_and_without_replacement(&bytes)
+        .map(String::from);
+    text.ok_or_else(|| {
+        fault(
+            format!("it is not {} text", encoding.name()),
+            "save it as UTF-8",
+        )
+    })
 }
 
 fn too_large(path: &Path, limit: usize) -> FileError {

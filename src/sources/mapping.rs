@@ -22,38 +22,69 @@ pub struct Mapping {
 
 impl Mapping {
     pub fn new(given: Option<Fields>) -> Self {
-        let unseen = given.iter().flat_map(|fields| &fields.0).map(|(field, _)| field.clone()).collect();
+        let unseen = given
+            .iter()
+            .flat_map(|fields| &fields.0)
+            .map(|(field, _)| field.clone())
+            .collect();
         let (is_default, fields) = (given.is_none(), given.unwrap_or_else(Fields::own));
-        Self { fields, is_default, unseen, has_values: false, records: 0, blanks: 0 }
+        Self {
+            fields,
+            is_default,
+            unseen,
+            has_values: false,
+            records: 0,
+            blanks: 0,
+        }
     }
 
     /// The machine, whose name may be empty or invalid, and the values that it goes without.
-    pub fn read(&mut self, key: Option<&str>, record: &Value) -> Result<(Machine, Vec<BadValue>), String> {
+    pub fn read(
+        &mut self,
+        key: Option<&str>,
+        record: &Value,
+    ) -> Result<(Machine, Vec<BadValue>), String> {
         self.records += 1;
-        let mut keys =
-            record.as_object().into_iter().flatten().map(|(key, _)| key).filter(|_| self.is_default);
-        if let Some(key) =
-            keys.find(|key| Field::binding_near(key).is_some_and(|field| field.to_string() != **key))
+        let mut keys = record
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(|(key, _)| key)
+            .filter(|_| self.is_default);
+        if let Some(key) = keys
+            .find(|key| Field::binding_near(key).is_some_and(|field| field.to_string() != **key))
         {
-            return Err(format!("record {} has the unknown key {}", self.records, Quoted(key)));
+            return Err(format!(
+                "record {} has the unknown key {}",
+                self.records,
+                Quoted(key)
+            ));
         }
         let (mut machine, mut bad) = self.fields.fill(Machine::default(), record);
-        let own = self.fields.name(record).filter(|name| !self.is_default || !name.is_empty());
+        let own = self
+            .fields
+            .name(record)
+            .filter(|name| !self.is_default || !name.is_empty());
         let has_values = own.is_some() || machine != Machine::default();
         self.has_values |= has_values;
         // In `{"error": "try later"}`, no machine is called error.
-        machine.name =
-            own.or(key.filter(|_| has_values || record.is_object()).map(Into::into)).unwrap_or_default();
+        machine.name = own
+            .or(key
+                .filter(|_| has_values || record.is_object())
+                .map(Into::into))
+            .unwrap_or_default();
 
-        self.unseen.retain(|field| self.fields.find(field, record).next().is_none());
+        self.unseen
+            .retain(|field| self.fields.find(field, record).next().is_none());
         for (field, value) in self
             .fields
             .0
             .iter()
             .flat_map(|(field, path)| path.find(record).into_iter().map(move |it| (field, it)))
         {
-            self.blanks +=
-                usize::from(matches!(field, Field::BootstrapUser | Field::ProviderId) && value == "");
+            self.blanks += usize::from(
+                matches!(field, Field::BootstrapUser | Field::ProviderId) && value == "",
+            );
             let fraction = value
                 .as_object()
                 .into_iter()
@@ -78,10 +109,12 @@ impl Mapping {
         } else if !self.has_values {
             return Err("no record has any of the fields".into());
         }
-        let unseen = self
-            .unseen
-            .iter()
-            .map(|field| format!("no record has the path for {} in fields", Quoted(field.to_string())));
+        let unseen = self.unseen.iter().map(|field| {
+            format!(
+                "no record has the path for {} in fields",
+                Quoted(field.to_string())
+            )
+        });
         let blanks = format!(
             "a blank bootstrapUser or providerID binds nothing, and the records have {}",
             count(self.blanks, "blank")

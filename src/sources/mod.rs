@@ -53,10 +53,16 @@ pub fn policy_schema() -> serde_json::Value {
 
 #[expect(clippy::expect_used, reason = "only `parse_policy` makes a policy")]
 pub(crate) fn kind_of(source: &SourceSpec) -> &SourceKind {
-    (&*source.settings as &dyn Any).downcast_ref().expect("a source of a listed kind")
+    (&*source.settings as &dyn Any)
+        .downcast_ref()
+        .expect("a source of a listed kind")
 }
 
 /// The file that a source reads, if it is of that kind.
 pub fn file_of(source: &SourceSpec) -> Option<FileSettings> {
-    if let Reader::File(file) = kind_of(source).reader() { Some(file) } else { None }
+    if let Reader::File(file) = kind_of(source).reader() {
+        Some(file)
+    } else {
+        None
+    }
 }

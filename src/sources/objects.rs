@@ -14,7 +14,9 @@ use tokio::time::Instant;
 use super::kinds::nodes;
 use super::watcher::Watcher;
 use super::{News, Reader};
-use crate::cluster::{Backoff, Demand, Kind, Objects, Query, Seen, Target, Update, reduced, watch_once};
+use crate::cluster::{
+    Backoff, Demand, Kind, Objects, Query, Seen, Target, Update, reduced, watch_once,
+};
 use crate::model::{AnyObject, Machine, Meta, Node, Snapshot, is_node_name, text_at};
 use crate::policy::{Nature, Selector, Settings, Unsound};
 use crate::text::{BadValue, limits, quoted};
@@ -46,9 +48,19 @@ pub(crate) fn prepare(
     folder: &Path,
 ) -> Result<Nature, Unsound> {
     *kubeconfig = kubeconfig.as_ref().map(|path| folder.join(path));
-    Unsound("has no valid namespace", "name one namespace, or leave the key out for all")
-        .when(namespace.as_deref().is_some_and(|namespace| !is_node_name(namespace)))?;
-    Ok(Nature { no_bootstrap_users: true, ..Nature::default() })
+    Unsound(
+        "has no valid namespace",
+        "name one namespace, or leave the key out for all",
+    )
+    .when(
+        namespace
+            .as_deref()
+            .is_some_and(|namespace| !is_node_name(namespace)),
+    )?;
+    Ok(Nature {
+        no_bootstrap_users: true,
+        ..Nature::default()
+    })
 }
 
 impl ObjectSettings {
@@ -57,10 +69,21 @@ impl ObjectSettings {
         kind: Kind,
         convert: impl Fn(&AnyObject, &mut Snapshot) -> Option<Machine> + Send + Sync + 'static,
     ) -> ObjectSource {
-        let Self { namespace, selector, kubeconfig } = self.clone();
+        let Self {
+            namespace,
+            selector,
+            kubeconfig,
+        } = self.clone();
         ObjectSource {
-            query: Query { namespace, selector, ..Query::all(kind) },
-            elsewhere: kubeconfig.map(|path| Target { kubeconfig: Some(path), context: None }),
+            query: Query {
+                namespace,
+                selector,
+                ..Query::all(kind)
+            },
+            elsewhere: kubeconfig.map(|path| Target {
+                kubeconfig: Some(path),
+                context: None,
+            }),
             shape: Shape::Any(Arc::new(convert)),
             one_namespace: false,
         }
@@ -96,7 +119,12 @@ type Parts = BTreeMap<String, Snapshot>;
 
 impl ObjectSource {
     pub(crate) fn nodes(selector: Selector) -> Self {
-        Self { query: Query::nodes(), elsewhere: None, shape: Shape::Nodes(selector), one_namespace: false }
+        Self {
+            query: Query::nodes(),
+            elsewhere: None,
+            shape: Shape::Nodes(selector),
+            one_namespace: false,
+        }
     }
 
     /// Reads once. Dumped objects stand for a management cluster too.
@@ -108,10 +136,18 @@ impl ObjectSource {
         let (objects, query) = (elsewhere.as_ref().unwrap_or(objects), &self.query);
         let parts = match &self.shape {
             Shape::Any(convert) => {
-                objects.list(query, |o: AnyObject| Some((o.meta.key(), part(convert, &o)?))).await?
+                objects
+                    .list(query, |o: AnyObject| {
+                        Some((o.meta.key(), part(convert, &o)?))
+                    })
+                    .await?
             }
             Shape::Nodes(selector) => {
-                objects.list(query, |n: Node| Some((n.meta.key(), nodes::part(selector, &n)))).await?
+                objects
+                    .list(query, |n: Node| {
+                        Some((n.meta.key(), nodes::part(selector, &n)))
+                    })
+                    .await?
             }
         };
         self.whole(&parts.into_iter().collect())
@@ -121,19 +157,30 @@ impl ObjectSource {
     pub(crate) async fn follow(self, local: Client, demand: Demand, publish: impl Fn(News)) {
         let (mut backoff, mut parts) = (Backoff::default(), Parts::new());
         loop {
-            let kubeconfig = self.elsewhere.as_ref().and_then(|target| target.kubeconfig.as_deref());
+            let kubeconfig = self
+                .elsewhere
+                .as_ref()
+                .and_then(|target| target.kubeconfig.as_deref());
             let attempt = async {
                 let began = Instant::now();
                 let client = match &self.elsewhere {
                     Some(target) => target.connect().await,
                     None => Ok(local.clone()),
                 };
-                let updates = match (client, self.shape.clone(), self.query.clone(), demand.clone()) {
+                let updates = match (
+                    client,
+                    self.shape.clone(),
+                    self.query.clone(),
+                    demand.clone(),
+                ) {
                     (Err(error), ..) => {
-                        stream::iter([Seen::Change(Update::Failed(error)), Seen::Current(began)]).boxed()
+                        stream::iter([Seen::Change(Update::Failed(error)), Seen::Current(began)])
+                            .boxed()
                     }
                     (Ok(client), Shape::Any(convert), query, demand) => {
-                        reduced(watch_once(client, query, demand), move |o| part(&convert, &o))
+                        reduced(watch_once(client, query, demand), move |o| {
+                            part(&convert, &o)
+                        })
                     }
                     (Ok(client), Shape::Nodes(selector), query, demand) => {
                         reduced(watch_once(client, query, demand), move |node| {
@@ -165,27 +212,40 @@ impl ObjectSource {
             for seen in batch {
                 match seen {
                     Seen::Change(Update::Listed(mut all)) => {
-                        parts.retain(|key, part| all.get(key) == Some(part) && all.remove(key).is_some());
+                        parts.retain(|key, part| {
+                            all.get(key) == Some(part) && all.remove(key).is_some()
+                        });
                         parts.extend(all);
                         changed = true;
                     }
-                    Seen::Change(Update::Changed(key, part)) if parts.get(&key) == part.as_ref() => {}
+                    Seen::Change(Update::Changed(key, part))
+                        if parts.get(&key) == part.as_ref() => {}
                     Seen::Change(Update::Changed(key, Some(part))) => {
                         (_, changed) = (parts.insert(key, part), true)
                     }
-                    Seen::Change(Update::Changed(key, None)) => (_, changed) = (parts.remove(&key), true),
+                    Seen::Change(Update::Changed(key, None)) => {
+                        (_, changed) = (parts.remove(&key), true)
+                    }
                     Seen::Change(Update::Failed(error)) => failure = Some(Err(error)),
                     Seen::Current(as_of) => current = current.max(Some(as_of)),
                 }
             }
-            let answers = changed.then(|| self.whole(parts)).into_iter().chain(failure).map(News::Answer);
-            answers.chain(current.map(|as_of| News::Current { as_of, due: as_of })).for_each(publish);
+            let answers = changed
+                .then(|| self.whole(parts))
+                .into_iter()
+                .chain(failure)
+                .map(News::Answer);
+            answers
+                .chain(current.map(|as_of| News::Current { as_of, due: as_of }))
+                .for_each(publish);
         }
     }
 
     fn whole(&self, parts: &Parts) -> Result<Snapshot, String> {
         let keys = parts.keys().filter(|_| self.one_namespace);
-        let namespaces: BTreeSet<_> = keys.filter_map(|key| Some(key.split_once('/')?.0)).collect();
+        let namespaces: BTreeSet<_> = keys
+            .filter_map(|key| Some(key.split_once('/')?.0))
+            .collect();
         if namespaces.len() > 1 {
             return Err(format!(
                 "the cluster's name is in the namespaces {}; set namespace to this cluster's",
@@ -200,7 +260,9 @@ impl ObjectSource {
 
 /// What every object gives: its name, labels and times.
 pub fn from_meta(name: &str, meta: &Meta, snapshot: &mut Snapshot) -> Machine {
-    snapshot.deletions.extend(meta.deletion_timestamp.map(|at| (name.into(), at)));
+    snapshot
+        .deletions
+        .extend(meta.deletion_timestamp.map(|at| (name.into(), at)));
     Machine {
         labels: meta.labels.clone(),
         created_at: meta.creation_timestamp,
@@ -216,7 +278,10 @@ pub fn cluster_api_shaped(object: &AnyObject, snapshot: &mut Snapshot) -> Option
     machine.node_ref = object.text("/status/nodeRef/name").map(Into::into);
     for entry in object.items("/status/addresses") {
         let field = |pointer| text_at(entry, pointer).unwrap_or_default();
-        snapshot.tolerate(&object.meta.name, machine.add_status_address(field("/type"), field("/address")));
+        snapshot.tolerate(
+            &object.meta.name,
+            machine.add_status_address(field("/type"), field("/address")),
+        );
     }
     Some(machine)
 }
@@ -225,17 +290,28 @@ pub fn cluster_api_shaped(object: &AnyObject, snapshot: &mut Snapshot) -> Option
 fn part(convert: &Convert, object: &AnyObject) -> Option<Snapshot> {
     let (mut part, name) = (Snapshot::default(), &object.meta.name);
     let machine = match object.json.is_null() {
-        true => part.tolerate(name, Err(BadValue::new(name, "readable, as it is nested too deeply", ""))),
+        true => part.tolerate(
+            name,
+            Err(BadValue::new(
+                name,
+                "readable, as it is nested too deeply",
+                "",
+            )),
+        ),
         false => convert(object, &mut part),
     };
-    machine.into_iter().for_each(|machine| _ = part.push(machine));
+    machine
+        .into_iter()
+        .for_each(|machine| _ = part.push(machine));
     part.machines.shrink_to_fit();
     (part != Snapshot::default()).then_some(part)
 }
 
 /// Ends when the kubeconfig's content changes. An open watch outlives its credentials, but not for long.
 async fn rotation(kubeconfig: Option<&Path>) {
-    let Some(path) = kubeconfig else { return std::future::pending().await };
+    let Some(path) = kubeconfig else {
+        return std::future::pending().await;
+    };
     let path = path.to_owned();
     let read = move |watcher: &mut Watcher| watcher.read_text(&path, limits::POLICY_BYTES).ok();
     let (first, mut watcher) = Watcher::read(read.clone()).await;

@@ -27,7 +27,13 @@ impl Watcher {
     /// Call it before reading the file, so that no change is missed.
     pub fn watch<'p>(&mut self, path: &'p Path) -> &'p Path {
         let stamp = std::fs::metadata(path).map(|file| {
-            [file.ino() as i64, file.len() as i64, file.mtime(), file.ctime(), file.ctime_nsec()]
+            [
+                file.ino() as i64,
+                file.len() as i64,
+                file.mtime(),
+                file.ctime(),
+                file.ctime_nsec(),
+            ]
         });
         self.0.entry(path.into()).or_insert(stamp.ok());
         path
@@ -38,7 +44,9 @@ impl Watcher {
     }
 
     /// Runs `read` off the runtime's thread, and watches the files that it names.
-    pub async fn read<T: Send + 'static>(read: impl FnOnce(&mut Self) -> T + Send + 'static) -> (T, Self) {
+    pub async fn read<T: Send + 'static>(
+        read: impl FnOnce(&mut Self) -> T + Send + 'static,
+    ) -> (T, Self) {
         let mut watcher = Self::default();
         match tokio::task::spawn_blocking(move || (read(&mut watcher), watcher)).await {
             Ok(done) => done,
@@ -89,6 +97,8 @@ impl Watcher {
 
     async fn poll(&self) -> Self {
         let known = self.clone();
-        Self::read(move |now| known.0.keys().for_each(|path| _ = now.watch(path))).await.1
+        Self::read(move |now| known.0.keys().for_each(|path| _ = now.watch(path)))
+            .await
+            .1
     }
 }

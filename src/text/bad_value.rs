@@ -12,6 +12,9 @@ pub struct BadValue {
 impl BadValue {
     /// `kind` reads after "is not", as in "a host name".
     pub fn new(value: &str, kind: &str, hint: impl Into<String>) -> Self {
-        Self { problem: format!("{} is not {kind}", Quoted(value)), hint: hint.into() }
+        Self {
+            problem: format!("{} is not {kind}", Quoted(value)),
+            hint: hint.into(),
+        }
     }
 }

@@ -16,7 +16,12 @@ pub struct Diagnostic {
 
 impl Diagnostic {
     pub fn new(message: impl Into<String>, hint: impl Into<String>) -> Self {
-        Self { message: message.into(), hint: hint.into(), line: 0, column: 0 }
+        Self {
+            message: message.into(),
+            hint: hint.into(),
+            line: 0,
+            column: 0,
+        }
     }
 
     pub fn on_line(self, line: usize) -> Self {
@@ -24,19 +29,35 @@ impl Diagnostic {
     }
 
     pub fn at(self, place: serde_saphyr::Location) -> Self {
-        Self { line: place.line() as usize, column: place.column() as usize, ..self }
+        Self {
+            line: place.line() as usize,
+            column: place.column() as usize,
+            ..self
+        }
     }
 
     /// Names the file, and takes the faulty line from its text.
     pub fn in_file(self, path: &Path, text: &str) -> FileError {
-        let line =
-            self.line.checked_sub(1).and_then(|index| text.trim_start_matches('\u{feff}').lines().nth(index));
+        let line = self
+            .line
+            .checked_sub(1)
+            .and_then(|index| text.trim_start_matches('\u{feff}').lines().nth(index));
         let snippet = line.map(|line| {
             let skipped = self.column.saturating_sub(100);
-            let part = |chars| printable(&line.chars().skip(skipped).take(chars).collect::<String>());
-            (part(160), part(self.column.saturating_sub(skipped + 1)).chars().count())
+            let part =
+                |chars| printable(&line.chars().skip(skipped).take(chars).collect::<String>());
+            (
+                part(160),
+                part(self.column.saturating_sub(skipped + 1))
+                    .chars()
+                    .count(),
+            )
         });
-        FileError { path: path.into(), diagnostic: Box::new(self), snippet }
+        FileError {
+            path: path.into(),
+            diagnostic: Box::new(self),
+            snippet,
+        }
     }
 }
 
@@ -82,7 +103,12 @@ impl FileError {
     }
 
     fn headline(&self) -> String {
-        let Diagnostic { message, line, column, .. } = &*self.diagnostic;
+        let Diagnostic {
+            message,
+            line,
+            column,
+            ..
+        } = &*self.diagnostic;
         let place = match (line, column) {
             (0, _) => String::new(),
             (_, 0) => format!(", line {line}"),

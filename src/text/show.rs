@@ -19,7 +19,11 @@ impl<T: AsRef<str>> Display for Quoted<T> {
                 _ => write!(f, "{}", c.escape_debug())?,
             }
         }
-        f.write_str(if chars.next().is_some() { "...\"" } else { "\"" })
+        f.write_str(if chars.next().is_some() {
+            "...\""
+        } else {
+            "\""
+        })
     }
 }
 
@@ -47,7 +51,11 @@ pub fn clip(mut text: String, bytes: usize) -> String {
 /// `a, b or c`, with a count in place of the items past the sixth.
 pub fn list<T: Display>(items: impl IntoIterator<Item = T>, conjunction: &str) -> String {
     let mut items = items.into_iter();
-    let mut shown: Vec<String> = items.by_ref().take(6).map(|item| item.to_string()).collect();
+    let mut shown: Vec<String> = items
+        .by_ref()
+        .take(6)
+        .map(|item| item.to_string())
+        .collect();
     match items.count() {
         0 => {}
         rest => shown.push(format!("{rest} more")),

@@ -8,20 +8,29 @@ pub fn nearest<'k>(given: &str, known: impl IntoIterator<Item = &'k str>) -> Opt
     let scored = known.into_iter().filter_map(|name| {
         // A typo adds or removes at most two distinct letters, which rules out most names cheaply.
         let close = (letters(name.as_bytes()) ^ wanted).count_ones() as usize <= 2 * allowed;
-        let other =
-            close.then(|| squeezed(name)).filter(|other| other.len().abs_diff(given.len()) <= allowed)?;
+        let other = close
+            .then(|| squeezed(name))
+            .filter(|other| other.len().abs_diff(given.len()) <= allowed)?;
         Some((strsim::generic_levenshtein(&given, &other), name))
     });
-    scored.filter(|(typos, _)| *typos <= allowed).min().map(|(_, name)| name)
+    scored
+        .filter(|(typos, _)| *typos <= allowed)
+        .min()
+        .map(|(_, name)| name)
 }
 
 fn squeezed(name: &str) -> Vec<u8> {
-    name.bytes().filter(|b| !b"-_.".contains(b)).map(|b| b.to_ascii_lowercase()).collect()
+    name.bytes()
+        .filter(|b| !b"-_.".contains(b))
+        .map(|b| b.to_ascii_lowercase())
+        .collect()
 }
 
 /// A bit for each letter that occurs.
 fn letters(name: &[u8]) -> u32 {
-    name.iter().filter(|byte| byte.is_ascii_alphabetic()).fold(0, |set, byte| set | 1 << (byte % 32))
+    name.iter()
+        .filter(|byte| byte.is_ascii_alphabetic())
+        .fold(0, |set, byte| set | 1 << (byte % 32))
 }
 
 #[cfg(test)]

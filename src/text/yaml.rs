@@ -6,7 +6,8 @@ use std::str::FromStr;
 use serde::de::{self, DeserializeOwned, Visitor};
 use serde_saphyr::granit_parser::ErrorKind as Syntax;
 use serde_saphyr::{
-    Error, ExternalMessageSource, MessageFormatter, NonFiniteFloatPolicy, Options, UserMessageFormatter,
+    Error, ExternalMessageSource, MessageFormatter, NonFiniteFloatPolicy, Options,
+    UserMessageFormatter,
 };
 
 use super::{BadValue, Diagnostic, Quoted, clip, limits, nearest};
@@ -24,8 +25,12 @@ pub fn parse_yaml<T: DeserializeOwned>(text: &str, shape: &str) -> Result<T, Dia
 }
 
 /// Reads documents parted by `---`.
-pub fn parse_yaml_stream<T: DeserializeOwned>(text: &str, shape: &str) -> Result<Vec<T>, Diagnostic> {
-    serde_saphyr::from_multiple_with_options(text, options(text)).map_err(|error| explain(&error, shape))
+pub fn parse_yaml_stream<T: DeserializeOwned>(
+    text: &str,
+    shape: &str,
+) -> Result<Vec<T>, Diagnostic> {
+    serde_saphyr::from_multiple_with_options(text, options(text))
+        .map_err(|error| explain(&error, shape))
 }
 
 /// The size of a file bounds its plain content, so only nesting and aliases need a budget.
@@ -53,8 +58,12 @@ fn options(text: &str) -> Options {
 
 fn explain(error: &Error, shape: &str) -> Diagnostic {
     let found = match error {
-        Error::SerdeUnknownField { field, expected, .. } => unknown("key", field, expected),
-        Error::SerdeUnknownVariant { variant, expected, .. } => unknown("choice", variant, expected),
+        Error::SerdeUnknownField {
+            field, expected, ..
+        } => unknown("key", field, expected),
+        Error::SerdeUnknownVariant {
+            variant, expected, ..
+        } => unknown("choice", variant, expected),
         Error::SerdeMissingField { field, .. } => {
             Diagnostic::new(format!("the key {} is missing", Quoted(field)), shape)
         }
@@ -69,7 +78,12 @@ fn explain(error: &Error, shape: &str) -> Diagnostic {
 /// Puts common mistakes in the writer's words.
 fn reword(error: &Error, shape: &str) -> Diagnostic {
     let say = |message: &str, hint: &str| Diagnostic::new(message, hint);
-    let verbatim = |hint| Diagnostic::new(clip(UserMessageFormatter.format_message(error).into(), 400), hint);
+    let verbatim = |hint| {
+        Diagnostic::new(
+            clip(UserMessageFormatter.format_message(error).into(), 400),
+            hint,
+        )
+    };
     match error {
         Error::AliasError { error, .. } => reword(error, shape),
         // One that was raised and then dropped, as by an untagged enum, belongs to another error.
@@ -77,37 +91,56 @@ fn reword(error: &Error, shape: &str) -> Diagnostic {
             Some((sent, raised)) if sent == *msg => raised,
             _ => verbatim(shape),
         },
-        Error::Unexpected { expected: "mapping start", .. } => {
-            say("a map belongs here, as {key: value}, or {} for an empty one", shape)
-        }
-        Error::Unexpected { expected: "sequence start", .. } => {
-            say("a list belongs here", "put it in brackets, as [a] or [a, b], or write [] for none")
-        }
-        Error::Unexpected { expected: "string scalar", .. } => {
-            say("text belongs here", "put text that starts with { or [ in quotes, as in \"{name}\"")
-        }
+        Error::Unexpected {
+            expected: "mapping start",
+            ..
+        } => say(
+            "a map belongs here, as {key: value}, or {} for an empty one",
+            shape,
+        ),
+        Error::Unexpected {
+            expected: "sequence start",
+            ..
+        } => say(
+            "a list belongs here",
+            "put it in brackets, as [a] or [a, b], or write [] for none",
+        ),
+        Error::Unexpected {
+            expected: "string scalar",
+            ..
+        } => say(
+            "text belongs here",
+            "put text that starts with { or [ in quotes, as in \"{name}\"",
+        ),
         Error::NullIntoString { .. } | Error::InvalidCharNull { .. } => {
             say("a value is missing", "write one, or \"\" for empty text")
         }
-        Error::InvalidBooleanStrict { .. } | Error::InvalidScalar { ty: "boolean", .. } => {
-            say("true or false belongs here", "write one of the two, with no quotes")
-        }
-        Error::ExpectedMappingEndAfterEnumVariantValue { .. } => {
-            say("a second kind stands under one name", "give each kind a name of its own")
-        }
-        Error::UnknownAnchor { .. } => {
-            say("no anchor has this name", "put text that starts with * in quotes")
-        }
-        Error::MultipleDocuments { .. } => {
-            say("a second YAML document starts here", "remove the \"---\" and what follows it")
-        }
+        Error::InvalidBooleanStrict { .. } | Error::InvalidScalar { ty: "boolean", .. } => say(
+            "true or false belongs here",
+            "write one of the two, with no quotes",
+        ),
+        Error::ExpectedMappingEndAfterEnumVariantValue { .. } => say(
+            "a second kind stands under one name",
+            "give each kind a name of its own",
+        ),
+        Error::UnknownAnchor { .. } => say(
+            "no anchor has this name",
+            "put text that starts with * in quotes",
+        ),
+        Error::MultipleDocuments { .. } => say(
+            "a second YAML document starts here",
+            "remove the \"---\" and what follows it",
+        ),
         Error::DuplicateMappingKey { .. } => verbatim("keep one"),
         Error::Budget { .. } | Error::AliasReplayLimitExceeded { .. } => past_limit(),
-        Error::ExternalMessage { source, .. } if let ExternalMessageSource::Parser(scan) = &**source => {
+        Error::ExternalMessage { source, .. }
+            if let ExternalMessageSource::Parser(scan) = &**source =>
+        {
             match scan.kind() {
-                Syntax::UnknownQuotedScalarEscape => {
-                    say("a backslash in double quotes starts an escape", "use single quotes, as in 'a\\.b'")
-                }
+                Syntax::UnknownQuotedScalarEscape => say(
+                    "a backslash in double quotes starts an escape",
+                    "use single quotes, as in 'a\\.b'",
+                ),
                 Syntax::TabNotAllowed | Syntax::TabInBlockIndentation => {
                     say("a tab indents this line", "indent with spaces")
                 }
@@ -121,8 +154,11 @@ fn reword(error: &Error, shape: &str) -> Diagnostic {
 }
 
 fn past_limit() -> Diagnostic {
-    let (depth, values, bytes) =
-        (limits::YAML_DEPTH, limits::YAML_ALIAS_EVENTS, limits::size(limits::YAML_ALIAS_BYTES));
+    let (depth, values, bytes) = (
+        limits::YAML_DEPTH,
+        limits::YAML_ALIAS_EVENTS,
+        limits::size(limits::YAML_ALIAS_BYTES),
+    );
     let message = format!(
         "the YAML is past a limit: {depth} levels of nesting, or aliases that expand to {values} values or {bytes}"
     );
@@ -130,8 +166,16 @@ fn past_limit() -> Diagnostic {
 }
 
 fn unknown(what: &str, given: &str, expected: &[&str]) -> Diagnostic {
-    let squeezed = |word: &str| word.replace(['_', '-'], "").to_lowercase().trim_end_matches('s').to_owned();
-    let same = expected.iter().copied().find(|known| squeezed(known) == squeezed(given));
+    let squeezed = |word: &str| {
+        word.replace(['_', '-'], "")
+            .to_lowercase()
+            .trim_end_matches('s')
+            .to_owned()
+    };
+    let same = expected
+        .iter()
+        .copied()
+        .find(|known| squeezed(known) == squeezed(given));
     let hint = match same.or_else(|| nearest(given, expected.iter().copied())) {
         Some(near) => format!("did you mean {}?", Quoted(near)),
         None => format!("use one of: {}", expected.join(", ")),
@@ -159,7 +203,8 @@ impl<T: FromStr<Err = BadValue>> Visitor<'_> for TextVisitor<T> {
     }
 
     fn visit_str<E: de::Error>(self, text: &str) -> Result<T, E> {
-        text.parse().map_err(|bad: BadValue| Diagnostic::from(bad).through_serde())
+        text.parse()
+            .map_err(|bad: BadValue| Diagnostic::from(bad).through_serde())
     }
 }
 
@@ -168,7 +213,10 @@ pub(crate) fn within_values(text: &str) -> Result<(), String> {
     let count = |signs: &[u8]| text.bytes().filter(|byte| signs.contains(byte)).count();
     // JSON with a value on each line has both.
     match count(b",[{").max(count(b"\n")) > limits::DOCUMENT_VALUES {
-        true => Err(format!("has more than the limit of {} values", limits::DOCUMENT_VALUES)),
+        true => Err(format!(
+            "has more than the limit of {} values",
+            limits::DOCUMENT_VALUES
+        )),
         false => Ok(()),
     }
 }

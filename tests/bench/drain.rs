@@ -27,15 +27,28 @@ pub struct Rates {
 impl Rates {
     /// From the log of a controller that was started then.
     pub fn logged(log: &str, start: Timestamp) -> Self {
-        let lines = log.lines().filter(|line| line.contains(r#""message":"approved""#));
+        let lines = log
+            .lines()
+            .filter(|line| line.contains(r#""message":"approved""#));
         let lines = lines.map(|line| serde_json::from_str::<Value>(line).unwrap());
-        let times = lines.map(|line| line["timestamp"].as_str().unwrap().parse::<Timestamp>().unwrap());
-        Self::of(&Vec::from_iter(times.map(|at| at.duration_since(start).as_secs_f64())))
+        let times = lines.map(|line| {
+            line["timestamp"]
+                .as_str()
+                .unwrap()
+                .parse::<Timestamp>()
+                .unwrap()
+        });
+        Self::of(&Vec::from_iter(
+            times.map(|at| at.duration_since(start).as_secs_f64()),
+        ))
     }
 
     fn of(seconds: &[f64]) -> Self {
         let (first, last, count) = (seconds[0], seconds[seconds.len() - 1], seconds.len() as f64);
-        Self { whole: count / last, steady: (count - 1.0) / (last - first) }
+        Self {
+            whole: count / last,
+            steady: (count - 1.0) / (last - first),
+        }
     }
 }
 
@@ -44,13 +57,19 @@ pub fn serving() {
     let requests = workload::prepared((0..COUNT).map(|n| workload::serving(n, n)));
     let blind = || {
         workload::submit_all(&cluster, &requests);
-        let seconds: Vec<_> = ceiling::approve_all(&cluster).iter().map(|at| at.as_secs_f64()).collect();
+        let seconds: Vec<_> = ceiling::approve_all(&cluster)
+            .iter()
+            .map(|at| at.as_secs_f64())
+            .collect();
         workload::clear(&cluster, COUNT);
         Rates::of(&seconds)
     };
     let ours = || {
         workload::submit_all(&cluster, &requests);
-        let (warden, start) = (workload::warden(&cluster, workload::POLICY, COUNT), Timestamp::now());
+        let (warden, start) = (
+            workload::warden(&cluster, workload::POLICY, COUNT),
+            Timestamp::now(),
+        );
         let warden = warden.spawn();
         workload::wait_decided(&warden, COUNT);
         let (used, log) = (usage(&warden), warden.log());
@@ -68,19 +87,43 @@ pub fn serving() {
     };
     let rounds: Vec<_> = (0..ROUNDS).map(round).collect();
     let over = |figure: &dyn Fn(&Rates, &Rates, &crate::measure::Usage) -> f64| {
-        median(rounds.iter().map(|(blind, (ours, used))| figure(blind, ours, used)))
+        median(
+            rounds
+                .iter()
+                .map(|(blind, (ours, used))| figure(blind, ours, used)),
+        )
     };
     println!("  {COUNT} serving CSRs and {COUNT} machines; medians of {ROUNDS} rounds");
-    report("ceiling, start to last approval", over(&|blind, _, _| blind.whole), "/s", None);
-    report("csr-warden, start to last approval", over(&|_, ours, _| ours.whole), "/s", None);
+    report(
+        "ceiling, start to last approval",
+        over(&|blind, _, _| blind.whole),
+        "/s",
+        None,
+    );
+    report(
+        "csr-warden, start to last approval",
+        over(&|_, ours, _| ours.whole),
+        "/s",
+        None,
+    );
     report(
         "  as a share of the ceiling",
         over(&|blind, ours, _| ours.whole / blind.whole),
         "",
         Some(AtLeast(0.95)),
     );
-    report("ceiling, first to last approval", over(&|blind, _, _| blind.steady), "/s", None);
-    report("csr-warden, first to last approval", over(&|_, ours, _| ours.steady), "/s", None);
+    report(
+        "ceiling, first to last approval",
+        over(&|blind, _, _| blind.steady),
+        "/s",
+        None,
+    );
+    report(
+        "csr-warden, first to last approval",
+        over(&|_, ours, _| ours.steady),
+        "/s",
+        None,
+    );
     report(
         "  as a share of the ceiling",
         over(&|blind, ours, _| ours.steady / blind.steady),
@@ -93,7 +136,12 @@ pub fn serving() {
         "ms",
         Some(AtMost(0.25)),
     );
-    report("peak memory", over(&|_, _, used| used.peak_mib), "MiB", Some(AtMost(20.0)));
+    report(
+        "peak memory",
+        over(&|_, _, used| used.peak_mib),
+        "MiB",
+        Some(AtMost(20.0)),
+    );
 }
 
 pub fn clients() {
@@ -103,13 +151,15 @@ pub fn clients() {
         "Group",
         "system:bootstrappers",
     );
-    let requests = workload::prepared((0..CLIENT_COUNT).map(|n| Csr::bootstrap(&workload::name(n))));
+    let requests =
+        workload::prepared((0..CLIENT_COUNT).map(|n| Csr::bootstrap(&workload::name(n))));
     let observer = Observer::new(&cluster, None);
     let rate = |start: &dyn Fn() -> Box<dyn std::any::Any>| {
         workload::submit_all(&cluster, &requests);
         let (began, approver) = (Instant::now(), start());
-        let seconds: Vec<_> =
-            (0..CLIENT_COUNT).map(|_| (observer.next_approval() - began).as_secs_f64()).collect();
+        let seconds: Vec<_> = (0..CLIENT_COUNT)
+            .map(|_| (observer.next_approval() - began).as_secs_f64())
+            .collect();
         drop(approver);
         workload::clear(&cluster, CLIENT_COUNT);
         Rates::of(&seconds).steady
@@ -122,14 +172,27 @@ pub fn clients() {
             "--secure-port=0",
             "--kubeconfig",
         ]);
-        Box::new(Process::spawn("kube-controller-manager", manager.arg(cluster.kubeconfig())))
+        Box::new(Process::spawn(
+            "kube-controller-manager",
+            manager.arg(cluster.kubeconfig()),
+        ))
     };
     let policy = workload::POLICY.replace("[serving]", "[client]");
-    let ours = || -> Box<dyn std::any::Any> { Box::new(workload::warden(&cluster, &policy, COUNT).spawn()) };
+    let ours = || -> Box<dyn std::any::Any> {
+        Box::new(workload::warden(&cluster, &policy, COUNT).spawn())
+    };
 
-    let (theirs, ours) = (median((0..3).map(|_| rate(&built_in))), median((0..3).map(|_| rate(&ours))));
+    let (theirs, ours) = (
+        median((0..3).map(|_| rate(&built_in))),
+        median((0..3).map(|_| rate(&ours))),
+    );
     println!("  {CLIENT_COUNT} bootstrap CSRs, first to last approval; medians of 3 rounds");
-    report("kube-controller-manager, with its default rate limit", theirs, "/s", None);
+    report(
+        "kube-controller-manager, with its default rate limit",
+        theirs,
+        "/s",
+        None,
+    );
     report("csr-warden", ours, "/s", None);
     report("  as a multiple of it", ours / theirs, "", None);
 }

@@ -35,28 +35,54 @@ pub fn run() {
     warden.wait_metric("csr_warden_machines", &[], COUNT as f64);
     lab::until("every Node to be labelled", || {
         std::thread::sleep(Duration::from_secs(2));
-        cluster.list("/api/v1/nodes?limit=1&labelSelector=!node-role.kubernetes.io/worker").is_empty()
+        cluster
+            .list("/api/v1/nodes?limit=1&labelSelector=!node-role.kubernetes.io/worker")
+            .is_empty()
     });
     cluster.expect_approved(&cluster.submit(&workload::serving(7, 7)));
 
     let (before, start) = (usage(&warden), Instant::now());
     for n in 0..UPDATES_PER_SECOND * WINDOW.as_secs() as u32 {
-        std::thread::sleep((Duration::from_secs(1) * n / UPDATES_PER_SECOND).saturating_sub(start.elapsed()));
-        let status = json!({"status": {"conditions": conditions(&jiff::Timestamp::now().to_string())}});
-        cluster.patch(&format!("/api/v1/nodes/{}/status", name(n as usize)), &status);
+        std::thread::sleep(
+            (Duration::from_secs(1) * n / UPDATES_PER_SECOND).saturating_sub(start.elapsed()),
+        );
+        let status =
+            json!({"status": {"conditions": conditions(&jiff::Timestamp::now().to_string())}});
+        cluster.patch(
+            &format!("/api/v1/nodes/{}/status", name(n as usize)),
+            &status,
+        );
     }
     let after = usage(&warden);
-    let size = cluster.get(&format!("/api/v1/nodes/{}", name(0))).to_string().len() / 1024;
+    let size = cluster
+        .get(&format!("/api/v1/nodes/{}", name(0)))
+        .to_string()
+        .len()
+        / 1024;
     println!("  {COUNT} Nodes of {size} KiB, each labelled by the policy, and {COUNT} Machines");
     report("peak memory", after.peak_mib, "MiB", Some(AtMost(64.0)));
     let share = (after.cpu_ms - before.cpu_ms) / start.elapsed().as_secs_f64() / 10.0;
-    report(&format!("CPU with {UPDATES_PER_SECOND} status updates a second"), share, "%", Some(AtMost(2.0)));
+    report(
+        &format!("CPU with {UPDATES_PER_SECOND} status updates a second"),
+        share,
+        "%",
+        Some(AtMost(2.0)),
+    );
 
-    let slowest = (0..10).map(|n| late_address(&cluster, n)).fold(0.0, f64::max);
-    report("a Machine gains an address, to approved: slowest of 10", slowest, "ms", Some(AtMost(1000.0)));
+    let slowest = (0..10)
+        .map(|n| late_address(&cluster, n))
+        .fold(0.0, f64::max);
+    report(
+        "a Machine gains an address, to approved: slowest of 10",
+        slowest,
+        "ms",
+        Some(AtMost(1000.0)),
+    );
 
     let (mut audit, start) = (lab::isolated(crate::BINARY), Instant::now());
-    audit.args(["audit", "--policy"]).arg(warden.volume().join("policy.yaml"));
+    audit
+        .args(["audit", "--policy"])
+        .arg(warden.volume().join("policy.yaml"));
     lab::run(audit.env("KUBECONFIG", cluster.kubeconfig()), "");
     report("audit", start.elapsed().as_secs_f64(), "s", None);
 
@@ -65,7 +91,12 @@ pub fn run() {
     cluster.start_api_server();
     warden.wait_metric("csr_warden_source_up", &[], 1.0);
     warden.wait_metric("csr_warden_watch_up", &[("resource", "nodes")], 1.0);
-    report("peak memory after an API server restart", usage(&warden).peak_mib, "MiB", Some(AtMost(64.0)));
+    report(
+        "peak memory after an API server restart",
+        usage(&warden).peak_mib,
+        "MiB",
+        Some(AtMost(64.0)),
+    );
 }
 
 /// Milliseconds.
@@ -75,7 +106,10 @@ fn late_address(cluster: &Cluster, n: usize) -> f64 {
     let observer = Observer::new(cluster, Some(&csr));
     let both = [n, COUNT + n].map(|owner| json!({"type": "InternalIP", "address": address(owner)}));
     let start = Instant::now();
-    cluster.patch(&format!("{MACHINES}/{}", name(n)), &json!({"status": {"addresses": both}}));
+    cluster.patch(
+        &format!("{MACHINES}/{}", name(n)),
+        &json!({"status": {"addresses": both}}),
+    );
     (observer.next_approval() - start).as_secs_f64() * 1000.0
 }
 
@@ -88,8 +122,13 @@ fn install_machines(cluster: &Cluster) {
             "versions": [{"name": "v1beta2", "served": true, "storage": true, "schema": schema}],
         },
     });
-    cluster.post("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", &crd);
-    lab::until("Machines to be served", || cluster.call("GET", MACHINES, None).is_success());
+    cluster.post(
+        "/apis/apiextensions.k8s.io/v1/customresourcedefinitions",
+        &crd,
+    );
+    lab::until("Machines to be served", || {
+        cluster.call("GET", MACHINES, None).is_success()
+    });
 }
 
 fn addresses(n: usize) -> Value {
@@ -104,7 +143,16 @@ fn conditions(heartbeat: &str) -> Value {
             "lastHeartbeatTime": heartbeat, "lastTransitionTime": "2026-01-01T00:00:00Z",
         })
     };
-    json!(["MemoryPressure", "DiskPressure", "PIDPressure", "NetworkUnavailable", "Ready"].map(condition))
+    json!(
+        [
+            "MemoryPressure",
+            "DiskPressure",
+            "PIDPressure",
+            "NetworkUnavailable",
+            "Ready"
+        ]
+        .map(condition)
+    )
 }
 
 pub fn node(n: usize) -> Value {
@@ -112,8 +160,7 @@ pub fn node(n: usize) -> Value {
         let image = format!("registry.example.com/platform/service-{i}");
         json!({"names": [format!("{image}@sha256:{:064x}", n * 50 + i), format!("{image}:v1.{i}.0")], "sizeBytes": 123_456_789})
     };
-    let resources =
-        json!({"cpu": "16", "memory": "65843212Ki", "ephemeral-storage": "314572800Ki", "pods": "110"});
+    let resources = json!({"cpu": "16", "memory": "65843212Ki", "ephemeral-storage": "314572800Ki", "pods": "110"});
     json!({
         "metadata": {
             "name": name(n),

@@ -17,12 +17,18 @@ pub fn run() {
     let observer = Observer::new(&cluster, None);
     let round = |by_hand: bool| {
         let times = (0..EACH_ROUND).map(|n| {
-            let (node, object) = (cluster.as_node(&workload::name(n)), workload::serving(n, n).new_object());
+            let (node, object) = (
+                cluster.as_node(&workload::name(n)),
+                workload::serving(n, n).new_object(),
+            );
             std::thread::sleep(Duration::from_millis(20));
             let start = Instant::now();
             let created = node.post(CSRS, &object);
             if by_hand {
-                cluster.put(&ceiling::approval_path(&created), &ceiling::approved(created));
+                cluster.put(
+                    &ceiling::approval_path(&created),
+                    &ceiling::approved(created),
+                );
             }
             (observer.next_approval() - start).as_secs_f64() * 1000.0
         });
@@ -36,8 +42,18 @@ pub fn run() {
     };
     let rounds: Vec<_> = (0..ROUNDS).map(|_| (round(true), with_warden())).collect();
     println!("  create to approved, seen by a watch; medians of {ROUNDS} rounds of {EACH_ROUND}");
-    report("a bare create and approve", median(rounds.iter().map(|round| round.0)), "ms", None);
-    report("csr-warden", median(rounds.iter().map(|round| round.1)), "ms", None);
+    report(
+        "a bare create and approve",
+        median(rounds.iter().map(|round| round.0)),
+        "ms",
+        None,
+    );
+    report(
+        "csr-warden",
+        median(rounds.iter().map(|round| round.1)),
+        "ms",
+        None,
+    );
     report(
         "  as a multiple of it",
         median(rounds.iter().map(|(bare, ours)| ours / bare)),

@@ -31,10 +31,20 @@ const BENCHMARKS: [(&str, fn()); 13] = [
 ];
 
 fn main() {
-    let wanted: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    let wanted: Vec<_> = std::env::args()
+        .skip(1)
+        .filter(|argument| !argument.starts_with('-'))
+        .collect();
     let names = BENCHMARKS.map(|(name, _)| name);
-    assert!(wanted.iter().all(|name| names.contains(&name.as_str())), "the benchmarks are {names:?}");
-    println!("{}, kube-apiserver {}", measure::hardware(), lab::KUBERNETES);
+    assert!(
+        wanted.iter().all(|name| names.contains(&name.as_str())),
+        "the benchmarks are {names:?}"
+    );
+    println!(
+        "{}, kube-apiserver {}",
+        measure::hardware(),
+        lab::KUBERNETES
+    );
     for (name, run) in BENCHMARKS {
         if wanted.is_empty() || wanted.iter().any(|each| each == name) {
             println!("\n{name}");

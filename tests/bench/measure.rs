@@ -14,16 +14,38 @@ pub struct Usage {
 }
 
 fn field<'a>(text: &'a str, name: &str) -> Option<&'a str> {
-    Some(text.lines().find_map(|line| line.strip_prefix(name))?.split_once(':')?.1.trim())
+    Some(
+        text.lines()
+            .find_map(|line| line.strip_prefix(name))?
+            .split_once(':')?
+            .1
+            .trim(),
+    )
 }
 
 pub fn usage(process: &lab::Process) -> Usage {
     let read = |file| read_to_string(format!("/proc/{}/{file}", process.pid())).unwrap();
     let (stat, status) = (read("stat"), read("status"));
-    let user_and_system = stat.rsplit(") ").next().unwrap().split(' ').skip(11).take(2);
-    let mib = |name| field(&status, name).unwrap().trim_end_matches(" kB").parse::<f64>().unwrap() / 1024.0;
+    let user_and_system = stat
+        .rsplit(") ")
+        .next()
+        .unwrap()
+        .split(' ')
+        .skip(11)
+        .take(2);
+    let mib = |name| {
+        field(&status, name)
+            .unwrap()
+            .trim_end_matches(" kB")
+            .parse::<f64>()
+            .unwrap()
+            / 1024.0
+    };
     Usage {
-        cpu_ms: user_and_system.map(|ticks| ticks.parse::<f64>().unwrap()).sum::<f64>() * MS_PER_TICK,
+        cpu_ms: user_and_system
+            .map(|ticks| ticks.parse::<f64>().unwrap())
+            .sum::<f64>()
+            * MS_PER_TICK,
         resident_mib: mib("VmRSS"),
         heap_mib: mib("RssAnon"),
         peak_mib: mib("VmHWM"),
@@ -33,7 +55,10 @@ pub fn usage(process: &lab::Process) -> Usage {
 pub fn hardware() -> String {
     let cpus = read_to_string("/proc/cpuinfo").unwrap();
     let cores = std::thread::available_parallelism().unwrap();
-    format!("{cores} cores of {}", field(&cpus, "model name").unwrap_or(std::env::consts::ARCH))
+    format!(
+        "{cores} cores of {}",
+        field(&cpus, "model name").unwrap_or(std::env::consts::ARCH)
+    )
 }
 
 pub fn median(values: impl IntoIterator<Item = f64>) -> f64 {
@@ -54,6 +79,13 @@ pub fn report(what: &str, value: f64, unit: &str, target: Option<Target>) {
         Some(Target::AtMost(bound)) => format!("at most {bound}: {}", outcome(value <= bound)),
         None => String::new(),
     };
-    let decimals = if value >= 100.0 || value.fract() == 0.0 { 0 } else { 2 };
-    println!("{}", format!("  {what:<62}{value:>9.decimals$} {unit:<6}{target}").trim_end());
+    let decimals = if value >= 100.0 || value.fract() == 0.0 {
+        0
+    } else {
+        2
+    };
+    println!(
+        "{}",
+        format!("  {what:<62}{value:>9.decimals$} {unit:<6}{target}").trim_end()
+    );
 }

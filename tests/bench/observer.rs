@@ -12,8 +12,13 @@ impl Observer {
     /// Watches the CSR of this name, or all of them.
     pub fn new(cluster: &Cluster, name: Option<&str>) -> Self {
         let ca = reqwest::Certificate::from_pem(cluster.ca().cert().as_bytes()).unwrap();
-        let client = reqwest::blocking::Client::builder().no_proxy().tls_certs_only([ca]).timeout(None);
-        let only = name.map(|name| format!("&fieldSelector=metadata.name%3D{name}")).unwrap_or_default();
+        let client = reqwest::blocking::Client::builder()
+            .no_proxy()
+            .tls_certs_only([ca])
+            .timeout(None);
+        let only = name
+            .map(|name| format!("&fieldSelector=metadata.name%3D{name}"))
+            .unwrap_or_default();
         let url = format!("{}{CSRS}?watch=true&resourceVersion=0{only}", cluster.url());
         let client = client.build().unwrap();
         let reply = client.get(url).bearer_auth(cluster.token()).send().unwrap();
@@ -21,8 +26,12 @@ impl Observer {
         std::thread::spawn(move || {
             let _open = client;
             for line in BufReader::new(reply).lines().map_while(Result::ok) {
-                let (at, event) = (Instant::now(), serde_json::from_str::<Value>(&line).unwrap());
-                let approved = Verdict::of(&event["object"]).is_some_and(|verdict| verdict.approved);
+                let (at, event) = (
+                    Instant::now(),
+                    serde_json::from_str::<Value>(&line).unwrap(),
+                );
+                let approved =
+                    Verdict::of(&event["object"]).is_some_and(|verdict| verdict.approved);
                 if event["type"] == "MODIFIED" && approved && approvals.send(at).is_err() {
                     return;
                 }

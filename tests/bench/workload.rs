@@ -23,14 +23,21 @@ pub fn address(n: usize) -> String {
 }
 
 pub fn machines(count: usize) -> String {
-    let line =
-        |n| format!("  - {{name: {}, addresses: [{}], labels: {{pool: p{}}}}}\n", name(n), address(n), n % 8);
+    let line = |n| {
+        format!(
+            "  - {{name: {}, addresses: [{}], labels: {{pool: p{}}}}}\n",
+            name(n),
+            address(n),
+            n % 8
+        )
+    };
     format!("machines:\n{}", (0..count).map(line).collect::<String>())
 }
 
 pub fn warden(cluster: &Cluster, policy: &str, machine_count: usize) -> WardenBuilder {
-    let warden =
-        Warden::new(crate::BINARY, cluster).policy(policy).file("machines.yaml", &machines(machine_count));
+    let warden = Warden::new(crate::BINARY, cluster)
+        .policy(policy)
+        .file("machines.yaml", &machines(machine_count));
     warden.args(&["--log-format", "json"])
 }
 
@@ -41,7 +48,9 @@ pub fn serving(n: usize, owner: usize) -> Csr {
 
 /// Signed ahead of time, so that making keys is not what is measured.
 pub fn prepared(requests: impl Iterator<Item = Csr>) -> Vec<Csr> {
-    requests.map(|csr| csr.clone().with_pem(&csr.pem())).collect()
+    requests
+        .map(|csr| csr.clone().with_pem(&csr.pem()))
+        .collect()
 }
 
 pub fn in_parallel<T: Sync>(items: &[T], threads: usize, work: impl Fn(&T) + Sync) {
@@ -49,7 +58,8 @@ pub fn in_parallel<T: Sync>(items: &[T], threads: usize, work: impl Fn(&T) + Syn
     std::thread::scope(|scope| {
         for _ in 0..threads {
             scope.spawn(|| {
-                std::iter::from_fn(|| items.get(next.fetch_add(1, Ordering::Relaxed))).for_each(&work)
+                std::iter::from_fn(|| items.get(next.fetch_add(1, Ordering::Relaxed)))
+                    .for_each(&work)
             });
         }
     });
@@ -60,12 +70,23 @@ pub fn submit_all(cluster: &Cluster, requests: &[Csr]) {
 }
 
 pub fn wait_decided(warden: &Warden, count: usize) {
-    warden.wait_metric("csr_warden_decision_latency_seconds_count", &[], count as f64);
+    warden.wait_metric(
+        "csr_warden_decision_latency_seconds_count",
+        &[],
+        count as f64,
+    );
 }
 
 /// Deletes every CSR, after checking that this many were approved.
 pub fn clear(cluster: &Cluster, approved: usize) {
     let deleted: Value = cluster.delete(CSRS);
-    let verdicts = deleted["items"].as_array().unwrap().iter().filter_map(lab::Verdict::of);
-    assert_eq!(verdicts.filter(|verdict| verdict.approved).count(), approved);
+    let verdicts = deleted["items"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter_map(lab::Verdict::of);
+    assert_eq!(
+        verdicts.filter(|verdict| verdict.approved).count(),
+        approved
+    );
 }

@@ -19,9 +19,14 @@ fn main() {
         .file(MACHINES_FILE, MACHINES)
         .start();
 
-    println!("\n1. Machine dog-cp-1 joins as dog-cp-1.netbird.cloud, then asks for a serving certificate.");
+    println!(
+        "\n1. Machine dog-cp-1 joins as dog-cp-1.netbird.cloud, then asks for a serving certificate."
+    );
     let node = "dog-cp-1.netbird.cloud";
-    let serving = Csr::serving(node).dns(node).ip("203.0.113.10").ip("100.64.0.10");
+    let serving = Csr::serving(node)
+        .dns(node)
+        .ip("203.0.113.10")
+        .ip("100.64.0.10");
     for (kind, csr) in [("client", Csr::bootstrap(node)), ("serving", serving)] {
         let verdict = cluster.expect_approved(&cluster.submit(&csr));
         show(kind, "approved", &verdict.reason, &verdict.message);
@@ -32,30 +37,48 @@ fn main() {
     let event = cluster.expect_waiting(&late, "UnknownMachine");
     show("client", "waiting", &event.reason, &event.message);
     println!("   The machine is added to the file.");
-    warden.write(MACHINES_FILE, &format!("{MACHINES}  - name: dog-worker-2\n"));
+    warden.write(
+        MACHINES_FILE,
+        &format!("{MACHINES}  - name: dog-worker-2\n"),
+    );
     let verdict = cluster.expect_approved(&late);
     show("client", "approved", &verdict.reason, &verdict.message);
 
     println!("\n3. dog-worker-1 asks for dog-cp-1's address. (The demo cuts grace from 5m to 1s.)");
     warden.write("policy.yaml", &POLICY.replace("grace: 5m", "grace: 1s"));
-    let impostor = cluster.submit(&Csr::serving("dog-worker-1").dns("dog-worker-1").ip("203.0.113.10"));
+    let impostor = cluster.submit(
+        &Csr::serving("dog-worker-1")
+            .dns("dog-worker-1")
+            .ip("203.0.113.10"),
+    );
     let verdict = cluster.expect_denied(&impostor, "AddressNotAllowed");
     show("serving", "denied", &verdict.reason, &verdict.message);
 
-    println!("\n4. dog-worker-3 must prove itself with its SSH host key. A thief has the bootstrap token.");
+    println!(
+        "\n4. dog-worker-3 must prove itself with its SSH host key. A thief has the bootstrap token."
+    );
     let (key, rule) = (
         HostKey::new("ed25519"),
         "rules:\n  - {name: proven, match: {name: dog-worker-3}, client: {attestation: [ssh]}}\n",
     );
-    let machines =
-        format!("{MACHINES}  - {{name: dog-worker-3, sshHostKeys: [\"{}\"]}}\n", key.fingerprint());
-    warden.volume().update(&[("policy.yaml", &POLICY.replace("rules:\n", rule)), (MACHINES_FILE, &machines)]);
-    let verdict =
-        cluster.expect_denied(&cluster.submit(&Csr::bootstrap("dog-worker-3")), "AttestationRequired");
+    let machines = format!(
+        "{MACHINES}  - {{name: dog-worker-3, sshHostKeys: [\"{}\"]}}\n",
+        key.fingerprint()
+    );
+    warden.volume().update(&[
+        ("policy.yaml", &POLICY.replace("rules:\n", rule)),
+        (MACHINES_FILE, &machines),
+    ]);
+    let verdict = cluster.expect_denied(
+        &cluster.submit(&Csr::bootstrap("dog-worker-3")),
+        "AttestationRequired",
+    );
     show("client", "denied", &verdict.reason, &verdict.message);
     println!("   The machine itself sends a proof, with the same token.");
     let pem = Csr::bootstrap("dog-worker-3").pem();
-    let proven = Csr::bootstrap("dog-worker-3").with_pem(&pem).proof(key.prove(&pem, 0, &[]));
+    let proven = Csr::bootstrap("dog-worker-3")
+        .with_pem(&pem)
+        .proof(key.prove(&pem, 0, &[]));
     let verdict = cluster.expect_approved(&cluster.submit(&proven));
     show("client", "approved", &verdict.reason, &verdict.message);
 

@@ -3,7 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use lab::{Cluster, Csr, Kubelet, Runtime, Scratch, Sealed, Value, json, run, sealed, until, wait_for};
+use lab::{
+    Cluster, Csr, Kubelet, Runtime, Scratch, Sealed, Value, json, run, sealed, until, wait_for,
+};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 const NODE_IP: &str = "192.0.2.10";
@@ -20,7 +22,13 @@ struct Site {
 
 fn assemble(binary: &Path, name: &str, scratch: &Scratch) -> PathBuf {
     let archive = scratch.join("image.tar");
-    run(Command::new(format!("{ROOT}/manifests/image/archive.sh")).arg(binary).arg(name).arg(&archive), "");
+    run(
+        Command::new(format!("{ROOT}/manifests/image/archive.sh"))
+            .arg(binary)
+            .arg(name)
+            .arg(&archive),
+        "",
+    );
     archive
 }
 
@@ -28,9 +36,18 @@ fn assemble(binary: &Path, name: &str, scratch: &Scratch) -> PathBuf {
 fn import_images(runtime: &Runtime) {
     let scratch = Scratch::new();
     let source = scratch.write("pause.rs", "fn main() { loop { std::thread::park() } }");
-    run(Command::new("rustc").arg(source).arg("--out-dir").arg(scratch.path()), "");
+    run(
+        Command::new("rustc")
+            .arg(source)
+            .arg("--out-dir")
+            .arg(scratch.path()),
+        "",
+    );
     let product = concat!("localhost/csr-warden:", env!("CARGO_PKG_VERSION"));
-    for (binary, name) in [(crate::BINARY.into(), product), (scratch.join("pause"), Runtime::SANDBOX_IMAGE)] {
+    for (binary, name) in [
+        (crate::BINARY.into(), product),
+        (scratch.join("pause"), Runtime::SANDBOX_IMAGE),
+    ] {
         runtime.import_image(&assemble(&binary, name, &scratch));
     }
 }
@@ -40,7 +57,13 @@ impl Site {
         let runtime = Runtime::start(sealed);
         import_images(&runtime);
         let cluster = Cluster::builder()
-            .controllers(&["deployment", "replicaset", "job", "garbagecollector", "endpointslice"])
+            .controllers(&[
+                "deployment",
+                "replicaset",
+                "job",
+                "garbagecollector",
+                "endpointslice",
+            ])
             .controllers(&["root-ca-cert-publisher"])
             .signer()
             .scheduler()
@@ -61,8 +84,15 @@ impl Site {
             .args(&[taints])
             .start();
         wait_for("the Node", || cluster.find("/api/v1/nodes/cp"));
-        cluster.patch("/api/v1/nodes/cp", &json!({"metadata": {"labels": {CONTROL_PLANE: ""}}}));
-        Self { _kubelet: kubelet, _runtime: runtime, cluster }
+        cluster.patch(
+            "/api/v1/nodes/cp",
+            &json!({"metadata": {"labels": {CONTROL_PLANE: ""}}}),
+        );
+        Self {
+            _kubelet: kubelet,
+            _runtime: runtime,
+            cluster,
+        }
     }
 
     #[track_caller]
@@ -77,9 +107,19 @@ impl Site {
         values["apiServer"] = json!({"host": "127.0.0.1", "port": self.cluster.port()});
         let chart = format!("{ROOT}/manifests/chart");
         let mut helm = self.cluster.tool("helm");
-        helm.args(["upgrade", "--install", "--create-namespace", "csr-warden", &chart]);
+        helm.args([
+            "upgrade",
+            "--install",
+            "--create-namespace",
+            "csr-warden",
+            &chart,
+        ]);
         helm.args(["--namespace=csr-warden", "--timeout=3m", "--values"]);
-        helm.arg(self.cluster.scratch().write("values.json", values.to_string()));
+        helm.arg(
+            self.cluster
+                .scratch()
+                .write("values.json", values.to_string()),
+        );
         helm
     }
 
@@ -87,18 +127,33 @@ impl Site {
     #[track_caller]
     fn ready_pod(&self, argument: &str) -> Value {
         wait_for(&format!("a ready pod with {argument}"), || {
-            self.cluster.list("/api/v1/namespaces/csr-warden/pods").into_iter().find(|pod| {
-                let (container, status) =
-                    (&pod["spec"]["containers"][0], &pod["status"]["containerStatuses"][0]);
-                assert_eq!(status["restartCount"].as_u64().unwrap_or(0), 0, "the container ended");
-                status["ready"] == true && container["args"].as_array().unwrap().contains(&json!(argument))
-            })
+            self.cluster
+                .list("/api/v1/namespaces/csr-warden/pods")
+                .into_iter()
+                .find(|pod| {
+                    let (container, status) = (
+                        &pod["spec"]["containers"][0],
+                        &pod["status"]["containerStatuses"][0],
+                    );
+                    assert_eq!(
+                        status["restartCount"].as_u64().unwrap_or(0),
+                        0,
+                        "the container ended"
+                    );
+                    status["ready"] == true
+                        && container["args"]
+                            .as_array()
+                            .unwrap()
+                            .contains(&json!(argument))
+                })
         })
     }
 
     fn taints(node: &Value) -> Vec<String> {
         let taints = node["spec"]["taints"].as_array().into_iter().flatten();
-        taints.map(|taint| taint["key"].as_str().unwrap().into()).collect()
+        taints
+            .map(|taint| taint["key"].as_str().unwrap().into())
+            .collect()
     }
 
     fn has_taint(&self, node: &str, key: &str) -> bool {
@@ -108,9 +163,13 @@ impl Site {
     /// Waits until the API server reaches the webhook, then registers a Node and returns its first taints.
     #[track_caller]
     fn register(&self, name: &str) -> Vec<String> {
-        let (kubelet, node) = (self.cluster.as_node(name), json!({"metadata": {"name": name}}));
+        let (kubelet, node) = (
+            self.cluster.as_node(name),
+            json!({"metadata": {"name": name}}),
+        );
         until("the webhook to answer", || {
-            Self::taints(&kubelet.post("/api/v1/nodes?dryRun=All", &node)).contains(&JOIN_TAINT.into())
+            Self::taints(&kubelet.post("/api/v1/nodes?dryRun=All", &node))
+                .contains(&JOIN_TAINT.into())
         });
         Self::taints(&kubelet.post("/api/v1/nodes", &node))
     }
@@ -119,9 +178,14 @@ impl Site {
 impl Drop for Site {
     fn drop(&mut self) {
         if std::thread::panicking() {
-            let _ =
-                self.cluster.tool("kubectl").args(["--namespace=csr-warden", "describe", "pods"]).status();
-            let _ = Command::new("sh").args(["-c", "tail -n 40 /var/log/pods/*/*/*.log"]).status();
+            let _ = self
+                .cluster
+                .tool("kubectl")
+                .args(["--namespace=csr-warden", "describe", "pods"])
+                .status();
+            let _ = Command::new("sh")
+                .args(["-c", "tail -n 40 /var/log/pods/*/*/*.log"])
+                .status();
         }
     }
 }
@@ -129,19 +193,42 @@ impl Drop for Site {
 #[test]
 fn the_image_is_one_whole_layer_with_no_other_program() {
     let scratch = Scratch::new();
-    let tar = |args: &[&str]| run(Command::new("tar").current_dir(scratch.path()).args(args), "");
-    tar(&["-xf", assemble(crate::BINARY.as_ref(), "image:1", &scratch).to_str().unwrap()]);
-    let blob = |entry: &Value| format!("blobs/{}", entry["digest"].as_str().unwrap().replace(':', "/"));
+    let tar = |args: &[&str]| {
+        run(
+            Command::new("tar").current_dir(scratch.path()).args(args),
+            "",
+        )
+    };
+    tar(&[
+        "-xf",
+        assemble(crate::BINARY.as_ref(), "image:1", &scratch)
+            .to_str()
+            .unwrap(),
+    ]);
+    let blob = |entry: &Value| {
+        format!(
+            "blobs/{}",
+            entry["digest"].as_str().unwrap().replace(':', "/")
+        )
+    };
     let read = |path: &str| lab::yaml(&std::fs::read_to_string(scratch.join(path)).unwrap());
     let manifest = read(&blob(&read("index.json")["manifests"][0]));
     assert_eq!(manifest["layers"].as_array().unwrap().len(), 1);
-    assert_eq!(read(&blob(&manifest["config"]))["config"]["User"], "65532:65532");
+    assert_eq!(
+        read(&blob(&manifest["config"]))["config"]["User"],
+        "65532:65532"
+    );
 
     let listing = tar(&["-tzf", &blob(&manifest["layers"][0])]);
-    let files: Vec<_> =
-        listing.lines().filter(|path| !path.ends_with('/') && !path.contains(".so.")).collect();
-    let wanted =
-        ["./etc/ssl/certs/ca-certificates.crt", "./usr/bin/csr-warden", "./usr/share/doc/csr-warden/LICENSE"];
+    let files: Vec<_> = listing
+        .lines()
+        .filter(|path| !path.ends_with('/') && !path.contains(".so."))
+        .collect();
+    let wanted = [
+        "./etc/ssl/certs/ca-certificates.crt",
+        "./usr/bin/csr-warden",
+        "./usr/share/doc/csr-warden/LICENSE",
+    ];
     assert_eq!(files, wanted);
 }
 
@@ -153,7 +240,10 @@ fn the_pod_approves_its_own_node_reloads_its_policy_and_rolls_on_one_node() {
         site.install(json!({"files": {"machines.yaml": MACHINES}}));
         let pod = site.ready_pod("--log-level=info");
         let own = wait_for("the kubelet's serving request", || {
-            cluster.list(lab::CSRS).into_iter().find(|csr| csr["spec"]["signerName"] == lab::SERVING)
+            cluster
+                .list(lab::CSRS)
+                .into_iter()
+                .find(|csr| csr["spec"]["signerName"] == lab::SERVING)
         });
         cluster.expect_approved(own["metadata"]["name"].as_str().unwrap());
 
@@ -169,7 +259,10 @@ fn the_pod_approves_its_own_node_reloads_its_policy_and_rolls_on_one_node() {
         cluster.expect_waiting(&forged, "ReservedIdentity");
         site.install(values.clone());
         cluster.expect_denied(&forged, "ReservedIdentity");
-        assert_eq!(site.ready_pod("--log-level=info")["metadata"]["uid"], pod["metadata"]["uid"]);
+        assert_eq!(
+            site.ready_pod("--log-level=info")["metadata"]["uid"],
+            pod["metadata"]["uid"]
+        );
 
         // The second replica is pending for want of the node's ports, and must not hold up the rollout.
         values["log"] = json!({"level": "debug"});
@@ -194,7 +287,14 @@ fn a_typo_fails_the_install_and_the_upgrade_and_the_runbook_needs_no_local_binar
             let output = site.installing(values("singers")).output().unwrap();
             assert!(!output.status.success(), "{output:?}");
             assert_eq!(installed(), before);
-            let pods = ["-n", "csr-warden", "describe", "pods", "-l", "app.kubernetes.io/component=validate"];
+            let pods = [
+                "-n",
+                "csr-warden",
+                "describe",
+                "pods",
+                "-l",
+                "app.kubernetes.io/component=validate",
+            ];
             assert!(cluster.kubectl(&pods).contains("singers"));
         };
         assert_typo_changes_nothing();
@@ -206,12 +306,19 @@ fn a_typo_fails_the_install_and_the_upgrade_and_the_runbook_needs_no_local_binar
         let commands = crate::runbook("kubectl -n csr-warden exec");
         let printed = |word: &str| {
             let line = commands.lines().find(|line| line.contains(word)).unwrap();
-            let output = cluster.tool("kubectl").args(line.split_whitespace().skip(1)).output().unwrap();
+            let output = cluster
+                .tool("kubectl")
+                .args(line.split_whitespace().skip(1))
+                .output()
+                .unwrap();
             String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
         };
         until("exec to work", || printed(" check ").contains(&waiting));
         let audit = printed(" audit ");
-        assert!(audit.contains("enforced: no other approver can decide serving or client"), "{audit}");
+        assert!(
+            audit.contains("enforced: no other approver can decide serving or client"),
+            "{audit}"
+        );
         cluster.kubectl(&[
             "delete",
             "validatingadmissionpolicy,validatingadmissionpolicybinding",
@@ -233,11 +340,16 @@ rules:
   - {name: rest}
 ";
         let files = json!({"machines.yaml": format!("{MACHINES}  - {{name: edge}}\n")});
-        let mut values = json!({"policy": policy, "files": files, "join": {"enabled": true}, "replicas": 1});
+        let mut values =
+            json!({"policy": policy, "files": files, "join": {"enabled": true}, "replicas": 1});
         site.install(values.clone());
-        until("the pod's own node to be released", || !site.has_taint("cp", JOIN_TAINT));
+        until("the pod's own node to be released", || {
+            !site.has_taint("cp", JOIN_TAINT)
+        });
         assert!(site.register("edge").contains(&"dedicated".into()));
-        until("a known machine to be released", || !site.has_taint("edge", JOIN_TAINT));
+        until("a known machine to be released", || {
+            !site.has_taint("edge", JOIN_TAINT)
+        });
 
         values["join"]["webhookHost"] = json!("127.0.0.1");
         site.install(values);
@@ -259,7 +371,9 @@ rules:
         let kinds = "clusterroles,clusterrolebindings,roles,rolebindings,mutatingwebhookconfigurations,jobs";
         until("nothing of the chart to be left", || {
             let selector = "--selector=app.kubernetes.io/name=csr-warden";
-            site.cluster.kubectl(&["get", kinds, "--all-namespaces", selector, "--output=name"]).is_empty()
+            site.cluster
+                .kubectl(&["get", kinds, "--all-namespaces", selector, "--output=name"])
+                .is_empty()
         });
     });
 }

@@ -25,15 +25,25 @@ fn warden(cluster: &Cluster, policy: &str, proxy: &Proxy) -> WardenBuilder {
 }
 
 fn has_taint(node: &Value, key: &str) -> bool {
-    node["spec"]["taints"].as_array().into_iter().flatten().any(|taint| taint["key"] == key)
+    node["spec"]["taints"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .any(|taint| taint["key"] == key)
 }
 
 /// Starts the controller with its webhook, registered as the chart does it.
 fn with_webhook(cluster: &Cluster, warden: WardenBuilder, port: &Port) -> Warden {
     let identity = cluster.ca().server(&["127.0.0.1"]);
     let warden = (warden.args(&["--webhook-listen", &port.address()]))
-        .env("CSR_WARDEN_WEBHOOK_CERT", cluster.scratch().write("tls.crt", identity.cert))
-        .env("CSR_WARDEN_WEBHOOK_KEY", cluster.scratch().write("tls.key", identity.key))
+        .env(
+            "CSR_WARDEN_WEBHOOK_CERT",
+            cluster.scratch().write("tls.crt", identity.cert),
+        )
+        .env(
+            "CSR_WARDEN_WEBHOOK_KEY",
+            cluster.scratch().write("tls.key", identity.key),
+        )
         .start();
     let hook = json!({
         "name": "nodes.csr-warden.io",
@@ -44,7 +54,10 @@ fn with_webhook(cluster: &Cluster, warden: WardenBuilder, port: &Port) -> Warden
         "clientConfig": {"url": format!("https://{}/nodes", port.address()), "caBundle": BASE64_STANDARD.encode(cluster.ca().cert())},
     });
     let hooks = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations";
-    cluster.post(hooks, &json!({"metadata": {"name": "csr-warden"}, "webhooks": [hook]}));
+    cluster.post(
+        hooks,
+        &json!({"metadata": {"name": "csr-warden"}, "webhooks": [hook]}),
+    );
     let probe = json!({"metadata": {"name": "probe"}});
     lab::until("the webhook to be called", || {
         has_taint(&cluster.post("/api/v1/nodes?dryRun=All", &probe), JOIN)
@@ -55,9 +68,10 @@ fn with_webhook(cluster: &Cluster, warden: WardenBuilder, port: &Port) -> Warden
 /// With no CNI the Node never becomes Ready, so every pod here tolerates that.
 fn create_pod(cluster: &Cluster, name: &str, tolerated: &[&str]) {
     let keys = tolerated.iter().chain(&["node.kubernetes.io/not-ready"]);
-    let tolerations: Vec<_> = keys.map(|key| json!({"key": key, "operator": "Exists"})).collect();
-    let spec =
-        json!({"tolerations": tolerations, "containers": [{"name": "app", "image": Runtime::SANDBOX_IMAGE}]});
+    let tolerations: Vec<_> = keys
+        .map(|key| json!({"key": key, "operator": "Exists"}))
+        .collect();
+    let spec = json!({"tolerations": tolerations, "containers": [{"name": "app", "image": Runtime::SANDBOX_IMAGE}]});
     cluster.post(PODS, &json!({"metadata": {"name": name}, "spec": spec}));
 }
 
@@ -70,26 +84,45 @@ fn takes_ordinary_pod(cluster: &Cluster, name: &str) -> bool {
     create_pod(cluster, name, &[]);
     lab::wait_for("the scheduler's verdict", || {
         let pod = cluster.get(&format!("{PODS}/{name}"));
-        let refused = pod["status"]["conditions"].to_string().contains("untolerated taint");
+        let refused = pod["status"]["conditions"]
+            .to_string()
+            .contains("untolerated taint");
         Some(pod["spec"]["nodeName"] == "edge").filter(|bound| *bound || refused)
     })
 }
 
 /// The controller's writes to Nodes fail at first, so the gap that the webhook closes is as wide as need be.
 fn an_ordinary_pod_reaches_a_joining_node(sealed: &lab::Sealed, webhook: bool) -> bool {
-    let cluster =
-        Cluster::builder().signer().scheduler().flag("--disable-admission-plugins=ServiceAccount").start();
+    let cluster = Cluster::builder()
+        .signer()
+        .scheduler()
+        .flag("--disable-admission-plugins=ServiceAccount")
+        .start();
     let (proxy, port) = (Proxy::start(&cluster), Port::claim());
-    proxy.intercept(|call| if call.path.starts_with(NODE) { Action::Fail(500) } else { Action::Forward });
+    proxy.intercept(|call| {
+        if call.path.starts_with(NODE) {
+            Action::Fail(500)
+        } else {
+            Action::Forward
+        }
+    });
     let warden = warden(&cluster, POLICY, &proxy);
-    let _warden = if webhook { with_webhook(&cluster, warden, &port) } else { warden.start() };
+    let _warden = if webhook {
+        with_webhook(&cluster, warden, &port)
+    } else {
+        warden.start()
+    };
     create_pod(&cluster, "waiting", &[]);
     create_pod(&cluster, "tolerates-all", &["dedicated", JOIN]);
 
     let runtime = Runtime::start(sealed);
-    let _kubelet =
-        runtime.kubelet(&cluster, "edge", ADDRESS).bootstrap(&cluster.bootstrap_kubeconfig("abcdef")).start();
-    lab::until("the scheduler to see the Node", || is_bound(&cluster, "tolerates-all"));
+    let _kubelet = runtime
+        .kubelet(&cluster, "edge", ADDRESS)
+        .bootstrap(&cluster.bootstrap_kubeconfig("abcdef"))
+        .start();
+    lab::until("the scheduler to see the Node", || {
+        is_bound(&cluster, "tolerates-all")
+    });
     let during = takes_ordinary_pod(&cluster, "during");
 
     create_pod(&cluster, "ingress", &["dedicated"]);
@@ -97,7 +130,9 @@ fn an_ordinary_pod_reaches_a_joining_node(sealed: &lab::Sealed, webhook: bool) -
     lab::until("the role label", || {
         cluster.get(NODE)["metadata"]["labels"]["node-role.kubernetes.io/ingress"] == ""
     });
-    lab::until("the ingress pod to be bound", || is_bound(&cluster, "ingress"));
+    lab::until("the ingress pod to be bound", || {
+        is_bound(&cluster, "ingress")
+    });
     during || takes_ordinary_pod(&cluster, "after") || is_bound(&cluster, "waiting")
 }
 
@@ -117,7 +152,8 @@ fn the_join_taint_is_lifted_when_a_real_kubelet_has_its_serving_certificate() {
         let cluster = Cluster::builder().signer().start();
         let (proxy, port) = (Proxy::start(&cluster), Port::claim());
         let policy = format!("{POLICY}join: {{waitForServingCertificate: true}}");
-        let warden = warden(&cluster, &policy, &proxy).file("machines.yaml", "machines: [{name: edge}]");
+        let warden =
+            warden(&cluster, &policy, &proxy).file("machines.yaml", "machines: [{name: edge}]");
         let warden = with_webhook(&cluster, warden, &port);
         let runtime = Runtime::start(sealed);
         let kubelet = runtime
@@ -126,13 +162,22 @@ fn the_join_taint_is_lifted_when_a_real_kubelet_has_its_serving_certificate() {
             .start();
 
         // The machine lacks its address, so the request waits.
-        warden.wait_metric_above("csr_warden_pending_requests", &[("reason", "AddressNotAllowed")], 0.0);
+        warden.wait_metric_above(
+            "csr_warden_pending_requests",
+            &[("reason", "AddressNotAllowed")],
+            0.0,
+        );
         cluster.wait_event("edge", "AwaitingCertificate");
         let certificate = kubelet.root().join("pki/kubelet-server-current.pem");
         assert!(has_taint(&cluster.get(NODE), JOIN) && !certificate.exists());
 
-        warden.write("machines.yaml", &format!("machines: [{{name: edge, addresses: [{ADDRESS}]}}]"));
-        lab::until("the join taint to go", || !has_taint(&cluster.get(NODE), JOIN));
+        warden.write(
+            "machines.yaml",
+            &format!("machines: [{{name: edge, addresses: [{ADDRESS}]}}]"),
+        );
+        lab::until("the join taint to go", || {
+            !has_taint(&cluster.get(NODE), JOIN)
+        });
         let is_issued = |csr: &Value| {
             csr["spec"]["signerName"] == lab::SERVING && csr["status"]["certificate"].is_string()
         };
@@ -153,13 +198,24 @@ fn a_node_made_again_whose_kubelet_still_has_its_certificate_is_not_held_for_eve
         let runtime = Runtime::start(sealed);
         // Any network configuration makes the Node Ready.
         std::fs::create_dir_all("/run/cni").unwrap();
-        let network = json!({"cniVersion": "0.3.1", "name": "lab", "plugins": [{"type": "loopback"}]});
+        let network =
+            json!({"cniVersion": "0.3.1", "name": "lab", "plugins": [{"type": "loopback"}]});
         std::fs::write("/run/cni/lab.conflist", network.to_string()).unwrap();
         let token = cluster.bootstrap_kubeconfig("abcdef");
-        let start = || runtime.kubelet(&cluster, "edge", ADDRESS).bootstrap(&token).start();
+        let start = || {
+            runtime
+                .kubelet(&cluster, "edge", ADDRESS)
+                .bootstrap(&token)
+                .start()
+        };
 
         let kubelet = start();
-        lab::until("the certificate", || kubelet.root().join("pki/kubelet-server-current.pem").exists());
+        lab::until("the certificate", || {
+            kubelet
+                .root()
+                .join("pki/kubelet-server-current.pem")
+                .exists()
+        });
         drop(kubelet);
         let requests = cluster.list(lab::CSRS).len();
         cluster.delete(NODE);

@@ -19,15 +19,30 @@ impl Site {
     pub fn start(sealed: &Sealed, version: &str) -> Self {
         let runtime = Runtime::start(sealed);
         runtime.cover_etc();
-        run(Command::new("ip").args(["address", "add", ADDRESS, "dev", "lo"]), "");
-        let cluster =
-            Cluster::builder().version(version).signer().approver().controllers(&["bootstrapsigner"]).start();
+        run(
+            Command::new("ip").args(["address", "add", ADDRESS, "dev", "lo"]),
+            "",
+        );
+        let cluster = Cluster::builder()
+            .version(version)
+            .signer()
+            .approver()
+            .controllers(&["bootstrapsigner"])
+            .start();
         // With these alone on its PATH, kubeadm finds no init system, and leaves it to us to start the kubelet.
         fs::create_dir("/run/bin").unwrap();
-        for (version, name) in [(version, "kubeadm"), (version, "kubelet"), (lab::KUBERNETES, "kubectl")] {
-            std::os::unix::fs::symlink(kube_tool(version, name), Path::new("/run/bin").join(name)).unwrap();
+        for (version, name) in [
+            (version, "kubeadm"),
+            (version, "kubelet"),
+            (lab::KUBERNETES, "kubectl"),
+        ] {
+            std::os::unix::fs::symlink(kube_tool(version, name), Path::new("/run/bin").join(name))
+                .unwrap();
         }
-        let site = Self { _runtime: runtime, cluster };
+        let site = Self {
+            _runtime: runtime,
+            cluster,
+        };
 
         let mut kubelet = Runtime::kubelet_config();
         kubelet["cgroupDriver"] = json!("cgroupfs");
@@ -42,23 +57,33 @@ impl Site {
             }),
             kubelet,
         ];
-        let config = site
-            .cluster
-            .scratch()
-            .write("kubeadm.yaml", config.map(|part| format!("---\n{part}\n")).concat());
+        let config = site.cluster.scratch().write(
+            "kubeadm.yaml",
+            config.map(|part| format!("---\n{part}\n")).concat(),
+        );
         let node = json!({"metadata": {"name": "cp", "labels": {"kubernetes.io/hostname": "cp"}}});
         site.cluster.post("/api/v1/nodes", &node);
         for phase in [["upload-config", "all"].as_slice(), &["bootstrap-token"]] {
             let mut kubeadm = site.command("kubeadm");
-            kubeadm.args(["init", "phase"]).args(phase).arg("--config").arg(&config);
-            run(kubeadm.arg("--kubeconfig").arg(site.cluster.kubeconfig()), "");
+            kubeadm
+                .args(["init", "phase"])
+                .args(phase)
+                .arg("--config")
+                .arg(&config);
+            run(
+                kubeadm.arg("--kubeconfig").arg(site.cluster.kubeconfig()),
+                "",
+            );
         }
         site
     }
 
     pub fn command(&self, program: &str) -> Command {
         let mut command = lab::isolated(program);
-        command.env("PATH", "/run/bin").env("KUBECONFIG", self.cluster.kubeconfig()).env("HOME", "/run");
+        command
+            .env("PATH", "/run/bin")
+            .env("KUBECONFIG", self.cluster.kubeconfig())
+            .env("HOME", "/run");
         command
     }
 
@@ -72,17 +97,30 @@ impl Site {
         for folder in ["/etc/kubernetes", "/var/lib/kubelet"] {
             _ = fs::remove_dir_all(folder);
         }
-        let line = run(self.command("kubeadm").args(["token", "create", "--print-join-command"]), "");
+        let line = run(
+            self.command("kubeadm")
+                .args(["token", "create", "--print-join-command"]),
+            "",
+        );
         let mut join = self.command("kubeadm");
-        join.env_remove("KUBECONFIG").args(line.split_whitespace().skip(1));
-        let kubeadm = Process::spawn("kubeadm", join.args(["--node-name", name, "--skip-phases=preflight"]));
+        join.env_remove("KUBECONFIG")
+            .args(line.split_whitespace().skip(1));
+        let kubeadm = Process::spawn(
+            "kubeadm",
+            join.args(["--node-name", name, "--skip-phases=preflight"]),
+        );
         kubeadm.wait_log("Starting the kubelet");
         kubeadm
     }
 
     /// `$KUBELET_KUBEADM_ARGS`.
     pub fn flags(&self) -> String {
-        fs::read_to_string("/var/lib/kubelet/kubeadm-flags.env").unwrap().split('"').nth(1).unwrap().into()
+        fs::read_to_string("/var/lib/kubelet/kubeadm-flags.env")
+            .unwrap()
+            .split('"')
+            .nth(1)
+            .unwrap()
+            .into()
     }
 
     /// As kubeadm's systemd unit starts it.
@@ -100,20 +138,39 @@ impl Site {
     }
 
     pub fn helm(&self, args: &[&str], input: &str) {
-        run(self.cluster.tool("helm").args(args).args(["--namespace=csr-warden", "--no-hooks"]), input);
+        run(
+            self.cluster
+                .tool("helm")
+                .args(args)
+                .args(["--namespace=csr-warden", "--no-hooks"]),
+            input,
+        );
     }
 
     /// Installs the chart, and runs the controller under its account.
     pub fn enforce(&self, policy: &str, machines: &str) -> Warden {
-        let values =
-            json!({"policy": policy, "files": {"machines.yaml": machines}, "enforce": {"enabled": true}});
+        let values = json!({"policy": policy, "files": {"machines.yaml": machines}, "enforce": {"enabled": true}});
         let chart = concat!(env!("CARGO_MANIFEST_DIR"), "/manifests/chart");
-        self.helm(&["install", "csr-warden", chart, "--create-namespace", "--values=-"], &values.to_string());
+        self.helm(
+            &[
+                "install",
+                "csr-warden",
+                chart,
+                "--create-namespace",
+                "--values=-",
+            ],
+            &values.to_string(),
+        );
         let probe = Csr::bootstrap("probe").name(&"a".repeat(254)).new_object();
         until("admission to begin", || {
-            !self.cluster.call("POST", &format!("{CSRS}?dryRun=All"), Some(&probe)).is_success()
+            !self
+                .cluster
+                .call("POST", &format!("{CSRS}?dryRun=All"), Some(&probe))
+                .is_success()
         });
-        let account = self.cluster.service_account_kubeconfig("csr-warden", "csr-warden");
+        let account = self
+            .cluster
+            .service_account_kubeconfig("csr-warden", "csr-warden");
         Warden::new(crate::BINARY, &self.cluster)
             .policy(policy)
             .file("machines.yaml", machines)

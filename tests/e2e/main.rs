@@ -14,6 +14,14 @@ const BINARY: &str = env!("CARGO_BIN_EXE_csr-warden");
 
 /// The runbook's block of commands that holds this text.
 fn runbook(holding: &str) -> &'static str {
-    let mut blocks = include_str!("../../docs/runbook.md").split("```").skip(1).step_by(2);
-    blocks.find(|block| block.contains(holding)).expect(holding).split_once('\n').unwrap().1
+    let mut blocks = include_str!("../../docs/runbook.md")
+        .split("```")
+        .skip(1)
+        .step_by(2);
+    blocks
+        .find(|block| block.contains(holding))
+        .expect(holding)
+        .split_once('\n')
+        .unwrap()
+        .1
 }

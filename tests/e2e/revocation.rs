@@ -3,12 +3,14 @@
 use std::fs;
 
 use lab::{
-    Api, CSRS, Cluster, Identity, Kubelet, Runtime, Sealed, Value, Warden, json, run, until, wait_for,
+    Api, CSRS, Cluster, Identity, Kubelet, Runtime, Sealed, Value, Warden, json, run, until,
+    wait_for,
 };
 
 const ADDRESS: &str = "192.0.2.21";
 const NODE: &str = "/api/v1/nodes/worker-1";
-const POLICY: &str = "version: 1\nsources: {rack: {file: {path: machines.yaml}}}\nsigners: [serving, client]";
+const POLICY: &str =
+    "version: 1\nsources: {rack: {file: {path: machines.yaml}}}\nsigners: [serving, client]";
 const MACHINES: &str =
     "machines: [{name: worker-1, addresses: [192.0.2.21]}, {name: lazy, addresses: [192.0.2.22]}]";
 const CLIENT_CERTIFICATE: &str = "pki/kubelet-client-current.pem";
@@ -40,7 +42,11 @@ impl Site {
             .kubeconfig(cluster.service_account_kubeconfig("csr-warden", "csr-warden"))
             .args(&["--lease-namespace", "csr-warden"])
             .start();
-        Self { warden, runtime: Runtime::start(sealed), cluster }
+        Self {
+            warden,
+            runtime: Runtime::start(sealed),
+            cluster,
+        }
     }
 
     fn kubelet(&self, token: &str) -> Kubelet {
@@ -56,29 +62,41 @@ impl Site {
         let mut command = lab::isolated(crate::BINARY);
         command.env("KUBECONFIG", self.cluster.kubeconfig());
         let output = command
-            .env("CSR_WARDEN_POLICY", self.warden.volume().join("policy.yaml"))
+            .env(
+                "CSR_WARDEN_POLICY",
+                self.warden.volume().join("policy.yaml"),
+            )
             .args(args)
             .output()
             .unwrap();
         eprint!("{}", String::from_utf8_lossy(&output.stderr));
-        (output.status.success(), String::from_utf8(output.stdout).unwrap())
+        (
+            output.status.success(),
+            String::from_utf8(output.stdout).unwrap(),
+        )
     }
 
     /// One field of each row.
     fn certs(&self, args: &[&str], pointer: &str) -> Vec<String> {
         let rows: Vec<Value> =
             serde_json::from_str(&self.run(&[&["certs", "-o", "json"], args].concat()).1).unwrap();
-        rows.iter().map(|row| row.pointer(pointer).unwrap().as_str().unwrap().into()).collect()
+        rows.iter()
+            .map(|row| row.pointer(pointer).unwrap().as_str().unwrap().into())
+            .collect()
     }
 
     /// A client with a copy of the kubelet's key.
     fn thief(&self, kubelet: &Kubelet) -> Api {
         let pem = fs::read_to_string(kubelet.root().join(CLIENT_CERTIFICATE)).unwrap();
-        self.cluster.as_holder(&Identity { cert: pem, key: String::new() })
+        self.cluster.as_holder(&Identity {
+            cert: pem,
+            key: String::new(),
+        })
     }
 
     fn wait_status_reports(&self) {
-        let status = || wait_for("the Node", || self.cluster.find(NODE))["status"]["conditions"].take();
+        let status =
+            || wait_for("the Node", || self.cluster.find(NODE))["status"]["conditions"].take();
         let before = status();
         until("a status report", || status() != before);
     }
@@ -86,16 +104,25 @@ impl Site {
     /// Gives a way to ask for a token of a pod on the Node.
     fn add_pod(&self) -> impl Fn(&Api) -> u16 + use<> {
         let account = json!({"metadata": {"name": "default"}});
-        self.cluster.call("POST", "/api/v1/namespaces/default/serviceaccounts", Some(&account));
+        self.cluster.call(
+            "POST",
+            "/api/v1/namespaces/default/serviceaccounts",
+            Some(&account),
+        );
         let spec = json!({"nodeName": "worker-1", "containers": [{"name": "app", "image": "app", "imagePullPolicy": "Never"}]});
-        let pod = self
-            .cluster
-            .post("/api/v1/namespaces/default/pods", &json!({"metadata": {"name": "app"}, "spec": spec}));
+        let pod = self.cluster.post(
+            "/api/v1/namespaces/default/pods",
+            &json!({"metadata": {"name": "app"}, "spec": spec}),
+        );
         let bound = json!({"apiVersion": "v1", "kind": "Pod", "name": "app", "uid": pod["metadata"]["uid"]});
         let request = json!({"spec": {"boundObjectRef": bound}});
         move |who| {
-            who.call("POST", "/api/v1/namespaces/default/serviceaccounts/default/token", Some(&request))
-                .status
+            who.call(
+                "POST",
+                "/api/v1/namespaces/default/serviceaccounts/default/token",
+                Some(&request),
+            )
+            .status
         }
     }
 }
@@ -103,7 +130,9 @@ impl Site {
 /// Gives the status of a token request with the stolen key once the machine has joined again.
 fn whole_life(site: &Site) -> u16 {
     let kubelet = site.kubelet("abcdef");
-    until("both certificates", || site.certs(&[], "/signer") == ["client", "serving"]);
+    until("both certificates", || {
+        site.certs(&[], "/signer") == ["client", "serving"]
+    });
     let (first, root) = (site.thief(&kubelet), kubelet.root().to_owned());
 
     // It rotates at once when its certificate is near its end.
@@ -146,13 +175,28 @@ fn whole_life(site: &Site) -> u16 {
         site.certs(&[], "/state") == ["revoked", "superseded", "revoked", "valid", "valid"]
     });
     let token = site.add_pod();
-    until("the new pod to be known", || token(&site.thief(&kubelet)) == 201);
+    until("the new pod to be known", || {
+        token(&site.thief(&kubelet)) == 201
+    });
 
-    let lazy =
-        site.runtime.kubelet(&site.cluster, "lazy", "192.0.2.22").config("serverTLSBootstrap", json!(false));
-    let _lazy = lazy.credentials(&site.cluster.user_kubeconfig("system:node:lazy", "system:nodes")).start();
-    until("the probes", || site.certs(&["--probe"], "/probe/result") == ["untrusted", "verified"]);
-    assert_eq!(site.certs(&["--probe", "worker-1"], "/approvedBy"), ["csr-warden"]);
+    let lazy = site
+        .runtime
+        .kubelet(&site.cluster, "lazy", "192.0.2.22")
+        .config("serverTLSBootstrap", json!(false));
+    let _lazy = lazy
+        .credentials(
+            &site
+                .cluster
+                .user_kubeconfig("system:node:lazy", "system:nodes"),
+        )
+        .start();
+    until("the probes", || {
+        site.certs(&["--probe"], "/probe/result") == ["untrusted", "verified"]
+    });
+    assert_eq!(
+        site.certs(&["--probe", "worker-1"], "/approvedBy"),
+        ["csr-warden"]
+    );
     assert!(site.run(&["audit"]).0 && !site.run(&["certs", "--probe"]).0);
     assert_eq!(token(&first), token(&rotated));
     assert_eq!(

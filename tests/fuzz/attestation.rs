@@ -13,11 +13,29 @@ fn strings(bytes: &[u8]) -> Vec<u8> {
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let mut halves = bytes.splitn(2, |byte| *byte == 0xfe).map(strings);
-    let (key, rest) = (halves.next().unwrap_or_default(), halves.next().unwrap_or_default());
+    let (key, rest) = (
+        halves.next().unwrap_or_default(),
+        halves.next().unwrap_or_default(),
+    );
     let about = strings(b"attestation@csr-warden.io\xff\xffsha512");
-    let signature = [b"SSHSIG\0\0\0\x01", &string(&key)[..], &about, &string(&rest)].concat();
+    let signature = [
+        b"SSHSIG\0\0\0\x01",
+        &string(&key)[..],
+        &about,
+        &string(&rest),
+    ]
+    .concat();
     let private = string(&[&[0; 8][..], &key].concat());
-    let file = [b"openssh-key-v1\0", &strings(b"none\xffnone\xff")[..], &[0, 0, 0, 1], &string(&rest), &private].concat();
+    let file = [
+        b"openssh-key-v1\0",
+        &strings(b"none\xffnone\xff")[..],
+        &[0, 0, 0, 1],
+        &string(&rest),
+        &private,
+    ]
+    .concat();
     let public_area = string(bytes).split_off(2);
-    [bytes, &signature, &file, &public_area].into_iter().for_each(csr_warden::fuzz);
+    [bytes, &signature, &file, &public_area]
+        .into_iter()
+        .for_each(csr_warden::fuzz);
 });

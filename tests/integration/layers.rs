@@ -5,24 +5,48 @@ use std::path::Path;
 use regex::Regex;
 
 /// A folder imports only from those before it.
-const PURE: &[&str] =
-    &["text", "model", "policy", "fleet", "attest", "ledger", "decision", "join", "kubelet", "audit"];
-const IMPURE: &[&str] = &["cluster", "sources", "evidence", "controller", "enroll", "cli"];
+const PURE: &[&str] = &[
+    "text", "model", "policy", "fleet", "attest", "ledger", "decision", "join", "kubelet", "audit",
+];
+const IMPURE: &[&str] = &[
+    "cluster",
+    "sources",
+    "evidence",
+    "controller",
+    "enroll",
+    "cli",
+];
 
-const IO_CRATES: &[&str] =
-    &["kube", "k8s_openapi", "tokio", "tokio_util", "reqwest", "hickory_resolver", "axum", "aws_config"];
+const IO_CRATES: &[&str] = &[
+    "kube",
+    "k8s_openapi",
+    "tokio",
+    "tokio_util",
+    "reqwest",
+    "hickory_resolver",
+    "axum",
+    "aws_config",
+];
 const IO_MODULES: &[&str] = &["fs", "os", "env", "process", "*"];
-const IO_TYPES: &[&str] =
-    &["TcpStream", "TcpListener", "UdpSocket", "ToSocketAddrs", "Instant", "SystemTime"];
+const IO_TYPES: &[&str] = &[
+    "TcpStream",
+    "TcpListener",
+    "UdpSocket",
+    "ToSocketAddrs",
+    "Instant",
+    "SystemTime",
+];
 
 /// Words and punctuation, with no comments and no literals.
 fn tokens(code: &str) -> Vec<&str> {
     static TOKEN: std::sync::LazyLock<Regex> = std::sync::LazyLock::new(|| {
-        let skipped =
-            r###"//[^\n]*|/\*.*?\*/|b?r##".*?"##|b?r#".*?"#|b?r"[^"]*"|"(\\.|[^"\\])*"|'(\\.|[^'\\])'"###;
+        let skipped = r###"//[^\n]*|/\*.*?\*/|b?r##".*?"##|b?r#".*?"#|b?r"[^"]*"|"(\\.|[^"\\])*"|'(\\.|[^'\\])'"###;
         Regex::new(&format!(r"(?s){skipped}|(?<token>\w+|::|\S)")).unwrap()
     });
-    TOKEN.captures_iter(code).filter_map(|found| Some(found.name("token")?.as_str())).collect()
+    TOKEN
+        .captures_iter(code)
+        .filter_map(|found| Some(found.name("token")?.as_str()))
+        .collect()
 }
 
 fn is_word(token: &str) -> bool {
@@ -84,12 +108,19 @@ fn resolve<'a>(module: &[&'a str], path: &[&'a str]) -> Option<Vec<&'a str>> {
 
 fn is_allowed(file: &str, module: &[&str], path: &[&str]) -> bool {
     let rank = |folder: &&str| PURE.iter().chain(IMPURE).position(|layer| layer == folder);
-    let own = rank(&module[0]).unwrap_or_else(|| panic!("give src/{} a place among the layers", module[0]));
+    let own = rank(&module[0])
+        .unwrap_or_else(|| panic!("give src/{} a place among the layers", module[0]));
     match resolve(module, path).as_deref() {
-        Some(["compat", "policy", ..]) if ["policy/mod.rs", "policy/file.rs"].contains(&file) => true,
+        Some(["compat", "policy", ..]) if ["policy/mod.rs", "policy/file.rs"].contains(&file) => {
+            true
+        }
         // Any other name at the root is one of compat's.
         Some(target) => {
-            module[0] == "compat" || target.first().and_then(rank).is_some_and(|rank| rank <= own)
+            module[0] == "compat"
+                || target
+                    .first()
+                    .and_then(rank)
+                    .is_some_and(|rank| rank <= own)
         }
         None if own >= PURE.len() => true,
         None => match path {
@@ -102,7 +133,11 @@ fn is_allowed(file: &str, module: &[&str], path: &[&str]) -> bool {
 
 /// The paths that `file` must not name, and the modules that it declares for tests alone.
 fn check(file: &str, code: &str) -> (Vec<String>, Vec<String>) {
-    let mut module: Vec<_> = file.trim_end_matches(".rs").trim_end_matches("/mod").split('/').collect();
+    let mut module: Vec<_> = file
+        .trim_end_matches(".rs")
+        .trim_end_matches("/mod")
+        .split('/')
+        .collect();
     let (mut faults, mut test_modules, mut braces) = (Vec::new(), Vec::new(), Vec::new());
     let tokens = tokens(code);
     let mut rest = &tokens[..];
@@ -116,11 +151,19 @@ fn check(file: &str, code: &str) -> (Vec<String>, Vec<String>) {
                 rest = after;
                 skip_item(&mut rest);
             }
-            ["pub", "use", "crate", "::", "compat", "::", name, "::", "*", ";", after @ ..]
-                if file == format!("{name}/mod.rs") =>
-            {
-                rest = after
-            }
+            [
+                "pub",
+                "use",
+                "crate",
+                "::",
+                "compat",
+                "::",
+                name,
+                "::",
+                "*",
+                ";",
+                after @ ..,
+            ] if file == format!("{name}/mod.rs") => rest = after,
             ["mod", name, "{", after @ ..] => {
                 module.push(name);
                 braces.push(true);
@@ -131,7 +174,9 @@ fn check(file: &str, code: &str) -> (Vec<String>, Vec<String>) {
                 rest = rest.strip_prefix(&["::"]).unwrap_or(rest);
                 let paths = take_paths(Vec::new(), &mut rest).into_iter();
                 faults.extend(
-                    paths.filter(|path| !is_allowed(file, &module, path)).map(|path| path.join("::")),
+                    paths
+                        .filter(|path| !is_allowed(file, &module, path))
+                        .map(|path| path.join("::")),
                 );
             }
             [token, after @ ..] => {
@@ -148,29 +193,44 @@ fn check(file: &str, code: &str) -> (Vec<String>, Vec<String>) {
 
 /// The Rust files under `folder`, relative to `root`.
 fn files(root: &Path, folder: &Path) -> Vec<String> {
-    let paths = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    let paths = std::fs::read_dir(folder)
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
     let each = |path: std::path::PathBuf| match path.is_dir() {
         true => files(root, &path),
         false => vec![path.strip_prefix(root).unwrap().display().to_string()],
     };
-    paths.flat_map(each).filter(|file| file.ends_with(".rs")).collect()
+    paths
+        .flat_map(each)
+        .filter(|file| file.ends_with(".rs"))
+        .collect()
 }
 
 #[test]
 fn imports_point_down_and_the_pure_folders_do_no_input_or_output() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
     let (mut faults, mut test_modules) = (Vec::new(), Vec::new());
-    for file in files(&root, &root).into_iter().filter(|file| file != "lib.rs" && file != "main.rs") {
+    for file in files(&root, &root)
+        .into_iter()
+        .filter(|file| file != "lib.rs" && file != "main.rs")
+    {
         let (paths, declared) = check(&file, &std::fs::read_to_string(root.join(&file)).unwrap());
         faults.extend(paths.into_iter().map(|path| format!("{file} names {path}")));
-        test_modules.extend(declared.iter().flat_map(|name| [format!("{name}.rs"), format!("{name}/")]));
+        test_modules.extend(
+            declared
+                .iter()
+                .flat_map(|name| [format!("{name}.rs"), format!("{name}/")]),
+        );
     }
     faults.retain(|fault| !test_modules.iter().any(|name| fault.starts_with(name)));
     assert!(faults.is_empty(), "{faults:#?}");
 
     let lib = std::fs::read_to_string(root.join("lib.rs")).unwrap();
-    let declared: Vec<_> =
-        tokens(&lib).windows(2).filter(|pair| pair[0] == "mod").map(|pair| pair[1]).collect();
+    let declared: Vec<_> = tokens(&lib)
+        .windows(2)
+        .filter(|pair| pair[0] == "mod")
+        .map(|pair| pair[1])
+        .collect();
     assert_eq!(declared, [PURE, IMPURE].concat());
 }
 
@@ -182,22 +242,66 @@ fn each_way_around_the_layers_is_seen() {
             "use crate::{model::{A, B as C}, join::{self, D}};",
             "crate::join::self crate::join::D",
         ),
-        ("fleet/a.rs", "use super::{b, super::{text, cli}};", "super::super::cli"),
-        ("fleet/mod.rs", "mod a { use super::b; } fn f() { super::cli::main() }", "super::cli::main"),
-        ("cli/a.rs", "use crate::names::A; use crate::*; use crate as b;", "crate::names::A crate::* crate"),
+        (
+            "fleet/a.rs",
+            "use super::{b, super::{text, cli}};",
+            "super::super::cli",
+        ),
+        (
+            "fleet/mod.rs",
+            "mod a { use super::b; } fn f() { super::cli::main() }",
+            "super::cli::main",
+        ),
+        (
+            "cli/a.rs",
+            "use crate::names::A; use crate::*; use crate as b;",
+            "crate::names::A crate::* crate",
+        ),
         (
             "join/mod.rs",
             "pub use crate::compat::join::*; use crate::compat::join::A;",
             "crate::compat::join::A",
         ),
-        ("join/mod.rs", "pub use crate::compat::audit::*;", "crate::compat::audit::*"),
-        ("join/a.rs", "pub use crate::compat::join::*;", "crate::compat::join::*"),
-        ("policy/file.rs", "use crate::compat::{policy::A, dns};", "crate::compat::dns"),
-        ("audit/a.rs", "use std::{fs, net::{IpAddr, UdpSocket}};", "std::fs std::net::UdpSocket"),
-        ("audit/a.rs", "use ::kube::A; use tokio as b; use {reqwest};", "kube::A tokio reqwest"),
-        ("text/a.rs", "fn f(now: A) { ('\"', Timestamp::now(), \"kube::A\") } // tokio::A", "Timestamp::now"),
-        ("text/a.rs", "#[cfg(test)] mod tests { use crate::cli; } use crate::model;", "crate::model"),
-        ("cluster/a.rs", "use tokio::A; fn f() { Instant::now() }", ""),
+        (
+            "join/mod.rs",
+            "pub use crate::compat::audit::*;",
+            "crate::compat::audit::*",
+        ),
+        (
+            "join/a.rs",
+            "pub use crate::compat::join::*;",
+            "crate::compat::join::*",
+        ),
+        (
+            "policy/file.rs",
+            "use crate::compat::{policy::A, dns};",
+            "crate::compat::dns",
+        ),
+        (
+            "audit/a.rs",
+            "use std::{fs, net::{IpAddr, UdpSocket}};",
+            "std::fs std::net::UdpSocket",
+        ),
+        (
+            "audit/a.rs",
+            "use ::kube::A; use tokio as b; use {reqwest};",
+            "kube::A tokio reqwest",
+        ),
+        (
+            "text/a.rs",
+            "fn f(now: A) { ('\"', Timestamp::now(), \"kube::A\") } // tokio::A",
+            "Timestamp::now",
+        ),
+        (
+            "text/a.rs",
+            "#[cfg(test)] mod tests { use crate::cli; } use crate::model;",
+            "crate::model",
+        ),
+        (
+            "cluster/a.rs",
+            "use tokio::A; fn f() { Instant::now() }",
+            "",
+        ),
     ] {
         assert_eq!(check(file, code).0.join(" "), wanted, "{file}: {code}");
     }

@@ -17,26 +17,50 @@ fn publish(file: &str, download: Vec<u8>, sums: String, cut: bool) -> Release {
     let base = format!("http://{}", listener.local_addr().unwrap());
     std::thread::spawn(move || {
         for mut stream in listener.incoming().flatten().take(2) {
-            let head: Vec<_> =
-                BufReader::new(&stream).lines().map(Result::unwrap).take_while(|l| !l.is_empty()).collect();
-            let body = if head[0].contains("/SUMS") { sums.as_bytes() } else { &download };
-            let sent = if cut && body == download { body.len() / 2 } else { body.len() };
-            write!(stream, "HTTP/1.1 200 OK\r\nContent-Length: {}\r\nConnection: close\r\n\r\n", body.len())
-                .unwrap();
+            let head: Vec<_> = BufReader::new(&stream)
+                .lines()
+                .map(Result::unwrap)
+                .take_while(|l| !l.is_empty())
+                .collect();
+            let body = if head[0].contains("/SUMS") {
+                sums.as_bytes()
+            } else {
+                &download
+            };
+            let sent = if cut && body == download {
+                body.len() / 2
+            } else {
+                body.len()
+            };
+            write!(
+                stream,
+                "HTTP/1.1 200 OK\r\nContent-Length: {}\r\nConnection: close\r\n\r\n",
+                body.len()
+            )
+            .unwrap();
             stream.write_all(&body[..sent]).unwrap();
         }
     });
-    Release { url: format!("{base}/{file}"), sums_url: format!("{base}/SUMS"), member: None }
+    Release {
+        url: format!("{base}/{file}"),
+        sums_url: format!("{base}/SUMS"),
+        member: None,
+    }
 }
 
 fn files(folder: &Path) -> Vec<String> {
-    fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect()
+    fs::read_dir(folder)
+        .unwrap()
+        .map(|entry| entry.unwrap().file_name().into_string().unwrap())
+        .collect()
 }
 
 #[test]
 fn a_release_with_a_bare_sum_is_installed_as_a_program() {
     let bin = Scratch::new();
-    publish("kubectl", PROGRAM.into(), sha256(PROGRAM), false).install(&bin.join("kubectl")).unwrap();
+    publish("kubectl", PROGRAM.into(), sha256(PROGRAM), false)
+        .install(&bin.join("kubectl"))
+        .unwrap();
     assert_eq!(files(bin.path()), ["kubectl"]);
     assert_eq!(fs::read(bin.join("kubectl")).unwrap(), PROGRAM);
     lab::run(Command::new("test").arg("-x").arg(bin.join("kubectl")), "");
@@ -46,11 +70,22 @@ fn a_release_with_a_bare_sum_is_installed_as_a_program() {
 fn an_archive_is_checked_against_its_own_line_of_the_sums_and_unpacked() {
     let (source, bin) = (Scratch::new(), Scratch::new());
     source.write("etcd-v3/etcd", PROGRAM);
-    lab::run(Command::new("tar").current_dir(source.path()).args(["-czf", "etcd.tar.gz", "etcd-v3"]), "");
+    lab::run(
+        Command::new("tar")
+            .current_dir(source.path())
+            .args(["-czf", "etcd.tar.gz", "etcd-v3"]),
+        "",
+    );
     let archive = fs::read(source.join("etcd.tar.gz")).unwrap();
-    let sums = format!("{}  other-etcd.tar.gz\n{}  etcd.tar.gz\n", sha256(b"other"), sha256(&archive));
-    let release =
-        Release { member: Some("etcd-v3/etcd".into()), ..publish("etcd.tar.gz", archive, sums, false) };
+    let sums = format!(
+        "{}  other-etcd.tar.gz\n{}  etcd.tar.gz\n",
+        sha256(b"other"),
+        sha256(&archive)
+    );
+    let release = Release {
+        member: Some("etcd-v3/etcd".into()),
+        ..publish("etcd.tar.gz", archive, sums, false)
+    };
     release.install(&bin.join("etcd")).unwrap();
     assert_eq!(files(bin.path()), ["etcd"]);
     assert_eq!(fs::read(bin.join("etcd")).unwrap(), PROGRAM);
@@ -60,13 +95,19 @@ fn an_archive_is_checked_against_its_own_line_of_the_sums_and_unpacked() {
 fn a_download_that_is_altered_unlisted_or_cut_off_installs_nothing() {
     let cases = [
         (sha256(b"another program"), false, "is published"),
-        (format!("{}  kubeadm\n", sha256(PROGRAM)), false, "lists no kubectl"),
+        (
+            format!("{}  kubeadm\n", sha256(PROGRAM)),
+            false,
+            "lists no kubectl",
+        ),
         (String::new(), false, "lists no kubectl"),
         (sha256(PROGRAM), true, "body"),
     ];
     for (sums, cut, wanted) in cases {
         let bin = Scratch::new();
-        let error = publish("kubectl", PROGRAM.into(), sums, cut).install(&bin.join("kubectl")).unwrap_err();
+        let error = publish("kubectl", PROGRAM.into(), sums, cut)
+            .install(&bin.join("kubectl"))
+            .unwrap_err();
         assert!(error.contains(wanted), "{error}");
         assert_eq!(files(bin.path()), [""; 0]);
     }
@@ -89,8 +130,15 @@ fn servers_and_folders_go_when_their_owner_is_killed() {
     lab::tool("coredns");
     let temporary = Scratch::new();
     let mut again = Command::new(std::env::current_exe().unwrap());
-    again.args([std::thread::current().name().unwrap(), "--exact", "--nocapture"]);
-    let owner = Process::spawn("owner", again.env(OWNER, "1").env("TMPDIR", temporary.path()));
+    again.args([
+        std::thread::current().name().unwrap(),
+        "--exact",
+        "--nocapture",
+    ]);
+    let owner = Process::spawn(
+        "owner",
+        again.env(OWNER, "1").env("TMPDIR", temporary.path()),
+    );
     let line = owner.wait_log("serving at ");
     let address = line.split_whitespace().last().unwrap();
     assert!(TcpStream::connect(address).is_ok());

@@ -9,10 +9,17 @@ const RECIPES: &str = include_str!("../../docs/sources/recipes.md");
 
 /// Runs the recipe's command in `folder`, with `program` as its first word, and reads its output by the recipe's policy.
 fn follow(folder: &Scratch, program: &str, first_word: &str, holding: &str) -> Check {
-    let (command, file) = block(RECIPES, &format!("sh\n{first_word} ")).trim().split_once(" > ").unwrap();
+    let (command, file) = block(RECIPES, &format!("sh\n{first_word} "))
+        .trim()
+        .split_once(" > ")
+        .unwrap();
     let mut tool = inventory_tool(program);
-    let output =
-        run(tool.env("HOME", folder.path()).args(command.split(' ').skip(1)).current_dir(folder.path()), "");
+    let output = run(
+        tool.env("HOME", folder.path())
+            .args(command.split(' ').skip(1))
+            .current_dir(folder.path()),
+        "",
+    );
     Check::new(&policy(block(RECIPES, holding))).file(file, &output)
 }
 
@@ -23,7 +30,13 @@ fn an_ansible_group_is_an_inventory() {
         "hosts.ini",
         "[k8s]\nant ansible_host=192.0.2.1 rack=r1\n[other]\nbee ansible_host=192.0.2.2\n",
     );
-    follow(&folder, "ansible-inventory", "ansible-inventory", "hostvars").expect(&[
+    follow(
+        &folder,
+        "ansible-inventory",
+        "ansible-inventory",
+        "hostvars",
+    )
+    .expect(&[
         (serving("ant", "192.0.2.1"), "MachineVerified"),
         (Csr::bootstrap("bee"), "UnknownMachine"),
     ]);

@@ -19,7 +19,12 @@ fn serving(node: &str, address: &str) -> Csr {
 /// The page's block that holds this text.
 fn block(page: &'static str, holding: &str) -> &'static str {
     let mut blocks = page.split("```").skip(1).step_by(2);
-    blocks.find(|block| block.contains(holding)).expect(holding).split_once('\n').unwrap().1
+    blocks
+        .find(|block| block.contains(holding))
+        .expect(holding)
+        .split_once('\n')
+        .unwrap()
+        .1
 }
 
 fn policy(rest: &str) -> String {

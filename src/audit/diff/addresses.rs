@@ -19,8 +19,14 @@ pub(super) struct Stretches(Vec<IpAddr>);
 
 impl Stretches {
     pub fn new(networks: impl IntoIterator<Item = Network>) -> Self {
-        let edges = networks.into_iter().flat_map(|network| [Some(network.first()), step(network.last(), 1)]);
-        let mut starts = Vec::from_iter(edges.flatten().chain(everything().map(|network| network.first())));
+        let edges = networks
+            .into_iter()
+            .flat_map(|network| [Some(network.first()), step(network.last(), 1)]);
+        let mut starts = Vec::from_iter(
+            edges
+                .flatten()
+                .chain(everything().map(|network| network.first())),
+        );
         starts.sort_unstable();
         starts.dedup();
         Self(starts)
@@ -42,29 +48,56 @@ impl Stretches {
 
     fn ends(&self, stretch: usize) -> Option<(IpAddr, IpAddr)> {
         let first = *self.0.get(stretch)?;
-        let next = self.0.get(stretch + 1).filter(|next| next.is_ipv4() == first.is_ipv4());
-        Some((first, next.and_then(|next| step(*next, -1)).unwrap_or(Network::around(first, 0)?.last())))
+        let next = self
+            .0
+            .get(stretch + 1)
+            .filter(|next| next.is_ipv4() == first.is_ipv4());
+        Some((
+            first,
+            next.and_then(|next| step(*next, -1))
+                .unwrap_or(Network::around(first, 0)?.last()),
+        ))
     }
 
     /// `shifts` are in order. Each is told within the smallest of `grounds` that holds it on the side that grants
     /// more, or else by itself.
-    pub fn describe(&self, kind: Kind, shifts: &[Shift], grounds: [&[Network]; 2]) -> Vec<Difference> {
-        self.tell(kind, shifts, grounds).map(|(difference, _)| difference).collect()
+    pub fn describe(
+        &self,
+        kind: Kind,
+        shifts: &[Shift],
+        grounds: [&[Network]; 2],
+    ) -> Vec<Difference> {
+        self.tell(kind, shifts, grounds)
+            .map(|(difference, _)| difference)
+            .collect()
     }
 
     /// The same, for addresses that each machine has its own of.
-    pub fn describe_listed(&self, kind: Kind, shifts: &[Shift], listed: [&[Network]; 2]) -> Vec<Difference> {
-        let told = self.tell(kind, shifts, listed).map(|(mut difference, network)| {
-            let (family, near) = if network.first().is_ipv4() { ("IPv4", 16) } else { ("IPv6", 32) };
-            // The length shows, so that one vast network cannot hide among many small ones.
-            difference.term.pattern = Some(Pattern::Listed(match network.first() == network.last() {
-                true => "a listed or reported address".into(),
-                false => format!("a listed {family} /{}", network.length()),
-            }));
-            difference.term.near =
-                String::from_iter(Network::around(network.first(), near).map(|n| n.to_string()));
-            difference
-        });
+    pub fn describe_listed(
+        &self,
+        kind: Kind,
+        shifts: &[Shift],
+        listed: [&[Network]; 2],
+    ) -> Vec<Difference> {
+        let told = self
+            .tell(kind, shifts, listed)
+            .map(|(mut difference, network)| {
+                let (family, near) = if network.first().is_ipv4() {
+                    ("IPv4", 16)
+                } else {
+                    ("IPv6", 32)
+                };
+                // The length shows, so that one vast network cannot hide among many small ones.
+                difference.term.pattern =
+                    Some(Pattern::Listed(match network.first() == network.last() {
+                        true => "a listed or reported address".into(),
+                        false => format!("a listed {family} /{}", network.length()),
+                    }));
+                difference.term.near = String::from_iter(
+                    Network::around(network.first(), near).map(|n| n.to_string()),
+                );
+                difference
+            });
         told.collect()
     }
 
@@ -79,12 +112,17 @@ impl Stretches {
         [old, new]: [&[Network]; 2],
     ) -> impl Iterator<Item = (Difference, Network)> {
         let mut groups: BTreeMap<_, Vec<(IpAddr, IpAddr)>> = BTreeMap::new();
-        for ((first, last), [from, to]) in
-            shifts.iter().filter_map(|(at, leave)| Some((self.ends(*at)?, *leave)))
+        for ((first, last), [from, to]) in shifts
+            .iter()
+            .filter_map(|(at, leave)| Some((self.ends(*at)?, *leave)))
         {
-            let grounds = if to > from { new } else { old }.iter().filter(|network| network.contains(first));
-            let ground =
-                grounds.max_by_key(|network| network.length()).copied().unwrap_or(Network::single(first));
+            let grounds = if to > from { new } else { old }
+                .iter()
+                .filter(|network| network.contains(first));
+            let ground = grounds
+                .max_by_key(|network| network.length())
+                .copied()
+                .unwrap_or(Network::single(first));
             let runs = groups.entry((ground, from, to)).or_default();
             match runs.last_mut() {
                 Some((_, end)) if step(*end, 1) == Some(first) => *end = last,
@@ -99,7 +137,14 @@ impl Stretches {
             };
             spell(&runs).into_iter().map(move |(text, network)| {
                 let term = kind.of(text + proviso);
-                (if to > from { term.gained() } else { term.lost() }, network)
+                (
+                    if to > from {
+                        term.gained()
+                    } else {
+                        term.lost()
+                    },
+                    network,
+                )
             })
         })
     }
@@ -114,12 +159,15 @@ pub(super) fn everything() -> impl Iterator<Item = Network> {
 /// `runs` are in order, each with its first address and its last.
 fn spell(runs: &[(IpAddr, IpAddr)]) -> Vec<(String, Network)> {
     let pieces = Vec::from_iter(runs.iter().flat_map(|run| pieces(*run)).take(PIECES + 1));
-    let around = runs.first().zip(runs.last()).and_then(|((first, _), (_, last))| {
-        (0..=128)
-            .rev()
-            .filter_map(|length| Network::around(*first, length))
-            .find(|network| network.contains(*last))
-    });
+    let around = runs
+        .first()
+        .zip(runs.last())
+        .and_then(|((first, _), (_, last))| {
+            (0..=128)
+                .rev()
+                .filter_map(|length| Network::around(*first, length))
+                .find(|network| network.contains(*last))
+        });
     let Some(around) = around.filter(|_| pieces.len() > PIECES) else {
         let name = |network: &Network| match network.first() == network.last() {
             true => format!("the address {network}"),
@@ -128,8 +176,15 @@ fn spell(runs: &[(IpAddr, IpAddr)]) -> Vec<(String, Network)> {
         return pieces.iter().map(|piece| (name(piece), *piece)).collect();
     };
     let size = |(first, last): (IpAddr, IpAddr)| (bits(last) - bits(first)) as f64 + 1.0;
-    let is_most = 2.0 * runs.iter().copied().map(size).sum::<f64>() > size((around.first(), around.last()));
-    vec![(format!("{} addresses in {around}", if is_most { "most" } else { "some" }), around)]
+    let is_most =
+        2.0 * runs.iter().copied().map(size).sum::<f64>() > size((around.first(), around.last()));
+    vec![(
+        format!(
+            "{} addresses in {around}",
+            if is_most { "most" } else { "some" }
+        ),
+        around,
+    )]
 }
 
 /// The fewest networks that make up a run.

@@ -62,7 +62,10 @@ impl Change {
         let machines = |adjective: &str| match self.names.len() {
             1 => format!("{adjective}machine {}", quoted(&self.names, "and")),
             2..=6 => format!("{adjective}machines {}", quoted(&self.names, "and")),
-            many => format!("{many} {adjective}machines ({})", quoted(&self.names, "and")),
+            many => format!(
+                "{many} {adjective}machines ({})",
+                quoted(&self.names, "and")
+            ),
         };
         let subject = match self.holder {
             Holder::Anyone => "anyone".into(),
@@ -84,13 +87,27 @@ pub(super) struct Changes {
 }
 
 impl Changes {
-    pub fn add<'d>(&mut self, holder: Holder, name: &str, found: impl IntoIterator<Item = &'d Difference>) {
+    pub fn add<'d>(
+        &mut self,
+        holder: Holder,
+        name: &str,
+        found: impl IntoIterator<Item = &'d Difference>,
+    ) {
         let name = Arc::<str>::from(name);
         for difference in found {
             let predicate = difference.predicate(|term| &term.value);
-            let place = *self.places.entry((holder, predicate.clone())).or_insert(self.all.len());
+            let place = *self
+                .places
+                .entry((holder, predicate.clone()))
+                .or_insert(self.all.len());
             if place == self.all.len() {
-                let Term { kind, value, pattern, near, .. } = &difference.term;
+                let Term {
+                    kind,
+                    value,
+                    pattern,
+                    near,
+                    ..
+                } = &difference.term;
                 let general = || {
                     difference.predicate(|term| match &term.pattern {
                         Some(Pattern::Made(text) | Pattern::Listed(text)) => text,
@@ -114,7 +131,9 @@ impl Changes {
                 });
             }
             let change = self.all.get_mut(place).filter(|_| holder != Holder::Anyone);
-            change.into_iter().for_each(|change| change.names.push(name.clone()));
+            change
+                .into_iter()
+                .for_each(|change| change.names.push(name.clone()));
         }
     }
 
@@ -124,8 +143,13 @@ impl Changes {
             change.names.dedup();
         }
         // What many machines have in common is what a reviewer must not miss.
-        self.all
-            .sort_by_key(|change| (change.direction, change.holder, std::cmp::Reverse(change.names.len())));
+        self.all.sort_by_key(|change| {
+            (
+                change.direction,
+                change.holder,
+                std::cmp::Reverse(change.names.len()),
+            )
+        });
         self.all
     }
 }
@@ -135,9 +159,13 @@ pub fn fold(changes: &[Change]) -> Vec<Change> {
     let (mut places, mut groups) = (HashMap::new(), BTreeMap::<_, Vec<&Change>>::new());
     for (index, change) in changes.iter().enumerate() {
         // A value that several machines have is nobody's own.
-        let pattern =
-            change.pattern.as_ref().filter(|p| matches!(p, Pattern::Made(_)) || change.names.len() == 1);
-        let place = pattern.map_or(index, |pattern| *places.entry((change.holder, pattern)).or_insert(index));
+        let pattern = change
+            .pattern
+            .as_ref()
+            .filter(|p| matches!(p, Pattern::Made(_)) || change.names.len() == 1);
+        let place = pattern.map_or(index, |pattern| {
+            *places.entry((change.holder, pattern)).or_insert(index)
+        });
         groups.entry(place).or_default().push(change);
     }
     let folded = groups.into_values().flat_map(|group| {
@@ -149,25 +177,54 @@ pub fn fold(changes: &[Change]) -> Vec<Change> {
             }
             _ => return Vec::from_iter(group.into_iter().cloned()),
         };
-        let names = usual.iter().flat_map(|change| change.names.clone()).collect();
-        let more = if usual.len() > SHOWN { " (--all lists them)" } else { "" };
-        let predicate = format!("{general}: {}{more}", list(usual.iter().map(|change| &change.value), "and"));
-        let one = usual.first().map(|first| Change { names, predicate, ..(*first).clone() });
+        let names = usual
+            .iter()
+            .flat_map(|change| change.names.clone())
+            .collect();
+        let more = if usual.len() > SHOWN {
+            " (--all lists them)"
+        } else {
+            ""
+        };
+        let predicate = format!(
+            "{general}: {}{more}",
+            list(usual.iter().map(|change| &change.value), "and")
+        );
+        let one = usual.first().map(|first| Change {
+            names,
+            predicate,
+            ..(*first).clone()
+        });
         one.into_iter().chain(apart.into_iter().cloned()).collect()
     });
-    Changes { all: folded.collect(), ..Changes::default() }.sorted()
+    Changes {
+        all: folded.collect(),
+        ..Changes::default()
+    }
+    .sorted()
 }
 
 /// Parts a few from the usual ones: the values that lie far from the rest, and those of a machine with more than most.
 fn odd_ones(group: Vec<&Change>) -> (Vec<&Change>, Vec<&Change>) {
     let (mut counts, mut sizes) = (HashMap::<_, usize>::new(), BTreeMap::<_, usize>::new());
-    group.iter().for_each(|change| *counts.entry(&change.names).or_default() += 1);
-    let sort = |change: &Change| (std::cmp::Reverse(counts.get(&change.names)), change.near.clone());
-    group.iter().for_each(|change| *sizes.entry(sort(change)).or_default() += 1);
+    group
+        .iter()
+        .for_each(|change| *counts.entry(&change.names).or_default() += 1);
+    let sort = |change: &Change| {
+        (
+            std::cmp::Reverse(counts.get(&change.names)),
+            change.near.clone(),
+        )
+    };
+    group
+        .iter()
+        .for_each(|change| *sizes.entry(sort(change)).or_default() += 1);
     let mut sorts = Vec::from_iter(sizes);
     sorts.sort_by_key(|(_, size)| *size);
     sorts.pop();
     let mut room = FEW;
     sorts.retain(|(_, size)| room.checked_sub(*size).map(|left| room = left).is_some());
-    group.iter().partition(|change| sorts.iter().any(|(odd, _)| *odd == sort(change)))
+    group
+        .iter()
+        .partition(|change| sorts.iter().any(|(odd, _)| *odd == sort(change)))
 }

@@ -29,55 +29,97 @@ pub(super) fn compare(facts: [Facts; 2], changes: &mut Changes) {
     let sides = facts.map(|facts| (facts, Reach::new(facts)));
     let holdings = sides.each_ref().map(|(facts, reach)| {
         Vec::from_iter(
-            facts.inventory.fleet.entries().iter().filter_map(|entry| Holding::new(*facts, reach, entry)),
+            facts
+                .inventory
+                .fleet
+                .entries()
+                .iter()
+                .filter_map(|entry| Holding::new(*facts, reach, entry)),
         )
     });
     let holdings = holdings.each_ref().map(Vec::as_slice);
     // A machine may have been renamed, and two may have one name.
     let pairs = pair(holdings, 3, |pass, holding| {
-        let name = (pass != 2).then(|| holding.entry.machine.name.trim_end_matches('.').to_ascii_lowercase());
+        let name = (pass != 2).then(|| {
+            holding
+                .entry
+                .machine
+                .name
+                .trim_end_matches('.')
+                .to_ascii_lowercase()
+        });
         (name, (pass != 1).then_some(&holding.node_names))
     });
 
-    let claimed = Vec::from_iter(facts.iter().flat_map(|facts| facts.inventory.fleet.claimed()));
+    let claimed = Vec::from_iter(
+        facts
+            .iter()
+            .flat_map(|facts| facts.inventory.fleet.claimed()),
+    );
     let networks = sides.iter().flat_map(|(_, reach)| reach.networks());
     let stretches = Stretches::new(networks.chain(claimed.iter().map(|(network, _)| *network)));
     let mut claims: HashMap<*const Entry, Vec<_>> = HashMap::new();
-    claimed
-        .into_iter()
-        .for_each(|(network, entry)| claims.entry(entry).or_default().push(stretches.within(network)));
+    claimed.into_iter().for_each(|(network, entry)| {
+        claims
+            .entry(entry)
+            .or_default()
+            .push(stretches.within(network))
+    });
 
     // Machines that are alike fare alike where they have no claim, so one of them is asked for all.
     let (mut places, mut kinds) = (HashMap::new(), BTreeMap::<usize, Vec<Member>>::new());
-    for (index, sides) in pairs.into_iter().map(|pair| both(holdings, pair)).enumerate() {
-        let own = sides.iter().flatten().filter_map(|side| claims.remove(&std::ptr::from_ref(side.entry)));
-        let place = *places.entry(sides.map(|side| side.map(Holding::likeness))).or_insert(index);
-        kinds.entry(place).or_default().push(Member { sides, claims: own.flatten().collect() });
+    for (index, sides) in pairs
+        .into_iter()
+        .map(|pair| both(holdings, pair))
+        .enumerate()
+    {
+        let own = sides
+            .iter()
+            .flatten()
+            .filter_map(|side| claims.remove(&std::ptr::from_ref(side.entry)));
+        let place = *places
+            .entry(sides.map(|side| side.map(Holding::likeness)))
+            .or_insert(index);
+        kinds.entry(place).or_default().push(Member {
+            sides,
+            claims: own.flatten().collect(),
+        });
     }
-    kinds.values().for_each(|members| compare_alike(members, &stretches, changes));
+    kinds
+        .values()
+        .for_each(|members| compare_alike(members, &stretches, changes));
 }
 
 fn compare_alike(members: &[Member], stretches: &Stretches, changes: &mut Changes) {
     let Some(first) = members.first() else { return };
     let rules = first.sides.map(|side| side.map(|side| &side.rule.serving));
-    let grounds = rules.map(|rule| Vec::from_iter(rule.into_iter().flat_map(|rule| rule.networks())));
+    let grounds =
+        rules.map(|rule| Vec::from_iter(rule.into_iter().flat_map(|rule| rule.networks())));
     let grounds = grounds.each_ref().map(Vec::as_slice);
-    let open =
-        rules.iter().flatten().flat_map(|rule| rule.extra_networks.iter().chain(&rule.shared_addresses));
+    let open = rules
+        .iter()
+        .flatten()
+        .flat_map(|rule| rule.extra_networks.iter().chain(&rule.shared_addresses));
     let open = BTreeSet::from_iter(open.flat_map(|network| stretches.within(*network)));
     let common = Vec::from_iter(open.into_iter().filter_map(|stretch| {
-        let member =
-            members.iter().find(|member| !member.claims.iter().any(|claim| claim.contains(&stretch)))?;
+        let member = members
+            .iter()
+            .find(|member| !member.claims.iter().any(|claim| claim.contains(&stretch)))?;
         stretches.shift(stretch, |ip| member.leave(ip))
     }));
     let tell = |shifts: &[Shift]| {
         let is_shared = |(stretch, [from, to]): &Shift| {
             let [old, new] = rules;
             let rule = if to > from { new } else { old };
-            rule.zip(stretches.start(*stretch)).is_some_and(|(rule, address)| rule.shares(address))
+            rule.zip(stretches.start(*stretch))
+                .is_some_and(|(rule, address)| rule.shares(address))
         };
         let (shared, own): (Vec<_>, Vec<_>) = shifts.iter().copied().partition(is_shared);
-        [stretches.describe(ADDRESS, &own, grounds), stretches.describe(SHARE, &shared, grounds)].concat()
+        [
+            stretches.describe(ADDRESS, &own, grounds),
+            stretches.describe(SHARE, &shared, grounds),
+        ]
+        .concat()
     };
     let told = tell(&common);
 
@@ -85,9 +127,13 @@ fn compare_alike(members: &[Member], stretches: &Stretches, changes: &mut Change
     let mut answers = Vec::new();
     if let [Some(old), Some(new)] = rules.map(|rule| rule.filter(|rule| rule.resolve_all)) {
         let leave = |ip| [old, new].map(|rule| Leave::from(rule.bounds(ip)));
-        let shifts = Vec::from_iter(stretches.all().filter_map(|stretch| stretches.shift(stretch, leave)));
-        let grounds =
-            grounds.map(|some| Vec::from_iter(some.iter().copied().chain(super::addresses::everything())));
+        let shifts = Vec::from_iter(
+            stretches
+                .all()
+                .filter_map(|stretch| stretches.shift(stretch, leave)),
+        );
+        let grounds = grounds
+            .map(|some| Vec::from_iter(some.iter().copied().chain(super::addresses::everything())));
         let kind = Grant.many("resolveAll", "have a name that resolves to");
         answers = stretches.describe(kind, &shifts, grounds.each_ref().map(Vec::as_slice));
     }
@@ -102,32 +148,50 @@ fn compare_alike(members: &[Member], stretches: &Stretches, changes: &mut Change
         };
         let (apart, own) = member.apart_from(&common, stretches);
         let retold = (!apart.is_empty() && common.len() <= RETOLD).then(|| {
-            tell(&Vec::from_iter(common.iter().copied().filter(|(stretch, _)| !apart.contains(stretch))))
+            tell(&Vec::from_iter(
+                common
+                    .iter()
+                    .copied()
+                    .filter(|(stretch, _)| !apart.contains(stretch)),
+            ))
         });
         let terms = against(member.sides, Holding::terms);
         let found = [&terms, &own, retold.as_ref().unwrap_or(&told), &answers];
-        changes.add(holder, &named.entry.machine.name, found.into_iter().flatten());
+        changes.add(
+            holder,
+            &named.entry.machine.name,
+            found.into_iter().flatten(),
+        );
     }
 }
 
 impl Member<'_> {
     fn leave(&self, address: IpAddr) -> [Leave; 2] {
-        self.sides.map(|side| side.map_or(Leave::No, |side| side.address(address)))
+        self.sides
+            .map(|side| side.map_or(Leave::No, |side| side.address(address)))
     }
 
     /// The stretches in which it does not share the `common` shift, and what happens to it there.
-    fn apart_from(&self, common: &[Shift], stretches: &Stretches) -> (BTreeSet<usize>, Vec<Difference>) {
+    fn apart_from(
+        &self,
+        common: &[Shift],
+        stretches: &Stretches,
+    ) -> (BTreeSet<usize>, Vec<Difference>) {
         let (mut apart, mut shifts) = (BTreeSet::new(), Vec::new());
         for stretch in BTreeSet::from_iter(self.claims.iter().cloned().flatten()) {
-            let usual =
-                common.binary_search_by_key(&stretch, |(at, _)| *at).ok().and_then(|at| common.get(at));
+            let usual = common
+                .binary_search_by_key(&stretch, |(at, _)| *at)
+                .ok()
+                .and_then(|at| common.get(at));
             let own = stretches.shift(stretch, |ip| self.leave(ip));
             if own.as_ref() != usual {
                 apart.extend(usual.map(|_| stretch));
                 shifts.extend(own);
             }
         }
-        let listed = self.sides.map(|side| side.map_or(&[][..], |side| &side.entry.machine.networks));
+        let listed = self
+            .sides
+            .map(|side| side.map_or(&[][..], |side| &side.entry.machine.networks));
         (apart, stretches.describe_listed(ADDRESS, &shifts, listed))
     }
 }

@@ -20,40 +20,78 @@ pub(super) fn pair<'t, T, K: Eq + Hash>(
     let mut unpaired = vec![true; old.len()];
     for pass in 0..keys {
         let mut waiting: HashMap<K, Vec<(usize, &mut bool)>> = HashMap::new();
-        for ((index, thing), is_unpaired) in
-            old.iter().enumerate().zip(&mut unpaired).rev().filter(|(_, u)| **u)
+        for ((index, thing), is_unpaired) in old
+            .iter()
+            .enumerate()
+            .zip(&mut unpaired)
+            .rev()
+            .filter(|(_, u)| **u)
         {
-            waiting.entry(key(pass, thing)).or_default().push((index, is_unpaired));
+            waiting
+                .entry(key(pass, thing))
+                .or_default()
+                .push((index, is_unpaired));
         }
-        for ([partner, _], thing) in pairs.iter_mut().zip(new).filter(|([partner, _], _)| partner.is_none()) {
-            if let Some((index, is_unpaired)) = waiting.get_mut(&key(pass, thing)).and_then(Vec::pop) {
+        for ([partner, _], thing) in pairs
+            .iter_mut()
+            .zip(new)
+            .filter(|([partner, _], _)| partner.is_none())
+        {
+            if let Some((index, is_unpaired)) =
+                waiting.get_mut(&key(pass, thing)).and_then(Vec::pop)
+            {
                 (*partner, *is_unpaired) = (Some(index), false);
             }
         }
     }
-    pairs.extend((0..).zip(unpaired).filter(|(_, is)| *is).map(|(index, _)| [Some(index), None]));
+    pairs.extend(
+        (0..)
+            .zip(unpaired)
+            .filter(|(_, is)| *is)
+            .map(|(index, _)| [Some(index), None]),
+    );
     pairs
 }
 
 pub(super) fn both<T>([old, new]: [&[T]; 2], [from, to]: Pair) -> [Option<&T>; 2] {
-    [from.and_then(|index| old.get(index)), to.and_then(|index| new.get(index))]
+    [
+        from.and_then(|index| old.get(index)),
+        to.and_then(|index| new.get(index)),
+    ]
 }
 
 /// A source may have been renamed or given other settings.
 pub fn sources(policies: [&Policy; 2]) -> Vec<Pair> {
-    pair(policies.map(|policy| policy.sources.as_slice()), 3, |pass, source| {
-        let name = (pass != 1).then_some(&source.name);
-        (source.enriches, name, (pass != 2).then(|| (kind(source), settings(source))))
-    })
+    pair(
+        policies.map(|policy| policy.sources.as_slice()),
+        3,
+        |pass, source| {
+            let name = (pass != 1).then_some(&source.name);
+            (
+                source.enriches,
+                name,
+                (pass != 2).then(|| (kind(source), settings(source))),
+            )
+        },
+    )
 }
 
 pub(super) fn kind(source: &SourceSpec) -> &str {
-    source.written.as_object().and_then(|kinds| kinds.keys().next()).map_or("", String::as_str)
+    source
+        .written
+        .as_object()
+        .and_then(|kinds| kinds.keys().next())
+        .map_or("", String::as_str)
 }
 
 /// Those that may have a say in which machines it gives.
 pub(super) fn settings(source: &SourceSpec) -> Vec<(&String, &Value)> {
-    let all = source.written.get(kind(source)).and_then(Value::as_object).into_iter().flatten();
+    let all = source
+        .written
+        .get(kind(source))
+        .and_then(Value::as_object)
+        .into_iter()
+        .flatten();
     let mut all = Vec::from_iter(all.filter(|(key, value)| *key != "interval" && !value.is_null()));
     all.sort_by_key(|(key, _)| *key);
     all

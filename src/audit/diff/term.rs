@@ -29,11 +29,21 @@ pub(super) struct Kind {
 
 impl Sense {
     pub const fn many(self, name: &'static str, verb: &'static str) -> Kind {
-        Kind { sense: self, name, verb, is_single: false }
+        Kind {
+            sense: self,
+            name,
+            verb,
+            is_single: false,
+        }
     }
 
     pub const fn one(self, name: &'static str, verb: &'static str) -> Kind {
-        Kind { sense: self, name, verb, is_single: true }
+        Kind {
+            sense: self,
+            name,
+            verb,
+            is_single: true,
+        }
     }
 }
 
@@ -92,8 +102,17 @@ impl Kind {
 
     pub fn reaching(self, value: impl Display, extents: impl Into<Vec<Extent>>) -> Term {
         let value = crate::text::printable(&value.to_string());
-        let near = value.split_once('.').map_or("", |(_, domain)| domain).into();
-        Term { kind: self, value, pattern: None, near, extents: extents.into() }
+        let near = value
+            .split_once('.')
+            .map_or("", |(_, domain)| domain)
+            .into();
+        Term {
+            kind: self,
+            value,
+            pattern: None,
+            near,
+            extents: extents.into(),
+        }
     }
 }
 
@@ -103,11 +122,18 @@ impl Term {
     }
 
     pub fn gained(self) -> Difference {
-        Difference { term: self, is_gained: true, instead: None }
+        Difference {
+            term: self,
+            is_gained: true,
+            instead: None,
+        }
     }
 
     pub fn lost(self) -> Difference {
-        Difference { is_gained: false, ..self.gained() }
+        Difference {
+            is_gained: false,
+            ..self.gained()
+        }
     }
 }
 
@@ -141,7 +167,11 @@ impl Difference {
         let sentence = format!("{modal} {} {}", self.term.kind.verb, show(&self.term));
         match &self.instead {
             Some(other) => {
-                format!("{sentence} ({}: {})", if self.is_gained { "was" } else { "now" }, show(other))
+                format!(
+                    "{sentence} ({}: {})",
+                    if self.is_gained { "was" } else { "now" },
+                    show(other)
+                )
             }
             None => sentence.trim_end().into(),
         }
@@ -153,7 +183,10 @@ pub(super) fn against<T: Copy>(
     [old, new]: [Option<T>; 2],
     terms: impl Fn(T, Option<T>) -> Vec<Term>,
 ) -> Vec<Difference> {
-    differences([old.map(|own| terms(own, new)), new.map(|own| terms(own, old))])
+    differences([
+        old.map(|own| terms(own, new)),
+        new.map(|own| terms(own, old)),
+    ])
 }
 
 /// `None` is a side that lacks the holder, against which no condition is news.
@@ -162,17 +195,36 @@ pub(super) fn differences([old, new]: [Option<Vec<Term>>; 2]) -> Vec<Difference>
     let [old, new] = [old, new].map(Option::unwrap_or_default);
     let mut found = Vec::new();
     for (these, others, is_gained) in [(&new, &old, true), (&old, &new, false)] {
-        let mut known: HashSet<_> = others.iter().map(|term| (term.kind, &term.extents)).collect();
-        for term in these.iter().filter(|term| is_in_both || term.kind.sense != Sense::Condition) {
+        let mut known: HashSet<_> = others
+            .iter()
+            .map(|term| (term.kind, &term.extents))
+            .collect();
+        for term in these
+            .iter()
+            .filter(|term| is_in_both || term.kind.sense != Sense::Condition)
+        {
             let alike = || others.iter().filter(|other| other.kind == term.kind);
-            let covers = |other: &Term| other.extents.iter().zip(&term.extents).all(|(a, b)| a.covers(b));
+            let covers = |other: &Term| {
+                other
+                    .extents
+                    .iter()
+                    .zip(&term.extents)
+                    .all(|(a, b)| a.covers(b))
+            };
             if !known.insert((term.kind, &term.extents)) || alike().any(covers) {
                 continue;
             }
-            let instead = alike().next().filter(|_| term.kind.is_single && alike().nth(1).is_none()).cloned();
+            let instead = alike()
+                .next()
+                .filter(|_| term.kind.is_single && alike().nth(1).is_none())
+                .cloned();
             // One line says all of an effect that was replaced.
             if is_gained || instead.is_none() || term.kind.sense != Sense::Effect {
-                found.push(Difference { term: term.clone(), is_gained, instead });
+                found.push(Difference {
+                    term: term.clone(),
+                    is_gained,
+                    instead,
+                });
             }
         }
     }

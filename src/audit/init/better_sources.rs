@@ -18,7 +18,11 @@ pub enum BetterSource {
 impl BetterSource {
     /// From one of Cluster API's Machines.
     pub fn of_machine(machine: &AnyObject) -> Option<Self> {
-        Self::cluster_api(machine.text("/spec/clusterName")?, machine.meta.namespace.as_deref()?, false)
+        Self::cluster_api(
+            machine.text("/spec/clusterName")?,
+            machine.meta.namespace.as_deref()?,
+            false,
+        )
     }
 
     /// A workload cluster holds no Machines, but Cluster API annotates its Nodes.
@@ -26,12 +30,21 @@ impl BetterSource {
         if node.meta.labels.contains_key("karpenter.sh/nodepool") {
             return Some(Self::Karpenter);
         }
-        let annotation = |name| node.text(&format!("/metadata/annotations/cluster.x-k8s.io~1{name}"));
-        Self::cluster_api(annotation("cluster-name")?, annotation("cluster-namespace")?, true)
+        let annotation =
+            |name| node.text(&format!("/metadata/annotations/cluster.x-k8s.io~1{name}"));
+        Self::cluster_api(
+            annotation("cluster-name")?,
+            annotation("cluster-namespace")?,
+            true,
+        )
     }
 
     fn cluster_api(cluster: &str, namespace: &str, elsewhere: bool) -> Option<Self> {
-        let source = Self::ClusterApi { cluster: cluster.into(), namespace: namespace.into(), elsewhere };
+        let source = Self::ClusterApi {
+            cluster: cluster.into(),
+            namespace: namespace.into(),
+            elsewhere,
+        };
         (is_node_name(cluster) && is_node_name(namespace)).then_some(source)
     }
 
@@ -41,15 +54,23 @@ impl BetterSource {
         signs.sort();
         signs.dedup();
         let named_by_nodes = signs.iter().find_map(|sign| match sign {
-            Self::ClusterApi { cluster, namespace, elsewhere: true } => {
-                let here = Self::cluster_api(cluster, namespace, false).filter(|here| signs.contains(here));
+            Self::ClusterApi {
+                cluster,
+                namespace,
+                elsewhere: true,
+            } => {
+                let here = Self::cluster_api(cluster, namespace, false)
+                    .filter(|here| signs.contains(here));
                 here.or_else(|| Some(sign.clone()))
             }
             _ => None,
         });
         let cluster_api =
             named_by_nodes.or_else(|| signs.iter().find(|sign| **sign != Self::Karpenter).cloned());
-        cluster_api.into_iter().chain(signs.into_iter().filter(|sign| *sign == Self::Karpenter)).collect()
+        cluster_api
+            .into_iter()
+            .chain(signs.into_iter().filter(|sign| *sign == Self::Karpenter))
+            .collect()
     }
 
     /// A sentence, and then the entries for `sources`.

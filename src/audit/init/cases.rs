@@ -15,15 +15,34 @@ pub const CASES_FILE: &str = "cases.yaml";
 /// For one Node of each rule: what it reports, and what it must not get. Each is judged as `test` will judge it, with
 /// no cluster, and written only if the policy does as the case's name says.
 pub fn first_cases(inventory: &Inventory, cluster: &ClusterFacts, now: Timestamp) -> String {
-    let alone = ClusterFacts { nodes_health: Health::Up, api_health: Health::Up, ..ClusterFacts::default() };
+    let alone = ClusterFacts {
+        nodes_health: Health::Up,
+        api_health: Health::Up,
+        ..ClusterFacts::default()
+    };
     let asked_at = now.checked_sub(inventory.policy.grace).unwrap_or(now);
     let decide = |facts, node: &str, sans: &Sans| {
-        judge(&serving_request(node, sans, asked_at), Facts::new(inventory, facts, now), &Answers::default())
-            .decision
+        judge(
+            &serving_request(node, sans, asked_at),
+            Facts::new(inventory, facts, now),
+            &Answers::default(),
+        )
+        .decision
     };
-    let nodes = BTreeMap::from_iter(cluster.nodes.iter().map(|(name, node)| (name.as_str(), Sans::of(node))));
-    let name = |name: &str| Sans { names: [name.into()].into(), ..Sans::default() };
-    let address = |ip| Sans { addresses: [ip].into(), ..Sans::default() };
+    let nodes = BTreeMap::from_iter(
+        cluster
+            .nodes
+            .iter()
+            .map(|(name, node)| (name.as_str(), Sans::of(node))),
+    );
+    let name = |name: &str| Sans {
+        names: [name.into()].into(),
+        ..Sans::default()
+    };
+    let address = |ip| Sans {
+        addresses: [ip].into(),
+        ..Sans::default()
+    };
 
     let mut text = format!(
         "# Written by `csr-warden init`. Run them with `csr-warden test` on this file, and add your own.\n\
@@ -33,8 +52,11 @@ pub fn first_cases(inventory: &Inventory, cluster: &ClusterFacts, now: Timestamp
         let decision = decide(&alone, node, sans);
         let is_so = decision.verdict == verdict;
         if is_so {
-            let reason =
-                if verdict == Verdict::Approve { String::new() } else { format!(" {}", decision.reason) };
+            let reason = if verdict == Verdict::Approve {
+                String::new()
+            } else {
+                format!(" {}", decision.reason)
+            };
             let values = |key: &str, values: Vec<String>| match values.is_empty() {
                 true => String::new(),
                 false => format!(" {key}: [{}],", values.join(", ")),
@@ -55,10 +77,25 @@ pub fn first_cases(inventory: &Inventory, cluster: &ClusterFacts, now: Timestamp
             add("what it reports", node, sans, Verdict::Approve);
             let mut others = nodes.values().flat_map(|sans| &sans.addresses);
             others.any(|ip| add("the address of another", node, &address(*ip), Verdict::Deny));
-            add("an address in no inventory", node, &address([198, 51, 100, 254].into()), Verdict::Deny);
-            add("a foreign name", node, &name("www.example.org"), Verdict::Deny);
+            add(
+                "an address in no inventory",
+                node,
+                &address([198, 51, 100, 254].into()),
+                Verdict::Deny,
+            );
+            add(
+                "a foreign name",
+                node,
+                &name("www.example.org"),
+                Verdict::Deny,
+            );
         }
     }
-    add("a stranger", "stranger.invalid", &name("stranger.invalid"), Verdict::Deny);
+    add(
+        "a stranger",
+        "stranger.invalid",
+        &name("stranger.invalid"),
+        Verdict::Deny,
+    );
     text
 }

@@ -43,21 +43,30 @@ impl Survey {
     /// `blank` has the starting policy and no machine.
     pub fn take(cluster: &ClusterFacts, blank: &Inventory, now: Timestamp) -> Self {
         let facts = Facts::new(blank, cluster, now);
-        let mut survey = Self { nodes: Vec::new(), warnings: Vec::new() };
+        let mut survey = Self {
+            nodes: Vec::new(),
+            warnings: Vec::new(),
+        };
         for (name, node) in BTreeMap::from_iter(&cluster.nodes) {
             match name.parse::<HostName>() {
                 Ok(host) => survey.nodes.push(sift(facts, host, node)),
-                Err(bad) => survey.warnings.push(format!("a Node is left out, since its name {bad}")),
+                Err(bad) => survey
+                    .warnings
+                    .push(format!("a Node is left out, since its name {bad}")),
             }
         }
         survey.share();
         for Claims { node, left_out, .. } in &survey.nodes {
             let name = Quoted(node);
             if !left_out.is_empty() {
-                survey.warnings.push(format!("Node {name} does not get {}", list(left_out, "or")));
+                survey
+                    .warnings
+                    .push(format!("Node {name} does not get {}", list(left_out, "or")));
             }
             if cluster.api.server_names.contains(node) {
-                survey.warnings.push(format!("Node {name} gets its name, which is also the API server's"));
+                survey.warnings.push(format!(
+                    "Node {name} gets its name, which is also the API server's"
+                ));
             }
         }
         survey
@@ -67,15 +76,27 @@ impl Survey {
     fn share(&mut self) {
         let names = contested(&self.nodes, |own| own.names.iter().cloned().collect());
         let addresses = contested(&self.nodes, |own| {
-            own.addresses.iter().copied().filter(|ip| !is_link_local(*ip)).collect()
+            own.addresses
+                .iter()
+                .copied()
+                .filter(|ip| !is_link_local(*ip))
+                .collect()
         });
         for Claims { own, shared, .. } in &mut self.nodes {
-            shared.names.extend(own.names.extract_if(.., |name| names.contains_key(name)));
-            shared.addresses.extend(own.addresses.extract_if(.., |address| addresses.contains_key(address)));
+            shared
+                .names
+                .extend(own.names.extract_if(.., |name| names.contains_key(name)));
+            shared.addresses.extend(
+                own.addresses
+                    .extract_if(.., |address| addresses.contains_key(address)),
+            );
         }
-        let names = names.into_iter().map(|(name, nodes)| (format!("the name {}", Quoted(name)), nodes));
-        let addresses =
-            addresses.into_iter().map(|(address, nodes)| (format!("the address {address}"), nodes));
+        let names = names
+            .into_iter()
+            .map(|(name, nodes)| (format!("the name {}", Quoted(name)), nodes));
+        let addresses = addresses
+            .into_iter()
+            .map(|(address, nodes)| (format!("the address {address}"), nodes));
         self.warnings.extend(names.chain(addresses).map(|(value, nodes)| {
             format!(
                 "Nodes {} all report {value}, so a rule lets each have it, and pose as the others under it; if it \
@@ -87,11 +108,17 @@ impl Survey {
 }
 
 /// The values that several Nodes report, with those Nodes.
-fn contested<V: Ord>(nodes: &[Claims], values: impl Fn(&Values) -> Vec<V>) -> BTreeMap<V, Vec<HostName>> {
+fn contested<V: Ord>(
+    nodes: &[Claims],
+    values: impl Fn(&Values) -> Vec<V>,
+) -> BTreeMap<V, Vec<HostName>> {
     let mut claimants: BTreeMap<V, Vec<HostName>> = BTreeMap::new();
     for claims in nodes {
         for value in values(&claims.own) {
-            claimants.entry(value).or_default().push(claims.node.clone());
+            claimants
+                .entry(value)
+                .or_default()
+                .push(claims.node.clone());
         }
     }
     claimants.retain(|_, nodes| nodes.len() > 1);
@@ -109,7 +136,10 @@ fn sift(facts: Facts, host: HostName, node: &Node) -> Claims {
     let is_worker = !node.is_control_plane();
     let (mut own, mut left_out) = (Values::default(), Vec::new());
     for text in names {
-        let alone = Sans { names: [text.clone()].into(), ..Sans::default() };
+        let alone = Sans {
+            names: [text.clone()].into(),
+            ..Sans::default()
+        };
         let why = match HostName::parse(&text) {
             None => "not a host name",
             Some(_) if is_reserved(&alone) => "reserved",
@@ -124,7 +154,10 @@ fn sift(facts: Facts, host: HostName, node: &Node) -> Claims {
         left_out.push(format!("{} ({why})", Quoted(text)));
     }
     for address in addresses {
-        if is_reserved(&Sans { addresses: [address].into(), ..Sans::default() }) {
+        if is_reserved(&Sans {
+            addresses: [address].into(),
+            ..Sans::default()
+        }) {
             left_out.push(format!("{address} (reserved)"));
         } else if is_worker && cluster.api.server_addresses.contains(&address) {
             left_out.push(format!("{address} ({API})"));
@@ -132,5 +165,10 @@ fn sift(facts: Facts, host: HostName, node: &Node) -> Claims {
             own.addresses.insert(address);
         }
     }
-    Claims { node: host, own, shared: Values::default(), left_out }
+    Claims {
+        node: host,
+        own,
+        shared: Values::default(),
+        left_out,
+    }
 }

@@ -53,6 +53,12 @@ impl FirstPolicy {
         }
         let patterns = groups.iter().flat_map(Group::patterns).collect();
         let inventory = read_back(&policy, &machines)?;
-        Ok(Self { policy, machines, inventory, patterns, warnings: survey.warnings })
+        Ok(Self {
+            policy,
+            machines,
+            inventory,
+            patterns,
+            warnings: survey.warnings,
+        })
     }
 }

@@ -11,19 +11,32 @@ use crate::fleet::Health;
 use crate::model::{Node, NodeAddress, first_label};
 
 const NAMES: &[&str] = &[
-    "a", "no", "a.eu", "a.us", "no.eu", "b.eu", "b.us", "c.eu", "c.us", "1e3.us", "d.x.eu", "e.x.eu",
-    "10.0.0.1",
+    "a", "no", "a.eu", "a.us", "no.eu", "b.eu", "b.us", "c.eu", "c.us", "1e3.us", "d.x.eu",
+    "e.x.eu", "10.0.0.1",
 ];
 const ALIASES: &[&str] = &["b", "c", "d", "1e3", "b.vpn", "c.vpn", "www"];
-const ADDRESSES: &[&str] = &["10.0.0.1", "10.0.0.2", "10.0.0.3", "10.0.0.4", "fd00::1", "169.254.0.1"];
+const ADDRESSES: &[&str] = &[
+    "10.0.0.1",
+    "10.0.0.2",
+    "10.0.0.3",
+    "10.0.0.4",
+    "fd00::1",
+    "169.254.0.1",
+];
 
 fn values() -> Vec<&'static str> {
     [NAMES, ALIASES, ADDRESSES].concat()
 }
 
 fn node(name: &str, reports: &[&str]) -> Node {
-    let entry = |text: &&str| NodeAddress { kind: "Hostname".into(), address: text.to_string() };
-    let mut node = Node { addresses: reports.iter().map(entry).collect(), ..Node::default() };
+    let entry = |text: &&str| NodeAddress {
+        kind: "Hostname".into(),
+        address: text.to_string(),
+    };
+    let mut node = Node {
+        addresses: reports.iter().map(entry).collect(),
+        ..Node::default()
+    };
     node.meta.name = name.into();
     node
 }

@@ -14,12 +14,19 @@ pub(super) fn quoted(value: impl Display) -> String {
 /// The line `key: ["a", "b"]`, or nothing for no values.
 fn sequence(key: &str, values: impl IntoIterator<Item: Display>) -> String {
     let values: Vec<_> = values.into_iter().map(quoted).collect();
-    if values.is_empty() { String::new() } else { format!("{key}: [{}]\n", values.join(", ")) }
+    if values.is_empty() {
+        String::new()
+    } else {
+        format!("{key}: [{}]\n", values.join(", "))
+    }
 }
 
 pub(super) fn policy(groups: &[Group], better: &[BetterSource]) -> String {
-    let advice: String =
-        better.iter().flat_map(BetterSource::advice).map(|line| format!("  # {line}\n")).collect();
+    let advice: String = better
+        .iter()
+        .flat_map(BetterSource::advice)
+        .map(|line| format!("  # {line}\n"))
+        .collect();
     let mut text = format!(
         "# Written by `csr-warden init`. After each change, run `csr-warden audit --policy` on this file.\n\
          version: 1\n\nsources:\n  machines:\n    file: {{path: {MACHINES_FILE}}}\n{advice}\n\
@@ -33,7 +40,15 @@ pub(super) fn policy(groups: &[Group], better: &[BetterSource]) -> String {
     text
 }
 
-fn rule(Group { rule, suffix, dns_suffixes, shared, .. }: &Group) -> String {
+fn rule(
+    Group {
+        rule,
+        suffix,
+        dns_suffixes,
+        shared,
+        ..
+    }: &Group,
+) -> String {
     let mut text = format!("  - name: {rule}\n");
     if rule != DEFAULT_RULE {
         text += &format!("    match: {{labels: {{rule: {rule}}}}}\n");
@@ -45,8 +60,13 @@ fn rule(Group { rule, suffix, dns_suffixes, shared, .. }: &Group) -> String {
     if !shared.is_empty() {
         text += "      # Several Nodes report these, and each may pose as the others under them. Is that meant?\n";
     }
-    let templates = dns_suffixes.iter().map(|suffix| format!("{{name}}{suffix}"));
-    text += &sequence("      dnsNames", templates.chain(shared.names.iter().map(ToString::to_string)));
+    let templates = dns_suffixes
+        .iter()
+        .map(|suffix| format!("{{name}}{suffix}"));
+    text += &sequence(
+        "      dnsNames",
+        templates.chain(shared.names.iter().map(ToString::to_string)),
+    );
     text + &sequence("      sharedAddresses", &shared.addresses)
 }
 
@@ -57,7 +77,11 @@ pub(super) fn machines(groups: &[Group]) -> String {
          #   - {name: NAME, addresses: [192.0.2.1]}\n",
     );
     let is_empty = groups.iter().all(|group| group.machines.is_empty());
-    text += if is_empty { "machines: []\n" } else { "machines:\n" };
+    text += if is_empty {
+        "machines: []\n"
+    } else {
+        "machines:\n"
+    };
     for group in groups {
         for (name, claims) in &group.machines {
             text += &format!("  - name: {}\n", quoted(name));

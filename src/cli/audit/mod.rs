@@ -63,40 +63,69 @@ pub async fn run(args: Args) -> Result<Status, Failure> {
         paths => Objects::Dumped(dumps::read(paths)?),
     };
     if objects.lacks(&Query::nodes()) {
-        return Err("the input holds no Node\n  hint: add what `kubectl get nodes -o yaml` prints".into());
+        return Err(
+            "the input holds no Node\n  hint: add what `kubectl get nodes -o yaml` prints".into(),
+        );
     }
     dumps::cut_off(&objects).map_or(Ok(()), Err)?;
     let cluster = during("reading the Nodes", objects.facts()).await?;
     let enforcement = during("reading the admission policies", enforcement(&objects)).await;
     let faults = enforcement.faults(&loaded.policy.signers, args.expect_enforcement);
-    let bypasses =
-        during("reading the role bindings", bypasses(&objects, &loaded.policy, &enforcement)).await?;
-    if let Some(error) = enforcement.error().filter(|_| faults.is_empty() && !bypasses.is_empty()) {
+    let bypasses = during(
+        "reading the role bindings",
+        bypasses(&objects, &loaded.policy, &enforcement),
+    )
+    .await?;
+    if let Some(error) = enforcement
+        .error()
+        .filter(|_| faults.is_empty() && !bypasses.is_empty())
+    {
         output::warning(&format!("enforcement counts as not in force: {error}"));
     }
     let (inventory, skipped) = during("asking the sources", gather(loaded, &objects)).await;
     output::warnings(&inventory.warnings());
     output::warnings(&skipped);
-    let not_seen = if args.dumps.is_empty() { Vec::new() } else { gaps(&objects, &inventory, &enforcement) };
+    let not_seen = if args.dumps.is_empty() {
+        Vec::new()
+    } else {
+        gaps(&objects, &inventory, &enforcement)
+    };
     output::warnings(&not_seen);
 
     let now = objects.clock().await?.now();
     let book = during("reading the ledger", read_book(&objects, now)).await?;
     require_readable(&book, |_| true)?;
-    let audit =
-        examine(Input { inventory: &inventory, cluster: &cluster, bypasses: &bypasses, now }, &book, faults)
-            .await;
-    let enforced = Signer::ALL.into_iter().filter(|signer| enforcement.covers(*signer));
+    let audit = examine(
+        Input {
+            inventory: &inventory,
+            cluster: &cluster,
+            bypasses: &bypasses,
+            now,
+        },
+        &book,
+        faults,
+    )
+    .await;
+    let enforced = Signer::ALL
+        .into_iter()
+        .filter(|signer| enforcement.covers(*signer));
     let enforced: Vec<_> = enforced.map(Signer::as_str).collect();
     match args.output {
         Format::Text => output::print(&table::show(&audit, &enforced, args.all))?,
-        Format::Json => output::json(&Json { report: &audit.report, enforced: &enforced, not_seen })?,
+        Format::Json => output::json(&Json {
+            report: &audit.report,
+            enforced: &enforced,
+            not_seen,
+        })?,
     }
     Ok(Status::fine_if(audit.report.ok))
 }
 
 pub(super) async fn examine(input: Input<'_>, book: &Book, faults: Vec<Fault>) -> Audit {
-    let facts = Facts { ledger: Some(Ledger::just_read(book)), ..input.facts() };
+    let facts = Facts {
+        ledger: Some(Ledger::just_read(book)),
+        ..input.facts()
+    };
     let step = format!("judging {}", count(input.cluster.nodes.len(), "Node"));
     during(&step, async {
         let forecasts = Forecast::all(input);
@@ -105,7 +134,9 @@ pub(super) async fn examine(input: Input<'_>, book: &Book, faults: Vec<Fault>) -
             input,
             book,
             faults,
-            forecasts.iter().zip(decide_all(&requests, facts, Default::default()).await),
+            forecasts
+                .iter()
+                .zip(decide_all(&requests, facts, Default::default()).await),
         )
     })
     .await
@@ -114,19 +145,33 @@ pub(super) async fn examine(input: Input<'_>, book: &Book, faults: Vec<Fault>) -
 /// What the dumps lack, and the report therefore cannot speak of.
 fn gaps(objects: &Objects, inventory: &Inventory, enforcement: &Enforcement) -> Vec<String> {
     let (policy, [service, endpoints, _]) = (&inventory.policy, api_queries());
-    let has_bypasses = policy.signers.contains(&Signer::Client) && !enforcement.covers(Signer::Client);
+    let has_bypasses =
+        policy.signers.contains(&Signer::Client) && !enforcement.covers(Signer::Client);
     let wanted = [
         (
             policy.signers.contains(&Signer::Serving),
             vec![service, endpoints],
             "the API server's addresses are not guarded",
         ),
-        (has_bypasses, Query::rbac().into(), "a binding that bypasses the policy is not seen"),
-        (policy.ledger.is_some(), vec![Query::identities()], "no node counts as revoked or retired"),
+        (
+            has_bypasses,
+            Query::rbac().into(),
+            "a binding that bypasses the policy is not seen",
+        ),
+        (
+            policy.ledger.is_some(),
+            vec![Query::identities()],
+            "no node counts as revoked or retired",
+        ),
     ];
     let kinds = wanted.into_iter().filter_map(|(matters, queries, loss)| {
-        let lacking =
-            list(queries.iter().filter(|query| objects.lacks(query)).map(|query| &query.kind.name), "or");
+        let lacking = list(
+            queries
+                .iter()
+                .filter(|query| objects.lacks(query))
+                .map(|query| &query.kind.name),
+            "or",
+        );
         (matters && !lacking.is_empty()).then(|| format!("the input holds no {lacking}, so {loss}"))
     });
     dumps::empty_sources(inventory).chain(kinds).collect()
@@ -136,7 +181,11 @@ async fn enforcement(objects: &Objects) -> Enforcement {
     let [guards, bindings] = Query::admission();
     let read = async {
         let guards = objects.read(&guards, Guard::read).await?;
-        Ok(Enforcement::of(&guards, &objects.read(&bindings, GuardBinding::read).await?, None))
+        Ok(Enforcement::of(
+            &guards,
+            &objects.read(&bindings, GuardBinding::read).await?,
+            None,
+        ))
     };
     match read.await {
         Ok(enforcement) => enforcement,
@@ -158,7 +207,10 @@ async fn bypasses(
     let [roles, bindings] = Query::rbac();
     let granting = |role: AnyObject| bypass::grants_nodeclient(&role).then_some(role.meta.name);
     let roles = objects.list(&roles, granting).await?;
-    let bypassing =
-        |binding| Binding::read(binding).filter(|b| roles.contains(&b.role))?.bypass(&policy.bootstrappers);
+    let bypassing = |binding| {
+        Binding::read(binding)
+            .filter(|b| roles.contains(&b.role))?
+            .bypass(&policy.bootstrappers)
+    };
     objects.list(&bindings, bypassing).await
 }

@@ -28,36 +28,90 @@ pub(super) fn show(audit: &Audit, enforced: &[&str], all: bool) -> String {
     let notes = items("NOTE", DOUBTFUL, &audit.report.notes, audit, all);
     let enforced = match enforced {
         [] => String::new(),
-        signers => format!("enforced: no other approver can decide {} requests\n", list(signers, "or")),
+        signers => format!(
+            "enforced: no other approver can decide {} requests\n",
+            list(signers, "or")
+        ),
     };
-    [problems(audit, all), notes, enforced, summary(&audit.report)].concat()
+    [
+        problems(audit, all),
+        notes,
+        enforced,
+        summary(&audit.report),
+    ]
+    .concat()
 }
 
 /// The failures and the findings.
 pub(in crate::cli) fn problems(audit: &Audit, all: bool) -> String {
     let alike = |a: &Failure, b: &Failure| a.node == b.node && a.message == b.message;
     let rows = audit.report.failures.chunk_by(alike).filter_map(|same| {
-        let first @ Failure { node, verdict, message, rule, violations, .. } = same.first()?;
+        let first @ Failure {
+            node,
+            verdict,
+            message,
+            rule,
+            violations,
+            ..
+        } = same.first()?;
         let signers: Vec<_> = same.iter().map(|failure| failure.signer).collect();
-        let cells = vec![first.ground().to_string(), printable(node), signers.join(","), verdict.to_string()];
+        let cells = vec![
+            first.ground().to_string(),
+            printable(node),
+            signers.join(","),
+            verdict.to_string(),
+        ];
         let causes: BTreeSet<_> = violations.iter().map(|violation| violation.cause).collect();
-        Some(Row { cells, details: vec![paragraph(message, 4)], cause: format!("{rule:?}{causes:?}") })
+        Some(Row {
+            cells,
+            details: vec![paragraph(message, 4)],
+            cause: format!("{rule:?}{causes:?}"),
+        })
     });
-    table(&["REASON", "NODE", "SIGNER", "VERDICT"], BAD, rows.collect(), all)
-        + &items("FINDING", BAD, &audit.report.findings, audit, all)
+    table(
+        &["REASON", "NODE", "SIGNER", "VERDICT"],
+        BAD,
+        rows.collect(),
+        all,
+    ) + &items("FINDING", BAD, &audit.report.findings, audit, all)
 }
 
 fn items(title: &str, style: Style, items: &[Item], audit: &Audit, all: bool) -> String {
-    let row = |Item { kind, subject, message, fix }: &Item| {
+    let row = |Item {
+                   kind,
+                   subject,
+                   message,
+                   fix,
+               }: &Item| {
         // A command stays on one line, so that it can be copied.
-        let fit =
-            |fix: String| if *kind == Topic::Bypass || subject == SUBJECT { fix } else { paragraph(&fix, 4) };
-        let details =
-            [paragraph(message, 4)].into_iter().chain(fix.iter().map(|fix| fit(format!("fix: {fix}"))));
-        let cause = audit.causes.get(&(*kind, subject.clone())).or(fix.as_ref()).cloned().unwrap_or_default();
-        Row { cells: vec![format!("{kind:?}"), printable(subject)], details: details.collect(), cause }
+        let fit = |fix: String| {
+            if *kind == Topic::Bypass || subject == SUBJECT {
+                fix
+            } else {
+                paragraph(&fix, 4)
+            }
+        };
+        let details = [paragraph(message, 4)]
+            .into_iter()
+            .chain(fix.iter().map(|fix| fit(format!("fix: {fix}"))));
+        let cause = audit
+            .causes
+            .get(&(*kind, subject.clone()))
+            .or(fix.as_ref())
+            .cloned()
+            .unwrap_or_default();
+        Row {
+            cells: vec![format!("{kind:?}"), printable(subject)],
+            details: details.collect(),
+            cause,
+        }
     };
-    table(&[title, "ABOUT"], style, items.iter().map(row).collect(), all)
+    table(
+        &[title, "ABOUT"],
+        style,
+        items.iter().map(row).collect(),
+        all,
+    )
 }
 
 fn table(header: &[&str], style: Style, rows: Vec<Row>, all: bool) -> String {
@@ -65,8 +119,17 @@ fn table(header: &[&str], style: Style, rows: Vec<Row>, all: bool) -> String {
         return String::new();
     }
     let groups = by_cause(rows);
-    let shown = |rows: &[Row]| if all || rows.len() <= CROWD { rows.len() } else { SAMPLES };
-    let parts: Vec<_> = groups.iter().map(|rows| rows.split_at(shown(rows))).collect();
+    let shown = |rows: &[Row]| {
+        if all || rows.len() <= CROWD {
+            rows.len()
+        } else {
+            SAMPLES
+        }
+    };
+    let parts: Vec<_> = groups
+        .iter()
+        .map(|rows| rows.split_at(shown(rows)))
+        .collect();
     let mut widths: Vec<_> = header.iter().map(|title| title.len()).collect();
     for row in parts.iter().flat_map(|(shown, _)| *shown) {
         for (width, cell) in widths.iter_mut().zip(&row.cells) {
@@ -74,22 +137,37 @@ fn table(header: &[&str], style: Style, rows: Vec<Row>, all: bool) -> String {
         }
     }
     let line = |cells: &[String], first: Style, rest: Style| {
-        let cells = cells.iter().zip(&widths).enumerate().map(|(column, (cell, width))| {
-            let style = if column == 0 { first } else { rest };
-            let width = if column + 1 == widths.len() { 0 } else { width + 2 };
-            format!("{style}{cell:width$}{style:#}")
-        });
+        let cells = cells
+            .iter()
+            .zip(&widths)
+            .enumerate()
+            .map(|(column, (cell, width))| {
+                let style = if column == 0 { first } else { rest };
+                let width = if column + 1 == widths.len() {
+                    0
+                } else {
+                    width + 2
+                };
+                format!("{style}{cell:width$}{style:#}")
+            });
         cells.collect::<String>()
     };
 
-    let mut lines = vec![line(&header.iter().map(ToString::to_string).collect::<Vec<_>>(), FAINT, FAINT)];
+    let mut lines = vec![line(
+        &header.iter().map(ToString::to_string).collect::<Vec<_>>(),
+        FAINT,
+        FAINT,
+    )];
     for (shown, folded) in parts {
         for row in shown {
             lines.push(line(&row.cells, style, STRONG));
             lines.extend(row.details.iter().map(|detail| format!("    {detail}")));
         }
         if !folded.is_empty() {
-            let (more, names) = (folded.len(), list(folded.iter().filter_map(|row| row.cells.get(1)), "and"));
+            let (more, names) = (
+                folded.len(),
+                list(folded.iter().filter_map(|row| row.cells.get(1)), "and"),
+            );
             let rest = format!("{style}... {more} more like these{style:#}");
             lines.push(format!("{rest}: {names} (audit --all lists them)"));
         }
@@ -99,7 +177,8 @@ fn table(header: &[&str], style: Style, rows: Vec<Row>, all: bool) -> String {
 
 /// Keeps the rows' order within a cause. Causes of one reason or kind stand together.
 fn by_cause(rows: Vec<Row>) -> Vec<Vec<Row>> {
-    let (mut kinds, mut causes, mut groups) = (HashMap::new(), HashMap::new(), BTreeMap::<_, Vec<_>>::new());
+    let (mut kinds, mut causes, mut groups) =
+        (HashMap::new(), HashMap::new(), BTreeMap::<_, Vec<_>>::new());
     for (index, row) in rows.into_iter().enumerate() {
         let kind = *kinds.entry(row.cells.first().cloned()).or_insert(index);
         let cause = *causes.entry((kind, row.cause.clone())).or_insert(index);
@@ -110,14 +189,28 @@ fn by_cause(rows: Vec<Row>) -> Vec<Vec<Row>> {
 
 fn summary(report: &Report) -> String {
     let (nodes, failing) = (report.summary.nodes, report.failing_nodes());
-    let (style, word) = if report.ok { (GOOD, "ok") } else { (BAD, "FAIL") };
-    let (all, whose) = (count(nodes, "Node"), if nodes == 1 || failing == 1 { "its" } else { "their" });
+    let (style, word) = if report.ok {
+        (GOOD, "ok")
+    } else {
+        (BAD, "FAIL")
+    };
+    let (all, whose) = (
+        count(nodes, "Node"),
+        if nodes == 1 || failing == 1 {
+            "its"
+        } else {
+            "their"
+        },
+    );
     let outlook = match (nodes, failing) {
         (0, _) => "the cluster has no Node".into(),
         (_, 0) => format!("{nodes} of {all} would get {whose} next certificates"),
         _ => format!("{failing} of {all} would not get {whose} next certificates"),
     };
-    let (findings, notes) = (count(report.findings.len(), "finding"), count(report.notes.len(), "note"));
+    let (findings, notes) = (
+        count(report.findings.len(), "finding"),
+        count(report.notes.len(), "note"),
+    );
     match failing == 0 && !report.ok {
         true => format!("{style}{word}{style:#}: {findings} to mend, though {outlook}; {notes}\n"),
         false => format!("{style}{word}{style:#}: {outlook}; {findings}, {notes}\n"),

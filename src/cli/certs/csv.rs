@@ -33,10 +33,17 @@ pub(super) fn certificates(rows: &[Row]) -> Result<String, Failure> {
 pub(super) fn probes(rows: &[Probed]) -> Result<String, Failure> {
     let with_probe = |Probed { row, probe }: &Probed| {
         let mut cells = cells(row);
-        cells.extend([probe.result.as_str().into(), cell(probe.address), probe.detail.into()]);
+        cells.extend([
+            probe.result.as_str().into(),
+            cell(probe.address),
+            probe.detail.into(),
+        ]);
         cells
     };
-    write(&[COLUMNS.as_slice(), &PROBE_COLUMNS].concat(), rows.iter().map(with_probe))
+    write(
+        &[COLUMNS.as_slice(), &PROBE_COLUMNS].concat(),
+        rows.iter().map(with_probe),
+    )
 }
 
 fn cells(row: &Row) -> Vec<String> {
@@ -64,7 +71,9 @@ fn cell(value: Option<impl Display>) -> String {
 }
 
 fn write(header: &[&str], rows: impl Iterator<Item = Vec<String>>) -> Result<String, Failure> {
-    let mut writer = csv::WriterBuilder::new().quote_style(csv::QuoteStyle::Always).from_writer(Vec::new());
+    let mut writer = csv::WriterBuilder::new()
+        .quote_style(csv::QuoteStyle::Always)
+        .from_writer(Vec::new());
     writer.write_record(header)?;
     for row in rows {
         writer.write_record(row.iter().map(|cell| as_text(cell)))?;
@@ -75,5 +84,9 @@ fn write(header: &[&str], rows: impl Iterator<Item = Vec<String>>) -> Result<Str
 /// A spreadsheet would run a cell that starts like a formula, and a requester chooses its names.
 fn as_text(cell: &str) -> String {
     let text = printable(cell);
-    if text.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{text}") } else { text }
+    if text.trim_start().starts_with(['=', '+', '-', '@']) {
+        format!("'{text}")
+    } else {
+        text
+    }
 }

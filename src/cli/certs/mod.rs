@@ -63,7 +63,8 @@ enum Format {
 }
 
 fn span(text: &str) -> Result<Span, String> {
-    text.parse().map_err(|error: crate::text::BadValue| error.to_string())
+    text.parse()
+        .map_err(|error: crate::text::BadValue| error.to_string())
 }
 
 pub async fn run(args: Args) -> Result<Status, Failure> {
@@ -81,7 +82,10 @@ pub async fn run(args: Args) -> Result<Status, Failure> {
         match identity {
             Ok(identity) => identities.push((meta.name, identity)),
             Err(error) => {
-                output::warning(&format!("NodeIdentity {} cannot be read: {error}", meta.name));
+                output::warning(&format!(
+                    "NodeIdentity {} cannot be read: {error}",
+                    meta.name
+                ));
                 unreadable.push(meta.name);
             }
         }
@@ -102,9 +106,14 @@ pub async fn run(args: Args) -> Result<Status, Failure> {
             output::warning(&failing);
         }
     }
-    let around =
-        Surroundings { inventory: &inventory, nodes: &cluster.nodes, now: objects.clock().await?.now() };
-    identities.iter_mut().for_each(|(node, identity)| identity.assess(node, around));
+    let around = Surroundings {
+        inventory: &inventory,
+        nodes: &cluster.nodes,
+        now: objects.clock().await?.now(),
+    };
+    identities
+        .iter_mut()
+        .for_each(|(node, identity)| identity.assess(node, around));
     args.check_names(&identities, around)?;
     if args.probe {
         return probe::run(&args, &objects, &identities, &cluster, around).await;
@@ -112,7 +121,10 @@ pub async fn run(args: Args) -> Result<Status, Failure> {
 
     let mut rows = Vec::new();
     for (node, identity) in &identities {
-        let wanted = identity.certificates.iter().filter(|it| args.wants(node, identity, it, around));
+        let wanted = identity
+            .certificates
+            .iter()
+            .filter(|it| args.wants(node, identity, it, around));
         rows.extend(wanted.map(|it| Row::recorded(node, it, identity.state_of(it, around.now))));
     }
     rows.extend(unrecorded(&args, &identities, around));
@@ -125,7 +137,11 @@ pub async fn run(args: Args) -> Result<Status, Failure> {
     }
     let is_a_question = args.retired || args.expiring.is_some();
     if is_a_question && !unreadable.is_empty() {
-        return Err(format!("this leaves out the certificates of {}", quoted(&unreadable, "and")).into());
+        return Err(format!(
+            "this leaves out the certificates of {}",
+            quoted(&unreadable, "and")
+        )
+        .into());
     }
     Ok(Status::fine_if(rows.is_empty() || !is_a_question))
 }
@@ -134,13 +150,24 @@ pub(super) const NO_LEDGER: &str = "the cluster has no ledger\n  \
     hint: take `ledger: false` out of the policy and upgrade the chart, which installs its CRDs";
 
 /// A row for each Node with no recorded certificate. It has one all the same, which may be retired or near its end.
-fn unrecorded<'a>(args: &Args, identities: &[(String, Identity)], around: Surroundings<'a>) -> Vec<Row<'a>> {
-    let recorded = identities.iter().filter(|(_, identity)| !identity.certificates.is_empty());
+fn unrecorded<'a>(
+    args: &Args,
+    identities: &[(String, Identity)],
+    around: Surroundings<'a>,
+) -> Vec<Row<'a>> {
+    let recorded = identities
+        .iter()
+        .filter(|(_, identity)| !identity.certificates.is_empty());
     let recorded: HashSet<_> = recorded.map(|(node, _)| node).collect();
     let mut rows = Vec::new();
     for (name, node) in around.nodes {
-        let machine = around.machine_of(name).map(|entry| entry.machine.name.as_str());
-        if !recorded.contains(name) && args.names(name, machine) && args.joined_in_time(node, around.now) {
+        let machine = around
+            .machine_of(name)
+            .map(|entry| entry.machine.name.as_str());
+        if !recorded.contains(name)
+            && args.names(name, machine)
+            && args.joined_in_time(node, around.now)
+        {
             rows.push(Row::unrecorded(name, machine));
         }
     }
@@ -150,41 +177,82 @@ fn unrecorded<'a>(args: &Args, identities: &[(String, Identity)], around: Surrou
 impl Args {
     fn names(&self, node: &str, machine: Option<&str>) -> bool {
         let is_it = |name: &String| {
-            [Some(node), machine].into_iter().flatten().any(|it| it.eq_ignore_ascii_case(name))
+            [Some(node), machine]
+                .into_iter()
+                .flatten()
+                .any(|it| it.eq_ignore_ascii_case(name))
         };
         self.nodes.is_empty() || self.nodes.iter().any(is_it)
     }
 
     /// A mistyped name must not read as "no certificates".
-    fn check_names(&self, identities: &[(String, Identity)], around: Surroundings) -> Result<(), String> {
-        let recorded = identities.iter().filter(|_| !self.probe).flat_map(|(node, identity)| {
-            identity.certificates.iter().filter_map(|it| it.machine.as_deref()).chain([node.as_str()])
-        });
-        let listed = around.inventory.fleet.entries().iter().map(|entry| entry.machine.name.as_str());
-        let known = recorded.chain(around.nodes.keys().map(String::as_str)).chain(listed);
-        match self.nodes.iter().find(|name| !known.clone().any(|it| it.eq_ignore_ascii_case(name))) {
+    fn check_names(
+        &self,
+        identities: &[(String, Identity)],
+        around: Surroundings,
+    ) -> Result<(), String> {
+        let recorded = identities
+            .iter()
+            .filter(|_| !self.probe)
+            .flat_map(|(node, identity)| {
+                identity
+                    .certificates
+                    .iter()
+                    .filter_map(|it| it.machine.as_deref())
+                    .chain([node.as_str()])
+            });
+        let listed = around
+            .inventory
+            .fleet
+            .entries()
+            .iter()
+            .map(|entry| entry.machine.name.as_str());
+        let known = recorded
+            .chain(around.nodes.keys().map(String::as_str))
+            .chain(listed);
+        match self
+            .nodes
+            .iter()
+            .find(|name| !known.clone().any(|it| it.eq_ignore_ascii_case(name)))
+        {
             None => Ok(()),
             Some(name) => {
-                let hint =
-                    nearest(name, known).map(|near| format!("\n  hint: did you mean {}?", Quoted(near)));
-                Err(format!("no node or machine is named {}{}", Quoted(name), hint.unwrap_or_default()))
+                let hint = nearest(name, known)
+                    .map(|near| format!("\n  hint: did you mean {}?", Quoted(near)));
+                Err(format!(
+                    "no node or machine is named {}{}",
+                    Quoted(name),
+                    hint.unwrap_or_default()
+                ))
             }
         }
     }
 
     fn ends_soon(&self, not_after: Timestamp, now: Timestamp) -> bool {
-        self.expiring.is_some_and(|span| now.checked_add(span.0).is_ok_and(|limit| not_after <= limit))
+        self.expiring.is_some_and(|span| {
+            now.checked_add(span.0)
+                .is_ok_and(|limit| not_after <= limit)
+        })
     }
 
     fn is_recent(&self, at: Timestamp, now: Timestamp) -> bool {
-        self.since.is_none_or(|span| at.checked_add(span.0).is_ok_and(|end| end >= now))
+        self.since
+            .is_none_or(|span| at.checked_add(span.0).is_ok_and(|end| end >= now))
     }
 
     fn joined_in_time(&self, node: &Node, now: Timestamp) -> bool {
-        node.meta.creation_timestamp.is_none_or(|at| self.is_recent(at, now))
+        node.meta
+            .creation_timestamp
+            .is_none_or(|at| self.is_recent(at, now))
     }
 
-    fn wants(&self, node: &str, identity: &Identity, it: &Certificate, around: Surroundings) -> bool {
+    fn wants(
+        &self,
+        node: &str,
+        identity: &Identity,
+        it: &Certificate,
+        around: Surroundings,
+    ) -> bool {
         let (now, state) = (around.now, identity.state_of(it, around.now));
         let is_in_use = identity.current(it.signer) == Some(it)
             && (state == State::Valid || around.nodes.contains_key(node) || self.retired);

@@ -48,8 +48,15 @@ impl Object for Endpoint {
 
 impl Endpoint {
     fn port(self) -> Option<(String, u16)> {
-        let port = self.status.daemon_endpoints.pointer("/kubeletEndpoint/Port")?.as_u64()?;
-        Some((self.metadata.name, port.try_into().ok().filter(|port| *port != 0)?))
+        let port = self
+            .status
+            .daemon_endpoints
+            .pointer("/kubeletEndpoint/Port")?
+            .as_u64()?;
+        Some((
+            self.metadata.name,
+            port.try_into().ok().filter(|port| *port != 0)?,
+        ))
     }
 }
 
@@ -75,16 +82,29 @@ pub(super) async fn run(
     around: Surroundings<'_>,
 ) -> Result<Status, Failure> {
     let prober = match &args.ca_file {
-        Some(path) => Prober::trusting_pem(&output::read_input(path, limits::WEBHOOK_PEM_BYTES)?, around.now),
+        Some(path) => Prober::trusting_pem(
+            &output::read_input(path, limits::WEBHOOK_PEM_BYTES)?,
+            around.now,
+        ),
         None => Prober::trusting(args.target.authorities().await?, around.now),
     }?;
-    let ports: HashMap<_, _> = during("reading the ports", objects.list(&Query::nodes(), Endpoint::port))
-        .await?
-        .into_iter()
+    let ports: HashMap<_, _> = during(
+        "reading the ports",
+        objects.list(&Query::nodes(), Endpoint::port),
+    )
+    .await?
+    .into_iter()
+    .collect();
+    let machine = |node: &Node| {
+        around
+            .machine_of(&node.meta.name)
+            .map(|entry| entry.machine.name.as_str())
+    };
+    let mut nodes: Vec<_> = around
+        .nodes
+        .values()
+        .filter(|node| args.names(&node.meta.name, machine(node)))
         .collect();
-    let machine = |node: &Node| around.machine_of(&node.meta.name).map(|entry| entry.machine.name.as_str());
-    let mut nodes: Vec<_> =
-        around.nodes.values().filter(|node| args.names(&node.meta.name, machine(node))).collect();
     nodes.sort_by_key(|node| &node.meta.name);
 
     let done = Cell::new(0);
@@ -93,31 +113,50 @@ pub(super) async fn run(
         let port = ports.get(name).copied().unwrap_or(KUBELET_PORT);
         let addresses = own_addresses(name, &Sans::of(node).addresses, around.inventory, cluster);
         let mut served = prober.probe(name, &addresses, port).await?;
-        let ends_soon =
-            served.certificate.as_ref().is_some_and(|it| args.ends_soon(it.not_after, around.now));
+        let ends_soon = served
+            .certificate
+            .as_ref()
+            .is_some_and(|it| args.ends_soon(it.not_after, around.now));
         if served.finding == Finding::Verified && ends_soon {
             served.finding = Finding::Expiring;
         }
         done.set(done.get() + 1);
         Ok::<_, String>((index, served))
     };
-    let probes =
-        futures::stream::iter(nodes.iter().enumerate()).map(probe).buffer_unordered(AT_ONCE).try_collect();
+    let probes = futures::stream::iter(nodes.iter().enumerate())
+        .map(probe)
+        .buffer_unordered(AT_ONCE)
+        .try_collect();
     let step = || format!("probed {} of {}", done.get(), count(nodes.len(), "kubelet"));
     let mut served: Vec<_> = counting(step, probes).await?;
     served.sort_by_key(|(index, _)| *index);
 
-    let identities: HashMap<_, _> = identities.iter().map(|(node, identity)| (node, identity)).collect();
+    let identities: HashMap<_, _> = identities
+        .iter()
+        .map(|(node, identity)| (node, identity))
+        .collect();
     let rows = nodes.iter().zip(&served).map(|(node, (_, served))| {
-        let row =
-            row(&node.meta.name, machine(node), served, identities.get(&node.meta.name).copied(), around);
+        let row = row(
+            &node.meta.name,
+            machine(node),
+            served,
+            identities.get(&node.meta.name).copied(),
+            around,
+        );
         Probed {
             row,
-            probe: Outcome { result: served.finding, address: served.address, detail: &served.detail },
+            probe: Outcome {
+                result: served.finding,
+                address: served.address,
+                detail: &served.detail,
+            },
         }
     });
     let rows: Vec<_> = rows.collect();
-    let verified = rows.iter().filter(|it| it.probe.result == Finding::Verified).count();
+    let verified = rows
+        .iter()
+        .filter(|it| it.probe.result == Finding::Verified)
+        .count();
     match args.output {
         Format::Text => output::print(&table(&rows, verified, around))?,
         Format::Json => output::json(&rows)?,
@@ -136,7 +175,10 @@ fn row<'a>(
 ) -> Row<'a> {
     let x509 = served.certificate.as_ref();
     let recorded = identity.zip(x509).and_then(|(identity, x509)| {
-        let it = identity.certificates.iter().find(|it| it.sha256 == x509.sha256)?;
+        let it = identity
+            .certificates
+            .iter()
+            .find(|it| it.sha256 == x509.sha256)?;
         Some(Row::recorded(node, it, identity.state_of(it, around.now)))
     });
     recorded.unwrap_or(Row {
@@ -159,7 +201,9 @@ fn row<'a>(
 
 /// The findings come last, next to the summary.
 fn table(rows: &[Probed], verified: usize, around: Surroundings) -> String {
-    let (good, bad): (Vec<_>, Vec<_>) = rows.iter().partition(|it| it.probe.result == Finding::Verified);
+    let (good, bad): (Vec<_>, Vec<_>) = rows
+        .iter()
+        .partition(|it| it.probe.result == Finding::Verified);
     let cells = |(style, Probed { row, probe }): (Style, &Probed)| {
         let cells = [
             Some(row.node.into()),
@@ -170,8 +214,20 @@ fn table(rows: &[Probed], verified: usize, around: Surroundings) -> String {
         ];
         (style, cells)
     };
-    let styled = good.into_iter().map(|it| (Style::new(), it)).chain(bad.into_iter().map(|it| (BAD, it)));
-    let (style, word) = if verified == rows.len() { (GOOD, "ok") } else { (BAD, "FAIL") };
-    columns(["NODE", "ADDRESS", "RESULT", "EXPIRES (UTC)", "DETAIL"], styled.map(cells))
-        + &format!("\n{style}{word}{style:#}: {verified} of {} verified\n", count(rows.len(), "kubelet"))
+    let styled = good
+        .into_iter()
+        .map(|it| (Style::new(), it))
+        .chain(bad.into_iter().map(|it| (BAD, it)));
+    let (style, word) = if verified == rows.len() {
+        (GOOD, "ok")
+    } else {
+        (BAD, "FAIL")
+    };
+    columns(
+        ["NODE", "ADDRESS", "RESULT", "EXPIRES (UTC)", "DETAIL"],
+        styled.map(cells),
+    ) + &format!(
+        "\n{style}{word}{style:#}: {verified} of {} verified\n",
+        count(rows.len(), "kubelet")
+    )
 }

@@ -81,7 +81,11 @@ impl<'a> Row<'a> {
 
 pub(super) fn table(rows: &[Row], now: Timestamp) -> String {
     let cells = |row: &Row| {
-        let names = row.dns_names.iter().chain(row.addresses).map(|name| clip(name.clone(), WIDEST_COLUMN));
+        let names = row
+            .dns_names
+            .iter()
+            .chain(row.addresses)
+            .map(|name| clip(name.clone(), WIDEST_COLUMN));
         let style = match row.state {
             Some("revoked") => BAD,
             Some("retired" | UNRECORDED) => DOUBTFUL,
@@ -95,13 +99,24 @@ pub(super) fn table(rows: &[Row], now: Timestamp) -> String {
             row.state.map(Into::into),
             row.issued_at.map(minute),
             row.not_after.map(|at| expiry(at, now)),
-            row.approved_by.map(|by| row.proof.map_or(by.into(), |proof| format!("{by} ({})", proof.method))),
+            row.approved_by.map(|by| {
+                row.proof
+                    .map_or(by.into(), |proof| format!("{by} ({})", proof.method))
+            }),
             Some(list(names, "and")).filter(|names| !names.is_empty()),
         ];
         (style, cells)
     };
-    let header =
-        ["NODE", "MACHINE", "SIGNER", "STATE", "ISSUED (UTC)", "EXPIRES (UTC)", "APPROVED BY", "NAMES"];
+    let header = [
+        "NODE",
+        "MACHINE",
+        "SIGNER",
+        "STATE",
+        "ISSUED (UTC)",
+        "EXPIRES (UTC)",
+        "APPROVED BY",
+        "NAMES",
+    ];
     columns(header, rows.iter().map(cells))
 }
 
@@ -111,9 +126,18 @@ fn minute(at: Timestamp) -> String {
 
 /// With the time left, in its largest unit.
 pub(super) fn expiry(at: Timestamp, now: Timestamp) -> String {
-    let Ok(left) = u64::try_from(at.duration_since(now).as_secs()) else { return minute(at) };
-    let unit = [24 * 60 * 60, 60 * 60, 60].into_iter().find(|unit| left >= *unit).unwrap_or(1);
-    format!("{} (in {})", minute(at), Span(Duration::from_secs(left - left % unit)))
+    let Ok(left) = u64::try_from(at.duration_since(now).as_secs()) else {
+        return minute(at);
+    };
+    let unit = [24 * 60 * 60, 60 * 60, 60]
+        .into_iter()
+        .find(|unit| left >= *unit)
+        .unwrap_or(1);
+    format!(
+        "{} (in {})",
+        minute(at),
+        Span(Duration::from_secs(left - left % unit))
+    )
 }
 
 /// An empty cell shows as `-`.
@@ -123,7 +147,10 @@ pub(super) fn columns<const N: usize>(
 ) -> String {
     let shown = |cell: Option<String>| cell.map_or("-".into(), |text| printable(&text));
     let rows = rows.map(|(style, cells)| (style, cells.map(shown)));
-    let rows: Vec<_> = [(FAINT, header.map(String::from))].into_iter().chain(rows).collect();
+    let rows: Vec<_> = [(FAINT, header.map(String::from))]
+        .into_iter()
+        .chain(rows)
+        .collect();
     let mut widths = [0; N];
     for (_, cells) in &rows {
         for (width, cell) in widths.iter_mut().zip(cells) {
@@ -131,7 +158,11 @@ pub(super) fn columns<const N: usize>(
         }
     }
     let line = |(style, cells): &(Style, [String; N])| {
-        let text: String = cells.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")).collect();
+        let text: String = cells
+            .iter()
+            .zip(widths)
+            .map(|(cell, width)| format!("{cell:width$}  "))
+            .collect();
         format!("{style}{}{style:#}\n", text.trim_end())
     };
     rows.iter().map(line).collect()

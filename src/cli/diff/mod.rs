@@ -53,24 +53,60 @@ pub async fn run(args: Args) -> Result<Status, Failure> {
         true => Objects::Live(args.target.connect().await?),
         false => Objects::Dumped(dumps::read(&args.dumps)?),
     };
-    let (cluster, now) = (during("reading the Nodes", objects.facts()).await?, objects.clock().await?.now());
+    let (cluster, now) = (
+        during("reading the Nodes", objects.facts()).await?,
+        objects.clock().await?.now(),
+    );
     let ([old, new], mut gaps) = during("asking the sources", inventories(loaded, &objects)).await;
-    let changes = diff::compare(Facts::new(&old, &cluster, now), Facts::new(&new, &cluster, now));
+    let changes = diff::compare(
+        Facts::new(&old, &cluster, now),
+        Facts::new(&new, &cluster, now),
+    );
 
     gaps.extend([&old, &new].into_iter().flat_map(unread));
-    let unseen =
-        dumps::cut_off(&objects).into_iter().chain(nodes_in_the_way(&changes, &new.policy, &objects));
-    gaps.extend(unseen.map(|message| Gap { source: None, message: message.into() }));
+    let unseen = dumps::cut_off(&objects).into_iter().chain(nodes_in_the_way(
+        &changes,
+        &new.policy,
+        &objects,
+    ));
+    gaps.extend(unseen.map(|message| Gap {
+        source: None,
+        message: message.into(),
+    }));
     gaps.sort();
     gaps.dedup();
-    let lines = if args.all { changes.clone() } else { diff::fold(&changes) };
+    let lines = if args.all {
+        changes.clone()
+    } else {
+        diff::fold(&changes)
+    };
     match args.output {
-        Format::Text => output::print(&Report { changes: &lines, gaps: &gaps }.text())?,
-        Format::Markdown => output::print(&Report { changes: &lines, gaps: &gaps }.markdown())?,
-        Format::Json => output::json(&Report { changes: &changes, gaps: &gaps }.json())?,
+        Format::Text => output::print(
+            &Report {
+                changes: &lines,
+                gaps: &gaps,
+            }
+            .text(),
+        )?,
+        Format::Markdown => output::print(
+            &Report {
+                changes: &lines,
+                gaps: &gaps,
+            }
+            .markdown(),
+        )?,
+        Format::Json => output::json(
+            &Report {
+                changes: &changes,
+                gaps: &gaps,
+            }
+            .json(),
+        )?,
     }
     if changes.is_empty() && !gaps.is_empty() {
-        return Err("cannot tell whether the two grant the same, as some machines were not compared".into());
+        return Err(
+            "cannot tell whether the two grant the same, as some machines were not compared".into(),
+        );
     }
     Ok(Status::fine_if(changes.is_empty()))
 }
@@ -81,52 +117,100 @@ async fn inventories([old, new]: [Loaded; 2], objects: &Objects) -> ([Inventory;
     let policies = [old.policy.clone(), new.policy.clone()];
     let [before, after] = &policies;
     let missing = |source: &SourceSpec| -> Option<Answer> {
-        let kind = query_of(source).filter(|query| objects.lacks(query))?.kind.name;
-        Some(Err(format!("no {kind} was given; add a file of them from `kubectl get -o yaml`, or --live")))
+        let kind = query_of(source)
+            .filter(|query| objects.lacks(query))?
+            .kind
+            .name;
+        Some(Err(format!(
+            "no {kind} was given; add a file of them from `kubectl get -o yaml`, or --live"
+        )))
     };
     let mut first = ask_all(old, objects, missing).await;
     let known = |source: &SourceSpec| {
-        let mut asked = before.sources.iter().zip(&first).filter(|_| !source.nature.in_file);
-        asked.find(|(other, _)| kind_of(other) == kind_of(source)).map(|(_, answer)| answer.clone())
+        let mut asked = before
+            .sources
+            .iter()
+            .zip(&first)
+            .filter(|_| !source.nature.in_file);
+        asked
+            .find(|(other, _)| kind_of(other) == kind_of(source))
+            .map(|(_, answer)| answer.clone())
     };
-    let mut second = ask_all(new, objects, |source| known(source).or_else(|| missing(source))).await;
+    let mut second = ask_all(new, objects, |source| {
+        known(source).or_else(|| missing(source))
+    })
+    .await;
     for [from, to] in diff::sources([before, after]) {
         let is_file = |policy: &Policy, at: Option<usize>| {
-            at.and_then(|at| policy.sources.get(at)).is_none_or(|s| s.nature.in_file)
+            at.and_then(|at| policy.sources.get(at))
+                .is_none_or(|s| s.nature.in_file)
         };
         if is_file(before, from) || is_file(after, to) {
             continue;
         }
-        match from.and_then(|at| first.get_mut(at)).zip(to.and_then(|at| second.get_mut(at))) {
-            Some((Err(error), other @ Ok(_)) | (other @ Ok(_), Err(error))) => *other = Err(error.clone()),
+        match from
+            .and_then(|at| first.get_mut(at))
+            .zip(to.and_then(|at| second.get_mut(at)))
+        {
+            Some((Err(error), other @ Ok(_)) | (other @ Ok(_), Err(error))) => {
+                *other = Err(error.clone())
+            }
             _ => continue,
         }
     }
-    let answers = before.sources.iter().zip(&first).chain(after.sources.iter().zip(&second));
+    let answers = before
+        .sources
+        .iter()
+        .zip(&first)
+        .chain(after.sources.iter().zip(&second));
     let gaps = answers.filter(|(source, answer)| {
         let is_dumped = matches!(objects, Objects::Dumped(_)) && query_of(source).is_some();
-        is_dumped && answer.as_ref().is_ok_and(|snapshot| snapshot.machines.is_empty())
+        is_dumped
+            && answer
+                .as_ref()
+                .is_ok_and(|snapshot| snapshot.machines.is_empty())
     });
     let gaps = Vec::from_iter(gaps.map(|(SourceSpec { name, .. }, _)| Gap {
         source: Some(name.clone()),
         message: format!("the input gives source {name} no machine; add its objects"),
     }));
-    ([(before, first), (after, second)].map(|(policy, answers)| assemble(policy.clone(), answers).0), gaps)
+    (
+        [(before, first), (after, second)]
+            .map(|(policy, answers)| assemble(policy.clone(), answers).0),
+        gaps,
+    )
 }
 
 fn unread(inventory: &Inventory) -> impl Iterator<Item = Gap> {
     let unread = inventory.source_health().filter_map(|(source, health)| {
-        let Health::Failing { error, .. } = health else { return None };
-        let message =
-            format!("source {} could not be read, so its records were not compared: {error}", source.name);
-        Some(Gap { source: Some(source.name.clone()), message })
+        let Health::Failing { error, .. } = health else {
+            return None;
+        };
+        let message = format!(
+            "source {} could not be read, so its records were not compared: {error}",
+            source.name
+        );
+        Some(Gap {
+            source: Some(source.name.clone()),
+            message,
+        })
     });
-    let short = inventory.fleet.shortfall().map(|why| format!("not every name was compared: {why}"));
-    unread.chain(short.map(|message| Gap { source: None, message }))
+    let short = inventory
+        .fleet
+        .shortfall()
+        .map(|why| format!("not every name was compared: {why}"));
+    unread.chain(short.map(|message| Gap {
+        source: None,
+        message,
+    }))
 }
 
 /// A machine waits to join while any of its node names has a Node, so to lose a name can let it in.
-fn nodes_in_the_way(changes: &[diff::Change], new: &Policy, objects: &Objects) -> Option<&'static str> {
+fn nodes_in_the_way(
+    changes: &[diff::Change],
+    new: &Policy,
+    objects: &Objects,
+) -> Option<&'static str> {
     let is_blind = new.signers.contains(&Signer::Client) && objects.lacks(&Query::nodes());
     (is_blind && changes.iter().any(diff::Change::takes_a_node_name)).then_some(
         "no Node was given; a machine that loses a node name may then join beside a Node that still has that name",

@@ -33,10 +33,19 @@ struct Section {
 
 impl Report<'_> {
     pub fn text(&self) -> String {
-        let sections = self.sections().map(|Section { title, sign, style, lines }| {
-            let lines = lines.iter().map(|line| format!("  {style}{sign}{style:#} {}\n", paragraph(line, 4)));
-            format!("{style}{title}{style:#}\n{}\n", String::from_iter(lines))
-        });
+        let sections = self.sections().map(
+            |Section {
+                 title,
+                 sign,
+                 style,
+                 lines,
+             }| {
+                let lines = lines
+                    .iter()
+                    .map(|line| format!("  {style}{sign}{style:#} {}\n", paragraph(line, 4)));
+                format!("{style}{title}{style:#}\n{}\n", String::from_iter(lines))
+            },
+        );
         sections.chain([self.summary() + "\n"]).collect()
     }
 
@@ -58,7 +67,10 @@ impl Report<'_> {
             };
             format!("\n### {title}\n\n```diff\n{block}```\n{more}")
         });
-        [format!("## What the policy grants\n\n{}\n", self.summary())].into_iter().chain(sections).collect()
+        [format!("## What the policy grants\n\n{}\n", self.summary())]
+            .into_iter()
+            .chain(sections)
+            .collect()
     }
 
     pub fn json(&self) -> Value {
@@ -74,17 +86,39 @@ impl Report<'_> {
     }
 
     fn going(&self, direction: Direction) -> impl Iterator<Item = &Change> {
-        self.changes.iter().filter(move |change| change.direction == direction)
+        self.changes
+            .iter()
+            .filter(move |change| change.direction == direction)
     }
 
     fn sections(&self) -> impl Iterator<Item = Section> {
         let lines = |direction| self.going(direction).map(Change::sentence).collect();
         let gaps = self.gaps.iter().map(|gap| gap.message.clone()).collect();
         [
-            Section { title: "Widened", sign: '+', style: BAD, lines: lines(Direction::Widened) },
-            Section { title: "Changed", sign: '!', style: DOUBTFUL, lines: lines(Direction::Changed) },
-            Section { title: "Narrowed", sign: '-', style: GOOD, lines: lines(Direction::Narrowed) },
-            Section { title: "Not compared", sign: '?', style: DOUBTFUL, lines: gaps },
+            Section {
+                title: "Widened",
+                sign: '+',
+                style: BAD,
+                lines: lines(Direction::Widened),
+            },
+            Section {
+                title: "Changed",
+                sign: '!',
+                style: DOUBTFUL,
+                lines: lines(Direction::Changed),
+            },
+            Section {
+                title: "Narrowed",
+                sign: '-',
+                style: GOOD,
+                lines: lines(Direction::Narrowed),
+            },
+            Section {
+                title: "Not compared",
+                sign: '?',
+                style: DOUBTFUL,
+                lines: gaps,
+            },
         ]
         .into_iter()
         .filter(|section| !section.lines.is_empty())
@@ -92,7 +126,8 @@ impl Report<'_> {
 
     fn summary(&self) -> String {
         let [widened, changed, narrowed] =
-            [Direction::Widened, Direction::Changed, Direction::Narrowed].map(|way| self.going(way).count());
+            [Direction::Widened, Direction::Changed, Direction::Narrowed]
+                .map(|way| self.going(way).count());
         let counts = format!(
             "{}, {}, {}",
             count(widened, "widening"),
@@ -103,7 +138,9 @@ impl Report<'_> {
             ([], []) => "no change: the two policies grant the same".into(),
             ([], _) => "unknown: some machines could not be compared".into(),
             (_, []) => counts,
-            _ => format!("{counts}, and perhaps more among the machines that could not be compared"),
+            _ => {
+                format!("{counts}, and perhaps more among the machines that could not be compared")
+            }
         }
     }
 }

@@ -37,7 +37,9 @@ enum Outcome {
 }
 
 pub fn run(args: &Args) -> Result<Status, Failure> {
-    let [path] = args.files.as_slice() else { return run_several(args) };
+    let [path] = args.files.as_slice() else {
+        return run_several(args);
+    };
     match examine(path, args.kubelet_version) {
         Outcome::NoSettings(error) | Outcome::Refused(error) => Err(error.into()),
         Outcome::Examined(examination, text) => {
@@ -59,7 +61,12 @@ fn run_several(args: &Args) -> Result<Status, Failure> {
             Outcome::NoSettings(_) => passed_over.push(path.to_string_lossy()),
             Outcome::Refused(error) => {
                 output::error(&error.to_string());
-                let Diagnostic { line, column, message, hint } = *error.diagnostic;
+                let Diagnostic {
+                    line,
+                    column,
+                    message,
+                    hint,
+                } = *error.diagnostic;
                 let file = path.to_string_lossy();
                 refused.push(
                     json!({"file": file, "line": line, "column": column, "message": message, "fix": hint}),
@@ -125,51 +132,88 @@ fn read(path: &Path) -> Result<String, FileError> {
         File::open(path).map(|file| Box::new(file) as _)
     };
     let mut magic = Vec::new();
-    let rest = input.and_then(|mut input| input.by_ref().take(2).read_to_end(&mut magic).map(|_| input));
+    let rest = input.and_then(|mut input| {
+        input
+            .by_ref()
+            .take(2)
+            .read_to_end(&mut magic)
+            .map(|_| input)
+    });
     if magic == [0x1f, 0x8b] {
         let refusal = Refusal::Unsupported(Unsupported::Encoded, Place::default());
         return Err(Diagnostic::from(refusal).in_file(path, ""));
     }
-    read_stream(rest.map(|rest| magic.as_slice().chain(rest)), path, limits::KUBELET_FILE_BYTES)
+    read_stream(
+        rest.map(|rest| magic.as_slice().chain(rest)),
+        path,
+        limits::KUBELET_FILE_BYTES,
+    )
 }
 
 fn show(Examination { report, notes }: &Examination, path: &Path, text: &str) -> String {
     let mut blocks: Vec<String> = report.kubelets.iter().map(show_kubelet).collect();
-    blocks.extend(
-        notes
-            .iter()
-            .map(|note| format!("{STRONG}note:{STRONG:#} line {}: {}", note.line, printable(&note.message))),
-    );
+    blocks.extend(notes.iter().map(|note| {
+        format!(
+            "{STRONG}note:{STRONG:#} line {}: {}",
+            note.line,
+            printable(&note.message)
+        )
+    }));
     blocks.extend(report.findings.iter().map(|finding| {
-        let (style, word) =
-            if finding.severity == Severity::Error { (BAD, "error") } else { (DOUBTFUL, "warning") };
+        let (style, word) = if finding.severity == Severity::Error {
+            (BAD, "error")
+        } else {
+            (DOUBTFUL, "warning")
+        };
         format!(
             "{style}{word}[{:?}]:{style:#} {}",
             finding.code,
             finding.diagnostic.clone().in_file(path, text)
         )
     }));
-    let total = format!("{}, {}", count(report.errors, "error"), count(report.warnings, "warning"));
+    let total = format!(
+        "{}, {}",
+        count(report.errors, "error"),
+        count(report.warnings, "warning")
+    );
     blocks.push(match report.errors + report.warnings {
         0 => format!("{GOOD}no faults{GOOD:#}"),
-        all if all > report.findings.len() => format!("{total}; {} are shown", report.findings.len()),
+        all if all > report.findings.len() => {
+            format!("{total}; {} are shown", report.findings.len())
+        }
         _ => total,
     });
     blocks.join("\n\n") + "\n"
 }
 
-fn show_kubelet(Kubelet { source, arguments, node }: &Kubelet) -> String {
-    let from = if source.is_empty() { "this file".into() } else { printable(source) };
+fn show_kubelet(
+    Kubelet {
+        source,
+        arguments,
+        node,
+    }: &Kubelet,
+) -> String {
+    let from = if source.is_empty() {
+        "this file".into()
+    } else {
+        printable(source)
+    };
     let mut lines = vec![format!(
         "{STRONG}From {from} the kubelet gets {}{STRONG:#}",
         count(arguments.len(), "argument")
     )];
     // Quotes show where an argument with spaces ends.
-    lines.extend(arguments.iter().map(|argument| match argument.is_empty() || argument.contains(' ') {
-        true => format!("  '{}'", printable(argument)),
-        false => format!("  {}", printable(argument)),
+    lines.extend(arguments.iter().map(|argument| {
+        match argument.is_empty() || argument.contains(' ') {
+            true => format!("  '{}'", printable(argument)),
+            false => format!("  {}", printable(argument)),
+        }
     }));
-    let labels: Vec<String> = node.labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
+    let labels: Vec<String> = node
+        .labels
+        .iter()
+        .map(|(key, value)| format!("{key}={value}"))
+        .collect();
     let taints: Vec<String> = node.taints.iter().map(ToString::to_string).collect();
     let facts = [
         ("name", node.name.clone().unwrap_or_default()),
@@ -194,8 +238,9 @@ fn to_json(Examination { report, notes }: &Examination, path: &Path) -> Value {
             "message": fault.message, "fix": fault.hint,
         })
     });
-    let notes =
-        notes.iter().map(|note| json!({"line": note.line, "column": note.column, "message": note.message}));
+    let notes = notes
+        .iter()
+        .map(|note| json!({"line": note.line, "column": note.column, "message": note.message}));
     json!({
         "file": path.to_string_lossy(), "notes": Value::from_iter(notes),
         "format": report.format, "kubelets": Value::from_iter(kubelets), "findings": Value::from_iter(findings),

@@ -36,7 +36,12 @@ pub struct Args {
     #[arg(last = true, value_name = "FLAG")]
     flags: Vec<String>,
     /// The variable to set
-    #[arg(long, value_name = "NAME", default_value = "KUBELET_EXTRA_ARGS", help_heading = "For env")]
+    #[arg(
+        long,
+        value_name = "NAME",
+        default_value = "KUBELET_EXTRA_ARGS",
+        help_heading = "For env"
+    )]
     variable: String,
     /// The config's version; v1beta4 needs kubeadm 1.31
     #[arg(long, value_name = "VERSION", value_parser = ["v1beta3", "v1beta4"], default_value = "v1beta4")]
@@ -46,7 +51,12 @@ pub struct Args {
     #[arg(long, value_name = "HOST:PORT", help_heading = "For kubeadm")]
     api_server: Option<String>,
     /// The bootstrap token
-    #[arg(long, env = "CSR_WARDEN_JOIN_TOKEN", hide_env_values = true, help_heading = "For kubeadm")]
+    #[arg(
+        long,
+        env = "CSR_WARDEN_JOIN_TOKEN",
+        hide_env_values = true,
+        help_heading = "For kubeadm"
+    )]
     token: Option<String>,
     /// The hash of the cluster CA's public key
     #[arg(long, value_name = "sha256:HEX", help_heading = "For kubeadm")]
@@ -71,22 +81,32 @@ pub async fn run(args: Args) -> Result<Status, Failure> {
     let Some(name) = &args.machine else {
         let policy = read_policy(&args.policy)?;
         let name = args.rule.as_deref().unwrap_or_default();
-        let rule = policy.rules.iter().find(|rule| rule.name == name).ok_or_else(|| {
-            let known = quoted(policy.rules.iter().map(|rule| &rule.name), "and");
-            format!("the policy has no rule {}, only {known}", Quoted(name))
-        })?;
+        let rule = policy
+            .rules
+            .iter()
+            .find(|rule| rule.name == name)
+            .ok_or_else(|| {
+                let known = quoted(policy.rules.iter().map(|rule| &rule.name), "and");
+                format!("the policy has no rule {}, only {known}", Quoted(name))
+            })?;
         output::warnings(&policy.warnings);
         return print(&args, &policy, rule, None);
     };
     let inventory = inventory(&args).await?;
     let entry = find(&inventory.fleet, name)?;
     let rule = entry.rule.as_ref().ok_or_else(|| {
-        format!("machine {} fits no rule, so it would get no certificate", Quoted(&entry.machine.name))
+        format!(
+            "machine {} fits no rule, so it would get no certificate",
+            Quoted(&entry.machine.name)
+        )
     })?;
     for name in &entry.node_names {
-        if let Resolution::Ambiguous(..) = inventory.fleet.resolve(name.as_str(), Purpose::Identity) {
+        if let Resolution::Ambiguous(..) = inventory.fleet.resolve(name.as_str(), Purpose::Identity)
+        {
             let outcome = "neither gets a certificate for it";
-            output::warning(&format!("two machines have the node name {name}, so {outcome}"));
+            output::warning(&format!(
+                "two machines have the node name {name}, so {outcome}"
+            ));
         }
     }
     print(&args, &inventory.policy, rule, Some(entry))
@@ -107,7 +127,9 @@ async fn inventory(args: &Args) -> Result<Inventory, Failure> {
         if let Health::Failing { error, .. } = health {
             let hint = "mend the source, or use --rule, which reads none";
             let (name, doubt) = (&source.name, "the machine's name and rule are in doubt");
-            return Err(format!("source {name} is failing, so {doubt}: {error}\n  hint: {hint}").into());
+            return Err(
+                format!("source {name} is failing, so {doubt}: {error}\n  hint: {hint}").into(),
+            );
         }
     }
     Ok(inventory)
@@ -118,15 +140,26 @@ fn find<'f>(fleet: &'f Fleet, given: &str) -> Result<&'f Entry, String> {
     let by_name = |entry: &Entry| HostName::parse(&entry.machine.name).as_ref() == Some(&name);
     let by_node_name = |entry: &Entry| entry.node_names.contains(&name);
     let by_hostname = |entry: &Entry| entry.machine.hostnames.contains(&name);
-    for fits in [&by_name as &dyn Fn(&Entry) -> bool, &by_node_name, &by_hostname] {
+    for fits in [
+        &by_name as &dyn Fn(&Entry) -> bool,
+        &by_node_name,
+        &by_hostname,
+    ] {
         let found: Vec<&Entry> = fleet.entries().iter().filter(|entry| fits(entry)).collect();
-        let live: Vec<&Entry> = found.iter().copied().filter(|entry| !entry.machine.deleting).collect();
+        let live: Vec<&Entry> = found
+            .iter()
+            .copied()
+            .filter(|entry| !entry.machine.deleting)
+            .collect();
         match if live.is_empty() { found } else { live }.as_slice() {
             [] => {}
             [only] => return Ok(only),
             several => {
                 let names = quoted(several.iter().map(|entry| &entry.machine.name), "and");
-                return Err(format!("{} fits more than one machine: {names}", Quoted(given)));
+                return Err(format!(
+                    "{} fits more than one machine: {names}",
+                    Quoted(given)
+                ));
             }
         }
     }
@@ -134,12 +167,25 @@ fn find<'f>(fleet: &'f Fleet, given: &str) -> Result<&'f Entry, String> {
         Some(near) => format!("did you mean {}?", Quoted(&near.machine.name)),
         None => "for a machine that is not made yet, use --rule".into(),
     };
-    Err(format!("no source has a machine {}\n  hint: {hint}", Quoted(given)))
+    Err(format!(
+        "no source has a machine {}\n  hint: {hint}",
+        Quoted(given)
+    ))
 }
 
-fn print(args: &Args, policy: &Policy, rule: &Rule, machine: Option<&Entry>) -> Result<Status, Failure> {
-    let join =
-        Join { policy, rule, machine, flags: &args.flags, controller_writes_nodes: !args.no_join_taint };
+fn print(
+    args: &Args,
+    policy: &Policy,
+    rule: &Rule,
+    machine: Option<&Entry>,
+) -> Result<Status, Failure> {
+    let join = Join {
+        policy,
+        rule,
+        machine,
+        flags: &args.flags,
+        controller_writes_nodes: !args.no_join_taint,
+    };
     let format = match args.format {
         Reader::Systemd if !args.flags.is_empty() => {
             return Err(
@@ -147,9 +193,15 @@ fn print(args: &Args, policy: &Policy, rule: &Rule, machine: Option<&Entry>) -> 
             );
         }
         Reader::Systemd => return output::print(&kubelet::drop_in(join)).map(|()| Status::Fine),
-        Reader::Env => Format::Env { variable: args.variable.clone() },
+        Reader::Env => Format::Env {
+            variable: args.variable.clone(),
+        },
         Reader::Kubeadm => Format::Kubeadm {
-            api: if args.kubeadm_api == "v1beta3" { KubeadmApi::V1beta3 } else { KubeadmApi::V1beta4 },
+            api: if args.kubeadm_api == "v1beta3" {
+                KubeadmApi::V1beta3
+            } else {
+                KubeadmApi::V1beta4
+            },
             discovery: Discovery {
                 api_server: args.api_server.clone(),
                 token: args.token.clone(),
@@ -160,9 +212,19 @@ fn print(args: &Args, policy: &Policy, rule: &Rule, machine: Option<&Entry>) -> 
         Reader::Talos => Format::Talos,
     };
     let rendered = kubelet::render(join, &format).map_err(|refusal| {
-        format!("{}\n  hint: {}", printable(&refusal.message), printable(&refusal.hint))
+        format!(
+            "{}\n  hint: {}",
+            printable(&refusal.message),
+            printable(&refusal.hint)
+        )
     })?;
-    rendered.warnings.iter().for_each(|warning| output::warning(&printable(warning)));
-    rendered.notes.iter().for_each(|note| output::note(&printable(note)));
+    rendered
+        .warnings
+        .iter()
+        .for_each(|warning| output::warning(&printable(warning)));
+    rendered
+        .notes
+        .iter()
+        .for_each(|note| output::note(&printable(note)));
     output::print(&rendered.text).map(|()| Status::Fine)
 }

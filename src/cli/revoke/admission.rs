@@ -51,7 +51,10 @@ impl<'a> Admission<'a> {
         match bound_namespaces(&Objects::Live(client.clone())).await {
             Ok(namespaces) => Ok(Self { client, namespaces }),
             // Before Kubernetes 1.30.
-            Err(ReadError::NotServed(_)) => Ok(Self { client, namespaces: Vec::new() }),
+            Err(ReadError::NotServed(_)) => Ok(Self {
+                client,
+                namespaces: Vec::new(),
+            }),
             Err(error) => Err(error),
         }
     }
@@ -63,7 +66,12 @@ impl<'a> Admission<'a> {
     pub async fn sets(&self) -> Result<Vec<RevocationSet>, Fault> {
         let mut sets = Vec::new();
         for namespace in &self.namespaces {
-            sets.push(bounded(SetObject::read(self.client, namespace)).await.map_err(Fault::Read)?.nodes);
+            sets.push(
+                bounded(SetObject::read(self.client, namespace))
+                    .await
+                    .map_err(Fault::Read)?
+                    .nodes,
+            );
         }
         Ok(sets)
     }
@@ -73,7 +81,9 @@ impl<'a> Admission<'a> {
             return Err(Fault::NotInstalled);
         }
         for namespace in &self.namespaces {
-            again_on_conflict(|| self.write_set(namespace, changes, now)).await.map_err(Fault::Write)?;
+            again_on_conflict(|| self.write_set(namespace, changes, now))
+                .await
+                .map_err(Fault::Write)?;
         }
         let deadline = Instant::now() + PATIENCE;
         for change in changes {
@@ -82,7 +92,12 @@ impl<'a> Admission<'a> {
         Ok(())
     }
 
-    async fn write_set(&self, namespace: &str, changes: &[Change], now: Timestamp) -> Result<(), CallError> {
+    async fn write_set(
+        &self,
+        namespace: &str,
+        changes: &[Change],
+        now: Timestamp,
+    ) -> Result<(), CallError> {
         let set = bounded(SetObject::read(self.client, namespace)).await?;
         let mut wanted = set.nodes.clone();
         for change in changes {
@@ -95,10 +110,19 @@ impl<'a> Admission<'a> {
         bounded(set.save(&wanted)).await
     }
 
-    async fn confirm(&self, change: &Change, now: Timestamp, deadline: Instant) -> Result<(), Fault> {
+    async fn confirm(
+        &self,
+        change: &Change,
+        now: Timestamp,
+        deadline: Instant,
+    ) -> Result<(), Fault> {
         let node = &change.node;
         let scope = change.after.refusal(now).map(|refusal| refusal.refuse);
-        let may_be_lifted = change.after.revocations.last().is_some_and(|last| last.rejoin);
+        let may_be_lifted = change
+            .after
+            .revocations
+            .last()
+            .is_some_and(|last| last.rejoin);
         // An unknown certificate is refused under any revocation, and a request with none only under a bar.
         let mut expectations = Vec::new();
         if scope.is_some() && (scope == Some(Scope::Unlisted) || may_be_lifted) {
@@ -110,7 +134,9 @@ impl<'a> Admission<'a> {
         for (credential, is_to_be_refused) in expectations {
             loop {
                 let is_refused = bounded(is_refused(self.client, node, credential)).await;
-                if is_refused.map_err(|error| Fault::Unconfirmed(node.clone(), error))? == is_to_be_refused {
+                if is_refused.map_err(|error| Fault::Unconfirmed(node.clone(), error))?
+                    == is_to_be_refused
+                {
                     break;
                 }
                 match (Instant::now() < deadline, is_to_be_refused) {
@@ -131,14 +157,20 @@ async fn bound_namespaces(objects: &Objects) -> Result<Vec<String>, ReadError> {
     };
     let policies = objects.read(&policies, ours).await?;
     let namespace = |binding: AnyObject| {
-        binding.text("/spec/policyName").filter(|name| policies.iter().any(|policy| policy == name))?;
+        binding
+            .text("/spec/policyName")
+            .filter(|name| policies.iter().any(|policy| policy == name))?;
         binding.text("/spec/paramRef/namespace").map(String::from)
     };
     objects.read(&bindings, namespace).await
 }
 
 /// Tries a write that stores nothing, as the node.
-async fn is_refused(client: &Client, node: &str, credential: Option<Fingerprint>) -> kube::Result<bool> {
+async fn is_refused(
+    client: &Client,
+    node: &str,
+    credential: Option<Fingerprint>,
+) -> kube::Result<bool> {
     let event = json!({"metadata": {"generateName": "csr-warden-"}, "involvedObject": {"kind": "Node", "name": node}});
     let mut request = http::Request::post("/api/v1/namespaces/default/events?dryRun=All")
         .header(http::header::CONTENT_TYPE, "application/json")
@@ -147,7 +179,9 @@ async fn is_refused(client: &Client, node: &str, credential: Option<Fingerprint>
     if let Some(credential) = credential {
         request = request.header(CREDENTIAL_HEADER, format!("X509SHA256={credential}"));
     }
-    let request = request.body(event.to_string().into_bytes()).map_err(Error::HttpError)?;
+    let request = request
+        .body(event.to_string().into_bytes())
+        .map_err(Error::HttpError)?;
     match client.request::<IgnoredAny>(request).await {
         Ok(_) => Ok(false),
         Err(Error::Api(status)) if status.message.ends_with(REFUSED) => Ok(true),

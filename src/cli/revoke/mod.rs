@@ -123,8 +123,9 @@ pub async fn run(args: Args) -> Result<Status, Failure> {
         );
     }
     let objects = Objects::Live(client.clone());
-    let identities =
-        during("reading the ledger", objects.identities(|object| object)).await?.ok_or(NO_LEDGER)?;
+    let identities = during("reading the ledger", objects.identities(|object| object))
+        .await?
+        .ok_or(NO_LEDGER)?;
     let admission = Admission::find(&client).await?;
     let policy = args.policy.as_deref().filter(|_| !args.undo);
     let known = Known::gather(&objects, identities, admission.sets().await?, policy).await?;
@@ -141,7 +142,12 @@ pub async fn run(args: Args) -> Result<Status, Failure> {
     if let Some(objection) = objection(&args, &workload, tells_credentials) {
         return Ok(refuse(&objection));
     }
-    if !args.undo && !args.dry_run && !args.yes && stdin().is_terminal() && !confirms(&args, &machine)? {
+    if !args.undo
+        && !args.dry_run
+        && !args.yes
+        && stdin().is_terminal()
+        && !confirms(&args, &machine)?
+    {
         return Ok(refuse(&Objection::Declined));
     }
 
@@ -149,10 +155,21 @@ pub async fn run(args: Args) -> Result<Status, Failure> {
     let order = Order {
         at: Timestamp::from_second(clock.now().as_second())?,
         by: who_am_i(&client).await,
-        reason: args.reason.clone().map(|reason| clip(reason, TEXT_BYTES).into()),
+        reason: args
+            .reason
+            .clone()
+            .map(|reason| clip(reason, TEXT_BYTES).into()),
         rejoin: args.rejoin,
     };
-    let changes = records::change(&client, &known, &machine, args.action(), order, args.dry_run).await?;
+    let changes = records::change(
+        &client,
+        &known,
+        &machine,
+        args.action(),
+        order,
+        args.dry_run,
+    )
+    .await?;
     let written = Instant::now();
     output::print(&report::changes(&args, &machine, &changes, clock.now()))?;
     if args.dry_run {
@@ -165,7 +182,11 @@ pub async fn run(args: Args) -> Result<Status, Failure> {
     let status = take_effect(&args, &admission, &workload, &changes, clock.now()).await?;
     // By then a controller has either seen the change, or stood still for long enough to ask again. And a bootstrap
     // that follows is of a later second than the revocation.
-    let latest = changes.iter().filter_map(Change::revoked_at).max().unwrap_or_default();
+    let latest = changes
+        .iter()
+        .filter_map(Change::revoked_at)
+        .max()
+        .unwrap_or_default();
     let ahead = Duration::try_from(latest.duration_since(clock.at(written))).unwrap_or_default();
     sleep_until(written + ahead + PAUSE + PULSE).await;
     Ok(status)
@@ -189,7 +210,11 @@ fn objection(args: &Args, workload: &Workload, tells_credentials: bool) -> Optio
 }
 
 fn confirms(args: &Args, machine: &Machine) -> std::io::Result<bool> {
-    write!(std::io::stderr(), "{} [y/N] ", report::question(args, machine))?;
+    write!(
+        std::io::stderr(),
+        "{} [y/N] ",
+        report::question(args, machine)
+    )?;
     let mut answer = String::new();
     stdin().read_line(&mut answer)?;
     Ok(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
@@ -216,7 +241,12 @@ async fn take_effect(
     }
     let mut stops_reads = false;
     if args.action() == Action::Revoke && !args.keep_node {
-        match during("deleting the Node and its pods", workload.delete(admission.client)).await {
+        match during(
+            "deleting the Node and its pods",
+            workload.delete(admission.client),
+        )
+        .await
+        {
             Ok(()) => {
                 stops_reads = true;
                 output::print(&report::deleted(workload))?;
@@ -230,7 +260,9 @@ async fn take_effect(
     Ok(status)
 }
 
-async fn again_on_conflict<T>(attempt: impl AsyncFn() -> Result<T, CallError>) -> Result<T, CallError> {
+async fn again_on_conflict<T>(
+    attempt: impl AsyncFn() -> Result<T, CallError>,
+) -> Result<T, CallError> {
     for _ in 1..ATTEMPTS {
         match attempt().await {
             Err(error) if error.is_conflict() => {}
@@ -242,7 +274,11 @@ async fn again_on_conflict<T>(attempt: impl AsyncFn() -> Result<T, CallError>) -
 
 async fn tells_credentials(client: &Client) -> Result<bool, CallError> {
     let version = bounded(client.apiserver_version()).await?;
-    Ok(version.minor.trim_end_matches('+').parse().is_ok_and(|minor: u32| minor >= CREDENTIAL_IDS))
+    Ok(version
+        .minor
+        .trim_end_matches('+')
+        .parse()
+        .is_ok_and(|minor: u32| minor >= CREDENTIAL_IDS))
 }
 
 /// As the API server knows the caller. Not knowing is no reason to leave a node in.

@@ -30,7 +30,10 @@ pub(super) struct Machine {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("no Node, machine or record in the ledger has the name {}\n  hint: {hint}", Quoted(name))]
+#[error(
+    "no Node, machine or record in the ledger has the name {}\n  hint: {hint}",
+    Quoted(name)
+)]
 pub(super) struct UnknownName {
     name: String,
     hint: String,
@@ -52,51 +55,91 @@ impl Known {
             check::warn_of_failing_sources(&gathered);
             inventory = Some(gathered);
         }
-        let identities =
-            identities.into_iter().map(|object| (object.meta.name, object.identity.unwrap_or_default()));
-        Ok(Self { identities: identities.collect(), sets, nodes: nodes.into_iter().collect(), inventory })
+        let identities = identities
+            .into_iter()
+            .map(|object| (object.meta.name, object.identity.unwrap_or_default()));
+        Ok(Self {
+            identities: identities.collect(),
+            sets,
+            nodes: nodes.into_iter().collect(),
+            inventory,
+        })
     }
 
     pub fn machine(&self, typed: &str, takes_any_name: bool) -> Result<Machine, UnknownName> {
         let lower_case = typed.to_ascii_lowercase();
         let is_node = self.has_node_name(&lower_case);
-        let name = if is_node { self.machine_behind(&lower_case) } else { Some(typed) };
+        let name = if is_node {
+            self.machine_behind(&lower_case)
+        } else {
+            Some(typed)
+        };
 
         let mut node_names = Vec::new();
         if is_node {
             node_names.push(lower_case.clone());
         }
         if let Some(name) = name {
-            node_names.extend(self.node_names_of(name).into_iter().filter(|other| *other != lower_case));
+            node_names.extend(
+                self.node_names_of(name)
+                    .into_iter()
+                    .filter(|other| *other != lower_case),
+            );
         }
         if node_names.is_empty() {
             if !takes_any_name || !is_node_name(&lower_case) {
                 return Err(self.unknown(typed));
             }
-            return Ok(Machine { name: None, node_names: vec![lower_case], nodes: Vec::new() });
+            return Ok(Machine {
+                name: None,
+                node_names: vec![lower_case],
+                nodes: Vec::new(),
+            });
         }
-        let nodes = node_names.iter().filter_map(|name| self.nodes.get(name)).cloned().collect();
-        Ok(Machine { name: name.map(String::from), node_names, nodes })
+        let nodes = node_names
+            .iter()
+            .filter_map(|name| self.nodes.get(name))
+            .cloned()
+            .collect();
+        Ok(Machine {
+            name: name.map(String::from),
+            node_names,
+            nodes,
+        })
     }
 
     fn has_node_name(&self, name: &str) -> bool {
         self.nodes.contains_key(name)
             || self.identities.contains_key(name)
-            || self.sets.iter().any(|set| set.contains(name) && is_node_name(name))
+            || self
+                .sets
+                .iter()
+                .any(|set| set.contains(name) && is_node_name(name))
             || self.listed_with_node_name(name).is_some()
             || self.noting(name).is_some()
     }
 
     /// The ledger's word goes first, since it says who got the certificates.
     fn machine_behind(&self, node: &str) -> Option<&str> {
-        let recorded = self.identities.get(node).and_then(|identity| identity.machine.as_deref());
-        let listed = || self.listed_with_node_name(node).map(|entry| entry.machine.name.as_str());
+        let recorded = self
+            .identities
+            .get(node)
+            .and_then(|identity| identity.machine.as_deref());
+        let listed = || {
+            self.listed_with_node_name(node)
+                .map(|entry| entry.machine.name.as_str())
+        };
         let noted = || self.noting(node)?.machine.as_deref();
         recorded.or_else(listed).or_else(noted)
     }
 
     fn listed_with_node_name(&self, node: &str) -> Option<&Entry> {
-        match self.inventory.as_ref()?.fleet.resolve(node, Purpose::Identity) {
+        match self
+            .inventory
+            .as_ref()?
+            .fleet
+            .resolve(node, Purpose::Identity)
+        {
             Resolution::One(entry) => Some(entry),
             Resolution::Ambiguous(..) | Resolution::Unknown => None,
         }
@@ -104,7 +147,9 @@ impl Known {
 
     /// The record that has this among its machine's other names.
     fn noting(&self, node: &str) -> Option<&Identity> {
-        self.identities.values().find(|identity| identity.other_names.iter().any(|other| **other == *node))
+        self.identities
+            .values()
+            .find(|identity| identity.other_names.iter().any(|other| **other == *node))
     }
 
     fn node_names_of(&self, machine: &str) -> BTreeSet<String> {
@@ -116,11 +161,14 @@ impl Known {
             }
         }
         if let Some(Inventory { fleet, .. }) = &self.inventory {
-            for entry in
-                fleet.entries().iter().filter(|entry| entry.machine.name.eq_ignore_ascii_case(machine))
+            for entry in fleet
+                .entries()
+                .iter()
+                .filter(|entry| entry.machine.name.eq_ignore_ascii_case(machine))
             {
-                let own =
-                    entry.possible_node_names().filter(|name| fleet.is_node_name_of(entry, name.as_str()));
+                let own = entry
+                    .possible_node_names()
+                    .filter(|name| fleet.is_node_name_of(entry, name.as_str()));
                 names.extend(own.map(ToString::to_string));
             }
         }
@@ -130,14 +178,24 @@ impl Known {
 
     /// A name may have passed to another machine, whose Node must stay up.
     fn is_anothers_node(&self, name: &str, machine: &str) -> bool {
-        let is_recorded_as_anothers =
-            self.identities.get(name).is_some_and(|identity| !identity.may_be_of(machine));
+        let is_recorded_as_anothers = self
+            .identities
+            .get(name)
+            .is_some_and(|identity| !identity.may_be_of(machine));
         self.nodes.contains_key(name) && is_recorded_as_anothers
     }
 
     fn unknown(&self, typed: &str) -> UnknownName {
-        let machines = self.identities.values().filter_map(|identity| identity.machine.as_deref());
-        let names = self.identities.keys().chain(self.nodes.keys()).map(String::as_str).chain(machines);
+        let machines = self
+            .identities
+            .values()
+            .filter_map(|identity| identity.machine.as_deref());
+        let names = self
+            .identities
+            .keys()
+            .chain(self.nodes.keys())
+            .map(String::as_str)
+            .chain(machines);
         let hint = match nearest(typed, names) {
             Some(near) => format!("did you mean {}?", Quoted(near)),
             None if self.inventory.is_none() => {
@@ -145,6 +203,9 @@ impl Known {
             }
             None => "--force bars any name".into(),
         };
-        UnknownName { name: typed.into(), hint }
+        UnknownName {
+            name: typed.into(),
+            hint,
+        }
     }
 }

@@ -69,14 +69,25 @@ pub(super) async fn change(
 ) -> Result<Vec<Change>, Fault> {
     let mut to_undo = None;
     for node in &machine.node_names {
-        let identity =
-            with_lost_revocation(known.identities.get(node).cloned().unwrap_or_default(), node, known);
+        let identity = with_lost_revocation(
+            known.identities.get(node).cloned().unwrap_or_default(),
+            node,
+            known,
+        );
         to_undo = to_undo.or(identity.revocations.last().map(|last| last.at));
         if action != Action::Undo {
             order.at = identity.next_revocation_time(order.at);
         }
     }
-    let edit = Edit { client, known, machine, action, order, to_undo, dry_run };
+    let edit = Edit {
+        client,
+        known,
+        machine,
+        action,
+        order,
+        to_undo,
+        dry_run,
+    };
     let mut changes = Vec::new();
     for node in &machine.node_names {
         match again_on_conflict(|| edit.apply(node)).await {
@@ -124,19 +135,31 @@ impl Edit<'_> {
             after.machine = self.machine.name.as_deref().map(Into::into);
         }
         after.summarise(self.order.at);
-        let change = Change { node: node.into(), before, after };
+        let change = Change {
+            node: node.into(),
+            before,
+            after,
+        };
         if change.is_made() && !self.dry_run {
             bounded(object.save(&change.after, NewFields::Required)).await?;
         }
         Ok(Ok(change))
     }
 
-    async fn revoke_unreadable(&self, object: &IdentityObject<'_>, node: &str) -> Result<Change, CallError> {
+    async fn revoke_unreadable(
+        &self,
+        object: &IdentityObject<'_>,
+        node: &str,
+    ) -> Result<Change, CallError> {
         let mut after = Identity::default();
         after.revoke(&self.order);
         if !self.dry_run {
             bounded(object.append_revocations(&after)).await?;
         }
-        Ok(Change { node: node.into(), before: Identity::default(), after })
+        Ok(Change {
+            node: node.into(),
+            before: Identity::default(),
+            after,
+        })
     }
 }

@@ -15,12 +15,18 @@ pub(super) fn workload(machine: &Machine, workload: &Workload) -> String {
     if workload.pods.is_empty() {
         return String::new();
     }
-    let mut text =
-        format!("{} on {}:\n", count(workload.pods.len(), "pod"), list(&machine.node_names, "and"));
+    let mut text = format!(
+        "{} on {}:\n",
+        count(workload.pods.len(), "pod"),
+        list(&machine.node_names, "and")
+    );
     for pod in &workload.pods {
         let mut line = format!("  {}/{}", pod.namespace, pod.name);
         if !pod.secrets.is_empty() {
-            line += &format!(", with Secrets {}", Vec::from_iter(pod.secrets.iter().cloned()).join(", "));
+            line += &format!(
+                ", with Secrets {}",
+                Vec::from_iter(pod.secrets.iter().cloned()).join(", ")
+            );
         }
         text += &(printable(&line) + "\n");
     }
@@ -38,12 +44,23 @@ pub(super) fn question(args: &Args, machine: &Machine) -> String {
     }
 }
 
-pub(super) fn changes(args: &Args, machine: &Machine, changes: &[Change], now: Timestamp) -> String {
-    let of_machine =
-        machine.name.as_ref().map(|name| format!(" (machine {})", printable(name))).unwrap_or_default();
+pub(super) fn changes(
+    args: &Args,
+    machine: &Machine,
+    changes: &[Change],
+    now: Timestamp,
+) -> String {
+    let of_machine = machine
+        .name
+        .as_ref()
+        .map(|name| format!(" (machine {})", printable(name)))
+        .unwrap_or_default();
     let any_is_made = changes.iter().any(Change::is_made);
     let mut text = String::new();
-    for change in changes.iter().filter(|change| change.is_made() || !any_is_made) {
+    for change in changes
+        .iter()
+        .filter(|change| change.is_made() || !any_is_made)
+    {
         text += &describe(args, &format!("{}{of_machine}", change.node), change, now);
     }
     if args.dry_run && args.action() == Action::Revoke && !args.keep_node {
@@ -60,18 +77,33 @@ pub(super) fn changes(args: &Args, machine: &Machine, changes: &[Change], now: T
 fn describe(args: &Args, node: &str, change: &Change, now: Timestamp) -> String {
     let Change { before, after, .. } = change;
     let mut affected = Vec::new();
-    for certificate in after.certificates.iter().filter(|certificate| certificate.signer == Signer::Client) {
+    for certificate in after
+        .certificates
+        .iter()
+        .filter(|certificate| certificate.signer == Signer::Client)
+    {
         let was_revoked = before.state_of(certificate, now) == State::Revoked;
         if was_revoked != (after.state_of(certificate, now) == State::Revoked) {
             affected.push(certificate);
         }
     }
     let number = count(affected.len(), "client certificate");
-    let revoked = if args.dry_run { "would revoke" } else { "revoked" };
-    let took_back = if args.dry_run { "would take back" } else { "took back" };
+    let revoked = if args.dry_run {
+        "would revoke"
+    } else {
+        "revoked"
+    };
+    let took_back = if args.dry_run {
+        "would take back"
+    } else {
+        "took back"
+    };
     let mut text = match (args.action(), before.revocations.last()) {
         (Action::Undo, Some(last)) if change.is_made() => {
-            format!("{took_back} the revocation of {node} at {}, with {number}\n", last.at)
+            format!(
+                "{took_back} the revocation of {node} at {}, with {number}\n",
+                last.at
+            )
         }
         (Action::Undo, _) => format!("{node} is not revoked\n"),
         (Action::RevokeSuperseded, _) if !change.is_made() => {
@@ -83,29 +115,48 @@ fn describe(args: &Args, node: &str, change: &Change, now: Timestamp) -> String 
         (Action::Revoke, Some(last)) if before.is_barred() => {
             format!("{node} was already revoked at {}\n", last.at)
         }
-        (Action::Revoke, _) => format!("{revoked} {node}: {number}, and any other under that name\n"),
+        (Action::Revoke, _) => {
+            format!("{revoked} {node}: {number}, and any other under that name\n")
+        }
     };
     for certificate in affected {
-        text += &format!("  sha256 {}, which expires at {}\n", certificate.sha256, certificate.not_after);
+        text += &format!(
+            "  sha256 {}, which expires at {}\n",
+            certificate.sha256, certificate.not_after
+        );
     }
     text
 }
 
 pub(super) fn deleted(workload: &Workload) -> String {
-    let mut what: Vec<_> = workload.nodes.iter().map(|(name, _)| format!("Node {name}")).collect();
+    let mut what: Vec<_> = workload
+        .nodes
+        .iter()
+        .map(|(name, _)| format!("Node {name}"))
+        .collect();
     if !workload.pods.is_empty() {
         what.push(count(workload.pods.len(), "pod"));
     }
-    if what.is_empty() { String::new() } else { format!("deleted {}\n", list(what, "and")) }
+    if what.is_empty() {
+        String::new()
+    } else {
+        format!("deleted {}\n", list(what, "and"))
+    }
 }
 
 pub(super) fn consequences(args: &Args, stops_writes: bool, stops_reads: bool) -> String {
     let name = printable(&args.name);
-    let mut stopped = vec!["csr-warden's approval of its renewals, serving certificates and bootstraps"];
+    let mut stopped =
+        vec!["csr-warden's approval of its renewals, serving certificates and bootstraps"];
     let mut left = Vec::new();
     let writes = "its writes to the API server: its Node, CSRs and service account tokens";
     let reads = "its reading of its pods' Secrets, and its use of their tokens";
-    if stops_writes { &mut stopped } else { &mut left }.push(writes);
+    if stops_writes {
+        &mut stopped
+    } else {
+        &mut left
+    }
+    .push(writes);
     if stops_reads { &mut stopped } else { &mut left }.push(reads);
     left.push(
         "a watch that it has open, which would be sent a rotated Secret too: rotate those Secrets under\n    \

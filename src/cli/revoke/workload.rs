@@ -16,7 +16,8 @@ use super::names::Machine;
 use crate::cluster::{CallError, bounded};
 use crate::model::{items_at, text_at};
 
-const CONTROLLERS: &str = "app.kubernetes.io/name=csr-warden,app.kubernetes.io/component=controller";
+const CONTROLLERS: &str =
+    "app.kubernetes.io/name=csr-warden,app.kubernetes.io/component=controller";
 /// A Job's finalizer goes within a moment. After this time the rest are taken off.
 const FINALIZER_GRACE: Duration = Duration::from_secs(3);
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -63,9 +64,17 @@ impl Workload {
         controllers.retain(|pod| pod.is_running);
         let has_last_controller =
             !controllers.is_empty() && controllers.iter().all(|pod| node_names.contains(&pod.node));
-        let nodes =
-            machine.nodes.iter().map(|node| (node.meta.name.clone(), node.meta.uid.clone())).collect();
-        Ok(Self { node_names, nodes, pods, has_last_controller })
+        let nodes = machine
+            .nodes
+            .iter()
+            .map(|node| (node.meta.name.clone(), node.meta.uid.clone()))
+            .collect();
+        Ok(Self {
+            node_names,
+            nodes,
+            pods,
+            has_last_controller,
+        })
     }
 
     /// The Nodes go first, or a DaemonSet would try to put its pod back.
@@ -84,8 +93,13 @@ impl Workload {
                 return Err(Fault::PodsRemain(first.node.clone()));
             }
             had_pods = true;
-            let deletions = pods.iter().map(|pod| pod.delete(client, began.elapsed() > FINALIZER_GRACE));
-            futures::stream::iter(deletions).buffer_unordered(DELETIONS).try_collect::<()>().await?;
+            let deletions = pods
+                .iter()
+                .map(|pod| pod.delete(client, began.elapsed() > FINALIZER_GRACE));
+            futures::stream::iter(deletions)
+                .buffer_unordered(DELETIONS)
+                .try_collect::<()>()
+                .await?;
             sleep(POLL).await;
         }
         if had_pods {
@@ -103,7 +117,11 @@ async fn pods_on(client: &Client, node_names: &[String]) -> Result<Vec<Pod>, Fau
     let mut pods = Vec::new();
     for node in node_names {
         pods.extend(
-            list_pods(client, &ListParams::default().fields(&format!("spec.nodeName={node}"))).await?,
+            list_pods(
+                client,
+                &ListParams::default().fields(&format!("spec.nodeName={node}")),
+            )
+            .await?,
         );
     }
     Ok(pods)
@@ -111,13 +129,26 @@ async fn pods_on(client: &Client, node_names: &[String]) -> Result<Vec<Pod>, Fau
 
 async fn list_pods(client: &Client, which: &ListParams) -> Result<Vec<Pod>, Fault> {
     let pods = Api::<DynamicObject>::all_with(client.clone(), &core_resource("Pod"));
-    Ok(bounded(pods.list(which)).await.map_err(Fault::List)?.into_iter().map(Pod::of).collect())
+    Ok(bounded(pods.list(which))
+        .await
+        .map_err(Fault::List)?
+        .into_iter()
+        .map(Pod::of)
+        .collect())
 }
 
 /// One that has gone, or been made anew, counts as deleted.
-async fn delete_now(api: &Api<DynamicObject>, name: &str, uid: Option<String>) -> Result<(), CallError> {
-    let how =
-        DeleteParams::default().grace_period(0).preconditions(Preconditions { uid, resource_version: None });
+async fn delete_now(
+    api: &Api<DynamicObject>,
+    name: &str,
+    uid: Option<String>,
+) -> Result<(), CallError> {
+    let how = DeleteParams::default()
+        .grace_period(0)
+        .preconditions(Preconditions {
+            uid,
+            resource_version: None,
+        });
     unless_gone(bounded(api.delete(name, &how)).await)
 }
 
@@ -140,21 +171,32 @@ impl Pod {
             uid: metadata.uid,
             node: text_at(&data, "/spec/nodeName").unwrap_or_default().into(),
             secrets,
-            has_finalizers: metadata.finalizers.is_some_and(|finalizers| !finalizers.is_empty()),
+            has_finalizers: metadata
+                .finalizers
+                .is_some_and(|finalizers| !finalizers.is_empty()),
             is_running: metadata.deletion_timestamp.is_none()
                 && text_at(&data, "/spec/nodeName").is_some()
-                && !matches!(text_at(&data, "/status/phase"), Some("Succeeded" | "Failed")),
+                && !matches!(
+                    text_at(&data, "/status/phase"),
+                    Some("Succeeded" | "Failed")
+                ),
         }
     }
 
     async fn delete(&self, client: &Client, takes_off_finalizers: bool) -> Result<(), Fault> {
-        let pods =
-            Api::<DynamicObject>::namespaced_with(client.clone(), &self.namespace, &core_resource("Pod"));
+        let pods = Api::<DynamicObject>::namespaced_with(
+            client.clone(),
+            &self.namespace,
+            &core_resource("Pod"),
+        );
         let fault = |error| Fault::Delete(format!("pod {}/{}", self.namespace, self.name), error);
-        delete_now(&pods, &self.name, self.uid.clone()).await.map_err(fault)?;
+        delete_now(&pods, &self.name, self.uid.clone())
+            .await
+            .map_err(fault)?;
         if self.has_finalizers && takes_off_finalizers {
             let patch = Patch::Merge(json!({"metadata": {"uid": self.uid, "finalizers": null}}));
-            unless_gone(bounded(pods.patch(&self.name, &Default::default(), &patch)).await).map_err(fault)?;
+            unless_gone(bounded(pods.patch(&self.name, &Default::default(), &patch)).await)
+                .map_err(fault)?;
         }
         Ok(())
     }
@@ -171,8 +213,9 @@ fn find_secrets(value: &Value, secrets: &mut BTreeSet<String>) {
     ];
     match value {
         Value::Object(fields) => {
-            let for_images =
-                items_at(value, "/imagePullSecrets").iter().filter_map(|each| text_at(each, "/name"));
+            let for_images = items_at(value, "/imagePullSecrets")
+                .iter()
+                .filter_map(|each| text_at(each, "/name"));
             let for_use = NAMES.iter().filter_map(|pointer| text_at(value, pointer));
             secrets.extend(for_images.chain(for_use).map(String::from));
             for field in fields.values() {

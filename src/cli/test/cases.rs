@@ -74,7 +74,9 @@ pub struct Record {
 impl From<Record> for Machine {
     fn from(record: Record) -> Self {
         let ssh = record.ssh_host_keys.into_iter().flat_map(|keys| keys.0);
-        let keys = ssh.chain(record.tpm_eks.into_iter().flat_map(|keys| keys.0)).collect();
+        let keys = ssh
+            .chain(record.tpm_eks.into_iter().flat_map(|keys| keys.0))
+            .collect();
         Self {
             name: record.name.to_string(),
             hostnames: record.hostnames,
@@ -114,17 +116,28 @@ enum Kind {
     Client,
 }
 
-crate::text::diagnostic::parsed!(Kind, |text| match text.trim().to_ascii_lowercase().as_str() {
-    "serving" => Ok(Self::Serving),
-    "bootstrap" => Ok(Self::Bootstrap),
-    "client" => Ok(Self::Client),
-    _ => Err(BadValue::new(text, "a kind of request", "write serving, bootstrap or client")),
-});
+crate::text::diagnostic::parsed!(
+    Kind,
+    |text| match text.trim().to_ascii_lowercase().as_str() {
+        "serving" => Ok(Self::Serving),
+        "bootstrap" => Ok(Self::Bootstrap),
+        "client" => Ok(Self::Client),
+        _ => Err(BadValue::new(
+            text,
+            "a kind of request",
+            "write serving, bootstrap or client"
+        )),
+    }
+);
 
 impl Case {
     /// As a kubelet would send it at `now`. Unless the case says otherwise, a token is one of the policy's.
     pub fn request(&self, policy: &Policy, now: Timestamp) -> Request {
-        let signer = if self.kind == Kind::Serving { Signer::Serving } else { Signer::Client };
+        let signer = if self.kind == Kind::Serving {
+            Signer::Serving
+        } else {
+            Signer::Client
+        };
         let own = kubelet_request(
             &self.node,
             signer,
@@ -133,19 +146,38 @@ impl Case {
             now,
         );
         let allowed = &policy.bootstrappers;
-        let token = || allowed.users.first().filter(|_| allowed.groups.is_empty()).cloned();
+        let token = || {
+            allowed
+                .users
+                .first()
+                .filter(|_| allowed.groups.is_empty())
+                .cloned()
+        };
         let token = || token().unwrap_or(format!("{TOKEN_PREFIX}sample"));
-        let username =
-            self.user.clone().or((self.kind == Kind::Bootstrap).then(token)).unwrap_or(own.username);
+        let username = self
+            .user
+            .clone()
+            .or((self.kind == Kind::Bootstrap).then(token))
+            .unwrap_or(own.username);
         let groups = self.groups.clone().unwrap_or_else(|| {
-            let own = match (username.starts_with(NODE_PREFIX), username.starts_with(TOKEN_PREFIX)) {
+            let own = match (
+                username.starts_with(NODE_PREFIX),
+                username.starts_with(TOKEN_PREFIX),
+            ) {
                 (true, _) => vec![NODES_GROUP.into()],
                 (_, true) => allowed.groups.clone(),
                 _ => Vec::new(),
             };
-            own.into_iter().chain(["system:authenticated".into()]).collect()
+            own.into_iter()
+                .chain(["system:authenticated".into()])
+                .collect()
         });
-        Request { name: self.name.clone(), username, groups, ..own }
+        Request {
+            name: self.name.clone(),
+            username,
+            groups,
+            ..own
+        }
     }
 }
 
@@ -160,24 +192,36 @@ impl Expectation {
 }
 
 crate::text::diagnostic::parsed!(Expectation, |text| {
-    let (verdict, reason) =
-        text.trim().split_once(' ').map_or((text.trim(), None), |(v, r)| (v, Some(r.trim())));
-    let mut verdicts = [Verdict::Approve, Verdict::Deny, Verdict::Wait, Verdict::Ignore].into_iter();
-    let verdict = verdicts.find(|known| known.as_str().eq_ignore_ascii_case(verdict)).ok_or_else(|| {
-        BadValue::new(
-            text,
-            "a verdict",
-            "write Approve, Deny, Wait or Ignore, and after it a reason if that matters",
-        )
-    })?;
+    let (verdict, reason) = text
+        .trim()
+        .split_once(' ')
+        .map_or((text.trim(), None), |(v, r)| (v, Some(r.trim())));
+    let mut verdicts = [
+        Verdict::Approve,
+        Verdict::Deny,
+        Verdict::Wait,
+        Verdict::Ignore,
+    ]
+    .into_iter();
+    let verdict = verdicts
+        .find(|known| known.as_str().eq_ignore_ascii_case(verdict))
+        .ok_or_else(|| {
+            BadValue::new(
+                text,
+                "a verdict",
+                "write Approve, Deny, Wait or Ignore, and after it a reason if that matters",
+            )
+        })?;
     let reason = reason.map(|reason| {
-        Ground::all().find(|known| known.as_str().eq_ignore_ascii_case(reason)).ok_or_else(|| {
-            let near = nearest(reason, Ground::all().map(Ground::as_str));
-            let hint = near.map_or("leave it out, and any reason passes".into(), |near| {
-                format!("did you mean {}?", Quoted(near))
-            });
-            BadValue::new(reason, "a reason", hint)
-        })
+        Ground::all()
+            .find(|known| known.as_str().eq_ignore_ascii_case(reason))
+            .ok_or_else(|| {
+                let near = nearest(reason, Ground::all().map(Ground::as_str));
+                let hint = near.map_or("leave it out, and any reason passes".into(), |near| {
+                    format!("did you mean {}?", Quoted(near))
+                });
+                BadValue::new(reason, "a reason", hint)
+            })
     });
     Ok(Self(verdict, reason.transpose()?))
 });

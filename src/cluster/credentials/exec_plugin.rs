@@ -26,22 +26,53 @@ struct Status {
 
 /// Gives `user` the plugin's token, its certificate or both, and says when they expire. Dropping the call kills
 /// the plugin.
-pub(super) async fn run(plugin: &ExecConfig, user: &mut AuthInfo) -> Result<Option<Timestamp>, &'static str> {
+pub(super) async fn run(
+    plugin: &ExecConfig,
+    user: &mut AuthInfo,
+) -> Result<Option<Timestamp>, &'static str> {
     let interactive = plugin.interactive_mode != Some(ExecInteractiveMode::Never);
     let mut spec = serde_json::Map::from_iter([("interactive".into(), interactive.into())]);
-    spec.extend(plugin.provide_cluster_info.then(|| ("cluster".into(), json!(plugin.cluster))));
+    spec.extend(
+        plugin
+            .provide_cluster_info
+            .then(|| ("cluster".into(), json!(plugin.cluster))),
+    );
     let info = json!({"apiVersion": plugin.api_version, "kind": "ExecCredential", "spec": spec});
-    let terminal = || if interactive { Stdio::inherit() } else { Stdio::null() };
+    let terminal = || {
+        if interactive {
+            Stdio::inherit()
+        } else {
+            Stdio::null()
+        }
+    };
 
     let mut command = tokio::process::Command::new(plugin.command.as_ref().ok_or(NO_CREDENTIALS)?);
     command.args(plugin.args.iter().flatten());
-    command.envs(plugin.env.iter().flatten().filter_map(|pair| pair.get("name").zip(pair.get("value"))));
+    command.envs(
+        plugin
+            .env
+            .iter()
+            .flatten()
+            .filter_map(|pair| pair.get("name").zip(pair.get("value"))),
+    );
     command.env("KUBERNETES_EXEC_INFO", info.to_string());
-    command.stdin(terminal()).stderr(terminal()).stdout(Stdio::piped()).kill_on_drop(true);
-    let output = command.spawn().map_err(|_| NO_CREDENTIALS)?.wait_with_output().await;
-    let output = output.ok().filter(|output| output.status.success()).ok_or(NO_CREDENTIALS)?;
+    command
+        .stdin(terminal())
+        .stderr(terminal())
+        .stdout(Stdio::piped())
+        .kill_on_drop(true);
+    let output = command
+        .spawn()
+        .map_err(|_| NO_CREDENTIALS)?
+        .wait_with_output()
+        .await;
+    let output = output
+        .ok()
+        .filter(|output| output.status.success())
+        .ok_or(NO_CREDENTIALS)?;
     // client-go takes YAML as well as JSON.
-    let ExecCredential { status } = serde_saphyr::from_slice(&output.stdout).map_err(|_| NO_CREDENTIALS)?;
+    let ExecCredential { status } =
+        serde_saphyr::from_slice(&output.stdout).map_err(|_| NO_CREDENTIALS)?;
 
     let given = |text: Option<String>| text.filter(|text| !text.is_empty());
     user.token = given(status.token).map(Into::into);

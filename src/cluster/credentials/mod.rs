@@ -56,7 +56,12 @@ pub(super) struct Credentials {
 impl Credentials {
     pub async fn fetch(target: Target, config: Config) -> Result<Arc<Self>, NoCredentials> {
         let login = watch::Sender::new(log_in(&target, config.clone(), LOGIN_DEADLINE).await?);
-        Ok(Arc::new(Self { target, config, login, renewal: Arc::new(Mutex::new((Instant::now(), None))) }))
+        Ok(Arc::new(Self {
+            target,
+            config,
+            login,
+            renewal: Arc::new(Mutex::new((Instant::now(), None))),
+        }))
     }
 
     /// A call waits for a renewal only if the credentials have already expired.
@@ -67,12 +72,17 @@ impl Credentials {
         }
         if now >= login.expires {
             let ended = timeout(CALL_DEADLINE, self.renewal.lock()).await;
-            if let Some(failure) = ended.map_or_else(|_| Some(unfinished()), |last| last.1.clone()) {
+            if let Some(failure) = ended.map_or_else(|_| Some(unfinished()), |last| last.1.clone())
+            {
                 return Err(kube::Error::Service(failure.into()));
             }
             login = self.login.borrow().clone();
         }
-        let client = if request.headers().contains_key(CONNECTION) { &login.closing } else { &login.client };
+        let client = if request.headers().contains_key(CONNECTION) {
+            &login.closing
+        } else {
+            &login.client
+        };
         let reply = client.send(request).await?;
         if reply.status() == StatusCode::UNAUTHORIZED {
             login.refused.store(true, Ordering::Relaxed);
@@ -82,7 +92,9 @@ impl Credentials {
 
     fn begin_renewal(self: &Arc<Self>) {
         let idle = self.renewal.clone().try_lock_owned().ok();
-        let Some(mut last) = idle.filter(|last| last.0.elapsed() >= BETWEEN_RENEWALS) else { return };
+        let Some(mut last) = idle.filter(|last| last.0.elapsed() >= BETWEEN_RENEWALS) else {
+            return;
+        };
         let this = self.clone();
         tokio::spawn(async move {
             // A rotated kubeconfig brings new credentials, but never another cluster.
@@ -90,7 +102,11 @@ impl Credentials {
             let same = reread.filter(|config| config.cluster_url == this.config.cluster_url);
             let mut config = same.unwrap_or_else(|| this.config.clone());
             // Nobody is there to be asked, and a plugin would hang on a standard error that is blocked.
-            if let Some(plugin) = config.auth_info.exec.as_mut().filter(|_| !std::io::stderr().is_terminal())
+            if let Some(plugin) = config
+                .auth_info
+                .exec
+                .as_mut()
+                .filter(|_| !std::io::stderr().is_terminal())
             {
                 plugin.interactive_mode = Some(ExecInteractiveMode::Never);
             }
@@ -124,7 +140,11 @@ async fn log_in(
             || user.token_file.is_some()
             || user.password.is_some();
         let plugin = user.exec.take().filter(|_| !has_other);
-        let expires = match (user.auth_provider.take_if(|provider| provider.name == "oidc"), plugin) {
+        let expires = match (
+            user.auth_provider
+                .take_if(|provider| provider.name == "oidc"),
+            plugin,
+        ) {
             (Some(provider), _) => {
                 let token = oidc::id_token(provider.config, target.files()).await?;
                 user.token = Some(token.as_str().into());
@@ -138,11 +158,23 @@ async fn log_in(
             let make = || Client::try_from(config.clone()).map_err(|error| brief(&error));
             Ok::<_, String>((make()?, make()?))
         });
-        let (client, closing) = clients.await.map_err(|_| "the client could not be made")??;
+        let (client, closing) = clients
+            .await
+            .map_err(|_| "the client could not be made")??;
         let expires = expires.unwrap_or(Timestamp::MAX);
-        let early = (expires.duration_since(Timestamp::now()) / 2).clamp(SignedDuration::ZERO, EARLY);
+        let early =
+            (expires.duration_since(Timestamp::now()) / 2).clamp(SignedDuration::ZERO, EARLY);
         let due = expires.checked_sub(early).unwrap_or(expires);
-        Ok::<_, String>(Arc::new(Login { client, closing, expires, due, refused: AtomicBool::new(false) }))
+        Ok::<_, String>(Arc::new(Login {
+            client,
+            closing,
+            expires,
+            due,
+            refused: AtomicBool::new(false),
+        }))
     };
-    timeout(deadline, made).await.map_err(|_| unfinished())?.map_err(NoCredentials)
+    timeout(deadline, made)
+        .await
+        .map_err(|_| unfinished())?
+        .map_err(NoCredentials)
 }

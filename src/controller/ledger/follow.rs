@@ -43,7 +43,9 @@ async fn follow_once(context: &Arc<Context>) {
     let mut updates = cluster::reduced(events, move |object| Some(abridge(&ours, object)));
     while let Some(seen) = updates.next().await {
         match seen {
-            Seen::Current(as_of) => shared.kept.send_modify(|kept| kept.as_of = kept.as_of.max(Some(as_of))),
+            Seen::Current(as_of) => shared
+                .kept
+                .send_modify(|kept| kept.as_of = kept.as_of.max(Some(as_of))),
             Seen::Change(Update::Listed(listed)) => {
                 if let Err(error) = take_list(context, listed).await {
                     return failed(context, error);
@@ -105,7 +107,8 @@ async fn take_list(context: &Context, listed: HashMap<String, Box<Stored>>) -> R
 
 fn take_change(context: &Context, node: &str, stored: Option<Box<Stored>>) {
     context.ledger.kept.send_if_modified(|kept| {
-        let refuses = |kept: &Kept| kept.book.has_revocations(node) || kept.book.unreadable(node).is_some();
+        let refuses =
+            |kept: &Kept| kept.book.has_revocations(node) || kept.book.unreadable(node).is_some();
         let Some(stored) = stored else {
             kept.book.remove(node, context.now());
             return true;
@@ -121,7 +124,10 @@ fn take_missing(context: &Context, as_of: Instant, error: &str) {
     context.ledger.kept.send_if_modified(|kept| {
         let is_news = !kept.is_missing || !kept.health.is_up() || kept.as_of < Some(wanted_as_of);
         if kept.is_wanted && !kept.is_missing {
-            warn!(error, "no certificate is recorded, and no node can be revoked");
+            warn!(
+                error,
+                "no certificate is recorded, and no node can be revoked"
+            );
         }
         kept.book.replace(HashMap::new(), context.now());
         kept.is_missing = true;
@@ -145,6 +151,8 @@ pub(super) fn show_health(context: &Context, kept: &Kept) {
     if kept.is_missing && !kept.is_wanted {
         _ = watch_up.remove_label_values(&[RESOURCE]);
     } else {
-        watch_up.with_label_values(&[RESOURCE]).set((kept.health.is_up() && !kept.is_missing).into());
+        watch_up
+            .with_label_values(&[RESOURCE])
+            .set((kept.health.is_up() && !kept.is_missing).into());
     }
 }

@@ -16,7 +16,9 @@ pub(in crate::controller) fn receive(context: &Context, csr: &Csr, status: &Stat
         return;
     }
     let Some(issued) = Issued::read(csr, status, Reason::MachineVerified.as_str()) else {
-        if context.ledger.kept.borrow().is_recording() && context.reporter.allows(&csr.request.username) {
+        if context.ledger.kept.borrow().is_recording()
+            && context.reporter.allows(&csr.request.username)
+        {
             warn!(
                 csr = clip(csr.meta.name.clone(), 253),
                 "an issued certificate names no node, and is not recorded"
@@ -36,11 +38,20 @@ pub(super) async fn run(context: &Context) {
     let (shared, mut leadership, mut led) = (&context.ledger, context.leadership.clone(), false);
     context.warmed_up().await;
     // Until then, what is recorded already would be logged again.
-    _ = shared.kept.subscribe().wait_for(|kept| kept.health != Health::Untried).await;
+    _ = shared
+        .kept
+        .subscribe()
+        .wait_for(|kept| kept.health != Health::Untried)
+        .await;
     loop {
         let leads = leadership.is_leader();
         if leads && !led {
-            shared.kept.borrow().book.unwritten().for_each(|(node, certificate)| log(node, certificate));
+            shared
+                .kept
+                .borrow()
+                .book
+                .unwritten()
+                .for_each(|(node, certificate)| log(node, certificate));
         }
         led = leads;
         let show = |node: &str, certificate: &Certificate| {
@@ -49,7 +60,9 @@ pub(super) async fn run(context: &Context) {
             }
         };
         let entered = context.with_ledger(|settings, around| {
-            shared.kept.send_if_modified(|kept| kept.book.enter(settings, around, show))
+            shared
+                .kept
+                .send_if_modified(|kept| kept.book.enter(settings, around, show))
         });
         if entered.is_some() && shared.kept.borrow().book.has_arrivals() {
             tokio::task::yield_now().await;
@@ -64,7 +77,9 @@ pub(super) async fn run(context: &Context) {
 }
 
 fn log(node: &str, certificate: &Certificate) {
-    let Some(details) = &certificate.details else { return };
+    let Some(details) = &certificate.details else {
+        return;
+    };
     info!(
         node,
         machine = certificate.machine.as_deref(),

@@ -10,12 +10,18 @@ use crate::text::{Quoted, printable};
 
 pub(super) fn report(context: &Context) {
     let mut losses = Vec::new();
-    context.ledger.quietly(|kept| losses = kept.book.take_losses());
+    context
+        .ledger
+        .quietly(|kept| losses = kept.book.take_losses());
     for Loss { node, revoked_at } in losses {
         context.ledger.gauges.lost_revocations.inc();
         error!(node, %revoked_at, "a revocation was lost from the ledger; it stays in force, and is put back");
         if context.leadership.is_leader() {
-            context.reporter.event(event(node, revoked_at, context.now().as_second().unsigned_abs()));
+            context.reporter.event(event(
+                node,
+                revoked_at,
+                context.now().as_second().unsigned_abs(),
+            ));
         }
     }
 }

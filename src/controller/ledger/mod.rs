@@ -54,8 +54,17 @@ pub(super) struct Kept {
 
 impl Shared {
     pub fn new(is_wanted: bool, namespace: String, gauges: Gauges) -> Self {
-        let kept = watch::Sender::new(Kept { is_wanted, ..Kept::default() });
-        Self { kept, gauges, namespace, arrived: Notify::new(), changed: Notify::new() }
+        let kept = watch::Sender::new(Kept {
+            is_wanted,
+            ..Kept::default()
+        });
+        Self {
+            kept,
+            gauges,
+            namespace,
+            arrived: Notify::new(),
+            changed: Notify::new(),
+        }
     }
 
     /// Changes what no verdict reads.
@@ -98,13 +107,23 @@ impl Kept {
 
 impl Context {
     /// `None` before there is an inventory. `work` gets no settings while only revoked names are recorded.
-    fn with_ledger<T>(&self, work: impl FnOnce(Option<LedgerSettings>, Surroundings) -> T) -> Option<T> {
+    fn with_ledger<T>(
+        &self,
+        work: impl FnOnce(Option<LedgerSettings>, Surroundings) -> T,
+    ) -> Option<T> {
         let inventory = self.inventory.borrow();
         let inventory = inventory.as_ref()?;
         let is_recording = self.ledger.kept.borrow().is_recording();
         let nodes = &self.cluster.borrow().nodes;
         let settings = inventory.policy.ledger.filter(|_| is_recording);
-        Some(work(settings, Surroundings { inventory, nodes, now: self.now() }))
+        Some(work(
+            settings,
+            Surroundings {
+                inventory,
+                nodes,
+                now: self.now(),
+            },
+        ))
     }
 }
 
@@ -124,7 +143,9 @@ async fn follow_policy(context: &Context) {
         follow::show_health(context, &context.ledger.kept.borrow());
         let was_wanted = context.ledger.kept.borrow().is_wanted;
         let differs = |inventory: &Option<Inventory>| {
-            inventory.as_ref().is_some_and(|inventory| inventory.policy.ledger.is_some() != was_wanted)
+            inventory
+                .as_ref()
+                .is_some_and(|inventory| inventory.policy.ledger.is_some() != was_wanted)
         };
         if inventory.wait_for(differs).await.is_err() {
             return;

@@ -43,7 +43,14 @@ pub(super) async fn run(context: &Context) {
 /// Gives what the set holds now.
 async fn mend(context: &Context) -> Result<RevocationSet, CallError> {
     let set = bounded(SetObject::read(&context.client, &context.ledger.namespace)).await?;
-    let wanted = || context.ledger.kept.borrow().book.revocation_set(&set.nodes, context.now());
+    let wanted = || {
+        context
+            .ledger
+            .kept
+            .borrow()
+            .book
+            .revocation_set(&set.nodes, context.now())
+    };
     let differences = wanted().differences(&set.nodes);
     if differences.is_empty() {
         return Ok(set.nodes);
@@ -60,8 +67,13 @@ pub(super) async fn recover(context: &Context) -> Result<(), CallError> {
         Err(error) if error.is_forbidden() => return Ok(()),
         set => set?.nodes,
     };
-    let mut differences =
-        context.ledger.kept.borrow().book.revocation_set(&set, context.now()).differences(&set);
+    let mut differences = context
+        .ledger
+        .kept
+        .borrow()
+        .book
+        .revocation_set(&set, context.now())
+        .differences(&set);
     differences.retain(|node| set.contains(node));
     read_again(context, differences, &set).await
 }
@@ -72,8 +84,15 @@ async fn read_again(
     set: &RevocationSet,
 ) -> Result<(), CallError> {
     let nodes = futures::stream::iter(nodes.into_iter().filter(|node| is_node_name(node)));
-    nodes.map(|node| read_one(context, node)).buffer_unordered(READS).try_collect::<()>().await?;
-    context.ledger.kept.send_if_modified(|kept| kept.book.recover(set, context.now()));
+    nodes
+        .map(|node| read_one(context, node))
+        .buffer_unordered(READS)
+        .try_collect::<()>()
+        .await?;
+    context
+        .ledger
+        .kept
+        .send_if_modified(|kept| kept.book.recover(set, context.now()));
     losses::report(context);
     context.ledger.changed.notify_one();
     Ok(())
@@ -84,7 +103,9 @@ async fn read_one(context: &Context, node: String) -> Result<(), CallError> {
     let object = bounded(find_identity(&context.client, &node)).await?;
     context.ledger.kept.send_if_modified(|kept| {
         match object {
-            Some(object) => kept.book.store(&node, follow::abridge(context, object), context.now()),
+            Some(object) => kept
+                .book
+                .store(&node, follow::abridge(context, object), context.now()),
             // The watch may have brought a new one since the reply was sent.
             None if kept.book.version(&node) == version => kept.book.remove(&node, context.now()),
             None => {}

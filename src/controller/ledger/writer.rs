@@ -43,7 +43,12 @@ struct Writer<'a> {
 
 pub(super) async fn run(context: &Context) {
     let mut inventory = context.inventory.subscribe();
-    let mut writer = Writer { context, failures: 0, troubled: HashSet::new(), resting_until: HashMap::new() };
+    let mut writer = Writer {
+        context,
+        failures: 0,
+        troubled: HashSet::new(),
+        resting_until: HashMap::new(),
+    };
     context.warmed_up().await;
     loop {
         let began = Instant::now();
@@ -63,9 +68,14 @@ impl Writer<'_> {
     /// Surveys the ledger, and gives what is to be done, the most urgent first.
     fn plan(&mut self) -> Vec<Task> {
         let context = self.context;
-        let survey = context
-            .with_ledger(|settings, around| context.ledger.kept.borrow().book.survey(settings, around));
-        let Survey { figures, mut to_write, mut to_delete } = survey.unwrap_or_default();
+        let survey = context.with_ledger(|settings, around| {
+            context.ledger.kept.borrow().book.survey(settings, around)
+        });
+        let Survey {
+            figures,
+            mut to_write,
+            mut to_delete,
+        } = survey.unwrap_or_default();
         let kept = context.ledger.kept.borrow();
         if kept.was_listed && kept.is_recording() {
             context.ledger.gauges.set(&figures, context.now());
@@ -79,11 +89,24 @@ impl Writer<'_> {
 
         self.resting_until.retain(|_, end| *end > Instant::now());
         // An object that has gone is made again at once.
-        to_write.retain(|node| !self.resting_until.contains_key(node) || kept.book.version(node).is_none());
-        self.troubled = to_write.iter().filter(|node| self.troubled.contains(*node)).cloned().collect();
+        to_write.retain(|node| {
+            !self.resting_until.contains_key(node) || kept.book.version(node).is_none()
+        });
+        self.troubled = to_write
+            .iter()
+            .filter(|node| self.troubled.contains(*node))
+            .cloned()
+            .collect();
         to_write.sort_by_key(|node| !self.troubled.contains(node));
-        let deletions = to_delete.into_iter().map(|(node, version)| Task::Delete(node, version));
-        to_write.into_iter().rev().map(Task::Write).chain(deletions).collect()
+        let deletions = to_delete
+            .into_iter()
+            .map(|(node, version)| Task::Delete(node, version));
+        to_write
+            .into_iter()
+            .rev()
+            .map(Task::Write)
+            .chain(deletions)
+            .collect()
     }
 
     async fn carry_out(&mut self, tasks: Vec<Task>, deadline: Instant) {
@@ -91,16 +114,23 @@ impl Writer<'_> {
         let mut tasks = tasks.into_iter().peekable();
         while tasks.peek().is_some() && may_write(context) && Instant::now() < deadline {
             let is_busy = context.has_backlog.load(Ordering::Relaxed);
-            let at_once = if is_busy || self.failures > 0 { 1 } else { WRITES };
+            let at_once = if is_busy || self.failures > 0 {
+                1
+            } else {
+                WRITES
+            };
             let batch: Vec<_> = tasks.by_ref().take(at_once).collect();
             let results = join_all(batch.iter().map(|task| perform(context, task))).await;
 
             let mut errors = Vec::new();
-            for (Task::Write(node) | Task::Delete(node, _), result) in batch.into_iter().zip(results) {
+            for (Task::Write(node) | Task::Delete(node, _), result) in
+                batch.into_iter().zip(results)
+            {
                 match result {
                     Ok(bytes) if bytes > SMALL_OBJECT => {
                         let rest = Duration::from_secs((bytes / BYTES_PER_SECOND_OF_REST) as u64);
-                        self.resting_until.insert(node, Instant::now() + rest.min(LONGEST_REST));
+                        self.resting_until
+                            .insert(node, Instant::now() + rest.min(LONGEST_REST));
                     }
                     Ok(_) => {}
                     // The watch is about to show what the conflict was with.
@@ -115,7 +145,12 @@ impl Writer<'_> {
                 Some(error) => {
                     self.failures += 1;
                     failed(context, &error);
-                    sleep(error.retry_after.max(Pauses::millis(100, 2000).after(self.failures))).await;
+                    sleep(
+                        error
+                            .retry_after
+                            .max(Pauses::millis(100, 2000).after(self.failures)),
+                    )
+                    .await;
                 }
                 None => self.failures = 0,
             }
@@ -130,11 +165,18 @@ pub(super) fn may_write(context: &Context) -> bool {
     let kept = context.ledger.kept.borrow();
     let is_current =
         kept.health.is_up() && !kept.is_missing && kept.as_of >= Some(context.currency.resumed());
-    !context.dry_run && is_current && context.leadership.is_leader() && context.currency.is_settled()
+    !context.dry_run
+        && is_current
+        && context.leadership.is_leader()
+        && context.currency.is_settled()
 }
 
 pub(super) fn failed(context: &Context, error: &CallError) {
-    context.metrics.api_errors.with_label_values(&["ledger"]).inc();
+    context
+        .metrics
+        .api_errors
+        .with_label_values(&["ledger"])
+        .inc();
     if context.reporter.allows("the ledger") {
         warn!(%error, "cannot write the ledger; will try again");
     }
@@ -153,7 +195,11 @@ async fn delete(context: &Context, node: &str, version: u64) -> Result<(), CallE
     if context.cluster.borrow().nodes.contains_key(node) {
         return Ok(());
     }
-    match context.leadership.write(delete_identity(&context.client, node, version)).await {
+    match context
+        .leadership
+        .write(delete_identity(&context.client, node, version))
+        .await
+    {
         Ok(()) => info!(node, "dropped from the ledger"),
         Err(error) if error.is_not_found() => {}
         Err(error) => return Err(error),
@@ -169,7 +215,9 @@ async fn write(context: &Context, node: &str) -> Result<usize, CallError> {
         None => IdentityObject::new(&context.client, node),
     };
     // The watch is about to show that it has been damaged or deleted, and what that took away.
-    let Ok(mut identity) = object.identity() else { return Ok(0) };
+    let Ok(mut identity) = object.identity() else {
+        return Ok(0);
+    };
     if version.is_some() && !object.exists() {
         return Ok(0);
     }
@@ -179,10 +227,14 @@ async fn write(context: &Context, node: &str) -> Result<usize, CallError> {
         shared.quietly(|kept| kept.book.written(node, &news, context.now()));
         return Ok(0);
     }
-    let saved = context.leadership.write(object.save(&identity, NewFields::MayBeDropped)).await?;
+    let saved = context
+        .leadership
+        .write(object.save(&identity, NewFields::MayBeDropped))
+        .await?;
     shared.quietly(|kept| {
         kept.book.written(node, &news, context.now());
-        kept.book.store(node, follow::abridge(context, saved), context.now());
+        kept.book
+            .store(node, follow::abridge(context, saved), context.now());
     });
     Ok(identity.weight())
 }

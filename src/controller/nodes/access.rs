@@ -13,16 +13,29 @@ const PAUSES: Pauses = Pauses::millis(1000, 60_000);
 const REMINDER_GAP: Duration = Duration::from_secs(600);
 
 /// Whether the authorizer refused a write. Admission also answers 403, but perhaps for one Node alone.
-pub(super) async fn is_missing(client: &Client, node: &str, result: &Result<(), CallError>) -> bool {
+pub(super) async fn is_missing(
+    client: &Client,
+    node: &str,
+    result: &Result<(), CallError>,
+) -> bool {
     let ask = async {
-        let wish =
-            json!({"spec": {"resourceAttributes": {"verb": "patch", "resource": "nodes", "name": node}}});
-        let reviews = kube::core::Request::new("/apis/authorization.k8s.io/v1/selfsubjectaccessreviews");
+        let wish = json!({"spec": {"resourceAttributes": {"verb": "patch", "resource": "nodes", "name": node}}});
+        let reviews =
+            kube::core::Request::new("/apis/authorization.k8s.io/v1/selfsubjectaccessreviews");
         let request = reviews.create(&Default::default(), wish.to_string().into());
-        client.request::<SelfSubjectAccessReview>(request.map_err(kube::Error::BuildRequest)?).await
+        client
+            .request::<SelfSubjectAccessReview>(request.map_err(kube::Error::BuildRequest)?)
+            .await
     };
-    matches!(result, Err(CallError { code: Some(403), .. }))
-        && bounded(ask).await.is_ok_and(|review| review.status.is_some_and(|status| !status.allowed))
+    matches!(
+        result,
+        Err(CallError {
+            code: Some(403),
+            ..
+        })
+    ) && bounded(ask)
+        .await
+        .is_ok_and(|review| review.status.is_some_and(|status| !status.allowed))
 }
 
 /// The time from a refusal until a write succeeds.
@@ -34,7 +47,11 @@ pub(super) struct Lockout {
 
 impl Lockout {
     pub fn new(now: Instant) -> Self {
-        Self { next_try: now + PAUSES.after(1), tries: 1, next_reminder: now }
+        Self {
+            next_try: now + PAUSES.after(1),
+            tries: 1,
+            next_reminder: now,
+        }
     }
 
     /// Takes the turn to write, or gives the time of the next one.
@@ -65,8 +82,16 @@ mod tests {
         let start = Instant::now();
         let mut lockout = Lockout::new(start);
         let wishes = (0..360_000).map(|n| start + Duration::from_millis(10) * n);
-        let tries: Vec<_> = wishes.filter(|now| lockout.take_turn(*now).is_ok()).collect();
+        let tries: Vec<_> = wishes
+            .filter(|now| lockout.take_turn(*now).is_ok())
+            .collect();
         assert_eq!(tries.len(), 64);
-        assert_eq!(tries.into_iter().filter(|now| lockout.take_reminder(*now)).count(), 6);
+        assert_eq!(
+            tries
+                .into_iter()
+                .filter(|now| lockout.take_reminder(*now))
+                .count(),
+            6
+        );
     }
 }

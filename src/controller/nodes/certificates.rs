@@ -25,10 +25,18 @@ pub(in crate::controller) struct ServingCsr {
 impl ServingCsr {
     pub fn of(csr: &Csr) -> Option<Self> {
         let node = csr.request.username.strip_prefix(NODE_PREFIX)?;
-        let approved_at = if let Outcome::Approved { at, .. } = csr.outcome { at } else { None };
+        let approved_at = if let Outcome::Approved { at, .. } = csr.outcome {
+            at
+        } else {
+            None
+        };
         let at = csr.request.created_at.max(approved_at)?;
         let is_serving = Signer::named(&csr.request.signer_name) == Some(Signer::Serving);
-        is_serving.then(|| Self { node: node.into(), at, issued: csr.issued })
+        is_serving.then(|| Self {
+            node: node.into(),
+            at,
+            issued: csr.issued,
+        })
     }
 }
 
@@ -68,24 +76,34 @@ impl Certificates {
 
     pub fn progress(&self, node: &Node) -> Progress {
         let never = History::default();
-        let History { asked, issued, issued_to } = self.by_node.get(&node.meta.name).unwrap_or(&never);
+        let History {
+            asked,
+            issued,
+            issued_to,
+        } = self.by_node.get(&node.meta.name).unwrap_or(&never);
         let created = node.meta.creation_timestamp.unwrap_or_default();
         // Within the second of its creation, the certificate may be its predecessor's.
         let is_its_own = issued_to.as_ref().is_none_or(|uid| *uid == node.meta.uid);
         if issued.is_some_and(|at| at > created || (at == created && is_its_own)) {
             return Progress::Issued;
         }
-        let is_asking = asked > issued && asked.is_some_and(|at| created.duration_since(at) < PATIENCE);
+        let is_asking =
+            asked > issued && asked.is_some_and(|at| created.duration_since(at) < PATIENCE);
         let could_ask =
             node.not_ready_since.is_none() && node.addresses.iter().any(|a| a.kind.ends_with("IP"));
-        if self.current && could_ask && !is_asking { Progress::Silent } else { Progress::Expected }
+        if self.current && could_ask && !is_asking {
+            Progress::Silent
+        } else {
+            Progress::Expected
+        }
     }
 
     /// Keeps what a Node waits on, and what one that is about to appear may.
     pub fn prune(&mut self, now: Timestamp, is_joining: impl Fn(&str) -> bool) {
         let is_recent = |at: Timestamp| now.duration_since(at) < PATIENCE;
-        self.by_node
-            .retain(|name, seen| is_joining(name) || seen.asked.max(seen.issued).is_some_and(is_recent));
+        self.by_node.retain(|name, seen| {
+            is_joining(name) || seen.asked.max(seen.issued).is_some_and(is_recent)
+        });
     }
 }
 
@@ -102,17 +120,33 @@ mod tests {
     }
 
     fn node(uid: &str, created: i64) -> Node {
-        let address = NodeAddress { kind: "InternalIP".into(), address: "192.0.2.1".into() };
-        let mut node = Node { addresses: vec![address], ..Node::default() };
+        let address = NodeAddress {
+            kind: "InternalIP".into(),
+            address: "192.0.2.1".into(),
+        };
+        let mut node = Node {
+            addresses: vec![address],
+            ..Node::default()
+        };
         (node.meta.name, node.meta.uid) = ("ant".into(), uid.into());
         node.meta.creation_timestamp = Some(at(created));
         node
     }
 
     fn having_seen(second: i64, issued: bool) -> Certificates {
-        let mut seen = Certificates { current: true, ..Certificates::default() };
+        let mut seen = Certificates {
+            current: true,
+            ..Certificates::default()
+        };
         for issued in [false, issued] {
-            seen.note(ServingCsr { node: "ant".into(), at: at(second), issued }, Some(&node("first", 0)));
+            seen.note(
+                ServingCsr {
+                    node: "ant".into(),
+                    at: at(second),
+                    issued,
+                },
+                Some(&node("first", 0)),
+            );
         }
         seen
     }
@@ -129,24 +163,52 @@ mod tests {
     fn silence_counts_only_from_a_kubelet_that_could_ask_and_would_be_heard() {
         let ant = node("first", 100);
         assert_eq!(having_seen(100, false).progress(&ant), Progress::Expected);
-        assert_eq!(having_seen(100, false).progress(&node("second", 2000)), Progress::Silent);
-        let seen = having_seen(0, true);
-        assert_eq!(seen.progress(&Node { addresses: Vec::new(), ..ant.clone() }), Progress::Expected);
         assert_eq!(
-            seen.progress(&Node { not_ready_since: Some(at(100)), ..ant.clone() }),
+            having_seen(100, false).progress(&node("second", 2000)),
+            Progress::Silent
+        );
+        let seen = having_seen(0, true);
+        assert_eq!(
+            seen.progress(&Node {
+                addresses: Vec::new(),
+                ..ant.clone()
+            }),
             Progress::Expected
         );
-        assert_eq!(Certificates { current: false, ..seen }.progress(&ant), Progress::Expected);
+        assert_eq!(
+            seen.progress(&Node {
+                not_ready_since: Some(at(100)),
+                ..ant.clone()
+            }),
+            Progress::Expected
+        );
+        assert_eq!(
+            Certificates {
+                current: false,
+                ..seen
+            }
+            .progress(&ant),
+            Progress::Expected
+        );
     }
 
     #[test]
     fn a_request_restarts_the_silence() {
         let (mut known, start) = (Tracked::new(&node("first", 0), true), Instant::now());
         let later = start + SILENCE / 2;
-        assert_eq!(known.silence_ends(Progress::Silent, start), Some(start + SILENCE));
-        assert_eq!(known.silence_ends(Progress::Silent, later), Some(start + SILENCE));
+        assert_eq!(
+            known.silence_ends(Progress::Silent, start),
+            Some(start + SILENCE)
+        );
+        assert_eq!(
+            known.silence_ends(Progress::Silent, later),
+            Some(start + SILENCE)
+        );
         assert_eq!(known.silence_ends(Progress::Expected, later), None);
-        assert_eq!(known.silence_ends(Progress::Silent, later), Some(later + SILENCE));
+        assert_eq!(
+            known.silence_ends(Progress::Silent, later),
+            Some(later + SILENCE)
+        );
     }
 
     #[test]

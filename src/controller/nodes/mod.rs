@@ -75,7 +75,8 @@ pub(super) async fn run(
     mut notices: mpsc::UnboundedReceiver<Notice>,
     sets_nodes: bool,
 ) {
-    let (mut inventory, mut leadership) = (context.inventory.subscribe(), context.leadership.clone());
+    let (mut inventory, mut leadership) =
+        (context.inventory.subscribe(), context.leadership.clone());
     let mut gauges = tokio::time::interval(Duration::from_secs(1));
     gauges.set_missed_tick_behavior(MissedTickBehavior::Delay);
     let (mut marks, mut as_of) = (context.currency.marks.subscribe(), None);
@@ -134,7 +135,9 @@ impl Reconciler {
 
     fn reconcile_some(&mut self, leads: bool) {
         for _ in 0..BATCH {
-            let next = self.has_work().then(|| self.changed.pop_first().or_else(|| self.swept.pop()));
+            let next = self
+                .has_work()
+                .then(|| self.changed.pop_first().or_else(|| self.swept.pop()));
             let Some(name) = next.flatten() else { return };
             self.reconcile(name, leads);
         }
@@ -160,13 +163,19 @@ impl Reconciler {
             Notice::ServingCsr(request) => {
                 let name = request.node.clone();
                 self.certificates.note(request, nodes.get(&name));
-                self.changed.extend(self.joining.contains_key(&name).then_some(name));
+                self.changed
+                    .extend(self.joining.contains_key(&name).then_some(name));
             }
             Notice::Bootstrapped(name, at) => {
                 // Once it is up again its agents lift the startup taints, which must then not come back.
-                let is_down = nodes.get(&name).and_then(Node::down_since).is_some_and(|since| since <= at);
-                if let Some(known) =
-                    self.tracked.get_mut(&name).filter(|known| is_down && known.rejoined_at < Some(at))
+                let is_down = nodes
+                    .get(&name)
+                    .and_then(Node::down_since)
+                    .is_some_and(|since| since <= at);
+                if let Some(known) = self
+                    .tracked
+                    .get_mut(&name)
+                    .filter(|known| is_down && known.rejoined_at < Some(at))
                 {
                     (known.rejoining, known.rejoined_at) = (true, Some(at));
                     self.changed.insert(name);
@@ -181,11 +190,17 @@ impl Reconciler {
 
     fn track(&mut self, node: &Node, may_be_arriving: bool) {
         let name = &node.meta.name;
-        if self.tracked.get(name).is_none_or(|known| known.uid != node.meta.uid) {
-            self.tracked.insert(name.clone(), Tracked::new(node, may_be_arriving));
+        if self
+            .tracked
+            .get(name)
+            .is_none_or(|known| known.uid != node.meta.uid)
+        {
+            self.tracked
+                .insert(name.clone(), Tracked::new(node, may_be_arriving));
         }
         if join::has_join_taint(node) {
-            self.joining.insert(name.clone(), node.meta.creation_timestamp);
+            self.joining
+                .insert(name.clone(), node.meta.creation_timestamp);
         } else {
             self.joining.remove(name);
         }
@@ -195,9 +210,11 @@ impl Reconciler {
     fn measure(&self) {
         let (metrics, leads) = (&self.context.metrics, self.context.leadership.is_leader());
         let oldest = self.joining.values().flatten().min().filter(|_| leads);
-        metrics.joining_nodes.set(if leads { self.joining.len() as i64 } else { 0 });
         metrics
-            .oldest_joining
-            .set(oldest.map_or(0, |at| self.context.now().duration_since(*at).as_secs().max(0)));
+            .joining_nodes
+            .set(if leads { self.joining.len() as i64 } else { 0 });
+        metrics.oldest_joining.set(oldest.map_or(0, |at| {
+            self.context.now().duration_since(*at).as_secs().max(0)
+        }));
     }
 }

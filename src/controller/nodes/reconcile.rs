@@ -29,18 +29,26 @@ impl Reconciler {
         let (cluster, inventory) = (context.cluster.borrow(), context.inventory.borrow());
         // Of two Nodes of one machine that appear together, the one that is being given its labels keeps them.
         let is_busy = |other: &HostName| {
-            let both = self.tracked.get(other.as_str()).zip(cluster.nodes.get(other.as_str()));
+            let both = self
+                .tracked
+                .get(other.as_str())
+                .zip(cluster.nodes.get(other.as_str()));
             other.as_str() != name && both.is_some_and(|(known, node)| known.is_being_written(node))
         };
-        if let Some(Resolution::One(entry)) =
-            inventory.as_ref().map(|now| now.fleet.resolve(&name, Purpose::Identity))
+        if let Some(Resolution::One(entry)) = inventory
+            .as_ref()
+            .map(|now| now.fleet.resolve(&name, Purpose::Identity))
             && entry.node_names.iter().any(is_busy)
         {
-            return self.timers.wake_within(name.as_str(), Duration::from_millis(100));
+            return self
+                .timers
+                .wake_within(name.as_str(), Duration::from_millis(100));
         }
-        let (Some(node), Some(known), Some(inventory)) =
-            (cluster.nodes.get(&name), self.tracked.get_mut(&name), inventory.as_ref())
-        else {
+        let (Some(node), Some(known), Some(inventory)) = (
+            cluster.nodes.get(&name),
+            self.tracked.get_mut(&name),
+            inventory.as_ref(),
+        ) else {
             return;
         };
         if known.is_being_written(node) || known.uid != node.meta.uid {
@@ -57,7 +65,10 @@ impl Reconciler {
             watched: now - known.seen,
             certified: progress == Progress::Issued || silence_ends.is_some_and(|end| end <= now),
         };
-        let around = Surroundings { nodes: &cluster.nodes, rejoining: known.rejoining };
+        let around = Surroundings {
+            nodes: &cluster.nodes,
+            rejoining: known.rejoining,
+        };
         let plan = join::plan_for(node, inventory, &circumstances, around);
         if matches!(plan.hold, Some(Hold::NodeExists { .. })) {
             self.waiting.insert(name.clone());
@@ -96,7 +107,11 @@ impl Reconciler {
             && let Some(message) = join::labels_left_out(node, inventory, context.now())
         {
             if now >= known.report_due(report::LEFT_OUT) {
-                known.reported(report::LEFT_OUT, report::left_out(context, &node.meta, message), now);
+                known.reported(
+                    report::LEFT_OUT,
+                    report::left_out(context, &node.meta, message),
+                    now,
+                );
             }
             wake_at(known.report_due(report::LEFT_OUT));
         }
@@ -115,7 +130,9 @@ impl Reconciler {
             self.waiting.insert(name.clone());
         } else if now < known.not_before {
             wake_at(known.not_before);
-        } else if let Some(Err(next_turn)) = self.lockout.as_mut().map(|lockout| lockout.take_turn(now)) {
+        } else if let Some(Err(next_turn)) =
+            self.lockout.as_mut().map(|lockout| lockout.take_turn(now))
+        {
             wake_at(next_turn);
         } else {
             let patch = match known.keeps_losing_races() {
@@ -128,15 +145,33 @@ impl Reconciler {
             let (context, node) = (context.clone(), node.meta.clone());
             known.writing = true;
             let write = async move {
-                let result = context.leadership.write(patch_node(&context.client, &node.name, &patch)).await;
+                let result = context
+                    .leadership
+                    .write(patch_node(&context.client, &node.name, &patch))
+                    .await;
                 let locked_out = access::is_missing(&context.client, &node.name, &result).await;
-                Written { node, plan, on_silence, result, locked_out }
+                Written {
+                    node,
+                    plan,
+                    on_silence,
+                    result,
+                    locked_out,
+                }
             };
             self.writes.push(write.boxed());
         }
     }
 
-    pub(super) fn written(&mut self, Written { node, plan, on_silence, result, locked_out }: Written) {
+    pub(super) fn written(
+        &mut self,
+        Written {
+            node,
+            plan,
+            on_silence,
+            result,
+            locked_out,
+        }: Written,
+    ) {
         report::written(&self.context, &node, &plan, &result, locked_out);
         let now = Instant::now();
         match &result {
@@ -146,16 +181,25 @@ impl Reconciler {
                     report::no_access(error);
                 }
             }
-            Ok(()) if self.lockout.take().is_some() => self.swept = self.tracked.keys().cloned().collect(),
+            Ok(()) if self.lockout.take().is_some() => {
+                self.swept = self.tracked.keys().cloned().collect()
+            }
             _ => {}
         }
         if on_silence && result.is_ok() {
             report::lifted_on_silence(&self.context, &node);
         }
-        if let Some(known) = self.tracked.get_mut(&node.name).filter(|known| known.uid == node.uid) {
+        if let Some(known) = self
+            .tracked
+            .get_mut(&node.name)
+            .filter(|known| known.uid == node.uid)
+        {
             known.write_ended(&result, now);
             known.rejoining &= result.is_err()
-                || !plan.changes.iter().any(|change| matches!(change, Change::AddStartupTaint(_)));
+                || !plan
+                    .changes
+                    .iter()
+                    .any(|change| matches!(change, Change::AddStartupTaint(_)));
             known.replaced = result.is_ok().then_some(node.resource_version);
             self.changed.insert(node.name);
         }

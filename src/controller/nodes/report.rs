@@ -12,12 +12,22 @@ use crate::model::{Meta, NODE_PREFIX};
 
 /// A Node shares its kubelet's budget for reports.
 fn may_report(context: &Context, node: &Meta) -> bool {
-    context.reporter.allows(&format!("{NODE_PREFIX}{}", node.name))
+    context
+        .reporter
+        .allows(&format!("{NODE_PREFIX}{}", node.name))
 }
 
-fn event(context: &Context, node: &Meta, reason: &'static str, warning: bool, message: String) -> bool {
+fn event(
+    context: &Context,
+    node: &Meta,
+    reason: &'static str,
+    warning: bool,
+    message: String,
+) -> bool {
     let about = node.clone();
-    let age = node.creation_timestamp.map_or(0, |at| context.now().duration_since(at).as_secs());
+    let age = node
+        .creation_timestamp
+        .map_or(0, |at| context.now().duration_since(at).as_secs());
     context.reporter.event(Event {
         api_version: "v1",
         kind: "Node",
@@ -59,7 +69,11 @@ pub(super) fn no_access(error: &CallError) {
 }
 
 pub(super) fn would_write(context: &Context, node: &Meta, changes: &str) {
-    context.metrics.node_updates.with_label_values(&["dry_run"]).inc();
+    context
+        .metrics
+        .node_updates
+        .with_label_values(&["dry_run"])
+        .inc();
     info!(node = node.name, changes, "would update node");
 }
 
@@ -77,14 +91,22 @@ pub(super) fn written(
         }
         Err(error) if matches!(error.code, Some(404 | 409)) => "conflict",
         Err(error) => {
-            context.metrics.api_errors.with_label_values(&["node"]).inc();
+            context
+                .metrics
+                .api_errors
+                .with_label_values(&["node"])
+                .inc();
             if !locked_out && context.reporter.allows("Nodes") {
                 warn!(node = node.name, changes = plan.describe(), %error, "cannot update a node");
             }
             "failure"
         }
     };
-    context.metrics.node_updates.with_label_values(&[outcome]).inc();
+    context
+        .metrics
+        .node_updates
+        .with_label_values(&[outcome])
+        .inc();
 }
 
 pub(super) fn lifted_on_silence(context: &Context, node: &Meta) {
@@ -93,6 +115,10 @@ pub(super) fn lifted_on_silence(context: &Context, node: &Meta) {
          one already, or it lacks serverTLSBootstrap: true",
         SILENCE.as_secs()
     );
-    warn!(node = node.name, detail = message, "no certificate requested");
+    warn!(
+        node = node.name,
+        detail = message,
+        "no certificate requested"
+    );
     event(context, node, "NoCertificateRequested", true, message);
 }

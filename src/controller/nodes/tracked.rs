@@ -75,11 +75,15 @@ impl Tracked {
     }
 
     pub fn report_due(&self, reason: &str) -> Instant {
-        self.due.get(reason).copied().unwrap_or(self.seen + SETTLING)
+        self.due
+            .get(reason)
+            .copied()
+            .unwrap_or(self.seen + SETTLING)
     }
 
     pub fn reported(&mut self, reason: &'static str, sent: bool, now: Instant) {
-        self.due.insert(reason, now + if sent { REPEAT } else { REPORT_RETRY });
+        self.due
+            .insert(reason, now + if sent { REPEAT } else { REPORT_RETRY });
     }
 
     /// True once for each reason.
@@ -99,7 +103,8 @@ impl Tracked {
 
     /// When its kubelet will have been silent for long enough, if it stays so.
     pub fn silence_ends(&mut self, progress: Progress, now: Instant) -> Option<Instant> {
-        self.silent_since = (progress == Progress::Silent).then(|| self.silent_since.unwrap_or(now));
+        self.silent_since =
+            (progress == Progress::Silent).then(|| self.silent_since.unwrap_or(now));
         self.silent_since.map(|since| since + SILENCE)
     }
 
@@ -111,7 +116,11 @@ impl Tracked {
     pub fn write_ended(&mut self, result: &Result<(), CallError>, now: Instant) {
         let pause = match result {
             Ok(()) => {
-                self.streak = if now > self.not_before + CALM { 0 } else { self.streak.saturating_add(1) };
+                self.streak = if now > self.not_before + CALM {
+                    0
+                } else {
+                    self.streak.saturating_add(1)
+                };
                 (self.races, self.failures) = (0, 0);
                 Duration::from_millis(50) * self.streak.min(40)
             }
@@ -122,8 +131,14 @@ impl Tracked {
             Err(error) => {
                 self.failures = self.failures.saturating_add(1);
                 // A refusal is not taken back in a moment.
-                let longest = if error.code == Some(403) { 51_200 } else { 6400 };
-                Pauses::millis(200, longest).after(self.failures).max(error.retry_after)
+                let longest = if error.code == Some(403) {
+                    51_200
+                } else {
+                    6400
+                };
+                Pauses::millis(200, longest)
+                    .after(self.failures)
+                    .max(error.retry_after)
             }
         };
         (self.writing, self.not_before) = (false, now + pause);
@@ -139,7 +154,10 @@ mod tests {
         let (mut known, now) = (Tracked::new(&Node::default(), true), Instant::now());
         known.reported("dropped", false, now);
         known.reported("sent", true, now);
-        assert_eq!(["dropped", "sent"].map(|reason| (known.report_due(reason) - now).as_secs()), [60, 1800]);
+        assert_eq!(
+            ["dropped", "sent"].map(|reason| (known.report_due(reason) - now).as_secs()),
+            [60, 1800]
+        );
         assert_eq!(known.report_due("new"), known.seen + SETTLING);
     }
 }

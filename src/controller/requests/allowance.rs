@@ -19,12 +19,22 @@ pub(super) struct Allowance<R> {
 impl<R: Ord + Default> Allowance<R> {
     pub fn new(limit: usize, kept: usize) -> Self {
         let (items, shares, largest) = Default::default();
-        Self { limit, kept, total: 0, items, shares, largest }
+        Self {
+            limit,
+            kept,
+            total: 0,
+            items,
+            shares,
+            largest,
+        }
     }
 
     /// Counts a CSR with this name and size, or with `None` no longer.
     pub fn set(&mut self, requester: &Arc<str>, rank: R, item: Option<(Arc<str>, usize)>) {
-        let (key, new) = ((requester.clone(), rank), item.as_ref().map(|(_, bytes)| *bytes));
+        let (key, new) = (
+            (requester.clone(), rank),
+            item.as_ref().map(|(_, bytes)| *bytes),
+        );
         let old = match item {
             Some(item) => self.items.insert(key, item),
             None => self.items.remove(&key),
@@ -33,16 +43,22 @@ impl<R: Ord + Default> Allowance<R> {
         let (count, bytes) = self.shares.remove(requester).unwrap_or_default();
         self.largest.remove(&(bytes, requester.clone()));
         let count = count + usize::from(new.is_some()) - usize::from(old.is_some());
-        let [bytes, total] = [bytes, self.total].map(|sum| sum + new.unwrap_or(0) - old.unwrap_or(0));
+        let [bytes, total] =
+            [bytes, self.total].map(|sum| sum + new.unwrap_or(0) - old.unwrap_or(0));
         self.total = total;
-        self.shares.extend((count > 0).then(|| (requester.clone(), (count, bytes))));
-        self.largest.extend((count > self.kept).then(|| (bytes, requester.clone())));
+        self.shares
+            .extend((count > 0).then(|| (requester.clone(), (count, bytes))));
+        self.largest
+            .extend((count > self.kept).then(|| (bytes, requester.clone())));
     }
 
     /// The CSR that has to go next, if any does.
     pub fn excess(&self) -> Option<Arc<str>> {
         let (_, requester) = self.largest.last().filter(|_| self.total > self.limit)?;
-        self.items.range((requester.clone(), R::default())..).next().map(|(_, (name, _))| name.clone())
+        self.items
+            .range((requester.clone(), R::default())..)
+            .next()
+            .map(|(_, (name, _))| name.clone())
     }
 }
 
@@ -53,12 +69,26 @@ mod tests {
     #[test]
     fn the_largest_requester_gives_way_oldest_first_and_never_its_last_two() {
         let mut allowance = Allowance::new(100, 2);
-        let sizes =
-            [("small", 1), ("small", 1), ("small", 1), ("big", 60), ("big", 30), ("big", 60), ("big", 60)];
+        let sizes = [
+            ("small", 1),
+            ("small", 1),
+            ("small", 1),
+            ("big", 60),
+            ("big", 30),
+            ("big", 60),
+            ("big", 60),
+        ];
         let mut gone = Vec::new();
         for (arrival, (requester, bytes)) in (0..).zip(sizes) {
-            allowance.set(&requester.into(), arrival, Some((arrival.to_string().into(), bytes)));
-            while let Some(arrival) = allowance.excess().map(|name| name.parse::<usize>().unwrap()) {
+            allowance.set(
+                &requester.into(),
+                arrival,
+                Some((arrival.to_string().into(), bytes)),
+            );
+            while let Some(arrival) = allowance
+                .excess()
+                .map(|name| name.parse::<usize>().unwrap())
+            {
                 allowance.set(&sizes[arrival].0.into(), arrival as u64, None);
                 gone.push(arrival);
             }

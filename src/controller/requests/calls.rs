@@ -33,12 +33,23 @@ pub(super) enum Ended {
 }
 
 fn size(turn: &Turn) -> Expected {
-    if turn.priority == Priority::Heavy { Expected::Much } else { Expected::Little }
+    if turn.priority == Priority::Heavy {
+        Expected::Much
+    } else {
+        Expected::Little
+    }
 }
 
 impl Reconciler {
-    fn call(&mut self, turn: Turn, call: impl Future<Output = Result<Ended, CallError>> + Send + 'static) {
-        self.calls.push(call.map(|ended| (turn, ended.unwrap_or_else(Ended::Failed))).boxed());
+    fn call(
+        &mut self,
+        turn: Turn,
+        call: impl Future<Output = Result<Ended, CallError>> + Send + 'static,
+    ) {
+        self.calls.push(
+            call.map(|ended| (turn, ended.unwrap_or_else(Ended::Failed)))
+                .boxed(),
+        );
     }
 
     pub(super) fn fetch(&mut self, turn: Turn) {
@@ -46,13 +57,20 @@ impl Reconciler {
             return self.leave_long_name(turn);
         }
         let (client, name, size) = (self.context.client.clone(), turn.name.clone(), size(&turn));
-        self.call(
-            turn,
-            async move { bounded(approval::get(&client, &name, size)).await.map(Ended::Fetched) },
-        );
+        self.call(turn, async move {
+            bounded(approval::get(&client, &name, size))
+                .await
+                .map(Ended::Fetched)
+        });
     }
 
-    pub(super) fn ask(&mut self, turn: Turn, mut held: Held, policy: &Policy, questions: BTreeSet<Question>) {
+    pub(super) fn ask(
+        &mut self,
+        turn: Turn,
+        mut held: Held,
+        policy: &Policy,
+        questions: BTreeSet<Question>,
+    ) {
         self.table.queue.suspend(&turn);
         let more = self.driver.answer(policy, questions);
         self.call(turn, async move {
@@ -65,10 +83,17 @@ impl Reconciler {
         let (context, size) = (self.context.clone(), size(&turn));
         self.call(turn, async move {
             if !context.currency.is_settled() {
-                return Err(CallError::without_reply("the process was paused after it had decided"));
+                return Err(CallError::without_reply(
+                    "the process was paused after it had decided",
+                ));
             }
-            context.leadership.write(approval::put(&context.client, &csr, &writing, size)).await?;
-            let Writing::Decision(decision) = writing else { return Ok(Ended::Annotated) };
+            context
+                .leadership
+                .write(approval::put(&context.client, &csr, &writing, size))
+                .await?;
+            let Writing::Decision(decision) = writing else {
+                return Ok(Ended::Annotated);
+            };
             report::decided(&context, &csr, &decision, seen);
             Ok(Ended::Decided)
         });
@@ -78,14 +103,22 @@ impl Reconciler {
         match ended {
             Ended::Fetched(received) => {
                 let digests = self.table.digests(&received.csr);
-                if self.table.of(&turn).is_none_or(|known| known.digests != digests) {
+                if self
+                    .table
+                    .of(&turn)
+                    .is_none_or(|known| known.digests != digests)
+                {
                     // The watch is about to show the change.
                     return self.back_off(turn, None);
                 }
                 self.table.queue.suspend(&turn);
-                self.table
-                    .queue
-                    .resume(turn, Held { csr: Arc::new(received.csr), answers: Answers::default() });
+                self.table.queue.resume(
+                    turn,
+                    Held {
+                        csr: Arc::new(received.csr),
+                        answers: Answers::default(),
+                    },
+                );
             }
             Ended::Answered(held) => self.table.queue.resume(turn, held),
             Ended::Decided => {
@@ -94,7 +127,9 @@ impl Reconciler {
                 }
                 self.table.queue.end(turn);
             }
-            Ended::Annotated => self.table.settle(turn, Stage::BackingOff, Some(ANNOTATION_LOST)),
+            Ended::Annotated => self
+                .table
+                .settle(turn, Stage::BackingOff, Some(ANNOTATION_LOST)),
             Ended::Failed(error) => self.failed(turn, &error),
         }
     }
@@ -104,7 +139,11 @@ impl Reconciler {
             debug!(csr = report::name(&turn.name), %error, "the request changed before it was decided");
             return self.back_off(turn, Some(error));
         }
-        self.context.metrics.api_errors.with_label_values(&["approval"]).inc();
+        self.context
+            .metrics
+            .api_errors
+            .with_label_values(&["approval"])
+            .inc();
         let is_its_own_doing = self.table.of(&turn).is_some_and(|known| match error.code {
             Some(400 | 413 | 414 | 422 | 431) => known.is_odd,
             Some(500) => known.bytes > NEARLY_FULL,
@@ -133,7 +172,10 @@ impl Reconciler {
     pub(super) fn leave_long_name(&mut self, turn: Turn) {
         self.leave(
             turn,
-            &format!("its name is longer than the limit of {}", limits::size(limits::WRITABLE_NAME_BYTES)),
+            &format!(
+                "its name is longer than the limit of {}",
+                limits::size(limits::WRITABLE_NAME_BYTES)
+            ),
         );
     }
 

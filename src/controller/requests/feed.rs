@@ -51,7 +51,15 @@ impl Feed {
     pub fn new(client: Client, demand: Demand) -> Self {
         let watch = cluster::watch_from(Start::Now, client.clone(), Query::csrs(), demand);
         let last_list = Instant::now();
-        Self { client, watch, is_watching: false, listing: None, next_list: None, last_list, failures: 0 }
+        Self {
+            client,
+            watch,
+            is_watching: false,
+            listing: None,
+            next_list: None,
+            last_list,
+            failures: 0,
+        }
     }
 
     /// Has everything listed again. Unless it `is_urgent`, not if that has just been done.
@@ -96,7 +104,9 @@ impl Feed {
             }
             Seen::Change(Err(error)) => {
                 self.is_watching = false;
-                self.listing.iter_mut().for_each(|listing| listing.is_whole = false);
+                self.listing
+                    .iter_mut()
+                    .for_each(|listing| listing.is_whole = false);
                 return Some(News::Failed(error));
             }
         };
@@ -107,20 +117,26 @@ impl Feed {
     }
 
     fn listed(&mut self, listed: Option<Result<Received, ReadError>>) -> Option<News> {
-        let Listing { watched, is_whole, .. } = self.listing.as_ref()?;
+        let Listing {
+            watched, is_whole, ..
+        } = self.listing.as_ref()?;
         let news = match listed {
             Some(Ok(received)) => {
-                let is_news = !watched.contains(&watched.hasher().hash_one(&received.csr.meta.name));
+                let is_news =
+                    !watched.contains(&watched.hasher().hash_one(&received.csr.meta.name));
                 return is_news.then_some(News::Present(received));
             }
             Some(Err(error)) => {
                 self.failures += 1;
-                self.next_list = Some(Instant::now() + Pauses::millis(100, 5000).after(self.failures));
+                self.next_list =
+                    Some(Instant::now() + Pauses::millis(100, 5000).after(self.failures));
                 News::Failed(error.into())
             }
             None => {
                 self.failures = 0;
-                News::ListEnded { is_whole: *is_whole }
+                News::ListEnded {
+                    is_whole: *is_whole,
+                }
             }
         };
         (self.listing, self.last_list) = (None, Instant::now());

@@ -40,7 +40,13 @@ pub(super) fn compare(
         let Some(by_administrator) = is_administrators(context, csr) else {
             return (Stage::Idle, Some(Duration::from_secs(1)));
         };
-        report::bypassed(context, csr, decision, by_administrator, ago < leading_since.elapsed() + HANDOVER);
+        report::bypassed(
+            context,
+            csr,
+            decision,
+            by_administrator,
+            ago < leading_since.elapsed() + HANDOVER,
+        );
     }
     (Stage::Done, None)
 }
@@ -58,7 +64,9 @@ fn is_administrators(context: &Context, csr: &Csr) -> Option<bool> {
 /// A Node that joined with the very certificate in question does not show that the policy was against it.
 fn is_bypass(csr: &Csr, decision: &Decision, cluster: &ClusterFacts) -> bool {
     let joined_since = || {
-        let node = cluster.nodes.get(csr.request.body.content().ok()?.node_name()?)?;
+        let node = cluster
+            .nodes
+            .get(csr.request.body.content().ok()?.node_name()?)?;
         Some(node.meta.creation_timestamp? >= csr.request.created_at?)
     };
     match decision.verdict {

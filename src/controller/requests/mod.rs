@@ -94,17 +94,25 @@ pub(super) async fn run(context: Arc<Context>) {
         list_began: Instant::now(),
     };
     loop {
-        match (std::mem::replace(&mut leads, warm && leadership.is_leader()), leads) {
+        match (
+            std::mem::replace(&mut leads, warm && leadership.is_leader()),
+            leads,
+        ) {
             (false, true) => this.leading_since = Instant::now(),
             (true, false) => this.stand_by(),
             _ => {}
         }
-        match (std::mem::replace(&mut may_judge, leads && context.currency.is_settled()), may_judge) {
+        match (
+            std::mem::replace(&mut may_judge, leads && context.currency.is_settled()),
+            may_judge,
+        ) {
             (true, true) => this.judge_some(),
             (false, true) => this.take_over(),
             (_, false) => this.table.park(),
         }
-        context.has_backlog.store(this.table.queue.hopeful_requesters() > 0, Ordering::Relaxed);
+        context
+            .has_backlog
+            .store(this.table.queue.hopeful_requesters() > 0, Ordering::Relaxed);
         tokio::select! {
             news = feed.next(this.table.queue.hopeful_requesters() < READ_AHEAD) => match news {
                 Some(news) => this.observe(news),
@@ -151,8 +159,14 @@ pub(super) async fn run(context: Arc<Context>) {
 impl Reconciler {
     fn judge_some(&mut self) {
         let began = Instant::now();
-        while began >= self.rests_until && self.table.queue.is_ready() && self.context.currency.is_settled() {
-            self.table.next_turn().into_iter().for_each(|turn| self.take_turn(turn));
+        while began >= self.rests_until
+            && self.table.queue.is_ready()
+            && self.context.currency.is_settled()
+        {
+            self.table
+                .next_turn()
+                .into_iter()
+                .for_each(|turn| self.take_turn(turn));
             if began.elapsed() > SLICE {
                 self.rests_until = Instant::now() + began.elapsed();
             }
@@ -165,8 +179,12 @@ impl Reconciler {
     }
 
     fn currency_changed(&mut self) {
-        let awaiting = self.table.names(|known| known.awaits_currency && known.stage == Stage::Idle);
-        awaiting.iter().for_each(|name| self.table.enqueue(name, false));
+        let awaiting = self
+            .table
+            .names(|known| known.awaits_currency && known.stage == Stage::Idle);
+        awaiting
+            .iter()
+            .for_each(|name| self.table.enqueue(name, false));
     }
 
     /// Each CSR is taken as it comes. Only a bootstrap waits for the list to end.
@@ -186,15 +204,19 @@ impl Reconciler {
             News::ListEnded { is_whole } => {
                 self.table.list_ended();
                 self.unissued.list_ended();
-                self.context.ledger.quietly(|kept| _ = kept.missed_at.take_if(|at| *at < self.list_began));
+                self.context
+                    .ledger
+                    .quietly(|kept| _ = kept.missed_at.take_if(|at| *at < self.list_began));
                 if is_whole {
-                    self.context.watch_health(RESOURCE, &mut self.health, self.as_of, Ok(()));
+                    self.context
+                        .watch_health(RESOURCE, &mut self.health, self.as_of, Ok(()));
                     self.context.notify(Notice::RequestsCurrent(true));
                     self.currency_changed();
                 }
             }
             News::Failed(error) => {
-                self.context.watch_health(RESOURCE, &mut self.health, self.as_of, Err(error));
+                self.context
+                    .watch_health(RESOURCE, &mut self.health, self.as_of, Err(error));
                 self.context.notify(Notice::RequestsCurrent(false));
             }
             News::Current(as_of) => {
@@ -212,7 +234,10 @@ impl Reconciler {
             self.unsigned.ended(&csr.request);
         }
         self.table.bootstraps.note_proof(&csr.request);
-        received.signed.iter().for_each(|status| ledger::receive(&self.context, csr, status));
+        received
+            .signed
+            .iter()
+            .for_each(|status| ledger::receive(&self.context, csr, status));
         if let Some(request) = nodes::ServingCsr::of(csr) {
             self.context.notify(Notice::ServingCsr(request));
         }
@@ -222,18 +247,24 @@ impl Reconciler {
             let at = at.unwrap_or_else(|| self.context.now());
             self.table.bootstraps.approved(csr, at);
             if reason == Reason::MachineVerified.as_str() {
-                self.context.notify(Notice::Bootstrapped(applicant.node.to_string(), at));
+                self.context
+                    .notify(Notice::Bootstrapped(applicant.node.to_string(), at));
             }
         }
         let is_kubelets = Signer::named(&csr.request.signer_name).is_some();
         match &csr.outcome {
             Outcome::Pending if is_kubelets => return self.table.put(received),
-            Outcome::Approved { reason, .. } if is_kubelets && reason != Reason::MachineVerified.as_str() => {
+            Outcome::Approved { reason, .. }
+                if is_kubelets && reason != Reason::MachineVerified.as_str() =>
+            {
                 return self.table.put(received);
             }
             Outcome::Denied { reason } if self.context.dry_run => {
-                let last_said =
-                    self.table.tracked.get(csr.meta.name.as_str()).and_then(|known| known.said.last());
+                let last_said = self
+                    .table
+                    .tracked
+                    .get(csr.meta.name.as_str())
+                    .and_then(|known| known.said.last());
                 if last_said.is_some_and(|(verdict, _)| *verdict == Verdict::Approve) {
                     report::overruled(&self.context, csr, reason);
                 }
@@ -249,23 +280,40 @@ impl Reconciler {
     }
 
     fn sweep(&mut self, change: Change) -> u32 {
-        let (inventory, cluster) = (self.context.inventory.borrow(), self.context.cluster.borrow());
-        let Some(inventory) = inventory.as_ref() else { return 0 };
+        let (inventory, cluster) = (
+            self.context.inventory.borrow(),
+            self.context.cluster.borrow(),
+        );
+        let Some(inventory) = inventory.as_ref() else {
+            return 0;
+        };
         let before = std::mem::replace(&mut self.swept_under, Arc::downgrade(&inventory.policy));
-        let change = if before.ptr_eq(&self.swept_under) { change } else { change.max(Change::Policy) };
+        let change = if before.ptr_eq(&self.swept_under) {
+            change
+        } else {
+            change.max(Change::Policy)
+        };
         sweep::sweep(&mut self.table, change, inventory, &cluster)
     }
 
     /// Only the leader counts what is waiting.
     fn stand_by(&mut self) {
-        self.table.tracked.values_mut().for_each(|known| known.waiting = None);
+        self.table
+            .tracked
+            .values_mut()
+            .for_each(|known| known.waiting = None);
     }
 
     fn measure_waits(&self) {
-        let waiting = self.table.tracked.values().filter(|known| known.waiting.is_some());
+        let waiting = self
+            .table
+            .tracked
+            .values()
+            .filter(|known| known.waiting.is_some());
         let oldest = waiting.min_by_key(|known| known.created_at);
-        let seconds =
-            oldest.map_or(0, |known| report::age(&self.context, known.created_at, known.seen).as_secs());
+        let seconds = oldest.map_or(0, |known| {
+            report::age(&self.context, known.created_at, known.seen).as_secs()
+        });
         self.context.metrics.oldest_pending.set(seconds as i64);
     }
 }

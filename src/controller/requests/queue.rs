@@ -64,7 +64,10 @@ struct Lane {
 impl Default for Queue {
     fn default() -> Self {
         Self {
-            by_priority: [(16, 24), (4, 8), (1, 1)].map(|most| Lanes { most, ..Lanes::default() }),
+            by_priority: [(16, 24), (4, 8), (1, 1)].map(|most| Lanes {
+                most,
+                ..Lanes::default()
+            }),
             tickets: 0,
         }
     }
@@ -81,15 +84,23 @@ impl Queue {
     }
 
     /// What is `new` goes ahead of its requester's others, since a token's flood may be all that came before it.
-    pub fn push(&mut self, priority: Priority, requester: &Arc<str>, name: Arc<str>, new: bool) -> Place {
+    pub fn push(
+        &mut self,
+        priority: Priority,
+        requester: &Arc<str>,
+        name: Arc<str>,
+        new: bool,
+    ) -> Place {
         self.tickets += 1;
         let ticket = if new { -self.tickets } else { self.tickets };
-        self.of(priority).change(requester, |lane| lane.names.insert(ticket, name));
+        self.of(priority)
+            .change(requester, |lane| lane.names.insert(ticket, name));
         Place(priority, ticket)
     }
 
     pub fn remove(&mut self, Place(priority, ticket): Place, requester: &Arc<str>) {
-        self.of(priority).change(requester, |lane| lane.names.remove(&ticket));
+        self.of(priority)
+            .change(requester, |lane| lane.names.remove(&ticket));
     }
 
     pub fn is_ready(&self) -> bool {
@@ -104,8 +115,11 @@ impl Queue {
 
     pub fn pop(&mut self) -> Option<Turn> {
         let priorities = [Priority::Hopeful, Priority::Slow, Priority::Heavy];
-        let (lanes, priority) =
-            self.by_priority.iter_mut().zip(priorities).find(|(lanes, _)| lanes.is_ready())?;
+        let (lanes, priority) = self
+            .by_priority
+            .iter_mut()
+            .zip(priorities)
+            .find(|(lanes, _)| lanes.is_ready())?;
         lanes.running += 1;
         lanes.resuming.pop_front().or_else(|| {
             let ((had, _), requester) = lanes.ready.pop_first()?;
@@ -114,7 +128,14 @@ impl Queue {
                 (lane.turns, lane.rank) = (lane.turns + 1, None);
                 lane.names.pop_first()
             })?;
-            Some(Turn { id, name, priority, in_hand: None, requester, began: Instant::now() })
+            Some(Turn {
+                id,
+                name,
+                priority,
+                in_hand: None,
+                requester,
+                began: Instant::now(),
+            })
         })
     }
 
@@ -142,7 +163,10 @@ impl Queue {
 
     /// It goes ahead of all others, so that its answers are used while they are fresh.
     pub fn resume(&mut self, turn: Turn, held: Held) {
-        self.of(turn.priority).resuming.push_back(Turn { in_hand: Some(held), ..turn });
+        self.of(turn.priority).resuming.push_back(Turn {
+            in_hand: Some(held),
+            ..turn
+        });
     }
 
     pub fn end(&mut self, turn: Turn) {
@@ -160,13 +184,17 @@ impl Lanes {
         let took = turn.began.elapsed();
         self.running -= 1;
         let share = took / self.lanes.len().max(1) as u32;
-        self.change(&turn.requester, |lane| (lane.turns, lane.had) = (lane.turns - 1, lane.had + took));
+        self.change(&turn.requester, |lane| {
+            (lane.turns, lane.had) = (lane.turns - 1, lane.had + took)
+        });
         self.fair += share;
     }
 
     fn change<T>(&mut self, requester: &Arc<str>, change: impl FnOnce(&mut Lane) -> T) -> T {
-        let lane =
-            self.lanes.entry(requester.clone()).or_insert_with(|| Lane { had: self.fair, ..Lane::default() });
+        let lane = self.lanes.entry(requester.clone()).or_insert_with(|| Lane {
+            had: self.fair,
+            ..Lane::default()
+        });
         let result = change(lane);
         let is_ready = !lane.names.is_empty() && lane.turns < self.most.0;
         if let Some(rank) = lane.rank.take_if(|rank| !is_ready || rank.0 != lane.had) {
@@ -175,7 +203,8 @@ impl Lanes {
         if is_ready && lane.rank.is_none() {
             // Nobody saves up time, which a newcomer would have to wait out.
             (self.ties, lane.had) = (self.ties + 1, lane.had.max(self.fair));
-            self.ready.insert(*lane.rank.insert((lane.had, self.ties)), requester.clone());
+            self.ready
+                .insert(*lane.rank.insert((lane.had, self.ties)), requester.clone());
         }
         if lane.names.is_empty() && lane.turns == 0 {
             self.lanes.remove(requester);
@@ -191,7 +220,12 @@ mod tests {
 
     fn fill(queue: &mut Queue, priority: Priority, requester: &str, count: usize) {
         (0..count).for_each(|n| {
-            _ = queue.push(priority, &requester.into(), format!("{requester}-{n}").into(), false)
+            _ = queue.push(
+                priority,
+                &requester.into(),
+                format!("{requester}-{n}").into(),
+                false,
+            )
         });
     }
 
@@ -204,9 +238,12 @@ mod tests {
         let mut queue = Queue::default();
         fill(&mut queue, Hopeful, "flood", 10_000);
         fill(&mut queue, Hopeful, "honest", 1);
-        let order: Vec<_> =
-            std::iter::from_fn(|| queue.pop().map(|turn| (turn.name.to_string(), queue.end(turn)).0))
-                .collect();
+        let order: Vec<_> = std::iter::from_fn(|| {
+            queue
+                .pop()
+                .map(|turn| (turn.name.to_string(), queue.end(turn)).0)
+        })
+        .collect();
         assert_eq!(order[..3], ["flood-0", "honest-0", "flood-1"]);
         assert_eq!((order.len(), queue.of(Hopeful).lanes.len()), (10_001, 0));
     }
@@ -219,7 +256,10 @@ mod tests {
             let mut hanging = started(&mut queue);
             assert_eq!(hanging.len(), each);
             fill(&mut queue, priority, "honest", 1);
-            assert_eq!(Vec::from_iter(started(&mut queue).iter().map(|turn| &*turn.name)), ["honest-0"]);
+            assert_eq!(
+                Vec::from_iter(started(&mut queue).iter().map(|turn| &*turn.name)),
+                ["honest-0"]
+            );
             queue.end(hanging.remove(0));
             assert_eq!(*queue.pop().unwrap().name, format!("flood-{each}"));
         }
@@ -228,7 +268,9 @@ mod tests {
     #[test]
     fn a_requester_whose_turns_cost_ten_times_as_much_gets_few_of_them() {
         let mut queue = Queue::default();
-        ["dear", "cheap"].into_iter().for_each(|requester| fill(&mut queue, Heavy, requester, 1000));
+        ["dear", "cheap"]
+            .into_iter()
+            .for_each(|requester| fill(&mut queue, Heavy, requester, 1000));
         let is_dear = |_: &usize| {
             let mut turn = queue.pop().unwrap();
             let is_dear = *turn.requester == *"dear";

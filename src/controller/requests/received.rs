@@ -34,7 +34,11 @@ impl<'de> Deserialize<'de> for Received {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
         let json = <&RawValue>::deserialize(from)?.get();
         let mut csr: Csr = serde_json::from_str(json).map_err(D::Error::custom)?;
-        csr.bare &= csr.meta.generate_name.take_if(|prefix| prefix.len() > 253).is_none();
+        csr.bare &= csr
+            .meta
+            .generate_name
+            .take_if(|prefix| prefix.len() > 253)
+            .is_none();
         if csr.meta.name.len() > limits::WRITABLE_NAME_BYTES {
             csr.meta.name = format!("{}/{}", clip(csr.meta.name, 64), csr.meta.uid);
             Arc::get_mut(&mut csr.request)
@@ -42,8 +46,14 @@ impl<'de> Deserialize<'de> for Received {
                 .for_each(|request| request.name = csr.meta.name.clone());
         }
         let is_signed = csr.issued && Signer::named(&csr.request.signer_name).is_some();
-        let signed = is_signed.then(|| serde_json::from_str::<Signed>(json).ok()).flatten();
-        Ok(Self { csr, bytes: json.len(), signed: signed.map(|signed| signed.status) })
+        let signed = is_signed
+            .then(|| serde_json::from_str::<Signed>(json).ok())
+            .flatten();
+        Ok(Self {
+            csr,
+            bytes: json.len(),
+            signed: signed.map(|signed| signed.status),
+        })
     }
 }
 

@@ -25,15 +25,29 @@ pub(super) fn name(name: &str) -> String {
 
 /// Creation times are whole seconds, so the moment it was first seen is the better measure for a new CSR.
 pub(super) fn age(context: &Context, created_at: Option<Timestamp>, seen: Instant) -> Duration {
-    let by_clock = created_at.and_then(|at| Duration::try_from(context.now().duration_since(at)).ok());
-    seen.elapsed().max(by_clock.unwrap_or_default().saturating_sub(Duration::from_secs(1)))
+    let by_clock =
+        created_at.and_then(|at| Duration::try_from(context.now().duration_since(at)).ok());
+    seen.elapsed().max(
+        by_clock
+            .unwrap_or_default()
+            .saturating_sub(Duration::from_secs(1)),
+    )
 }
 
 /// Call it once for each CSR, verdict and reason.
 pub(super) fn decided(context: &Context, csr: &Csr, decision: &Decision, seen: Instant) {
-    let (Decision { verdict, message, .. }, reason) = (decision, decision.ground());
+    let (
+        Decision {
+            verdict, message, ..
+        },
+        reason,
+    ) = (decision, decision.ground());
     let (signer, requester) = (signer(csr), csr.request.username.as_str());
-    context.metrics.decisions.with_label_values(&[signer, verdict.as_str(), reason.as_str()]).inc();
+    context
+        .metrics
+        .decisions
+        .with_label_values(&[signer, verdict.as_str(), reason.as_str()])
+        .inc();
     if matches!(verdict, Verdict::Approve | Verdict::Deny) {
         context
             .metrics
@@ -85,13 +99,20 @@ pub(super) fn decided(context: &Context, csr: &Csr, decision: &Decision, seen: I
 
 /// The same Event for the requester's Node. A kubelet asks again and again, so it gets one for each message.
 fn on_node(context: &Context, csr: &Csr, event: &Event) -> Option<Event> {
-    let about = context.cluster.borrow().nodes.get(csr.request.requesting_node()?)?.meta.clone();
+    let about = context
+        .cluster
+        .borrow()
+        .nodes
+        .get(csr.request.requesting_node()?)?
+        .meta
+        .clone();
     let outcome = if event.warning { "was denied" } else { "waits" };
     Some(Event {
         api_version: "v1",
         kind: "Node",
         about,
-        round: BuildHasherDefault::<DefaultHasher>::default().hash_one((signer(csr), &event.message)),
+        round: BuildHasherDefault::<DefaultHasher>::default()
+            .hash_one((signer(csr), &event.message)),
         message: format!(
             "{} request {} {outcome}: {}",
             signer(csr),
@@ -123,11 +144,30 @@ pub(super) fn bypassed(
     by_administrator: bool,
     is_news: bool,
 ) {
-    let Outcome::Approved { reason: their_reason, .. } = &csr.outcome else { return };
-    let (signer, requester, reason) = (signer(csr), csr.request.username.as_str(), decision.ground());
+    let Outcome::Approved {
+        reason: their_reason,
+        ..
+    } = &csr.outcome
+    else {
+        return;
+    };
+    let (signer, requester, reason) = (
+        signer(csr),
+        csr.request.username.as_str(),
+        decision.ground(),
+    );
     let (counter, who) = match by_administrator {
-        true => (context.enforced.overrides.with_label_values(&[signer]), "an administrator"),
-        false => (context.metrics.bypassed.with_label_values(&[signer, reason.as_str()]), "another approver"),
+        true => (
+            context.enforced.overrides.with_label_values(&[signer]),
+            "an administrator",
+        ),
+        false => (
+            context
+                .metrics
+                .bypassed
+                .with_label_values(&[signer, reason.as_str()]),
+            "another approver",
+        ),
     };
     counter.inc_by(is_news.into());
     if context.reporter.allows(requester) {

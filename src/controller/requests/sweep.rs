@@ -24,8 +24,16 @@ pub(super) enum Outlook {
 impl Outlook {
     pub fn of(known: &Tracked, inventory: &Inventory, cluster: &ClusterFacts) -> Self {
         let name = known.applicant.as_ref().map(|name| name.as_str());
-        let mut health = inventory.health.iter().chain([&cluster.nodes_health, &cluster.api_health]);
-        match name.map(|name| (inventory.fleet.resolve(name, Purpose::Identity), cluster.nodes.get(name))) {
+        let mut health = inventory
+            .health
+            .iter()
+            .chain([&cluster.nodes_health, &cluster.api_health]);
+        match name.map(|name| {
+            (
+                inventory.fleet.resolve(name, Purpose::Identity),
+                cluster.nodes.get(name),
+            )
+        }) {
             _ if !health.all(Health::is_up) => Self::Barred,
             Some((Resolution::Unknown, _)) => Self::NoSuchMachine,
             Some((_, Some(_))) => Self::Barred,
@@ -43,7 +51,12 @@ pub(super) enum Change {
 }
 
 /// Gives the number of CSRs that it has queued.
-pub(super) fn sweep(table: &mut Table, change: Change, inventory: &Inventory, cluster: &ClusterFacts) -> u32 {
+pub(super) fn sweep(
+    table: &mut Table,
+    change: Change,
+    inventory: &Inventory,
+    cluster: &ClusterFacts,
+) -> u32 {
     let mut due: Vec<(u64, Arc<str>)> = Vec::new();
     let open = |known: &&mut Box<Tracked>| matches!(known.stage, Stage::Idle | Stage::Queued(_));
     for known in table.tracked.values_mut().filter(open) {
@@ -51,9 +64,13 @@ pub(super) fn sweep(table: &mut Table, change: Change, inventory: &Inventory, cl
         let before = known.outlook.replace(now);
         let has_opened = now == Outlook::Open && before != Some(now);
         known.is_hopeful = has_opened || (known.is_hopeful && before.is_some());
-        let is_ignored = known.said.last().is_some_and(|(verdict, _)| *verdict == Verdict::Ignore);
+        let is_ignored = known
+            .said
+            .last()
+            .is_some_and(|(verdict, _)| *verdict == Verdict::Ignore);
         let is_unmoved = change == Change::Evidence
-            && (is_ignored || (now == Outlook::NoSuchMachine && before == Some(now) && known.held.is_none()));
+            && (is_ignored
+                || (now == Outlook::NoSuchMachine && before == Some(now) && known.held.is_none()));
         match known.stage {
             _ if is_unmoved => {}
             _ if has_opened => due.push((known.arrival, known.name.clone())),
@@ -65,6 +82,8 @@ pub(super) fn sweep(table: &mut Table, change: Change, inventory: &Inventory, cl
         }
     }
     due.sort_unstable();
-    due.iter().rev().for_each(|(_, name)| table.enqueue(name, false));
+    due.iter()
+        .rev()
+        .for_each(|(_, name)| table.enqueue(name, false));
     due.len() as u32
 }

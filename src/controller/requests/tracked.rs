@@ -79,7 +79,11 @@ impl Tracked {
             is_odd: false,
             created_at: csr.request.created_at,
             seen: Instant::now(),
-            applicant: csr.request.body.applicant().map(|applicant| applicant.node.clone()),
+            applicant: csr
+                .request
+                .body
+                .applicant()
+                .map(|applicant| applicant.node.clone()),
             held: None,
             stage: Stage::Idle,
             outlook: None,
@@ -96,7 +100,10 @@ impl Tracked {
     pub fn update(&mut self, csr: &Csr, digests: (u64, u64), bytes: usize) {
         (self.digests, self.bytes) = (digests, bytes);
         self.is_odd = !csr.bare || bytes > HEAVY || self.name.len() > 253;
-        self.waited_on = self.waited_on.take().or_else(|| csr.waited_on().map(Box::new));
+        self.waited_on = self
+            .waited_on
+            .take()
+            .or_else(|| csr.waited_on().map(Box::new));
     }
 
     /// To judge what is held costs no call, so it can always be tried.

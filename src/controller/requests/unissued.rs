@@ -21,7 +21,10 @@ impl Unissued {
                 if !csr.issued && Signer::named(&csr.request.signer_name).is_some() =>
             {
                 let key = self.0.hasher().hash_one(&csr.meta.name);
-                self.0.entry(key).or_insert((at.map_or(now, |at| at.min(now)), true)).1 = true;
+                self.0
+                    .entry(key)
+                    .or_insert((at.map_or(now, |at| at.min(now)), true))
+                    .1 = true;
             }
             _ => self.gone(csr),
         }
@@ -32,7 +35,9 @@ impl Unissued {
     }
 
     pub fn list_began(&mut self) {
-        self.0.values_mut().for_each(|(_, is_shown)| *is_shown = false);
+        self.0
+            .values_mut()
+            .for_each(|(_, is_shown)| *is_shown = false);
     }
 
     pub fn list_ended(&mut self) {
@@ -40,6 +45,9 @@ impl Unissued {
     }
 
     pub fn count(&self, now: Timestamp) -> usize {
-        self.0.values().filter(|(at, _)| now.duration_since(*at) > PATIENCE).count()
+        self.0
+            .values()
+            .filter(|(at, _)| now.duration_since(*at) > PATIENCE)
+            .count()
     }
 }

@@ -53,7 +53,11 @@ pub(super) async fn serve(
     }
 }
 
-async fn converse(stream: impl AsyncRead + AsyncWrite + Unpin, routes: Router, tls: Option<RustlsConfig>) {
+async fn converse(
+    stream: impl AsyncRead + AsyncWrite + Unpin,
+    routes: Router,
+    tls: Option<RustlsConfig>,
+) {
     match tls {
         None => answer(stream, routes).await,
         Some(config) => {
@@ -66,6 +70,10 @@ async fn converse(stream: impl AsyncRead + AsyncWrite + Unpin, routes: Router, t
 
 async fn answer(stream: impl AsyncRead + AsyncWrite + Unpin, routes: Router) {
     let mut http = hyper::server::conn::http1::Builder::new();
-    http.keep_alive(false).max_header_size(limits::HEADER_BYTES).max_buf_size(limits::HEADER_BYTES);
-    _ = http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes)).await;
+    http.keep_alive(false)
+        .max_header_size(limits::HEADER_BYTES)
+        .max_buf_size(limits::HEADER_BYTES);
+    _ = http
+        .serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes))
+        .await;
 }

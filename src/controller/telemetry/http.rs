@@ -17,12 +17,20 @@ pub async fn serve(
     };
     let ready = async move || match is_ready() {
         true => (StatusCode::OK, "ok\n"),
-        false => (StatusCode::SERVICE_UNAVAILABLE, "a source has not been tried yet\n"),
+        false => (
+            StatusCode::SERVICE_UNAVAILABLE,
+            "a source has not been tried yet\n",
+        ),
     };
     let routes = Router::new()
         .route("/metrics", get(metrics))
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(ready));
-    match crate::controller::server::serve(listener, routes, None, crate::text::limits::METRICS_PORT_BYTES)
-        .await {}
+    match crate::controller::server::serve(
+        listener,
+        routes,
+        None,
+        crate::text::limits::METRICS_PORT_BYTES,
+    )
+    .await {}
 }

@@ -32,19 +32,31 @@ impl Backlog {
 }
 
 impl LogQueue {
-    pub(super) fn start(mut out: impl Write + Send + 'static, dropped: IntCounter) -> io::Result<Self> {
+    pub(super) fn start(
+        mut out: impl Write + Send + 'static,
+        dropped: IntCounter,
+    ) -> io::Result<Self> {
         let (lines, queued) = mpsc::channel::<Vec<u8>>();
-        let backlog = Arc::new(Backlog { bytes: Mutex::new(0), shrunk: Condvar::new(), dropped });
-        let queue = Self { lines, backlog: backlog.clone() };
-        std::thread::Builder::new().name("log".into()).spawn(move || {
-            for line in queued {
-                if out.write_all(&line).is_err() {
-                    backlog.dropped.inc();
+        let backlog = Arc::new(Backlog {
+            bytes: Mutex::new(0),
+            shrunk: Condvar::new(),
+            dropped,
+        });
+        let queue = Self {
+            lines,
+            backlog: backlog.clone(),
+        };
+        std::thread::Builder::new()
+            .name("log".into())
+            .spawn(move || {
+                for line in queued {
+                    if out.write_all(&line).is_err() {
+                        backlog.dropped.inc();
+                    }
+                    *backlog.bytes() -= line.len();
+                    backlog.shrunk.notify_all();
                 }
-                *backlog.bytes() -= line.len();
-                backlog.shrunk.notify_all();
-            }
-        })?;
+            })?;
         Ok(queue)
     }
 
@@ -58,7 +70,11 @@ impl LogQueue {
 
     /// Waits for the queued lines to be written, but not for long.
     pub fn drain(&self) {
-        drop(self.backlog.shrunk.wait_timeout_while(self.backlog.bytes(), LAST_LINES, |bytes| *bytes > 0));
+        drop(
+            self.backlog
+                .shrunk
+                .wait_timeout_while(self.backlog.bytes(), LAST_LINES, |bytes| *bytes > 0),
+        );
     }
 }
 
@@ -79,13 +95,19 @@ mod tests {
 
     #[test]
     fn behind_a_blocked_pipe_each_line_is_kept_whole_or_counted() {
-        let ((reader, writer), dropped) = (io::pipe().unwrap(), IntCounter::new("dropped", "-").unwrap());
+        let ((reader, writer), dropped) = (
+            io::pipe().unwrap(),
+            IntCounter::new("dropped", "-").unwrap(),
+        );
         let queue = LogQueue::start(writer, dropped.clone()).unwrap();
         let (line, fitting) = (format!("{:1023}\n", ""), limits::LOG_BYTES / 1024);
         (0..4 * fitting).for_each(|_| queue.push(line.as_bytes()));
         drop(queue);
         let kept = io::read_to_string(reader).unwrap();
-        assert_eq!(kept.len(), line.len() * (4 * fitting - dropped.get() as usize));
+        assert_eq!(
+            kept.len(),
+            line.len() * (4 * fitting - dropped.get() as usize)
+        );
         assert!((limits::LOG_BYTES..=2 * limits::LOG_BYTES).contains(&kept.len()));
     }
 
@@ -95,7 +117,10 @@ mod tests {
         impl Write for Slow {
             fn write(&mut self, line: &[u8]) -> io::Result<usize> {
                 std::thread::sleep(Duration::from_millis(50));
-                self.0.send(line.into()).map(|()| line.len()).map_err(io::Error::other)
+                self.0
+                    .send(line.into())
+                    .map(|()| line.len())
+                    .map_err(io::Error::other)
             }
             fn flush(&mut self) -> io::Result<()> {
                 Ok(())

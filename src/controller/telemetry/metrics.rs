@@ -2,7 +2,8 @@ use std::sync::OnceLock;
 
 use prometheus::core::Collector;
 use prometheus::{
-    HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry, Result,
+    HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry,
+    Result,
 };
 
 use crate::decision::{Class, Ground, Reason, Verdict};
@@ -51,8 +52,9 @@ metrics! {
     webhook_requests: IntCounterVec("webhook_requests_total", ["result"]) "Calls to the webhook.",
 }
 
-const LATENCY_BUCKETS: [f64; 14] =
-    [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1., 2.5, 10., 30., 120., 360., 900.];
+const LATENCY_BUCKETS: [f64; 14] = [
+    0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1., 2.5, 10., 30., 120., 360., 900.,
+];
 
 fn opts(name: &str, help: &str) -> Opts {
     Opts::new(name, help).namespace("csr_warden")
@@ -65,8 +67,10 @@ fn add<C: Collector + Clone + 'static>(to: &Registry, collector: C) -> Result<C>
 /// One for the process, as the log is.
 pub(super) fn log_lines_dropped() -> Result<IntCounter> {
     static COUNTER: OnceLock<IntCounter> = OnceLock::new();
-    let new =
-        IntCounter::with_opts(opts("log_lines_dropped_total", "Lines that standard error did not take."))?;
+    let new = IntCounter::with_opts(opts(
+        "log_lines_dropped_total",
+        "Lines that standard error did not take.",
+    ))?;
     Ok(COUNTER.get_or_init(|| new).clone())
 }
 
@@ -78,36 +82,60 @@ impl Metrics {
     }
 
     /// The same for gauges.
-    pub(crate) fn add_gauges(&self, name: &str, help: &str, labels: &[&str]) -> Result<IntGaugeVec> {
+    pub(crate) fn add_gauges(
+        &self,
+        name: &str,
+        help: &str,
+        labels: &[&str],
+    ) -> Result<IntGaugeVec> {
         add(&self.registry, IntGaugeVec::new(opts(name, help), labels)?)
     }
 
     /// Registers `enforced`, `enforcement_faults` and `overrides_total`.
     pub(crate) fn add_enforcement(&self) -> Result<(IntGaugeVec, IntGaugeVec, IntCounterVec)> {
-        let enforced =
-            self.add_gauges("enforced", "1 while the API server keeps other approvers out.", &["signer"])?;
+        let enforced = self.add_gauges(
+            "enforced",
+            "1 while the API server keeps other approvers out.",
+            &["signer"],
+        )?;
         let help = "1 while enforcement does not fit the policy.";
         let faults = self.add_gauges("enforcement_faults", help, &["signer", "fault"])?;
-        let overrides =
-            opts("overrides_total", "CSRs that an administrator approved and the policy refuses.");
+        let overrides = opts(
+            "overrides_total",
+            "CSRs that an administrator approved and the policy refuses.",
+        );
         let overrides = add(&self.registry, IntCounterVec::new(overrides, &["signer"])?)?;
-        Signer::ALL.iter().for_each(|signer| _ = overrides.with_label_values(&[signer.as_str()]));
+        Signer::ALL
+            .iter()
+            .for_each(|signer| _ = overrides.with_label_values(&[signer.as_str()]));
         Ok((enforced, faults, overrides))
     }
 
     pub fn new(dry_run: bool) -> Result<Self> {
         let registry = Registry::new();
         #[cfg(target_os = "linux")]
-        registry.register(Box::new(prometheus::process_collector::ProcessCollector::for_self()))?;
-        let constant = |opts, value| add(&registry, IntGauge::with_opts(opts)?).map(|gauge| gauge.set(value));
-        constant(opts("dry_run", "1 when nothing is written."), dry_run.into())?;
+        registry.register(Box::new(
+            prometheus::process_collector::ProcessCollector::for_self(),
+        ))?;
+        let constant =
+            |opts, value| add(&registry, IntGauge::with_opts(opts)?).map(|gauge| gauge.set(value));
+        constant(
+            opts("dry_run", "1 when nothing is written."),
+            dry_run.into(),
+        )?;
         add(&registry, log_lines_dropped()?)?;
         let version = env!("CARGO_PKG_VERSION");
-        constant(opts("build_info", "The running version.").const_label("version", version), 1)?;
+        constant(
+            opts("build_info", "The running version.").const_label("version", version),
+            1,
+        )?;
         let help = "Time from a CSR's creation to its approval or denial.";
         let latency = HistogramOpts::from(opts("decision_latency_seconds", help));
-        register(registry, HistogramVec::new(latency.buckets(LATENCY_BUCKETS.into()), &["signer"])?)
-            .inspect(Self::start_at_zero)
+        register(
+            registry,
+            HistogramVec::new(latency.buckets(LATENCY_BUCKETS.into()), &["signer"])?,
+        )
+        .inspect(Self::start_at_zero)
     }
 
     pub(crate) fn add_counter(&self, name: &str, help: &str) -> Result<IntCounter> {
@@ -123,8 +151,9 @@ impl Metrics {
 
     /// `increase()` misses a counter's first step unless the series was there before it.
     fn start_at_zero(&self) {
-        for (signer, reason) in
-            Signer::ALL.iter().flat_map(|signer| Ground::all().map(|ground| (signer.as_str(), ground)))
+        for (signer, reason) in Signer::ALL
+            .iter()
+            .flat_map(|signer| Ground::all().map(|ground| (signer.as_str(), ground)))
         {
             let verdicts: &[Verdict] = match reason.nearest().class() {
                 Class::NotOurs if reason.nearest() == Reason::OtherSigner => &[Verdict::Ignore],
@@ -134,7 +163,8 @@ impl Metrics {
                 Class::Sound => &[Verdict::Approve],
             };
             for verdict in verdicts {
-                self.decisions.with_label_values(&[signer, verdict.as_str(), reason.as_str()]);
+                self.decisions
+                    .with_label_values(&[signer, verdict.as_str(), reason.as_str()]);
             }
             if verdicts.contains(&Verdict::Wait) {
                 self.pending.with_label_values(&[reason.as_str()]);
@@ -144,11 +174,19 @@ impl Metrics {
         }
         for (counters, values) in [
             (&self.reloads, ["success", "failure"].as_slice()),
-            (&self.api_errors, &["approval", "event", "lease", "ledger", "node", "watch"]),
-            (&self.node_updates, &["success", "conflict", "failure", "dry_run"]),
+            (
+                &self.api_errors,
+                &["approval", "event", "lease", "ledger", "node", "watch"],
+            ),
+            (
+                &self.node_updates,
+                &["success", "conflict", "failure", "dry_run"],
+            ),
             (&self.webhook_requests, &["tainted", "unchanged", "invalid"]),
         ] {
-            values.iter().for_each(|value| _ = counters.with_label_values(&[value]));
+            values
+                .iter()
+                .for_each(|value| _ = counters.with_label_values(&[value]));
         }
         self.policy_valid.set(1);
     }

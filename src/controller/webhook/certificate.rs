@@ -22,14 +22,22 @@ impl Certificate {
         let paths = [chain.to_owned(), key.to_owned()];
         let files = paths.clone();
         let (tried, watcher) = Watcher::read(move |watcher| read(watcher, &files)).await;
-        Ok(Self { config: parse(&paths, tried.clone()).await?, watcher, tried, paths })
+        Ok(Self {
+            config: parse(&paths, tried.clone()).await?,
+            watcher,
+            tried,
+            paths,
+        })
     }
 
     /// Never returns.
     pub(super) async fn follow(mut self) {
         loop {
             let (paths, retry) = (self.paths.clone(), self.tried.is_err().then_some(RETRY));
-            let texts = self.watcher.reread(retry, move |watcher| read(watcher, &paths)).await;
+            let texts = self
+                .watcher
+                .reread(retry, move |watcher| read(watcher, &paths))
+                .await;
             if std::mem::replace(&mut self.tried, texts.clone()) == texts {
                 continue;
             }
@@ -38,23 +46,36 @@ impl Certificate {
                     self.config.reload_from_config(new.get_inner());
                     info!("webhook certificate reloaded");
                 }
-                Err(error) => error!(%error, "bad webhook certificate; the last good one stays in use"),
+                Err(error) => {
+                    error!(%error, "bad webhook certificate; the last good one stays in use")
+                }
             }
         }
     }
 }
 
 fn read(watcher: &mut Watcher, [chain, key]: &[PathBuf; 2]) -> Result<[String; 2], String> {
-    let mut text = |path| watcher.read_text(path, limits::WEBHOOK_PEM_BYTES).map_err(|fault| fault.line());
+    let mut text = |path| {
+        watcher
+            .read_text(path, limits::WEBHOOK_PEM_BYTES)
+            .map_err(|fault| fault.line())
+    };
     Ok([text(chain)?, text(key)?])
 }
 
-async fn parse(paths: &[PathBuf; 2], texts: Result<[String; 2], String>) -> Result<RustlsConfig, String> {
+async fn parse(
+    paths: &[PathBuf; 2],
+    texts: Result<[String; 2], String>,
+) -> Result<RustlsConfig, String> {
     let [chain, key] = texts?;
-    let parsed = RustlsConfig::from_pem(chain.into(), key.into()).await.map_err(|error| {
-        let [chain, key] = paths.each_ref().map(|path| path.display());
-        printable(&format!("{chain} and {key} are not a certificate and its key in PEM: {error}"))
-    })?;
+    let parsed = RustlsConfig::from_pem(chain.into(), key.into())
+        .await
+        .map_err(|error| {
+            let [chain, key] = paths.each_ref().map(|path| path.display());
+            printable(&format!(
+                "{chain} and {key} are not a certificate and its key in PEM: {error}"
+            ))
+        })?;
     let mut config = Arc::unwrap_or_clone(parsed.get_inner());
     config.alpn_protocols = vec![b"http/1.1".into()];
     Ok(RustlsConfig::from_config(Arc::new(config)))

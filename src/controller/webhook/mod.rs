@@ -30,11 +30,19 @@ pub struct Webhook {
 
 type Refusal = (StatusCode, String);
 
-pub(super) async fn serve(context: Arc<Context>, Webhook { listener, certificate }: Webhook) {
+pub(super) async fn serve(
+    context: Arc<Context>,
+    Webhook {
+        listener,
+        certificate,
+    }: Webhook,
+) {
     if let Ok(address) = listener.local_addr() {
         info!(%address, "webhook listening");
     }
-    let routes = Router::new().route("/nodes", post(answer)).with_state(context);
+    let routes = Router::new()
+        .route("/nodes", post(answer))
+        .with_state(context);
     let tls = certificate.config.clone();
     tokio::select! {
         never = server::serve(listener, routes, Some(tls), limits::PORT_BYTES) => match never {},
@@ -45,7 +53,11 @@ pub(super) async fn serve(context: Arc<Context>, Webhook { listener, certificate
 async fn answer(State(context): State<Arc<Context>>, body: Body) -> Result<Json<Value>, Refusal> {
     let answer = review(&context, body).await;
     let result = answer.as_ref().map_or("invalid", |(result, _)| result);
-    context.metrics.webhook_requests.with_label_values(&[result]).inc();
+    context
+        .metrics
+        .webhook_requests
+        .with_label_values(&[result])
+        .inc();
     if let Err((_, error)) = &answer {
         debug!(%error, "bad call to the webhook");
     }
@@ -57,18 +69,33 @@ async fn review(context: &Context, body: Body) -> Result<(&'static str, Value), 
     let body = read(body).await?;
     let admission = Admission::parse(&body).map_err(|error| {
         let at = format!("line {}, column {}", error.line(), error.column());
-        (StatusCode::BAD_REQUEST, format!("the body is not an AdmissionReview with a request ({at})"))
+        (
+            StatusCode::BAD_REQUEST,
+            format!("the body is not an AdmissionReview with a request ({at})"),
+        )
     })?;
     let node = admission.new_node();
     if admission.echoed_bytes(node.as_ref()) > limits::WEBHOOK_ECHO_BYTES {
-        return Err(past(limits::size(limits::WEBHOOK_ECHO_BYTES) + " for its uid and taints"));
+        return Err(past(
+            limits::size(limits::WEBHOOK_ECHO_BYTES) + " for its uid and taints",
+        ));
     }
     let taints = node.and_then(|node| taints(context, node));
-    Ok((if taints.is_some() { "tainted" } else { "unchanged" }, admission.allow(taints)))
+    Ok((
+        if taints.is_some() {
+            "tainted"
+        } else {
+            "unchanged"
+        },
+        admission.allow(taints),
+    ))
 }
 
 fn past(limit: String) -> Refusal {
-    (StatusCode::PAYLOAD_TOO_LARGE, format!("the body is larger than the limit of {limit}"))
+    (
+        StatusCode::PAYLOAD_TOO_LARGE,
+        format!("the body is larger than the limit of {limit}"),
+    )
 }
 
 /// It is kept in small blocks until it is whole, since large buffers that grow and are shed leave holes in the heap.
@@ -98,7 +125,12 @@ async fn read(body: Body) -> Result<Vec<u8>, Refusal> {
 fn taints(context: &Context, node: Node) -> Option<Vec<NodeTaint>> {
     let inventory = context.inventory.borrow();
     let inventory = inventory.as_ref().filter(|_| context.currency.is_settled());
-    let added = join::taints_on_arrival(&node, inventory, &context.cluster.borrow().nodes, context.now());
+    let added = join::taints_on_arrival(
+        &node,
+        inventory,
+        &context.cluster.borrow().nodes,
+        context.now(),
+    );
     if context.dry_run || added.is_empty() {
         return None;
     }

@@ -70,10 +70,11 @@ impl<'a> Admission<'a> {
 
     /// How much of the call the answer may have to repeat.
     pub fn echoed_bytes(&self, node: Option<&Node>) -> usize {
-        let texts = node
-            .iter()
-            .flat_map(|node| &node.taints)
-            .flat_map(|taint| [&taint.key, &taint.value, &taint.effect].into_iter().chain(&taint.time_added));
+        let texts = node.iter().flat_map(|node| &node.taints).flat_map(|taint| {
+            [&taint.key, &taint.value, &taint.effect]
+                .into_iter()
+                .chain(&taint.time_added)
+        });
         texts.chain([&self.uid]).map(String::len).sum()
     }
 
@@ -82,8 +83,9 @@ impl<'a> Admission<'a> {
         let response = match taints {
             None => json!({"uid": self.uid, "allowed": true}),
             Some(taints) => {
-                let outline =
-                    self.object.and_then(|object| serde_json::from_str::<Outline>(object.get()).ok());
+                let outline = self
+                    .object
+                    .and_then(|object| serde_json::from_str::<Outline>(object.get()).ok());
                 let patch = match outline.and_then(|outline| outline.spec) {
                     Some(_) => json!([{"op": "add", "path": "/spec/taints", "value": taints}]),
                     None => json!([{"op": "add", "path": "/spec", "value": {"taints": taints}}]),

@@ -84,5 +84,9 @@ faults! {
 }
 
 fn renames(subject: &Subject, current: &str) -> String {
-    format!("node {} asks to become {}", Quoted(current), Quoted(subject.node_name))
+    format!(
+        "node {} asks to become {}",
+        Quoted(current),
+        Quoted(subject.node_name)
+    )
 }

@@ -44,7 +44,11 @@ faults! {
 }
 
 fn sources<'a>(case: &Case<'a>) -> impl Iterator<Item = &'a SourceSpec> + use<'a> {
-    case.inventory.policy.sources.iter().filter(|source| !source.enriches)
+    case.inventory
+        .policy
+        .sources
+        .iter()
+        .filter(|source| !source.enriches)
 }
 
 fn unknown(name: &str) -> String {
@@ -54,21 +58,33 @@ fn unknown(name: &str) -> String {
 fn near_miss(near: &Subject) -> String {
     let entry = near.entry;
     if let Some(overflow) = entry.overflow {
-        return format!("has no node name, because {overflow}; use fewer placeholders in that rule");
+        return format!(
+            "has no node name, because {overflow}; use fewer placeholders in that rule"
+        );
     }
     let called = match entry.node_names.as_slice() {
         [] => "has no node name".into(),
         names => format!("may be called {}", quoted(names, "or")),
     };
-    let linked = entry.linked_names.iter().any(|name| name.as_str() == near.node_name);
-    let caveat = if linked { ", since {nodeRef} counts for serving only" } else { "" };
+    let linked = entry
+        .linked_names
+        .iter()
+        .any(|name| name.as_str() == near.node_name);
+    let caveat = if linked {
+        ", since {nodeRef} counts for serving only"
+    } else {
+        ""
+    };
     let is_linked = entry.machine.node_ref.as_deref() == Some(near.node_name);
     let fix = match template_for(near.node_name, &entry.machine) {
         Some(template) => format!("add {} to that rule's nodeNames", Quoted(template)),
         None if is_linked && near.case.ask == Ask::Serving => {
             "add \"{nodeRef}\" to that rule's nodeNames".into()
         }
-        None => format!("{}, with \"{{hostname}}\" in that rule's nodeNames", near.how_to_list("hostnames")),
+        None => format!(
+            "{}, with \"{{hostname}}\" in that rule's nodeNames",
+            near.how_to_list("hostnames")
+        ),
     };
     format!("{called}{caveat}; to allow this name, {fix}")
 }

@@ -59,25 +59,57 @@ pub(super) trait Fault<C> {
 fn template_for(name: &str, machine: &Machine) -> Option<String> {
     // A request can ask this for each of its SANs, and a machine is named after its first values.
     const TRIED: usize = 16;
-    let mut values = vec![("{name}", machine.name.trim_end_matches('.').to_ascii_lowercase())];
-    values.extend(machine.hostnames.iter().take(TRIED).map(|hostname| ("{hostname}", hostname.to_string())));
+    let mut values = vec![(
+        "{name}",
+        machine.name.trim_end_matches('.').to_ascii_lowercase(),
+    )];
+    values.extend(
+        machine
+            .hostnames
+            .iter()
+            .take(TRIED)
+            .map(|hostname| ("{hostname}", hostname.to_string())),
+    );
     values.extend(
         machine
             .own_names()
             .take(TRIED)
             .filter_map(|own| Some(("{short}", first_label(own.as_str())?.into()))),
     );
-    values.extend(machine.infra_name.as_ref().map(|infra| ("{infraName}", infra.to_ascii_lowercase())));
-    for address in machine.addresses.iter().filter(|address| address.is_ipv4()).take(TRIED) {
-        values
-            .extend([("{ip}", address.to_string()), ("{ip-dashed}", address.to_string().replace('.', "-"))]);
+    values.extend(
+        machine
+            .infra_name
+            .as_ref()
+            .map(|infra| ("{infraName}", infra.to_ascii_lowercase())),
+    );
+    for address in machine
+        .addresses
+        .iter()
+        .filter(|address| address.is_ipv4())
+        .take(TRIED)
+    {
+        values.extend([
+            ("{ip}", address.to_string()),
+            ("{ip-dashed}", address.to_string().replace('.', "-")),
+        ]);
     }
     values.extend(machine.id().map(|id| ("{id}", id.to_ascii_lowercase())));
     let around = |(placeholder, value): &(&str, String)| {
-        let (before, after) = name.split_once(value.as_str()).filter(|_| !value.is_empty())?;
+        let (before, after) = name
+            .split_once(value.as_str())
+            .filter(|_| !value.is_empty())?;
         let whole = (before.is_empty() || before.ends_with(['.', '-']))
             && (after.is_empty() || after.starts_with('.'));
-        whole.then(|| (before.len() + after.len(), format!("{before}{placeholder}{after}")))
+        whole.then(|| {
+            (
+                before.len() + after.len(),
+                format!("{before}{placeholder}{after}"),
+            )
+        })
     };
-    values.iter().filter_map(around).min_by_key(|(literal, _)| *literal).map(|(_, template)| template)
+    values
+        .iter()
+        .filter_map(around)
+        .min_by_key(|(literal, _)| *literal)
+        .map(|(_, template)| template)
 }

@@ -88,14 +88,32 @@ pub(in crate::decision) enum Reservation {
 }
 
 fn unlisted(request: &Request) -> String {
-    format!("signer {} is not in the policy", Quoted(&request.signer_name))
+    format!(
+        "signer {} is not in the policy",
+        Quoted(&request.signer_name)
+    )
 }
 
 fn no_node(request: &Request) -> String {
-    format!("requester {} is no node (system:node:* in group system:nodes)", Quoted(&request.username))
+    format!(
+        "requester {} is no node (system:node:* in group system:nodes)",
+        Quoted(&request.username)
+    )
 }
 
-fn sans(Content { dns_names, addresses, other_sans, .. }: &Content) -> String {
+fn sans(
+    Content {
+        dns_names,
+        addresses,
+        other_sans,
+        ..
+    }: &Content,
+) -> String {
     let names = dns_names.iter().map(|name| Quoted(name).to_string());
-    list(names.chain(addresses.iter().map(ToString::to_string)).chain(other_sans.clone()), "and")
+    list(
+        names
+            .chain(addresses.iter().map(ToString::to_string))
+            .chain(other_sans.clone()),
+        "and",
+    )
 }

@@ -81,7 +81,10 @@ faults! {
 }
 
 fn both_report(subject: &Subject, rival: &Entry) -> String {
-    let node = rival.reported.as_ref().and_then(|node| subject.case.cluster.nodes.get(&node.name));
+    let node = rival
+        .reported
+        .as_ref()
+        .and_then(|node| subject.case.cluster.nodes.get(&node.name));
     match node.and_then(|node| Some((&node.meta.name, node.down_since()?))) {
         Some((name, since)) => format!(
             ", whose Node has been down since {since:.0}; if that Node is gone for good, run `kubectl delete node {}`",
@@ -105,15 +108,33 @@ fn api_servers(subject: &Subject, field: &str) -> String {
 }
 
 fn allowed_names(subject: &Subject) -> String {
-    format!(". Machine {subject} may have {}", quoted(subject.entry.dns_names().map(|(name, _)| name), "or"))
+    format!(
+        ". Machine {subject} may have {}",
+        quoted(subject.entry.dns_names().map(|(name, _)| name), "or")
+    )
 }
 
 fn allowed(subject: &Subject) -> String {
     let (machine, serving) = (&subject.entry.machine, &subject.rule.serving);
-    let reported = subject.entry.reported.iter().flat_map(|node| &node.addresses);
-    let addresses = machine.addresses.iter().chain(reported).map(|address| address as &dyn Display);
-    let networks = machine.networks.iter().chain(&serving.shared_addresses).chain(&serving.extra_networks);
-    match list(addresses.chain(networks.map(|network| network as &dyn Display)), "or") {
+    let reported = subject
+        .entry
+        .reported
+        .iter()
+        .flat_map(|node| &node.addresses);
+    let addresses = machine
+        .addresses
+        .iter()
+        .chain(reported)
+        .map(|address| address as &dyn Display);
+    let networks = machine
+        .networks
+        .iter()
+        .chain(&serving.shared_addresses)
+        .chain(&serving.extra_networks);
+    match list(
+        addresses.chain(networks.map(|network| network as &dyn Display)),
+        "or",
+    ) {
         none if none.is_empty() => format!(". Machine {subject} has no address yet"),
         some => format!(". Machine {subject} may have {some}"),
     }

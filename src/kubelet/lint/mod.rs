@@ -55,19 +55,28 @@ pub fn examine(text: &str, version: Option<Version>) -> Result<Examination, Refu
 }
 
 /// The file's `name` may say that it is a template.
-pub fn examine_named(name: &str, text: &str, version: Option<Version>) -> Result<Examination, Refusal> {
-    let is_template =
-        name.split('.').skip(1).any(|part| ["tftpl", "tpl", "tmpl", "template"].contains(&part));
+pub fn examine_named(
+    name: &str,
+    text: &str,
+    version: Option<Version>,
+) -> Result<Examination, Refusal> {
+    let is_template = name
+        .split('.')
+        .skip(1)
+        .any(|part| ["tftpl", "tpl", "tmpl", "template"].contains(&part));
     if text.len() > limits::KUBELET_FILE_BYTES {
         let limit = limits::size(limits::KUBELET_FILE_BYTES);
-        return Err(Diagnostic::new(format!("the file is over the limit of {limit}"), "split it").into());
+        return Err(
+            Diagnostic::new(format!("the file is over the limit of {limit}"), "split it").into(),
+        );
     }
     if text.contains('\0') {
         return Err(Diagnostic::new("the file holds NUL bytes", "save it as UTF-8 text").into());
     }
     let text = syntax::template::mask_actions(&syntax::traced::of_file(text));
     let first = syntax::template::branch(&text, 0);
-    let others = (1..first.most.min(BRANCHES)).map(|number| syntax::template::branch(&text, number));
+    let others =
+        (1..first.most.min(BRANCHES)).map(|number| syntax::template::branch(&text, number));
     let (mut findings, mut refusal, mut shown) = (Vec::new(), None, None);
     for branch in std::iter::once(first).chain(others) {
         match read(&branch, version, is_template) {
@@ -90,7 +99,12 @@ fn read(
 ) -> Result<Examination, Refusal> {
     let mut search = find::Search::new(Findings::for_version(version), is_template);
     search.file(&branch.text)?;
-    let find::Search { mut found, mut findings, unsupported, .. } = search;
+    let find::Search {
+        mut found,
+        mut findings,
+        unsupported,
+        ..
+    } = search;
     let format = match (found.first(), unsupported.first()) {
         (Some(settings), _) => settings.format,
         (None, Some((what, place))) => return Err(Refusal::Unsupported(*what, *place)),
@@ -99,22 +113,51 @@ fn read(
     let mut notes: Vec<Diagnostic> = placeholder_note(&found).into_iter().collect();
     let passed_over = unsupported.into_iter().take(limits::KUBELET_FINDINGS);
     notes.extend(passed_over.map(|(what, place)| Refusal::Unsupported(what, place).into()));
-    found.iter_mut().for_each(|settings| settings.is_whole &= branch.most == 0);
-    let kubelets = found.iter().map(|settings| judge::judge(settings, &mut findings)).collect();
+    found
+        .iter_mut()
+        .for_each(|settings| settings.is_whole &= branch.most == 0);
+    let kubelets = found
+        .iter()
+        .map(|settings| judge::judge(settings, &mut findings))
+        .collect();
     let mut findings = findings.list;
     // Two `if`s that set the same thing may exclude each other.
-    findings.retain(|Finding { code, diagnostic: Diagnostic { line, column, .. }, .. }| {
-        !matches!(code, Code::Reassigned | Code::RepeatedFlag)
-            || !branch.is_conditional(Place { line: *line, column: *column })
-    });
-    Ok(Examination { report: Report { format, kubelets, findings, errors: 0, warnings: 0 }, notes })
+    findings.retain(
+        |Finding {
+             code,
+             diagnostic: Diagnostic { line, column, .. },
+             ..
+         }| {
+            !matches!(code, Code::Reassigned | Code::RepeatedFlag)
+                || !branch.is_conditional(Place {
+                    line: *line,
+                    column: *column,
+                })
+        },
+    );
+    Ok(Examination {
+        report: Report {
+            format,
+            kubelets,
+            findings,
+            errors: 0,
+            warnings: 0,
+        },
+        notes,
+    })
 }
 
 fn placeholder_note(found: &[find::Settings]) -> Option<Diagnostic> {
-    let mut unknown: Vec<(Place, String)> = found.iter().flat_map(find::Settings::placeholders).collect();
+    let mut unknown: Vec<(Place, String)> = found
+        .iter()
+        .flat_map(find::Settings::placeholders)
+        .collect();
     unknown.sort();
     let (place, mut seen) = (unknown.first()?.0, BTreeSet::new());
-    let names = unknown.iter().map(|(_, text)| text).filter(|text| seen.insert(*text));
+    let names = unknown
+        .iter()
+        .map(|(_, text)| text)
+        .filter(|text| seen.insert(*text));
     let names = list(names.map(super::placeholder::quoted), "and");
     let message = without_secrets(&format!("what is filled in later is not judged: {names}"));
     Some(place.diagnostic(message, "lint the result to have it judged too"))
@@ -124,9 +167,13 @@ impl Report {
     /// Settings that serve several kubelets, through an alias or a shared file, are reported once.
     fn set_findings(&mut self, mut findings: Vec<Finding>) {
         let mut seen = BTreeSet::new();
-        findings
-            .retain(|Finding { diagnostic: at, .. }| seen.insert((at.line, at.column, at.message.clone())));
-        self.errors = findings.iter().filter(|finding| finding.severity == Severity::Error).count();
+        findings.retain(|Finding { diagnostic: at, .. }| {
+            seen.insert((at.line, at.column, at.message.clone()))
+        });
+        self.errors = findings
+            .iter()
+            .filter(|finding| finding.severity == Severity::Error)
+            .count();
         self.warnings = findings.len() - self.errors;
         findings.sort_by_key(|finding| finding.severity);
         findings.truncate(limits::KUBELET_FINDINGS);

@@ -75,25 +75,31 @@ impl From<Refusal> for Diagnostic {
                 return Self::new("this is not a kubelet's configuration", hint);
             }
         };
-        let as_flags = "to check its kubelet flags, put them in a file as KUBELET_ARGS=--name=value ...";
+        let as_flags =
+            "to check its kubelet flags, put them in a file as KUBELET_ARGS=--name=value ...";
         let (name, hint) = match what {
-            Unsupported::Bottlerocket => {
-                ("Bottlerocket's settings", "Bottlerocket checks them itself as it boots")
-            }
+            Unsupported::Bottlerocket => (
+                "Bottlerocket's settings",
+                "Bottlerocket checks them itself as it boots",
+            ),
             Unsupported::K3s => ("k3s configuration", as_flags),
             Unsupported::Rke2 => ("RKE2 configuration", as_flags),
             Unsupported::K3sOrRke2 => ("k3s or RKE2 configuration", as_flags),
             Unsupported::K0s => ("k0s configuration", as_flags),
-            Unsupported::Ignition => {
-                ("a Butane config for Ignition", "lint the unit or config inside it by itself")
-            }
+            Unsupported::Ignition => (
+                "a Butane config for Ignition",
+                "lint the unit or config inside it by itself",
+            ),
             Unsupported::Eksctl => ("an eksctl config", as_flags),
             Unsupported::PowerShell => ("a PowerShell script", as_flags),
             Unsupported::Variable => (
                 "a kubelet's variable in a script or other code",
                 "lint the environment file that it ends up in, or this assignment by itself",
             ),
-            Unsupported::Encoded => ("encoded user data (base64 or gzip)", "decode it, and lint the result"),
+            Unsupported::Encoded => (
+                "encoded user data (base64 or gzip)",
+                "decode it, and lint the result",
+            ),
         };
         place.diagnostic(format!("this is {name}, which lint does not read"), hint)
     }

@@ -30,10 +30,18 @@ pub fn without_named_secrets(text: &str) -> String {
 /// Stars in place of the group that matched, which ends its match.
 fn hide(pattern: &Regex, text: &str) -> String {
     let stars = |found: &Captures| {
-        let secret = found.iter().flatten().last().map_or("", |group| group.as_str());
+        let secret = found
+            .iter()
+            .flatten()
+            .last()
+            .map_or("", |group| group.as_str());
         format!(
             "{}{}",
-            found.get_match().as_str().strip_suffix(secret).unwrap_or_default(),
+            found
+                .get_match()
+                .as_str()
+                .strip_suffix(secret)
+                .unwrap_or_default(),
             "*".repeat(secret.len())
         )
     };

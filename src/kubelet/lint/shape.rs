@@ -15,7 +15,10 @@ pub fn check(node: &Node, shape: Shape, path: &str, findings: &mut Findings) {
         (Shape::Boolean, _) => "true or false, without quotes",
         (Shape::Integer(..), Value::Number(text)) => {
             // Go's YAML reader turns 1.0 and 1e3 into whole numbers.
-            let whole = text.parse::<f64>().ok().filter(|_| values::integer(text).is_none());
+            let whole = text
+                .parse::<f64>()
+                .ok()
+                .filter(|_| values::integer(text).is_none());
             return value(
                 &whole.map_or_else(|| text.clone(), |n| n.to_string()),
                 node,
@@ -35,15 +38,35 @@ pub fn check(node: &Node, shape: Shape, path: &str, findings: &mut Findings) {
         (Shape::Map(keys, values), Value::Map(_)) => {
             node.no_repeats(findings);
             for (key, node) in node.fields() {
-                value(key.text(), key, *keys, &format!("a key of {path}"), findings);
-                check(node, *values, &format!("{path}[{}]", quoted(key.text())), findings);
+                value(
+                    key.text(),
+                    key,
+                    *keys,
+                    &format!("a key of {path}"),
+                    findings,
+                );
+                check(
+                    node,
+                    *values,
+                    &format!("{path}[{}]", quoted(key.text())),
+                    findings,
+                );
             }
             return;
         }
         (Shape::Record(fields), _) => {
-            node.only_keys(path, &fields.iter().map(|(name, _)| *name).collect::<Vec<_>>(), findings);
+            node.only_keys(
+                path,
+                &fields.iter().map(|(name, _)| *name).collect::<Vec<_>>(),
+                findings,
+            );
             for (name, shape) in fields {
-                check(node.get(name), *shape, &format!("{name} in {path}"), findings);
+                check(
+                    node.get(name),
+                    *shape,
+                    &format!("{name} in {path}"),
+                    findings,
+                );
             }
             return;
         }
@@ -54,12 +77,22 @@ pub fn check(node: &Node, shape: Shape, path: &str, findings: &mut Findings) {
         _ => "one string",
     };
     let message = format!("{path} has the wrong type, so the kubelet does not start");
-    findings.error(Code::WrongShape, node.place, message, format!("write {wanted}"));
+    findings.error(
+        Code::WrongShape,
+        node.place,
+        message,
+        format!("write {wanted}"),
+    );
 }
 
 fn value(text: &str, node: &Node, shape: Shape, path: &str, findings: &mut Findings) {
     if let Some(wanted) = values::wanted(shape, text) {
         let message = format!("{} is refused for {path}", quoted(text));
-        findings.error(Code::InvalidValue, node.place, message, format!("write {wanted}"));
+        findings.error(
+            Code::InvalidValue,
+            node.place,
+            message,
+            format!("write {wanted}"),
+        );
     }
 }

@@ -9,12 +9,26 @@ use crate::model::Taint;
 /// The sound ones, placeholders aside.
 pub fn read(list: &Node, what: &str, findings: &mut Findings) -> Vec<Taint> {
     let mut items = Vec::new();
-    for item in list.list(what, "{key: dedicated, value: ingress, effect: NoSchedule}", findings) {
-        item.only_keys("a taint", &["key", "value", "effect", "timeAdded"], findings);
+    for item in list.list(
+        what,
+        "{key: dedicated, value: ingress, effect: NoSchedule}",
+        findings,
+    ) {
+        item.only_keys(
+            "a taint",
+            &["key", "value", "effect", "timeAdded"],
+            findings,
+        );
         if let Value::Map(_) = item.value {
-            let [key, value, effect] = ["key", "value", "effect"]
-                .map(|part| item.get(part).string(&format!("a taint's {part}"), findings));
-            let equals = if value.is_empty() && !key.contains('=') { "" } else { "=" };
+            let [key, value, effect] = ["key", "value", "effect"].map(|part| {
+                item.get(part)
+                    .string(&format!("a taint's {part}"), findings)
+            });
+            let equals = if value.is_empty() && !key.contains('=') {
+                ""
+            } else {
+                "="
+            };
             items.push((format!("{key}{equals}{value}:{effect}"), item.place));
         }
     }

@@ -8,8 +8,18 @@ const PATH: &str = "/etc/systemd/system/kubelet.service.d/20-csr-warden.conf";
 const SPARE_SECONDS: u64 = 600;
 
 /// For kubeadm's unit.
-pub fn drop_in(Join { policy, rule, machine, .. }: Join) -> String {
-    let accepted = policy.attestation(rule).into_iter().flat_map(|asked| &asked.methods);
+pub fn drop_in(
+    Join {
+        policy,
+        rule,
+        machine,
+        ..
+    }: Join,
+) -> String {
+    let accepted = policy
+        .attestation(rule)
+        .into_iter()
+        .flat_map(|asked| &asked.methods);
     let usable: Vec<_> = accepted
         .filter(|method| machine.is_none_or(|it| it.keys().any(|key| key.method == **method)))
         .collect();
@@ -33,17 +43,19 @@ pub(super) fn append(join: Join, format: &Format, rendered: &mut Rendered) {
     let asks = format!("rule {} has client.attestation", Quoted(&join.rule.name));
     match format {
         Format::Env { .. } | Format::Kubeadm { .. } => {
-            rendered
-                .text
-                .extend(drop_in(join).lines().map(|line| format!("# {}\n", line.trim_start_matches("# "))));
+            rendered.text.extend(
+                drop_in(join)
+                    .lines()
+                    .map(|line| format!("# {}\n", line.trim_start_matches("# "))),
+            );
             rendered.notes.push(format!(
                 "{asks}, so install the drop-in at the end too; --format systemd prints it alone"
             ));
         }
         Format::Nodeadm | Format::Talos => {
-            rendered
-                .warnings
-                .push(format!("{asks}, and this configuration does not run `csr-warden enroll`"));
+            rendered.warnings.push(format!(
+                "{asks}, and this configuration does not run `csr-warden enroll`"
+            ));
         }
     }
 }

@@ -47,34 +47,53 @@ pub fn render(join: Join<'_>, format: &Format) -> Result<Rendered, Diagnostic> {
     let mut settings = Settings::from_arguments(join.flags, &mut findings)?;
     let node = &join.rule.node;
 
-    let filled = join.machine.map(|entry| entry.node_labels(join.policy, join.rule));
+    let filled = join
+        .machine
+        .map(|entry| entry.node_labels(join.policy, join.rule));
     let left_out = filled.iter().flat_map(|labels| &labels.left_out);
     notes.extend(left_out.map(|(key, why)| format!("the label {key} is left out: {why}")));
     let labels = filled.as_ref().map_or(&node.labels, |labels| &labels.given);
-    let (own, restricted): (Vec<_>, Vec<_>) =
-        labels.iter().partition(|(key, value)| kubelet_may_set(key.as_str()) && !value.is_template());
+    let (own, restricted): (Vec<_>, Vec<_>) = labels
+        .iter()
+        .partition(|(key, value)| kubelet_may_set(key.as_str()) && !value.is_template());
     for (key, value) in own {
         let given = settings.node.labels.insert(key.clone(), value.clone());
         if let Some(given) = given.filter(|given| given != value) {
-            return Err(conflict(&format!("the label {key}={given}"), &format!("{key}={value}")));
+            return Err(conflict(
+                &format!("the label {key}={given}"),
+                &format!("{key}={value}"),
+            ));
         }
     }
     if !restricted.is_empty() {
-        let keys = restricted.iter().map(|(key, _)| key.as_str()).collect::<Vec<_>>().join(", ");
-        let or =
-            if labels.values().any(|value| value.is_template()) { " or they differ by machine" } else { "" };
-        notes.push(format!("left for the controller to add, since a kubelet may not set them{or}: {keys}"));
+        let keys = restricted
+            .iter()
+            .map(|(key, _)| key.as_str())
+            .collect::<Vec<_>>()
+            .join(", ");
+        let or = if labels.values().any(|value| value.is_template()) {
+            " or they differ by machine"
+        } else {
+            ""
+        };
+        notes.push(format!(
+            "left for the controller to add, since a kubelet may not set them{or}: {keys}"
+        ));
     }
 
     if let Some(name) = node_name(join, settings.take(NAME_FLAG), &mut notes)? {
-        settings.node.set_name(&name, Place::default(), &mut findings);
+        settings
+            .node
+            .set_name(&name, Place::default(), &mut findings);
     }
 
     let mut provider_id_follows = false;
     match join.machine.map(|entry| &entry.machine.provider_id) {
         _ if !node.set_provider_id => {}
         Some(Some(id)) => settings.require("provider-id", id, |given| given == id)?,
-        Some(None) => notes.push("the rule has setProviderID, but the machine has no providerID".into()),
+        Some(None) => {
+            notes.push("the rule has setProviderID, but the machine has no providerID".into())
+        }
         None => {
             provider_id_follows = true;
             notes.push("the controller sets each machine's providerID".into());
@@ -83,15 +102,30 @@ pub fn render(join: Join<'_>, format: &Format) -> Result<Rendered, Diagnostic> {
 
     // The join taint is for what only the controller can give: with nothing to wait for, it only adds risk.
     let awaits_certificate = join.policy.join.wait_for_serving_certificate;
-    let holds =
-        join.controller_writes_nodes && (awaits_certificate || provider_id_follows || !restricted.is_empty());
-    let join_taint = holds.then(|| format!("{JOIN_TAINT_KEY}:NoSchedule").parse()).transpose()?;
+    let holds = join.controller_writes_nodes
+        && (awaits_certificate || provider_id_follows || !restricted.is_empty());
+    let join_taint = holds
+        .then(|| format!("{JOIN_TAINT_KEY}:NoSchedule").parse())
+        .transpose()?;
     let given = std::mem::take(&mut settings.node.taints);
-    if given.iter().any(|taint| taint.key.as_str() == JOIN_TAINT_KEY) && !join.controller_writes_nodes {
+    if given
+        .iter()
+        .any(|taint| taint.key.as_str() == JOIN_TAINT_KEY)
+        && !join.controller_writes_nodes
+    {
         let message = format!("nothing would lift the taint {JOIN_TAINT_KEY}");
-        return Err(Diagnostic::new(message, format!("remove it from --{TAINTS_FLAG}")));
+        return Err(Diagnostic::new(
+            message,
+            format!("remove it from --{TAINTS_FLAG}"),
+        ));
     }
-    for taint in node.taints.iter().chain(&node.startup_taints).chain(&join_taint).chain(&given) {
+    for taint in node
+        .taints
+        .iter()
+        .chain(&node.startup_taints)
+        .chain(&join_taint)
+        .chain(&given)
+    {
         add_taint(&mut settings.node, taint)?;
     }
     if holds {
@@ -107,7 +141,11 @@ pub fn render(join: Join<'_>, format: &Format) -> Result<Rendered, Diagnostic> {
 
     let warnings = settings.verify(findings)?;
     let text = format.write(&settings, join, &mut notes)?.join("\n") + "\n";
-    let mut rendered = Rendered { text, warnings, notes };
+    let mut rendered = Rendered {
+        text,
+        warnings,
+        notes,
+    };
     enrollment::append(join, format, &mut rendered);
     Ok(rendered)
 }
@@ -118,30 +156,54 @@ fn node_name(
     given: Option<String>,
     notes: &mut Vec<String>,
 ) -> Result<Option<String>, Diagnostic> {
-    let Some(Entry { machine, node_names, .. }) = join.machine else {
+    let Some(Entry {
+        machine,
+        node_names,
+        ..
+    }) = join.machine
+    else {
         // `{nodeRef}` names a Node that exists already, and counts for no bootstrap.
-        let templates = join.rule.node_names.iter().filter(|template| !template.follows_node_ref());
+        let templates = join
+            .rule
+            .node_names
+            .iter()
+            .filter(|template| !template.follows_node_ref());
         let names = list(templates.map(|template| template.as_str()), "or");
         if given.is_none() && !names.is_empty() {
-            notes.push(format!("no node name is set: each machine must register as {names}"));
+            notes.push(format!(
+                "no node name is set: each machine must register as {names}"
+            ));
         }
         return Ok(given);
     };
     let fix = format!("change nodeNames in the rule {}", Quoted(&join.rule.name));
-    let names: Vec<&str> =
-        node_names.iter().map(|name| name.as_str()).filter(|name| is_node_name(name)).collect();
+    let names: Vec<&str> = node_names
+        .iter()
+        .map(|name| name.as_str())
+        .filter(|name| is_node_name(name))
+        .collect();
     match (names.first(), given) {
-        (None, _) => {
-            Err(Diagnostic::new(format!("machine {} has no valid node name", Quoted(&machine.name)), fix))
-        }
+        (None, _) => Err(Diagnostic::new(
+            format!("machine {} has no valid node name", Quoted(&machine.name)),
+            fix,
+        )),
         (Some(first), None) => Ok(Some((*first).into())),
-        (_, Some(given)) if names.contains(&given.trim().to_lowercase().as_str()) => Ok(Some(given)),
-        (_, Some(given)) => Err(conflict(&format!("--{NAME_FLAG}={}", Quoted(given)), &list(names, "or"))),
+        (_, Some(given)) if names.contains(&given.trim().to_lowercase().as_str()) => {
+            Ok(Some(given))
+        }
+        (_, Some(given)) => Err(conflict(
+            &format!("--{NAME_FLAG}={}", Quoted(given)),
+            &list(names, "or"),
+        )),
     }
 }
 
 fn add_taint(node: &mut Registration, taint: &Taint) -> Result<(), Diagnostic> {
-    match node.taints.iter().find(|other| other.key == taint.key && other.effect == taint.effect) {
+    match node
+        .taints
+        .iter()
+        .find(|other| other.key == taint.key && other.effect == taint.effect)
+    {
         None => node.taints.push(taint.clone()),
         Some(other) if other == taint => {}
         Some(other) => {

@@ -4,7 +4,9 @@ use super::{add_taint, conflict};
 use crate::kubelet::arguments::{self, Flag};
 use crate::kubelet::finding::Findings;
 use crate::kubelet::flag_table::{self, ValueType};
-use crate::kubelet::registration::{LABELS_FLAG, NAME_FLAG, TAINTS_FLAG, comma_separated, flag_taints};
+use crate::kubelet::registration::{
+    LABELS_FLAG, NAME_FLAG, TAINTS_FLAG, comma_separated, flag_taints,
+};
 use crate::kubelet::systemd::Word;
 use crate::kubelet::values::is_printable;
 use crate::kubelet::{Code, Place, Registration, Severity};
@@ -18,11 +20,19 @@ pub struct Settings {
 }
 
 impl Settings {
-    pub fn from_arguments(arguments: &[String], findings: &mut Findings) -> Result<Self, Diagnostic> {
-        arguments.iter().try_for_each(|argument| printable(argument))?;
+    pub fn from_arguments(
+        arguments: &[String],
+        findings: &mut Findings,
+    ) -> Result<Self, Diagnostic> {
+        arguments
+            .iter()
+            .try_for_each(|argument| printable(argument))?;
         let mut settings = Self::default();
         for flag in parse(arguments.iter().cloned(), findings) {
-            let earlier = settings.others.iter_mut().find(|earlier| earlier.name == flag.name);
+            let earlier = settings
+                .others
+                .iter_mut()
+                .find(|earlier| earlier.name == flag.name);
             match (flag_table::value_type(&flag.name), earlier) {
                 (Some(ValueType::Labels), _) => settings.node.add_labels(&flag, findings),
                 (Some(ValueType::Taints), _) => {
@@ -32,8 +42,9 @@ impl Settings {
                 }
                 (Some(ValueType::Repeated), _) | (_, None) => settings.others.push(flag),
                 (Some(kind), Some(earlier)) if kind.joins_with_commas() => {
-                    let values =
-                        [earlier.value(), flag.value()].into_iter().filter(|value| !value.is_empty());
+                    let values = [earlier.value(), flag.value()]
+                        .into_iter()
+                        .filter(|value| !value.is_empty());
                     earlier.value = Some(values.collect::<Vec<_>>().join(","));
                 }
                 (_, Some(earlier)) if earlier.value() == flag.value() => {}
@@ -65,9 +76,17 @@ impl Settings {
         agrees: impl Fn(&str) -> bool,
     ) -> Result<(), Diagnostic> {
         if let Some(given) = self.others.iter().find(|flag| flag.name == name) {
-            let contradiction =
-                || conflict(&format!("--{name}={}", Quoted(given.value())), &Quoted(value).to_string());
-            return if agrees(given.value()) { Ok(()) } else { Err(contradiction()) };
+            let contradiction = || {
+                conflict(
+                    &format!("--{name}={}", Quoted(given.value())),
+                    &Quoted(value).to_string(),
+                )
+            };
+            return if agrees(given.value()) {
+                Ok(())
+            } else {
+                Err(contradiction())
+            };
         }
         // An inventory's text gets the same checks as the command line's.
         let mut findings = Findings::default();
@@ -79,38 +98,85 @@ impl Settings {
 
     /// The first error among `findings`, or else the warnings. What `lint` would refuse is never written.
     pub fn verify(&self, mut findings: Findings) -> Result<Vec<String>, Diagnostic> {
-        let merged = self.flags(true, true).into_iter().filter(|flag| flag.name == LABELS_FLAG);
-        parse(merged.map(|flag| format!("--{}={}", flag.name, flag.value())), &mut findings);
+        let merged = self
+            .flags(true, true)
+            .into_iter()
+            .filter(|flag| flag.name == LABELS_FLAG);
+        parse(
+            merged.map(|flag| format!("--{}={}", flag.name, flag.value())),
+            &mut findings,
+        );
         let warning = |finding: crate::kubelet::Finding| match finding.severity {
             Severity::Error => Err(finding.diagnostic),
-            Severity::Warning => Ok(format!("{}; {}", finding.diagnostic.message, finding.diagnostic.hint)),
+            Severity::Warning => Ok(format!(
+                "{}; {}",
+                finding.diagnostic.message, finding.diagnostic.hint
+            )),
         };
         findings.list.into_iter().map(warning).collect()
     }
 
     /// The flags to write. A format leaves out the name or the taints if it has a better place for them.
     pub fn flags(&self, with_name: bool, with_taints: bool) -> Vec<Flag> {
-        let Registration { name, labels, taints } = &self.node;
-        let labels: Vec<String> = labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
+        let Registration {
+            name,
+            labels,
+            taints,
+        } = &self.node;
+        let labels: Vec<String> = labels
+            .iter()
+            .map(|(key, value)| format!("{key}={value}"))
+            .collect();
         let own = [
-            (NAME_FLAG, name.clone().filter(|_| with_name).unwrap_or_default()),
+            (
+                NAME_FLAG,
+                name.clone().filter(|_| with_name).unwrap_or_default(),
+            ),
             (LABELS_FLAG, labels.join(",")),
-            (TAINTS_FLAG, if with_taints { comma_separated(taints) } else { String::new() }),
+            (
+                TAINTS_FLAG,
+                if with_taints {
+                    comma_separated(taints)
+                } else {
+                    String::new()
+                },
+            ),
         ];
         let own = own.into_iter().filter(|(_, value)| !value.is_empty());
-        own.map(|(name, value)| Flag { name: name.into(), value: Some(value), place: Place::default() })
-            .chain(self.others.iter().cloned())
-            .collect()
+        own.map(|(name, value)| Flag {
+            name: name.into(),
+            value: Some(value),
+            place: Place::default(),
+        })
+        .chain(self.others.iter().cloned())
+        .collect()
     }
 }
 
 fn parse(arguments: impl Iterator<Item = String>, findings: &mut Findings) -> Vec<Flag> {
-    arguments::parse(&arguments.map(|text| Word { text, ..Word::default() }).collect::<Vec<_>>(), findings)
+    arguments::parse(
+        &arguments
+            .map(|text| Word {
+                text,
+                ..Word::default()
+            })
+            .collect::<Vec<_>>(),
+        findings,
+    )
 }
 
 /// nodeadm cannot pass a line break, and kubeadm turns any of these into an escape that systemd does not undo.
 fn printable(text: &str) -> Result<(), Diagnostic> {
-    let Some(c) = text.chars().find(|c| !is_printable(*c)) else { return Ok(()) };
-    let message = format!("{} holds U+{:04X}, a control or invisible character", Quoted(text), c as u32);
-    Err(Diagnostic::new(message, "remove it: it would not reach the kubelet unchanged"))
+    let Some(c) = text.chars().find(|c| !is_printable(*c)) else {
+        return Ok(());
+    };
+    let message = format!(
+        "{} holds U+{:04X}, a control or invisible character",
+        Quoted(text),
+        c as u32
+    );
+    Err(Diagnostic::new(
+        message,
+        "remove it: it would not reach the kubelet unchanged",
+    ))
 }

@@ -45,7 +45,11 @@ impl<'a> Reader<'a> {
         let (rest, any) = Any::from_der(self.0).map_err(|_| broken())?;
         let whole = self.0.get(..self.0.len() - rest.len()).ok_or_else(broken)?;
         self.0 = rest;
-        Ok(Element { tag: *whole.first().ok_or_else(broken)?, content: any.data, whole })
+        Ok(Element {
+            tag: *whole.first().ok_or_else(broken)?,
+            content: any.data,
+            whole,
+        })
     }
 
     pub fn optional(&mut self, tag: u8) -> Result<Option<Self>, Malformed> {
@@ -62,16 +66,25 @@ impl<'a> Reader<'a> {
     /// An object identifier's bytes. A padded spelling is refused, so that equal bytes mean equal values.
     pub fn oid(&mut self) -> Result<&'a [u8], Malformed> {
         let bytes = self.take(OID)?.0;
-        let padded = bytes.split_inclusive(|byte| byte & 0x80 == 0).any(|arc| arc.starts_with(&[0x80]));
+        let padded = bytes
+            .split_inclusive(|byte| byte & 0x80 == 0)
+            .any(|arc| arc.starts_with(&[0x80]));
         if padded { Err(broken()) } else { Ok(bytes) }
     }
 
     /// A bit string of whole bytes.
     pub fn bits(&mut self) -> Result<&'a [u8], Malformed> {
-        self.take(BIT_STRING)?.0.strip_prefix(&[0]).ok_or_else(broken)
+        self.take(BIT_STRING)?
+            .0
+            .strip_prefix(&[0])
+            .ok_or_else(broken)
     }
 
     pub fn end(self) -> Result<(), Malformed> {
-        if self.is_empty() { Ok(()) } else { Err(broken()) }
+        if self.is_empty() {
+            Ok(())
+        } else {
+            Err(broken())
+        }
     }
 }

@@ -49,7 +49,10 @@ pub fn parse_der(der: &[u8]) -> Result<Content, Malformed> {
 
 /// The subject and the SubjectPublicKeyInfo alone, with no check of the rest.
 pub fn subject_and_key(der: &[u8]) -> Result<(Content, &[u8]), Malformed> {
-    let (mut info, mut content) = (Reader::only(der, SEQUENCE)?.take(SEQUENCE)?, Content::default());
+    let (mut info, mut content) = (
+        Reader::only(der, SEQUENCE)?.take(SEQUENCE)?,
+        Content::default(),
+    );
     info.take(INTEGER)?;
     read_subject(info.take(SEQUENCE)?, &mut content)?;
     Ok((content, info.element()?.whole))
@@ -65,10 +68,12 @@ fn read_subject(mut subject: Reader, content: &mut Content) -> Result<(), Malfor
             let text = || String::from_utf8_lossy(value.content).into_owned();
             match kind {
                 COMMON_NAME if TEXT_TAGS.contains(&value.tag) => content.common_names.push(text()),
-                ORGANIZATION if TEXT_TAGS.contains(&value.tag) => content.organizations.push(text()),
-                COMMON_NAME | ORGANIZATION => {
-                    content.other_subject.push(format!("non-text {}", name_of(kind)))
+                ORGANIZATION if TEXT_TAGS.contains(&value.tag) => {
+                    content.organizations.push(text())
                 }
+                COMMON_NAME | ORGANIZATION => content
+                    .other_subject
+                    .push(format!("non-text {}", name_of(kind))),
                 _ => content.other_subject.push(name_of(kind)),
             }
         }
@@ -82,13 +87,22 @@ fn read_attributes(mut attributes: Reader, content: &mut Content) -> Result<(), 
         let mut attribute = attributes.take(SEQUENCE)?;
         let (kind, mut values) = (attribute.oid()?, attribute.take(SET)?);
         attribute.end()?;
-        let kind = if kind == MICROSOFT_EXTENSION_REQUEST { EXTENSION_REQUEST } else { kind };
+        let kind = if kind == MICROSOFT_EXTENSION_REQUEST {
+            EXTENSION_REQUEST
+        } else {
+            kind
+        };
         if !seen.insert(kind) {
-            return Err(Malformed(format!("it repeats the attribute {}", name_of(kind))));
+            return Err(Malformed(format!(
+                "it repeats the attribute {}",
+                name_of(kind)
+            )));
         }
         if kind == EXTENSION_REQUEST {
             read_extensions(values.take(SEQUENCE)?, content)?;
-            values.end().map_err(|_| "its extension request holds more than one list")?;
+            values
+                .end()
+                .map_err(|_| "its extension request holds more than one list")?;
         }
     }
     Ok(())
@@ -103,7 +117,10 @@ fn read_extensions(mut extensions: Reader, content: &mut Content) -> Result<(), 
         let value = extension.take(OCTET_STRING)?.0;
         extension.end()?;
         if !seen.insert(kind) {
-            return Err(Malformed(format!("it repeats the extension {}", name_of(kind))));
+            return Err(Malformed(format!(
+                "it repeats the extension {}",
+                name_of(kind)
+            )));
         }
         match kind {
             SUBJECT_ALT_NAME => read_sans(Reader::only(value, SEQUENCE)?, content)?,
@@ -131,18 +148,32 @@ fn read_sans(mut sans: Reader, content: &mut Content) -> Result<(), Malformed> {
         match (san.tag, address(san.content)) {
             (0x82, _) => content.dns_names.push(text()),
             (0x87, Some(address)) => content.addresses.push(address),
-            (0x87, None) => content.other_sans.push(format!("an address of {} bytes", san.content.len())),
-            (0x81, _) => content.other_sans.push(format!("the email address {}", Quoted(text()))),
-            (0x86, _) => content.other_sans.push(format!("the URI {}", Quoted(text()))),
-            (tag, _) => content.other_sans.push(format!("a name with the ASN.1 tag {tag:#04x}")),
+            (0x87, None) => content
+                .other_sans
+                .push(format!("an address of {} bytes", san.content.len())),
+            (0x81, _) => content
+                .other_sans
+                .push(format!("the email address {}", Quoted(text()))),
+            (0x86, _) => content
+                .other_sans
+                .push(format!("the URI {}", Quoted(text()))),
+            (tag, _) => content
+                .other_sans
+                .push(format!("a name with the ASN.1 tag {tag:#04x}")),
         }
     }
-    sans.end().map_err(|_| Malformed(format!("it has more than the limit of {} SANs", limits::SANS)))
+    sans.end().map_err(|_| {
+        Malformed(format!(
+            "it has more than the limit of {} SANs",
+            limits::SANS
+        ))
+    })
 }
 
 fn address(bytes: &[u8]) -> Option<IpAddr> {
     let v4 = <[u8; 4]>::try_from(bytes).map(IpAddr::from);
-    v4.or_else(|_| <[u8; 16]>::try_from(bytes).map(|v6| IpAddr::from(v6).to_canonical())).ok()
+    v4.or_else(|_| <[u8; 16]>::try_from(bytes).map(|v6| IpAddr::from(v6).to_canonical()))
+        .ok()
 }
 
 fn name_of(kind: &[u8]) -> String {

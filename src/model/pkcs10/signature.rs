@@ -52,9 +52,18 @@ const SCHEMES: [(&[u8], Scheme); 14] = [
     (&oid!(raw 1.2.840.10045.4.3.3), Scheme::Ecdsa(Hash::Sha384)),
     (&oid!(raw 1.2.840.10045.4.3.4), Scheme::Ecdsa(Hash::Sha512)),
     (&oid!(raw 1.2.840.10045.4.1), Scheme::Ecdsa(Hash::Sha1)),
-    (&oid!(raw 1.2.840.113549.1.1.11), Scheme::Pkcs1(Hash::Sha256)),
-    (&oid!(raw 1.2.840.113549.1.1.12), Scheme::Pkcs1(Hash::Sha384)),
-    (&oid!(raw 1.2.840.113549.1.1.13), Scheme::Pkcs1(Hash::Sha512)),
+    (
+        &oid!(raw 1.2.840.113549.1.1.11),
+        Scheme::Pkcs1(Hash::Sha256),
+    ),
+    (
+        &oid!(raw 1.2.840.113549.1.1.12),
+        Scheme::Pkcs1(Hash::Sha384),
+    ),
+    (
+        &oid!(raw 1.2.840.113549.1.1.13),
+        Scheme::Pkcs1(Hash::Sha512),
+    ),
     (&oid!(raw 1.2.840.113549.1.1.5), Scheme::Pkcs1(Hash::Sha1)),
     (&oid!(raw 1.3.14.3.2.29), Scheme::Pkcs1(Hash::Sha1)),
     (&oid!(raw 1.2.840.113549.1.1.4), Scheme::Pkcs1(Hash::Md5)),
@@ -89,7 +98,9 @@ pub fn verify(
             .map_err(|_| "its signature does not verify")?,
         None if weakness.is_some() => {}
         None => {
-            return Err("its signature algorithm does not fit its key, or its curve is unsupported".into());
+            return Err(
+                "its signature algorithm does not fit its key, or its curve is unsupported".into(),
+            );
         }
     }
     Ok(weakness)
@@ -102,7 +113,9 @@ fn read_key<'a>(mut kind: Reader<'a>, bytes: &[u8]) -> Result<Key<'a>, Malformed
         RSA => {
             let modulus = Reader::only(bytes, SEQUENCE)?.take(INTEGER)?.0;
             let mut digits = modulus.iter().skip_while(|byte| **byte == 0);
-            let top = digits.next().map_or(0, |byte| 8 - byte.leading_zeros() as usize);
+            let top = digits
+                .next()
+                .map_or(0, |byte| 8 - byte.leading_zeros() as usize);
             match top + 8 * digits.count() {
                 bits if bits > limits::RSA_BITS => Err(Malformed(format!(
                     "its RSA key is larger than the limit of {} bits",
@@ -136,8 +149,15 @@ fn weakness(key: Key, scheme: Scheme) -> Option<String> {
         Scheme::Pure(_) => None,
     };
     match (key, hash) {
-        (Key::Rsa { bits: bits @ ..2048 }, _) => Some(format!("the key is RSA of {bits} bits")),
-        (Key::Curve(P224), _) => Some("the key is on P-224, which TLS in Kubernetes cannot use".into()),
+        (
+            Key::Rsa {
+                bits: bits @ ..2048,
+            },
+            _,
+        ) => Some(format!("the key is RSA of {bits} bits")),
+        (Key::Curve(P224), _) => {
+            Some("the key is on P-224, which TLS in Kubernetes cannot use".into())
+        }
         (_, Some(Hash::Sha1)) => Some("the signature uses SHA-1".into()),
         (_, Some(Hash::Md5)) => Some("the signature uses MD5".into()),
         _ => None,
@@ -159,7 +179,9 @@ fn verifier(key: Key, scheme: Scheme) -> Option<&'static dyn VerificationAlgorit
         (Curve(P521), Ecdsa(Sha384)) => &aws::ECDSA_P521_SHA384_ASN1,
         (Curve(P521), Ecdsa(Sha512)) => &aws::ECDSA_P521_SHA512_ASN1,
         (Rsa { bits: 1024.. }, Pkcs1(Sha1)) => &aws::RSA_PKCS1_1024_8192_SHA1_FOR_LEGACY_USE_ONLY,
-        (Rsa { bits: 1024..2048 }, Pkcs1(Sha256)) => &aws::RSA_PKCS1_1024_8192_SHA256_FOR_LEGACY_USE_ONLY,
+        (Rsa { bits: 1024..2048 }, Pkcs1(Sha256)) => {
+            &aws::RSA_PKCS1_1024_8192_SHA256_FOR_LEGACY_USE_ONLY
+        }
         (Rsa { bits: 2048.. }, Pkcs1(Sha256)) => &aws::RSA_PKCS1_2048_8192_SHA256,
         (Rsa { bits: 2048.. }, Pkcs1(Sha384)) => &aws::RSA_PKCS1_2048_8192_SHA384,
         (Rsa { bits: 2048.. }, Pkcs1(Sha512)) => &aws::RSA_PKCS1_2048_8192_SHA512,

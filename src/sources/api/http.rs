@@ -48,8 +48,12 @@ pub struct Http {
 impl Http {
     /// Trusts the authorities in that file alone. Call it for each list, so that a new file needs no restart.
     pub async fn trust(&mut self, ca_file: Option<&Path>) -> Result<(), String> {
-        let Some(path) = ca_file.map(Path::to_owned) else { return Ok(()) };
-        let read = tokio::task::spawn_blocking(move || crate::sources::read_text(&path, WEBHOOK_PEM_BYTES));
+        let Some(path) = ca_file.map(Path::to_owned) else {
+            return Ok(());
+        };
+        let read = tokio::task::spawn_blocking(move || {
+            crate::sources::read_text(&path, WEBHOOK_PEM_BYTES)
+        });
         let roots = read
             .await
             .map_err(|error| causes(&error))?
@@ -69,7 +73,9 @@ impl Http {
         api: &Dialect,
     ) -> Result<String, String> {
         let mut request = Request::new(Method::GET, url);
-        request.headers_mut().insert(AUTHORIZATION, sensitive(&format!("{prefix}{token}"))?);
+        request
+            .headers_mut()
+            .insert(AUTHORIZATION, sensitive(&format!("{prefix}{token}"))?);
         self.send(request, Some(token), api).await
     }
 
@@ -85,19 +91,24 @@ impl Http {
         let origin = request.url().origin().ascii_serialization();
         let client = match &self.client {
             Some(client) => client,
-            None => self
-                .client
-                .insert(new_client(request.url().scheme() == "https", self.roots.as_deref()).await?),
+            None => self.client.insert(
+                new_client(request.url().scheme() == "https", self.roots.as_deref()).await?,
+            ),
         };
         self.status = None;
         let (mut request, mut pauses) = (request, GATEWAY_PAUSES.into_iter());
         let response = loop {
             self.usage.requests += 1;
             let again = request.try_clone().zip(pauses.next());
-            let response = client.execute(request).await.map_err(|error| broken(&origin, error))?;
+            let response = client
+                .execute(request)
+                .await
+                .map_err(|error| broken(&origin, error))?;
             let is_passing = matches!(response.status().as_u16(), 502 | 504)
                 && !response.headers().contains_key("retry-after");
-            let Some((next, pause)) = again.filter(|_| is_passing) else { break response };
+            let Some((next, pause)) = again.filter(|_| is_passing) else {
+                break response;
+            };
             tokio::time::sleep(pause).await;
             request = next;
         };
@@ -105,27 +116,45 @@ impl Http {
         let status = response.status();
         self.status = Some(status);
         let links = response.headers().get_all(LINK).into_iter();
-        self.links = links.map(|link| String::from_utf8_lossy(link.as_bytes()).into()).collect();
+        self.links = links
+            .map(|link| String::from_utf8_lossy(link.as_bytes()).into())
+            .collect();
         if status == StatusCode::OK {
             return body(response, &origin).await;
         }
         self.usage.quiet = quiet_time(status, response.headers(), Timestamp::now());
-        let target = response.headers().get(LOCATION).and_then(|to| to.to_str().ok()).map(str::to_owned);
-        let words = body(response, &origin).await.ok().and_then(|text| (api.explain)(&text));
-        let said = words.or(target).map(|text| format!(" ({})", Quoted(self.redact(&text))));
+        let target = response
+            .headers()
+            .get(LOCATION)
+            .and_then(|to| to.to_str().ok())
+            .map(str::to_owned);
+        let words = body(response, &origin)
+            .await
+            .ok()
+            .and_then(|text| (api.explain)(&text));
+        let said = words
+            .or(target)
+            .map(|text| format!(" ({})", Quoted(self.redact(&text))));
         let hint = match status.as_u16() {
-            _ if !self.usage.quiet.is_zero() => format!("; not asking again for {}", Span(self.usage.quiet)),
+            _ if !self.usage.quiet.is_zero() => {
+                format!("; not asking again for {}", Span(self.usage.quiet))
+            }
             300..=399 => "; redirects are not followed, so set url to the API's own address".into(),
             401 | 403 => format!("; {}", api.access_hint),
             404 => "; check url".into(),
             _ => String::new(),
         };
-        Err(format!("{origin} answered {status}{}{hint}", said.unwrap_or_default()))
+        Err(format!(
+            "{origin} answered {status}{}{hint}",
+            said.unwrap_or_default()
+        ))
     }
 
     /// Some servers quote a request's headers back.
     pub fn redact(&self, text: &str) -> String {
-        self.secret.as_ref().map_or_else(|| text.into(), |secret| text.replace(secret, "[token]"))
+        self.secret
+            .as_ref()
+            .map_or_else(|| text.into(), |secret| text.replace(secret, "[token]"))
     }
 
     pub fn take_usage(&mut self) -> Usage {
@@ -134,11 +163,13 @@ impl Http {
 }
 
 pub fn url(text: &str) -> Result<Url, String> {
-    text.parse().map_err(|error| format!("{} is not an address: {error}", Quoted(text)))
+    text.parse()
+        .map_err(|error| format!("{} is not an address: {error}", Quoted(text)))
 }
 
 pub fn sensitive(text: &str) -> Result<HeaderValue, String> {
-    let mut value = HeaderValue::from_str(text).map_err(|_| "the credentials hold a control character")?;
+    let mut value =
+        HeaderValue::from_str(text).map_err(|_| "the credentials hold a control character")?;
     value.set_sensitive(true);
     Ok(value)
 }
@@ -149,23 +180,37 @@ async fn new_client(tls: bool, roots: Option<&str>) -> Result<Client, String> {
         .user_agent(concat!("csr-warden/", env!("CARGO_PKG_VERSION")))
         .redirect(reqwest::redirect::Policy::none())
         .timeout(DEADLINE.0);
-    let builder =
-        match roots.map(|pem| Certificate::from_pem_bundle(pem.trim_start_matches('\u{feff}').as_bytes())) {
-            None if tls => builder,
-            None => builder.tls_certs_only([]),
-            Some(Ok(roots)) if !roots.is_empty() => builder.tls_certs_only(roots),
-            Some(_) => return Err("caFile holds no certificate in PEM".into()),
-        };
-    let built = tokio::task::spawn_blocking(|| builder.build()).await.map_err(|error| causes(&error))?;
-    built
-        .map_err(|error| format!("cannot set up HTTPS: {}; SSL_CERT_FILE can name the roots", causes(&error)))
+    let builder = match roots
+        .map(|pem| Certificate::from_pem_bundle(pem.trim_start_matches('\u{feff}').as_bytes()))
+    {
+        None if tls => builder,
+        None => builder.tls_certs_only([]),
+        Some(Ok(roots)) if !roots.is_empty() => builder.tls_certs_only(roots),
+        Some(_) => return Err("caFile holds no certificate in PEM".into()),
+    };
+    let built = tokio::task::spawn_blocking(|| builder.build())
+        .await
+        .map_err(|error| causes(&error))?;
+    built.map_err(|error| {
+        format!(
+            "cannot set up HTTPS: {}; SSL_CERT_FILE can name the roots",
+            causes(&error)
+        )
+    })
 }
 
 async fn body(mut response: Response, origin: &str) -> Result<String, String> {
     let mut bytes = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(|error| broken(origin, error))? {
+    while let Some(chunk) = response
+        .chunk()
+        .await
+        .map_err(|error| broken(origin, error))?
+    {
         if bytes.len() + chunk.len() > API_REPLY_BYTES {
-            return Err(format!("the reply from {origin} is over the limit of {}", size(API_REPLY_BYTES)));
+            return Err(format!(
+                "the reply from {origin} is over the limit of {}",
+                size(API_REPLY_BYTES)
+            ));
         }
         bytes.extend_from_slice(&chunk);
     }

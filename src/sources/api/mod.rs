@@ -38,12 +38,19 @@ pub trait Api: Send + Sync {
 }
 
 pub fn reader(api: impl Api + 'static, interval: Option<Span>) -> Reader {
-    Reader::Api(ApiSource { api: Box::new(api), interval, http: Http::default() })
+    Reader::Api(ApiSource {
+        api: Box::new(api),
+        interval,
+        http: Http::default(),
+    })
 }
 
 pub(crate) fn check_interval(interval: Option<Span>) -> Result<(), Unsound> {
-    Unsound("has an interval under 100ms", "lengthen it, or leave the key out")
-        .when(interval.is_some_and(|interval| interval.0 < Duration::from_millis(100)))
+    Unsound(
+        "has an interval under 100ms",
+        "lengthen it, or leave the key out",
+    )
+    .when(interval.is_some_and(|interval| interval.0 < Duration::from_millis(100)))
 }
 
 pub(crate) fn empty_list(what: &str) -> String {
@@ -61,7 +68,10 @@ impl ApiSource {
             .unwrap_or_else(|_| Err(format!("the list was not complete after {LIST_DEADLINE}")))
             .map_err(|problem| clip(printable(&self.http.redact(&problem)), 800))
             .map(|mut snapshot| {
-                snapshot.warnings.iter_mut().for_each(|warning| *warning = self.http.redact(warning));
+                snapshot
+                    .warnings
+                    .iter_mut()
+                    .for_each(|warning| *warning = self.http.redact(warning));
                 snapshot
             })
     }
@@ -73,7 +83,10 @@ impl ApiSource {
             let (as_of, answer, ended) = (Instant::now(), self.read().await, Instant::now());
             let next = schedule.after(answer.is_ok(), self.http.take_usage(), ended);
             publish(News::Answer(answer));
-            publish(News::Current { as_of, due: as_of + (next.due - ended) });
+            publish(News::Current {
+                as_of,
+                due: as_of + (next.due - ended),
+            });
             // `Notify` keeps a nudge that came during the fetch, which may have missed that machine.
             if timeout_at(next.due, nudge.notified()).await.is_ok() {
                 sleep_until(next.earliest).await;
@@ -92,13 +105,21 @@ mod tests {
     fn polling_can_be_spawned_before_its_files_exist() {
         let kind = r#"{"hetzner": {"tokenFile": "absent", "url": "http://127.0.0.1:1"}}"#;
         let kind: crate::sources::kinds::SourceKind = serde_json::from_str(kind).unwrap();
-        let crate::sources::Reader::Api(source) = kind.reader() else { panic!("it is no API") };
+        let crate::sources::Reader::Api(source) = kind.reader() else {
+            panic!("it is no API")
+        };
         let (sender, mut news) = tokio::sync::mpsc::unbounded_channel();
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()
+            .unwrap();
         runtime.spawn(source.follow(Arc::default(), move |news| _ = sender.send(news)));
         let Some(News::Answer(Err(problem))) = runtime.block_on(news.recv()) else {
             panic!("it did not fail")
         };
-        assert!(problem.starts_with("cannot read tokenFile absent: "), "{problem}");
+        assert!(
+            problem.starts_with("cannot read tokenFile absent: "),
+            "{problem}"
+        );
     }
 }

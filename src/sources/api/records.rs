@@ -45,8 +45,17 @@ impl Collector {
         if self.offered > API_RECORDS {
             return Err(too_many());
         }
-        let oversized = || Err(format!("it is over the limit of {}", size(API_RECORD_BYTES)));
-        match if text.len() > API_RECORD_BYTES { oversized() } else { read(text) } {
+        let oversized = || {
+            Err(format!(
+                "it is over the limit of {}",
+                size(API_RECORD_BYTES)
+            ))
+        };
+        match if text.len() > API_RECORD_BYTES {
+            oversized()
+        } else {
+            read(text)
+        } {
             // A list that grows while it is paged repeats records. One that differs is a doubt.
             Ok((id, fields)) if let Some(first) = self.ids.get(&id) => {
                 let differs = |again: &Machine| {
@@ -54,18 +63,34 @@ impl Collector {
                         (&first.name, &first.addresses) != (&again.name, &again.addresses)
                     })
                 };
-                let again = convert(fields, &mut RecordReader { id, snapshot: &mut Snapshot::default() });
-                self.snapshot.skipped.extend(again.filter(differs).map(Arc::new));
+                let again = convert(
+                    fields,
+                    &mut RecordReader {
+                        id,
+                        snapshot: &mut Snapshot::default(),
+                    },
+                );
+                self.snapshot
+                    .skipped
+                    .extend(again.filter(differs).map(Arc::new));
             }
             Ok((id, fields)) => {
-                let machine =
-                    convert(fields, &mut RecordReader { id: id.clone(), snapshot: &mut self.snapshot });
-                self.ids.insert(id, machine.map(|machine| self.snapshot.push(machine)));
+                let machine = convert(
+                    fields,
+                    &mut RecordReader {
+                        id: id.clone(),
+                        snapshot: &mut self.snapshot,
+                    },
+                );
+                self.ids
+                    .insert(id, machine.map(|machine| self.snapshot.push(machine)));
             }
             Err(problem) => {
                 self.unreadable += 1;
                 let problem = clip(printable(&problem), 300);
-                self.snapshot.warnings.push(format!("skipped record {}: {problem}", self.offered));
+                self.snapshot
+                    .warnings
+                    .push(format!("skipped record {}: {problem}", self.offered));
             }
         }
         self.snapshot.warnings.truncate(MOST_WARNINGS);
@@ -73,15 +98,28 @@ impl Collector {
     }
 
     /// For a JSON record that has no ID: what else it holds is still nobody else's.
-    pub fn salvage(&mut self, text: &str, convert: impl FnOnce(Value, &mut RecordReader) -> Option<Machine>) {
-        let mut reader = RecordReader { id: String::new(), snapshot: &mut Snapshot::default() };
+    pub fn salvage(
+        &mut self,
+        text: &str,
+        convert: impl FnOnce(Value, &mut RecordReader) -> Option<Machine>,
+    ) {
+        let mut reader = RecordReader {
+            id: String::new(),
+            snapshot: &mut Snapshot::default(),
+        };
         let value = Some(text)
             .filter(|text| text.len() <= API_RECORD_BYTES)
             .and_then(|text| serde_json::from_str(text).ok());
         let machine = value
             .and_then(|value| convert(value, &mut reader))
             .filter(|machine| !machine.addresses.is_empty());
-        self.snapshot.skipped.extend(machine.map(|machine| Machine { provider_id: None, ..machine }.into()));
+        self.snapshot.skipped.extend(machine.map(|machine| {
+            Machine {
+                provider_id: None,
+                ..machine
+            }
+            .into()
+        }));
     }
 
     /// Distinct records so far, usable or not.
@@ -92,7 +130,9 @@ impl Collector {
     /// Nothing but unreadable records is some other API's answer, not an empty inventory.
     pub fn finish(mut self) -> Result<Snapshot, String> {
         if let (true, Some(first)) = (self.ids.is_empty(), self.snapshot.warnings.first()) {
-            return Err(format!("no record in the reply can be read ({first}); check url"));
+            return Err(format!(
+                "no record in the reply can be read ({first}); check url"
+            ));
         }
         // The same machines in another order are no change.
         self.snapshot.machines.sort();
@@ -114,13 +154,17 @@ impl RecordReader<'_> {
     /// The record is no machine, but its values are nobody else's.
     pub fn skip(&mut self, machine: Machine, why: &str) {
         self.snapshot.skipped.push(machine.into());
-        self.snapshot.warnings.push(format!("skipped {}: {why}", Quoted(&self.id)));
+        self.snapshot
+            .warnings
+            .push(format!("skipped {}: {why}", Quoted(&self.id)));
     }
 
     /// A JSON string. Null and the empty string are no value.
     pub fn text<'v>(&mut self, value: Option<&'v Value>) -> Option<&'v str> {
         let value = value.filter(|value| !value.is_null())?;
-        let text = value.as_str().ok_or_else(|| BadValue::new(&value.to_string(), "text", ""));
+        let text = value
+            .as_str()
+            .ok_or_else(|| BadValue::new(&value.to_string(), "text", ""));
         self.keep(text).filter(|text| !text.is_empty())
     }
 
@@ -132,7 +176,8 @@ impl RecordReader<'_> {
 /// The text under one of `keys` in a JSON error reply.
 pub fn words(body: &str, keys: &[&str]) -> Option<String> {
     let reply: Value = serde_json::from_str(body.get(..API_RECORD_BYTES).unwrap_or(body)).ok()?;
-    keys.iter().find_map(|key| Some(reply.get(key)?.as_str()?.into()))
+    keys.iter()
+        .find_map(|key| Some(reply.get(key)?.as_str()?.into()))
 }
 
 /// The elements of a JSON array, or none.

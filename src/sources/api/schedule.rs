@@ -39,13 +39,20 @@ pub struct Next {
 
 impl Schedule {
     pub fn new(interval: Option<Duration>, now: Instant) -> Self {
-        Self { interval, pages: 1, paid_at: now, failures: 0 }
+        Self {
+            interval,
+            pages: 1,
+            paid_at: now,
+            failures: 0,
+        }
     }
 
     /// Accounts for a fetch that has just ended.
     pub fn after(&mut self, succeeded: bool, usage: Usage, now: Instant) -> Next {
         self.pages = usage.requests.max(if succeeded { 1 } else { self.pages });
-        let interval = self.interval.unwrap_or((INTERVAL_PER_PAGE * self.pages).max(SHORTEST_DEFAULT));
+        let interval = self
+            .interval
+            .unwrap_or((INTERVAL_PER_PAGE * self.pages).max(SHORTEST_DEFAULT));
         // Whoever sets a short interval has chosen a larger budget, and a third of it is left for nudges.
         let price = REQUEST_PRICE.min(interval * 2 / 3 / self.pages);
         self.paid_at = self.paid_at.max(now) + price * usage.requests;
@@ -55,8 +62,15 @@ impl Schedule {
         let affordable = debt.saturating_sub(CREDIT.max(list_price * 2));
         let earliest = affordable.max(PAUSE).min(interval);
         self.failures = if succeeded { 0 } else { self.failures + 1 };
-        let due = if succeeded { interval } else { RETRIES.after(self.failures).clamp(earliest, interval) };
-        Next { earliest: now + earliest.max(usage.quiet), due: now + due.max(usage.quiet) }
+        let due = if succeeded {
+            interval
+        } else {
+            RETRIES.after(self.failures).clamp(earliest, interval)
+        };
+        Next {
+            earliest: now + earliest.max(usage.quiet),
+            due: now + due.max(usage.quiet),
+        }
     }
 }
 
@@ -67,7 +81,10 @@ mod tests {
     const HOUR: Duration = Duration::from_secs(3600);
 
     fn requests(requests: u32) -> Usage {
-        Usage { requests, quiet: Duration::ZERO }
+        Usage {
+            requests,
+            quiet: Duration::ZERO,
+        }
     }
 
     /// The most requests in any hour of a day.
@@ -75,9 +92,15 @@ mod tests {
         let start = Instant::now();
         let mut schedule = Schedule::new(None, start);
         let next = |now: &Instant| Some(when(schedule.after(succeeds, requests(pages), *now)));
-        let fetches: Vec<_> =
-            std::iter::successors(Some(start), next).take_while(|now| *now < start + HOUR * 24).collect();
-        let within = |from: &Instant| fetches.iter().filter(|at| (*from..*from + HOUR).contains(at)).count();
+        let fetches: Vec<_> = std::iter::successors(Some(start), next)
+            .take_while(|now| *now < start + HOUR * 24)
+            .collect();
+        let within = |from: &Instant| {
+            fetches
+                .iter()
+                .filter(|at| (*from..*from + HOUR).contains(at))
+                .count()
+        };
         fetches.iter().map(within).max().unwrap() as u32 * pages
     }
 
@@ -86,7 +109,10 @@ mod tests {
         for pages in [1, 2, 7, 20] {
             let standby = busiest_hour(pages, true, |next| next.due);
             let leader = busiest_hour(pages, true, |next| next.earliest);
-            assert!(standby < leader && standby + leader < 360, "{pages} pages: {standby} and {leader}");
+            assert!(
+                standby < leader && standby + leader < 360,
+                "{pages} pages: {standby} and {leader}"
+            );
         }
     }
 
@@ -99,7 +125,12 @@ mod tests {
     fn the_first_nudge_is_answered_promptly_at_any_size() {
         for pages in [1, 20, 200] {
             let now = Instant::now();
-            assert_eq!(Schedule::new(None, now).after(true, requests(pages), now).earliest, now + PAUSE);
+            assert_eq!(
+                Schedule::new(None, now)
+                    .after(true, requests(pages), now)
+                    .earliest,
+                now + PAUSE
+            );
         }
     }
 
@@ -107,7 +138,8 @@ mod tests {
     fn retries_back_off_and_start_over_after_a_success() {
         let now = Instant::now();
         let mut schedule = Schedule::new(Some(HOUR), now);
-        let mut wait = |succeeded| (schedule.after(succeeded, requests(1), now).due - now).as_secs();
+        let mut wait =
+            |succeeded| (schedule.after(succeeded, requests(1), now).due - now).as_secs();
         assert_eq!([false; 7].map(&mut wait), [2, 4, 8, 16, 32, 60, 60]);
         assert_eq!([true, false].map(&mut wait), [3600, 2]);
     }

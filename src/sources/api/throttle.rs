@@ -16,10 +16,17 @@ pub fn quiet_time(status: StatusCode, headers: &HeaderMap, now: Timestamp) -> Du
     let header = |name| headers.get(name)?.to_str().ok();
     let until = |second: i64| second.saturating_sub(now.as_second());
     let retry_after = header("retry-after").and_then(|text| {
-        let date = || DateTimeParser::new().parse_timestamp(text).ok().map(|date| until(date.as_second()));
+        let date = || {
+            DateTimeParser::new()
+                .parse_timestamp(text)
+                .ok()
+                .map(|date| until(date.as_second()))
+        };
         text.parse().ok().or_else(date)
     });
-    let reset = header("ratelimit-reset").and_then(|text| text.parse().ok()).map(until);
+    let reset = header("ratelimit-reset")
+        .and_then(|text| text.parse().ok())
+        .map(until);
     let seconds = match (retry_after, reset) {
         (Some(seconds), _) => seconds,
         _ if status != StatusCode::TOO_MANY_REQUESTS => return Duration::ZERO,

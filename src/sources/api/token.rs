@@ -14,9 +14,14 @@ pub async fn read(path: &Path) -> Result<String, String> {
 pub async fn read_as(key: &str, path: &Path) -> Result<String, String> {
     let mut bytes = Vec::new();
     let load = async {
-        tokio::fs::File::open(path).await?.take(TOKEN_BYTES as u64 + 1).read_to_end(&mut bytes).await
+        tokio::fs::File::open(path)
+            .await?
+            .take(TOKEN_BYTES as u64 + 1)
+            .read_to_end(&mut bytes)
+            .await
     };
-    load.await.map_err(|error| format!("cannot read {key} {}: {error}", path.display()))?;
+    load.await
+        .map_err(|error| format!("cannot read {key} {}: {error}", path.display()))?;
     parse(&bytes).map_err(|problem| format!("{key} {} {problem}", path.display()))
 }
 
@@ -46,8 +51,17 @@ mod tests {
     #[test]
     fn anything_else_is_refused_without_being_shown() {
         assert_eq!(parse(b"\n").unwrap_err(), "is empty");
-        assert_eq!(parse(b"Bearer abc").unwrap_err(), "must hold the token alone, on one line");
-        assert_eq!(parse(b"\xff\xfea\0").unwrap_err(), "is not UTF-8; save it as UTF-8");
-        assert_eq!(parse(&[b'a'; TOKEN_BYTES + 1]).unwrap_err(), "is over the limit of 16 KiB");
+        assert_eq!(
+            parse(b"Bearer abc").unwrap_err(),
+            "must hold the token alone, on one line"
+        );
+        assert_eq!(
+            parse(b"\xff\xfea\0").unwrap_err(),
+            "is not UTF-8; save it as UTF-8"
+        );
+        assert_eq!(
+            parse(&[b'a'; TOKEN_BYTES + 1]).unwrap_err(),
+            "is over the limit of 16 KiB"
+        );
     }
 }

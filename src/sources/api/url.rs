@@ -18,5 +18,8 @@ crate::text::diagnostic::parsed!(Url, |text| {
     let hint = "write http(s)://host[:port][/path], with no credentials or query";
     sound
         .then(|| Self(text.trim_end_matches('/').into()))
-        .ok_or_else(|| BadValue { problem: "this is not an API's address".into(), hint: hint.into() })
+        .ok_or_else(|| BadValue {
+            problem: "this is not an API's address".into(),
+            hint: hint.into(),
+        })
 });

@@ -24,8 +24,11 @@ pub struct ClusterApiSettings {
 
 impl Settings for ClusterApiSettings {
     fn prepare(&mut self, folder: &Path, _: bool) -> Result<Nature, Unsound> {
-        Unsound("has no valid cluster", "set cluster to the name of the Cluster object")
-            .when(!is_node_name(&self.cluster))?;
+        Unsound(
+            "has no valid cluster",
+            "set cluster to the name of the Cluster object",
+        )
+        .when(!is_node_name(&self.cluster))?;
         objects::prepare(&self.namespace, &mut self.kubeconfig, folder)
     }
 }
@@ -35,12 +38,25 @@ pub fn kind() -> Kind {
 }
 
 pub fn reader(settings: &ClusterApiSettings) -> Reader {
-    let ClusterApiSettings { cluster, namespace, kubeconfig } = settings.clone();
-    let settings = ObjectSettings { namespace, kubeconfig, ..ObjectSettings::default() };
+    let ClusterApiSettings {
+        cluster,
+        namespace,
+        kubeconfig,
+    } = settings.clone();
+    let settings = ObjectSettings {
+        namespace,
+        kubeconfig,
+        ..ObjectSettings::default()
+    };
     let mut source = settings.source(kind(), move |object, snapshot| {
-        object.text("/spec/clusterName").filter(|name| *name == cluster)?;
+        object
+            .text("/spec/clusterName")
+            .filter(|name| *name == cluster)?;
         let infra_name = object.text("/spec/infrastructureRef/name").map(Into::into);
-        Some(Machine { infra_name, ..cluster_api_shaped(object, snapshot)? })
+        Some(Machine {
+            infra_name,
+            ..cluster_api_shaped(object, snapshot)?
+        })
     });
     source.one_namespace = true;
     Reader::Objects(Box::new(source))

@@ -32,7 +32,10 @@ impl Settings for HetznerSettings {
     fn prepare(&mut self, folder: &Path, _: bool) -> Result<Nature, Unsound> {
         self.token_file = folder.join(&self.token_file);
         api::check_interval(self.interval)?;
-        Ok(Nature { no_bootstrap_users: true, ..Nature::default() })
+        Ok(Nature {
+            no_bootstrap_users: true,
+            ..Nature::default()
+        })
     }
 }
 
@@ -48,7 +51,13 @@ impl Api for HetznerSettings {
 
 const API: Dialect = Dialect {
     explain: |body| {
-        Some(serde_json::from_str::<Value>(body).ok()?.pointer("/error/message")?.as_str()?.into())
+        Some(
+            serde_json::from_str::<Value>(body)
+                .ok()?
+                .pointer("/error/message")?
+                .as_str()?
+                .into(),
+        )
     },
     access_hint: "tokenFile must hold a read-only API token of the servers' project",
 };
@@ -76,15 +85,26 @@ struct Pagination {
 /// record, and a server can slip between two pages only if the total falls.
 async fn fetch(settings: &HetznerSettings, http: &mut Http) -> Result<Snapshot, String> {
     let token = token::read(&settings.token_file).await?;
-    let base = settings.url.as_ref().map_or("https://api.hetzner.cloud/v1", |url| url.as_str());
+    let base = settings
+        .url
+        .as_ref()
+        .map_or("https://api.hetzner.cloud/v1", |url| url.as_str());
     let mut records = Collector::default();
     let mut totals = Vec::new();
     for number in 1..=API_PAGES {
-        let mut address = url(&format!("{base}/servers?sort=id:desc&per_page=50&page={number}"))?;
-        address.query_pairs_mut().extend_pairs(settings.selector.iter().map(|s| ("label_selector", s)));
+        let mut address = url(&format!(
+            "{base}/servers?sort=id:desc&per_page=50&page={number}"
+        ))?;
+        address
+            .query_pairs_mut()
+            .extend_pairs(settings.selector.iter().map(|s| ("label_selector", s)));
         let body = http.get(address, "Bearer ", &token, &API).await?;
-        let Page { servers, meta: Meta { pagination } } = serde_json::from_str(&body)
-            .map_err(|error| format!("the reply is not a list of Hetzner servers: {error}; check url"))?;
+        let Page {
+            servers,
+            meta: Meta { pagination },
+        } = serde_json::from_str(&body).map_err(|error| {
+            format!("the reply is not a list of Hetzner servers: {error}; check url")
+        })?;
         for server in &servers.0 {
             if !records.add(server.get(), read, machine)? {
                 records.salvage(server.get(), machine);
@@ -103,17 +123,25 @@ async fn fetch(settings: &HetznerSettings, http: &mut Http) -> Result<Snapshot, 
                 ));
             }
             (None, Some(&total)) if records.count() < total => {
-                return Err(format!("the list ended after {} of {total} servers", records.count()));
+                return Err(format!(
+                    "the list ended after {} of {total} servers",
+                    records.count()
+                ));
             }
             (None, _) => return records.finish(),
         }
     }
-    Err(format!("the list is over the limit of {API_PAGES} pages; narrow it with selector"))
+    Err(format!(
+        "the list is over the limit of {API_PAGES} pages; narrow it with selector"
+    ))
 }
 
 fn read(text: &str) -> Result<(String, Value), String> {
     let server: Value = serde_json::from_str(text).map_err(|error| error.to_string())?;
-    let id = server.get("id").and_then(Value::as_u64).ok_or("it has no id")?;
+    let id = server
+        .get("id")
+        .and_then(Value::as_u64)
+        .ok_or("it has no id")?;
     Ok((format!("hcloud://{id}"), server))
 }
 
@@ -125,11 +153,21 @@ fn machine(server: Value, record: &mut RecordReader) -> Option<Machine> {
     machine.hostnames.extend(HostName::parse(name));
     machine.provider_id = Some(record.id.clone());
     machine.deleting = record.text(server.get("status")) == Some("deleting");
-    machine.created_at = record.text(server.get("created")).and_then(|text| record.time(text));
+    machine.created_at = record
+        .text(server.get("created"))
+        .and_then(|text| record.time(text));
 
-    let private = items(server.get("private_net"))
-        .flat_map(|network| network.get("ip").into_iter().chain(items(network.get("alias_ips"))));
-    for address in server.pointer("/public_net/ipv4/ip").into_iter().chain(private) {
+    let private = items(server.get("private_net")).flat_map(|network| {
+        network
+            .get("ip")
+            .into_iter()
+            .chain(items(network.get("alias_ips")))
+    });
+    for address in server
+        .pointer("/public_net/ipv4/ip")
+        .into_iter()
+        .chain(private)
+    {
         if let Some(text) = record.text(Some(address)) {
             record.keep(machine.add_address(text));
         }
@@ -137,10 +175,22 @@ fn machine(server: Value, record: &mut RecordReader) -> Option<Machine> {
     if let Some(text) = record.text(server.pointer("/public_net/ipv6/ip")) {
         record.keep(machine.add_network(text));
     }
-    let labels = server.get("labels").and_then(Value::as_object).into_iter().flatten();
+    let labels = server
+        .get("labels")
+        .and_then(Value::as_object)
+        .into_iter()
+        .flatten();
     // An empty label is a label, although `text` takes it for no value.
-    let mut text = |value| if value == "" { Some("") } else { record.text(Some(value)) };
-    machine.labels = labels.filter_map(|(key, value): (_, &Value)| Some((key, text(value)?))).collect();
+    let mut text = |value| {
+        if value == "" {
+            Some("")
+        } else {
+            record.text(Some(value))
+        }
+    };
+    machine.labels = labels
+        .filter_map(|(key, value): (_, &Value)| Some((key, text(value)?)))
+        .collect();
     Some(machine)
 }
 
@@ -152,7 +202,9 @@ mod tests {
 
     fn convert(servers: &[Value]) -> Result<Snapshot, String> {
         let mut records = Collector::default();
-        servers.iter().try_for_each(|server| records.add(&server.to_string(), read, machine).map(drop))?;
+        servers
+            .iter()
+            .try_for_each(|server| records.add(&server.to_string(), read, machine).map(drop))?;
         records.finish()
     }
 
@@ -170,7 +222,9 @@ mod tests {
         let expected = Machine {
             name: "web-1".into(),
             hostnames: vec!["web-1".parse().unwrap()],
-            addresses: ["203.0.113.1", "10.0.0.2", "10.0.0.3"].map(|ip| ip.parse().unwrap()).into(),
+            addresses: ["203.0.113.1", "10.0.0.2", "10.0.0.3"]
+                .map(|ip| ip.parse().unwrap())
+                .into(),
             networks: vec!["2001:db8:1::/64".parse().unwrap()],
             labels: [("pool", "web"), ("spot", "")].into_iter().collect(),
             provider_id: Some("hcloud://9007199254740991".into()),
@@ -190,7 +244,14 @@ mod tests {
                    "private_net": [{"ip": 7}, {"ip": "10.0.0.2"}]}),
         ])
         .unwrap();
-        assert_eq!(snapshot.machines.iter().map(|m| m.addresses.len()).collect::<Vec<_>>(), [1]);
+        assert_eq!(
+            snapshot
+                .machines
+                .iter()
+                .map(|m| m.addresses.len())
+                .collect::<Vec<_>>(),
+            [1]
+        );
         let expected = [
             "skipped record 1: it has no id",
             r#"skipped in "hcloud://1": "web 1" is not a host name"#,
@@ -201,7 +262,11 @@ mod tests {
 
     #[test]
     fn only_unreadable_records_are_a_failure_and_none_are_an_empty_list() {
-        assert!(convert(&[json!({})]).unwrap_err().starts_with("no record in the reply can be read"));
+        assert!(
+            convert(&[json!({})])
+                .unwrap_err()
+                .starts_with("no record in the reply can be read")
+        );
         assert_eq!(convert(&[]), Ok(Snapshot::default()));
     }
 
@@ -213,8 +278,11 @@ mod tests {
             records.add(&server.to_string(), read, machine).unwrap();
         }
         let snapshot = records.finish().unwrap();
-        let addresses = [snapshot.machines, snapshot.skipped]
-            .map(|all| all.iter().map(|m| m.addresses[0].to_string()).collect::<Vec<_>>());
+        let addresses = [snapshot.machines, snapshot.skipped].map(|all| {
+            all.iter()
+                .map(|m| m.addresses[0].to_string())
+                .collect::<Vec<_>>()
+        });
         assert_eq!(addresses, [["192.0.2.1"], ["192.0.2.2"]]);
     }
 }

@@ -49,9 +49,12 @@ pub struct Endpoint(Url);
 
 crate::text::diagnostic::parsed!(Endpoint, |text| {
     let is_sound = |url: &Url| matches!(url.scheme(), "http" | "https") && !has_credentials(url);
-    let hint = "write http(s)://host[:port][/path][?query], and put credentials in tokenFile".into();
-    (text.parse().ok().filter(is_sound).map(Self))
-        .ok_or(BadValue { problem: "this is not an API's address".into(), hint })
+    let hint =
+        "write http(s)://host[:port][/path][?query], and put credentials in tokenFile".into();
+    (text.parse().ok().filter(is_sound).map(Self)).ok_or(BadValue {
+        problem: "this is not an API's address".into(),
+        hint,
+    })
 });
 
 fn has_credentials(url: &Url) -> bool {
@@ -60,9 +63,15 @@ fn has_credentials(url: &Url) -> bool {
 
 impl Settings for HttpSettings {
     fn prepare(&mut self, folder: &Path, _: bool) -> Result<Nature, Unsound> {
-        Unsound("has tokenPrefix without tokenFile", "name the file that holds the token")
-            .when(self.token_prefix.is_some() && self.token_file.is_none())?;
-        self.token_file.iter_mut().chain(&mut self.ca_file).for_each(|path| *path = folder.join(&*path));
+        Unsound(
+            "has tokenPrefix without tokenFile",
+            "name the file that holds the token",
+        )
+        .when(self.token_prefix.is_some() && self.token_file.is_none())?;
+        self.token_file
+            .iter_mut()
+            .chain(&mut self.ca_file)
+            .for_each(|path| *path = folder.join(&*path));
         api::check_interval(self.interval)?;
         let fields = self.fields.clone().unwrap_or_else(Fields::own);
         Ok(Nature {
@@ -103,25 +112,42 @@ async fn fetch(settings: &HttpSettings, http: &mut Http) -> Result<Snapshot, Str
             return Err("the paging is broken: a page came twice".into());
         }
         let body = match &token {
-            Some(token) => http.get(url.clone(), &prefix(settings), token, &API).await?,
-            None => http.send(Request::new(Method::GET, url.clone()), None, &API).await?,
+            Some(token) => {
+                http.get(url.clone(), &prefix(settings), token, &API)
+                    .await?
+            }
+            None => {
+                http.send(Request::new(Method::GET, url.clone()), None, &API)
+                    .await?
+            }
         };
         within_values(&body).map_err(|why| format!("the reply {why}; ask for smaller pages"))?;
-        let page: Value = serde_json::from_str(body.trim_start_matches('\u{feff}'))
-            .map_err(|error| format!("the reply is not a list of records in JSON: {error}; check url"))?;
+        let page: Value =
+            serde_json::from_str(body.trim_start_matches('\u{feff}')).map_err(|error| {
+                format!("the reply is not a list of records in JSON: {error}; check url")
+            })?;
         add(settings, &page, &mut mapping, &mut snapshot)?;
         match next_page(settings, &url, &page, &http.links)? {
             Some(next) => url = next,
             None => return finish(settings, mapping, snapshot),
         }
     }
-    Err(format!("the list is over the limit of {API_PAGES} pages; ask for larger ones"))
+    Err(format!(
+        "the list is over the limit of {API_PAGES} pages; ask for larger ones"
+    ))
 }
 
 /// YAML drops the space after a scheme unless it is quoted.
 fn prefix(settings: &HttpSettings) -> String {
     let prefix = settings.token_prefix.as_deref().unwrap_or("Bearer");
-    format!("{prefix}{}", if prefix.ends_with(|c: char| c.is_ascii_alphabetic()) { " " } else { "" })
+    format!(
+        "{prefix}{}",
+        if prefix.ends_with(|c: char| c.is_ascii_alphabetic()) {
+            " "
+        } else {
+            ""
+        }
+    )
 }
 
 /// Keys under which APIs say that there is more. A list that stops there would deny the machines on later pages.
@@ -135,10 +161,15 @@ fn is_given(value: &Value) -> bool {
 /// The path of such a key, in any spelling and up to `depth` maps down.
 fn sign_of_more(value: &Value, depth: usize) -> Option<String> {
     value.as_object()?.iter().find_map(|(key, value)| {
-        let word = key.replace(|c: char| !c.is_ascii_alphabetic(), "").to_lowercase();
+        let word = key
+            .replace(|c: char| !c.is_ascii_alphabetic(), "")
+            .to_lowercase();
         match MORE.split(' ').any(|known| known == word) && is_given(value) {
             true => Some(format!(".{key}")),
-            false => Some(format!(".{key}{}", sign_of_more(value, depth.checked_sub(1)?)?)),
+            false => Some(format!(
+                ".{key}{}",
+                sign_of_more(value, depth.checked_sub(1)?)?
+            )),
         }
     })
 }
@@ -149,12 +180,19 @@ fn next_page(
     page: &Value,
     links: &[String],
 ) -> Result<Option<Url>, String> {
-    let stated = settings.next.iter().flat_map(|path| path.find(page)).find(|value| is_given(value));
+    let stated = settings
+        .next
+        .iter()
+        .flat_map(|path| path.find(page))
+        .find(|value| is_given(value));
     let target = match (stated, links.iter().find_map(|link| linked_next(link))) {
-        (Some(Value::String(text)), _) if text.starts_with(['/', '?']) || text.contains("://") => text,
+        (Some(Value::String(text)), _) if text.starts_with(['/', '?']) || text.contains("://") => {
+            text
+        }
         (Some(_), _) => {
             return Err(
-                "next finds a value that is no URL; this source cannot page by numbers or cursors".into()
+                "next finds a value that is no URL; this source cannot page by numbers or cursors"
+                    .into(),
             );
         }
         (None, Some(target)) => target,
@@ -169,7 +207,9 @@ fn next_page(
         }
     };
     match this.join(target) {
-        Ok(next) if next.origin() == settings.url.0.origin() && !has_credentials(&next) => Ok(Some(next)),
+        Ok(next) if next.origin() == settings.url.0.origin() && !has_credentials(&next) => {
+            Ok(Some(next))
+        }
         Ok(next) => Err(format!(
             "the next page is at another origin, {}, which is not followed; mend the server's or its proxy's idea of its address",
             next.origin().ascii_serialization()
@@ -182,11 +222,18 @@ fn next_page(
 fn linked_next(header: &str) -> Option<&str> {
     let links = header.split('<').filter_map(|link| link.split_once('>'));
     let is_next = |parameter: &str| {
-        let relations = parameter.split_once('=').filter(|(name, _)| name.trim().eq_ignore_ascii_case("rel"));
-        relations
-            .is_some_and(|(_, all)| all.split(['"', ' ', ',']).any(|one| one.eq_ignore_ascii_case("next")))
+        let relations = parameter
+            .split_once('=')
+            .filter(|(name, _)| name.trim().eq_ignore_ascii_case("rel"));
+        relations.is_some_and(|(_, all)| {
+            all.split(['"', ' ', ','])
+                .any(|one| one.eq_ignore_ascii_case("next"))
+        })
     };
-    links.into_iter().find(|(_, parameters)| parameters.split(';').any(is_next)).map(|(target, _)| target)
+    links
+        .into_iter()
+        .find(|(_, parameters)| parameters.split(';').any(is_next))
+        .map(|(target, _)| target)
 }
 
 /// Takes in the records of one page.
@@ -200,16 +247,23 @@ fn add(
         Some(path) => path.records(page),
         None => JsonPath::root().records(page).filter(|_| page.is_array()),
     };
-    let records =
-        records.ok_or("the reply is not a list of records, or has none where records points")?.found;
+    let records = records
+        .ok_or("the reply is not a list of records, or has none where records points")?
+        .found;
     let before = snapshot.machines.len() + snapshot.skipped.len();
     if before + records.len() > API_RECORDS {
         return Err(too_many());
     }
     for (number, (key, record)) in (before + 1..).zip(records) {
-        let (id, (machine, bad)) =
-            (format!("record {number}"), mapping.read(key, record).map_err(|why| why + "; set fields")?);
-        if machine.hostnames.len() + machine.addresses.len() + machine.networks.len() > MACHINE_VALUES {
+        let (id, (machine, bad)) = (
+            format!("record {number}"),
+            mapping
+                .read(key, record)
+                .map_err(|why| why + "; set fields")?,
+        );
+        if machine.hostnames.len() + machine.addresses.len() + machine.networks.len()
+            > MACHINE_VALUES
+        {
             return Err(format!(
                 "{id} has more than the limit of {MACHINE_VALUES} hostnames, addresses and networks"
             ));
@@ -223,15 +277,25 @@ fn add(
 }
 
 /// The records have no IDs, so two of one name are two machines unless they say the same.
-fn finish(settings: &HttpSettings, mapping: Mapping, mut snapshot: Snapshot) -> Result<Snapshot, String> {
+fn finish(
+    settings: &HttpSettings,
+    mapping: Mapping,
+    mut snapshot: Snapshot,
+) -> Result<Snapshot, String> {
     let unreadable =
         |why: &str| format!("no record in the reply can be read ({why}); check records and fields");
-    match snapshot.warnings.first().filter(|_| snapshot.machines.is_empty()) {
+    match snapshot
+        .warnings
+        .first()
+        .filter(|_| snapshot.machines.is_empty())
+    {
         Some(first) => return Err(unreadable(first)),
         None if snapshot.machines.is_empty() && !settings.allow_empty => {
             return Err(api::empty_list("record"));
         }
-        None => snapshot.warnings.extend(mapping.finish().map_err(|why| unreadable(&why))?),
+        None => snapshot
+            .warnings
+            .extend(mapping.finish().map_err(|why| unreadable(&why))?),
     }
     for machines in [&mut snapshot.machines, &mut snapshot.skipped] {
         machines.sort();

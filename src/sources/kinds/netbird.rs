@@ -50,8 +50,11 @@ impl Settings for NetbirdSettings {
         let hint = "list the groups that hold this cluster's machines, or move it under enrich";
         Unsound("needs groups, or any peer could be a node", hint)
             .when(!enriches && self.groups.is_empty())?;
-        Unsound("has joinBy, which only works under enrich", "move it there, or remove joinBy")
-            .when(!enriches && joins_by_address)?;
+        Unsound(
+            "has joinBy, which only works under enrich",
+            "move it there, or remove joinBy",
+        )
+        .when(!enriches && joins_by_address)?;
         self.token_file = folder.join(&self.token_file);
         api::check_interval(self.interval)?;
         Ok(Nature {
@@ -82,8 +85,13 @@ const API: Dialect = Dialect {
 
 async fn fetch(settings: &NetbirdSettings, http: &mut Http) -> Result<Snapshot, String> {
     let token = token::read(&settings.token_file).await?;
-    let base = settings.url.as_ref().map_or("https://api.netbird.io", |url| url.as_str());
-    let body = http.get(url(&format!("{base}/api/peers"))?, "Token ", &token, &API).await?;
+    let base = settings
+        .url
+        .as_ref()
+        .map_or("https://api.netbird.io", |url| url.as_str());
+    let body = http
+        .get(url(&format!("{base}/api/peers"))?, "Token ", &token, &API)
+        .await?;
     convert(&body, settings)
 }
 
@@ -94,7 +102,8 @@ fn convert(body: &str, settings: &NetbirdSettings) -> Result<Snapshot, String> {
     let mut unmatched: Vec<&String> = settings.groups.iter().collect();
     let mut convert = |peer: Value, record: &mut RecordReader| {
         unmatched.retain(|group| !is_in(&peer, group));
-        let counts = settings.groups.is_empty() || settings.groups.iter().any(|group| is_in(&peer, group));
+        let counts =
+            settings.groups.is_empty() || settings.groups.iter().any(|group| is_in(&peer, group));
         counts.then(|| machine(&peer, settings.join_by, record))?
     };
     for peer in peers.0 {
@@ -114,14 +123,21 @@ fn convert(body: &str, settings: &NetbirdSettings) -> Result<Snapshot, String> {
              really is none, set allowEmpty: true"
         ));
     }
-    snapshot.warnings.extend(unmatched.iter().map(|group| format!("no peer is in group {}", Quoted(group))));
+    snapshot.warnings.extend(
+        unmatched
+            .iter()
+            .map(|group| format!("no peer is in group {}", Quoted(group))),
+    );
     Ok(snapshot)
 }
 
 /// A peer goes by its `dns_label`, which NetBird keeps unique. Its `name` and `hostname` are not.
 fn read(text: &str) -> Result<(String, Value), String> {
     let peer: Value = serde_json::from_str(text).map_err(|error| error.to_string())?;
-    let label = peer.get("dns_label").and_then(Value::as_str).ok_or("it has no dns_label")?;
+    let label = peer
+        .get("dns_label")
+        .and_then(Value::as_str)
+        .ok_or("it has no dns_label")?;
     Ok((label.into(), peer))
 }
 
@@ -136,23 +152,36 @@ fn is_in(peer: &Value, wanted: &str) -> bool {
 fn machine(peer: &Value, join_by: JoinBy, record: &mut RecordReader) -> Option<Machine> {
     let label = record.id.clone();
     let name = HostName::parse(&label);
-    let mut machine = record.named(name.as_ref().and_then(|_| first_label(&label)).unwrap_or(&label));
+    let mut machine = record.named(
+        name.as_ref()
+            .and_then(|_| first_label(&label))
+            .unwrap_or(&label),
+    );
     machine.hostnames.extend(name);
     for key in ["ip", "ipv6"] {
         if let Some(text) = record.text(peer.get(key)) {
             record.keep(machine.add_address(text));
         }
     }
-    if !matches!(peer.get("approval_required"), None | Some(Value::Null | Value::Bool(false))) {
+    if !matches!(
+        peer.get("approval_required"),
+        None | Some(Value::Null | Value::Bool(false))
+    ) {
         record.skip(machine, "the peer awaits approval in NetBird");
         return None;
     }
     // Go prints an unset time as the year 1, and an unset address as `<nil>`.
-    let created = record.text(peer.get("created_at")).filter(|text| !text.starts_with("0001-"));
+    let created = record
+        .text(peer.get("created_at"))
+        .filter(|text| !text.starts_with("0001-"));
     machine.created_at = created.and_then(|text| record.time(text));
     if join_by == JoinBy::ConnectionIp {
-        let text = record.text(peer.get("connection_ip")).filter(|text| *text != "<nil>");
-        machine.connection_ip = text.and_then(|text| record.keep(text.parse::<Address>())).map(|ip| ip.0);
+        let text = record
+            .text(peer.get("connection_ip"))
+            .filter(|text| *text != "<nil>");
+        machine.connection_ip = text
+            .and_then(|text| record.keep(text.parse::<Address>()))
+            .map(|ip| ip.0);
     }
     Some(machine)
 }
@@ -164,7 +193,8 @@ mod tests {
     use super::*;
 
     fn settings(groups: &[&str], join_by: &str) -> NetbirdSettings {
-        serde_json::from_value(json!({"tokenFile": "token", "groups": groups, "joinBy": join_by})).unwrap()
+        serde_json::from_value(json!({"tokenFile": "token", "groups": groups, "joinBy": join_by}))
+            .unwrap()
     }
 
     #[test]
@@ -177,7 +207,9 @@ mod tests {
         let expected = Machine {
             name: "web-7-9".into(),
             hostnames: vec!["web-7-9.netbird.cloud".parse().unwrap()],
-            addresses: ["100.64.7.9", "fd00::9"].map(|ip| ip.parse().unwrap()).into(),
+            addresses: ["100.64.7.9", "fd00::9"]
+                .map(|ip| ip.parse().unwrap())
+                .into(),
             connection_ip: "203.0.113.9".parse().ok(),
             ..Machine::default()
         };
@@ -193,10 +225,23 @@ mod tests {
             {"dns_label": "c.vpn", "groups": [{"id": "g1", "name": "nodes"}], "approval_required": true},
             {"dns_label": "d.vpn", "groups": [{"id": "g3", "name": "laptops"}]},
         ]);
-        let snapshot = convert(&peers.to_string(), &settings(&["nodes", "g2", "nods"], "name")).unwrap();
-        assert_eq!(snapshot.machines.iter().map(|m| &m.name).collect::<Vec<_>>(), ["a", "b"]);
-        let expected =
-            [r#"skipped "c.vpn": the peer awaits approval in NetBird"#, r#"no peer is in group "nods""#];
+        let snapshot = convert(
+            &peers.to_string(),
+            &settings(&["nodes", "g2", "nods"], "name"),
+        )
+        .unwrap();
+        assert_eq!(
+            snapshot
+                .machines
+                .iter()
+                .map(|m| &m.name)
+                .collect::<Vec<_>>(),
+            ["a", "b"]
+        );
+        let expected = [
+            r#"skipped "c.vpn": the peer awaits approval in NetBird"#,
+            r#"no peer is in group "nods""#,
+        ];
         assert_eq!(snapshot.warnings, expected);
     }
 }

@@ -20,9 +20,21 @@ pub struct NodesSettings {
 
 impl Settings for NodesSettings {
     fn prepare(&mut self, _: &Path, enriches: bool) -> Result<Nature, Unsound> {
-        Unsound("selects by a label of csr-warden's own record", "select by a label that you set")
-            .when(!enriches && self.selector.keys().any(|key| key.starts_with(RECORD_PREFIX)))?;
-        Ok(Nature { nodes: Some(self.selector.clone()), ..Nature::default() })
+        Unsound(
+            "selects by a label of csr-warden's own record",
+            "select by a label that you set",
+        )
+        .when(
+            !enriches
+                && self
+                    .selector
+                    .keys()
+                    .any(|key| key.starts_with(RECORD_PREFIX)),
+        )?;
+        Ok(Nature {
+            nodes: Some(self.selector.clone()),
+            ..Nature::default()
+        })
     }
 }
 
@@ -33,12 +45,21 @@ pub fn reader(settings: &NodesSettings) -> Reader {
 /// The providerID is left out: a kubelet picks its own, and could pick another machine's.
 pub fn part(selector: &Selector, node: &Node) -> Snapshot {
     let (mut part, name) = (Snapshot::default(), &node.meta.name);
-    let mut machine = Machine { labels: independent_labels(node), ..from_meta(name, &node.meta, &mut part) };
+    let mut machine = Machine {
+        labels: independent_labels(node),
+        ..from_meta(name, &node.meta, &mut part)
+    };
     for entry in node.addresses.iter().take(crate::text::limits::SANS) {
-        part.tolerate(name, machine.add_status_address(&entry.kind, &entry.address));
+        part.tolerate(
+            name,
+            machine.add_status_address(&entry.kind, &entry.address),
+        );
     }
     if !selector.matches(&node.meta.labels) {
-        return Snapshot { skipped: vec![machine.into()], ..Snapshot::default() };
+        return Snapshot {
+            skipped: vec![machine.into()],
+            ..Snapshot::default()
+        };
     }
     part.push(machine);
     part.machines.shrink_to_fit();

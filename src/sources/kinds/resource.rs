@@ -35,8 +35,11 @@ impl Settings for ResourceSettings {
         let version = &self.api_version;
         Unsound("has no valid apiVersion", "write it like example.com/v1")
             .when(!version.split('/').all(is_node_name) || version.matches('/').count() > 1)?;
-        Unsound("cannot read Nodes or Secrets", "for Nodes use the kind nodes, which trusts them less")
-            .when(version == "v1" && matches!(self.kind.as_str(), "Node" | "Secret"))?;
+        Unsound(
+            "cannot read Nodes or Secrets",
+            "for Nodes use the kind nodes, which trusts them less",
+        )
+        .when(version == "v1" && matches!(self.kind.as_str(), "Node" | "Secret"))?;
         Ok(Nature {
             no_provider_ids: !self.fields.has(&Field::ProviderId),
             no_bootstrap_users: !self.fields.has(&Field::BootstrapUser),
@@ -48,18 +51,31 @@ impl Settings for ResourceSettings {
 }
 
 pub fn reader(settings: &ResourceSettings) -> Reader {
-    let ResourceSettings { api_version, kind, fields, namespace, selector, kubeconfig } = settings.clone();
+    let ResourceSettings {
+        api_version,
+        kind,
+        fields,
+        namespace,
+        selector,
+        kubeconfig,
+    } = settings.clone();
     let (group, version) = api_version.split_once('/').unwrap_or(("", &api_version));
-    ObjectSettings { namespace, selector, kubeconfig }
-        .reader(Kind::custom(group, &[version], &printable(&kind)), move |object, snapshot| {
-            convert(&fields, object, snapshot)
-        })
+    ObjectSettings {
+        namespace,
+        selector,
+        kubeconfig,
+    }
+    .reader(
+        Kind::custom(group, &[version], &printable(&kind)),
+        move |object, snapshot| convert(&fields, object, snapshot),
+    )
 }
 
 fn convert(fields: &Fields, object: &AnyObject, snapshot: &mut Snapshot) -> Option<Machine> {
     let record = &object.meta.name;
     let name = fields.name(&object.json).unwrap_or_else(|| record.clone());
     let (machine, bad) = fields.fill(from_meta(&name, &object.meta, snapshot), &object.json);
-    bad.into_iter().for_each(|bad| _ = snapshot.tolerate::<()>(record, Err(bad)));
+    bad.into_iter()
+        .for_each(|bad| _ = snapshot.tolerate::<()>(record, Err(bad)));
     Some(machine)
 }

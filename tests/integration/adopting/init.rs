@@ -25,15 +25,31 @@ impl Written {
         let ran = reader.run(&["init", dir]).exits(status);
         let path = format!("{dir}/policy.yaml");
         assert_eq!(reader.run(&["validate", &path]).exits(0).err, "");
-        assert_eq!(reader.run(&["test", &format!("{dir}/cases.yaml")]).exits(0).err, "");
-        let audit = reader.run(&["audit", "--policy", &path, "-o", "json"]).exits(status);
-        let read = |name: &str| read_to_string(reader.cluster.scratch().join(dir).join(name)).unwrap();
-        Self { ran, audit, policy: read("policy.yaml"), machines: read("machines.yaml") }
+        assert_eq!(
+            reader
+                .run(&["test", &format!("{dir}/cases.yaml")])
+                .exits(0)
+                .err,
+            ""
+        );
+        let audit = reader
+            .run(&["audit", "--policy", &path, "-o", "json"])
+            .exits(status);
+        let read =
+            |name: &str| read_to_string(reader.cluster.scratch().join(dir).join(name)).unwrap();
+        Self {
+            ran,
+            audit,
+            policy: read("policy.yaml"),
+            machines: read("machines.yaml"),
+        }
     }
 
     #[track_caller]
     fn decides(&self, cases: &[(Csr, &str)]) {
-        Check::new(&self.policy).file("machines.yaml", &self.machines).expect(cases);
+        Check::new(&self.policy)
+            .file("machines.yaml", &self.machines)
+            .expect(cases);
     }
 }
 
@@ -63,15 +79,24 @@ fn no_nodes_give_an_empty_inventory(reader: &Reader) {
 }
 
 fn the_first_cases_notice_a_wider_policy_and_a_narrower_one(reader: &Reader) {
-    let nodes = [node("a", &["a", "192.0.2.1"]), node("b", &["b", "192.0.2.2"])];
+    let nodes = [
+        node("a", &["a", "192.0.2.1"]),
+        node("b", &["b", "192.0.2.2"]),
+    ];
     let written = Written::from(reader, "cases", &nodes, 0);
     for (serving, failing) in [
-        ("extraNetworks: [0.0.0.0/0]", "an address in no inventory: Approve"),
+        (
+            "extraNetworks: [0.0.0.0/0]",
+            "an address in no inventory: Approve",
+        ),
         ("withinNetworks: [10.0.0.0/8]", "what it reports: Deny"),
     ] {
         let policy = format!("{}    serving: {{{serving}}}\n", written.policy);
         std::fs::write(reader.cluster.scratch().join("cases/policy.yaml"), policy).unwrap();
-        reader.run(&["test", "cases/cases.yaml"]).exits(1).says(&[failing, "FAIL, 1 of 5 cases"]);
+        reader
+            .run(&["test", "cases/cases.yaml"])
+            .exits(1)
+            .says(&[failing, "FAIL, 1 of 5 cases"]);
     }
 }
 
@@ -80,7 +105,12 @@ fn a_common_suffix_becomes_a_rule(reader: &Reader) {
         node("a.netbird.cloud", &["a", "InternalDNS=a.corp", "192.0.2.1"]),
         node(
             "b.netbird.cloud",
-            &["b.netbird.cloud", "InternalDNS=b.corp", "ExternalDNS=www.corp", "192.0.2.2"],
+            &[
+                "b.netbird.cloud",
+                "InternalDNS=b.corp",
+                "ExternalDNS=www.corp",
+                "192.0.2.2",
+            ],
         ),
     ];
     let written = Written::from(reader, "suffix", &nodes, 0);
@@ -96,7 +126,11 @@ fn a_common_suffix_becomes_a_rule(reader: &Reader) {
         (serving("www.corp", "192.0.2.2"), "UnknownMachine"),
         (serving("c.netbird.cloud", "192.0.2.3"), "UnknownMachine"),
     ]);
-    written.ran.says(&["\".netbird.cloud\"", "came from the Nodes", "Add each new machine"]);
+    written.ran.says(&[
+        "\".netbird.cloud\"",
+        "came from the Nodes",
+        "Add each new machine",
+    ]);
 }
 
 fn awkward_names_pass(reader: &Reader) {
@@ -119,10 +153,20 @@ fn awkward_names_pass(reader: &Reader) {
         "lone.other",
     ];
     let reporting = |(n, name): (usize, &&str)| {
-        node(name, &[&name.to_uppercase(), &format!("192.0.2.{n}"), &format!("InternalDNS=Host_{n}.Corp.")])
+        node(
+            name,
+            &[
+                &name.to_uppercase(),
+                &format!("192.0.2.{n}"),
+                &format!("InternalDNS=Host_{n}.Corp."),
+            ],
+        )
     };
     let mut nodes: Vec<_> = names.iter().enumerate().map(reporting).collect();
-    nodes.extend([node("silent", &[]), node("padded", &["InternalIP=10.0.0.051", "ExternalIP=<nil>"])]);
+    nodes.extend([
+        node("silent", &[]),
+        node("padded", &["InternalIP=10.0.0.051", "ExternalIP=<nil>"]),
+    ]);
     let written = Written::from(reader, "awkward", &nodes, 0);
     assert_eq!(written.ran.err, "");
     assert!(written.policy.contains("{name}.eu.corp") && written.policy.contains("{name}.us.corp"));
@@ -159,13 +203,18 @@ fn shared_values_are_shared_narrowly_and_aloud(reader: &Reader) {
 fn what_no_node_may_have_is_left_out_and_named(reader: &Reader) {
     let kubeconfig = "clusters: [{cluster: {server: 'https://192.0.2.100:6443'}}]";
     let info = json!({"metadata": {"name": "cluster-info"}, "data": {"kubeconfig": kubeconfig}});
-    reader.cluster.post("/api/v1/namespaces/kube-public/configmaps", &info);
+    reader
+        .cluster
+        .post("/api/v1/namespaces/kube-public/configmaps", &info);
     let injection = "x\"]\n  - name: intruder\u{85}  - name: intruder\u{2028}\u{1b}[2J";
     let too_long = "a".repeat(64);
     let nodes = [
         control_plane(node("cp", &["192.0.2.1", "192.0.2.100"])),
         node("poser", &["192.0.2.2", "192.0.2.100"]),
-        node("loop", &["localhost", "127.0.0.1", "10.96.0.1", "192.0.2.3"]),
+        node(
+            "loop",
+            &["localhost", "127.0.0.1", "10.96.0.1", "192.0.2.3"],
+        ),
         node("noisy", &[injection, "192.0.2.4"]),
         node("cp.lan", &["cp", "192.0.2.5"]),
         node(&too_long, &["192.0.2.6"]),
@@ -196,7 +245,10 @@ fn what_no_node_may_have_is_left_out_and_named(reader: &Reader) {
         "These do not pass yet",
     ]);
     assert!(
-        [ran.out, ran.err, written.machines].concat().chars().all(|c| c == '\n' || (' '..='~').contains(&c))
+        [ran.out, ran.err, written.machines]
+            .concat()
+            .chars()
+            .all(|c| c == '\n' || (' '..='~').contains(&c))
     );
 }
 
@@ -206,7 +258,10 @@ fn nothing_is_overwritten_or_left_half_written(reader: &Reader) {
         let dir = scratch.join(&format!("has-{name}"));
         std::fs::create_dir(&dir).unwrap();
         std::fs::write(dir.join(name), "mine").unwrap();
-        reader.run(&["init", dir.to_str().unwrap()]).exits(2).says(&[name, "overwrites nothing"]);
+        reader
+            .run(&["init", dir.to_str().unwrap()])
+            .exits(2)
+            .says(&[name, "overwrites nothing"]);
         assert_eq!(read_to_string(dir.join(name)).unwrap(), "mine");
         assert_eq!(read_dir(dir).unwrap().count(), 1);
     }
@@ -217,29 +272,47 @@ fn nothing_is_overwritten_or_left_half_written(reader: &Reader) {
 
 /// The policy with the commented sources in place of the file.
 fn taking_the_advice(written: &Written) -> Value {
-    let lines = written.policy.lines().filter_map(|line| line.strip_prefix("  # "));
-    let sources = lab::yaml(&lines.filter(|line| line.ends_with('}')).collect::<Vec<_>>().join("\n"));
+    let lines = written
+        .policy
+        .lines()
+        .filter_map(|line| line.strip_prefix("  # "));
+    let sources = lab::yaml(
+        &lines
+            .filter(|line| line.ends_with('}'))
+            .collect::<Vec<_>>()
+            .join("\n"),
+    );
     json!({"version": 1, "sources": sources})
 }
 
 fn a_better_source_is_offered(reader: &Reader) {
     let mut managed = node("a", &["192.0.2.1"]);
-    managed["metadata"]["annotations"] =
-        json!({"cluster.x-k8s.io/cluster-name": "no", "cluster.x-k8s.io/cluster-namespace": "default"});
+    managed["metadata"]["annotations"] = json!({"cluster.x-k8s.io/cluster-name": "no", "cluster.x-k8s.io/cluster-namespace": "default"});
     let mut claimed = node("b", &["192.0.2.2"]);
     claimed["metadata"]["labels"] = json!({"karpenter.sh/nodepool": "default"});
     let written = Written::from(reader, "workload", &[managed.clone(), claimed], 0);
     let advised = taking_the_advice(&written);
     let source = json!({"cluster": "no", "namespace": "default", "kubeconfig": "/etc/management/kubeconfig"});
     assert_eq!(advised["sources"]["capi"]["clusterApi"], source);
-    reader.cluster.scratch().write("advised.yaml", advised.to_string());
-    reader.run(&["validate", "advised.yaml"]).exits(0).says(&["3 sources"]);
-    written.ran.says(&["Cluster API is in use", "Karpenter is in use"]);
+    reader
+        .cluster
+        .scratch()
+        .write("advised.yaml", advised.to_string());
+    reader
+        .run(&["validate", "advised.yaml"])
+        .exits(0)
+        .says(&["3 sources"]);
+    written
+        .ran
+        .says(&["Cluster API is in use", "Karpenter is in use"]);
 
     CAPI_V1BETA2.install(reader.cluster, None);
     for cluster in ["another", "no"] {
         let machine = capi_machine(CAPI_V1BETA2, cluster, cluster, json!({}));
-        reader.cluster.post("/apis/cluster.x-k8s.io/v1beta2/namespaces/default/machines", &machine);
+        reader.cluster.post(
+            "/apis/cluster.x-k8s.io/v1beta2/namespaces/default/machines",
+            &machine,
+        );
     }
     let advised = taking_the_advice(&Written::from(reader, "management", &[managed], 0));
     assert_eq!(

@@ -18,14 +18,25 @@ const RECORDS: &[(&str, &str)] = &[
 fn shipped(dns: &Dns, top: Value, serving: Value) -> String {
     let mut policy = lab::yaml(include_str!("../../../policies/kubelet-csr-approver.yaml"));
     policy["dns"] = json!({"servers": [dns.address()], "timeout": "30s"});
-    policy.as_object_mut().unwrap().extend(top.as_object().unwrap().clone());
-    policy["rules"][0]["serving"].as_object_mut().unwrap().extend(serving.as_object().unwrap().clone());
+    policy
+        .as_object_mut()
+        .unwrap()
+        .extend(top.as_object().unwrap().clone());
+    policy["rules"][0]["serving"]
+        .as_object_mut()
+        .unwrap()
+        .extend(serving.as_object().unwrap().clone());
     policy.to_string()
 }
 
 fn policy(dns: &Dns, top: Value, serving: Value) -> Check {
-    let reported =
-        ["node-1", "node-1.int.example.com", "node-10", "bank.example", "node-1.int.example.com.evil"];
+    let reported = [
+        "node-1",
+        "node-1.int.example.com",
+        "node-10",
+        "bank.example",
+        "node-1.int.example.com.evil",
+    ];
     let addresses = ["192.168.8.1", "fd00::1", "192.168.8.99", "203.0.113.1"];
     Check::new(&shipped(dns, top, serving)).objects([
         node("node-1", &[&reported[..], &addresses].concat()),
@@ -54,10 +65,19 @@ fn each_setting_has_its_counterpart() {
         (asks("node-1").ip("203.0.113.1"), "AddressNotAllowed"),
         (asks("node-1").ip("192.168.8.99"), "DNSMismatch"),
         (Csr::serving("node-1").ip("192.168.8.1"), "DNSMismatch"),
-        (Csr::serving("node-2").dns("node-2").ip("192.168.8.2"), "DNSMismatch"),
+        (
+            Csr::serving("node-2").dns("node-2").ip("192.168.8.2"),
+            "DNSMismatch",
+        ),
         (unpublished(), "DNSMismatch"),
-        (asks("node-1").expiration_seconds(367 * 86400), "MachineVerified"),
-        (asks("node-1").expiration_seconds(367 * 86400 + 1), "LifetimeTooLong"),
+        (
+            asks("node-1").expiration_seconds(367 * 86400),
+            "MachineVerified",
+        ),
+        (
+            asks("node-1").expiration_seconds(367 * 86400 + 1),
+            "LifetimeTooLong",
+        ),
         (by_a_person(), "ForeignRequester"),
     ]);
     for phrase in [
@@ -77,7 +97,8 @@ fn each_setting_has_its_counterpart() {
     ] {
         policy(&dns, json!({}), serving).expect(&[(csr, "MachineVerified")]);
     }
-    policy(&dns, json!({}), json!({"searchDomains": []})).expect(&[(asks("node-1"), "DNSMismatch")]);
+    policy(&dns, json!({}), json!({"searchDomains": []}))
+        .expect(&[(asks("node-1"), "DNSMismatch")]);
     policy(&dns, json!({"maxLifetime": "3600s"}), json!({}))
         .expect(&[(asks("node-1").expiration_seconds(3601), "LifetimeTooLong")]);
 
@@ -94,16 +115,26 @@ fn a_cluster_moves_over_by_audit_shadow_and_switch() {
     Reader::new(&cluster).audit(&[]).exits(0);
 
     // An administrator stands in for the old approver, whose hostname check lets this name through.
-    let shadow = Warden::new(BINARY, &cluster).policy(&policy).args(&["--dry-run"]).start();
+    let shadow = Warden::new(BINARY, &cluster)
+        .policy(&policy)
+        .args(&["--dry-run"])
+        .start();
     let sound = cluster.submit(&asks("node-1"));
     shadow.wait_metric("csr_warden_decisions_total", &[("verdict", "Approve")], 1.0);
     cluster.decide(&cluster.submit(&asks("node-10")), true);
-    shadow.wait_metric("csr_warden_bypassed_total", &[("reason", "DNSNameNotAllowed")], 1.0);
+    shadow.wait_metric(
+        "csr_warden_bypassed_total",
+        &[("reason", "DNSNameNotAllowed")],
+        1.0,
+    );
     assert_eq!(cluster.verdict(&sound), None);
     drop(shadow);
 
     let _warden = Warden::new(BINARY, &cluster).policy(&policy).start();
     cluster.expect_approved(&sound);
     cluster.expect_denied(&cluster.submit(&asks("node-10")), "DNSNameNotAllowed");
-    cluster.expect_denied(&cluster.submit(&asks("node-1").by("alice", &["people"])), "ForeignRequester");
+    cluster.expect_denied(
+        &cluster.submit(&asks("node-1").by("alice", &["people"])),
+        "ForeignRequester",
+    );
 }

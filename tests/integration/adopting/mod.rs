@@ -25,9 +25,18 @@ struct Ran {
 impl Ran {
     fn of(kubeconfig: &Path, folder: &Path, args: &[&str]) -> Self {
         let mut command = lab::isolated(BINARY);
-        let output = command.env("KUBECONFIG", kubeconfig).current_dir(folder).args(args).output().unwrap();
+        let output = command
+            .env("KUBECONFIG", kubeconfig)
+            .current_dir(folder)
+            .args(args)
+            .output()
+            .unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();
-        Self { status: output.status.code().unwrap(), out: text(output.stdout), err: text(output.stderr) }
+        Self {
+            status: output.status.code().unwrap(),
+            out: text(output.stdout),
+            err: text(output.stderr),
+        }
     }
 
     #[track_caller]
@@ -39,15 +48,22 @@ impl Ran {
     #[track_caller]
     fn says(self, phrases: &[&str]) -> Self {
         let all = format!("{}{}", self.out, self.err);
-        phrases.iter().for_each(|phrase| assert!(all.contains(phrase), "{phrase} is not in:\n{all}"));
+        phrases
+            .iter()
+            .for_each(|phrase| assert!(all.contains(phrase), "{phrase} is not in:\n{all}"));
         self
     }
 
     /// These fields of each item of one of a JSON report's lists, with spaces between them.
     fn rows(&self, list: &str, fields: &[&str]) -> Vec<String> {
         let report: Value = serde_json::from_str(&self.out).unwrap();
-        let row =
-            |item: &Value| fields.iter().map(|f| item[f].as_str().unwrap()).collect::<Vec<_>>().join(" ");
+        let row = |item: &Value| {
+            fields
+                .iter()
+                .map(|f| item[f].as_str().unwrap())
+                .collect::<Vec<_>>()
+                .join(" ")
+        };
         report[list].as_array().unwrap().iter().map(row).collect()
     }
 
@@ -79,8 +95,13 @@ impl<'a> Reader<'a> {
         );
         cluster.bind("csr-warden-audit", "User", "auditor");
         let user = cluster.as_user("auditor", &["auditors"]);
-        lab::until("the role to take effect", || user.call("GET", NODES, None).is_success());
-        Self { cluster, kubeconfig: cluster.user_kubeconfig("auditor", "auditors") }
+        lab::until("the role to take effect", || {
+            user.call("GET", NODES, None).is_success()
+        });
+        Self {
+            cluster,
+            kubeconfig: cluster.user_kubeconfig("auditor", "auditors"),
+        }
     }
 
     /// Runs in the cluster's folder.
@@ -90,8 +111,11 @@ impl<'a> Reader<'a> {
 
     /// `settings` follows a source of these machines.
     fn write(&self, machines: &str, settings: &str) {
-        self.cluster.scratch().write("machines.yaml", format!("machines: {machines}"));
-        let policy = format!("version: 1\nsources:\n  rack: {{file: {{path: machines.yaml}}}}\n{settings}");
+        self.cluster
+            .scratch()
+            .write("machines.yaml", format!("machines: {machines}"));
+        let policy =
+            format!("version: 1\nsources:\n  rack: {{file: {{path: machines.yaml}}}}\n{settings}");
         self.cluster.scratch().write("policy.yaml", policy);
     }
 
@@ -107,7 +131,11 @@ impl<'a> Reader<'a> {
 /// A Node that reports these: `TYPE=TEXT`, or else an `InternalIP` or a `Hostname` by its looks.
 fn node(name: &str, reports: &[&str]) -> Value {
     let entry = |text: &&str| {
-        let by_looks = if text.parse::<std::net::IpAddr>().is_ok() { "InternalIP" } else { "Hostname" };
+        let by_looks = if text.parse::<std::net::IpAddr>().is_ok() {
+            "InternalIP"
+        } else {
+            "Hostname"
+        };
         let (kind, address) = text.split_once('=').unwrap_or((by_looks, text));
         json!({"type": kind, "address": address})
     };

@@ -10,23 +10,46 @@ fn lint(content: &str) -> Vec<String> {
     let scratch = Scratch::new();
     let (status, printed) = run(&["kubelet", "lint", text(&scratch.write("file", content))]);
     assert!(status < 2, "{content}\n{printed}");
-    let lines = printed.lines().filter(|line| line.contains("enroll takes the node name"));
-    lines.map(|line| if line.contains("error") { "error" } else { "warning" }.into()).collect()
+    let lines = printed
+        .lines()
+        .filter(|line| line.contains("enroll takes the node name"));
+    lines
+        .map(|line| {
+            if line.contains("error") {
+                "error"
+            } else {
+                "warning"
+            }
+            .into()
+        })
+        .collect()
 }
 
 #[test]
 fn render_gives_the_drop_in_only_when_the_rule_asks_for_a_proof() {
     let scratch = Scratch::new();
-    scratch.write("machines.yaml", listing(json!([{"name": "ant", "tpmEKs": ["ab".repeat(32)]}])));
+    scratch.write(
+        "machines.yaml",
+        listing(json!([{"name": "ant", "tpmEKs": ["ab".repeat(32)]}])),
+    );
     let render = |client: &str, format: &str, who: &str| {
         let policy = scratch.write("policy.yaml", policy(client).replace("0s", "20m"));
-        let (status, printed) =
-            run(&["kubelet", "render", "--policy", text(&policy), "--format", format, who]);
+        let (status, printed) = run(&[
+            "kubelet",
+            "render",
+            "--policy",
+            text(&policy),
+            "--format",
+            format,
+            who,
+        ]);
         assert_eq!(status, 0, "{printed}");
         printed
     };
-    let (asks, call) =
-        ("attestation: [tpm, ssh]", format!("ExecStartPre=/usr/bin/csr-warden enroll -- {BOTH}\n"));
+    let (asks, call) = (
+        "attestation: [tpm, ssh]",
+        format!("ExecStartPre=/usr/bin/csr-warden enroll -- {BOTH}\n"),
+    );
     let drop_in = render(asks, "systemd", "ant");
     assert!(
         drop_in.ends_with(&format!(
@@ -61,13 +84,27 @@ fn lint_notices_when_enroll_and_the_kubelet_would_disagree_on_the_name() {
     };
     let script = |end: &str| {
         let drop_in = unit(&format!("-- {BOTH}"), "");
-        format!("#!/bin/sh\ncat > /etc/systemd/system/kubelet.service.d/20.conf <<{end}\n{drop_in}EOF\n")
+        format!(
+            "#!/bin/sh\ncat > /etc/systemd/system/kubelet.service.d/20.conf <<{end}\n{drop_in}EOF\n"
+        )
     };
     for (content, wanted) in [
         (unit(&format!("--method ssh -- {BOTH}"), ""), None),
-        (unit("-- ${KUBELET_KUBEADM_ARGS} $KUBELET_EXTRA_ARGS", ""), Some("warning")),
-        (unit("-- --hostname-override=%H", &named("%l")), Some("warning")),
-        (unit(&format!("-- {BOTH}"), &format!("ExecStart=/usr/bin/kubelet {BOTH} --node-ip ${{IP}}")), None),
+        (
+            unit("-- ${KUBELET_KUBEADM_ARGS} $KUBELET_EXTRA_ARGS", ""),
+            Some("warning"),
+        ),
+        (
+            unit("-- --hostname-override=%H", &named("%l")),
+            Some("warning"),
+        ),
+        (
+            unit(
+                &format!("-- {BOTH}"),
+                &format!("ExecStart=/usr/bin/kubelet {BOTH} --node-ip ${{IP}}"),
+            ),
+            None,
+        ),
         (
             unit(
                 &format!("-- {BOTH}"),
@@ -90,9 +127,15 @@ fn lint_notices_when_enroll_and_the_kubelet_would_disagree_on_the_name() {
         (unit("-- --hostname-override=%H", &named("%H")), None),
         (unit("", ""), Some("warning")),
         (unit("-- $KUBELET_KUBEADM_ARGS", ""), Some("warning")),
-        (unit("-- $KUBELET_EXTRA_ARGS $KUBELET_KUBEADM_ARGS", ""), Some("warning")),
+        (
+            unit("-- $KUBELET_EXTRA_ARGS $KUBELET_KUBEADM_ARGS", ""),
+            Some("warning"),
+        ),
         (unit(&format!("-- {BOTH}"), &named("ant")), Some("warning")),
-        (unit("-- --hostname-override=bee", &named("ant")), Some("error")),
+        (
+            unit("-- --hostname-override=bee", &named("ant")),
+            Some("error"),
+        ),
         (user_data("-- --hostname-override=ant.vpn"), None),
         (user_data("-- --hostname-override=$(hostname).vpn"), None),
         (user_data("-- --hostname-override=ant"), Some("error")),

@@ -9,10 +9,14 @@ use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use lab::{CSRS, Cluster, Csr, HostKey, Process, Scratch, Tpm, Value, Verdict, Warden, WardenBuilder, json};
+use lab::{
+    CSRS, Cluster, Csr, HostKey, Process, Scratch, Tpm, Value, Verdict, Warden, WardenBuilder, json,
+};
 
 fn policy(client: &str) -> String {
-    crate::controller::policy(&format!("grace: 0s\nrules: [{{name: all, client: {{{client}}}}}]"))
+    crate::controller::policy(&format!(
+        "grace: 0s\nrules: [{{name: all, client: {{{client}}}}}]"
+    ))
 }
 
 fn listing(machines: Value) -> String {
@@ -22,13 +26,18 @@ fn listing(machines: Value) -> String {
 /// A bootstrap that OpenSSH has signed.
 fn signed(node: &str, key: &HostKey) -> Csr {
     let pem = Csr::bootstrap(node).pem();
-    Csr::bootstrap(node).with_pem(&pem).proof(key.prove(&pem, 0, &[]))
+    Csr::bootstrap(node)
+        .with_pem(&pem)
+        .proof(key.prove(&pem, 0, &[]))
 }
 
 /// The exit status, and all that it printed.
 fn run(args: &[&str]) -> (i32, String) {
     let output = lab::isolated(crate::BINARY).args(args).output().unwrap();
-    (output.status.code().unwrap(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
+    (
+        output.status.code().unwrap(),
+        String::from_utf8([output.stdout, output.stderr].concat()).unwrap(),
+    )
 }
 
 fn text(path: &Path) -> &str {
@@ -52,11 +61,16 @@ impl Deref for Site {
 impl Site {
     fn start() -> Self {
         let cluster = Cluster::builder().signer().start();
-        Self { token: cluster.bootstrap_kubeconfig("abcdef"), cluster }
+        Self {
+            token: cluster.bootstrap_kubeconfig("abcdef"),
+            cluster,
+        }
     }
 
     fn warden(&self, policy: &str, machines: &str) -> WardenBuilder {
-        Warden::new(crate::BINARY, self).policy(policy).file("machines.yaml", machines)
+        Warden::new(crate::BINARY, self)
+            .policy(policy)
+            .file("machines.yaml", machines)
     }
 
     fn folder(&self, node: &str) -> PathBuf {
@@ -65,9 +79,22 @@ impl Site {
 
     fn command(&self, node: &str, flags: &[&str]) -> Command {
         let mut enroll = lab::isolated(crate::BINARY);
-        enroll.arg("enroll").arg("--bootstrap-kubeconfig").arg(&self.token).args(flags);
-        enroll.args(["--", "--hostname-override=overridden", "--hostname_override", &node.to_uppercase()]);
-        enroll.arg("--cert-dir").arg(self.folder(node)).arg("--kubeconfig").arg(self.scratch().join("none"));
+        enroll
+            .arg("enroll")
+            .arg("--bootstrap-kubeconfig")
+            .arg(&self.token)
+            .args(flags);
+        enroll.args([
+            "--",
+            "--hostname-override=overridden",
+            "--hostname_override",
+            &node.to_uppercase(),
+        ]);
+        enroll
+            .arg("--cert-dir")
+            .arg(self.folder(node))
+            .arg("--kubeconfig")
+            .arg(self.scratch().join("none"));
         enroll
     }
 
@@ -86,10 +113,15 @@ impl Site {
     /// The one CSR with this reason, which is empty while it is pending.
     #[track_caller]
     fn request(&self, reason: &str) -> Value {
-        let has_it =
-            |csr: &Value| Verdict::of(csr).map(|verdict| verdict.reason).unwrap_or_default() == reason;
+        let has_it = |csr: &Value| {
+            Verdict::of(csr)
+                .map(|verdict| verdict.reason)
+                .unwrap_or_default()
+                == reason
+        };
         let mut found = lab::wait_for(&format!("a request with the reason {reason:?}"), || {
-            Some(Vec::from_iter(self.list(CSRS).into_iter().filter(has_it))).filter(|found| !found.is_empty())
+            Some(Vec::from_iter(self.list(CSRS).into_iter().filter(has_it)))
+                .filter(|found| !found.is_empty())
         });
         assert_eq!(found.len(), 1, "{found:?}");
         found.remove(0)
@@ -101,11 +133,16 @@ fn name(csr: &Value) -> &str {
 }
 
 fn proof_of(csr: &Value) -> Value {
-    serde_json::from_str(csr["metadata"]["annotations"]["csr-warden.io/attestation"].as_str().unwrap())
-        .unwrap()
+    serde_json::from_str(
+        csr["metadata"]["annotations"]["csr-warden.io/attestation"]
+            .as_str()
+            .unwrap(),
+    )
+    .unwrap()
 }
 
 fn pem_of(csr: &Value) -> String {
     let encoded = csr["spec"]["request"].as_str().unwrap();
-    String::from_utf8(base64::Engine::decode(&base64::prelude::BASE64_STANDARD, encoded).unwrap()).unwrap()
+    String::from_utf8(base64::Engine::decode(&base64::prelude::BASE64_STANDARD, encoded).unwrap())
+        .unwrap()
 }

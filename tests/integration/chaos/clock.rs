@@ -29,11 +29,22 @@ fn a_wrong_clock_neither_ends_a_wait_early_nor_prolongs_it() {
         let early = cluster.submit(&Csr::serving(&late).dns(&late));
 
         let (clock, machines) = (WallClock::new(ahead), format!("name\n{quick}\n{slow}\n"));
-        let warden = Warden::new(crate::BINARY, &cluster).policy(POLICY).file("machines.csv", &machines);
+        let warden = Warden::new(crate::BINARY, &cluster)
+            .policy(POLICY)
+            .file("machines.csv", &machines);
         let warden = warden.clock(&clock).start();
-        let logged: Timestamp = warden.wait_log("starting").split(' ').next().unwrap().parse().unwrap();
+        let logged: Timestamp = warden
+            .wait_log("starting")
+            .split(' ')
+            .next()
+            .unwrap()
+            .parse()
+            .unwrap();
         let error = logged.duration_since(Timestamp::now()).as_secs() - i64::from(ahead);
-        assert!(error.abs() < 600, "the clock is not {ahead} s ahead: {logged}");
+        assert!(
+            error.abs() < 600,
+            "the clock is not {ahead} s ahead: {logged}"
+        );
 
         cluster.expect_waiting(&early, "UnknownMachine");
         cluster.expect_waiting(&takeover, "NodeExists");

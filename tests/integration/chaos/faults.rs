@@ -36,23 +36,48 @@ pub struct Replicas<'a> {
 }
 
 impl<'a> Replicas<'a> {
-    pub fn start(cluster: &'a Cluster, sources: &'a Sources, recorder: &'a Recorder, dice: Dice) -> Self {
+    pub fn start(
+        cluster: &'a Cluster,
+        sources: &'a Sources,
+        recorder: &'a Recorder,
+        dice: Dice,
+    ) -> Self {
         let clocks = [0, 0].map(WallClock::new);
-        let mut replicas = Self { cluster, sources, recorder, dice, running: Vec::new(), clocks };
+        let mut replicas = Self {
+            cluster,
+            sources,
+            recorder,
+            dice,
+            running: Vec::new(),
+            clocks,
+        };
         replicas.running = vec![replicas.spawn(0), replicas.spawn(1)];
         replicas
     }
 
     /// Its proxy records each verdict, and loses the reply to one in twenty.
     fn spawn(&self, replica: usize) -> Replica {
-        let (run, proxy, gate) =
-            (Run { replica, started: now() }, Proxy::start(self.cluster), Gate::default());
+        let (run, proxy, gate) = (
+            Run {
+                replica,
+                started: now(),
+            },
+            Proxy::start(self.cluster),
+            Gate::default(),
+        );
         let (recorder, passage) = (self.recorder.clone(), gate.clone());
         proxy.intercept(move |call: &Call| {
             let mut action = Action::Forward;
-            if let (Some(name), Some(Verdict { reason, .. })) = (call.decides(), Verdict::of(&call.body)) {
+            if let (Some(name), Some(Verdict { reason, .. })) =
+                (call.decides(), Verdict::of(&call.body))
+            {
                 let writes = &mut recorder.history().writes;
-                writes.push(Write { at: now(), by: run, request: name.parse().unwrap(), reason });
+                writes.push(Write {
+                    at: now(),
+                    by: run,
+                    request: name.parse().unwrap(),
+                    reason,
+                });
                 if writes.len().is_multiple_of(20) {
                     action = Action::LoseReply;
                 }
@@ -61,13 +86,24 @@ impl<'a> Replicas<'a> {
             action
         });
         let warden = Warden::new(crate::BINARY, self.cluster).policy(&self.sources.policy());
-        let warden = warden.kubeconfig(proxy.kubeconfig()).clock(&self.clocks[replica]);
-        let warden = warden.args(&["--leader-elect", "--lease-namespace", "default"]).spawn();
-        Replica { run, warden, proxy, gate }
+        let warden = warden
+            .kubeconfig(proxy.kubeconfig())
+            .clock(&self.clocks[replica]);
+        let warden = warden
+            .args(&["--leader-elect", "--lease-namespace", "default"])
+            .spawn();
+        Replica {
+            run,
+            warden,
+            proxy,
+            gate,
+        }
     }
 
     pub fn assert_running(&self) {
-        self.running.iter().for_each(|replica| assert_eq!(replica.warden.exit_status(), None));
+        self.running
+            .iter()
+            .for_each(|replica| assert_eq!(replica.warden.exit_status(), None));
     }
 
     /// Deals rounds of faults for so long. The first is always whole, and has only brief ones. Later, some outlast
@@ -77,8 +113,14 @@ impl<'a> Replicas<'a> {
         self.await_recovery();
         for round in 0.. {
             // Only its deadline ends a stalled list, so that is never brief.
-            let polled = if round % 2 == 0 { FailPolled } else { StallPolled };
-            let outages = self.dice.shuffled([None, Some(StallWatched), Some(FailWatched), Some(polled)]);
+            let polled = if round % 2 == 0 {
+                FailPolled
+            } else {
+                StallPolled
+            };
+            let outages =
+                self.dice
+                    .shuffled([None, Some(StallWatched), Some(FailWatched), Some(polled)]);
             for (fault, outage) in [Skew, Pause, Kill, Blackhole].into_iter().zip(outages) {
                 if round > 0 && now() > seconds {
                     return;
@@ -86,7 +128,9 @@ impl<'a> Replicas<'a> {
                 let is_long = round > 0 && self.dice.one_in(4);
                 let length = BRIEF + if is_long { 10 + self.dice.below(40) } else { 0 };
                 let length = Duration::from_secs(length as u64);
-                self.during_outage(outage, |this| this.inject(fault, length, round == 0, upheaval));
+                self.during_outage(outage, |this| {
+                    this.inject(fault, length, round == 0, upheaval)
+                });
                 self.await_recovery();
             }
         }
@@ -97,13 +141,22 @@ impl<'a> Replicas<'a> {
         let before = self.recorder.history().writes.len();
         lab::until("a late denial after the faults", || {
             self.assert_running();
-            self.recorder.history().writes[before..].iter().any(|write| is_late(&write.reason))
+            self.recorder.history().writes[before..]
+                .iter()
+                .any(|write| is_late(&write.reason))
         });
     }
 
     fn during_outage(&mut self, outage: Option<Fault>, meanwhile: impl FnOnce(&mut Self)) {
-        let Some(outage) = outage else { return meanwhile(self) };
-        let (Sources { watched, polled, .. }, gate) = (self.sources, Gate::default());
+        let Some(outage) = outage else {
+            return meanwhile(self);
+        };
+        let (
+            Sources {
+                watched, polled, ..
+            },
+            gate,
+        ) = (self.sources, Gate::default());
         let (passage, closed) = (gate.clone(), gate.write());
         match outage {
             Fault::StallWatched => {
@@ -129,7 +182,12 @@ impl<'a> Replicas<'a> {
 
     fn inject(&mut self, fault: Fault, length: Duration, is_hurried: bool, upheaval: &dyn Fn()) {
         let leader = self.leader();
-        let Replica { run, warden, proxy, gate } = &self.running[leader];
+        let Replica {
+            run,
+            warden,
+            proxy,
+            gate,
+        } = &self.running[leader];
         let hold = || {
             let began = now();
             match fault {
@@ -156,7 +214,10 @@ impl<'a> Replicas<'a> {
                 proxy.end_watches();
             }
             Fault::Skew => {
-                let ahead = self.dice.pick(&[90, -90, 7200, -7200, 400 * 86400]).unwrap();
+                let ahead = self
+                    .dice
+                    .pick(&[90, -90, 7200, -7200, 400 * 86400])
+                    .unwrap();
                 self.clocks[leader].set(ahead);
                 self.clocks[1 - leader].set(-ahead);
                 hold();
@@ -179,7 +240,8 @@ impl<'a> Replicas<'a> {
         // That saves the wait for it to expire. The version keeps it from being taken from a new holder.
         if frees_lease && self.holder(&lease) == Some(dead) {
             let version = &lease["metadata"]["resourceVersion"];
-            let free = json!({"metadata": {"resourceVersion": version}, "spec": {"holderIdentity": null}});
+            let free =
+                json!({"metadata": {"resourceVersion": version}, "spec": {"holderIdentity": null}});
             self.cluster.call("PATCH", LEASE, Some(&free));
         }
         for replica in (0..2).filter(|replica| both || *replica == dead) {
@@ -193,6 +255,8 @@ impl<'a> Replicas<'a> {
 
     fn holder(&self, lease: &lab::Value) -> Option<usize> {
         let identity = lease["spec"]["holderIdentity"].as_str()?;
-        self.running.iter().position(|replica| replica.warden.log().contains(identity))
+        self.running
+            .iter()
+            .position(|replica| replica.warden.log().contains(identity))
     }
 }

@@ -25,7 +25,10 @@ pub const WATCHED: Range<usize> = 6..12;
 pub const POLLED: Range<usize> = 12..SLOTS;
 
 pub fn name(slot: usize) -> String {
-    format!("{}-{slot}", ["file", "watched", "polled"][slot / FILE.len()])
+    format!(
+        "{}-{slot}",
+        ["file", "watched", "polled"][slot / FILE.len()]
+    )
 }
 
 pub fn ip(address: u16) -> String {
@@ -128,7 +131,10 @@ pub fn overlap(one: &Range<Time>, other: &Range<Time>) -> bool {
 
 impl History {
     pub fn moments_in(&self, window: &Range<Time>) -> Vec<&Moment> {
-        self.moments.iter().filter(|moment| overlap(&moment.during, window)).collect()
+        self.moments
+            .iter()
+            .filter(|moment| overlap(&moment.during, window))
+            .collect()
     }
 
     /// What bears on a request up to `end`: the faults, and its slot and the others that had its address.
@@ -136,25 +142,49 @@ impl History {
         let Request { at, slot, ask } = self.requests[index];
         let window = at - 10.0..end;
         let moments = self.moments_in(&window);
-        let has_address =
-            |slot: Slot| slot.machine.is_some_and(|it| ask == Ask::Serving { address: it.address });
-        let mut lines = vec![(at, format!("request {index}: {} asks for {ask:?}", name(slot)))];
-        for other in (0..SLOTS).filter(|it| *it == slot || moments.iter().any(|m| has_address(m.slots[*it])))
+        let has_address = |slot: Slot| {
+            slot.machine.is_some_and(|it| {
+                ask == Ask::Serving {
+                    address: it.address,
+                }
+            })
+        };
+        let mut lines = vec![(
+            at,
+            format!("request {index}: {} asks for {ask:?}", name(slot)),
+        )];
+        for other in
+            (0..SLOTS).filter(|it| *it == slot || moments.iter().any(|m| has_address(m.slots[*it])))
         {
             for same in moments.chunk_by(|one, next| one.slots[other] == next.slots[other]) {
-                lines.push((same[0].during.start, format!("{} is {:?}", name(other), same[0].slots[other])));
+                lines.push((
+                    same[0].during.start,
+                    format!("{} is {:?}", name(other), same[0].slots[other]),
+                ));
             }
         }
-        for Injected { fault, victim, during } in self.faults.iter().filter(|it| overlap(&it.during, &window))
+        for Injected {
+            fault,
+            victim,
+            during,
+        } in self.faults.iter().filter(|it| overlap(&it.during, &window))
         {
             let victim = victim.map_or(String::new(), |run| format!(" replica {}", run.replica));
-            lines.push((during.start, format!("{fault:?}{victim} until {:.3}", during.end)));
+            lines.push((
+                during.start,
+                format!("{fault:?}{victim} until {:.3}", during.end),
+            ));
         }
-        for Write { at, by, reason, .. } in self.writes.iter().filter(|write| write.request == index) {
+        for Write { at, by, reason, .. } in
+            self.writes.iter().filter(|write| write.request == index)
+        {
             lines.push((*at, format!("replica {} writes {reason}", by.replica)));
         }
         lines.sort_by(|one, other| one.0.total_cmp(&other.0));
-        lines.iter().map(|(at, what)| format!("\n{at:9.3}  {what}")).collect()
+        lines
+            .iter()
+            .map(|(at, what)| format!("\n{at:9.3}  {what}"))
+            .collect()
     }
 }
 
@@ -168,6 +198,10 @@ impl Recorder {
 
     /// Call it just before the fault is ended.
     pub fn fault(&self, fault: Fault, victim: Option<Run>, began: Time) {
-        self.history().faults.push(Injected { fault, victim, during: began..now() });
+        self.history().faults.push(Injected {
+            fault,
+            victim,
+            during: began..now(),
+        });
     }
 }

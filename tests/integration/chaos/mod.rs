@@ -30,7 +30,8 @@ const STEP: Duration = Duration::from_millis(150);
 const LEAST_STEPS: usize = 100;
 
 fn seed_and_seconds() -> (u64, u64) {
-    let setting = |name, default| std::env::var(name).map_or(default, |text| text.parse().expect(name));
+    let setting =
+        |name, default| std::env::var(name).map_or(default, |text| text.parse().expect(name));
     let (seed, seconds) = (setting("CHAOS_SEED", 1), setting("CHAOS_SECONDS", 0));
     println!("chaos: SEED={seed} CHAOS_SECONDS={seconds}");
     (seed, seconds)
@@ -45,8 +46,11 @@ fn every_verdict_is_right_through_churn_and_faults() {
     let world = Mutex::new(World::new(&cluster, &sources, &recorder, Dice(seed)));
     let mut replicas = Replicas::start(&cluster, &sources, &recorder, Dice(!seed));
     scope(|scope| {
-        let faults =
-            scope.spawn(|| replicas.suffer(seconds as f64, &|| world.lock().unwrap().change_everything()));
+        let faults = scope.spawn(|| {
+            replicas.suffer(seconds as f64, &|| {
+                world.lock().unwrap().change_everything()
+            })
+        });
         for _ in (0..).take_while(|step| *step < LEAST_STEPS || !faults.is_finished()) {
             world.lock().unwrap().step();
             sleep(STEP);
@@ -60,7 +64,10 @@ fn every_verdict_is_right_through_churn_and_faults() {
         let oracle = Oracle::new(&history, &csrs);
         let (wrong, overdue) = (oracle.wrong(), oracle.overdue());
         if !wrong.is_empty() || overdue.is_empty() || Instant::now() > end {
-            break (history.clone(), if wrong.is_empty() { overdue } else { wrong });
+            break (
+                history.clone(),
+                if wrong.is_empty() { overdue } else { wrong },
+            );
         }
         sleep(Duration::from_millis(500));
     };
@@ -80,7 +87,10 @@ fn every_verdict_is_right_through_churn_and_faults() {
         ("bootstrap: MachineVerified", 1),
         ("faults", 7),
     ] {
-        assert!(figures.get(what) >= Some(&least), "too few to mean anything: {what}");
+        assert!(
+            figures.get(what) >= Some(&least),
+            "too few to mean anything: {what}"
+        );
     }
 }
 
@@ -91,11 +101,19 @@ fn figures(history: &History) -> BTreeMap<String, usize> {
         ("requests".into(), history.requests.len()),
         ("verdicts".into(), history.writes.len()),
     ]);
-    let faults = history.faults.iter().map(|injected| format!("fault: {:?}", injected.fault));
-    let verdicts = history.writes.iter().map(|write| match history.requests[write.request].ask {
-        Ask::Serving { .. } => format!("serving: {}", write.reason),
-        Ask::Bootstrap { .. } => format!("bootstrap: {}", write.reason),
-    });
-    faults.chain(verdicts).for_each(|what| *figures.entry(what).or_default() += 1);
+    let faults = history
+        .faults
+        .iter()
+        .map(|injected| format!("fault: {:?}", injected.fault));
+    let verdicts = history
+        .writes
+        .iter()
+        .map(|write| match history.requests[write.request].ask {
+            Ask::Serving { .. } => format!("serving: {}", write.reason),
+            Ask::Bootstrap { .. } => format!("bootstrap: {}", write.reason),
+        });
+    faults
+        .chain(verdicts)
+        .for_each(|what| *figures.entry(what).or_default() += 1);
     figures
 }

@@ -48,11 +48,19 @@ impl Real {
     fn start() -> Self {
         let cluster = Cluster::builder().signer().start();
         let machines = cluster.scratch().write("machines.yaml", "machines: []");
-        let policy =
-            format!("version: 1\nsources: {{rack: {{file: {{path: {}}}}}}}\n{POLICY}", json!(machines));
+        let policy = format!(
+            "version: 1\nsources: {{rack: {{file: {{path: {}}}}}}}\n{POLICY}",
+            json!(machines)
+        );
         crate::manifests::install(&cluster, &json!({"policy": policy}));
         let policy = cluster.scratch().write("policy.yaml", policy);
-        let mut real = Self { replicas: Vec::new(), policy, lists: 0, commands: 0, cluster };
+        let mut real = Self {
+            replicas: Vec::new(),
+            policy,
+            lists: 0,
+            commands: 0,
+            cluster,
+        };
         real.start_replicas();
         real
     }
@@ -62,8 +70,14 @@ impl Real {
             let proxy = Proxy::start(&self.cluster);
             let warden = Warden::new(crate::BINARY, &self.cluster).kubeconfig(proxy.kubeconfig());
             let warden = warden.policy(&std::fs::read_to_string(&self.policy).unwrap());
-            let warden = warden.args(&["--leader-elect", "--lease-namespace", "csr-warden"]).start();
-            warden.wait_metric("csr_warden_watch_up", &[("resource", "nodeidentities")], 1.0);
+            let warden = warden
+                .args(&["--leader-elect", "--lease-namespace", "csr-warden"])
+                .start();
+            warden.wait_metric(
+                "csr_warden_watch_up",
+                &[("resource", "nodeidentities")],
+                1.0,
+            );
             self.replicas.push(Replica { warden, proxy });
         }
     }
@@ -82,24 +96,45 @@ impl Real {
 
     /// `None` if admission refuses it.
     fn submit(&self, ask: &Ask) -> Option<String> {
-        let Some(with) = &ask.with else { return Some(self.cluster.submit(&ask.csr)) };
-        let reply = self.cluster.as_holder(with).call("POST", CSRS, Some(&ask.csr.new_object()));
-        assert!(reply.is_success() || reply.body.to_string().contains("has been revoked"), "{reply:?}");
+        let Some(with) = &ask.with else {
+            return Some(self.cluster.submit(&ask.csr));
+        };
+        let reply = self
+            .cluster
+            .as_holder(with)
+            .call("POST", CSRS, Some(&ask.csr.new_object()));
+        assert!(
+            reply.is_success() || reply.body.to_string().contains("has been revoked"),
+            "{reply:?}"
+        );
         reply.body["metadata"]["name"].as_str().map(String::from)
     }
 
     fn certificate(&self, ask: &Ask, name: &str) -> Identity {
-        let identity = Identity { cert: self.cluster.wait_certificate(name), key: ask.key.clone() };
+        let identity = Identity {
+            cert: self.cluster.wait_certificate(name),
+            key: ask.key.clone(),
+        };
         // A later step may delete the CSRs, and a certificate that is in neither place is lost with no fault of ours.
         // A large record is written only now and then.
-        let is_recorded = || self.cluster.get(IDENTITIES).to_string().contains(&identity.sha256());
-        lab::wait_for_within("the record", Duration::from_secs(150), || is_recorded().then_some(()));
+        let is_recorded = || {
+            self.cluster
+                .get(IDENTITIES)
+                .to_string()
+                .contains(&identity.sha256())
+        };
+        lab::wait_for_within("the record", Duration::from_secs(150), || {
+            is_recorded().then_some(())
+        });
         identity
     }
 
     fn records(&self, machine: &str) -> Vec<String> {
         let paths = node_names(machine).map(|node| format!("{IDENTITIES}/{node}"));
-        paths.into_iter().filter(|path| self.cluster.find(path).is_some()).collect()
+        paths
+            .into_iter()
+            .filter(|path| self.cluster.find(path).is_some())
+            .collect()
     }
 }
 
@@ -115,38 +150,52 @@ impl Stage for Real {
     fn list_machines(&mut self, mut machines: Vec<Value>) {
         self.lists += 3;
         machines.extend((0..self.lists).map(|number| json!({"name": format!("idle-{number}")})));
-        let new = self.cluster.scratch().write("machines.new", json!({"machines": machines}).to_string());
+        let new = self
+            .cluster
+            .scratch()
+            .write("machines.new", json!({"machines": machines}).to_string());
         std::fs::rename(new, self.cluster.scratch().join("machines.yaml")).unwrap();
         for replica in &self.replicas {
-            replica.warden.wait_metric("csr_warden_machines", &[], machines.len() as f64);
+            replica
+                .warden
+                .wait_metric("csr_warden_machines", &[], machines.len() as f64);
         }
     }
 
     fn register(&mut self, node: &str, provider_id: &str) {
         let object = json!({"metadata": {"name": node}, "spec": {"providerID": provider_id}});
         self.cluster.call("POST", "/api/v1/nodes", Some(&object));
-        until("its record", || self.cluster.find(&format!("{IDENTITIES}/{node}")).is_some());
+        until("its record", || {
+            self.cluster.find(&format!("{IDENTITIES}/{node}")).is_some()
+        });
     }
 
     fn delete_nodes(&mut self, machine: &str) {
         for node in node_names(machine) {
-            self.cluster.call("DELETE", &format!("/api/v1/nodes/{node}"), None);
+            self.cluster
+                .call("DELETE", &format!("/api/v1/nodes/{node}"), None);
         }
     }
 
     fn old_certificate(&mut self, node: &str) -> Identity {
-        self.cluster.ca().client(&format!("system:node:{node}"), "system:nodes")
+        self.cluster
+            .ca()
+            .client(&format!("system:node:{node}"), "system:nodes")
     }
 
     fn expect_issued(&mut self, ask: &Ask) -> Identity {
-        let name = self.submit(ask).expect("admission refused a node that is not revoked");
+        let name = self
+            .submit(ask)
+            .expect("admission refused a node that is not revoked");
         self.cluster.expect_approved(&name);
         self.certificate(ask, &name)
     }
 
     fn expect_denied(&mut self, ask: &Ask) {
         let Some(name) = self.submit(ask) else { return };
-        let Verdict { reason, message, .. } = self.cluster.wait_verdict(&name);
+        let Verdict {
+            reason, message, ..
+        } = self.cluster.wait_verdict(&name);
         assert!(
             ["CertificateRevoked", "AttestationFailed"].contains(&reason.as_str()),
             "{reason}: {message}"
@@ -154,13 +203,21 @@ impl Stage for Real {
     }
 
     fn expect_waiting(&mut self, ask: &Ask) {
-        let name = self.submit(ask).expect("admission refused a node that is not revoked");
+        let name = self
+            .submit(ask)
+            .expect("admission refused a node that is not revoked");
         self.cluster.expect_waiting(&name, "SourceUnavailable");
         self.cluster.delete(&format!("{CSRS}/{name}"));
     }
 
     fn approve_elsewhere(&mut self, ask: &Ask) -> Option<Identity> {
-        self.intercept(|call| if call.decides().is_some() { Action::Fail(500) } else { Action::Forward });
+        self.intercept(|call| {
+            if call.decides().is_some() {
+                Action::Fail(500)
+            } else {
+                Action::Forward
+            }
+        });
         let name = self.submit(ask);
         name.iter().for_each(|name| self.cluster.decide(name, true));
         self.intercept(|_| Action::Forward);
@@ -173,7 +230,11 @@ impl Stage for Real {
         if may_write {
             until(&format!("{node} to write"), writes);
         } else {
-            assert!(!writes(), "a revoked key of {node} writes: {}", with.sha256());
+            assert!(
+                !writes(),
+                "a revoked key of {node} writes: {}",
+                with.sha256()
+            );
         }
     }
 
@@ -182,10 +243,14 @@ impl Stage for Real {
         self.commands += 1;
         let is_behind = self.commands.is_multiple_of(2);
         if is_behind {
-            self.replicas.iter().for_each(|replica| replica.proxy.freeze_watches());
+            self.replicas
+                .iter()
+                .for_each(|replica| replica.proxy.freeze_watches());
         }
         let mut revoke = lab::isolated(crate::BINARY);
-        revoke.env("KUBECONFIG", self.cluster.kubeconfig()).args(["revoke", machine]);
+        revoke
+            .env("KUBECONFIG", self.cluster.kubeconfig())
+            .args(["revoke", machine]);
         match command {
             Command::Revoke => revoke.arg("--policy").arg(&self.policy),
             Command::RevokeAndRejoin => revoke.arg("--rejoin").arg("--policy").arg(&self.policy),
@@ -195,8 +260,12 @@ impl Stage for Real {
         if is_behind {
             let entries = || self.cluster.find(SET).map(|mut set| set["spec"].take());
             let before = entries();
-            lab::holds_for("the set to stay", Duration::from_secs(3), || entries() == before);
-            self.replicas.iter().for_each(|replica| replica.proxy.end_watches());
+            lab::holds_for("the set to stay", Duration::from_secs(3), || {
+                entries() == before
+            });
+            self.replicas
+                .iter()
+                .for_each(|replica| replica.proxy.end_watches());
         }
     }
 
@@ -205,18 +274,21 @@ impl Stage for Real {
             self.stop_replicas();
         }
         let entries = || {
-            self.cluster
-                .find(SET)
-                .map_or(0, |set| set["spec"]["nodes"].as_object().map_or(0, |all| all.len()))
+            self.cluster.find(SET).map_or(0, |set| {
+                set["spec"]["nodes"].as_object().map_or(0, |all| all.len())
+            })
         };
         let entries_before = entries();
         for path in self.records(machine) {
             match mishap {
                 Mishap::LoseSet => {}
-                Mishap::LoseRecords | Mishap::LoseBoth => drop(self.cluster.call("DELETE", &path, None)),
+                Mishap::LoseRecords | Mishap::LoseBoth => {
+                    drop(self.cluster.call("DELETE", &path, None))
+                }
                 Mishap::DamageRecords | Mishap::MendRecords => {
                     let time = (mishap == Mishap::DamageRecords).then_some(UNREADABLE_TIME);
-                    self.cluster.patch(&path, &json!({"spec": {"nextExpiry": time}}));
+                    self.cluster
+                        .patch(&path, &json!({"spec": {"nextExpiry": time}}));
                 }
             }
         }
@@ -227,11 +299,18 @@ impl Stage for Real {
             self.start_replicas();
         }
         let is_whole = |real: &Self| {
-            let nodes = real.cluster.find(SET).map(|set| set["spec"]["nodes"].clone()).unwrap_or_default();
+            let nodes = real
+                .cluster
+                .find(SET)
+                .map(|set| set["spec"]["nodes"].clone())
+                .unwrap_or_default();
             let mut names = nodes.as_object().into_iter().flat_map(|all| all.keys());
             names.clone().count() == entries_before
                 && names.all(|node| {
-                    real.cluster.get(IDENTITIES).to_string().contains(nodes[node]["since"].as_str().unwrap())
+                    real.cluster
+                        .get(IDENTITIES)
+                        .to_string()
+                        .contains(nodes[node]["since"].as_str().unwrap())
                 })
         };
         until("both copies to be whole again", || is_whole(self));
@@ -246,9 +325,13 @@ impl Stage for Real {
             })
         };
         // The last record has room.
-        let is_over =
-            || self.cluster.list(IDENTITIES).len() <= 1 || self.records(machine).iter().all(has_settled);
-        lab::wait_for_within("the eviction", Duration::from_secs(150), || is_over().then_some(()));
+        let is_over = || {
+            self.cluster.list(IDENTITIES).len() <= 1
+                || self.records(machine).iter().all(has_settled)
+        };
+        lab::wait_for_within("the eviction", Duration::from_secs(150), || {
+            is_over().then_some(())
+        });
     }
 
     fn restart(&mut self) {

@@ -21,7 +21,11 @@ impl Sources {
         SERVER.install(cluster, None);
         let files = Volume::default();
         files.update(&[("machines.json", r#"{"machines": []}"#), ("token", TOKEN)]);
-        Self { files, watched: Proxy::start(cluster), polled: hetzner::start(0) }
+        Self {
+            files,
+            watched: Proxy::start(cluster),
+            polled: hetzner::start(0),
+        }
     }
 
     pub fn policy(&self) -> String {
@@ -43,16 +47,23 @@ impl Sources {
     }
 
     /// Brings the source of `slot`, whose machine was `old`, into line with `slots`.
-    pub fn publish(&self, cluster: &Cluster, slots: &[Slot; SLOTS], slot: usize, old: Option<Machine>) {
+    pub fn publish(
+        &self,
+        cluster: &Cluster,
+        slots: &[Slot; SLOTS],
+        slot: usize,
+        old: Option<Machine>,
+    ) {
         if WATCHED.contains(&slot) {
             return publish_object(cluster, &name(slot), old, slots[slot].machine);
         }
         let listed = |slot: usize| Some((slot, slots[slot].machine?));
         if FILE.contains(&slot) {
-            let record =
-                |(slot, it): (_, Machine)| json!({"name": name(slot), "addresses": [ip(it.address)]});
+            let record = |(slot, it): (_, Machine)| json!({"name": name(slot), "addresses": [ip(it.address)]});
             let machines: Vec<_> = FILE.filter_map(listed).map(record).collect();
-            return self.files.update(&[("machines.json", &json!({"machines": machines}).to_string())]);
+            return self
+                .files
+                .update(&[("machines.json", &json!({"machines": machines}).to_string())]);
         }
         let record = |(slot, it): (_, Machine)| {
             let mut server = hetzner::server(slot as u16);

@@ -24,7 +24,11 @@ fn yaml(value: &Value) -> String {
 }
 
 fn verdicts(ran: &Ran) -> Vec<String> {
-    let line = |row: &Value| ["name", "verdict", "reason"].map(|key| row[key].as_str().unwrap()).join(" ");
+    let line = |row: &Value| {
+        ["name", "verdict", "reason"]
+            .map(|key| row[key].as_str().unwrap())
+            .join(" ")
+    };
     ran.json().as_array().unwrap().iter().map(line).collect()
 }
 
@@ -39,7 +43,10 @@ fn text_shows_the_machine_the_rule_and_each_check() {
         "  FAIL      AddressNotAllowed: address 192.0.2.2 belongs to machine \"bee\"",
     ];
     ran.expect(1, &lines);
-    assert!(!ran.out.contains("every address is the machine's") && ran.err.is_empty(), "{ran:?}");
+    assert!(
+        !ran.out.contains("every address is the machine's") && ran.err.is_empty(),
+        "{ran:?}"
+    );
 }
 
 #[test]
@@ -49,13 +56,34 @@ fn only_a_terminal_gets_colour_and_never_a_requests_own() {
     let desk = Desk::new().with("csr.json", object.to_string());
     let on_terminal = |prefix: &str| {
         let mut script = lab::isolated("script");
-        script.env("TERM", "xterm").env("BINARY", BINARY).env("SHELL", "/bin/sh");
-        desk.start(script.args(["-qec", &format!("{prefix} \"$BINARY\" {CHECK} csr.json"), "/dev/null"]), "")
+        script
+            .env("TERM", "xterm")
+            .env("BINARY", BINARY)
+            .env("SHELL", "/bin/sh");
+        desk.start(
+            script.args([
+                "-qec",
+                &format!("{prefix} \"$BINARY\" {CHECK} csr.json"),
+                "/dev/null",
+            ]),
+            "",
+        )
     };
     let coloured = on_terminal("");
-    assert!(!coloured.expect(0, &["\u{1b}[32mApprove", "csr\\u{1b}[2J"]).out.contains("\u{1b}[2J"));
-    for plain in [on_terminal("NO_COLOR=1"), desk.run(&format!("{CHECK} csr.json"))] {
-        assert!(!plain.expect(0, &["Approve"]).out.contains('\u{1b}'), "{plain:?}");
+    assert!(
+        !coloured
+            .expect(0, &["\u{1b}[32mApprove", "csr\\u{1b}[2J"])
+            .out
+            .contains("\u{1b}[2J")
+    );
+    for plain in [
+        on_terminal("NO_COLOR=1"),
+        desk.run(&format!("{CHECK} csr.json")),
+    ] {
+        assert!(
+            !plain.expect(0, &["Approve"]).out.contains('\u{1b}'),
+            "{plain:?}"
+        );
     }
 }
 
@@ -64,19 +92,44 @@ fn a_terminal_gets_a_long_message_in_lines_and_a_pipe_gets_it_whole() {
     let desk = Desk::new().with("csr.json", old(thief("csr")).to_string());
     let mut script = lab::isolated("script");
     script.env("BINARY", BINARY).env("SHELL", "/bin/sh");
-    script.args(["-qec", &format!("NO_COLOR=1 \"$BINARY\" {CHECK} csr.json"), "/dev/null"]);
-    let (screen, piped) = (desk.start(&mut script, "").out, desk.run(&format!("{CHECK} csr.json")).out);
+    script.args([
+        "-qec",
+        &format!("NO_COLOR=1 \"$BINARY\" {CHECK} csr.json"),
+        "/dev/null",
+    ]);
+    let (screen, piped) = (
+        desk.start(&mut script, "").out,
+        desk.run(&format!("{CHECK} csr.json")).out,
+    );
     let widest = |text: &str| text.lines().map(str::len).max().unwrap();
-    assert!(widest(&screen) <= 80 && widest(&piped) > 80, "{screen}{piped}");
-    assert_eq!(screen.replace("\r\n", "\n").replace(&format!("\n{:12}", ""), " "), piped);
+    assert!(
+        widest(&screen) <= 80 && widest(&piped) > 80,
+        "{screen}{piped}"
+    );
+    assert_eq!(
+        screen
+            .replace("\r\n", "\n")
+            .replace(&format!("\n{:12}", ""), " "),
+        piped
+    );
 }
 
 #[test]
 fn json_has_the_same_keys_for_every_verdict() {
-    let input = format!("{}{}", good("a").object(), old(Csr::serving("cow").dns("cow").name("b")));
-    let rows = Desk::new().pipe(&input, &format!("{CHECK} -o json -")).expect(1, &[]).json();
+    let input = format!(
+        "{}{}",
+        good("a").object(),
+        old(Csr::serving("cow").dns("cow").name("b"))
+    );
+    let rows = Desk::new()
+        .pipe(&input, &format!("{CHECK} -o json -"))
+        .expect(1, &[])
+        .json();
     let unknown = rows[1]["message"].as_str().unwrap();
-    assert!(unknown.starts_with("node name \"cow\" matches no machine"), "{unknown}");
+    assert!(
+        unknown.starts_with("node name \"cow\" matches no machine"),
+        "{unknown}"
+    );
     let wanted = json!([
         {"name": "a", "verdict": "Approve", "reason": "MachineVerified", "machine": "ant", "rule": "default",
          "message": "node \"ant\" is machine \"ant\" (source rack, rule default)", "violations": []},
@@ -96,7 +149,9 @@ fn every_form_of_dump_gives_the_same_verdicts_in_input_order() {
     let items = [denied, thief("a").object(), service];
     let list = json!({"apiVersion": "v1", "items": items, "kind": "List"});
     let documents = items.each_ref().map(yaml).join("---\n");
-    let desk = Desk::new().with("1", yaml(&items[0])).with("2", items[1].to_string());
+    let desk = Desk::new()
+        .with("1", yaml(&items[0]))
+        .with("2", items[1].to_string());
     let wanted = ["z Approve MachineVerified", "a Deny ReservedIdentity"];
     for input in [
         list.to_string(),
@@ -109,26 +164,38 @@ fn every_form_of_dump_gives_the_same_verdicts_in_input_order() {
             "{documents}---\napiVersion: v1\nkind: Node\nmetadata:\n  name: n\n  labels:\n    commit: 12e4567\n"
         ),
     ] {
-        assert_eq!(verdicts(&desk.pipe(&input, &format!("{CHECK} -o json -"))), wanted, "{input}");
+        assert_eq!(
+            verdicts(&desk.pipe(&input, &format!("{CHECK} -o json -"))),
+            wanted,
+            "{input}"
+        );
     }
-    assert_eq!(verdicts(&desk.pipe(&yaml(&items[2]), &format!("{CHECK} -o json 1 2 -"))), wanted);
+    assert_eq!(
+        verdicts(&desk.pipe(&yaml(&items[2]), &format!("{CHECK} -o json 1 2 -"))),
+        wanted
+    );
 }
 
 #[test]
 fn the_exit_status_tells_fine_from_refused_from_unexamined() {
-    let desk =
-        Desk::new().with("bad.yaml", "version: 1\nsorces: {}\n").with("csr", good("a").object().to_string());
+    let desk = Desk::new()
+        .with("bad.yaml", "version: 1\nsorces: {}\n")
+        .with("csr", good("a").object().to_string());
     let check = |input: &str| desk.pipe(input, &format!("{CHECK} -"));
     check(&Csr::bootstrap("ant").object().to_string()).expect(0, &["Ignore OtherSigner"]);
-    check("{\"apiVersion\": \"v1\", \"kind\": \"List\", \"items\": []}").expect(0, &["holds no CSR"]);
+    check("{\"apiVersion\": \"v1\", \"kind\": \"List\", \"items\": []}")
+        .expect(0, &["holds no CSR"]);
     check(&thief("a").object().to_string()).expect(1, &["Wait AddressNotAllowed", "next look"]);
     check("").expect(2, &["the file is empty"]);
     check("NAME AGE SIGNERNAME\ncsr-1 5m x\n").expect(2, &["no apiVersion and kind", "-o yaml"]);
     check("{\"apiVersion\": \"v1\",\n\"kind\": ").expect(2, &["line 2"]);
-    desk.run(&format!("{CHECK} csr missing")).expect(2, &["missing: cannot read it"]);
-    desk.run("check --policy bad.yaml csr").expect(2, &["bad.yaml, line 2", "\"sorces\""]);
+    desk.run(&format!("{CHECK} csr missing"))
+        .expect(2, &["missing: cannot read it"]);
+    desk.run("check --policy bad.yaml csr")
+        .expect(2, &["bad.yaml, line 2", "\"sorces\""]);
     desk.run(CHECK).expect(2, &["Usage"]);
-    desk.run(&format!("{CHECK} --live")).expect(2, &["kubeconfig"]);
+    desk.run(&format!("{CHECK} --live"))
+        .expect(2, &["kubeconfig"]);
 }
 
 #[test]
@@ -140,17 +207,29 @@ fn live_judges_pending_or_named_requests_and_writes_nothing() {
     cluster.kubectl(&["certificate", "deny", "done"]);
     let before = cluster.list(lab::CSRS);
     let live = |names: &str| {
-        desk.run(&format!("{CHECK} -o json --kubeconfig {} --live{names}", cluster.kubeconfig().display()))
+        desk.run(&format!(
+            "{CHECK} -o json --kubeconfig {} --live{names}",
+            cluster.kubeconfig().display()
+        ))
     };
 
-    let pending = ["good Approve MachineVerified", "thief Wait AddressNotAllowed"];
+    let pending = [
+        "good Approve MachineVerified",
+        "thief Wait AddressNotAllowed",
+    ];
     assert_eq!(verdicts(live("").expect(1, &[])), pending);
     let named = live(" good certificatesigningrequest.certificates.k8s.io/done");
-    assert_eq!(verdicts(named.expect(0, &[])), [pending[0], "done Approve MachineVerified"]);
+    assert_eq!(
+        verdicts(named.expect(0, &[])),
+        [pending[0], "done Approve MachineVerified"]
+    );
     live(" nothing").expect(2, &["no CSR named \"nothing\"", "kubectl get csr"]);
     for format in ["yaml", "json"] {
         let dump = cluster.kubectl(&["get", "csr,nodes,services", "-o", format]);
-        assert_eq!(verdicts(&desk.pipe(&dump, &format!("{CHECK} -o json -")))[1..], pending);
+        assert_eq!(
+            verdicts(&desk.pipe(&dump, &format!("{CHECK} -o json -")))[1..],
+            pending
+        );
     }
     assert_eq!(cluster.list(lab::CSRS), before);
 }

@@ -25,8 +25,11 @@ pub struct Ran {
 
 impl Desk {
     pub fn new() -> Self {
-        let machines = "machines: [{name: ant, addresses: [192.0.2.1]}, {name: bee, addresses: [192.0.2.2]}]";
-        Self(Scratch::new()).with("policy.yaml", POLICY).with("machines.yaml", machines)
+        let machines =
+            "machines: [{name: ant, addresses: [192.0.2.1]}, {name: bee, addresses: [192.0.2.2]}]";
+        Self(Scratch::new())
+            .with("policy.yaml", POLICY)
+            .with("machines.yaml", machines)
     }
 
     pub fn with(self, name: &str, content: impl AsRef<[u8]>) -> Self {
@@ -52,10 +55,19 @@ impl Desk {
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
         let mut child = command.spawn().unwrap();
-        child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
+        child
+            .stdin
+            .take()
+            .unwrap()
+            .write_all(input.as_bytes())
+            .unwrap();
         let output = child.wait_with_output().unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();
-        Ran { status: output.status.code(), out: text(output.stdout), err: text(output.stderr) }
+        Ran {
+            status: output.status.code(),
+            out: text(output.stdout),
+            err: text(output.stderr),
+        }
     }
 }
 
@@ -63,8 +75,13 @@ impl Ran {
     /// Asserts the exit status, and words on either stream.
     #[track_caller]
     pub fn expect(&self, status: i32, words: &[&str]) -> &Self {
-        let said = words.iter().all(|word| self.out.contains(word) || self.err.contains(word));
-        assert!(self.status == Some(status) && said, "wanted {status} and {words:?}, got {self:#?}");
+        let said = words
+            .iter()
+            .all(|word| self.out.contains(word) || self.err.contains(word));
+        assert!(
+            self.status == Some(status) && said,
+            "wanted {status} and {words:?}, got {self:#?}"
+        );
         self
     }
 

@@ -4,7 +4,9 @@ use super::{Desk, POLICY};
 
 /// The part of JSON Schema that ours uses. Any other keyword fails the test.
 fn fits(value: &Value, schema: &Value, root: &Value) -> bool {
-    let Some(keywords) = schema.as_object() else { return schema == true };
+    let Some(keywords) = schema.as_object() else {
+        return schema == true;
+    };
     let is = |kind: &Value| match kind.as_str().unwrap() {
         "object" => value.is_object(),
         "array" => value.is_array(),
@@ -15,32 +17,55 @@ fn fits(value: &Value, schema: &Value, root: &Value) -> bool {
     };
     let fields = || value.as_object().into_iter().flatten();
     let by_pattern = |key: &str| {
-        let mut patterns = schema["patternProperties"].as_object().into_iter().flatten();
-        patterns.find(|(pattern, _)| regex::Regex::new(pattern).unwrap().is_match(key)).map(|(_, own)| own)
+        let mut patterns = schema["patternProperties"]
+            .as_object()
+            .into_iter()
+            .flatten();
+        patterns
+            .find(|(pattern, _)| regex::Regex::new(pattern).unwrap().is_match(key))
+            .map(|(_, own)| own)
     };
     keywords.iter().all(|(keyword, rule)| {
-        let mut each = rule.as_array().map_or(std::slice::from_ref(rule), Vec::as_slice).iter();
+        let mut each = rule
+            .as_array()
+            .map_or(std::slice::from_ref(rule), Vec::as_slice)
+            .iter();
         match keyword.as_str() {
-            "$ref" => fits(value, root.pointer(&rule.as_str().unwrap()[1..]).unwrap(), root),
+            "$ref" => fits(
+                value,
+                root.pointer(&rule.as_str().unwrap()[1..]).unwrap(),
+                root,
+            ),
             "type" => each.any(is),
             "const" | "enum" => each.any(|allowed| allowed == value),
             "anyOf" => each.any(|choice| fits(value, choice, root)),
             "oneOf" => each.filter(|choice| fits(value, choice, root)).count() == 1,
-            "required" => !value.is_object() || each.all(|key| value.get(key.as_str().unwrap()).is_some()),
+            "required" => {
+                !value.is_object() || each.all(|key| value.get(key.as_str().unwrap()).is_some())
+            }
             "properties" => {
                 fields().all(|(key, field)| rule.get(key).is_none_or(|own| fits(field, own, root)))
             }
-            "patternProperties" => {
-                fields().all(|(key, field)| by_pattern(key).is_none_or(|own| fits(field, own, root)))
-            }
+            "patternProperties" => fields()
+                .all(|(key, field)| by_pattern(key).is_none_or(|own| fits(field, own, root))),
             "additionalProperties" => fields().all(|(key, field)| {
-                !schema["properties"][key].is_null() || by_pattern(key).is_some() || fits(field, rule, root)
+                !schema["properties"][key].is_null()
+                    || by_pattern(key).is_some()
+                    || fits(field, rule, root)
             }),
-            "items" => value.as_array().into_iter().flatten().all(|item| fits(item, rule, root)),
+            "items" => value
+                .as_array()
+                .into_iter()
+                .flatten()
+                .all(|item| fits(item, rule, root)),
             "minProperties" => Some(fields().count() as u64) >= rule.as_u64(),
-            "minimum" => value.as_i64().is_none_or(|number| Some(number) >= rule.as_i64()),
+            "minimum" => value
+                .as_i64()
+                .is_none_or(|number| Some(number) >= rule.as_i64()),
             "maximum" => value.as_i64() <= rule.as_i64(),
-            "$schema" | "$defs" | "title" | "description" | "default" | "format" | "writeOnly" => true,
+            "$schema" | "$defs" | "title" | "description" | "default" | "format" | "writeOnly" => {
+                true
+            }
             other => panic!("this test does not know the keyword {other}"),
         }
     })
@@ -67,16 +92,28 @@ fn the_schema_refuses_the_shapes_that_validate_refuses() {
         ("version", json!(2)),
         ("sources", json!({})),
         ("sources", json!({"a": {"file": {}}})),
-        ("sources", json!({"a": {"file": {"path": "machines.yaml"}, "nodes": {}}})),
-        ("sources", json!({"a": {"file": {"path": "machines.yaml", "fields": {"adresses": ".ip"}}}})),
+        (
+            "sources",
+            json!({"a": {"file": {"path": "machines.yaml"}, "nodes": {}}}),
+        ),
+        (
+            "sources",
+            json!({"a": {"file": {"path": "machines.yaml", "fields": {"adresses": ".ip"}}}}),
+        ),
         ("signers", json!(["kubelet"])),
         ("grace", json!(300)),
-        ("rules", json!([{"name": "a", "serving": {"verifyDns": true}}])),
+        (
+            "rules",
+            json!([{"name": "a", "serving": {"verifyDns": true}}]),
+        ),
         ("rule", json!([])),
     ] {
         let mut policy = lab::yaml(POLICY);
         policy[key] = value;
         assert!(!fits(&policy, &schema, &schema), "{policy}");
-        Desk::new().with("policy.yaml", policy.to_string()).run("validate policy.yaml").expect(1, &[]);
+        Desk::new()
+            .with("policy.yaml", policy.to_string())
+            .run("validate policy.yaml")
+            .expect(1, &[]);
     }
 }

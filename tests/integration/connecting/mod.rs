@@ -13,7 +13,9 @@ const WATCH_UP: &str = "csr_warden_watch_up";
 const CHECK: &str = "check --policy policy.yaml --live --kubeconfig kubeconfig";
 
 fn warden(cluster: &Cluster) -> WardenBuilder {
-    Warden::new(crate::BINARY, cluster).policy(POLICY).file("machines.yaml", "machines: [{name: ant}]")
+    Warden::new(crate::BINARY, cluster)
+        .policy(POLICY)
+        .file("machines.yaml", "machines: [{name: ant}]")
 }
 
 fn sound() -> Csr {

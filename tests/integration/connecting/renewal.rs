@@ -17,7 +17,8 @@ fn credentials_are_renewed_without_a_restart() {
 }
 
 fn plugin(cluster: &Cluster, files: &Volume) -> String {
-    let script = r#"case "$KUBERNETES_EXEC_INFO" in *'"server":"https:'*) cat "$REPLY_FILE";; esac"#;
+    let script =
+        r#"case "$KUBERNETES_EXEC_INFO" in *'"server":"https:'*) cat "$REPLY_FILE";; esac"#;
     let exec = json!({
         "apiVersion": "client.authentication.k8s.io/v1",
         "command": "sh",
@@ -32,8 +33,10 @@ fn plugin(cluster: &Cluster, files: &Volume) -> String {
 fn a_plugins_certificate_is_renewed_as_it_expires(cluster: &Cluster) {
     let files = Volume::default();
     let issue = |group, seconds| {
-        let (identity, end) =
-            (cluster.ca().client("warden", group), Timestamp::now() + Duration::from_secs(seconds));
+        let (identity, end) = (
+            cluster.ca().client("warden", group),
+            Timestamp::now() + Duration::from_secs(seconds),
+        );
         let status = json!({"clientCertificateData": identity.cert, "clientKeyData": identity.key, "expirationTimestamp": end});
         files.update(&[("reply", &json!({"status": status}).to_string())]);
     };
@@ -54,7 +57,9 @@ fn a_refused_token_is_replaced(cluster: &Cluster) {
         let reply = json!({"status": {"token": token}}).to_string();
         files.update(&[("reply", &reply), ("kubeconfig", &plugin(cluster, &files))]);
     };
-    let inline = |token: &str| files.update(&[("kubeconfig", &kubeconfig(cluster, json!({"token": token})))]);
+    let inline = |token: &str| {
+        files.update(&[("kubeconfig", &kubeconfig(cluster, json!({"token": token})))])
+    };
     for give in [&from_plugin as &dyn Fn(&str), &inline] {
         give("revoked");
         let warden = warden(cluster).kubeconfig(files.join("kubeconfig")).start();

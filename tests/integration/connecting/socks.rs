@@ -24,13 +24,21 @@ fn relay(mut client: TcpStream, port: u16) {
 
 #[test]
 fn a_socks_proxy_leads_to_a_cluster_that_is_out_of_reach() {
-    let (cluster, proxy, closed) =
-        (Cluster::start(), TcpListener::bind("127.0.0.1:0").unwrap(), lab::Port::claim());
+    let (cluster, proxy, closed) = (
+        Cluster::start(),
+        TcpListener::bind("127.0.0.1:0").unwrap(),
+        lab::Port::claim(),
+    );
     let (mut config, port) = (read(cluster.kubeconfig()), cluster.port());
     config["clusters"][0]["cluster"]["server"] = json!(format!("https://localhost:{closed}"));
     config["clusters"][0]["cluster"]["proxy-url"] =
         json!(format!("socks5://{}", proxy.local_addr().unwrap()));
-    spawn(move || proxy.incoming().flatten().for_each(|client| _ = spawn(move || relay(client, port))));
+    spawn(move || {
+        proxy
+            .incoming()
+            .flatten()
+            .for_each(|client| _ = spawn(move || relay(client, port)))
+    });
     cluster.submit(&sound());
     desk(&config.to_string()).run(CHECK).expect(0, &["Approve"]);
 }

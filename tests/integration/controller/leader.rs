@@ -15,7 +15,13 @@ const LEADER: &str = "csr_warden_leader";
 fn replica(cluster: &Cluster) -> (Warden, Proxy) {
     let proxy = Proxy::start(cluster);
     let flags = ["--leader-elect", "--lease-namespace", "default"];
-    (warden(cluster, "").kubeconfig(proxy.kubeconfig()).args(&flags).start(), proxy)
+    (
+        warden(cluster, "")
+            .kubeconfig(proxy.kubeconfig())
+            .args(&flags)
+            .start(),
+        proxy,
+    )
 }
 
 fn lease(api: &Api) -> Value {
@@ -27,7 +33,11 @@ fn duration(lease: &Value) -> Duration {
 }
 
 fn decisions(proxy: &Proxy) -> usize {
-    proxy.calls().iter().filter(|call| call.decides().is_some()).count()
+    proxy
+        .calls()
+        .iter()
+        .filter(|call| call.decides().is_some())
+        .count()
 }
 
 #[test]
@@ -41,16 +51,29 @@ fn only_the_leader_writes_and_a_standby_takes_over_after_a_stop_or_a_kill() {
     }
     assert_eq!(second.metric(LEADER, &[]), Some(0.0));
     assert_eq!(decisions(&first_proxy), 5);
-    assert!(second_proxy.calls().iter().all(|call| !call.is_write()), "the standby wrote");
+    assert!(
+        second_proxy.calls().iter().all(|call| !call.is_write()),
+        "the standby wrote"
+    );
     let held = lease(&cluster);
-    assert!(duration(&held) <= Duration::from_secs(15), "too long to take over within 20 s: {held}");
+    assert!(
+        duration(&held) <= Duration::from_secs(15),
+        "too long to take over within 20 s: {held}"
+    );
 
     let stopped = Instant::now();
     assert_eq!(first.terminate().code(), Some(0));
-    assert_ne!(lease(&cluster)["holderIdentity"], held["holderIdentity"], "the Lease was not given up");
+    assert_ne!(
+        lease(&cluster)["holderIdentity"],
+        held["holderIdentity"],
+        "the Lease was not given up"
+    );
     cluster.expect_approved(&cluster.submit(&sound()));
     println!("took over {:?} after a clean stop", stopped.elapsed());
-    assert!(stopped.elapsed() < duration(&held) * 2 / 3, "the standby waited for the Lease to end");
+    assert!(
+        stopped.elapsed() < duration(&held) * 2 / 3,
+        "the standby waited for the Lease to end"
+    );
     assert_eq!(second.metric(LEADER, &[]), Some(1.0));
 
     let (third, _third_proxy) = replica(&cluster);
@@ -63,7 +86,10 @@ fn only_the_leader_writes_and_a_standby_takes_over_after_a_stop_or_a_kill() {
     assert_eq!(third.metric(LEADER, &[]), Some(1.0));
     let time = |value: &Value| value.as_str().unwrap().parse::<Timestamp>().unwrap();
     let gap = time(&lease(&cluster)["acquireTime"]).duration_since(time(&abandoned["renewTime"]));
-    assert!(gap.unsigned_abs() >= duration(&abandoned), "the Lease was taken after only {gap:#}");
+    assert!(
+        gap.unsigned_abs() >= duration(&abandoned),
+        "the Lease was taken after only {gap:#}"
+    );
 }
 
 /// Only its calls on the Lease hang, which is the worst case: it still sees requests and could decide them.
@@ -96,9 +122,21 @@ fn a_leader_that_cannot_renew_stops_writing_before_its_lease_ends_and_can_lead_a
     for name in &names {
         cluster.expect_approved(name);
     }
-    let end = held["renewTime"].as_str().unwrap().parse::<Timestamp>().unwrap() + duration(&held);
-    let last_write = *writes.lock().unwrap().last().expect("it never wrote while it still led");
-    assert!(last_write < end, "it wrote at {last_write}, and its lease ended at {end}");
+    let end = held["renewTime"]
+        .as_str()
+        .unwrap()
+        .parse::<Timestamp>()
+        .unwrap()
+        + duration(&held);
+    let last_write = *writes
+        .lock()
+        .unwrap()
+        .last()
+        .expect("it never wrote while it still led");
+    assert!(
+        last_write < end,
+        "it wrote at {last_write}, and its lease ended at {end}"
+    );
     assert_eq!(leader.get("/healthz").unwrap().0, 200);
 
     proxy.heal();

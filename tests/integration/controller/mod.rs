@@ -29,7 +29,9 @@ pub fn policy(more: &str) -> String {
 
 /// A controller that knows the machines `ant` and `bee`.
 fn warden(cluster: &Cluster, more_policy: &str) -> WardenBuilder {
-    Warden::new(crate::BINARY, cluster).policy(&policy(more_policy)).file("machines.yaml", MACHINES)
+    Warden::new(crate::BINARY, cluster)
+        .policy(&policy(more_policy))
+        .file("machines.yaml", MACHINES)
 }
 
 /// A request that passes.

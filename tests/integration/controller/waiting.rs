@@ -10,15 +10,29 @@ fn a_waiting_request_is_judged_again_when_anything_changes() {
     let cluster = Cluster::start();
     let warden = warden(&cluster, "grace: 1h").start();
     let stray = cluster.submit(&Csr::bootstrap("stray"));
-    assert!(cluster.expect_waiting(&stray, "UnknownMachine").message.contains("stray"));
+    assert!(
+        cluster
+            .expect_waiting(&stray, "UnknownMachine")
+            .message
+            .contains("stray")
+    );
 
     when_the_machine_arrives(&cluster, &warden);
     when_the_policy_allows_the_name(&cluster, &warden);
     when_the_node_goes(&cluster);
 
     // It has now been judged several times, to the same end.
-    assert_eq!(cluster.events(&stray).len(), 1, "{:?}", cluster.events(&stray));
-    assert_eq!(cluster.csr(&stray)["status"], json!({}), "a wait is never a condition");
+    assert_eq!(
+        cluster.events(&stray).len(),
+        1,
+        "{:?}",
+        cluster.events(&stray)
+    );
+    assert_eq!(
+        cluster.csr(&stray)["status"],
+        json!({}),
+        "a wait is never a condition"
+    );
     warden.wait_metric(PENDING, &[], 1.0);
     warden.wait_metric_above("csr_warden_oldest_pending_seconds", &[], 0.0);
     cluster.delete(&format!("{CSRS}/{stray}"));
@@ -33,14 +47,20 @@ fn when_the_machine_arrives(cluster: &Cluster, warden: &Warden) {
     warden.wait_metric(PENDING, &[("reason", "UnknownMachine")], 2.0);
     warden.write("machines.yaml", &format!("{MACHINES}  - {{name: cat}}\n"));
     cluster.expect_waiting(&name, "AddressNotAllowed");
-    warden.write("machines.yaml", &format!("{MACHINES}  - {{name: cat, addresses: [192.0.2.3]}}\n"));
+    warden.write(
+        "machines.yaml",
+        &format!("{MACHINES}  - {{name: cat, addresses: [192.0.2.3]}}\n"),
+    );
     cluster.expect_approved(&name);
 }
 
 fn when_the_policy_allows_the_name(cluster: &Cluster, warden: &Warden) {
     let name = cluster.submit(&Csr::bootstrap("ant.netbird.cloud"));
     let hint = cluster.expect_waiting(&name, "UnknownMachine").message;
-    assert!(hint.contains("{name}.netbird.cloud") && hint.contains("nodeNames"), "{hint}");
+    assert!(
+        hint.contains("{name}.netbird.cloud") && hint.contains("nodeNames"),
+        "{hint}"
+    );
     let rules = r#"rules: [{name: vpn, nodeNames: ["{name}", "{name}.netbird.cloud"]}]"#;
     warden.write("policy.yaml", &policy(&format!("grace: 1h\n{rules}")));
     cluster.expect_approved(&name);
@@ -58,9 +78,15 @@ fn when_the_node_goes(cluster: &Cluster) {
 }
 
 fn when_grace_ends(cluster: &Cluster, warden: &Warden) {
-    let reloads = warden.metric("csr_warden_policy_reloads_total", &[("result", "success")]).unwrap();
+    let reloads = warden
+        .metric("csr_warden_policy_reloads_total", &[("result", "success")])
+        .unwrap();
     warden.write("policy.yaml", &policy("grace: 6s"));
-    warden.wait_metric_above("csr_warden_policy_reloads_total", &[("result", "success")], reloads);
+    warden.wait_metric_above(
+        "csr_warden_policy_reloads_total",
+        &[("result", "success")],
+        reloads,
+    );
     let name = cluster.submit(&impostor());
     cluster.expect_denied(&name, "AddressNotAllowed");
 
@@ -68,5 +94,8 @@ fn when_grace_ends(cluster: &Cluster, warden: &Warden) {
     let time = |value: &lab::Value| value.as_str().unwrap().parse::<Timestamp>().unwrap();
     let created = time(&csr["metadata"]["creationTimestamp"]);
     let waited = time(&csr["status"]["conditions"][0]["lastUpdateTime"]).duration_since(created);
-    assert!(waited >= SignedDuration::from_secs(6), "denied after only {waited:#}");
+    assert!(
+        waited >= SignedDuration::from_secs(6),
+        "denied after only {waited:#}"
+    );
 }

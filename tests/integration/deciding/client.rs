@@ -21,11 +21,20 @@ fn a_node_renews_its_own_name_and_takes_another_of_its_machines_only_by_rule() {
         (renewal("cow").aged("48h"), APPROVED),
         (renewal("gone"), "Deny UnknownMachine"),
         (renewal("ant.vpn").by_node("ant"), APPROVED),
-        (renewal("cow.vpn").by_node("cow"), "Deny RenameNotAllowed | set client.rename"),
-        (renewal("bee").by_node("ant"), "Deny RenameNotAllowed | only within one machine"),
+        (
+            renewal("cow.vpn").by_node("cow"),
+            "Deny RenameNotAllowed | set client.rename",
+        ),
+        (
+            renewal("bee").by_node("ant"),
+            "Deny RenameNotAllowed | only within one machine",
+        ),
         (renewal("ant").by_node("twin"), "Deny RenameNotAllowed"),
         (renewal("ant").by_node("ANT"), "Deny RenameNotAllowed"),
-        (renewal("ant").by_node("gone").aged("0s"), "Wait RenameNotAllowed"),
+        (
+            renewal("ant").by_node("gone").aged("0s"),
+            "Wait RenameNotAllowed",
+        ),
         (
             renewal("bee").by("system:node:ant", &["system:nodes", "system:bootstrappers"]),
             "Deny RenameNotAllowed",
@@ -35,7 +44,8 @@ fn a_node_renews_its_own_name_and_takes_another_of_its_machines_only_by_rule() {
 
 #[test]
 fn a_token_bootstraps_only_a_live_machine_that_allows_it() {
-    let rules = "rules: [{name: closed, match: {name: bee}, client: {bootstrap: false}}, {name: open}]";
+    let rules =
+        "rules: [{name: closed, match: {name: bee}, client: {bootstrap: false}}, {name: open}]";
     let machines = "[{name: ant}, {name: bee}, {name: cow, bootstrapUser: 'system:bootstrap:cow001'}, \
                     {name: doe, labels: {deleting: ''}}]";
     World::rack(rules, machines).expect(&[
@@ -43,9 +53,18 @@ fn a_token_bootstraps_only_a_live_machine_that_allows_it() {
         (bootstrap("ant").aged("1h"), APPROVED),
         (bootstrap("ant").aged("1h1s"), "Deny RequestExpired"),
         (bootstrap("elk"), "Deny UnknownMachine | source rack"),
-        (bootstrap("bee"), "Deny BootstrapNotAllowed | client.bootstrap"),
-        (bootstrap("cow"), "Deny BootstrapNotAllowed | system:bootstrap:t0ken1 | bootstrapUser"),
-        (bootstrap("cow").by("system:bootstrap:cow001", &["system:bootstrappers"]), APPROVED),
+        (
+            bootstrap("bee"),
+            "Deny BootstrapNotAllowed | client.bootstrap",
+        ),
+        (
+            bootstrap("cow"),
+            "Deny BootstrapNotAllowed | system:bootstrap:t0ken1 | bootstrapUser",
+        ),
+        (
+            bootstrap("cow").by("system:bootstrap:cow001", &["system:bootstrappers"]),
+            APPROVED,
+        ),
         (bootstrap("doe"), "Deny MachineDeleting"),
         (bootstrap("doe").aged("0s"), "Wait MachineDeleting"),
     ]);
@@ -55,10 +74,16 @@ fn a_token_bootstraps_only_a_live_machine_that_allows_it() {
 fn the_join_window_is_measured_to_the_request_not_to_now() {
     let machines = format!("[{{name: ant, createdAt: {}}}, {{name: bee}}]", ago("50m"));
     World::rack("rules: [{name: r, client: {joinWindow: 20m}}]", &machines).expect(&[
-        (bootstrap("ant").aged("51m1s"), "Deny JoinWindowClosed | 1m1s before"),
+        (
+            bootstrap("ant").aged("51m1s"),
+            "Deny JoinWindowClosed | 1m1s before",
+        ),
         (bootstrap("ant").aged("51m"), APPROVED),
         (bootstrap("ant").aged("30m"), APPROVED),
-        (bootstrap("ant").aged("29m59s"), "Deny JoinWindowClosed | 20m1s after | client.joinWindow"),
+        (
+            bootstrap("ant").aged("29m59s"),
+            "Deny JoinWindowClosed | 20m1s after | client.joinWindow",
+        ),
         (bootstrap("bee"), "Deny JoinWindowClosed | no createdAt"),
         (serving("bee", "bee"), APPROVED),
     ]);
@@ -82,7 +107,10 @@ fn a_node_under_any_of_its_names_holds_the_machines_place() {
     ];
     let world = World::new(&policy, &[("rack", machines)], &nodes);
     world.expect(&[
-        (bootstrap("ant"), "Wait NodeExists | kubectl delete node hill | client.rejoinAfter"),
+        (
+            bootstrap("ant"),
+            "Wait NodeExists | kubectl delete node hill | client.rejoinAfter",
+        ),
         (bootstrap("hill").aged("2h"), "Deny RequestExpired"),
         (renewal("hill"), APPROVED),
         (bootstrap("bee"), "Wait NodeExists"),
@@ -91,7 +119,10 @@ fn a_node_under_any_of_its_names_holds_the_machines_place() {
         (bootstrap("elk"), "Wait NodeExists"),
         (bootstrap("fox"), "Wait NodeExists | \"den\""),
     ]);
-    assert_eq!(world.decide(&bootstrap("doe")).recheck_at, Some(ago("-10m")));
+    assert_eq!(
+        world.decide(&bootstrap("doe")).recheck_at,
+        Some(ago("-10m"))
+    );
 }
 
 fn made(mut node: Value, since: &str, provider_id: &str) -> Value {
@@ -103,14 +134,18 @@ fn made(mut node: Value, since: &str, provider_id: &str) -> Value {
 #[test]
 fn a_node_is_down_by_the_api_servers_clock_and_a_rejoin_is_not_bound_by_the_join_window() {
     let policy = format!("{RACK}rules: [{{name: r, client: {{rejoinAfter: 1h, joinWindow: 1h}}}}]");
-    let machines: Vec<_> =
-        ["young", "slow", "down", "never"].map(|name| json!({"name": name, "createdAt": ago("900h")})).into();
+    let machines: Vec<_> = ["young", "slow", "down", "never"]
+        .map(|name| json!({"name": name, "createdAt": ago("900h")}))
+        .into();
     // Its kubelet wrote a minute ago, by a clock that was two hours behind until just before.
     let mut slow = made(with_ready("slow", "False", "121m"), "900h", "");
     slow["status"]["conditions"][0]["lastHeartbeatTime"] = json!(ago("1m"));
     slow["metadata"]["managedFields"] = json!([{"subresource": "status", "time": ago("1m")}]);
-    let nodes =
-        [made(with_ready("young", "False", "2h"), "1m", ""), slow, with_ready("down", "Unknown", "2h")];
+    let nodes = [
+        made(with_ready("young", "False", "2h"), "1m", ""),
+        slow,
+        with_ready("down", "Unknown", "2h"),
+    ];
     World::new(&policy, &[("rack", &json!(machines).to_string())], &nodes).expect(&[
         (bootstrap("young"), "Wait NodeExists"),
         (bootstrap("slow"), "Wait NodeExists"),
@@ -145,7 +180,11 @@ fn a_machine_whose_node_is_up_has_no_second_name_without_rename() {
     let world = |client: &str, first: Value| {
         let policy = format!("{RACK}rules: [{{name: r, client: {client}}}]");
         let nodes = [made(first, "2h", ""), made(node("ant", ""), "1h", "")];
-        World::new(&policy, &[("rack", "[{name: ant, hostnames: [hill, heap]}]")], &nodes)
+        World::new(
+            &policy,
+            &[("rack", "[{name: ant, hostnames: [hill, heap]}]")],
+            &nodes,
+        )
     };
     let waits = "Wait NodeExists | already up as Node \"hill\"";
     world("{}", node("hill", "")).expect(&[
@@ -155,6 +194,8 @@ fn a_machine_whose_node_is_up_has_no_second_name_without_rename() {
         (serving("heap", "heap"), waits),
     ]);
     world("{rename: true}", node("hill", "")).expect(&[(renewal("ant"), APPROVED)]);
-    world("{}", with_ready("hill", "Unknown", "1m"))
-        .expect(&[(renewal("ant"), APPROVED), (renewal("hill"), "Wait NodeExists")]);
+    world("{}", with_ready("hill", "Unknown", "1m")).expect(&[
+        (renewal("ant"), APPROVED),
+        (renewal("hill"), "Wait NodeExists"),
+    ]);
 }

@@ -11,7 +11,12 @@ pub const SAN: &[u8] = &[0x55, 29, 17];
 pub const EXTENSION_REQUEST: &[u8] = &[0x2a, 0x86, 0x48, 0x86, 0xf7, 0x0d, 1, 9, 14];
 
 pub fn tagged(tag: u8, content: &[u8]) -> Der {
-    let digits: Vec<u8> = content.len().to_be_bytes().into_iter().skip_while(|byte| *byte == 0).collect();
+    let digits: Vec<u8> = content
+        .len()
+        .to_be_bytes()
+        .into_iter()
+        .skip_while(|byte| *byte == 0)
+        .collect();
     let length = match content.len() {
         short @ ..128 => vec![short as u8],
         _ => [vec![0x80 | digits.len() as u8], digits].concat(),
@@ -54,7 +59,10 @@ pub fn asking(extensions: &[Der]) -> Der {
 
 /// The subject of node `ant`.
 pub fn ant() -> Vec<Der> {
-    vec![set(&[part(O, "system:nodes")]), set(&[part(CN, "system:node:ant")])]
+    vec![
+        set(&[part(O, "system:nodes")]),
+        set(&[part(CN, "system:node:ant")]),
+    ]
 }
 
 /// A request with a sound Ed25519 signature.
@@ -62,7 +70,12 @@ pub fn request(subject: &[Der], attributes: &[Der]) -> Der {
     let key = Ed25519KeyPair::from_seed_unchecked(&[7; 32]).unwrap();
     let algorithm = sequence(&[tagged(6, &[0x2b, 0x65, 0x70])]);
     let key_info = sequence(&[algorithm.clone(), bits(key.public_key().as_ref())]);
-    let info = sequence(&[tagged(2, &[0]), sequence(subject), key_info, tagged(0xa0, &attributes.concat())]);
+    let info = sequence(&[
+        tagged(2, &[0]),
+        sequence(subject),
+        key_info,
+        tagged(0xa0, &attributes.concat()),
+    ]);
     let signature = bits(key.sign(&info).as_ref());
     sequence(&[info, algorithm, signature])
 }

@@ -9,9 +9,12 @@ use proptest::sample::select;
 use super::laws::generate::holds;
 use super::world::*;
 
-const NAMES: [&str; 8] = ["ant", "bee", "cow", "doe", "elk", "ant.vpn", "bee.vpn", "door"];
-const ADDRESSES: [&str; 7] =
-    ["10.0.0.1", "10.0.0.2", "10.0.0.3", "10.0.0.4", "10.0.1.1", "10.0.1.2", "fd00::1"];
+const NAMES: [&str; 8] = [
+    "ant", "bee", "cow", "doe", "elk", "ant.vpn", "bee.vpn", "door",
+];
+const ADDRESSES: [&str; 7] = [
+    "10.0.0.1", "10.0.0.2", "10.0.0.3", "10.0.0.4", "10.0.1.1", "10.0.1.2", "fd00::1",
+];
 const WORLDS: u32 = 48;
 const SOURCES: [&str; 3] = ["rack", "shed", "vpn"];
 const POLICY: &str = "signers: [serving, client]
@@ -30,29 +33,53 @@ struct Zoo {
 }
 
 fn machine() -> impl Strategy<Value = Value> {
-    let values = (select(&NAMES[..5]), vec(select(&NAMES[..]), 0..2), vec(select(&ADDRESSES[..]), 0..3));
+    let values = (
+        select(&NAMES[..5]),
+        vec(select(&NAMES[..]), 0..2),
+        vec(select(&ADDRESSES[..]), 0..3),
+    );
     let rule = select(&["vpn", "vpn", "shared", "narrow", "none"][..]);
-    (values, rule, 0..8, 0..8, 0..10).prop_map(|((name, hostnames, addresses), rule, id, state, network)| {
-        json!({
-            "name": name, "hostnames": hostnames, "addresses": addresses,
-            "networks": (network == 0).then_some(["10.0.1.0/24"]),
-            "providerID": (id < 3).then(|| format!("x://{id}")),
-            "labels": {"rule": rule, (if state == 0 { "deleting" } else { "live" }): ""},
-        })
-    })
+    (values, rule, 0..8, 0..8, 0..10).prop_map(
+        |((name, hostnames, addresses), rule, id, state, network)| {
+            json!({
+                "name": name, "hostnames": hostnames, "addresses": addresses,
+                "networks": (network == 0).then_some(["10.0.1.0/24"]),
+                "providerID": (id < 3).then(|| format!("x://{id}")),
+                "labels": {"rule": rule, (if state == 0 { "deleting" } else { "live" }): ""},
+            })
+        },
+    )
 }
 
 fn zoo() -> impl Strategy<Value = Zoo> {
     let nodes = proptest::collection::btree_map(select(&NAMES[..]), select(&ADDRESSES[..]), 0..3);
-    ([vec(machine(), 1..4), vec(machine(), 0..3), vec(machine(), 0..3)], nodes).prop_map(|(files, nodes)| {
-        Zoo { files, nodes: nodes.into_iter().map(|(name, address)| node(name, address)).collect() }
-    })
+    (
+        [
+            vec(machine(), 1..4),
+            vec(machine(), 0..3),
+            vec(machine(), 0..3),
+        ],
+        nodes,
+    )
+        .prop_map(|(files, nodes)| Zoo {
+            files,
+            nodes: nodes
+                .into_iter()
+                .map(|(name, address)| node(name, address))
+                .collect(),
+        })
 }
 
 impl Zoo {
     fn world(&self) -> World {
-        let texts = self.files.each_ref().map(|machines| json!(machines).to_string());
-        let files: Vec<_> = SOURCES.into_iter().zip(texts.iter().map(String::as_str)).collect();
+        let texts = self
+            .files
+            .each_ref()
+            .map(|machines| json!(machines).to_string());
+        let files: Vec<_> = SOURCES
+            .into_iter()
+            .zip(texts.iter().map(String::as_str))
+            .collect();
         World::new(POLICY, &files, &self.nodes)
     }
 }
@@ -62,9 +89,11 @@ fn sans() -> impl Iterator<Item = &'static str> {
 }
 
 fn every_ask() -> impl Iterator<Item = Ask> {
-    NAMES
-        .into_iter()
-        .flat_map(|name| sans().map(move |san| serving(name, san)).chain([bootstrap(name), renewal(name)]))
+    NAMES.into_iter().flat_map(|name| {
+        sans()
+            .map(move |san| serving(name, san))
+            .chain([bootstrap(name), renewal(name)])
+    })
 }
 
 /// Two cases are left out, where the SAN itself is what was missing: the first one, and a name for `verifyDNS`.
@@ -72,13 +101,18 @@ fn every_ask() -> impl Iterator<Item = Ask> {
 fn adding_a_san_never_turns_a_refusal_into_approval() {
     holds(WORLDS, zoo(), |zoo| {
         let world = zoo.world();
-        let passes = |name, sans: &str| world.decide(&serving(name, sans)).verdict == Verdict::Approve;
+        let passes =
+            |name, sans: &str| world.decide(&serving(name, sans)).verdict == Verdict::Approve;
         let mut met = 0;
         for name in NAMES {
             let (good, bad): (Vec<_>, Vec<_>) = sans().partition(|san| passes(name, san));
-            for (bad, good) in bad.iter().flat_map(|bad| good.iter().map(move |good| (bad, good))) {
+            for (bad, good) in bad
+                .iter()
+                .flat_map(|bad| good.iter().map(move |good| (bad, good)))
+            {
                 assert!(
-                    !passes(name, &format!("{bad} {good}")) && !passes(name, &format!("{good} {bad}")),
+                    !passes(name, &format!("{bad} {good}"))
+                        && !passes(name, &format!("{good} {bad}")),
                     "{name} {bad} {good}"
                 );
                 met += 1;
@@ -99,14 +133,24 @@ fn no_node_is_approved_for_what_only_another_machine_has() {
     holds(WORLDS, zoo(), |mut zoo| {
         // Each record is one machine, and its name tells which.
         zoo.files[2].clear();
-        zoo.files.iter_mut().flatten().for_each(|record| record["providerID"] = Value::Null);
+        zoo.files
+            .iter_mut()
+            .flatten()
+            .for_each(|record| record["providerID"] = Value::Null);
         let mut seen = std::collections::HashSet::new();
-        zoo.files.iter_mut().for_each(|file| file.retain(|record| seen.insert(record["name"].to_string())));
+        zoo.files
+            .iter_mut()
+            .for_each(|file| file.retain(|record| seen.insert(record["name"].to_string())));
         let (world, records) = (zoo.world(), zoo.files.concat());
         let mut met = 0;
-        for (name, san) in NAMES.into_iter().flat_map(|name| sans().map(move |san| (name, san))) {
+        for (name, san) in NAMES
+            .into_iter()
+            .flat_map(|name| sans().map(move |san| (name, san)))
+        {
             let decision = world.decide(&serving(name, san));
-            let Some(machine) = decision.machine else { continue };
+            let Some(machine) = decision.machine else {
+                continue;
+            };
             let own = records.iter().find(|record| record["name"] == machine);
             let by_rule = own.is_some_and(|own| match own["labels"]["rule"].as_str().unwrap() {
                 "vpn" => san == format!("{machine}.vpn"),
@@ -134,6 +178,9 @@ fn the_order_of_machines_changes_nothing() {
     holds(WORLDS, shuffled, |(files, nodes, zoo)| {
         let (before, after) = (zoo.world(), Zoo { files, nodes }.world());
         let decisions = every_ask().map(|ask| (before.decide(&ask), after.decide(&ask)));
-        decisions.inspect(|(a, b)| assert_eq!(a, b)).filter(|(a, _)| a.verdict == Verdict::Approve).count()
+        decisions
+            .inspect(|(a, b)| assert_eq!(a, b))
+            .filter(|(a, _)| a.verdict == Verdict::Approve)
+            .count()
     });
 }

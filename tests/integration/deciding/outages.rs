@@ -12,26 +12,40 @@ enrich: {vpn: {file: {path: c}}}
 maxStale: 30m
 rules: [{name: r, serving: {extraNetworks: [10.0.0.0/8]}}]";
     let rack = "[{name: ant, addresses: [192.0.2.1]}]";
-    World::new(policy, &[("rack", rack), ("shed", "[{name: bee}]"), ("vpn", vpn)], objects)
+    World::new(
+        policy,
+        &[("rack", rack), ("shed", "[{name: bee}]"), ("vpn", vpn)],
+        objects,
+    )
 }
 
 fn zoo() -> World {
-    world("[{name: ant, hostnames: [ant.vpn], addresses: [100.64.0.1]}]", &[])
+    world(
+        "[{name: ant, hostnames: [ant.vpn], addresses: [100.64.0.1]}]",
+        &[],
+    )
 }
 
 #[test]
 fn any_source_that_is_out_replaces_a_late_reason_but_not_a_final_one() {
     for source in ["rack", "shed", "vpn"] {
-        for (health, said) in
-            [(failing(Some("1s")), "is failing: connection refused"), (Health::Untried, "has not answered")]
-        {
+        for (health, said) in [
+            (failing(Some("1s")), "is failing: connection refused"),
+            (Health::Untried, "has not answered"),
+        ] {
             let waits = format!("Wait SourceUnavailable | source {source} {said}");
             zoo().health(source, health).expect(&[
-                (serving("cow", "cow"), &format!("{waits} | matches no machine")),
+                (
+                    serving("cow", "cow"),
+                    &format!("{waits} | matches no machine"),
+                ),
                 (serving("ant", "192.0.2.2"), &waits),
                 (renewal("bee").by_node("ant"), &waits),
                 (serving("cow", "localhost"), "Deny ReservedIdentity"),
-                (serving("ant", "ant").by_node("bee"), "Deny RequesterMismatch"),
+                (
+                    serving("ant", "ant").by_node("bee"),
+                    "Deny RequesterMismatch",
+                ),
             ]);
         }
     }
@@ -39,11 +53,15 @@ fn any_source_that_is_out_replaces_a_late_reason_but_not_a_final_one() {
 
 #[test]
 fn a_last_good_answer_approves_until_max_stale() {
-    zoo()
-        .health("rack", failing(Some("29m59s")))
-        .expect(&[(serving("ant", "ant 10.0.0.1"), APPROVED), (bootstrap("ant"), APPROVED)]);
+    zoo().health("rack", failing(Some("29m59s"))).expect(&[
+        (serving("ant", "ant 10.0.0.1"), APPROVED),
+        (bootstrap("ant"), APPROVED),
+    ]);
     zoo().health("rack", failing(Some("30m1s"))).expect(&[
-        (serving("ant", "ant"), "Wait SourceUnavailable | source rack | maxStale is 30m"),
+        (
+            serving("ant", "ant"),
+            "Wait SourceUnavailable | source rack | maxStale is 30m",
+        ),
         (renewal("ant"), "Wait SourceUnavailable"),
         (serving("bee", "bee"), APPROVED),
         (bootstrap("bee"), APPROVED),
@@ -54,7 +72,10 @@ fn a_last_good_answer_approves_until_max_stale() {
 fn only_what_a_stale_enrich_source_added_waits() {
     zoo().health("vpn", failing(Some("31m"))).expect(&[
         (serving("ant", "ant 192.0.2.1"), APPROVED),
-        (serving("ant", "ant.vpn"), "Wait SourceUnavailable | source vpn"),
+        (
+            serving("ant", "ant.vpn"),
+            "Wait SourceUnavailable | source vpn",
+        ),
         (serving("ant", "100.64.0.1"), "Wait SourceUnavailable"),
         (renewal("ant.vpn"), "Wait SourceUnavailable"),
     ]);
@@ -65,7 +86,10 @@ fn extra_networks_need_a_usable_answer_from_every_source() {
     for health in [Health::Untried, failing(None), failing(Some("31m"))] {
         zoo().health("shed", health).expect(&[
             (serving("ant", "192.0.2.1"), APPROVED),
-            (serving("ant", "10.0.0.1"), "Wait SourceUnavailable | source shed"),
+            (
+                serving("ant", "10.0.0.1"),
+                "Wait SourceUnavailable | source shed",
+            ),
         ]);
     }
 }
@@ -73,20 +97,30 @@ fn extra_networks_need_a_usable_answer_from_every_source() {
 #[test]
 fn a_token_waits_while_a_silent_source_may_know_the_machines_node_by_another_name() {
     let joined = [node("ant.vpn", "")];
-    world("[{name: ant, hostnames: [ant.vpn]}]", &joined).expect(&[(bootstrap("ant"), "Wait NodeExists")]);
+    world("[{name: ant, hostnames: [ant.vpn]}]", &joined)
+        .expect(&[(bootstrap("ant"), "Wait NodeExists")]);
     world("[]", &joined)
         .health("vpn", failing(None))
         .expect(&[(bootstrap("ant"), "Wait SourceUnavailable | source vpn")]);
-    world("[]", &joined).health("shed", failing(None)).expect(&[(bootstrap("ant"), APPROVED)]);
+    world("[]", &joined)
+        .health("shed", failing(None))
+        .expect(&[(bootstrap("ant"), APPROVED)]);
     // A file could also hold its bootstrapUser. Machines of Cluster API cannot.
     world("[]", &[])
         .health("vpn", failing(None))
         .expect(&[(bootstrap("ant"), "Wait SourceUnavailable | source vpn")]);
     let policy = format!("{RACK}enrich: {{capi: {{clusterApi: {{cluster: zoo}}}}}}");
-    for (joined, outcome) in [("bee", APPROVED), ("ant.vpn", "Wait SourceUnavailable | source capi")] {
-        World::new(&policy, &[("rack", "[{name: ant}, {name: bee}]")], &[node(joined, "")])
-            .health("capi", failing(None))
-            .expect(&[(bootstrap("ant"), outcome)]);
+    for (joined, outcome) in [
+        ("bee", APPROVED),
+        ("ant.vpn", "Wait SourceUnavailable | source capi"),
+    ] {
+        World::new(
+            &policy,
+            &[("rack", "[{name: ant}, {name: bee}]")],
+            &[node(joined, "")],
+        )
+        .health("capi", failing(None))
+        .expect(&[(bootstrap("ant"), outcome)]);
     }
 }
 
@@ -94,7 +128,10 @@ fn a_token_waits_while_a_silent_source_may_know_the_machines_node_by_another_nam
 fn lost_watches_hold_what_rests_on_them() {
     let mut world = zoo();
     world.cluster.nodes_health = failing(Some("1s"));
-    world.expect(&[(bootstrap("ant"), "Wait SourceUnavailable | Nodes"), (serving("ant", "ant"), APPROVED)]);
+    world.expect(&[
+        (bootstrap("ant"), "Wait SourceUnavailable | Nodes"),
+        (serving("ant", "ant"), APPROVED),
+    ]);
     let mut world = zoo();
     world.cluster.api_health = Health::Untried;
     world.expect(&[
@@ -105,14 +142,26 @@ fn lost_watches_hold_what_rests_on_them() {
 
 #[test]
 fn a_token_waits_for_a_silent_source_that_may_hold_a_stricter_record_of_the_machine() {
-    let policy = "signers: [serving, client]\nsources: {capi: {file: {path: a}}, cloud: {file: {path: b}}}";
-    let files = [("capi", "[]"), ("cloud", "[{name: ant, providerID: 'hcloud://1'}, {name: bee}]")];
-    World::new(policy, &files, &[]).health("capi", failing(None)).expect(&[
-        (bootstrap("ant"), "Wait SourceUnavailable | source capi is failing"),
-        (bootstrap("bee"), APPROVED),
-        (renewal("ant"), APPROVED),
-        (serving("ant", "ant"), APPROVED),
-    ]);
+    let policy =
+        "signers: [serving, client]\nsources: {capi: {file: {path: a}}, cloud: {file: {path: b}}}";
+    let files = [
+        ("capi", "[]"),
+        (
+            "cloud",
+            "[{name: ant, providerID: 'hcloud://1'}, {name: bee}]",
+        ),
+    ];
+    World::new(policy, &files, &[])
+        .health("capi", failing(None))
+        .expect(&[
+            (
+                bootstrap("ant"),
+                "Wait SourceUnavailable | source capi is failing",
+            ),
+            (bootstrap("bee"), APPROVED),
+            (renewal("ant"), APPROVED),
+            (serving("ant", "ant"), APPROVED),
+        ]);
 }
 
 #[test]
@@ -137,9 +186,14 @@ fn under_silence_only_a_live_machines_own_values_pass_and_only_if_no_record_coul
         (serving("bee", "bee"), waits),
         (serving("cow", "cow"), APPROVED),
     ]);
-    silent("{clusterApi: {cluster: zoo}}")
-        .expect(&[(serving("ant", "ant"), APPROVED), (serving("cow", "cow"), waits)]);
-    silent("{nodes: {}}").expect(&[(serving("bee", "bee"), APPROVED), (bootstrap("bee"), APPROVED)]);
+    silent("{clusterApi: {cluster: zoo}}").expect(&[
+        (serving("ant", "ant"), APPROVED),
+        (serving("cow", "cow"), waits),
+    ]);
+    silent("{nodes: {}}").expect(&[
+        (serving("bee", "bee"), APPROVED),
+        (bootstrap("bee"), APPROVED),
+    ]);
 }
 
 #[test]

@@ -13,44 +13,91 @@ fn ant() -> Ask {
 
 #[test]
 fn other_signers_and_foreign_requesters_are_ignored() {
-    let default = World::new("sources: {rack: {file: {path: rack}}}", &[("rack", MACHINES)], &[]);
+    let default = World::new(
+        "sources: {rack: {file: {path: rack}}}",
+        &[("rack", MACHINES)],
+        &[],
+    );
     default.expect(&[
-        (ant(), "Approve MachineVerified | node \"ant\" is machine \"ant\" (source rack, rule default)"),
-        (bootstrap("ant"), "Ignore OtherSigner | add client to signers"),
+        (
+            ant(),
+            "Approve MachineVerified | node \"ant\" is machine \"ant\" (source rack, rule default)",
+        ),
+        (
+            bootstrap("ant"),
+            "Ignore OtherSigner | add client to signers",
+        ),
         (
             ant().with(|a| a.signer = "kubernetes.io/kube-apiserver-client"),
             "Ignore OtherSigner | not a kubelet's",
         ),
-        (ant().by("alice", &["system:nodes"]), "Ignore ForeignRequester | \"alice\""),
-        (ant().by("system:node:ant", &["system:authenticated"]), "Ignore ForeignRequester"),
-        (ant().by("system:bootstrap:t0ken1", &["system:bootstrappers"]), "Ignore ForeignRequester"),
-        (ant().by("alice", &[]).with(|a| a.pem = Some("junk".into())), "Ignore ForeignRequester"),
+        (
+            ant().by("alice", &["system:nodes"]),
+            "Ignore ForeignRequester | \"alice\"",
+        ),
+        (
+            ant().by("system:node:ant", &["system:authenticated"]),
+            "Ignore ForeignRequester",
+        ),
+        (
+            ant().by("system:bootstrap:t0ken1", &["system:bootstrappers"]),
+            "Ignore ForeignRequester",
+        ),
+        (
+            ant().by("alice", &[]).with(|a| a.pem = Some("junk".into())),
+            "Ignore ForeignRequester",
+        ),
     ]);
-    World::rack("foreignRequesters: deny\nbootstrappers: {groups: [joiners], users: [pxe]}", MACHINES)
-        .expect(&[
-            (ant().by("alice", &[]), "Deny ForeignRequester"),
-            (ant().with(|a| a.signer = "example.com/ca"), "Ignore OtherSigner"),
-            (bootstrap("ant"), "Deny ForeignRequester | \"system:bootstrappers\" | bootstrappers.groups"),
-            (bootstrap("ant").by("pxe", &[]), APPROVED),
-            (bootstrap("ant").by("bob", &["joiners"]), APPROVED),
-        ]);
+    World::rack(
+        "foreignRequesters: deny\nbootstrappers: {groups: [joiners], users: [pxe]}",
+        MACHINES,
+    )
+    .expect(&[
+        (ant().by("alice", &[]), "Deny ForeignRequester"),
+        (
+            ant().with(|a| a.signer = "example.com/ca"),
+            "Ignore OtherSigner",
+        ),
+        (
+            bootstrap("ant"),
+            "Deny ForeignRequester | \"system:bootstrappers\" | bootstrappers.groups",
+        ),
+        (bootstrap("ant").by("pxe", &[]), APPROVED),
+        (bootstrap("ant").by("bob", &["joiners"]), APPROVED),
+    ]);
 }
 
 #[test]
 fn the_subject_is_one_node_and_for_serving_the_requester() {
-    let organizations =
-        |all: &[&str]| ant().with(|a| a.content.organizations = all.iter().map(|o| o.to_string()).collect());
+    let organizations = |all: &[&str]| {
+        ant().with(|a| a.content.organizations = all.iter().map(|o| o.to_string()).collect())
+    };
     World::rack("", MACHINES).expect(&[
         (organizations(&[]), "Deny InvalidSubject | has no O"),
         (organizations(&["System:Nodes"]), "Deny InvalidSubject"),
-        (organizations(&["system:nodes", "system:nodes"]), "Deny InvalidSubject"),
-        (organizations(&["system:nodes", "system:masters"]), "Deny InvalidSubject | \"system:masters\""),
-        (ant().with(|a| a.content.common_names.clear()), "Deny InvalidSubject | has no CN"),
-        (ant().with(|a| a.content.common_names = vec!["ant".into()]), "Deny InvalidSubject | CN \"ant\""),
+        (
+            organizations(&["system:nodes", "system:nodes"]),
+            "Deny InvalidSubject",
+        ),
+        (
+            organizations(&["system:nodes", "system:masters"]),
+            "Deny InvalidSubject | \"system:masters\"",
+        ),
+        (
+            ant().with(|a| a.content.common_names.clear()),
+            "Deny InvalidSubject | has no CN",
+        ),
+        (
+            ant().with(|a| a.content.common_names = vec!["ant".into()]),
+            "Deny InvalidSubject | CN \"ant\"",
+        ),
         (bootstrap("Ant"), "Deny InvalidSubject | lower-case"),
         (bootstrap("ant."), "Deny InvalidSubject"),
         (bootstrap(""), "Deny InvalidSubject"),
-        (ant().by_node("bee"), "Deny RequesterMismatch | system:node:bee | system:node:ant"),
+        (
+            ant().by_node("bee"),
+            "Deny RequesterMismatch | system:node:bee | system:node:ant",
+        ),
         (ant().by_node("Ant"), "Deny RequesterMismatch"),
     ]);
 }
@@ -60,22 +107,58 @@ fn usages_sans_and_lifetime_are_the_signers() {
     let using = |ask: Ask, usages: &[&'static str]| ask.with(|a| a.usages = usages.into());
     let lasting = |seconds| ant().with(|a| a.lifetime = Some(seconds));
     World::rack("", MACHINES).expect(&[
-        (using(ant(), &["server auth", "key encipherment", "digital signature"]), APPROVED),
-        (using(renewal("ant"), &["client auth", "key encipherment", "digital signature"]), APPROVED),
-        (using(ant(), &["server auth"]), "Deny InvalidUsages | \"digital signature\""),
-        (using(ant(), &["digital signature", "server auth", "client auth"]), "Deny InvalidUsages"),
+        (
+            using(
+                ant(),
+                &["server auth", "key encipherment", "digital signature"],
+            ),
+            APPROVED,
+        ),
+        (
+            using(
+                renewal("ant"),
+                &["client auth", "key encipherment", "digital signature"],
+            ),
+            APPROVED,
+        ),
+        (
+            using(ant(), &["server auth"]),
+            "Deny InvalidUsages | \"digital signature\"",
+        ),
+        (
+            using(ant(), &["digital signature", "server auth", "client auth"]),
+            "Deny InvalidUsages",
+        ),
         (
             using(renewal("ant"), &["digital signature", "server auth"]),
             "Deny InvalidUsages | \"client auth\"",
         ),
         (serving("ant", "").aged("0s"), "Deny InvalidSAN | no SAN"),
-        (serving("ant", "*.ant").aged("0s"), "Deny InvalidSAN | wildcard"),
-        (serving("ant", "ant..").aged("0s"), "Deny InvalidSAN | malformed"),
-        (serving("ant", "ant\0.evil"), "Deny InvalidSAN | ant\\0.evil"),
-        (bootstrap("ant").with(|a| a.content.dns_names.push("ant".into())), "Deny InvalidSAN | takes none"),
-        (renewal("ant").with(|a| a.content.addresses.push([192, 0, 2, 1].into())), "Deny InvalidSAN"),
+        (
+            serving("ant", "*.ant").aged("0s"),
+            "Deny InvalidSAN | wildcard",
+        ),
+        (
+            serving("ant", "ant..").aged("0s"),
+            "Deny InvalidSAN | malformed",
+        ),
+        (
+            serving("ant", "ant\0.evil"),
+            "Deny InvalidSAN | ant\\0.evil",
+        ),
+        (
+            bootstrap("ant").with(|a| a.content.dns_names.push("ant".into())),
+            "Deny InvalidSAN | takes none",
+        ),
+        (
+            renewal("ant").with(|a| a.content.addresses.push([192, 0, 2, 1].into())),
+            "Deny InvalidSAN",
+        ),
         (lasting(367 * 86400), APPROVED),
-        (lasting(367 * 86400 + 1), "Deny LifetimeTooLong | at most 367d | maxLifetime"),
+        (
+            lasting(367 * 86400 + 1),
+            "Deny LifetimeTooLong | at most 367d | maxLifetime",
+        ),
     ]);
     World::rack("maxLifetime: 1h", MACHINES)
         .expect(&[(ant(), APPROVED), (lasting(3601), "Deny LifetimeTooLong")]);
@@ -103,7 +186,10 @@ fn leave_pending_turns_every_denial_into_a_wait() {
         (serving("cow", "cow"), "Wait UnknownMachine"),
         (ant().by_node("bee"), "Wait RequesterMismatch"),
         (ant().by("alice", &[]), "Wait ForeignRequester"),
-        (ant().with(|a| a.signer = "example.com/ca"), "Ignore OtherSigner"),
+        (
+            ant().with(|a| a.signer = "example.com/ca"),
+            "Ignore OtherSigner",
+        ),
     ]);
     World::rack("onRefusal: leavePending", MACHINES)
         .expect(&[(ant().by("alice", &[]), "Ignore ForeignRequester")]);
@@ -115,7 +201,11 @@ fn a_refusal_lists_every_violation_once_in_the_tables_order() {
         (a.lifetime, a.usages, a.content.wants_ca) = (Some(1 << 30), vec![], true);
     });
     let decision = World::rack("", MACHINES).decide(&ask);
-    let reasons: Vec<_> = decision.violations.iter().map(|violation| violation.reason).collect();
+    let reasons: Vec<_> = decision
+        .violations
+        .iter()
+        .map(|violation| violation.reason)
+        .collect();
     let wanted = [
         InvalidUsages,
         ForbiddenExtension,
@@ -127,9 +217,15 @@ fn a_refusal_lists_every_violation_once_in_the_tables_order() {
     ];
     assert_eq!((decision.reason, reasons), (InvalidUsages, wanted.into()));
     assert!(
-        decision.violations.iter().all(|v| decision.message.contains(&v.message)),
+        decision
+            .violations
+            .iter()
+            .all(|v| decision.message.contains(&v.message)),
         "{}",
         decision.message
     );
-    assert_eq!((decision.machine.as_deref(), decision.rule.as_deref()), (Some("ant"), Some("default")));
+    assert_eq!(
+        (decision.machine.as_deref(), decision.rule.as_deref()),
+        (Some("ant"), Some("default"))
+    );
 }

@@ -44,19 +44,29 @@ impl World {
     /// `files` holds each file source's list of machines. The label `deleting` makes a machine so.
     #[track_caller]
     pub fn new(policy: &str, files: &[(&str, &str)], objects: &[Value]) -> Self {
-        let policy = Arc::new(parse_policy(&format!("version: 1\n{policy}"), Path::new("")).unwrap());
+        let policy =
+            Arc::new(parse_policy(&format!("version: 1\n{policy}"), Path::new("")).unwrap());
         let files: HashMap<_, _> = files.iter().copied().collect();
         let listing = |name: &str| {
-            let mut machines = file::read_tree(&format!("machines: {}", files[name])).unwrap().machines;
+            let mut machines = file::read_tree(&format!("machines: {}", files[name]))
+                .unwrap()
+                .machines;
             for machine in machines.iter_mut().map(Arc::make_mut) {
                 machine.deleting = machine.labels.contains_key("deleting");
             }
             Arc::new(Snapshot::of(machines))
         };
-        let files = policy.sources.iter().map(|s| file_of(s).map(|_| listing(&s.name)));
-        let loaded = Loaded { files: files.collect(), policy };
+        let files = policy
+            .sources
+            .iter()
+            .map(|s| file_of(s).map(|_| listing(&s.name)));
+        let loaded = Loaded {
+            files: files.collect(),
+            policy,
+        };
         let mut dump = Dump::default();
-        dump.add(&json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string()).unwrap();
+        dump.add(&json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string())
+            .unwrap();
         let objects = Objects::Dumped(dump);
         Self {
             inventory: gather(loaded, &objects).now_or_never().unwrap().0,
@@ -66,7 +76,13 @@ impl World {
     }
 
     pub fn health(mut self, source: &str, health: Health) -> Self {
-        let index = self.inventory.policy.sources.iter().position(|s| s.name == source).unwrap();
+        let index = self
+            .inventory
+            .policy
+            .sources
+            .iter()
+            .position(|s| s.name == source)
+            .unwrap();
         self.inventory.health[index] = health;
         self
     }
@@ -74,7 +90,13 @@ impl World {
     /// The A records of a name, or why there is no answer.
     pub fn resolving(mut self, name: &str, answer: Result<&[&str], &str>) -> Self {
         let answer = answer.map(|all| all.iter().map(|ip| ip.parse().unwrap()).collect());
-        self.dns.insert(Lookup { name: name.parse().unwrap(), ipv6: false }, answer.map_err(Into::into));
+        self.dns.insert(
+            Lookup {
+                name: name.parse().unwrap(),
+                ipv6: false,
+            },
+            answer.map_err(Into::into),
+        );
         self
     }
 
@@ -87,10 +109,21 @@ impl World {
         let request = ask.request();
         let mut answers = Answers::default();
         loop {
-            let judgement = judge(&request, Facts::new(&self.inventory, &self.cluster, now()), &answers);
+            let judgement = judge(
+                &request,
+                Facts::new(&self.inventory, &self.cluster, now()),
+                &answers,
+            );
             let answered = answers.dns.len();
-            for lookup in judgement.questions.iter().cloned().filter_map(Question::into_lookup) {
-                answers.dns.extend(self.dns.get(&lookup).map(|answer| (lookup, answer.clone())));
+            for lookup in judgement
+                .questions
+                .iter()
+                .cloned()
+                .filter_map(Question::into_lookup)
+            {
+                answers
+                    .dns
+                    .extend(self.dns.get(&lookup).map(|answer| (lookup, answer.clone())));
             }
             if answers.dns.len() == answered {
                 return judgement;
@@ -102,19 +135,33 @@ impl World {
     #[track_caller]
     pub fn expect(&self, cases: &[(Ask, &str)]) {
         let wrong = cases.iter().filter_map(|(ask, outcome)| {
-            let Decision { verdict, reason, message, .. } = self.decide(ask);
+            let Decision {
+                verdict,
+                reason,
+                message,
+                ..
+            } = self.decide(ask);
             let mut parts = outcome.split(" | ");
-            let right =
-                parts.next() == Some(&format!("{verdict} {reason}")) && parts.all(|w| message.contains(w));
-            (!right).then(|| format!("{ask:?}\n  wanted {outcome}\n  got    {verdict} {reason}: {message}\n"))
+            let right = parts.next() == Some(&format!("{verdict} {reason}"))
+                && parts.all(|w| message.contains(w));
+            (!right).then(|| {
+                format!("{ask:?}\n  wanted {outcome}\n  got    {verdict} {reason}: {message}\n")
+            })
         });
-        assert_eq!(wrong.inspect(|case| println!("{case}")).count(), 0, "cases went wrong");
+        assert_eq!(
+            wrong.inspect(|case| println!("{case}")).count(),
+            0,
+            "cases went wrong"
+        );
     }
 }
 
 /// A source or watch whose last good answer was that long ago, or that never gave one.
 pub fn failing(since: Option<&str>) -> Health {
-    Health::Failing { error: "connection refused".into(), stale_since: since.map(ago) }
+    Health::Failing {
+        error: "connection refused".into(),
+        stale_since: since.map(ago),
+    }
 }
 
 /// A request, ten minutes old and so past the default grace.
@@ -157,7 +204,11 @@ pub fn serving(node: &str, sans: &str) -> Ask {
 }
 
 pub fn renewal(node: &str) -> Ask {
-    Ask { signer: lab::CLIENT, usages: vec!["digital signature", "client auth"], ..serving(node, "") }
+    Ask {
+        signer: lab::CLIENT,
+        usages: vec!["digital signature", "client auth"],
+        ..serving(node, "")
+    }
 }
 
 pub fn bootstrap(node: &str) -> Ask {
@@ -166,7 +217,11 @@ pub fn bootstrap(node: &str) -> Ask {
 
 impl Ask {
     pub fn by(self, username: &str, groups: &[&'static str]) -> Self {
-        Self { username: username.into(), groups: groups.into(), ..self }
+        Self {
+            username: username.into(),
+            groups: groups.into(),
+            ..self
+        }
     }
 
     pub fn by_node(self, name: &str) -> Self {
@@ -174,7 +229,10 @@ impl Ask {
     }
 
     pub fn aged(self, span: &str) -> Self {
-        Self { created_at: ago(span), ..self }
+        Self {
+            created_at: ago(span),
+            ..self
+        }
     }
 
     pub fn with(mut self, change: impl FnOnce(&mut Self)) -> Self {
@@ -204,9 +262,17 @@ impl Ask {
 
 /// A Node that reports these host names and addresses.
 pub fn node(name: &str, reports: &str) -> Value {
-    let kind = |text: &str| if text.parse::<std::net::IpAddr>().is_ok() { "InternalIP" } else { "Hostname" };
-    let addresses: Vec<_> =
-        reports.split_whitespace().map(|a| json!({"type": kind(a), "address": a})).collect();
+    let kind = |text: &str| {
+        if text.parse::<std::net::IpAddr>().is_ok() {
+            "InternalIP"
+        } else {
+            "Hostname"
+        }
+    };
+    let addresses: Vec<_> = reports
+        .split_whitespace()
+        .map(|a| json!({"type": kind(a), "address": a}))
+        .collect();
     json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": name}, "status": {"addresses": addresses}})
 }
 
@@ -217,8 +283,7 @@ pub fn labelled(mut object: Value, key: &str) -> Value {
 
 /// A Cluster API Machine of cluster `zoo`, with these fields of `spec` and `status`.
 pub fn capi(name: &str, spec: &str, status: &str) -> Value {
-    let mut machine =
-        json!({"apiVersion": "cluster.x-k8s.io/v1beta2", "kind": "Machine", "metadata": {"name": name}});
+    let mut machine = json!({"apiVersion": "cluster.x-k8s.io/v1beta2", "kind": "Machine", "metadata": {"name": name}});
     (machine["spec"], machine["status"]) = (lab::yaml(spec), lab::yaml(status));
     machine["spec"]["clusterName"] = json!("zoo");
     machine

@@ -19,12 +19,20 @@ fn wide(csr: Csr) -> Csr {
 }
 
 fn submit_each(cluster: &Cluster, count: usize, csr: impl Fn(usize) -> Csr + Sync) {
-    let share = |first| (first..count).step_by(4).for_each(|n| _ = cluster.submit(&csr(n)));
+    let share = |first| {
+        (first..count)
+            .step_by(4)
+            .for_each(|n| _ = cluster.submit(&csr(n)))
+    };
     std::thread::scope(|scope| (0..4).for_each(|first| _ = scope.spawn(move || share(first))));
 }
 
 fn fetches(proxy: &Proxy) -> usize {
-    proxy.calls().iter().filter(|call| !call.is_write() && call.path.starts_with(&format!("{CSRS}/"))).count()
+    proxy
+        .calls()
+        .iter()
+        .filter(|call| !call.is_write() && call.path.starts_with(&format!("{CSRS}/")))
+        .count()
 }
 
 #[test]
@@ -32,9 +40,15 @@ fn no_name_stops_a_list_and_one_too_long_to_write_to_is_counted_once() {
     let (cluster, csr) = (cluster(), signed(sound(1)));
     // They end the first page, the same page at twice its size, and a later one.
     let long = [99, 199, 499];
-    let name = |n| format!("{n:03}{}", "x".repeat(if long.contains(&n) { 70_000 } else { 0 }));
+    let name = |n| {
+        format!(
+            "{n:03}{}",
+            "x".repeat(if long.contains(&n) { 70_000 } else { 0 })
+        )
+    };
     submit_each(&cluster, 520, |n| csr.clone().name(&name(n)));
-    let odd = ["a b?c#d&e=é", &"é".repeat(1000)].map(|name| cluster.submit(&csr.clone().name(name)));
+    let odd =
+        ["a b?c#d&e=é", &"é".repeat(1000)].map(|name| cluster.submit(&csr.clone().name(name)));
     let warden = warden(&cluster).start();
 
     cluster.expect_approved(&cluster.submit(&bootstrap(2)));
@@ -42,7 +56,10 @@ fn no_name_stops_a_list_and_one_too_long_to_write_to_is_counted_once() {
     warden.wait_metric(UNWRITABLE, &[], 3.0);
     let verdicts = cluster.verdicts();
     let pending = verdicts.iter().filter(|(_, verdict)| verdict.is_none());
-    assert_eq!(Vec::from_iter(pending.map(|(name, _)| name.clone())), long.map(name));
+    assert_eq!(
+        Vec::from_iter(pending.map(|(name, _)| name.clone())),
+        long.map(name)
+    );
     assert!(odd.iter().all(|name| verdicts[name].is_some()));
 
     cluster.stop_api_server();
@@ -57,15 +74,33 @@ fn a_write_that_the_request_itself_makes_impossible_is_tried_once_and_any_other_
     let cluster = cluster();
     let proxy = Proxy::start(&cluster);
     let [odd, plain] = [1, 2].map(|n| cluster.submit(&sound(n)));
-    cluster.patch(&format!("{CSRS}/{odd}"), &json!({"metadata": {"annotations": {"note": "x"}}}));
-    proxy.intercept(|call| if call.decides().is_some() { Action::Fail(422) } else { Action::Forward });
+    cluster.patch(
+        &format!("{CSRS}/{odd}"),
+        &json!({"metadata": {"annotations": {"note": "x"}}}),
+    );
+    proxy.intercept(|call| {
+        if call.decides().is_some() {
+            Action::Fail(422)
+        } else {
+            Action::Forward
+        }
+    });
     let warden = warden(&cluster).kubeconfig(proxy.kubeconfig()).start();
-    let attempts = |name: &str| proxy.calls().iter().filter(|call| call.decides() == Some(name)).count();
+    let attempts = |name: &str| {
+        proxy
+            .calls()
+            .iter()
+            .filter(|call| call.decides() == Some(name))
+            .count()
+    };
 
     lab::until("four attempts", || attempts(&plain) >= 4);
     proxy.heal();
     cluster.expect_approved(&plain);
-    assert_eq!((attempts(&odd), warden.metric(UNWRITABLE, &[])), (1, Some(1.0)));
+    assert_eq!(
+        (attempts(&odd), warden.metric(UNWRITABLE, &[])),
+        (1, Some(1.0))
+    );
 }
 
 #[test]
@@ -78,10 +113,17 @@ fn large_requests_are_decided_and_listed_in_little_memory() {
     submit_each(&cluster, 250, |_| ignored.clone().by("stranger", &[]));
 
     let warden = warden(&cluster).start();
-    warden.wait_metric(DECISIONS, &[("verdict", "Deny"), ("reason", "MalformedRequest")], 25.0);
+    warden.wait_metric(
+        DECISIONS,
+        &[("verdict", "Deny"), ("reason", "MalformedRequest")],
+        25.0,
+    );
     warden.wait_metric(DECISIONS, &[("verdict", "Ignore")], 250.0);
     let grown = warden.peak_mib() - idle;
-    assert!(grown < 30, "{grown} MiB more than when idle, for 85 MiB of JSON");
+    assert!(
+        grown < 30,
+        "{grown} MiB more than when idle, for 85 MiB of JSON"
+    );
 }
 
 #[test]
@@ -92,17 +134,26 @@ fn a_new_request_waits_for_no_list_unless_it_is_a_bootstrap() {
     let gate = std::sync::Mutex::new(gate);
     let old = cluster.submit(&sound(0));
     proxy.intercept(move |call| {
-        _ = call.path.starts_with(&format!("{CSRS}?limit=100")).then(|| gate.lock().unwrap().recv());
+        _ = call
+            .path
+            .starts_with(&format!("{CSRS}?limit=100"))
+            .then(|| gate.lock().unwrap().recv());
         Action::Forward
     });
     let _warden = warden(&cluster).kubeconfig(proxy.kubeconfig()).start();
     lab::until("the list", || {
-        proxy.calls().iter().any(|call| call.path.starts_with(&format!("{CSRS}?limit=100")))
+        proxy
+            .calls()
+            .iter()
+            .any(|call| call.path.starts_with(&format!("{CSRS}?limit=100")))
     });
 
     let join = cluster.submit(&bootstrap(1));
     cluster.expect_approved(&cluster.submit(&sound(2)));
-    assert_eq!([&old, &join].map(|name| cluster.verdict(name)), [None, None]);
+    assert_eq!(
+        [&old, &join].map(|name| cluster.verdict(name)),
+        [None, None]
+    );
     drop(open);
     cluster.expect_approved(&old);
     cluster.expect_approved(&join);
@@ -113,7 +164,13 @@ fn a_join_goes_ahead_of_the_denials_of_its_own_token() {
     let cluster = cluster();
     let proxy = Proxy::start(&cluster);
     let is_denial = |call: &lab::Call| call.body["status"]["conditions"][0]["type"] == "Denied";
-    proxy.intercept(move |call| if is_denial(call) { Action::Stall } else { Action::Forward });
+    proxy.intercept(move |call| {
+        if is_denial(call) {
+            Action::Stall
+        } else {
+            Action::Forward
+        }
+    });
     let _warden = warden(&cluster).kubeconfig(proxy.kubeconfig()).start();
     let stranger = signed(Csr::bootstrap("stranger"));
     submit_each(&cluster, 200, |_| stranger.clone());
@@ -128,17 +185,23 @@ fn a_join_goes_ahead_of_the_denials_of_its_own_token() {
 fn what_is_not_held_is_fetched_again_only_for_a_change_that_can_matter() {
     let cluster = cluster();
     let proxy = Proxy::start(&cluster);
-    let warden =
-        warden(&cluster).policy(&policy("grace: 1h")).file("machines.yaml", "machines: [{name: joined}]");
+    let warden = warden(&cluster)
+        .policy(&policy("grace: 1h"))
+        .file("machines.yaml", "machines: [{name: joined}]");
     let warden = warden.kubeconfig(proxy.kubeconfig()).start();
     let stranger = signed(Csr::bootstrap("stranger"));
     let early = cluster.submit(&bootstrap(1));
     cluster.expect_waiting(&early, "UnknownMachine");
-    submit_each(&cluster, 600, |n| stranger.clone().name(&format!("{n:02000}")));
+    submit_each(&cluster, 600, |n| {
+        stranger.clone().name(&format!("{n:02000}"))
+    });
     warden.wait_metric(PENDING, &[], 601.0);
 
     let before = fetches(&proxy);
-    cluster.patch("/api/v1/nodes/joined", &json!({"metadata": {"labels": {"n": "1"}}}));
+    cluster.patch(
+        "/api/v1/nodes/joined",
+        &json!({"metadata": {"labels": {"n": "1"}}}),
+    );
     cluster.post("/api/v1/nodes", &json!({"metadata": {"name": "other"}}));
     warden.write("machines.yaml", "machines: [{name: joined}, {name: m1}]");
     cluster.expect_approved(&early);
@@ -149,10 +212,15 @@ fn what_is_not_held_is_fetched_again_only_for_a_change_that_can_matter() {
 fn what_had_to_be_forgotten_is_listed_again() {
     let cluster = cluster();
     let stranger = signed(Csr::bootstrap("stranger"));
-    let warden = warden(&cluster).policy(&policy("grace: 1h")).file("machines.yaml", "machines: []").start();
+    let warden = warden(&cluster)
+        .policy(&policy("grace: 1h"))
+        .file("machines.yaml", "machines: []")
+        .start();
     let early = cluster.submit(&bootstrap(1));
     cluster.expect_waiting(&early, "UnknownMachine");
-    submit_each(&cluster, 2600, |n| stranger.clone().name(&format!("z{n:02000}")));
+    submit_each(&cluster, 2600, |n| {
+        stranger.clone().name(&format!("z{n:02000}"))
+    });
     warden.wait_metric_above(DECISIONS, &[("verdict", "Wait")], 2600.0);
     assert!(warden.metric(PENDING, &[]).unwrap() < 2500.0);
 
@@ -164,10 +232,18 @@ fn what_had_to_be_forgotten_is_listed_again() {
 fn a_denial_counts_every_violation_that_it_has_no_room_for() {
     let cluster = cluster();
     let _warden = warden(&cluster).start();
-    let message =
-        cluster.expect_denied(&cluster.submit(&wide(Csr::serving("m1"))), "DNSNameNotAllowed").message;
+    let message = cluster
+        .expect_denied(
+            &cluster.submit(&wide(Csr::serving("m1"))),
+            "DNSNameNotAllowed",
+        )
+        .message;
     let more: usize = message.rsplit(' ').nth(1).unwrap().parse().unwrap();
-    assert_eq!(message.matches(". Also, ").count() + 1 + more, 2048, "{message}");
+    assert_eq!(
+        message.matches(". Also, ").count() + 1 + more,
+        2048,
+        "{message}"
+    );
 }
 
 #[test]
@@ -177,12 +253,17 @@ fn a_bootstrap_that_cannot_take_the_note_of_its_wait_is_never_approved() {
     full["metadata"]["annotations"] = json!({"a": "x".repeat((256 << 10) - 1)});
     // Gives the token its right to ask.
     cluster.submit(&bootstrap(1));
-    let full = cluster.as_user("system:bootstrap:abcdef", &["system:bootstrappers"]).post(CSRS, &full);
+    let full = cluster
+        .as_user("system:bootstrap:abcdef", &["system:bootstrappers"])
+        .post(CSRS, &full);
     warden(&cluster).start().wait_metric(UNWRITABLE, &[], 1.0);
 
     cluster.delete("/api/v1/nodes/joined");
     warden(&cluster).start().wait_metric(UNWRITABLE, &[], 1.0);
-    assert_eq!(cluster.verdict(full["metadata"]["name"].as_str().unwrap()), None);
+    assert_eq!(
+        cluster.verdict(full["metadata"]["name"].as_str().unwrap()),
+        None
+    );
 }
 
 #[test]
@@ -191,7 +272,13 @@ fn a_bootstrap_that_had_no_turn_while_its_node_was_there_expires_with_it() {
     let proxy = Proxy::start(&cluster);
     let (old, made) = (cluster.submit(&Csr::bootstrap("joined")), Instant::now());
     let is_list = |call: &lab::Call| call.path.starts_with(&format!("{CSRS}?limit=100"));
-    proxy.intercept(move |call| if is_list(call) { Action::Fail(500) } else { Action::Forward });
+    proxy.intercept(move |call| {
+        if is_list(call) {
+            Action::Fail(500)
+        } else {
+            Action::Forward
+        }
+    });
     let _warden = warden(&cluster).kubeconfig(proxy.kubeconfig()).spawn();
 
     lab::until("the request to age", || made.elapsed().as_secs() > 33);
@@ -209,13 +296,17 @@ fn the_newest_bootstrap_goes_first_though_a_list_of_its_tokens_flood_brings_it_f
     let cluster = cluster();
     let stranger = signed(Csr::bootstrap("stranger"));
     let old = cluster.submit(&Csr::bootstrap("m1").name("z-old"));
-    submit_each(&cluster, 600, |n| stranger.clone().name(&format!("m{n:02000}")));
+    submit_each(&cluster, 600, |n| {
+        stranger.clone().name(&format!("m{n:02000}"))
+    });
     let flooded = Instant::now();
     lab::until("the next second", || flooded.elapsed().as_secs() > 0);
     let new = cluster.submit(&Csr::bootstrap("m1").name("a-new"));
 
-    let _warden =
-        warden(&cluster).policy(&policy("grace: 1h")).file("machines.yaml", "machines: [{name: m1}]").start();
+    let _warden = warden(&cluster)
+        .policy(&policy("grace: 1h"))
+        .file("machines.yaml", "machines: [{name: m1}]")
+        .start();
     cluster.expect_approved(&new);
     assert_eq!(cluster.verdict(&old), None);
 }

@@ -15,7 +15,9 @@ fn bootstraps_for_one_machine_take_turns_and_expire_with_the_node_they_waited_on
     cluster.expect_approved(&newest);
     cluster.expect_denied(&unsound, "InvalidUsages");
     cluster.expect_waiting(&lost, "NodeExists");
-    lab::until("the wait to be recorded", || cluster.csr(&waited)["metadata"]["annotations"].is_object());
+    lab::until("the wait to be recorded", || {
+        cluster.csr(&waited)["metadata"]["annotations"].is_object()
+    });
     first.kill();
 
     // The next leader has only the CSRs to go by.
@@ -24,9 +26,16 @@ fn bootstraps_for_one_machine_take_turns_and_expire_with_the_node_they_waited_on
     let second = warden(&cluster).start();
     cluster.expect_denied(&waited, "RequestExpired");
     let event = cluster.expect_waiting(&second_key, "NodeExists");
-    assert!(event.message.contains("under a minute ago"), "{}", event.message);
+    assert!(
+        event.message.contains("under a minute ago"),
+        "{}",
+        event.message
+    );
     cluster.expect_approved(&cluster.submit(&Csr::bootstrap("joined")));
-    assert_eq!((cluster.verdict(&lost), cluster.verdict(&second_key)), (None, None));
+    assert_eq!(
+        (cluster.verdict(&lost), cluster.verdict(&second_key)),
+        (None, None)
+    );
 
     a_requester_cannot_choose_the_node_that_it_waits_on(&cluster);
     drop(second);
@@ -34,13 +43,16 @@ fn bootstraps_for_one_machine_take_turns_and_expire_with_the_node_they_waited_on
 }
 
 fn a_requester_cannot_choose_the_node_that_it_waits_on(cluster: &Cluster) {
-    let [_, lasting] =
-        ["m1", "lasting"].map(|name| cluster.post("/api/v1/nodes", &json!({"metadata": {"name": name}})));
+    let [_, lasting] = ["m1", "lasting"]
+        .map(|name| cluster.post("/api/v1/nodes", &json!({"metadata": {"name": name}})));
     let mut request = Csr::bootstrap("m1").name("forged").new_object();
     let forged = json!({"csr-warden.io/waited-on": format!("lasting/{}", lasting["metadata"]["uid"].as_str().unwrap())});
     request["metadata"]["annotations"] = forged;
     cluster
-        .as_user("system:bootstrap:abcdef", &["system:bootstrappers", "system:masters"])
+        .as_user(
+            "system:bootstrap:abcdef",
+            &["system:bootstrappers", "system:masters"],
+        )
         .post(lab::CSRS, &request);
     cluster.expect_waiting("forged", "NodeExists");
     cluster.delete("/api/v1/nodes/m1");
@@ -50,7 +62,8 @@ fn a_requester_cannot_choose_the_node_that_it_waits_on(cluster: &Cluster) {
 /// The approval was under a name that only the silent source knows.
 fn a_silent_source_does_not_end_the_hold(cluster: &Cluster) {
     let enriched = |source: &str| {
-        warden(cluster).policy(&policy(&format!("enrich: {{vpn: {source}}}")).replace(".yaml", ".csv"))
+        warden(cluster)
+            .policy(&policy(&format!("enrich: {{vpn: {source}}}")).replace(".yaml", ".csv"))
     };
     let first = enriched("{file: {path: vpn.yml}}")
         .file("vpn.yml", "machines: [{name: m2, hostnames: [m2.vpn]}]")
@@ -67,9 +80,11 @@ fn a_silent_source_does_not_end_the_hold(cluster: &Cluster) {
 fn a_rejoin_is_confirmed_against_a_node_that_has_come_back() {
     let cluster = cluster();
     let ready = |status: &str| {
-        let conditions =
-            json!([{"type": "Ready", "status": status, "lastTransitionTime": "2020-01-01T00:00:00Z"}]);
-        cluster.patch("/api/v1/nodes/joined/status", &json!({"status": {"conditions": conditions}}));
+        let conditions = json!([{"type": "Ready", "status": status, "lastTransitionTime": "2020-01-01T00:00:00Z"}]);
+        cluster.patch(
+            "/api/v1/nodes/joined/status",
+            &json!({"status": {"conditions": conditions}}),
+        );
     };
     ready("Unknown");
     let proxy = Proxy::start(&cluster);
@@ -83,7 +98,10 @@ fn a_rejoin_is_confirmed_against_a_node_that_has_come_back() {
             Action::Forward
         }
     });
-    let stale = warden(&cluster).policy(policy).kubeconfig(proxy.kubeconfig()).start();
+    let stale = warden(&cluster)
+        .policy(policy)
+        .kubeconfig(proxy.kubeconfig())
+        .start();
     ready("True");
     let early = cluster.submit(&Csr::bootstrap("joined"));
     cluster.expect_waiting(&early, "NodeExists");
@@ -96,6 +114,8 @@ fn a_rejoin_is_confirmed_against_a_node_that_has_come_back() {
     ready("Unknown");
     cluster.expect_approved(&early);
     lab::until("the startup taint", || {
-        cluster.get("/api/v1/nodes/joined")["spec"]["taints"].to_string().contains("cni")
+        cluster.get("/api/v1/nodes/joined")["spec"]["taints"]
+            .to_string()
+            .contains("cni")
     });
 }

@@ -28,7 +28,10 @@ fn warden(cluster: &Cluster) -> WardenBuilder {
     let machines: String = (0..FLEET).map(|n| format!("m{n},192.0.2.{n}\n")).collect();
     Warden::new(crate::BINARY, cluster)
         .policy(&policy("grace: 0s").replace("machines.yaml", "machines.csv"))
-        .file("machines.csv", &format!("name,addresses\njoined,\n{machines}"))
+        .file(
+            "machines.csv",
+            &format!("name,addresses\njoined,\n{machines}"),
+        )
 }
 
 fn sound(n: usize) -> Csr {
@@ -37,8 +40,11 @@ fn sound(n: usize) -> Csr {
 
 /// A machine asks with the same key each time, so that one burst is not held for the one before it.
 fn bootstrap(n: usize) -> Csr {
-    static REQUESTS: LazyLock<Vec<String>> =
-        LazyLock::new(|| (0..FLEET).map(|n| Csr::bootstrap(&format!("m{n}")).pem()).collect());
+    static REQUESTS: LazyLock<Vec<String>> = LazyLock::new(|| {
+        (0..FLEET)
+            .map(|n| Csr::bootstrap(&format!("m{n}")).pem())
+            .collect()
+    });
     Csr::bootstrap(&format!("m{n}")).with_pem(&REQUESTS[n])
 }
 
@@ -57,7 +63,11 @@ struct Burst {
 impl Burst {
     fn submit(cluster: &Cluster, machines: usize) -> Self {
         let rejoin = cluster.submit(&Csr::bootstrap("joined"));
-        let mut burst = Self { sound: Vec::new(), impostors: Vec::new(), rejoin };
+        let mut burst = Self {
+            sound: Vec::new(),
+            impostors: Vec::new(),
+            rejoin,
+        };
         for n in 0..machines {
             burst.sound.push(cluster.submit(&bootstrap(n)));
             burst.sound.push(cluster.submit(&sound(n)));

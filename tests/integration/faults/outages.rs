@@ -21,7 +21,9 @@ fn a_kill_in_the_middle_of_a_burst_loses_nothing() {
     });
     let first = warden(&cluster).kubeconfig(proxy.kubeconfig()).start();
     let burst = Burst::submit(&cluster, FLEET);
-    lab::until("a third of the burst", || cluster.verdicts().values().flatten().count() == FLEET);
+    lab::until("a third of the burst", || {
+        cluster.verdicts().values().flatten().count() == FLEET
+    });
     first.kill();
 
     let _second = warden(&cluster).start();
@@ -52,7 +54,11 @@ fn the_controller_outlives_the_api_server_and_can_start_before_it() {
     Burst::submit(&cluster, 1).expect_right_verdicts(&cluster);
 
     cluster.stop_api_server();
-    assert_eq!(early.terminate().code(), Some(0), "it stops cleanly with no API server to tell");
+    assert_eq!(
+        early.terminate().code(),
+        Some(0),
+        "it stops cleanly with no API server to tell"
+    );
 }
 
 #[test]
@@ -83,14 +89,22 @@ fn connections_that_go_silent_are_noticed_and_replaced() {
 
     proxy.stall();
     let burst = Burst::submit(&cluster, 5);
-    warden.wait_metric("csr_warden_watch_up", &[("resource", "certificatesigningrequests")], 0.0);
+    warden.wait_metric(
+        "csr_warden_watch_up",
+        &[("resource", "certificatesigningrequests")],
+        0.0,
+    );
     assert_eq!(warden.get("/healthz").unwrap().0, 200);
     proxy.heal();
     burst.expect_right_verdicts(&cluster);
 }
 
 fn fail_nodes(call: &Call) -> Action {
-    if call.path.starts_with("/api/v1/nodes") { Action::Fail(500) } else { Action::Forward }
+    if call.path.starts_with("/api/v1/nodes") {
+        Action::Fail(500)
+    } else {
+        Action::Forward
+    }
 }
 
 fn count(proxy: &Proxy, wanted: impl Fn(&Call) -> bool) -> usize {
@@ -133,7 +147,10 @@ fn expired_watches(cluster: &Cluster, proxy: &Proxy, warden: &Warden) {
     proxy.end_watches();
 
     burst.expect_right_verdicts(cluster);
-    assert!(count(proxy, lists) > lists_before, "the watch did not expire");
+    assert!(
+        count(proxy, lists) > lists_before,
+        "the watch did not expire"
+    );
     cluster.expect_waiting(&burst.rejoin, "NodeExists");
     warden.wait_metric(PENDING, &[], 1.0);
 }
@@ -141,17 +158,26 @@ fn expired_watches(cluster: &Cluster, proxy: &Proxy, warden: &Warden) {
 /// Each different call is refused once.
 fn throttling(cluster: &Cluster, proxy: &Proxy) {
     let refused = Mutex::new(HashSet::new());
-    proxy.intercept(move |call| match refused.lock().unwrap().insert(call.path.clone()) {
-        true => Action::Fail(429),
-        false => Action::Forward,
-    });
+    proxy.intercept(
+        move |call| match refused.lock().unwrap().insert(call.path.clone()) {
+            true => Action::Fail(429),
+            false => Action::Forward,
+        },
+    );
     proxy.end_watches();
     let burst = Burst::submit(cluster, 10);
     burst.expect_right_verdicts(cluster);
-    assert!(count(proxy, |call| call.decides() == Some(&burst.sound[0])) > 1, "no write was throttled");
+    assert!(
+        count(proxy, |call| call.decides() == Some(&burst.sound[0])) > 1,
+        "no write was throttled"
+    );
 }
 
-fn no_bootstrap_passes_while_the_nodes_are_out_of_sight(cluster: &Cluster, proxy: &Proxy, warden: &Warden) {
+fn no_bootstrap_passes_while_the_nodes_are_out_of_sight(
+    cluster: &Cluster,
+    proxy: &Proxy,
+    warden: &Warden,
+) {
     let nodes = [("resource", "nodes")];
     warden.wait_metric("csr_warden_watch_up", &nodes, 1.0);
     proxy.intercept(fail_nodes);
@@ -161,9 +187,11 @@ fn no_bootstrap_passes_while_the_nodes_are_out_of_sight(cluster: &Cluster, proxy
     cluster.post("/api/v1/nodes", &json!({"metadata": {"name": "m39"}}));
     let rejoin = cluster.submit(&Csr::bootstrap("m39"));
     let serving = cluster.submit(&sound(39));
-    lab::holds_for("the bootstrap is pending", std::time::Duration::from_secs(3), || {
-        cluster.verdict(&rejoin).is_none()
-    });
+    lab::holds_for(
+        "the bootstrap is pending",
+        std::time::Duration::from_secs(3),
+        || cluster.verdict(&rejoin).is_none(),
+    );
     proxy.heal();
     cluster.expect_waiting(&rejoin, "NodeExists");
     cluster.expect_approved(&serving);
@@ -181,9 +209,17 @@ fn no_bootstrap_passes_while_the_nodes_are_out_of_sight(cluster: &Cluster, proxy
 fn no_bootstrap_passes_on_a_watch_that_only_looks_current(cluster: &Cluster, proxy: &Proxy) {
     let is_node_watch = |call: &Call| call.is_watch() && call.path.starts_with("/api/v1/nodes");
     let before = count(proxy, is_node_watch);
-    proxy.intercept(move |call| if is_node_watch(call) { Action::Stall } else { Action::Forward });
+    proxy.intercept(move |call| {
+        if is_node_watch(call) {
+            Action::Stall
+        } else {
+            Action::Forward
+        }
+    });
     proxy.end_watches();
-    lab::until("the Node watch to hang", || count(proxy, is_node_watch) > before);
+    lab::until("the Node watch to hang", || {
+        count(proxy, is_node_watch) > before
+    });
 
     cluster.post("/api/v1/nodes", &json!({"metadata": {"name": "m38"}}));
     let rejoin = cluster.submit(&Csr::bootstrap("m38"));

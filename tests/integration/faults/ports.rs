@@ -27,22 +27,37 @@ struct Door {
 impl Door {
     fn webhook(port: &Port, ca: &Ca) -> Self {
         let mut roots = rustls::RootCertStore::empty();
-        roots.add(CertificateDer::from_pem_slice(ca.cert().as_bytes()).unwrap()).unwrap();
+        roots
+            .add(CertificateDer::from_pem_slice(ca.cert().as_bytes()).unwrap())
+            .unwrap();
         let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
-        let builder =
-            rustls::ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
-        let mut config = builder.unwrap().with_root_certificates(roots).with_no_client_auth();
+        let builder = rustls::ClientConfig::builder_with_provider(provider)
+            .with_safe_default_protocol_versions();
+        let mut config = builder
+            .unwrap()
+            .with_root_certificates(roots)
+            .with_no_client_auth();
         config.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
-        Self { address: port.address(), tls: Some(Arc::new(config)), call: review("7") }
+        Self {
+            address: port.address(),
+            tls: Some(Arc::new(config)),
+            call: review("7"),
+        }
     }
 
     /// Connects from 127.0.0.`host`.
     fn socket(&self, host: u8) -> TcpStream {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build().unwrap();
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_io()
+            .build()
+            .unwrap();
         let socket = tokio::net::TcpSocket::new_v4().unwrap();
         socket.bind(([127, 0, 0, host], 0).into()).unwrap();
-        let socket =
-            runtime.block_on(socket.connect(self.address.parse().unwrap())).unwrap().into_std().unwrap();
+        let socket = runtime
+            .block_on(socket.connect(self.address.parse().unwrap()))
+            .unwrap()
+            .into_std()
+            .unwrap();
         socket.set_nonblocking(false).unwrap();
         socket.set_nodelay(true).unwrap();
         socket.set_read_timeout(Some(lab::PATIENCE)).unwrap();
@@ -54,11 +69,14 @@ impl Door {
         let mut stream: Box<dyn Stream> = match self.tls.clone() {
             None => Box::new(self.socket(host)),
             Some(config) => {
-                let tls = rustls::ClientConnection::new(config, "127.0.0.1".try_into().unwrap()).unwrap();
+                let tls =
+                    rustls::ClientConnection::new(config, "127.0.0.1".try_into().unwrap()).unwrap();
                 Box::new(rustls::StreamOwned::new(tls, self.socket(host)))
             }
         };
-        _ = stream.write_all(text.as_bytes()).and_then(|()| stream.flush());
+        _ = stream
+            .write_all(text.as_bytes())
+            .and_then(|()| stream.flush());
         stream
     }
 
@@ -69,7 +87,10 @@ impl Door {
 }
 
 fn post(body: &str) -> String {
-    format!("POST /nodes HTTP/1.1\r\nHost: x\r\nContent-Length: {}\r\n\r\n{body}", body.len())
+    format!(
+        "POST /nodes HTTP/1.1\r\nHost: x\r\nContent-Length: {}\r\n\r\n{body}",
+        body.len()
+    )
 }
 
 fn review(uid: &str) -> String {
@@ -80,12 +101,17 @@ fn review(uid: &str) -> String {
 fn status(mut stream: impl Read) -> String {
     let mut reply = Vec::new();
     let end = stream.read_to_end(&mut reply);
-    assert!(!end.is_err_and(|error| error.kind() == std::io::ErrorKind::WouldBlock), "it was never closed");
+    assert!(
+        !end.is_err_and(|error| error.kind() == std::io::ErrorKind::WouldBlock),
+        "it was never closed"
+    );
     String::from_utf8_lossy(reply.get(9..12).unwrap_or_default()).into()
 }
 
 fn descriptors(warden: &Warden) -> usize {
-    std::fs::read_dir(format!("/proc/{}/fd", warden.pid())).unwrap().count()
+    std::fs::read_dir(format!("/proc/{}/fd", warden.pid()))
+        .unwrap()
+        .count()
 }
 
 #[test]
@@ -95,11 +121,20 @@ fn quiet_and_slow_clients_cost_little_and_lock_nobody_out() {
         .env("CSR_WARDEN_WEBHOOK_CERT", cluster.scratch().join("api.crt"))
         .env("CSR_WARDEN_WEBHOOK_KEY", cluster.scratch().join("api.key"))
         .start();
-    let metrics = Door { address: warden.address(), tls: None, call: "GET /metrics HTTP/1.1\r\n\r\n".into() };
+    let metrics = Door {
+        address: warden.address(),
+        tls: None,
+        call: "GET /metrics HTTP/1.1\r\n\r\n".into(),
+    };
     let webhook = Door::webhook(&port, cluster.ca());
-    let before_handshake = Door { tls: None, ..Door::webhook(&port, cluster.ca()) };
+    let before_handshake = Door {
+        tls: None,
+        ..Door::webhook(&port, cluster.ca())
+    };
     cluster.expect_approved(&cluster.submit(&sound(0)));
-    [&metrics, &webhook].iter().for_each(|door| door.expect_answer(1));
+    [&metrics, &webhook]
+        .iter()
+        .for_each(|door| door.expect_answer(1));
     let (idle_mib, idle_descriptors) = (warden.peak_mib(), descriptors(&warden));
 
     let header = |bytes: usize| format!("GET /healthz HTTP/1.1\r\nX: {}", "a".repeat(bytes));
@@ -119,8 +154,13 @@ fn quiet_and_slow_clients_cost_little_and_lock_nobody_out() {
     ];
     for (n, (door, text, count)) in crowds.into_iter().enumerate() {
         let _held = Vec::from_iter((0..count).map(|_| door.send(1, &text)));
-        [&metrics, &webhook].iter().for_each(|door| door.expect_answer(1));
-        assert!(descriptors(&warden) < idle_descriptors + 2 * CONNECTIONS + 10, "crowd {n}");
+        [&metrics, &webhook]
+            .iter()
+            .for_each(|door| door.expect_answer(1));
+        assert!(
+            descriptors(&warden) < idle_descriptors + 2 * CONNECTIONS + 10,
+            "crowd {n}"
+        );
         cluster.expect_approved(&cluster.submit(&sound(n)));
         let growth = warden.peak_mib() - idle_mib;
         println!("crowd {n}: {growth} MiB more");
@@ -135,10 +175,22 @@ fn quiet_and_slow_clients_cost_little_and_lock_nobody_out() {
     slow.write_all(end.as_bytes()).unwrap();
     assert_eq!(status(slow), "200");
 
-    assert_eq!(status(metrics.send(1, &(header(HEADER_BYTES) + "\r\n\r\n"))), "431");
-    assert_eq!(status(webhook.send(1, &review(&"u".repeat(WEBHOOK_ECHO_BYTES + 1)))), "413");
+    assert_eq!(
+        status(metrics.send(1, &(header(HEADER_BYTES) + "\r\n\r\n"))),
+        "431"
+    );
+    assert_eq!(
+        status(webhook.send(1, &review(&"u".repeat(WEBHOOK_ECHO_BYTES + 1)))),
+        "413"
+    );
     let many = json!({"request": {"uid": "7", "object": vec![0; WEBHOOK_VALUES + 1]}});
     assert_eq!(status(webhook.send(1, &post(&many.to_string()))), "413");
-    assert_eq!(status(webhook.send(1, &review(&"\",".repeat(2 * WEBHOOK_VALUES)))), "200");
-    assert_eq!([metrics.send(1, "GET"), webhook.send(1, "POST")].map(status), ["", ""]);
+    assert_eq!(
+        status(webhook.send(1, &review(&"\",".repeat(2 * WEBHOOK_VALUES)))),
+        "200"
+    );
+    assert_eq!(
+        [metrics.send(1, "GET"), webhook.send(1, "POST")].map(status),
+        ["", ""]
+    );
 }

@@ -33,7 +33,9 @@ fn a_verdict_is_written_only_to_the_request_that_was_judged_and_holds_up_no_othe
     let proxy = Proxy::start(&cluster);
     let (api, played) = (Api::clone(&cluster), Mutex::new(HashSet::new()));
     proxy.intercept(move |call| match call.decides() {
-        Some("always-fails" | "retired") if call.body["status"]["conditions"][0]["type"] == "Approved" => {
+        Some("always-fails" | "retired")
+            if call.body["status"]["conditions"][0]["type"] == "Approved" =>
+        {
             Action::Fail(500)
         }
         Some(name) if played.lock().unwrap().insert(name.to_owned()) => interfere(&api, name),
@@ -42,7 +44,13 @@ fn a_verdict_is_written_only_to_the_request_that_was_judged_and_holds_up_no_othe
     let warden = warden(&cluster).kubeconfig(proxy.kubeconfig()).start();
 
     let recoverable = ["hung", "edited", "reply-lost", "failed-once"];
-    for name in ["always-fails", "denied-by-another", "approved-by-another", "deleted", "replaced"] {
+    for name in [
+        "always-fails",
+        "denied-by-another",
+        "approved-by-another",
+        "deleted",
+        "replaced",
+    ] {
         cluster.submit(&sound(0).name(name));
     }
     for name in recoverable {
@@ -62,13 +70,21 @@ fn a_verdict_is_written_only_to_the_request_that_was_judged_and_holds_up_no_othe
 
     // A write that is tried again rests on the evidence of that moment.
     cluster.submit(&sound(1).name("retired"));
-    lab::until("a failed approval", || proxy.calls().iter().any(|call| call.decides() == Some("retired")));
+    lab::until("a failed approval", || {
+        proxy
+            .calls()
+            .iter()
+            .any(|call| call.decides() == Some("retired"))
+    });
     warden.write("machines.csv", "name,addresses\nm0,192.0.2.0\n");
     cluster.expect_denied("retired", "UnknownMachine");
 
     proxy.intercept(|_| Action::Forward);
     cluster.expect_approved("always-fails");
     for call in proxy.calls().iter().filter(|call| call.decides().is_some()) {
-        assert!(call.body["metadata"]["resourceVersion"].is_string(), "an unconditional write: {call:?}");
+        assert!(
+            call.body["metadata"]["resourceVersion"].is_string(),
+            "an unconditional write: {call:?}"
+        );
     }
 }

@@ -7,8 +7,7 @@ use csr_warden::sources::Loaded;
 use lab::Scratch;
 
 const COLUMNS: &str = "fields: {name: Hostname, addresses: [IP address, IPv6], 'label:rack': Rack}";
-const SHEET: &str =
-    "Owner,Hostname,IP address,IPv6,Rack,Notes\nops,ant,192.0.2.1,fd00::1,r1,\nops,bee,192.0.2.2,,,spare\n";
+const SHEET: &str = "Owner,Hostname,IP address,IPv6,Rack,Notes\nops,ant,192.0.2.1,fd00::1,r1,\nops,bee,192.0.2.2,,,spare\n";
 const PATHS: &str = "name: .host, addresses: [.ip.v4, .ip.v6], 'label:rack': .rack";
 const RECORDS: &str = r#"[{"host": "ant", "ip": {"v4": "192.0.2.1/24", "v6": "fd00::1"}, "rack": "r1", "owner": 7},
                           {"host": "bee", "ip": {"v4": "192.0.2.2", "v6": null}, "rack": null}]"#;
@@ -22,7 +21,8 @@ fn load(
     let scratch = Scratch::new();
     scratch.write(name, content);
     let policy = format!("version: 1\nsources: {{rack: {{file: {{path: {name}, {settings}}}}}}}");
-    let loaded = Loaded::read(&scratch.write("policy.yaml", policy)).map_err(|error| error.line())?;
+    let loaded =
+        Loaded::read(&scratch.write("policy.yaml", policy)).map_err(|error| error.line())?;
     let listing = loaded.files[0].as_ref().unwrap();
     Ok((listing.machines.clone(), listing.warnings.clone()))
 }
@@ -34,13 +34,15 @@ fn rack() -> Vec<Arc<Machine>> {
 
 #[test]
 fn a_spreadsheet_or_an_export_gives_the_same_machines_however_it_is_saved() {
-    let keyed =
-        "hosts:\n  ant: {ip: {v4: 192.0.2.1, v6: 'fd00::1'}, rack: r1}\n  bee: {ip: {v4: 192.0.2.2}}\n";
+    let keyed = "hosts:\n  ant: {ip: {v4: 192.0.2.1, v6: 'fd00::1'}, rack: r1}\n  bee: {ip: {v4: 192.0.2.2}}\n";
     let own = "{out: {ant: {addresses: [192.0.2.1, 'fd00::1'], labels: {rack: r1}}, x: {name: bee, addresses: 192.0.2.2}}}";
     let sheets = [
         SHEET.into(),
         SHEET.replace(',', ";"),
-        SHEET.replace(',', "\t").replace("Hostname", "HOST NAME").replace("IP address", "ip_address"),
+        SHEET
+            .replace(',', "\t")
+            .replace("Hostname", "HOST NAME")
+            .replace("IP address", "ip_address"),
         format!("Servers\n\n{SHEET},,,,,\nTotal: 2,,,,,\n"),
         SHEET.replace("spare", "\"spare,\nsince May\""),
     ];
@@ -50,13 +52,23 @@ fn a_spreadsheet_or_an_export_gives_the_same_machines_however_it_is_saved() {
             format!("{{\"count\": 2, \"results\": {RECORDS}}}"),
             format!("records: .results, fields: {{{PATHS}}}"),
         ),
-        (format!("{{\"results\": {RECORDS}}}"), format!("records: '$.results[*]', fields: {{{PATHS}}}")),
-        (keyed.into(), format!("records: .hosts, fields: {{{}}}", PATHS.replace("name: .host,", ""))),
+        (
+            format!("{{\"results\": {RECORDS}}}"),
+            format!("records: '$.results[*]', fields: {{{PATHS}}}"),
+        ),
+        (
+            keyed.into(),
+            format!(
+                "records: .hosts, fields: {{{}}}",
+                PATHS.replace("name: .host,", "")
+            ),
+        ),
         (own.into(), "records: .out".into()),
     ];
     let sheets = sheets.map(|text| ("m.csv", text, COLUMNS.to_owned()));
-    for (name, text, settings) in
-        sheets.into_iter().chain(trees.map(|(text, settings)| ("m.json", text, settings)))
+    for (name, text, settings) in sheets
+        .into_iter()
+        .chain(trees.map(|(text, settings)| ("m.json", text, settings)))
     {
         let windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
         let wide = |order: fn(u16) -> [u8; 2]| windows.encode_utf16().flat_map(order).collect();
@@ -81,16 +93,38 @@ fn what_could_lose_a_machine_or_a_restriction_is_refused_with_its_cause() {
             COLUMNS,
             "line 1: the column \"Rack\", which fields names for label:rack, is missing",
         ),
-        ("m.csv", SHEET.replace("Notes", "rack"), COLUMNS, "stands twice"),
-        ("m.csv", SHEET.replace("r1,", "r1,\"6 inch"), COLUMNS, "spans lines"),
+        (
+            "m.csv",
+            SHEET.replace("Notes", "rack"),
+            COLUMNS,
+            "stands twice",
+        ),
+        (
+            "m.csv",
+            SHEET.replace("r1,", "r1,\"6 inch"),
+            COLUMNS,
+            "spans lines",
+        ),
         (
             "m.csv",
             SHEET.replace("ops,bee", "ops,eu,bee"),
             COLUMNS,
             "line 3: \"spare\" stands under no column",
         ),
-        ("m.csv", SHEET.replace("Notes", "Notes,,").replace("r1,", "r1,\"6 inch"), COLUMNS, "spans lines"),
-        ("m.csv", SHEET.replace("Notes", "\"Notes").replace("r1,", "r1,\""), COLUMNS, "spans lines"),
+        (
+            "m.csv",
+            SHEET
+                .replace("Notes", "Notes,,")
+                .replace("r1,", "r1,\"6 inch"),
+            COLUMNS,
+            "spans lines",
+        ),
+        (
+            "m.csv",
+            SHEET.replace("Notes", "\"Notes").replace("r1,", "r1,\""),
+            COLUMNS,
+            "spans lines",
+        ),
         (
             "m.yaml",
             "{version: 3, ant: {ip: 192.0.2.1}}".into(),
@@ -103,10 +137,30 @@ fn what_could_lose_a_machine_or_a_restriction_is_refused_with_its_cause() {
             "fields: {addresses: .ip}",
             "no record has any",
         ),
-        ("m.yaml", "[{name: ant, labels: {pool: 010}}]".into(), "records: $", "put it in quotes"),
-        ("m.yaml", "[{name: ant, labels: [{pool: a}]}]".into(), "records: $", "is not a map of labels"),
-        ("m.csv", SHEET.replace("bee", ""), COLUMNS, "line 3: the row has no name"),
-        ("m.csv", SHEET.into(), "fields: {addresses: IPv6}", "its fields need name"),
+        (
+            "m.yaml",
+            "[{name: ant, labels: {pool: 010}}]".into(),
+            "records: $",
+            "put it in quotes",
+        ),
+        (
+            "m.yaml",
+            "[{name: ant, labels: [{pool: a}]}]".into(),
+            "records: $",
+            "is not a map of labels",
+        ),
+        (
+            "m.csv",
+            SHEET.replace("bee", ""),
+            COLUMNS,
+            "line 3: the row has no name",
+        ),
+        (
+            "m.csv",
+            SHEET.into(),
+            "fields: {addresses: IPv6}",
+            "its fields need name",
+        ),
         ("m.csv", SHEET.into(), "records: .a", "reads a table"),
         (
             "m.csv",
@@ -120,29 +174,73 @@ fn what_could_lose_a_machine_or_a_restriction_is_refused_with_its_cause() {
             &paths,
             "record 2 (\"bee\"): \"192.0.2\" is not an IP address",
         ),
-        ("m.json", RECORDS.replace("\"bee\"", "null"), &paths, "record 2 has no name"),
-        ("m.json", RECORDS.into(), "records: .results", "records finds nothing"),
-        ("m.json", RECORDS.into(), "records: '$[?(@.host==\"cat\")]'", "records finds nothing"),
-        ("m.json", RECORDS.into(), "fields: {name: '.host['}", "is not a JSONPath"),
-        ("m.yaml", "out:\n".into(), "records: .out", "records finds nothing"),
+        (
+            "m.json",
+            RECORDS.replace("\"bee\"", "null"),
+            &paths,
+            "record 2 has no name",
+        ),
+        (
+            "m.json",
+            RECORDS.into(),
+            "records: .results",
+            "records finds nothing",
+        ),
+        (
+            "m.json",
+            RECORDS.into(),
+            "records: '$[?(@.host==\"cat\")]'",
+            "records finds nothing",
+        ),
+        (
+            "m.json",
+            RECORDS.into(),
+            "fields: {name: '.host['}",
+            "is not a JSONPath",
+        ),
+        (
+            "m.yaml",
+            "out:\n".into(),
+            "records: .out",
+            "records finds nothing",
+        ),
         (
             "m.yaml",
             "out: [{name: ant, bootstrapUsr: a}]".into(),
             "records: .out",
             "unknown key \"bootstrapUsr\"",
         ),
-        ("m.json", format!("[{}0]", "0,".repeat(1_000_000)), &paths, "limit of 1000000 values"),
+        (
+            "m.json",
+            format!("[{}0]", "0,".repeat(1_000_000)),
+            &paths,
+            "limit of 1000000 values",
+        ),
     ] {
         let fault = load(name, text, settings).unwrap_err();
         assert!(fault.contains(words), "wanted {words:?} in {fault}");
     }
     assert!(
-        load("m.yaml", "[{name: ant, bootstrapUser: ''}]", "records: $").unwrap().1[0]
+        load("m.yaml", "[{name: ant, bootstrapUser: ''}]", "records: $")
+            .unwrap()
+            .1[0]
             .contains("binds nothing")
     );
-    assert_eq!(load("m.yaml", "out: []", "records: .out"), Ok((vec![], vec![])));
-    let warnings = load("m.json", RECORDS, &paths.replace("name:", "bootstrapUser: .usr, name:")).unwrap().1;
-    assert_eq!(warnings, ["no record has the path for \"bootstrapUser\" in fields"]);
+    assert_eq!(
+        load("m.yaml", "out: []", "records: .out"),
+        Ok((vec![], vec![]))
+    );
+    let warnings = load(
+        "m.json",
+        RECORDS,
+        &paths.replace("name:", "bootstrapUser: .usr, name:"),
+    )
+    .unwrap()
+    .1;
+    assert_eq!(
+        warnings,
+        ["no record has the path for \"bootstrapUser\" in fields"]
+    );
 }
 
 #[test]
@@ -171,13 +269,30 @@ fn the_hint_for_a_file_of_another_shape_reads_it() {
         );
     }
     for (name, text) in [
-        ("m.yaml", "machines: [{name: bee, owner: x}, {name: ant, bootstrapUser: one}]"),
+        (
+            "m.yaml",
+            "machines: [{name: bee, owner: x}, {name: ant, bootstrapUser: one}]",
+        ),
         ("m.yaml", "machines: [{name: ant, bootstrapUsr: one}]"),
         ("m.csv", "Host,Bootstrap usr\nant,one\n"),
     ] {
         let fault = load(name, text, "").unwrap_err();
-        let machines = load(name, text, fault.split_once("beside its path: ").expect(&fault).1).unwrap().0;
-        assert_eq!(machines.last().unwrap().bootstrap_user.as_deref(), Some("one"), "{fault}");
+        let machines = load(
+            name,
+            text,
+            fault.split_once("beside its path: ").expect(&fault).1,
+        )
+        .unwrap()
+        .0;
+        assert_eq!(
+            machines.last().unwrap().bootstrap_user.as_deref(),
+            Some("one"),
+            "{fault}"
+        );
     }
-    assert!(!load("m.yaml", "machines: [{name: ant, addresses: [x]}]", "").unwrap_err().contains("fields"));
+    assert!(
+        !load("m.yaml", "machines: [{name: ant, addresses: [x]}]", "")
+            .unwrap_err()
+            .contains("fields")
+    );
 }

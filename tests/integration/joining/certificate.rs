@@ -5,13 +5,20 @@ use lab::{CSRS, Csr};
 use super::*;
 
 fn replica(cluster: &Cluster, proxy: &Proxy) -> Warden {
-    let policy = policy("startupTaints: ['cni:NoExecute']") + "join: {waitForServingCertificate: true}";
+    let policy =
+        policy("startupTaints: ['cni:NoExecute']") + "join: {waitForServingCertificate: true}";
     let flags = ["--leader-elect", "--lease-namespace", "default"];
-    warden(cluster, "").policy(&policy).kubeconfig(proxy.kubeconfig()).args(&flags).start()
+    warden(cluster, "")
+        .policy(&policy)
+        .kubeconfig(proxy.kubeconfig())
+        .args(&flags)
+        .start()
 }
 
 fn wait_issued(cluster: &Cluster, csr: &str) {
-    lab::until("the certificate", || cluster.csr(csr)["status"]["certificate"].is_string());
+    lab::until("the certificate", || {
+        cluster.csr(csr)["status"]["certificate"].is_string()
+    });
 }
 
 #[test]
@@ -36,7 +43,10 @@ fn the_join_taint_stays_until_this_node_has_a_certificate_across_failover_and_re
     cluster.submit(&Csr::serving("bee").ip("192.0.2.99"));
     cluster.submit(&Csr::serving("ant").ip("192.0.2.1"));
     wait_taints(&cluster, "ant", &[]);
-    assert_eq!(cluster.wait_event("bee", "AwaitingCertificate").kind, "Normal");
+    assert_eq!(
+        cluster.wait_event("bee", "AwaitingCertificate").kind,
+        "Normal"
+    );
 
     cluster.delete(&path("ant"));
     lab::until("the next second", {
@@ -51,7 +61,10 @@ fn the_join_taint_stays_until_this_node_has_a_certificate_across_failover_and_re
     cluster.decide(&early, true);
     wait_issued(&cluster, &early);
     cluster.delete(&format!("{CSRS}/{early}"));
-    assert!(!second_proxy.calls().iter().any(writes_node), "the standby wrote");
+    assert!(
+        !second_proxy.calls().iter().any(writes_node),
+        "the standby wrote"
+    );
     assert_eq!(second.metric(JOINING, &[]), Some(0.0));
     first.terminate();
     second.write("machines.yaml", &format!("{MACHINES}  - {{name: stray}}\n"));

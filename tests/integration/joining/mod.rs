@@ -32,7 +32,9 @@ fn policy(settings: &str) -> String {
 }
 
 fn warden(cluster: &Cluster, settings: &str) -> WardenBuilder {
-    Warden::new(crate::BINARY, cluster).policy(&policy(settings)).file("machines.yaml", MACHINES)
+    Warden::new(crate::BINARY, cluster)
+        .policy(&policy(settings))
+        .file("machines.yaml", MACHINES)
 }
 
 fn path(name: &str) -> String {
@@ -55,7 +57,10 @@ fn register(api: &Api, name: &str, taints: &[&str]) -> Value {
 }
 
 fn set_taints(api: &Api, name: &str, taints: &[&str]) {
-    api.patch(&path(name), &json!({"spec": {"taints": taint_objects(taints)}}));
+    api.patch(
+        &path(name),
+        &json!({"spec": {"taints": taint_objects(taints)}}),
+    );
 }
 
 /// Sorted, and without the one that the API server gives every new Node.
@@ -63,9 +68,17 @@ fn taints(node: &Value) -> Vec<String> {
     let spell = |taint: &Value| {
         let [key, value, effect] =
             ["key", "value", "effect"].map(|field| taint[field].as_str().unwrap_or_default());
-        format!("{key}{}{value}:{effect}", if value.is_empty() { "" } else { "=" })
+        format!(
+            "{key}{}{value}:{effect}",
+            if value.is_empty() { "" } else { "=" }
+        )
     };
-    let mut taints: Vec<_> = node["spec"]["taints"].as_array().into_iter().flatten().map(spell).collect();
+    let mut taints: Vec<_> = node["spec"]["taints"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .map(spell)
+        .collect();
     taints.retain(|taint| taint != "node.kubernetes.io/not-ready:NoSchedule");
     taints.sort();
     taints
@@ -74,7 +87,9 @@ fn taints(node: &Value) -> Vec<String> {
 #[track_caller]
 fn wait_taints(api: &Api, name: &str, wanted: &[&str]) -> Value {
     let what = format!("{name} to have the taints {wanted:?}");
-    lab::wait_for(&what, || Some(api.get(&path(name))).filter(|node| taints(node) == wanted))
+    lab::wait_for(&what, || {
+        Some(api.get(&path(name))).filter(|node| taints(node) == wanted)
+    })
 }
 
 #[track_caller]
@@ -90,5 +105,9 @@ fn writes_node(call: &Call) -> bool {
 }
 
 fn writes(proxy: &Proxy, name: &str) -> Vec<Call> {
-    proxy.calls().into_iter().filter(|call| writes_node(call) && call.path.starts_with(&path(name))).collect()
+    proxy
+        .calls()
+        .into_iter()
+        .filter(|call| writes_node(call) && call.path.starts_with(&path(name)))
+        .collect()
 }

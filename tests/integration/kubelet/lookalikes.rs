@@ -10,14 +10,29 @@ use super::commands::kubelet;
 fn outcome(args: &str, input: &str) -> String {
     let done = kubelet(&format!("lint -o json {args}"), input);
     let report: Value = serde_json::from_str(&done.stdout).unwrap_or_default();
-    let all = |key: &str| report[key].as_array().cloned().unwrap_or_default().into_iter();
-    let findings = all("findings").map(|f| format!(" {}:{}", f["code"].as_str().unwrap(), f["line"]));
-    format!("{}{}", done.status, findings.chain(all("notes").map(|_| " note".into())).collect::<String>())
+    let all = |key: &str| {
+        report[key]
+            .as_array()
+            .cloned()
+            .unwrap_or_default()
+            .into_iter()
+    };
+    let findings =
+        all("findings").map(|f| format!(" {}:{}", f["code"].as_str().unwrap(), f["line"]));
+    format!(
+        "{}{}",
+        done.status,
+        findings
+            .chain(all("notes").map(|_| " note".into()))
+            .collect::<String>()
+    )
 }
 
 #[track_caller]
 fn assert_outcomes<const N: usize>(cases: [(impl AsRef<str>, &str); N]) {
-    let got = cases.iter().map(|(text, wanted)| (text.as_ref(), *wanted, outcome("-", text.as_ref())));
+    let got = cases
+        .iter()
+        .map(|(text, wanted)| (text.as_ref(), *wanted, outcome("-", text.as_ref())));
     let wrong: Vec<_> = got.filter(|(_, wanted, got)| wanted != got).collect();
     assert!(wrong.is_empty(), "{wrong:#?}");
 }
@@ -45,9 +60,15 @@ fn a_line_that_systemd_skips_leaves_the_rest_of_an_environment_file_judged() {
     ] {
         assert_outcomes([
             (format!("{stray}\nKUBELET_EXTRA_ARGS=--v=2\n"), "0"),
-            (format!("KUBELET_EXTRA_ARGS=\"--port=x\"\n  {stray}\n"), "1 InvalidValue:1"),
+            (
+                format!("KUBELET_EXTRA_ARGS=\"--port=x\"\n  {stray}\n"),
+                "1 InvalidValue:1",
+            ),
             (format!("{stray}\nOPTIONS=--port=x\n"), "1 InvalidValue:2"),
-            (format!("{stray}\nexport KUBELET_EXTRA_ARGS=--v=2\n"), "1 IgnoredText:2"),
+            (
+                format!("{stray}\nexport KUBELET_EXTRA_ARGS=--v=2\n"),
+                "1 IgnoredText:2",
+            ),
         ]);
     }
 }
@@ -68,9 +89,22 @@ fn code_that_sets_a_kubelets_variable_is_refused_at_that_line_and_not_passed_ove
     ] {
         let done = kubelet(&format!("lint -o json {} -", good.display()), text);
         let refused = &serde_json::from_str::<Value>(&done.stdout).unwrap()["refused"][0];
-        let line = text.lines().position(|line| line.contains("KUBELET")).unwrap() + 1;
-        assert!(done.status == 2 && refused["line"] == line, "{text}\n{}", done.stdout);
-        assert!(refused["message"].to_string().contains("variable in a script or other code"), "{refused}");
+        let line = text
+            .lines()
+            .position(|line| line.contains("KUBELET"))
+            .unwrap()
+            + 1;
+        assert!(
+            done.status == 2 && refused["line"] == line,
+            "{text}\n{}",
+            done.stdout
+        );
+        assert!(
+            refused["message"]
+                .to_string()
+                .contains("variable in a script or other code"),
+            "{refused}"
+        );
     }
 }
 
@@ -78,17 +112,37 @@ fn code_that_sets_a_kubelets_variable_is_refused_at_that_line_and_not_passed_ove
 fn terraforms_variables_are_placeholders_in_a_template_and_a_shells_are_not() {
     let unit = |rest: &str| format!("[Service]\nEnvironment={rest}\n");
     assert_outcomes([
-        (unit("\"KUBELET_EXTRA_ARGS=--node-labels=zone=${zone}\""), "0 note"),
-        (unit("\"KUBELET_EXTRA_ARGS=--node-ip=${IP}\""), "1 Unexpanded:2"),
-        (unit("port=--port=x\nExecStart=/usr/bin/kubelet ${port}"), "1 InvalidValue:3"),
-        ("KUBELET_EXTRA_ARGS=--node-ip=${var.ip} --port=${port}".into(), "0 note"),
-        ("KUBELET_EXTRA_ARGS=--node-ip=${ip}".into(), "1 Unexpanded:1"),
+        (
+            unit("\"KUBELET_EXTRA_ARGS=--node-labels=zone=${zone}\""),
+            "0 note",
+        ),
+        (
+            unit("\"KUBELET_EXTRA_ARGS=--node-ip=${IP}\""),
+            "1 Unexpanded:2",
+        ),
+        (
+            unit("port=--port=x\nExecStart=/usr/bin/kubelet ${port}"),
+            "1 InvalidValue:3",
+        ),
+        (
+            "KUBELET_EXTRA_ARGS=--node-ip=${var.ip} --port=${port}".into(),
+            "0 note",
+        ),
+        (
+            "KUBELET_EXTRA_ARGS=--node-ip=${ip}".into(),
+            "1 Unexpanded:1",
+        ),
     ]);
     let folder = Scratch::new();
-    for (value, wanted) in
-        [("${node_ip}", "0 note"), ("${IP}", "1 Unexpanded:1"), ("$(ip)", "1 Unexpanded:1")]
-    {
-        let path = folder.write("kubelet.tftpl", format!("KUBELET_EXTRA_ARGS=--node-ip={value}"));
+    for (value, wanted) in [
+        ("${node_ip}", "0 note"),
+        ("${IP}", "1 Unexpanded:1"),
+        ("$(ip)", "1 Unexpanded:1"),
+    ] {
+        let path = folder.write(
+            "kubelet.tftpl",
+            format!("KUBELET_EXTRA_ARGS=--node-ip={value}"),
+        );
         assert_eq!(outcome(path.to_str().unwrap(), ""), wanted, "{value}");
     }
 }
@@ -99,25 +153,42 @@ fn a_lower_case_word_is_a_stand_in_if_sed_replaces_it_in_that_file() {
     assert_outcomes([
         (script("\"s/myip/$IP/\" /etc/default/kubelet"), "0 note"),
         (script("\"s/myip/$IP/\" /etc/hosts"), "1 InvalidValue:1"),
-        (script("\"s/yip/$IP/\" /etc/default/kubelet"), "1 InvalidValue:1"),
+        (
+            script("\"s/yip/$IP/\" /etc/default/kubelet"),
+            "1 InvalidValue:1",
+        ),
     ]);
 }
 
 #[test]
 fn a_variable_that_may_change_before_it_is_used_is_unknown() {
-    let script = |text: &str| format!("#!/bin/bash\n{}\n", text.replace("USE", &write("--max-pods=$N")));
+    let script = |text: &str| {
+        format!(
+            "#!/bin/bash\n{}\n",
+            text.replace("USE", &write("--max-pods=$N"))
+        )
+    };
     assert_outcomes([
         (script("N=unset\nsource /etc/node.env\nUSE"), "0 note"),
         (script("N=unset\n[ -f a ] && . ./a\nUSE"), "0 note"),
         (script("N=unset\nf() { USE; }\nN=9\nf"), "0 note"),
-        (script("N=unset\nfunction f { USE; }\nsource a\nf"), "0 note"),
-        (script("N=unset\nf() {\nUSE\n}\ng() { N=9; f; }\ng"), "0 note"),
+        (
+            script("N=unset\nfunction f { USE; }\nsource a\nf"),
+            "0 note",
+        ),
+        (
+            script("N=unset\nf() {\nUSE\n}\ng() { N=9; f; }\ng"),
+            "0 note",
+        ),
         (script("f() { N=$(nproc); }\nN=unset\nf\nUSE"), "0 note"),
         (script("N=9\nf() { N=unset; }\nUSE"), "0 note"),
         (script("N=x\nf() { USE; }\nf"), "1 InvalidValue:3"),
         (script("source a\nN=x\nUSE"), "1 InvalidValue:4"),
         (script("N=9\nf() { a; }\nN=x\nUSE"), "1 InvalidValue:5"),
-        (script("g() { local N=9; }\nf() { local N=x; USE; }"), "1 InvalidValue:3"),
+        (
+            script("g() { local N=9; }\nf() { local N=x; USE; }"),
+            "1 InvalidValue:3",
+        ),
     ]);
 }
 
@@ -125,18 +196,34 @@ fn a_variable_that_may_change_before_it_is_used_is_unknown() {
 fn a_brace_in_a_comment_or_a_shells_pattern_hides_nothing() {
     let (fault, write) = ("KUBELET_EXTRA_ARGS=--port=x", write("--port=x"));
     assert_outcomes([
-        (format!("# open with {{{{\n{fault}\n# and close with }}}}\n"), "1 InvalidValue:2"),
-        ("kind: KubeletConfiguration # {%\nport: x\n# %}\n".into(), "1 WrongShape:2"),
-        (format!("# {{{{/*\n{fault}\n*/}}}}\nKUBELET_ARGS=--v=2\n"), "0"),
+        (
+            format!("# open with {{{{\n{fault}\n# and close with }}}}\n"),
+            "1 InvalidValue:2",
+        ),
+        (
+            "kind: KubeletConfiguration # {%\nport: x\n# %}\n".into(),
+            "1 WrongShape:2",
+        ),
+        (
+            format!("# {{{{/*\n{fault}\n*/}}}}\nKUBELET_ARGS=--v=2\n"),
+            "0",
+        ),
         ("# a\nKUBELET_ARGS=--port={{ a\n | b }}\n".into(), "0 note"),
-        (format!("#!/bin/sh\nA=${{B%{{*}}\n{write}\n"), "1 InvalidValue:3"),
-        (format!("#!/bin/sh\nf() {{\nA=${{b%%{{*}}\n{write}\n}}\n"), "1 InvalidValue:4"),
+        (
+            format!("#!/bin/sh\nA=${{B%{{*}}\n{write}\n"),
+            "1 InvalidValue:3",
+        ),
+        (
+            format!("#!/bin/sh\nf() {{\nA=${{b%%{{*}}\n{write}\n}}\n"),
+            "1 InvalidValue:4",
+        ),
     ]);
 }
 
 #[test]
 fn a_misspelt_option_of_bootstrap_sh_is_an_error() {
-    let call = |option: &str| format!("#!/bin/sh\n./bootstrap.sh dog {option} '--kubelet-cgroups=/a'\n");
+    let call =
+        |option: &str| format!("#!/bin/sh\n./bootstrap.sh dog {option} '--kubelet-cgroups=/a'\n");
     assert_outcomes([
         (call("--kubelet-extra-arg"), "1 IgnoredText:2"),
         (call("--kubelet_extra_args"), "1 IgnoredText:2"),
@@ -149,7 +236,10 @@ fn a_misspelt_option_of_bootstrap_sh_is_an_error() {
 fn a_list_of_objects_is_read_like_a_manifest() {
     let list = "- {apiVersion: v1, kind: Pod}\n- apiVersion: kubelet.config.k8s.io/v1beta1\n  \
         kind: KubeletConfiguration\n  maxPods: x\n";
-    assert_outcomes([(list, "1 WrongShape:4"), ("- {kind: KubeletConfiguration, path: a}", "2")]);
+    assert_outcomes([
+        (list, "1 WrongShape:4"),
+        ("- {kind: KubeletConfiguration, path: a}", "2"),
+    ]);
 }
 
 #[test]
@@ -160,7 +250,9 @@ fn the_labels_and_taints_that_talos_sets_are_judged_for_syntax() {
         (machine("nodeLabels: {a: b/c}"), "1 InvalidLabel:2"),
         (machine("nodeTaints: {a: 'b:Never'}"), "1 InvalidTaint:2"),
         (
-            machine("nodeLabels: {node-role.kubernetes.io/a: '', b: '${B}', c: {$patch: delete}, d: true}"),
+            machine(
+                "nodeLabels: {node-role.kubernetes.io/a: '', b: '${B}', c: {$patch: delete}, d: true}",
+            ),
             "0",
         ),
         (
@@ -178,8 +270,15 @@ fn gzip_is_named_in_a_file_and_on_standard_input() {
     let path = folder.write("user-data", [0x1f, 0x8b, 8, 0]);
     for name in [path.to_str().unwrap(), "-"] {
         let mut lint = lab::isolated(crate::BINARY);
-        let done = lint.args(["kubelet", "lint", name]).stdin(File::open(&path).unwrap()).output().unwrap();
+        let done = lint
+            .args(["kubelet", "lint", name])
+            .stdin(File::open(&path).unwrap())
+            .output()
+            .unwrap();
         let said = String::from_utf8(done.stderr).unwrap();
-        assert!(done.status.code() == Some(2) && said.contains("encoded user data"), "{said}");
+        assert!(
+            done.status.code() == Some(2) && said.contains("encoded user data"),
+            "{said}"
+        );
     }
 }

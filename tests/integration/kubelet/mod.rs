@@ -36,17 +36,32 @@ fn lint_alone(text: &str) -> Report {
 }
 
 fn codes(report: &Report, severity: Severity) -> Vec<Code> {
-    report.findings.iter().filter(|f| f.severity == severity).map(|f| f.code).collect()
+    report
+        .findings
+        .iter()
+        .filter(|f| f.severity == severity)
+        .map(|f| f.code)
+        .collect()
 }
 
 /// The file's one error has this code and line, and `says` is in its message or fix.
 #[track_caller]
 fn assert_error(text: &str, code: Code, line: usize, says: &str) {
     let report = lint(text);
-    let errors: Vec<_> = report.findings.iter().filter(|f| f.severity == Severity::Error).collect();
-    let [error] = errors[..] else { panic!("not one error in\n{text}\n{errors:#?}") };
+    let errors: Vec<_> = report
+        .findings
+        .iter()
+        .filter(|f| f.severity == Severity::Error)
+        .collect();
+    let [error] = errors[..] else {
+        panic!("not one error in\n{text}\n{errors:#?}")
+    };
     let said = format!("{}; {}", error.diagnostic.message, error.diagnostic.hint);
-    assert_eq!((error.code, error.diagnostic.line), (code, line), "{text}\n{said}");
+    assert_eq!(
+        (error.code, error.diagnostic.line),
+        (code, line),
+        "{text}\n{said}"
+    );
     assert!(said.contains(says), "{text}\n{said}");
 }
 
@@ -60,36 +75,68 @@ fn assert_only_warns(text: &str, warnings: &[Code]) {
 /// The one error is on the line that ends in `# here`, however the file is saved.
 #[track_caller]
 fn assert_marked(text: &str, code: Code, says: &str) {
-    let line = text.lines().position(|line| line.ends_with(" # here")).expect("a marked line") + 1;
+    let line = text
+        .lines()
+        .position(|line| line.ends_with(" # here"))
+        .expect("a marked line")
+        + 1;
     let text = text.replace(" # here", "");
     assert_error(&text, code, line, says);
-    assert_eq!(lint_alone(&format!("\u{feff}{}", text.replace('\n', "\r\n"))), lint_alone(&text));
-    assert_eq!(codes(&lint_alone(&text.replace('\n', "\r")), Severity::Error), [code], "{text}");
+    assert_eq!(
+        lint_alone(&format!("\u{feff}{}", text.replace('\n', "\r\n"))),
+        lint_alone(&text)
+    );
+    assert_eq!(
+        codes(&lint_alone(&text.replace('\n', "\r")), Severity::Error),
+        [code],
+        "{text}"
+    );
 }
 
 /// `text` as the value of a key that is indented less.
 fn indented(text: &str, columns: usize) -> String {
-    text.lines().map(|line| format!("{:columns$}{line}\n", "")).collect()
+    text.lines()
+        .map(|line| format!("{:columns$}{line}\n", ""))
+        .collect()
 }
 
 fn taints(report: &Report) -> Vec<String> {
-    report.kubelets[0].node.taints.iter().map(ToString::to_string).collect()
+    report.kubelets[0]
+        .node
+        .taints
+        .iter()
+        .map(ToString::to_string)
+        .collect()
 }
 
 fn env() -> Format {
-    Format::Env { variable: "KUBELET_EXTRA_ARGS".into() }
+    Format::Env {
+        variable: "KUBELET_EXTRA_ARGS".into(),
+    }
 }
 
 fn kubeadm(api: KubeadmApi) -> Format {
-    Format::Kubeadm { api, discovery: Default::default() }
+    Format::Kubeadm {
+        api,
+        discovery: Default::default(),
+    }
 }
 
 fn formats() -> [Format; 5] {
-    [env(), kubeadm(KubeadmApi::V1beta3), kubeadm(KubeadmApi::V1beta4), Format::Nodeadm, Format::Talos]
+    [
+        env(),
+        kubeadm(KubeadmApi::V1beta3),
+        kubeadm(KubeadmApi::V1beta4),
+        Format::Nodeadm,
+        Format::Talos,
+    ]
 }
 
 fn dog() -> Machine {
-    Machine { provider_id: Some("hcloud://4711".into()), ..Machine::named("dog-1").unwrap() }
+    Machine {
+        provider_id: Some("hcloud://4711".into()),
+        ..Machine::named("dog-1").unwrap()
+    }
 }
 
 /// Renders under the first rule of a policy that ends with `rest`. A refusal is its message.

@@ -14,8 +14,10 @@ fn validates(version: &str, text: &str) -> bool {
     let endpoint = "localAPIEndpoint: {advertiseAddress: 192.0.2.1}";
     let discovery = "discovery: {file: {kubeConfigPath: 'https://api.invalid/config'}}";
     let mut text = text.to_owned();
-    for (kind, key, line) in [("Join", "\ndiscovery:", discovery), ("Init", "\nlocalAPIEndpoint:", endpoint)]
-    {
+    for (kind, key, line) in [
+        ("Join", "\ndiscovery:", discovery),
+        ("Init", "\nlocalAPIEndpoint:", endpoint),
+    ] {
         let kind = format!("kind: {kind}Configuration\n");
         if !text.contains(key) {
             text = text.replace(&kind, &format!("{kind}{line}\n"));
@@ -23,12 +25,16 @@ fn validates(version: &str, text: &str) -> bool {
     }
     if text.contains("kind: InitConfiguration") && !text.contains("kubernetesVersion") {
         let api = text.lines().next().unwrap();
-        text = format!("{api}\nkind: ClusterConfiguration\nkubernetesVersion: v{version}\n---\n{text}");
+        text = format!(
+            "{api}\nkind: ClusterConfiguration\nkubernetesVersion: v{version}\n---\n{text}"
+        );
     }
     let text = text.replace("controlPlane: {}", &format!("controlPlane: {{{endpoint}}}"));
     let scratch = Scratch::new();
     let mut validate = Command::new(kube_tool(version, "kubeadm"));
-    validate.args(["config", "validate", "--config"]).arg(scratch.write("config.yaml", text));
+    validate
+        .args(["config", "validate", "--config"])
+        .arg(scratch.write("config.yaml", text));
     validate.output().unwrap().status.success()
 }
 
@@ -36,18 +42,28 @@ fn validates(version: &str, text: &str) -> bool {
 /// KubeletConfiguration are for the kubelet to refuse.
 #[track_caller]
 pub fn assert_agrees(text: &str) {
-    let documents =
-        text.split("---\n").filter_map(|part| part.get(part.find("apiVersion: kubeadm.k8s.io/")?..));
+    let documents = text
+        .split("---\n")
+        .filter_map(|part| part.get(part.find("apiVersion: kubeadm.k8s.io/")?..));
     let own = documents.collect::<Vec<_>>().join("---\n");
     // One that stands inside another file is a piece or a patch.
     if own.contains("\nnodeRegistration") || own.contains("\ncontrolPlane") {
         let findings = lint_alone(&own).findings;
-        let is_malformed =
-            findings.iter().filter(|finding| finding.severity == Severity::Error).any(|error| {
+        let is_malformed = findings
+            .iter()
+            .filter(|finding| finding.severity == Severity::Error)
+            .any(|error| {
                 [WrongShape, UnknownField, Reassigned, InvalidNodeName].contains(&error.code)
-                    || error.diagnostic.message.starts_with("\"--hostname-override=")
+                    || error
+                        .diagnostic
+                        .message
+                        .starts_with("\"--hostname-override=")
             });
-        assert_eq!(validates(KUBERNETES, &own), !is_malformed, "{own}\n{findings:#?}");
+        assert_eq!(
+            validates(KUBERNETES, &own),
+            !is_malformed,
+            "{own}\n{findings:#?}"
+        );
     }
 }
 
@@ -58,8 +74,20 @@ fn join(version: &str, rest: &str) -> String {
 #[test]
 fn kubeadm_refuses_the_forms_that_lint_refuses() {
     let cases = [
-        ("v1beta2", "nodeRegistration: {name: dog}", WrongShape, 1, "no supported kubeadm"),
-        ("v1beta3", "nodeRegistration: {imagePullSerial: true}", UnknownField, 3, "v1beta4"),
+        (
+            "v1beta2",
+            "nodeRegistration: {name: dog}",
+            WrongShape,
+            1,
+            "no supported kubeadm",
+        ),
+        (
+            "v1beta3",
+            "nodeRegistration: {imagePullSerial: true}",
+            UnknownField,
+            3,
+            "v1beta4",
+        ),
         (
             "v1beta3",
             "nodeRegistration: {kubeletExtraArgs: {fail-swap-on: false}}",
@@ -67,12 +95,48 @@ fn kubeadm_refuses_the_forms_that_lint_refuses() {
             3,
             "in quotes",
         ),
-        ("v1beta4", "nodeRegistration: {ignorePreflightErrors: Swap}", WrongShape, 3, "a list"),
-        ("v1beta4", "nodeRegistration: {name: dog_1}", InvalidNodeName, 3, "a Node's name"),
-        ("v1beta4", "nodeRegistration: {name: dog, name: cat}", Reassigned, 3, "set again"),
-        ("v1beta4", "nodeRegistration:\ntaints: []", UnknownField, 4, "nodeRegistration.taints"),
-        ("v1beta4", "controlPlane:\n  nodeRegistration: {}", UnknownField, 4, "wrong place"),
-        ("v1beta4", "nodeRegistration: {}\nmaxPods: 9", UnknownField, 4, "not a key of JoinConfiguration"),
+        (
+            "v1beta4",
+            "nodeRegistration: {ignorePreflightErrors: Swap}",
+            WrongShape,
+            3,
+            "a list",
+        ),
+        (
+            "v1beta4",
+            "nodeRegistration: {name: dog_1}",
+            InvalidNodeName,
+            3,
+            "a Node's name",
+        ),
+        (
+            "v1beta4",
+            "nodeRegistration: {name: dog, name: cat}",
+            Reassigned,
+            3,
+            "set again",
+        ),
+        (
+            "v1beta4",
+            "nodeRegistration:\ntaints: []",
+            UnknownField,
+            4,
+            "nodeRegistration.taints",
+        ),
+        (
+            "v1beta4",
+            "controlPlane:\n  nodeRegistration: {}",
+            UnknownField,
+            4,
+            "wrong place",
+        ),
+        (
+            "v1beta4",
+            "nodeRegistration: {}\nmaxPods: 9",
+            UnknownField,
+            4,
+            "not a key of JoinConfiguration",
+        ),
     ];
     for (version, rest, code, line, says) in cases {
         assert_error(&join(version, rest), code, line, says);
@@ -82,10 +146,19 @@ fn kubeadm_refuses_the_forms_that_lint_refuses() {
         "nodeRegistration: {imagePullSerial: no, taints: [{key: a, effect: NoSchedule, timeAdded: null}]}",
     );
     assert_only_warns(&sound, &[]);
-    assert_error(&format!("{sound}---\n{sound}"), WrongShape, 6, "a second JoinConfiguration");
-    let cluster =
-        "apiVersion: kubeadm.k8s.io/v1beta4\nkind: ClusterConfiguration\nkubernetesVersion: v1.34.3\n";
-    assert_error(&format!("{cluster}nodeRegistration: {{}}\n"), UnknownField, 4, "an InitConfiguration");
+    assert_error(
+        &format!("{sound}---\n{sound}"),
+        WrongShape,
+        6,
+        "a second JoinConfiguration",
+    );
+    let cluster = "apiVersion: kubeadm.k8s.io/v1beta4\nkind: ClusterConfiguration\nkubernetesVersion: v1.34.3\n";
+    assert_error(
+        &format!("{cluster}nodeRegistration: {{}}\n"),
+        UnknownField,
+        4,
+        "an InitConfiguration",
+    );
     let config = "---\napiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\n";
     assert_only_warns(&format!("{sound}{config}"), &[IgnoredText]);
 }
@@ -96,7 +169,12 @@ fn each_kubeadm_reads_the_api_versions_that_lint_says() {
         for api in ["v1beta2", "v1beta3", "v1beta4"] {
             let text = join(api, "nodeRegistration: {name: dog}");
             let done = kubelet(&format!("lint --kubelet-version v{version} -"), &text);
-            assert_eq!(done.status == 0, validates(version, &text), "{version} {api}: {}", done.stdout);
+            assert_eq!(
+                done.status == 0,
+                validates(version, &text),
+                "{version} {api}: {}",
+                done.stdout
+            );
         }
     }
 }

@@ -17,8 +17,15 @@ const ACCEPTED: &str = "no lock file specified";
 fn kubelet_log(version: &str, config: &str, flags: &[&str]) -> String {
     let scratch = Scratch::new();
     let mut kubelet = Command::new(kube_tool(version, "kubelet"));
-    kubelet.arg("--exit-on-lock-contention").arg("--config").arg(scratch.write("config.yaml", config));
-    kubelet.arg("--cert-dir").arg(scratch.path()).arg("--root-dir").arg(scratch.path());
+    kubelet
+        .arg("--exit-on-lock-contention")
+        .arg("--config")
+        .arg(scratch.write("config.yaml", config));
+    kubelet
+        .arg("--cert-dir")
+        .arg(scratch.path())
+        .arg("--root-dir")
+        .arg(scratch.path());
     let output = kubelet.args(flags).output().unwrap();
     String::from_utf8_lossy(&[output.stderr, output.stdout].concat()).into()
 }
@@ -26,24 +33,34 @@ fn kubelet_log(version: &str, config: &str, flags: &[&str]) -> String {
 fn config(fields: &[&str], value: &Value) -> String {
     let mut config = lab::yaml(HEADER);
     for field in fields {
-        *field.split('.').fold(&mut config, |group, key| &mut group[key]) = value.clone();
+        *field
+            .split('.')
+            .fold(&mut config, |group, key| &mut group[key]) = value.clone();
     }
     config.to_string()
 }
 
 fn all_fields() -> Vec<&'static str> {
-    field_table::fields().filter(|field| !["apiVersion", "kind"].contains(field)).collect()
+    field_table::fields()
+        .filter(|field| !["apiVersion", "kind"].contains(field))
+        .collect()
 }
 
 /// Those that lint lets a config leave empty, and the others.
 fn by_null(fields: Vec<&str>) -> (Vec<&str>, Vec<&str>) {
-    fields.into_iter().partition(|field| lint(&config(&[field], &Value::Null)).errors == 0)
+    fields
+        .into_iter()
+        .partition(|field| lint(&config(&[field], &Value::Null)).errors == 0)
 }
 
 /// The fields that lint says this version has.
 fn fields(version: &str) -> Vec<&'static str> {
     let all = all_fields();
-    let report = kubelet(&format!("lint --kubelet-version {version} -"), &config(&all, &Value::Null)).stdout;
+    let report = kubelet(
+        &format!("lint --kubelet-version {version} -"),
+        &config(&all, &Value::Null),
+    )
+    .stdout;
     all.into_iter()
         .filter(|field| !report.contains(&format!("lacks {},", field.split('.').next().unwrap())))
         .collect()
@@ -53,17 +70,27 @@ fn fields(version: &str) -> Vec<&'static str> {
 fn every_field_has_the_type_that_the_kubelet_reads() {
     let values = [json!(1), json!("0"), json!(true), json!([]), json!({})];
     let fits = |field: &str, value: &Value| {
-        lint(&config(&[field], value)).findings.iter().all(|finding| finding.code != Code::WrongShape)
+        lint(&config(&[field], value))
+            .findings
+            .iter()
+            .all(|finding| finding.code != Code::WrongShape)
     };
     let known = fields(KUBERNETES);
     assert!(known.len() > 120);
     for value in &values {
-        let fitting: Vec<&str> = known.iter().copied().filter(|field| fits(field, value)).collect();
+        let fitting: Vec<&str> = known
+            .iter()
+            .copied()
+            .filter(|field| fits(field, value))
+            .collect();
         let log = kubelet_log(KUBERNETES, &config(&fitting, value), &[]);
         assert!(!log.contains("decod"), "{value}: {log}");
     }
     for field in known {
-        let misfit = values.iter().find(|value| !fits(field, value)).expect(field);
+        let misfit = values
+            .iter()
+            .find(|value| !fits(field, value))
+            .expect(field);
         assert!(
             kubelet_log(KUBERNETES, &config(&[field], misfit), &[]).contains("failed to decode"),
             "{field}"
@@ -77,7 +104,8 @@ fn only_a_duration_cannot_be_left_empty() {
     assert!(kubelet_log(KUBERNETES, &config(&optional, &Value::Null), &[]).contains(ACCEPTED));
     for field in durations {
         assert!(
-            kubelet_log(KUBERNETES, &config(&[field], &Value::Null), &[]).contains("invalid duration"),
+            kubelet_log(KUBERNETES, &config(&[field], &Value::Null), &[])
+                .contains("invalid duration"),
             "{field}"
         );
     }
@@ -88,26 +116,44 @@ fn only_a_duration_cannot_be_left_empty() {
 fn each_kubelet_has_the_fields_and_flags_that_lint_says() {
     for version in [OLD_KUBERNETES, KUBERNETES] {
         let (known, (optional, durations)) = (fields(version), by_null(all_fields()));
-        let log = [config(&optional, &Value::Null), config(&durations, &json!("1s"))]
-            .map(|config| kubelet_log(version, &config, &[]).replace('\\', ""))
-            .concat();
+        let log = [
+            config(&optional, &Value::Null),
+            config(&durations, &json!("1s")),
+        ]
+        .map(|config| kubelet_log(version, &config, &[]).replace('\\', ""))
+        .concat();
         for field in all_fields() {
             let unknown = format!("unknown field \"{}", field.split('.').next().unwrap());
-            let is_unknown = log.contains(&format!("{unknown}\"")) || log.contains(&format!("{unknown}."));
-            assert_eq!(known.contains(&field), !is_unknown, "{version} {field}: {log}");
+            let is_unknown =
+                log.contains(&format!("{unknown}\"")) || log.contains(&format!("{unknown}."));
+            assert_eq!(
+                known.contains(&field),
+                !is_unknown,
+                "{version} {field}: {log}"
+            );
         }
 
-        let help = lab::run(Command::new(kube_tool(version, "kubelet")).arg("--help"), "");
-        let names: Vec<&str> = flag_table::names().filter(|name| !name.starts_with("windows-")).collect();
+        let help = lab::run(
+            Command::new(kube_tool(version, "kubelet")).arg("--help"),
+            "",
+        );
+        let names: Vec<&str> = flag_table::names()
+            .filter(|name| !name.starts_with("windows-"))
+            .collect();
         let text: String = names.iter().map(|name| format!(" --{name}=0")).collect();
-        let report =
-            kubelet(&format!("lint --kubelet-version {version} -"), &format!("KUBELET_ARGS={text}")).stdout;
+        let report = kubelet(
+            &format!("lint --kubelet-version {version} -"),
+            &format!("KUBELET_ARGS={text}"),
+        )
+        .stdout;
         for name in names {
             let exists = help.contains(&format!("  --{name} "))
                 || help.contains(&format!(", --{name} "))
-                || !kubelet_log(version, HEADER, &[&format!("--{name}=0")]).contains("unknown flag");
-            let is_refused =
-                ["lacks", "dropped"].iter().any(|verb| report.contains(&format!("{verb} --{name},")));
+                || !kubelet_log(version, HEADER, &[&format!("--{name}=0")])
+                    .contains("unknown flag");
+            let is_refused = ["lacks", "dropped"]
+                .iter()
+                .any(|verb| report.contains(&format!("{verb} --{name},")));
             assert_eq!(exists, !is_refused, "{version} --{name}");
         }
     }
@@ -143,10 +189,23 @@ fn lint_refuses_the_values_that_the_kubelet_refuses() {
     for case in configs.split('|') {
         let text = format!("{HEADER}{case}\n");
         let (log, done) = (kubelet_log(KUBERNETES, &text, &[]), lint(&text));
-        assert_eq!(done.status, i32::from(!log.contains(ACCEPTED)), "{case}\n{}\n{log}", done.stdout);
+        assert_eq!(
+            done.status,
+            i32::from(!log.contains(ACCEPTED)),
+            "{case}\n{}\n{log}",
+            done.stdout
+        );
     }
     for flag in flags.split(' ') {
-        let (log, done) = (kubelet_log(KUBERNETES, HEADER, &[flag]), lint(&format!("KUBELET_ARGS={flag}")));
-        assert_eq!(done.status, i32::from(!log.contains(ACCEPTED)), "{flag}\n{}\n{log}", done.stdout);
+        let (log, done) = (
+            kubelet_log(KUBERNETES, HEADER, &[flag]),
+            lint(&format!("KUBELET_ARGS={flag}")),
+        );
+        assert_eq!(
+            done.status,
+            i32::from(!log.contains(ACCEPTED)),
+            "{flag}\n{}\n{log}",
+            done.stdout
+        );
     }
 }

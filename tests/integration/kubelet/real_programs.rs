@@ -12,9 +12,15 @@ use super::{dog, kubeadm, lint, render};
 #[test]
 fn kubeadm_validates_what_is_rendered() {
     let scratch = Scratch::new();
-    for (version, api) in [(KUBERNETES, V1beta4), (KUBERNETES, V1beta3), (OLD_KUBERNETES, V1beta3)] {
+    for (version, api) in [
+        (KUBERNETES, V1beta4),
+        (KUBERNETES, V1beta3),
+        (OLD_KUBERNETES, V1beta3),
+    ] {
         let flags = ["--max-pods", "9", "--fail-swap-on", "--root-dir=/a \"b\"\\"];
-        let whole = render(INGRESS, Some(&dog()), &kubeadm(api), &flags).unwrap().text;
+        let whole = render(INGRESS, Some(&dog()), &kubeadm(api), &flags)
+            .unwrap()
+            .text;
         let bare = render("", None, &kubeadm(api), &[]).unwrap().text;
         for text in [
             format!("{whole}controlPlane: {{localAPIEndpoint: {{advertiseAddress: 192.0.2.1}}}}\n"),
@@ -22,7 +28,9 @@ fn kubeadm_validates_what_is_rendered() {
             bare,
         ] {
             let mut validate = Command::new(kube_tool(version, "kubeadm"));
-            validate.args(["config", "validate", "--config"]).arg(scratch.write("join.yaml", &text));
+            validate
+                .args(["config", "validate", "--config"])
+                .arg(scratch.write("join.yaml", &text));
             assert_eq!(lab::run(&mut validate, "").trim(), "ok", "{text}");
         }
     }
@@ -63,9 +71,14 @@ kubernetesVersion: v1.34.0
 #[test]
 fn every_flag_of_the_kubelet_is_known_and_so_is_whether_it_takes_a_value() {
     for version in [KUBERNETES, OLD_KUBERNETES] {
-        let help = lab::run(Command::new(kube_tool(version, "kubelet")).arg("--help"), "");
-        let usages: Vec<_> =
-            help.lines().filter_map(|line| line.get(6..)?.strip_prefix("--")?.split("  ").next()).collect();
+        let help = lab::run(
+            Command::new(kube_tool(version, "kubelet")).arg("--help"),
+            "",
+        );
+        let usages: Vec<_> = help
+            .lines()
+            .filter_map(|line| line.get(6..)?.strip_prefix("--")?.split("  ").next())
+            .collect();
         assert!(usages.len() > 100, "{help}");
         for usage in usages {
             let (name, value) = usage.split_once(' ').unwrap_or((usage, ""));
@@ -90,7 +103,11 @@ fn lint_refuses_the_arguments_that_the_kubelets_parser_refuses() {
         --container-runtime=remote";
     for case in cases.split('|') {
         // With --version it parses every flag, then exits without starting.
-        let real = Command::new(tool("kubelet")).arg("--version").args(case.split(' ')).output().unwrap();
+        let real = Command::new(tool("kubelet"))
+            .arg("--version")
+            .args(case.split(' '))
+            .output()
+            .unwrap();
         assert_eq!(
             lint(&format!("KUBELET_ARGS={case}")).errors == 0,
             real.status.success(),

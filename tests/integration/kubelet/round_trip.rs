@@ -13,8 +13,8 @@ use super::{formats, lint_alone as lint, render, taints};
 /// Pieces that one of YAML, Go's quoting and systemd's passes treats specially.
 fn awkward() -> impl Strategy<Value = String> {
     let pieces = [
-        " ", "\"", "'", "\\", "#", ";", "=", ",", ": ", "%", "$1", "{", "&", "~", "é", "😀", "n", "no",
-        "1e3", "-x",
+        " ", "\"", "'", "\\", "#", ";", "=", ",", ": ", "%", "$1", "{", "&", "~", "é", "😀", "n",
+        "no", "1e3", "-x",
     ];
     vec(prop::sample::select(pieces.to_vec()), 0..7).prop_map(|pieces| pieces.concat())
 }

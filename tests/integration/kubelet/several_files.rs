@@ -14,10 +14,17 @@ fn the_worst_file_decides_the_status_and_unrelated_files_are_passed_over() {
         ("unread", "[settings.kubernetes]"),
     ]
     .map(|(name, text)| folder.write(name, text).display().to_string());
-    for (first, second, status) in
-        [(&good, &other, 0), (&bad, &good, 1), (&other, &other, 2), (&unread, &bad, 2)]
-    {
-        assert_eq!(kubelet(&format!("lint {first} {second}"), "").status, status, "{first} {second}");
+    for (first, second, status) in [
+        (&good, &other, 0),
+        (&bad, &good, 1),
+        (&other, &other, 2),
+        (&unread, &bad, 2),
+    ] {
+        assert_eq!(
+            kubelet(&format!("lint {first} {second}"), "").status,
+            status,
+            "{first} {second}"
+        );
     }
     let done = kubelet(&format!("lint -o json {unread} {good} {other} {bad}"), "");
     let report: Value = serde_json::from_str(&done.stdout).unwrap();
@@ -27,7 +34,10 @@ fn the_worst_file_decides_the_status_and_unrelated_files_are_passed_over() {
         &report["passedOver"][0],
         &report["files"][1]["file"],
     ];
-    assert_eq!(names.map(|name| name.as_str().unwrap()), [unread, good, other, bad]);
+    assert_eq!(
+        names.map(|name| name.as_str().unwrap()),
+        [unread, good, other, bad]
+    );
     assert_eq!(report["errors"], 1);
 }
 
@@ -35,15 +45,25 @@ fn the_worst_file_decides_the_status_and_unrelated_files_are_passed_over() {
 fn json_escapes_control_and_direction_characters() {
     let value = "--root-dir=é\u{7f}\u{9b}\u{202e}\u{2066}\u{e0001}";
     let done = kubelet("lint -o json -", &format!("A={value}"));
-    assert!(done.stdout.contains(r"é\u007f\u009b\u202e\u2066\udb40\udc01"), "{}", done.stdout);
-    assert_eq!(serde_json::from_str::<Value>(&done.stdout).unwrap()["kubelets"][0]["arguments"][0], value);
+    assert!(
+        done.stdout
+            .contains(r"é\u007f\u009b\u202e\u2066\udb40\udc01"),
+        "{}",
+        done.stdout
+    );
+    assert_eq!(
+        serde_json::from_str::<Value>(&done.stdout).unwrap()["kubelets"][0]["arguments"][0],
+        value
+    );
 }
 
 #[test]
 fn tokens_and_keys_are_not_printed() {
     let secret = "hunter2hunter2xx";
     for text in [
-        format!("kubeadm join --token abcdef.{secret}; echo KUBELET_ARGS=--v=x >/etc/default/kubelet"),
+        format!(
+            "kubeadm join --token abcdef.{secret}; echo KUBELET_ARGS=--v=x >/etc/default/kubelet"
+        ),
         format!("{{kind: JoinConfiguration, nodeRegistration: [], certificateKey: {secret}}}"),
         format!("kind: JoinConfiguration\ndiscovery: {{token: abcdef.{secret}]"),
         format!("A=--v=x --storage-driver-password {secret} --manifest-url-header=X-Key:{secret}"),
@@ -58,5 +78,9 @@ fn tokens_and_keys_are_not_printed() {
 
 #[test]
 fn a_label_called_secret_is_shown() {
-    assert!(kubelet("lint -", "A=--node-labels=secret=true").stdout.contains("--node-labels=secret=true"));
+    assert!(
+        kubelet("lint -", "A=--node-labels=secret=true")
+            .stdout
+            .contains("--node-labels=secret=true")
+    );
 }

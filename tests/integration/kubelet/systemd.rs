@@ -4,11 +4,17 @@ use csr_warden::kubelet::systemd::{Line, parse_environment_file, split_words};
 
 /// The arguments from `$A`.
 fn arguments(file: &str) -> Vec<String> {
-    let last = parse_environment_file(file).into_iter().rev().find_map(|line| match line {
-        Line::Assignment(assignment) if assignment.name == "A" => Some(assignment),
-        _ => None,
-    });
-    last.iter().flat_map(|assignment| split_words(&assignment.value)).map(|word| word.text).collect()
+    let last = parse_environment_file(file)
+        .into_iter()
+        .rev()
+        .find_map(|line| match line {
+            Line::Assignment(assignment) if assignment.name == "A" => Some(assignment),
+            _ => None,
+        });
+    last.iter()
+        .flat_map(|assignment| split_words(&assignment.value))
+        .map(|word| word.text)
+        .collect()
 }
 
 #[test]
@@ -25,7 +31,11 @@ fn quotes_are_parsed_twice() {
     ];
     for (line, expected) in table {
         assert_eq!(arguments(line), expected, "{line}");
-        assert_eq!(super::lint(&format!("{line}\n")).kubelets[0].arguments, expected, "{line}");
+        assert_eq!(
+            super::lint(&format!("{line}\n")).kubelets[0].arguments,
+            expected,
+            "{line}"
+        );
     }
 }
 

@@ -60,11 +60,16 @@ impl Site {
     }
 
     fn on(cluster: Cluster) -> Self {
-        let site = Self { policy: cluster.scratch().write("policy.yaml", policy("{}")), cluster };
+        let site = Self {
+            policy: cluster.scratch().write("policy.yaml", policy("{}")),
+            cluster,
+        };
         site.scratch().write("machines.yaml", machines(&[ANT, BEE]));
         site.install_crds();
         site.install(json!({}));
-        until("the ledger to be served", || site.call("GET", IDENTITIES, None).is_success());
+        until("the ledger to be served", || {
+            site.call("GET", IDENTITIES, None).is_success()
+        });
         site
     }
 
@@ -72,7 +77,10 @@ impl Site {
     fn install_crds(&self) {
         self.apply_crds(CRDS);
         self.kubectl(&["label", "crd", "--all", "app.kubernetes.io/managed-by=Helm"]);
-        let owner = ["meta.helm.sh/release-name=csr-warden", "meta.helm.sh/release-namespace=csr-warden"];
+        let owner = [
+            "meta.helm.sh/release-name=csr-warden",
+            "meta.helm.sh/release-namespace=csr-warden",
+        ];
         self.kubectl(&["annotate", "crd", "--all", owner[0], owner[1]]);
     }
 
@@ -87,7 +95,11 @@ impl Site {
 
     /// For a test of the decision, which sees no request that admission refuses.
     fn remove_admission(&self) {
-        self.kubectl(&["delete", "validatingadmissionpolicybinding", "csr-warden-revoked"]);
+        self.kubectl(&[
+            "delete",
+            "validatingadmissionpolicybinding",
+            "csr-warden-revoked",
+        ]);
     }
 
     /// Under the chart's access.
@@ -96,7 +108,13 @@ impl Site {
             .policy(&policy("{}"))
             .file("machines.yaml", &machines(&[ANT, BEE]))
             .kubeconfig(self.service_account_kubeconfig("csr-warden", "csr-warden"))
-            .args(&["--leader-elect", "--lease-namespace", "csr-warden", "--log-format", "json"])
+            .args(&[
+                "--leader-elect",
+                "--lease-namespace",
+                "csr-warden",
+                "--log-format",
+                "json",
+            ])
     }
 
     /// For the controller and the commands alike.
@@ -107,10 +125,17 @@ impl Site {
 
     fn run(&self, args: &[&str]) -> Ran {
         let mut command = lab::isolated(crate::BINARY);
-        command.env("KUBECONFIG", self.kubeconfig()).env("CSR_WARDEN_POLICY", &self.policy);
+        command
+            .env("KUBECONFIG", self.kubeconfig())
+            .env("CSR_WARDEN_POLICY", &self.policy);
         let output = command.args(args).output().unwrap();
-        let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        Ran { code: output.status.code().unwrap(), out, err }
+        let [out, err] =
+            [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        Ran {
+            code: output.status.code().unwrap(),
+            out,
+            err,
+        }
     }
 
     #[track_caller]
@@ -124,21 +149,29 @@ impl Site {
     #[track_caller]
     fn revoke_for_verdicts(&self, args: &[&str]) -> String {
         let ran = self.run(&[&["revoke", "--keep-node"], args].concat());
-        assert!(ran.code == 1 && ran.err.contains("still takes that node's writes"), "{ran:?}");
+        assert!(
+            ran.code == 1 && ran.err.contains("still takes that node's writes"),
+            "{ran:?}"
+        );
         ran.out
     }
 
     #[track_caller]
     fn certs(&self, args: &[&str]) -> (i32, Vec<Value>) {
         let ran = self.run(&[&["certs", "-o", "json"], args].concat());
-        (ran.code, serde_json::from_str(&ran.out).unwrap_or_else(|_| panic!("{ran:?}")))
+        (
+            ran.code,
+            serde_json::from_str(&ran.out).unwrap_or_else(|_| panic!("{ran:?}")),
+        )
     }
 
     /// Waits until the ledger has the certificate in this state.
     #[track_caller]
     fn wait_state(&self, identity: &Identity, state: &str) {
         let is_it = |row: &Value| row["sha256"] == sha256(identity) && row["state"] == state;
-        until(&format!("a certificate to be {state}"), || self.certs(&[]).1.iter().any(is_it));
+        until(&format!("a certificate to be {state}"), || {
+            self.certs(&[]).1.iter().any(is_it)
+        });
     }
 
     fn add_node(&self, name: &str) {
@@ -150,9 +183,15 @@ impl Site {
     fn obtain(&self, with: Option<&Identity>, csr: Csr, approve: impl Fn(&str)) -> Identity {
         let (pem, key) = csr.pem_and_key();
         let csr = csr.with_pem(&pem);
-        let name = with.map_or_else(|| self.submit(&csr), |identity| ask(&self.as_holder(identity), &csr));
+        let name = with.map_or_else(
+            || self.submit(&csr),
+            |identity| ask(&self.as_holder(identity), &csr),
+        );
         approve(&name);
-        Identity { cert: self.wait_certificate(&name), key }
+        Identity {
+            cert: self.wait_certificate(&name),
+            key,
+        }
     }
 
     #[track_caller]
@@ -166,7 +205,9 @@ impl Site {
     #[track_caller]
     fn rejoin(&self, node: &str) -> Identity {
         next_second();
-        self.obtain(None, Csr::bootstrap(node), |name| drop(self.kubectl(&["certificate", "approve", name])))
+        self.obtain(None, Csr::bootstrap(node), |name| {
+            drop(self.kubectl(&["certificate", "approve", name]))
+        })
     }
 
     #[track_caller]
@@ -176,43 +217,67 @@ impl Site {
 
     #[track_caller]
     fn expect_revoked(&self, node: &str, with: &Identity) -> String {
-        self.expect_denied(&ask(&self.as_holder(with), &Csr::renewal(node)), "CertificateRevoked").message
+        self.expect_denied(
+            &ask(&self.as_holder(with), &Csr::renewal(node)),
+            "CertificateRevoked",
+        )
+        .message
     }
 }
 
 #[track_caller]
 fn ask(who: &Api, csr: &Csr) -> String {
-    who.post(CSRS, &csr.new_object())["metadata"]["name"].as_str().unwrap().into()
+    who.post(CSRS, &csr.new_object())["metadata"]["name"]
+        .as_str()
+        .unwrap()
+        .into()
 }
 
 /// Kubernetes' times are whole seconds.
 fn next_second() {
     let second = jiff::Timestamp::now().as_second();
-    until("the next second", || jiff::Timestamp::now().as_second() > second);
+    until("the next second", || {
+        jiff::Timestamp::now().as_second() > second
+    });
 }
 
 /// Whether admission lets the holder write.
 #[track_caller]
 pub fn may_write(cluster: &Cluster, node: &str, with: &Identity) -> bool {
     let event = json!({"metadata": {"generateName": "e-"}, "involvedObject": {"kind": "Node", "name": node}});
-    let reply =
-        cluster.as_holder(with).call("POST", "/api/v1/namespaces/default/events?dryRun=All", Some(&event));
-    assert!(reply.is_success() || reply.body.to_string().contains("has been revoked"), "{reply:?}");
+    let reply = cluster.as_holder(with).call(
+        "POST",
+        "/api/v1/namespaces/default/events?dryRun=All",
+        Some(&event),
+    );
+    assert!(
+        reply.is_success() || reply.body.to_string().contains("has been revoked"),
+        "{reply:?}"
+    );
     reply.is_success()
 }
 
 fn openssl(identity: &Identity, flags: &[&str]) -> String {
-    let printed =
-        lab::run(std::process::Command::new("openssl").args(["x509", "-noout"]).args(flags), &identity.cert);
+    let printed = lab::run(
+        std::process::Command::new("openssl")
+            .args(["x509", "-noout"])
+            .args(flags),
+        &identity.cert,
+    );
     printed.trim().split_once('=').unwrap().1.into()
 }
 
 fn sha256(identity: &Identity) -> String {
-    openssl(identity, &["-fingerprint", "-sha256"]).replace(':', "").to_lowercase()
+    openssl(identity, &["-fingerprint", "-sha256"])
+        .replace(':', "")
+        .to_lowercase()
 }
 
 /// Puts a certificate of the test's choice into an approved CSR.
 fn sign(cluster: &Cluster, path: &str, identity: &Identity) {
     let encoded = base64::Engine::encode(&base64::prelude::BASE64_STANDARD, &identity.cert);
-    cluster.patch(&format!("{path}/status"), &json!({"status": {"certificate": encoded}}));
+    cluster.patch(
+        &format!("{path}/status"),
+        &json!({"status": {"certificate": encoded}}),
+    );
 }

@@ -18,16 +18,22 @@ fn a_ledger_that_cannot_be_written_delays_no_verdict_and_catches_up() {
     site.revoke_for_verdicts(&["ant", "--rejoin"]);
 
     let has_stalled = Arc::new(AtomicBool::new(false));
-    proxy.intercept(move |call| match call.is_write() && call.path.contains("csr-warden.io") {
-        true if has_stalled.swap(true, Ordering::Relaxed) => Action::Fail(500),
-        true => Action::Stall,
-        false => Action::Forward,
-    });
+    proxy.intercept(
+        move |call| match call.is_write() && call.path.contains("csr-warden.io") {
+            true if has_stalled.swap(true, Ordering::Relaxed) => Action::Fail(500),
+            true => Action::Stall,
+            false => Action::Forward,
+        },
+    );
     let new = site.rejoin("ant");
     let renewed = site.renew("ant", &new);
     site.expect_revoked("ant", &old);
     warden.wait_log(&sha256(&renewed));
-    warden.wait_metric_above("csr_warden_api_errors_total", &[("operation", "ledger")], 0.0);
+    warden.wait_metric_above(
+        "csr_warden_api_errors_total",
+        &[("operation", "ledger")],
+        0.0,
+    );
     assert_eq!(site.certs(&[]).1.len(), 1);
 
     site.delete(CSRS);
@@ -43,7 +49,9 @@ fn a_ledger_that_cannot_be_written_delays_no_verdict_and_catches_up() {
         }
     });
     for n in 0..8 {
-        site.obtain(None, Csr::bootstrap(&format!("zombie-{n}")), |name| site.decide(name, true));
+        site.obtain(None, Csr::bootstrap(&format!("zombie-{n}")), |name| {
+            site.decide(name, true)
+        });
     }
     until("several to fail", || {
         warden.metric("csr_warden_api_errors_total", &[("operation", "ledger")]) > Some(10.0)
@@ -61,10 +69,18 @@ fn a_ledger_that_cannot_be_read_holds_every_request_and_denies_no_one() {
     warden.terminate();
 
     let proxy = Proxy::start(&site);
-    for (part, status) in [("nodeidentities", 403), ("nodeidentities", 500), ("revocationsets", 500)] {
-        proxy.intercept(
-            move |call| if call.path.contains(part) { Action::Fail(status) } else { Action::Forward },
-        );
+    for (part, status) in [
+        ("nodeidentities", 403),
+        ("nodeidentities", 500),
+        ("revocationsets", 500),
+    ] {
+        proxy.intercept(move |call| {
+            if call.path.contains(part) {
+                Action::Fail(status)
+            } else {
+                Action::Forward
+            }
+        });
         let warden = site.warden().kubeconfig(proxy.kubeconfig()).start();
         let revoked = ask(&site.as_holder(&ant), &Csr::renewal("ant"));
         let sound = ask(&site.as_holder(&bee), &Csr::renewal("bee"));
@@ -72,12 +88,20 @@ fn a_ledger_that_cannot_be_read_holds_every_request_and_denies_no_one() {
         for name in [&revoked, &sound, &joining] {
             site.expect_waiting(name, "SourceUnavailable");
         }
-        warden.wait_metric("csr_warden_watch_up", &[("resource", "nodeidentities")], 0.0);
+        warden.wait_metric(
+            "csr_warden_watch_up",
+            &[("resource", "nodeidentities")],
+            0.0,
+        );
         if part == "nodeidentities" {
             let kubeconfig = proxy.kubeconfig();
             for command in [["check", "--live"].as_slice(), &["audit"]] {
-                let ran = site.run(&[command, &["--kubeconfig", kubeconfig.to_str().unwrap()]].concat());
-                assert!(ran.code == 2 && ran.err.contains("cannot tell which nodes are revoked"), "{ran:?}");
+                let ran =
+                    site.run(&[command, &["--kubeconfig", kubeconfig.to_str().unwrap()]].concat());
+                assert!(
+                    ran.code == 2 && ran.err.contains("cannot tell which nodes are revoked"),
+                    "{ran:?}"
+                );
             }
         }
         proxy.intercept(|_| Action::Forward);
@@ -91,15 +115,26 @@ fn a_ledger_that_cannot_be_read_holds_every_request_and_denies_no_one() {
     let warden = site.warden().kubeconfig(proxy.kubeconfig()).start();
     site.expect_revoked("ant", &ant);
     let calls = proxy.calls().len();
-    proxy
-        .intercept(|call| if call.path.contains("nodeidentities") { Action::Stall } else { Action::Forward });
+    proxy.intercept(|call| {
+        if call.path.contains("nodeidentities") {
+            Action::Stall
+        } else {
+            Action::Forward
+        }
+    });
     proxy.end_watches();
     until("the watch to be asked for", || {
-        proxy.calls()[calls..].iter().any(|call| call.path.contains("nodeidentities"))
+        proxy.calls()[calls..]
+            .iter()
+            .any(|call| call.path.contains("nodeidentities"))
     });
     site.revoke(&["ant", "--undo"]);
     let forgiven = ask(&site.as_holder(&ant), &Csr::renewal("ant"));
-    warden.wait_metric("csr_warden_pending_requests", &[("reason", "SourceUnavailable")], 1.0);
+    warden.wait_metric(
+        "csr_warden_pending_requests",
+        &[("reason", "SourceUnavailable")],
+        1.0,
+    );
     proxy.intercept(|_| Action::Forward);
     site.expect_approved(&forgiven);
 }
@@ -111,15 +146,28 @@ fn only_a_missing_crd_means_that_none_is_revoked_and_recording_resumes_with_it()
     let (ant, bee) = (site.join("ant"), site.join("bee"));
     site.wait_state(&bee, "valid");
     site.revoke(&["ant"]);
-    let delete_crds =
-        || site.kubectl(&["delete", "crd", "nodeidentities.csr-warden.io", "revocationsets.csr-warden.io"]);
+    let delete_crds = || {
+        site.kubectl(&[
+            "delete",
+            "crd",
+            "nodeidentities.csr-warden.io",
+            "revocationsets.csr-warden.io",
+        ])
+    };
 
     delete_crds();
-    warden.wait_metric("csr_warden_watch_up", &[("resource", "nodeidentities")], 0.0);
+    warden.wait_metric(
+        "csr_warden_watch_up",
+        &[("resource", "nodeidentities")],
+        0.0,
+    );
     let meanwhile = site.renew("bee", &bee);
     for command in [["revoke", "ant"], ["certs", "ant"]] {
         let ran = site.run(&command);
-        assert!(ran.code == 2 && ran.err.contains("the cluster has no ledger"), "{ran:?}");
+        assert!(
+            ran.code == 2 && ran.err.contains("the cluster has no ledger"),
+            "{ran:?}"
+        );
     }
     site.install_crds();
     site.wait_state(&bee, "valid");
@@ -130,9 +178,13 @@ fn only_a_missing_crd_means_that_none_is_revoked_and_recording_resumes_with_it()
     // RBAC answers before the API server looks for the CRD.
     delete_crds();
     let proxy = Proxy::start(&site);
-    proxy.intercept(
-        |call| if call.path.contains("nodeidentities") { Action::Fail(403) } else { Action::Forward },
-    );
+    proxy.intercept(|call| {
+        if call.path.contains("nodeidentities") {
+            Action::Fail(403)
+        } else {
+            Action::Forward
+        }
+    });
     let _warden = site.warden().kubeconfig(proxy.kubeconfig()).start();
     site.expect_approved(&site.submit(&Csr::renewal("ant")));
 }
@@ -150,10 +202,17 @@ fn a_revocation_that_vanishes_is_put_back_and_reported_and_one_that_is_undone_is
     assert_eq!(warden.metric(LOST, &[]), Some(0.0));
 
     let path = format!("{IDENTITIES}/ant");
-    let reason = || site.find(&path).map(|record| record["spec"]["revocations"][0]["reason"].clone());
+    let reason = || {
+        site.find(&path)
+            .map(|record| record["spec"]["revocations"][0]["reason"].clone())
+    };
     site.patch(&path, &json!({"spec": {"revocations": null}}));
     until("it to be put back", || reason() == Some(json!("stolen")));
-    assert!(site.wait_event("ant", "RevocationLost").message.contains("csr-warden revoke ant --undo"));
+    assert!(
+        site.wait_event("ant", "RevocationLost")
+            .message
+            .contains("csr-warden revoke ant --undo")
+    );
     warden.wait_log("a revocation was lost");
     assert_eq!(warden.metric(LOST, &[]), Some(1.0));
     warden.terminate();
@@ -161,7 +220,8 @@ fn a_revocation_that_vanishes_is_put_back_and_reported_and_one_that_is_undone_is
     site.delete(&path);
     let warden = site.warden().start();
     until("it to be put back from the set", || {
-        site.find(&path).is_some_and(|record| record["spec"]["state"] == "revoked")
+        site.find(&path)
+            .is_some_and(|record| record["spec"]["state"] == "revoked")
     });
     assert!(warden.metric(LOST, &[]) == Some(1.0) && !may_write(&site, "ant", &ant));
 }
@@ -176,7 +236,13 @@ fn a_leader_whose_watch_is_behind_undoes_no_revocation_and_brings_none_back() {
     site.revoke(&["bee"]);
     proxy.freeze_watches();
     let await_two_looks_at_the_set = || {
-        let looks = || proxy.calls().iter().filter(|call| call.path.contains("revocationsets/")).count();
+        let looks = || {
+            proxy
+                .calls()
+                .iter()
+                .filter(|call| call.path.contains("revocationsets/"))
+                .count()
+        };
         let before = looks();
         until("the leader to look at the set", || looks() >= before + 2);
     };
@@ -187,5 +253,8 @@ fn a_leader_whose_watch_is_behind_undoes_no_revocation_and_brings_none_back() {
     site.revoke(&["bee", "--undo"]);
     await_two_looks_at_the_set();
     assert!(may_write(&site, "bee", &bee));
-    assert_eq!(warden.metric("csr_warden_lost_revocations_total", &[]), Some(0.0));
+    assert_eq!(
+        warden.metric("csr_warden_lost_revocations_total", &[]),
+        Some(0.0)
+    );
 }

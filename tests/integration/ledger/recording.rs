@@ -4,8 +4,12 @@ use super::*;
 
 fn issued_lines(warden: &Warden) -> Vec<Value> {
     let log = warden.log();
-    let lines = log.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
-    lines.filter(|line| line["message"] == "certificate issued").collect()
+    let lines = log
+        .lines()
+        .map(|line| serde_json::from_str::<Value>(line).unwrap());
+    lines
+        .filter(|line| line["message"] == "certificate issued")
+        .collect()
 }
 
 #[test]
@@ -13,20 +17,30 @@ fn every_certificate_is_recorded_once_whoever_approved_it_and_outlives_its_csr()
     let site = Site::start();
     let first = site.warden().policy(&policy("false")).start();
     let client = site.join("ant");
-    let stray = site.obtain(None, Csr::serving("cat").dns("cat"), |name| site.decide(name, true));
+    let stray = site.obtain(None, Csr::serving("cat").dns("cat"), |name| {
+        site.decide(name, true)
+    });
     assert!(site.list(IDENTITIES).is_empty());
 
     first.write("policy.yaml", &policy("{}"));
     site.wait_state(&client, "valid");
     site.wait_state(&stray, "retired");
-    let serving = Csr::serving("ant").dns("ant").ip("192.0.2.1").expiration_seconds(3600);
+    let serving = Csr::serving("ant")
+        .dns("ant")
+        .ip("192.0.2.1")
+        .expiration_seconds(3600);
     let serving = site.obtain(Some(&client), serving, |_| {});
     site.wait_state(&serving, "valid");
 
     let (code, mut rows) = site.certs(&["ant"]);
-    assert_eq!((code, rows.len(), &rows[0]["requester"]), (0, 2, &json!("system:bootstrap:abcdef")));
+    assert_eq!(
+        (code, rows.len(), &rows[0]["requester"]),
+        (0, 2, &json!("system:bootstrap:abcdef"))
+    );
     let date = |flag| openssl(&serving, &[flag, "-dateopt", "iso_8601"]).replace(' ', "T");
-    let serial = openssl(&serving, &["-serial"]).trim_start_matches('0').to_lowercase();
+    let serial = openssl(&serving, &["-serial"])
+        .trim_start_matches('0')
+        .to_lowercase();
     rows[1].as_object_mut().unwrap().remove("issuedAt").unwrap();
     let wanted = json!({
         "node": "ant", "machine": "ant", "signer": "serving", "serial": serial, "sha256": sha256(&serving),
@@ -35,18 +49,27 @@ fn every_certificate_is_recorded_once_whoever_approved_it_and_outlives_its_csr()
     });
     assert_eq!(rows[1], wanted);
     let stray_row = &site.certs(&["cat"]).1[0];
-    assert_eq!((&stray_row["approvedBy"], &stray_row["machine"]), (&json!("ByHand"), &Value::Null));
+    assert_eq!(
+        (&stray_row["approvedBy"], &stray_row["machine"]),
+        (&json!("ByHand"), &Value::Null)
+    );
     let lines = issued_lines(&first);
     assert_eq!(lines.len(), 3);
-    for (logged, field) in
-        [("serial", "serial"), ("sha256", "sha256"), ("not_after", "notAfter"), ("machine", "machine")]
-    {
+    for (logged, field) in [
+        ("serial", "serial"),
+        ("sha256", "sha256"),
+        ("not_after", "notAfter"),
+        ("machine", "machine"),
+    ] {
         assert_eq!(lines[2][logged], wanted[field]);
     }
 
     let table = site.kubectl(&["get", "nodeidentities", "ant"]);
     let words: Vec<_> = table.split_whitespace().collect();
-    assert_eq!(words[..6], ["NAME", "MACHINE", "NEXT", "EXPIRY", "STATE", "AGE"]);
+    assert_eq!(
+        words[..6],
+        ["NAME", "MACHINE", "NEXT", "EXPIRY", "STATE", "AGE"]
+    );
     assert_eq!(words[6..10], ["ant", "ant", &date("-enddate"), "valid"]);
     let text = site.run(&["certs"]).out;
     assert!(
@@ -66,32 +89,55 @@ fn every_certificate_is_recorded_once_whoever_approved_it_and_outlives_its_csr()
     }
 
     first.wait_metric(CERTIFICATES, &[("state", "valid")], 2.0);
-    let soonest = || first.metric("csr_warden_soonest_expiry_seconds", &[("signer", "serving")]);
+    let soonest = || {
+        first.metric(
+            "csr_warden_soonest_expiry_seconds",
+            &[("signer", "serving")],
+        )
+    };
     assert!(soonest().is_some_and(|seconds| (3000.0..=3600.0).contains(&seconds)));
     let shas = |args: &[&str]| {
         let (code, rows) = site.certs(args);
-        (code, Vec::from_iter(rows.iter().map(|row| row["sha256"].as_str().unwrap().to_owned())))
+        (
+            code,
+            Vec::from_iter(
+                rows.iter()
+                    .map(|row| row["sha256"].as_str().unwrap().to_owned()),
+            ),
+        )
     };
     assert_eq!(shas(&["--expiring", "2h"]), (1, vec![sha256(&serving)]));
     assert_eq!(shas(&["--expiring", "10m"]), (0, vec![]));
     assert_eq!(shas(&["--since", "1h"]).1.len(), 3);
     assert_eq!(shas(&["--since", "0s"]), (0, vec![]));
     let typo = site.run(&["certs", "ant-"]);
-    assert!(typo.code == 2 && typo.err.contains("did you mean \"ant\""), "{typo:?}");
+    assert!(
+        typo.code == 2 && typo.err.contains("did you mean \"ant\""),
+        "{typo:?}"
+    );
 
     // What the standby saw before it led is recorded once, and what was there is not logged again.
     let second = site.warden().start();
     first.signal("STOP");
-    let renewed = site.obtain(Some(&client), Csr::serving("ant").dns("ant"), |name| site.decide(name, true));
+    let renewed = site.obtain(Some(&client), Csr::serving("ant").dns("ant"), |name| {
+        site.decide(name, true)
+    });
     site.delete(CSRS);
     site.wait_state(&renewed, "valid");
     assert_eq!(
         Vec::from_iter(issued_lines(&second).iter().map(|line| &line["sha256"])),
         [&json!(sha256(&renewed))]
     );
-    assert_eq!(shas(&["--expiring", "2h"]), (0, vec![]), "the short one has been renewed");
+    assert_eq!(
+        shas(&["--expiring", "2h"]),
+        (0, vec![]),
+        "the short one has been renewed"
+    );
     assert_eq!(shas(&[]).1.len(), 4);
-    assert_eq!(second.metric("csr_warden_api_errors_total", &[("operation", "ledger")]), Some(0.0));
+    assert_eq!(
+        second.metric("csr_warden_api_errors_total", &[("operation", "ledger")]),
+        Some(0.0)
+    );
 }
 
 #[test]
@@ -104,23 +150,51 @@ fn a_machine_that_leaves_or_is_replaced_is_reported_and_never_revoked() {
     for question in [["--retired"].as_slice(), &["--expiring", "1d"]] {
         let (code, rows) = site.certs(question);
         assert_eq!((code, rows.len()), (1, 1));
-        assert_eq!((&rows[0]["node"], &rows[0]["state"]), (&json!("never-listed"), &json!("unrecorded")));
+        assert_eq!(
+            (&rows[0]["node"], &rows[0]["state"]),
+            (&json!("never-listed"), &json!("unrecorded"))
+        );
     }
 
     site.list_machines(&warden, &[&ANT.replace("rack://1", "rack://9")]);
     let event = site.wait_event("bee", "MachineRetired");
-    assert!(event.kind == "Warning" && event.message.contains("left the inventory"), "{event:?}");
-    assert!(event.message.contains("`csr-warden revoke bee`"), "{event:?}");
-    assert!(site.wait_event("ant", "MachineRetired").message.contains("been replaced"));
-    warden.wait_metric(CERTIFICATES, &[("signer", "client"), ("state", "retired")], 2.0);
+    assert!(
+        event.kind == "Warning" && event.message.contains("left the inventory"),
+        "{event:?}"
+    );
+    assert!(
+        event.message.contains("`csr-warden revoke bee`"),
+        "{event:?}"
+    );
+    assert!(
+        site.wait_event("ant", "MachineRetired")
+            .message
+            .contains("been replaced")
+    );
+    warden.wait_metric(
+        CERTIFICATES,
+        &[("signer", "client"), ("state", "retired")],
+        2.0,
+    );
     warden.wait_metric("csr_warden_retired_nodes", &[], 2.0);
     assert_eq!(site.events("never-listed"), []);
     let (code, rows) = site.certs(&["--retired", "ant", "bee"]);
-    assert_eq!((code, rows.len(), &rows[1]["machine"]), (1, 2, &json!("bee")));
+    assert_eq!(
+        (code, rows.len(), &rows[1]["machine"]),
+        (1, 2, &json!("bee"))
+    );
     let audit: Value = serde_json::from_str(&site.run(&["audit", "-o", "json"]).out).unwrap();
-    let subjects = Vec::from_iter(audit["findings"].as_array().unwrap().iter().map(|it| &it["subject"]));
+    let subjects = Vec::from_iter(
+        audit["findings"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|it| &it["subject"]),
+    );
     assert_eq!(subjects, ["ant", "bee"]);
-    until("the column", || site.get(&format!("{IDENTITIES}/bee"))["spec"]["state"] == "retired");
+    until("the column", || {
+        site.get(&format!("{IDENTITIES}/bee"))["spec"]["state"] == "retired"
+    });
     assert_eq!(site.find(SET), None);
 
     // Nor does the old key renew as the successor, or get its address, once the old Node has gone.
@@ -138,9 +212,15 @@ fn a_machine_that_leaves_or_is_replaced_is_reported_and_never_revoked() {
     site.renew("ant", &ant);
 
     // A silent source shows no one's departure.
-    let silent = policy("{}").replace("sources: {", "sources: {capi: {clusterApi: {cluster: dog}}, ");
+    let silent = policy("{}").replace(
+        "sources: {",
+        "sources: {capi: {clusterApi: {cluster: dog}}, ",
+    );
     site.scratch().write("policy.yaml", &silent);
-    warden.volume().update(&[("policy.yaml", &silent), ("machines.yaml", &machines(&[ANT]))]);
+    warden.volume().update(&[
+        ("policy.yaml", &silent),
+        ("machines.yaml", &machines(&[ANT])),
+    ]);
     site.scratch().write("machines.yaml", machines(&[ANT]));
     warden.wait_metric("csr_warden_machines", &[("source", "rack")], 1.0);
     assert_eq!(site.run(&["certs", "--retired"]).code, 2);
@@ -155,8 +235,13 @@ fn a_machine_that_joins_ahead_of_the_inventory_is_not_taken_for_its_predecessor(
     let site = Site::start();
     let warden = site.warden().start();
     let successor = site.obtain(None, Csr::bootstrap("ant"), |_| {});
-    site.post("/api/v1/nodes", &json!({"metadata": {"name": "ant"}, "spec": {"providerID": "rack://9"}}));
-    until("the Node to be noted", || site.get(IDENTITIES).to_string().contains("rack://9"));
+    site.post(
+        "/api/v1/nodes",
+        &json!({"metadata": {"name": "ant"}, "spec": {"providerID": "rack://9"}}),
+    );
+    until("the Node to be noted", || {
+        site.get(IDENTITIES).to_string().contains("rack://9")
+    });
     site.list_machines(&warden, &[&ANT.replace("rack://1", "rack://9")]);
     warden.wait_metric("csr_warden_machines", &[], 1.0);
     site.wait_state(&site.renew("ant", &successor), "valid");
@@ -168,14 +253,27 @@ fn whatever_another_approver_passes_is_shown_as_text_in_a_table_and_in_csv() {
     let site = Site::start();
     let _warden = site.warden().start();
     let csr = Csr::serving("cat").dns("=1+1").dns(&"a".repeat(66_000));
-    site.wait_state(&site.obtain(None, csr, |name| site.decide(name, true)), "retired");
+    site.wait_state(
+        &site.obtain(None, csr, |name| site.decide(name, true)),
+        "retired",
+    );
     let table = site.run(&["certs"]);
     assert!(table.code == 0 && table.out.len() < 2000, "{table:?}");
 
     let text = site.run(&["certs", "-o", "csv"]).out;
     let rows: Vec<std::collections::HashMap<String, String>> =
-        csv::Reader::from_reader(text.as_bytes()).deserialize().map(Result::unwrap).collect();
-    assert_eq!((rows.len(), rows[0]["node"].as_str(), rows[0]["state"].as_str()), (1, "cat", "retired"));
+        csv::Reader::from_reader(text.as_bytes())
+            .deserialize()
+            .map(Result::unwrap)
+            .collect();
+    assert_eq!(
+        (
+            rows.len(),
+            rows[0]["node"].as_str(),
+            rows[0]["state"].as_str()
+        ),
+        (1, "cat", "retired")
+    );
     assert!(rows[0]["dnsNames"].starts_with("'=1+1 aaa"), "{text}");
 }
 
@@ -184,17 +282,23 @@ fn a_request_that_no_signer_answers_is_counted_after_a_minute() {
     const UNISSUED: &str = "csr_warden_unissued_requests";
     let cluster = Cluster::start();
     let approved = |csr: Csr, seconds_ago| {
-        let (name, at) =
-            (cluster.submit(&csr), jiff::Timestamp::now() - jiff::SignedDuration::from_secs(seconds_ago));
+        let (name, at) = (
+            cluster.submit(&csr),
+            jiff::Timestamp::now() - jiff::SignedDuration::from_secs(seconds_ago),
+        );
         let condition = json!({"type": "Approved", "status": "True", "lastUpdateTime": at});
-        cluster.patch(&format!("{CSRS}/{name}/approval"), &json!({"status": {"conditions": [condition]}}));
+        cluster.patch(
+            &format!("{CSRS}/{name}/approval"),
+            &json!({"status": {"conditions": [condition]}}),
+        );
         format!("{CSRS}/{name}")
     };
     let [signed, deleted] = [90, 600].map(|ago| approved(Csr::renewal("ant"), ago));
     approved(Csr::renewal("ant"), -600);
     approved(Csr::renewal("ant").signer("example.com/other"), 600);
-    let warden =
-        Warden::new(crate::BINARY, &cluster).policy("version: 1\nsources: {all: {nodes: {}}}").start();
+    let warden = Warden::new(crate::BINARY, &cluster)
+        .policy("version: 1\nsources: {all: {nodes: {}}}")
+        .start();
     warden.wait_metric(UNISSUED, &[], 2.0);
     sign(&cluster, &signed, &cluster.ca().ending("ant", &[], 1));
     warden.wait_metric(UNISSUED, &[], 1.0);

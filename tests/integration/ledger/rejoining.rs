@@ -8,9 +8,15 @@ fn only_the_next_bootstrap_after_a_persons_leave_lifts_the_bar() {
     let warden = site.warden().start();
     let (first_request, first_key) = Csr::bootstrap("ant").pem_and_key();
     let copy = Csr::bootstrap("ant").with_pem(&first_request);
-    let old = Identity { cert: site.wait_certificate(&site.submit(&copy)), key: first_key };
+    let old = Identity {
+        cert: site.wait_certificate(&site.submit(&copy)),
+        key: first_key,
+    };
     site.wait_state(&old, "valid");
-    let denial = |csr: &Csr| site.expect_denied(&site.submit(csr), "CertificateRevoked").message;
+    let denial = |csr: &Csr| {
+        site.expect_denied(&site.submit(csr), "CertificateRevoked")
+            .message
+    };
 
     site.revoke(&["ant"]);
     for node in ["ant", "ant.vpn"] {
@@ -21,11 +27,18 @@ fn only_the_next_bootstrap_after_a_persons_leave_lifts_the_bar() {
 
     warden.terminate();
     let [early, approved_late] = [0, 1].map(|_| site.submit(&Csr::bootstrap("ant")));
-    assert!(site.revoke(&["ant", "--rejoin"]).contains("next bootstrap is let in"));
+    assert!(
+        site.revoke(&["ant", "--rejoin"])
+            .contains("next bootstrap is let in")
+    );
     site.decide(&approved_late, true);
     site.wait_certificate(&approved_late);
     let _warden = site.warden().start();
-    assert!(site.expect_denied(&early, "CertificateRevoked").message.contains("was made before"));
+    assert!(
+        site.expect_denied(&early, "CertificateRevoked")
+            .message
+            .contains("was made before")
+    );
     assert!(denial(&copy).contains("for a key that node"));
 
     let new = site.join("ant.vpn");

@@ -13,18 +13,32 @@ fn a_revoked_node_is_denied_until_it_joins_again_and_its_old_certificates_for_go
     site.renew("ant", &first);
     site.wait_state(&renewed, "valid");
 
-    assert!(site.revoke(&["ant", "--dry-run"]).starts_with("would revoke ant (machine ant)"));
+    assert!(
+        site.revoke(&["ant", "--dry-run"])
+            .starts_with("would revoke ant (machine ant)")
+    );
     site.renew("ant", &renewed);
-    let waiting = ask(&site.as_holder(&renewed), &Csr::serving("ant").ip("192.0.2.77"));
+    let waiting = ask(
+        &site.as_holder(&renewed),
+        &Csr::serving("ant").ip("192.0.2.77"),
+    );
     site.expect_waiting(&waiting, "AddressNotAllowed");
 
     let said = site.revoke_for_verdicts(&["node/ant"]);
-    for part in [&sha256(&first), &sha256(&renewed), "its writes to the API server", "rotate those Secrets"] {
+    for part in [
+        &sha256(&first),
+        &sha256(&renewed),
+        "its writes to the API server",
+        "rotate those Secrets",
+    ] {
         assert!(said.contains(part), "{said}");
     }
     site.expect_denied(&waiting, "CertificateRevoked");
     for identity in [&first, &renewed, &unseen] {
-        assert!(site.expect_revoked("ant", identity).contains("csr-warden revoke ant --undo"));
+        assert!(
+            site.expect_revoked("ant", identity)
+                .contains("csr-warden revoke ant --undo")
+        );
     }
     warden.wait_metric(
         "csr_warden_decisions_total",
@@ -32,14 +46,24 @@ fn a_revoked_node_is_denied_until_it_joins_again_and_its_old_certificates_for_go
         4.0,
     );
     let checked = site.run(&["check", "--live", &waiting, "-o", "json"]).out;
-    assert_eq!(checked.matches(r#""reason": "CertificateRevoked""#).count(), 2, "{checked}");
+    assert_eq!(
+        checked.matches(r#""reason": "CertificateRevoked""#).count(),
+        2,
+        "{checked}"
+    );
     let audit: Value = serde_json::from_str(&site.run(&["audit", "-o", "json"]).out).unwrap();
     assert_eq!(
-        (&audit["failures"][0]["node"], &audit["failures"][0]["reason"]),
+        (
+            &audit["failures"][0]["node"],
+            &audit["failures"][0]["reason"]
+        ),
         (&json!("ant"), &json!("CertificateRevoked"))
     );
     site.renew("bee", &bee);
-    assert!(site.revoke_for_verdicts(&["ant"]).contains("already revoked"));
+    assert!(
+        site.revoke_for_verdicts(&["ant"])
+            .contains("already revoked")
+    );
 
     site.revoke(&["ant", "--undo"]);
     site.renew("ant", &renewed);
@@ -48,17 +72,30 @@ fn a_revoked_node_is_denied_until_it_joins_again_and_its_old_certificates_for_go
     // What another approver renews for it meanwhile is revoked with it.
     site.revoke_for_verdicts(&["ant", "--rejoin"]);
     warden.terminate();
-    let slipped = site.obtain(Some(&renewed), Csr::renewal("ant"), |name| site.decide(name, true));
+    let slipped = site.obtain(Some(&renewed), Csr::renewal("ant"), |name| {
+        site.decide(name, true)
+    });
     let reinstalled = site.rejoin("ant");
-    let late = site.obtain(Some(&slipped), Csr::renewal("ant"), |name| site.decide(name, true));
-    let pending = ask(&site.as_holder(&reinstalled), &Csr::serving("ant").dns("ant"));
+    let late = site.obtain(Some(&slipped), Csr::renewal("ant"), |name| {
+        site.decide(name, true)
+    });
+    let pending = ask(
+        &site.as_holder(&reinstalled),
+        &Csr::serving("ant").dns("ant"),
+    );
     let _warden = site.warden().start();
     site.expect_approved(&pending);
     for identity in [&unseen, &first.reencoded()] {
-        assert!(site.expect_revoked("ant", identity).contains("not from its rejoin"));
+        assert!(
+            site.expect_revoked("ant", identity)
+                .contains("not from its rejoin")
+        );
     }
     for identity in [&first, &slipped, &late] {
-        assert!(site.expect_revoked("ant", identity).contains("was revoked at"));
+        assert!(
+            site.expect_revoked("ant", identity)
+                .contains("was revoked at")
+        );
         site.wait_state(identity, "revoked");
     }
 
@@ -92,13 +129,26 @@ fn a_bootstrap_supersedes_under_every_name_unless_it_took_a_running_nodes() {
     }
     site.delete("/api/v1/nodes/ant");
     site.wait_state(&site.renew("ant.vpn", &new), "valid");
-    assert_eq!(site.find(SET), None, "only a person's command reaches admission");
-    assert!(site.expect_revoked("ant", &renewed.reencoded()).contains("superseded"));
+    assert_eq!(
+        site.find(SET),
+        None,
+        "only a person's command reaches admission"
+    );
+    assert!(
+        site.expect_revoked("ant", &renewed.reencoded())
+            .contains("superseded")
+    );
 
-    assert!(site.revoke_for_verdicts(&["ant", "--superseded"]).contains(&sha256(&renewed)));
+    assert!(
+        site.revoke_for_verdicts(&["ant", "--superseded"])
+            .contains(&sha256(&renewed))
+    );
     site.renew("ant.vpn", &new);
     site.wait_state(&renewed, "revoked");
-    assert!(site.revoke(&["ant", "--superseded"]).contains("no superseded certificate"));
+    assert!(
+        site.revoke(&["ant", "--superseded"])
+            .contains("no superseded certificate")
+    );
     site.revoke(&["ant", "--undo"]);
 
     drop(warden);
@@ -124,7 +174,10 @@ fn neither_a_copied_request_nor_an_inherited_name_supersedes_anything() {
 
     next_second();
     site.wait_state(&site.obtain(None, Csr::bootstrap("bee"), |_| {}), "valid");
-    warden.write("policy.yaml", &policy("{}").replace("{name}.vpn", "{hostname}"));
+    warden.write(
+        "policy.yaml",
+        &policy("{}").replace("{name}.vpn", "{hostname}"),
+    );
     site.list_machines(&warden, &[&ANT.replace("ant,", "ant, hostnames: [bee],")]);
     warden.wait_metric("csr_warden_machines", &[], 1.0);
     site.wait_state(&site.renew("ant", &site.renew("ant", &ant)), "valid");
@@ -137,10 +190,20 @@ fn neither_a_copied_request_nor_an_inherited_name_supersedes_anything() {
     let dump = format!(
         "{}\n{}",
         site.get(IDENTITIES),
-        Csr::renewal("ant").common_name("system:node:ant.vpn").object()
+        Csr::renewal("ant")
+            .common_name("system:node:ant.vpn")
+            .object()
     );
-    let out = site.run(&["check", site.scratch().write("dump.json", dump).to_str().unwrap()]).out;
-    assert!(out.contains("CertificateRevoked: node \"ant.vpn\" was revoked"), "{out}");
+    let out = site
+        .run(&[
+            "check",
+            site.scratch().write("dump.json", dump).to_str().unwrap(),
+        ])
+        .out;
+    assert!(
+        out.contains("CertificateRevoked: node \"ant.vpn\" was revoked"),
+        "{out}"
+    );
 }
 
 #[test]
@@ -152,23 +215,45 @@ fn as_installed_a_revoked_certificate_writes_nothing_and_no_upgrade_takes_that_a
     site.wait_state(&bee, "valid");
     warden.terminate();
 
-    assert!(site.revoke(&["ant", "--reason", "stolen"]).contains("deleted Node ant"));
-    let record = &site.get(&format!("{IDENTITIES}/ant"))["spec"]["revocations"][0];
-    assert_eq!((&record["by"], &record["reason"]), (&json!("admin"), &json!("stolen")));
     assert!(
-        !may_write(&site, "ant", &old) && !may_write(&site, "ant", &unseen) && may_write(&site, "bee", &bee)
+        site.revoke(&["ant", "--reason", "stolen"])
+            .contains("deleted Node ant")
     );
-    assert_eq!(site.as_holder(&old).call("POST", CSRS, Some(&Csr::renewal("ant").new_object())).status, 403);
-    assert!(site.revoke(&["ant", "--undo"]).contains("Restart its kubelet"));
+    let record = &site.get(&format!("{IDENTITIES}/ant"))["spec"]["revocations"][0];
+    assert_eq!(
+        (&record["by"], &record["reason"]),
+        (&json!("admin"), &json!("stolen"))
+    );
+    assert!(
+        !may_write(&site, "ant", &old)
+            && !may_write(&site, "ant", &unseen)
+            && may_write(&site, "bee", &bee)
+    );
+    assert_eq!(
+        site.as_holder(&old)
+            .call("POST", CSRS, Some(&Csr::renewal("ant").new_object()))
+            .status,
+        403
+    );
+    assert!(
+        site.revoke(&["ant", "--undo"])
+            .contains("Restart its kubelet")
+    );
     assert!(may_write(&site, "ant", &old));
     site.revoke(&["ant"]);
 
     let off = json!({"policy": policy("false")});
-    for values in [json!({"dryRun": true}), json!({"enforce": {"enabled": true}}), off.clone()] {
+    for values in [
+        json!({"dryRun": true}),
+        json!({"enforce": {"enabled": true}}),
+        off.clone(),
+    ] {
         site.install(values.clone());
-        let binding =
-            "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings/csr-warden-revoked";
-        assert!(site.find(binding).is_some() && !may_write(&site, "ant", &old), "{values}");
+        let binding = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings/csr-warden-revoked";
+        assert!(
+            site.find(binding).is_some() && !may_write(&site, "ant", &old),
+            "{values}"
+        );
     }
 
     // With the ledger off, the revoked name is still kept up, and no other.
@@ -179,39 +264,79 @@ fn as_installed_a_revoked_certificate_writes_nothing_and_no_upgrade_takes_that_a
     let new = site.join("ant");
     until("the bar to lift", || may_write(&site, "ant", &new));
     let renewed = site.renew("ant", &new);
-    until("the renewal to be accepted", || may_write(&site, "ant", &renewed));
+    until("the renewal to be accepted", || {
+        may_write(&site, "ant", &renewed)
+    });
     assert!(!may_write(&site, "ant", &old) && !may_write(&site, "ant", &unseen));
-    assert!(!site.get(IDENTITIES).to_string().contains(&sha256(&unrecorded)));
+    assert!(
+        !site
+            .get(IDENTITIES)
+            .to_string()
+            .contains(&sha256(&unrecorded))
+    );
 
     let mut helm = site.tool("helm");
-    helm.args(["upgrade", "csr-warden", crate::manifests::CHART, "--namespace=csr-warden", "--no-hooks"]);
-    let refused = helm.args(["--reuse-values", "--set=dryRun=true"]).output().unwrap();
-    assert!(String::from_utf8_lossy(&refused.stderr).contains("node ant was revoked and has joined again"));
+    helm.args([
+        "upgrade",
+        "csr-warden",
+        crate::manifests::CHART,
+        "--namespace=csr-warden",
+        "--no-hooks",
+    ]);
+    let refused = helm
+        .args(["--reuse-values", "--set=dryRun=true"])
+        .output()
+        .unwrap();
+    assert!(
+        String::from_utf8_lossy(&refused.stderr)
+            .contains("node ant was revoked and has joined again")
+    );
 }
 
 #[test]
 fn every_name_of_a_machine_is_barred_with_no_policy_at_hand_and_a_typo_bars_nothing() {
     let site = Site::start();
-    let keys = ["ant", "ant.vpn"]
-        .map(|node| (node, site.ca().client(&format!("system:node:{node}"), "system:nodes")));
+    let keys = ["ant", "ant.vpn"].map(|node| {
+        (
+            node,
+            site.ca()
+                .client(&format!("system:node:{node}"), "system:nodes"),
+        )
+    });
     site.add_node("ant.vpn");
     let warden = site.warden().start();
-    until("the Node's record", || site.find(&format!("{IDENTITIES}/ant.vpn")).is_some());
+    until("the Node's record", || {
+        site.find(&format!("{IDENTITIES}/ant.vpn")).is_some()
+    });
     warden.terminate();
     let revoke = |args: &[&str]| {
         let mut command = lab::isolated(crate::BINARY);
-        command.env("KUBECONFIG", site.kubeconfig()).arg("revoke").args(args).output().unwrap()
+        command
+            .env("KUBECONFIG", site.kubeconfig())
+            .arg("revoke")
+            .args(args)
+            .output()
+            .unwrap()
     };
 
     let typo = revoke(&["anr.vpn"]);
-    assert!(typo.status.code() == Some(1) && String::from_utf8_lossy(&typo.stderr).contains("did you mean"));
+    assert!(
+        typo.status.code() == Some(1)
+            && String::from_utf8_lossy(&typo.stderr).contains("did you mean")
+    );
     assert_eq!((site.list(IDENTITIES).len(), site.find(SET)), (1, None));
 
     for name in ["ANT", "ant.vpn"] {
         assert!(revoke(&[name]).status.success());
-        assert!(keys.iter().all(|(node, key)| !may_write(&site, node, key)), "{name}");
+        assert!(
+            keys.iter().all(|(node, key)| !may_write(&site, node, key)),
+            "{name}"
+        );
         assert!(revoke(&[name, "--undo"]).status.success());
-        assert!(keys.iter().all(|(node, key)| may_write(&site, node, key)), "{name}");
+        assert!(
+            keys.iter().all(|(node, key)| may_write(&site, node, key)),
+            "{name}"
+        );
     }
     assert!(revoke(&["cat", "--force"]).status.success());
     assert_eq!(site.get(SET)["spec"]["nodes"]["cat"]["refuse"], "all");

@@ -6,7 +6,8 @@ const PODS: &str = "/api/v1/namespaces/default/pods";
 const SECRET: &str = "/api/v1/namespaces/default/secrets/db";
 
 fn pod(name: &str, node: &str) -> Value {
-    let env = json!([{"name": "A", "valueFrom": {"secretKeyRef": {"name": "api-key", "key": "a"}}}]);
+    let env =
+        json!([{"name": "A", "valueFrom": {"secretKeyRef": {"name": "api-key", "key": "a"}}}]);
     let spec = json!({
         "nodeName": node,
         "containers": [{"name": "app", "image": "app", "env": env}],
@@ -22,47 +23,79 @@ fn when_revoke_returns_the_node_reads_no_secret_its_tokens_are_dead_and_no_pod_c
     let _warden = site.warden().start();
     let (ant, _) = (site.join("ant"), site.join("bee"));
     site.kubectl(&["create", "serviceaccount", "default"]);
-    site.kubectl(&["create", "secret", "generic", "db", "--from-literal=password=first"]);
+    site.kubectl(&[
+        "create",
+        "secret",
+        "generic",
+        "db",
+        "--from-literal=password=first",
+    ]);
     let mut stubborn = pod("app", "ant");
     stubborn["metadata"]["finalizers"] = json!(["example.com/never"]);
     let uid = site.post(PODS, &stubborn)["metadata"]["uid"].take();
     let kubelet = site.as_holder(&ant);
     let reads = || kubelet.call("GET", SECRET, None).is_success();
     until("the node to read its pod's Secret", reads);
-    let request =
-        json!({"spec": {"boundObjectRef": {"apiVersion": "v1", "kind": "Pod", "name": "app", "uid": uid}}});
-    let token = kubelet.post("/api/v1/namespaces/default/serviceaccounts/default/token", &request);
+    let request = json!({"spec": {"boundObjectRef": {"apiVersion": "v1", "kind": "Pod", "name": "app", "uid": uid}}});
+    let token = kubelet.post(
+        "/api/v1/namespaces/default/serviceaccounts/default/token",
+        &request,
+    );
     let as_pod = site.kubeconfig_for("pod", token["status"]["token"].as_str().unwrap());
     let has_token = || {
         let mut kubectl = site.tool("kubectl");
-        kubectl.env("KUBECONFIG", &as_pod).args(["get", "--raw", "/api"]).output().unwrap().status.success()
+        kubectl
+            .env("KUBECONFIG", &as_pod)
+            .args(["get", "--raw", "/api"])
+            .output()
+            .unwrap()
+            .status
+            .success()
     };
 
     let mut controller = pod("controller", "ant");
-    controller["metadata"]["labels"] =
-        json!({"app.kubernetes.io/name": "csr-warden", "app.kubernetes.io/component": "controller"});
+    controller["metadata"]["labels"] = json!({"app.kubernetes.io/name": "csr-warden", "app.kubernetes.io/component": "controller"});
     site.post(PODS, &controller);
     let ran = site.run(&["revoke", "ant"]);
-    assert!(ran.code == 1 && ran.err.contains("no other node runs csr-warden"), "{ran:?}");
-    assert!(ran.out.contains("default/app, with Secrets api-key, db, registry"), "{ran:?}");
+    assert!(
+        ran.code == 1 && ran.err.contains("no other node runs csr-warden"),
+        "{ran:?}"
+    );
+    assert!(
+        ran.out
+            .contains("default/app, with Secrets api-key, db, registry"),
+        "{ran:?}"
+    );
     controller["metadata"]["name"] = json!("standby");
     controller["spec"]["nodeName"] = json!("bee");
     site.post(PODS, &controller);
 
     let mut on_a_terminal = std::process::Command::new("script");
     on_a_terminal.env("KUBECONFIG", site.kubeconfig());
-    on_a_terminal.args(["--quiet", "--command", &format!("{} revoke ant", crate::BINARY), "/dev/null"]);
+    on_a_terminal.args([
+        "--quiet",
+        "--command",
+        &format!("{} revoke ant", crate::BINARY),
+        "/dev/null",
+    ]);
     let said = lab::run(&mut on_a_terminal, "n\n");
     assert!(
-        said.contains("delete the Node with its pods? [y/N]") && said.contains("nothing was revoked"),
+        said.contains("delete the Node with its pods? [y/N]")
+            && said.contains("nothing was revoked"),
         "{said}"
     );
-    assert!(site.revoke(&["ant", "--dry-run"]).contains("would delete Node ant"));
+    assert!(
+        site.revoke(&["ant", "--dry-run"])
+            .contains("would delete Node ant")
+    );
     assert!(may_write(&site, "ant", &ant));
 
     site.revoke(&["ant", "--keep-node"]);
     assert!(
-        !may_write(&site, "ant", &ant) && reads() && has_token() && site.find("/api/v1/nodes/ant").is_some()
+        !may_write(&site, "ant", &ant)
+            && reads()
+            && has_token()
+            && site.find("/api/v1/nodes/ant").is_some()
     );
 
     let said = site.revoke(&["ant"]);
@@ -72,13 +105,15 @@ fn when_revoke_returns_the_node_reads_no_secret_its_tokens_are_dead_and_no_pod_c
     );
     assert!(!reads() && !has_token() && site.find("/api/v1/nodes/ant").is_none());
 
-    let refusal =
-        |path: &str, object: &Value| site.call("POST", path, Some(object)).body["message"].to_string();
+    let refusal = |path: &str, object: &Value| {
+        site.call("POST", path, Some(object)).body["message"].to_string()
+    };
     assert!(refusal(PODS, &pod("again", "ant")).contains("this pod's node has been revoked"));
     site.post(PODS, &pod("unplaced", ""));
     let binding = json!({"metadata": {"name": "unplaced"}, "target": {"name": "ant"}});
     assert!(
-        refusal(&format!("{PODS}/unplaced/binding"), &binding).contains("this pod's node has been revoked")
+        refusal(&format!("{PODS}/unplaced/binding"), &binding)
+            .contains("this pod's node has been revoked")
     );
     assert_eq!(site.list(PODS).len(), 2);
 }

@@ -5,13 +5,20 @@ use super::{capped, repeat, validate};
 use crate::commands::{Desk, POLICY};
 
 fn table(text: String, rules: &str) -> Desk {
-    Desk::new().with("policy.yaml", POLICY.replace(".yaml", ".csv") + rules).with("machines.csv", text)
+    Desk::new()
+        .with("policy.yaml", POLICY.replace(".yaml", ".csv") + rules)
+        .with("machines.csv", text)
 }
 
 #[test]
 fn a_huge_file_is_not_read_to_its_end() {
     let desk = Desk::new();
-    let huge = |name| std::fs::File::create(desk.0.join(name)).unwrap().set_len(1 << 34).unwrap();
+    let huge = |name| {
+        std::fs::File::create(desk.0.join(name))
+            .unwrap()
+            .set_len(1 << 34)
+            .unwrap()
+    };
     huge("machines.yaml");
     validate(&desk).expect(1, &["machines.yaml", "limit of 64 MiB"]);
     let endless = Desk::new().with("policy.yaml", POLICY.replace("machines.yaml", "/dev/zero"));
@@ -30,14 +37,20 @@ fn machines_their_values_and_columns_are_counted() {
     let names = "a, ".repeat(MACHINE_VALUES + 1);
     let words = ["machine \"m\"", "limit of 4096 hostnames"];
     validate(&table(format!("name;hostnames\nm;{names}"), "")).expect(1, &words);
-    validate(&Desk::new().with("machines.yaml", format!("machines: [{{name: m, hostnames: [{names}]}}]")))
-        .expect(1, &words);
+    validate(&Desk::new().with(
+        "machines.yaml",
+        format!("machines: [{{name: m, hostnames: [{names}]}}]"),
+    ))
+    .expect(1, &words);
 }
 
 #[test]
 fn aliases_cannot_multiply_machines() {
-    let text =
-        format!("machines: [&m {{name: m, hostnames: [{}]}}, {}]", "a,".repeat(4000), "*m,".repeat(100_000));
+    let text = format!(
+        "machines: [&m {{name: m, hostnames: [{}]}}, {}]",
+        "a,".repeat(4000),
+        "*m,".repeat(100_000)
+    );
     validate(&Desk::new().with("machines.yaml", text)).expect(1, &["1000000 values"]);
 }
 
@@ -47,17 +60,37 @@ fn serving(name: &str, dns: &str) -> String {
 
 #[test]
 fn a_machine_with_too_many_names_has_none_and_still_keeps_them_from_others() {
-    let machines = format!("name,hostnames\nsmall,\nm0.h7,\nm0,{}\n", repeat(4000, |h| format!("h{h} ")));
-    let desk = table(machines, "rules: [{name: r, nodeNames: ['{name}', '{name}.{hostname}']}]");
+    let machines = format!(
+        "name,hostnames\nsmall,\nm0.h7,\nm0,{}\n",
+        repeat(4000, |h| format!("h{h} "))
+    );
+    let desk = table(
+        machines,
+        "rules: [{name: r, nodeNames: ['{name}', '{name}.{hostname}']}]",
+    );
     validate(&desk).expect(1, &["machine \"m0\"", "limit of 2048 names"]);
-    let desk = desk.with("dump", ["m0", "m0.h7", "small"].map(|name| serving(name, name)).concat());
-    let verdicts = ["m0: Wait UnknownMachine", "m0.h7: Wait DNSNameNotAllowed", "small: Approve"];
-    capped(&desk, "check --policy policy.yaml dump").expect(1, &verdicts).expect(1, &["limit of 2048 names"]);
+    let desk = desk.with(
+        "dump",
+        ["m0", "m0.h7", "small"]
+            .map(|name| serving(name, name))
+            .concat(),
+    );
+    let verdicts = [
+        "m0: Wait UnknownMachine",
+        "m0.h7: Wait DNSNameNotAllowed",
+        "small: Approve",
+    ];
+    capped(&desk, "check --policy policy.yaml dump")
+        .expect(1, &verdicts)
+        .expect(1, &["limit of 2048 names"]);
 }
 
 /// 5,000 machines under the rule `many`, and those in `more` under a plain one.
 fn crowded(many: &str, more: &str) -> Desk {
-    let machines = format!("name,hostnames\n{more}{}", repeat(5000, |m| format!("m{m},\n")));
+    let machines = format!(
+        "name,hostnames\n{more}{}",
+        repeat(5000, |m| format!("m{m},\n"))
+    );
     table(
         machines,
         &format!(
@@ -80,14 +113,24 @@ fn past_the_fleets_limit_dns_names_get_the_same_verdicts_in_half_of_the_charts_m
             ("last", "m7", name("m7", TEMPLATES - 2), "Approve"),
             ("anothers", "m7", name("m8", 200), "Wait DNSNameNotAllowed"),
             ("contested", "m7", name("m7", 200), "Wait DNSNameNotAllowed"),
-            ("contesting", "rival", name("m7", 200), "Wait DNSNameNotAllowed"),
+            (
+                "contesting",
+                "rival",
+                name("m7", 200),
+                "Wait DNSNameNotAllowed",
+            ),
             ("modest", "rival", "rival.a".into(), "Approve"),
         ];
-        let dump = cases.iter().map(|(label, node, dns, _)| Csr::serving(node).dns(dns).name(label).object());
+        let dump = cases
+            .iter()
+            .map(|(label, node, dns, _)| Csr::serving(node).dns(dns).name(label).object());
         let desk = desk.with("dump", dump.map(|csr| csr.to_string()).collect::<String>());
         let mut command = lab::isolated("prlimit");
         command.arg(format!("--data={}", 128 << 20));
-        let ran = desk.start(command.args([crate::BINARY, "check", "--policy", "policy.yaml", "dump"]), "");
+        let ran = desk.start(
+            command.args([crate::BINARY, "check", "--policy", "policy.yaml", "dump"]),
+            "",
+        );
         for (label, .., verdict) in cases {
             ran.expect(1, &[&format!("{label}: {verdict}")]);
         }
@@ -109,17 +152,31 @@ fn past_the_fleets_limit_the_first_node_names_work_and_the_others_still_close() 
         serving("m9-1", "m9-1"),
         node.to_string(),
     ];
-    capped(&desk.with("dump", dump.concat()), "check --policy policy.yaml dump").expect(
+    capped(
+        &desk.with("dump", dump.concat()),
+        "check --policy policy.yaml dump",
+    )
+    .expect(
         1,
-        &["m7-200: Wait AmbiguousMachine", "m8-0: Approve", "m9-0: Wait NodeExists", "m9-1: Wait NodeExists"],
+        &[
+            "m7-200: Wait AmbiguousMachine",
+            "m8-0: Approve",
+            "m9-0: Wait NodeExists",
+            "m9-1: Wait NodeExists",
+        ],
     );
 }
 
 #[test]
 fn a_few_names_for_each_machine_are_never_past_the_limit() {
     let templates = repeat(ASSURED_EXPANSIONS, |n| format!("'{{name}}-{n}',"));
-    let machines = repeat(FLEET_EXPANSIONS / ASSURED_EXPANSIONS + 1000, |m| format!("m{m}\n"));
-    let desk = table(format!("name\n{machines}"), &format!("rules: [{{name: r, nodeNames: [{templates}]}}]"));
+    let machines = repeat(FLEET_EXPANSIONS / ASSURED_EXPANSIONS + 1000, |m| {
+        format!("m{m}\n")
+    });
+    let desk = table(
+        format!("name\n{machines}"),
+        &format!("rules: [{{name: r, nodeNames: [{templates}]}}]"),
+    );
     assert_eq!(validate(&desk).expect(0, &[]).err, "");
 }
 

@@ -10,7 +10,12 @@ use crate::commands::{Desk, Ran};
 /// Runs the binary with 512 MiB of data and 30 CPU seconds, which a busy machine does not use up sooner.
 fn capped(desk: &Desk, args: &str) -> Ran {
     let mut command = lab::isolated("prlimit");
-    command.args([&format!("--data={}", 512 << 20), "--cpu=30", "--core=0", crate::BINARY]);
+    command.args([
+        &format!("--data={}", 512 << 20),
+        "--cpu=30",
+        "--core=0",
+        crate::BINARY,
+    ]);
     desk.start(command.args(args.split(' ')), "")
 }
 
@@ -25,6 +30,8 @@ fn repeat(count: usize, item: impl Fn(usize) -> String) -> String {
 
 /// Ten lists of ten aliases, each of the list before.
 fn laughs() -> String {
-    let levels = repeat(9, |n| format!("l{}: &l{0} [{}]\n", n + 1, format!("*l{n},").repeat(10)));
+    let levels = repeat(9, |n| {
+        format!("l{}: &l{0} [{}]\n", n + 1, format!("*l{n},").repeat(10))
+    });
     format!("l0: &l0 [ha, ha, ha, ha, ha, ha, ha, ha, ha, ha]\n{levels}")
 }

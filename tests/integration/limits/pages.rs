@@ -10,25 +10,37 @@ fn the_page_of_limits_has_every_constant_with_its_value() {
         "MIB" => 1 << 20,
         number => number.replace('_', "").parse::<usize>().unwrap(),
     };
-    let constants = include_str!("../../../src/text/limits.rs").lines().filter_map(|line| {
-        let (name, value) =
-            line.strip_prefix("pub")?.split_once(" const ")?.1.strip_suffix(';')?.split_once(": usize = ")?;
-        let value: usize = value.split(" * ").map(factor).product();
-        Some((
-            name,
-            if name.ends_with("_BYTES") || name.ends_with("_CHARS") {
-                size(value)
-            } else {
-                value.to_string()
-            },
-        ))
-    });
-    let rows = include_str!("../../../docs/limits.md").lines().filter_map(|line| {
-        let [_, _, value, name, _] = line.split('|').map(str::trim).collect::<Vec<_>>()[..] else {
-            return None;
-        };
-        Some((name.strip_prefix('`')?.strip_suffix('`')?, value.replace(',', "")))
-    });
+    let constants = include_str!("../../../src/text/limits.rs")
+        .lines()
+        .filter_map(|line| {
+            let (name, value) = line
+                .strip_prefix("pub")?
+                .split_once(" const ")?
+                .1
+                .strip_suffix(';')?
+                .split_once(": usize = ")?;
+            let value: usize = value.split(" * ").map(factor).product();
+            Some((
+                name,
+                if name.ends_with("_BYTES") || name.ends_with("_CHARS") {
+                    size(value)
+                } else {
+                    value.to_string()
+                },
+            ))
+        });
+    let rows = include_str!("../../../docs/limits.md")
+        .lines()
+        .filter_map(|line| {
+            let [_, _, value, name, _] = line.split('|').map(str::trim).collect::<Vec<_>>()[..]
+            else {
+                return None;
+            };
+            Some((
+                name.strip_prefix('`')?.strip_suffix('`')?,
+                value.replace(',', ""),
+            ))
+        });
     let (mut constants, mut rows): (Vec<_>, Vec<_>) = (constants.collect(), rows.collect());
     constants.sort();
     rows.sort();
@@ -38,12 +50,30 @@ fn the_page_of_limits_has_every_constant_with_its_value() {
 
 #[test]
 fn the_page_of_reasons_has_each_in_order_with_its_verdict_cause_and_fix() {
-    let sections: Vec<_> = include_str!("../../../docs/reasons.md").split("\n## ").skip(1).collect();
-    let mut reasons = Vec::from_iter(Reason::ALL.iter().map(|reason| (reason.as_str(), reason.class())));
+    let sections: Vec<_> = include_str!("../../../docs/reasons.md")
+        .split("\n## ")
+        .skip(1)
+        .collect();
+    let mut reasons = Vec::from_iter(
+        Reason::ALL
+            .iter()
+            .map(|reason| (reason.as_str(), reason.class())),
+    );
     reasons.insert(Reason::NodeExists as usize + 1, ("LedgerFull", Class::Held));
-    reasons.insert(Reason::BootstrapNotAllowed as usize + 1, ("MachineKeyMismatch", Class::Late));
-    for later in ["AttestationChallenge", "AttestationFailed", "AttestationRequired", "CertificateRevoked"] {
-        reasons.insert(Reason::RequesterMismatch as usize + 1, (later, Class::Final));
+    reasons.insert(
+        Reason::BootstrapNotAllowed as usize + 1,
+        ("MachineKeyMismatch", Class::Late),
+    );
+    for later in [
+        "AttestationChallenge",
+        "AttestationFailed",
+        "AttestationRequired",
+        "CertificateRevoked",
+    ] {
+        reasons.insert(
+            Reason::RequesterMismatch as usize + 1,
+            (later, Class::Final),
+        );
     }
     assert_eq!(sections.len(), reasons.len());
     for (section, (reason, class)) in sections.iter().zip(reasons) {
@@ -54,7 +84,13 @@ fn the_page_of_reasons_has_each_in_order_with_its_verdict_cause_and_fix() {
             Class::Held => "Wait.",
             Class::Sound => "Approve",
         };
-        assert!(section.starts_with(&format!("{reason}\n\n- **Verdict:** {verdict}")), "{reason}: {section}");
-        assert!(section.contains("- **Cause:** ") && section.contains("- **Fix:** "), "{section}");
+        assert!(
+            section.starts_with(&format!("{reason}\n\n- **Verdict:** {verdict}")),
+            "{reason}: {section}"
+        );
+        assert!(
+            section.contains("- **Cause:** ") && section.contains("- **Fix:** "),
+            "{section}"
+        );
     }
 }

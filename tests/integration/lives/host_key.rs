@@ -9,7 +9,10 @@ use lab::{Value, json};
 pub struct HostKey(Ed25519KeyPair);
 
 fn strings(parts: &[&[u8]]) -> Vec<u8> {
-    parts.iter().flat_map(|part| [&(part.len() as u32).to_be_bytes(), *part].concat()).collect()
+    parts
+        .iter()
+        .flat_map(|part| [&(part.len() as u32).to_be_bytes(), *part].concat())
+        .collect()
 }
 
 impl HostKey {
@@ -26,7 +29,10 @@ impl HostKey {
     }
 
     pub fn prove(&self, request: &str, time: i64) -> Value {
-        let body: String = request.lines().filter(|line| !line.starts_with("-----")).collect();
+        let body: String = request
+            .lines()
+            .filter(|line| !line.starts_with("-----"))
+            .collect();
         let hash = hex::encode(digest(&SHA256, &BASE64_STANDARD.decode(body).unwrap()));
         let statement = format!("csr-warden attestation 1\nssh\n{hash}\n{time}\n");
 
@@ -34,7 +40,13 @@ impl HostKey {
         let hash = strings(&[digest(&SHA512, statement.as_bytes()).as_ref()]);
         let signature = self.0.sign(&[b"SSHSIG", about.as_slice(), &hash].concat());
         let signature = strings(&[&strings(&[b"ssh-ed25519", signature.as_ref()])]);
-        let blob = [b"SSHSIG\0\0\0\x01", strings(&[&self.blob()]).as_slice(), &about, &signature].concat();
+        let blob = [
+            b"SSHSIG\0\0\0\x01",
+            strings(&[&self.blob()]).as_slice(),
+            &about,
+            &signature,
+        ]
+        .concat();
         json!({"v": 1, "method": "ssh", "time": time, "signature": BASE64_STANDARD.encode(blob)})
     }
 }

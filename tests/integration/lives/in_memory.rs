@@ -59,7 +59,10 @@ fn world(machines: Vec<Value>) -> World {
 }
 
 fn settings() -> Option<LedgerSettings> {
-    Some(LedgerSettings { max_nodes: std::num::NonZero::<usize>::MIN, ..LedgerSettings::default() })
+    Some(LedgerSettings {
+        max_nodes: std::num::NonZero::<usize>::MIN,
+        ..LedgerSettings::default()
+    })
 }
 
 impl InMemory {
@@ -106,7 +109,10 @@ impl InMemory {
         let csr: Csr = serde_json::from_value(request.clone()).unwrap();
         self.bootstraps.note_proof(&csr.request);
         let status = serde_json::from_value(request["status"].clone()).unwrap();
-        assert!(self.book.receive(Issued::read(&csr, &status, OURS).unwrap()));
+        assert!(
+            self.book
+                .receive(Issued::read(&csr, &status, OURS).unwrap())
+        );
     }
 
     /// Does what the leader does, until there is nothing left to do.
@@ -115,7 +121,11 @@ impl InMemory {
         for _ in 0..10 {
             let nodes = self.world.cluster.nodes.clone();
             let inventory = self.world.inventory.clone();
-            let around = Surroundings { inventory: &inventory, nodes: &nodes, now: self.now };
+            let around = Surroundings {
+                inventory: &inventory,
+                nodes: &nodes,
+                now: self.now,
+            };
             while self.book.has_arrivals() {
                 self.book.enter(settings(), around, |_, _| {});
             }
@@ -135,14 +145,18 @@ impl InMemory {
                 self.put(&node, None);
             }
         }
-        panic!("the ledger is written again and again: {:#}", json!(self.records));
+        panic!(
+            "the ledger is written again and again: {:#}",
+            json!(self.records)
+        );
     }
 
     /// As the admission policy has it.
     fn admits(&self, node: &str, with: &Identity) -> bool {
         let entry = &json!(self.set)[node];
-        let is_listed =
-            entry["certificates"].as_array().is_some_and(|listed| listed.contains(&json!(with.sha256())));
+        let is_listed = entry["certificates"]
+            .as_array()
+            .is_some_and(|listed| listed.contains(&json!(with.sha256())));
         entry.is_null() || (entry["refuse"] == "unlisted" && is_listed)
     }
 
@@ -160,20 +174,39 @@ impl InMemory {
     fn decide(&self, ask: &Ask) -> Decision {
         let csr: Csr = serde_json::from_value(self.object(ask)).unwrap();
         let facts = Facts::new(&self.world.inventory, &self.world.cluster, self.now);
-        let live = Live { as_of: Some(self.now), bootstraps: Some(&self.bootstraps), waited_on: None };
-        let facts = Facts { ledger: Some(Ledger::just_read(&self.book)), live: Some(live), ..facts };
+        let live = Live {
+            as_of: Some(self.now),
+            bootstraps: Some(&self.bootstraps),
+            waited_on: None,
+        };
+        let facts = Facts {
+            ledger: Some(Ledger::just_read(&self.book)),
+            live: Some(live),
+            ..facts
+        };
         let mut answers = Answers::default();
         for name in MACHINES.into_iter().flat_map(node_names) {
-            answers.nodes.insert(name.parse().unwrap(), Ok(self.world.cluster.nodes.get(&name).cloned()));
+            answers.nodes.insert(
+                name.parse().unwrap(),
+                Ok(self.world.cluster.nodes.get(&name).cloned()),
+            );
         }
         judge(&csr.request, facts, &answers).decision
     }
 
     #[track_caller]
     fn expect(&self, ask: &Ask, wanted: Verdict) {
-        let Decision { verdict, message, .. } = self.decide(ask);
+        let Decision {
+            verdict, message, ..
+        } = self.decide(ask);
         let with = ask.with.as_ref().map(Identity::sha256);
-        assert_eq!(verdict, wanted, "{} with {with:?}: {message}\n{:#}", ask.node, json!(self.records));
+        assert_eq!(
+            verdict,
+            wanted,
+            "{} with {with:?}: {message}\n{:#}",
+            ask.node,
+            json!(self.records)
+        );
     }
 
     fn issue(&mut self, ask: &Ask, reason: &str) -> Identity {
@@ -221,11 +254,15 @@ impl Stage for InMemory {
     }
 
     fn delete_nodes(&mut self, machine: &str) {
-        self.world.cluster.nodes.retain(|node, _| !node_names(machine).contains(node));
+        self.world
+            .cluster
+            .nodes
+            .retain(|node, _| !node_names(machine).contains(node));
     }
 
     fn old_certificate(&mut self, node: &str) -> Identity {
-        self.ca.sign(node, &lab::Csr::renewal(node).pem_and_key().1, self.now)
+        self.ca
+            .sign(node, &lab::Csr::renewal(node).pem_and_key().1, self.now)
     }
 
     fn expect_issued(&mut self, ask: &Ask) -> Identity {
@@ -242,17 +279,30 @@ impl Stage for InMemory {
     }
 
     fn approve_elsewhere(&mut self, ask: &Ask) -> Option<Identity> {
-        let is_admitted = ask.with.as_ref().is_none_or(|with| self.admits(&ask.node, with));
+        let is_admitted = ask
+            .with
+            .as_ref()
+            .is_none_or(|with| self.admits(&ask.node, with));
         is_admitted.then(|| self.issue(ask, "AutoApproved"))
     }
 
     fn expect_writes(&mut self, node: &str, with: &Identity, may_write: bool) {
         let state = || json!({"set": self.set, "records": self.records});
-        assert_eq!(self.admits(node, with), may_write, "{node} with {}\n{:#}", with.sha256(), state());
+        assert_eq!(
+            self.admits(node, with),
+            may_write,
+            "{node} with {}\n{:#}",
+            with.sha256(),
+            state()
+        );
     }
 
     fn run(&mut self, command: Command, machine: &str) {
-        let order = Order { at: self.now, rejoin: command == Command::RevokeAndRejoin, ..Order::default() };
+        let order = Order {
+            at: self.now,
+            rejoin: command == Command::RevokeAndRejoin,
+            ..Order::default()
+        };
         for node in node_names(machine) {
             let mut identity = self.read(&node);
             match command {
@@ -275,25 +325,35 @@ impl Stage for InMemory {
             self.set = RevocationSet::default();
         }
         for node in node_names(machine) {
-            let Some(mut spec) = self.records.get(&node).cloned() else { continue };
+            let Some(mut spec) = self.records.get(&node).cloned() else {
+                continue;
+            };
             match mishap {
                 Mishap::LoseSet => {}
                 Mishap::LoseRecords | Mishap::LoseBoth => self.put(&node, None),
                 Mishap::DamageRecords | Mishap::MendRecords => {
-                    spec["state"] = json!((mishap == Mishap::DamageRecords).then_some("quarantined"));
+                    spec["state"] =
+                        json!((mishap == Mishap::DamageRecords).then_some("quarantined"));
                     self.put(&node, Some(spec));
                 }
             }
         }
-        if while_down { self.restart() } else { self.settle() }
+        if while_down {
+            self.restart()
+        } else {
+            self.settle()
+        }
     }
 
     fn await_eviction(&mut self, _: &str) {}
 
     /// A list brings the CSRs by name, and so in no order of time.
     fn restart(&mut self) {
-        let listed: HashMap<_, _> =
-            self.records.keys().map(|node| (node.clone(), self.stored(node))).collect();
+        let listed: HashMap<_, _> = self
+            .records
+            .keys()
+            .map(|node| (node.clone(), self.stored(node)))
+            .collect();
         self.book = Book::default();
         self.bootstraps = Bootstraps::default();
         self.book.replace(listed, self.now);

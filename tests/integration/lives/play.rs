@@ -31,24 +31,42 @@ const STEPS: [Step; 24] = [
     Step::Evict,
     Step::Run(Command::Revoke),
     Step::Join,
-    Step::Damage { while_down: true, then: Mishap::MendRecords },
+    Step::Damage {
+        while_down: true,
+        then: Mishap::MendRecords,
+    },
     Step::JoinElsewhere,
     Step::Run(Command::RevokeAndRejoin),
-    Step::Lose { mishap: Mishap::LoseBoth, while_down: false },
+    Step::Lose {
+        mishap: Mishap::LoseBoth,
+        while_down: false,
+    },
     Step::Join,
     Step::DeleteRequests,
-    Step::Lose { mishap: Mishap::LoseRecords, while_down: true },
+    Step::Lose {
+        mishap: Mishap::LoseRecords,
+        while_down: true,
+    },
     Step::Join,
-    Step::Lose { mishap: Mishap::LoseSet, while_down: true },
+    Step::Lose {
+        mishap: Mishap::LoseSet,
+        while_down: true,
+    },
     Step::Run(Command::Revoke),
     Step::Run(Command::Undo),
-    Step::Damage { while_down: false, then: Mishap::LoseRecords },
+    Step::Damage {
+        while_down: false,
+        then: Mishap::LoseRecords,
+    },
     Step::Restart,
     Step::Age,
     Step::Replace,
     Step::Run(Command::RevokeAndRejoin),
     Step::Join,
-    Step::Lose { mishap: Mishap::LoseRecords, while_down: false },
+    Step::Lose {
+        mishap: Mishap::LoseRecords,
+        while_down: false,
+    },
     Step::Age,
 ];
 
@@ -63,19 +81,35 @@ pub struct Play<S> {
 
 fn renewal(node: &str, with: &Identity) -> Ask {
     let (pem, key) = Csr::renewal(node).pem_and_key();
-    Ask { node: node.into(), csr: Csr::renewal(node).with_pem(&pem), key, with: Some(with.clone()) }
+    Ask {
+        node: node.into(),
+        csr: Csr::renewal(node).with_pem(&pem),
+        key,
+        with: Some(with.clone()),
+    }
 }
 
 impl<S: Stage> Play<S> {
     /// The first machine has a Node from before the ledger.
     pub fn begin(stage: S, seed: u64) -> Self {
         let host_keys = MACHINES.map(|_| HostKey::generate());
-        let mut play =
-            Self { stage, dice: Dice(seed), truths: Default::default(), host_keys, counts: BTreeMap::new() };
+        let mut play = Self {
+            stage,
+            dice: Dice(seed),
+            truths: Default::default(),
+            host_keys,
+            counts: BTreeMap::new(),
+        };
         play.list_machines(None);
         let node = MACHINES[0].to_owned();
         let keys = vec![(play.stage.old_certificate(&node), play.stage.now())];
-        let host = Host { node, bootstrap: None, keys, is_known_as_former: false, is_recorded: false };
+        let host = Host {
+            node,
+            bootstrap: None,
+            keys,
+            is_known_as_former: false,
+            is_recorded: false,
+        };
         play.truths[0].joined(host, play.stage.now());
         play.register(0);
         play
@@ -150,7 +184,10 @@ impl<S: Stage> Play<S> {
             let keys = [self.host_keys[machine].public()];
             json!({"name": MACHINES[machine], "providerID": self.provider_id(machine), "sshHostKeys": keys})
         };
-        let machines = (0..MACHINES.len()).filter(|machine| Some(*machine) != left_out).map(record).collect();
+        let machines = (0..MACHINES.len())
+            .filter(|machine| Some(*machine) != left_out)
+            .map(record)
+            .collect();
         self.stage.list_machines(machines);
     }
 
@@ -159,7 +196,11 @@ impl<S: Stage> Play<S> {
         let truth = &self.truths[machine];
         let index = truth.rightful.filter(|host| !truth.is_revoked(*host))?;
         let host = &truth.hosts[index];
-        Some((index, host.node.clone(), host.working_keys(self.stage.now()).pop()?.clone()))
+        Some((
+            index,
+            host.node.clone(),
+            host.working_keys(self.stage.now()).pop()?.clone(),
+        ))
     }
 
     fn register(&mut self, machine: usize) {
@@ -175,7 +216,12 @@ impl<S: Stage> Play<S> {
         let (pem, key) = Csr::bootstrap(&node).pem_and_key();
         let ahead = if self.dice.one_in(3) { 200 } else { 0 };
         let proof = self.host_keys[machine].prove(&pem, self.stage.now().as_second() + ahead);
-        Ask { csr: Csr::bootstrap(&node).with_pem(&pem).proof(proof), node, key, with: None }
+        Ask {
+            csr: Csr::bootstrap(&node).with_pem(&pem).proof(proof),
+            node,
+            key,
+            with: None,
+        }
     }
 
     fn host(&self, ask: Ask, certificate: Identity) -> Host {
@@ -216,17 +262,31 @@ impl<S: Stage> Play<S> {
         let ask = self.bootstrap(machine);
         let certificate = self.stage.approve_elsewhere(&ask).unwrap();
         // Its key is new, so a copy of its request could be the one that a person then allows.
-        let host = Host { bootstrap: None, is_recorded: false, ..self.host(ask, certificate) };
+        let host = Host {
+            bootstrap: None,
+            is_recorded: false,
+            ..self.host(ask, certificate)
+        };
         self.truths[machine].hosts.push(host);
     }
 
     fn renew_elsewhere(&mut self, machine: usize) {
         let now = self.stage.now();
         let truth = &mut self.truths[machine];
-        let formers: Vec<_> = (0..truth.hosts.len()).filter(|host| truth.rightful != Some(*host)).collect();
-        let Some(host) = self.dice.pick(&formers).map(|host| &mut truth.hosts[host]) else { return };
-        let Some(key) = self.dice.pick(&host.working_keys(now)) else { return };
-        let key = if self.dice.one_in(2) { key.reencoded() } else { key.clone() };
+        let formers: Vec<_> = (0..truth.hosts.len())
+            .filter(|host| truth.rightful != Some(*host))
+            .collect();
+        let Some(host) = self.dice.pick(&formers).map(|host| &mut truth.hosts[host]) else {
+            return;
+        };
+        let Some(key) = self.dice.pick(&host.working_keys(now)) else {
+            return;
+        };
+        let key = if self.dice.one_in(2) {
+            key.reencoded()
+        } else {
+            key.clone()
+        };
         if let Some(renewed) = self.stage.approve_elsewhere(&renewal(&host.node, &key)) {
             host.keys.push((renewed, now));
         }
@@ -243,7 +303,8 @@ impl<S: Stage> Play<S> {
     }
 
     fn damage(&mut self, machine: usize, while_down: bool, then: Mishap) {
-        self.stage.suffer(Mishap::DamageRecords, MACHINES[machine], while_down);
+        self.stage
+            .suffer(Mishap::DamageRecords, MACHINES[machine], while_down);
         if let Some((_, node, key)) = self.running(machine) {
             self.stage.expect_writes(&node, &key, true);
             self.stage.expect_waiting(&renewal(&node, &key));
@@ -261,7 +322,12 @@ impl<S: Stage> Play<S> {
             return;
         }
         let host = &truth.hosts[index];
-        for key in host.working_keys(self.stage.now()).into_iter().rev().take(3) {
+        for key in host
+            .working_keys(self.stage.now())
+            .into_iter()
+            .rev()
+            .take(3)
+        {
             for key in [key.clone(), key.reencoded()] {
                 self.stage.expect_writes(&host.node, &key, false);
                 *self.counts.entry("refused writes").or_default() += 1;
@@ -274,16 +340,25 @@ impl<S: Stage> Play<S> {
         let mut shut_out = Vec::new();
         for index in 0..self.truths[machine].hosts.len() {
             self.try_writes_if_revoked(machine, index);
-            if self.truths[machine].is_revoked(index) || self.truths[machine].hosts[index].is_known_as_former
+            if self.truths[machine].is_revoked(index)
+                || self.truths[machine].hosts[index].is_known_as_former
             {
                 shut_out.push(index);
             }
         }
         let truth = &self.truths[machine];
-        let Some(index) = self.dice.pick(&shut_out) else { return };
+        let Some(index) = self.dice.pick(&shut_out) else {
+            return;
+        };
         let host = &truth.hosts[index];
-        let Some(key) = self.dice.pick(&host.working_keys(self.stage.now())) else { return };
-        let key = if self.dice.one_in(2) { key.reencoded() } else { key.clone() };
+        let Some(key) = self.dice.pick(&host.working_keys(self.stage.now())) else {
+            return;
+        };
+        let key = if self.dice.one_in(2) {
+            key.reencoded()
+        } else {
+            key.clone()
+        };
         self.stage.expect_denied(&renewal(&host.node, &key));
 
         // A replaced machine's host key is its successor's here, so only a later bootstrap spends its proof.
@@ -292,12 +367,18 @@ impl<S: Stage> Play<S> {
             self.stage.expect_denied(copy);
             *self.counts.entry("refused copies").or_default() += 1;
         }
-        let what = if truth.is_revoked(index) { "refused revoked keys" } else { "refused former keys" };
+        let what = if truth.is_revoked(index) {
+            "refused revoked keys"
+        } else {
+            "refused former keys"
+        };
         self.count(what);
     }
 
     fn renew_rightful_host(&mut self, machine: usize) {
-        let Some((index, node, key)) = self.running(machine) else { return };
+        let Some((index, node, key)) = self.running(machine) else {
+            return;
+        };
         self.stage.expect_writes(&node, &key, true);
         // A key that predates the ledger stays unrecorded for some steps.
         if !self.truths[machine].hosts[index].is_recorded && !self.dice.one_in(4) {

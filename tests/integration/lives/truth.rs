@@ -22,7 +22,11 @@ pub struct Host {
 
 impl Host {
     pub fn working_keys(&self, now: Timestamp) -> Vec<&Identity> {
-        self.keys.iter().filter(|(_, issued)| now < *issued + LIFETIME).map(|(key, _)| key).collect()
+        self.keys
+            .iter()
+            .filter(|(_, issued)| now < *issued + LIFETIME)
+            .map(|(key, _)| key)
+            .collect()
     }
 }
 
@@ -53,14 +57,24 @@ pub struct Truth {
 
 impl Truth {
     pub fn is_revoked(&self, host: usize) -> bool {
-        self.revocations.last().is_some_and(|last| !last.allowed.contains(&host))
+        self.revocations
+            .last()
+            .is_some_and(|last| !last.allowed.contains(&host))
     }
 
     /// For a bootstrap with a new key and a sound proof.
     pub fn door(&self, now: Timestamp) -> Door {
         match self.revocations.last() {
-            None | Some(Revocation { may_rejoin: true, rejoined_at: None, .. }) => Door::Open,
-            Some(Revocation { rejoined_at: Some(at), .. }) if now > *at + LIFETIME => Door::Either,
+            None
+            | Some(Revocation {
+                may_rejoin: true,
+                rejoined_at: None,
+                ..
+            }) => Door::Open,
+            Some(Revocation {
+                rejoined_at: Some(at),
+                ..
+            }) if now > *at + LIFETIME => Door::Either,
             Some(_) => Door::Shut,
         }
     }
@@ -87,10 +101,17 @@ impl Truth {
     pub fn ran(&mut self, command: Command) {
         if command != Command::Undo {
             let may_rejoin = command == Command::RevokeAndRejoin;
-            return self.revocations.push(Revocation { may_rejoin, rejoined_at: None, allowed: Vec::new() });
+            return self.revocations.push(Revocation {
+                may_rejoin,
+                rejoined_at: None,
+                allowed: Vec::new(),
+            });
         }
-        let Some(undone) = self.revocations.pop() else { return };
-        self.revocations.retain(|earlier| earlier.rejoined_at.is_some());
+        let Some(undone) = self.revocations.pop() else {
+            return;
+        };
+        self.revocations
+            .retain(|earlier| earlier.rejoined_at.is_some());
         if let Some(earlier) = self.revocations.last_mut() {
             earlier.allowed.extend(undone.allowed);
         }
@@ -106,7 +127,8 @@ impl Truth {
 
     /// The RevocationSet has only the revocation that is in force, and no leave to rejoin.
     pub fn only_the_set_is_left(&mut self) {
-        self.revocations.drain(..self.revocations.len().saturating_sub(1));
+        self.revocations
+            .drain(..self.revocations.len().saturating_sub(1));
         if let Some(last) = self.revocations.last_mut() {
             last.may_rejoin = false;
         }

@@ -23,19 +23,32 @@ const WRITES: [&str; 7] = [
     "*: get,list,watch,create,update,delete csr-warden.io/nodeidentities",
     "csr-warden: get,create,update csr-warden.io/revocationsets",
 ];
-const DRY_RUN: [&str; 2] =
-    ["*: get,list,watch csr-warden.io/nodeidentities", "csr-warden: get csr-warden.io/revocationsets"];
+const DRY_RUN: [&str; 2] = [
+    "*: get,list,watch csr-warden.io/nodeidentities",
+    "csr-warden: get csr-warden.io/revocationsets",
+];
 
 /// The controller's whole access, as `namespace: verbs group/resource name`.
 pub(super) fn grants(objects: &[Value]) -> BTreeSet<String> {
     let mut granted = BTreeSet::new();
-    for role in objects.iter().filter(|object| object["metadata"]["name"] == NAME) {
+    for role in objects
+        .iter()
+        .filter(|object| object["metadata"]["name"] == NAME)
+    {
         let namespace = role["metadata"]["namespace"].as_str().unwrap_or("*");
         for rule in items(&role["rules"]) {
-            let [verbs, groups, resources, names] = ["verbs", "apiGroups", "resources", "resourceNames"]
-                .map(|key| items(&rule[key]).filter_map(Value::as_str).collect::<Vec<_>>().join(","));
-            let line =
-                |name| format!("{namespace}: {verbs} {groups}/{resources} {name}").trim_end().to_owned();
+            let [verbs, groups, resources, names] =
+                ["verbs", "apiGroups", "resources", "resourceNames"].map(|key| {
+                    items(&rule[key])
+                        .filter_map(Value::as_str)
+                        .collect::<Vec<_>>()
+                        .join(",")
+                });
+            let line = |name| {
+                format!("{namespace}: {verbs} {groups}/{resources} {name}")
+                    .trim_end()
+                    .to_owned()
+            };
             granted.extend(names.split(',').map(line));
         }
     }
@@ -44,14 +57,23 @@ pub(super) fn grants(objects: &[Value]) -> BTreeSet<String> {
 
 #[track_caller]
 fn assert_grants(values: &Value, wanted: &[&[&str]]) {
-    assert_eq!(grants(&render(values)), wanted.concat().into_iter().map(String::from).collect());
+    assert_eq!(
+        grants(&render(values)),
+        wanted.concat().into_iter().map(String::from).collect()
+    );
 }
 
 #[test]
 fn writes_follow_the_signers_the_dry_run_and_joining() {
     assert_grants(&json!({}), &[&READS, &WRITES]);
-    assert_grants(&json!({"join": {"enabled": true}}), &[&READS, &WRITES, &["*: patch /nodes"]]);
-    assert_grants(&json!({"join": {"enabled": true}, "dryRun": true}), &[&READS, &DRY_RUN]);
+    assert_grants(
+        &json!({"join": {"enabled": true}}),
+        &[&READS, &WRITES, &["*: patch /nodes"]],
+    );
+    assert_grants(
+        &json!({"join": {"enabled": true}, "dryRun": true}),
+        &[&READS, &DRY_RUN],
+    );
 
     let client = [
         "*: approve certificates.k8s.io/signers kubernetes.io/kube-apiserver-client-kubelet",
@@ -65,7 +87,8 @@ fn writes_follow_the_signers_the_dry_run_and_joining() {
     assert_grants(&without_ledger, &[&READS, &WRITES]);
     for kind in ["CustomResourceDefinition", "ValidatingAdmissionPolicy"] {
         assert!(
-            of_kind(&render(&json!({})), kind).is_some() && of_kind(&render(&without_ledger), kind).is_none()
+            of_kind(&render(&json!({})), kind).is_some()
+                && of_kind(&render(&without_ledger), kind).is_none()
         );
     }
 }
@@ -128,9 +151,16 @@ rules:
 /// Whether the API server lets the chart's service account do this, as `kubectl auth can-i` takes it.
 fn can(cluster: &Cluster, action: &str) -> bool {
     let mut kubectl = cluster.tool("kubectl");
-    kubectl.args(["auth", "can-i", "--as=system:serviceaccount:csr-warden:csr-warden"]);
+    kubectl.args([
+        "auth",
+        "can-i",
+        "--as=system:serviceaccount:csr-warden:csr-warden",
+    ]);
     let output = kubectl.args(action.split(' ')).output().unwrap();
-    assert!(output.stdout.starts_with(b"yes") || output.stdout.starts_with(b"no"), "{output:?}");
+    assert!(
+        output.stdout.starts_with(b"yes") || output.stdout.starts_with(b"no"),
+        "{output:?}"
+    );
     output.status.success()
 }
 
@@ -139,7 +169,9 @@ fn assert_never_refused(warden: &Warden) {
     assert_eq!(warden.metric("csr_warden_api_errors_total", &[]), Some(0.0));
     until("every watch to be up", || {
         let (_, page) = warden.get("/metrics").unwrap();
-        page.lines().filter(|line| line.starts_with("csr_warden_watch_up")).all(|line| line.ends_with(" 1"))
+        page.lines()
+            .filter(|line| line.starts_with("csr_warden_watch_up"))
+            .all(|line| line.ends_with(" 1"))
     });
     assert!(!warden.log().to_lowercase().contains("forbidden"));
 }
@@ -155,37 +187,55 @@ fn the_controller_does_all_its_work_under_the_charts_access() {
     };
     let start = |args: &[&str]| {
         let account = cluster.service_account_kubeconfig(NAME, NAME);
-        Warden::new(crate::BINARY, &cluster).policy(POLICY).kubeconfig(account).args(args).start()
+        Warden::new(crate::BINARY, &cluster)
+            .policy(POLICY)
+            .kubeconfig(account)
+            .args(args)
+            .start()
     };
     server("dog", "192.0.2.1");
 
     install(&cluster, &json!({"policy": POLICY, "dryRun": true}));
-    until("the access to apply", || can(&cluster, "watch servers.example.com -n prod"));
+    until("the access to apply", || {
+        can(&cluster, "watch servers.example.com -n prod")
+    });
     let warden = start(&["--dry-run"]);
     let serving = cluster.submit(&Csr::serving("dog").ip("192.0.2.1"));
     warden.wait_metric("csr_warden_decisions_total", &[("verdict", "Approve")], 1.0);
     assert_never_refused(&warden);
-    assert!(!can(&cluster, "update certificatesigningrequests --subresource=approval"));
+    assert!(!can(
+        &cluster,
+        "update certificatesigningrequests --subresource=approval"
+    ));
     drop(warden);
 
     // Nothing answers at the webhook's port, which must not keep a Node from registering.
     let silent = Port::claim();
-    let (join, ports) =
-        (json!({"enabled": true, "webhookHost": "127.0.0.1"}), json!({"webhook": silent.number()}));
-    install(&cluster, &json!({"policy": POLICY, "join": join, "hostNetwork": true, "ports": ports}));
+    let (join, ports) = (
+        json!({"enabled": true, "webhookHost": "127.0.0.1"}),
+        json!({"webhook": silent.number()}),
+    );
+    install(
+        &cluster,
+        &json!({"policy": POLICY, "join": join, "hostNetwork": true, "ports": ports}),
+    );
     until("the access to apply", || {
         can(&cluster, "patch nodes") && can(&cluster, "create leases -n csr-warden")
     });
     let warden = start(&["--leader-elect", "--lease-namespace", NAME]);
     cluster.expect_approved(&serving);
-    cluster.expect_denied(&cluster.submit(&Csr::serving("dog").ip("10.96.0.1")), "ReservedIdentity");
+    cluster.expect_denied(
+        &cluster.submit(&Csr::serving("dog").ip("10.96.0.1")),
+        "ReservedIdentity",
+    );
     let joining = cluster.submit(&Csr::bootstrap("cat"));
     cluster.expect_waiting(&joining, "UnknownMachine");
     server("cat", "192.0.2.2");
     cluster.expect_approved(&joining);
     cluster.post("/api/v1/nodes", &json!({"metadata": {"name": "cat"}}));
     until("the Node's label", || {
-        cluster.get("/api/v1/nodes/cat")["metadata"]["labels"]["node-role.kubernetes.io/ingress"] == ""
+        cluster.get("/api/v1/nodes/cat")["metadata"]["labels"]["node-role.kubernetes.io/ingress"]
+            == ""
     });
     cluster.bind(
         "system:certificates.k8s.io:certificatesigningrequests:nodeclient",
@@ -193,7 +243,8 @@ fn the_controller_does_all_its_work_under_the_charts_access() {
         "system:bootstrappers",
     );
     warden.wait_metric("csr_warden_competing_approvers", &[], 1.0);
-    let lease = || cluster.get("/apis/coordination.k8s.io/v1/namespaces/csr-warden/leases/csr-warden");
+    let lease =
+        || cluster.get("/apis/coordination.k8s.io/v1/namespaces/csr-warden/leases/csr-warden");
     let first = lease();
     until("the Lease to be renewed", || lease() != first);
     assert_never_refused(&warden);

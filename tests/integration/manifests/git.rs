@@ -15,26 +15,35 @@ fn pod_of<'a>(objects: &'a [Value], kind: &str) -> &'a Value {
 fn run_hook(objects: &[Value]) -> Output {
     let (job, scratch) = (pod_of(objects, "Job"), Scratch::new());
     let name = &job["volumes"][0]["configMap"]["name"];
-    let files =
-        objects.iter().find(|object| object["kind"] == "ConfigMap" && object["metadata"]["name"] == *name);
+    let files = objects
+        .iter()
+        .find(|object| object["kind"] == "ConfigMap" && object["metadata"]["name"] == *name);
     for (name, text) in files.unwrap()["data"].as_object().unwrap() {
         scratch.write(name, text.as_str().unwrap());
     }
     let container = &job["containers"][0];
     let mount = container["volumeMounts"][0]["mountPath"].as_str().unwrap();
     let args = items(&container["args"]).map(|arg| arg.as_str().unwrap().replace(mount, "."));
-    lab::isolated(crate::BINARY).current_dir(scratch.path()).args(args).output().unwrap()
+    lab::isolated(crate::BINARY)
+        .current_dir(scratch.path())
+        .args(args)
+        .output()
+        .unwrap()
 }
 
 #[test]
 fn a_hook_checks_the_policy_and_needs_nothing_that_comes_after_it() {
-    let sources =
-        "{a: {hetzner: {tokenFile: /etc/hetzner/token}}, b: {clusterApi: {cluster: c, kubeconfig: /etc/k}}}";
+    let sources = "{a: {hetzner: {tokenFile: /etc/hetzner/token}}, b: {clusterApi: {cluster: c, kubeconfig: /etc/k}}}";
     let mut values = with_sources(sources, "");
     values["secretMounts"] = json!([{"secretName": "hetzner", "mountPath": "/etc/hetzner"}]);
-    values["extraEnv"] = json!([{"name": "A", "valueFrom": {"secretKeyRef": {"name": "later", "key": "a"}}}]);
+    values["extraEnv"] =
+        json!([{"name": "A", "valueFrom": {"secretKeyRef": {"name": "later", "key": "a"}}}]);
     let objects = render(&values);
-    assert!(run_hook(&objects).status.success(), "{:?}", run_hook(&objects));
+    assert!(
+        run_hook(&objects).status.success(),
+        "{:?}",
+        run_hook(&objects)
+    );
     let hook = &of_kind(&objects, "Job").unwrap()["metadata"]["annotations"]["helm.sh/hook"];
     assert_eq!(hook, "pre-install,pre-upgrade");
     let pod = pod_of(&objects, "Job");
@@ -49,14 +58,22 @@ fn a_hook_checks_the_policy_and_needs_nothing_that_comes_after_it() {
     let hook = &of_kind(&objects, "Job").unwrap()["metadata"]["annotations"]["helm.sh/hook"];
     assert_eq!(hook, "pre-install,pre-upgrade,pre-rollback");
     let pod = pod_of(&objects, "Job");
-    let secrets = items(&pod["volumes"]).filter_map(|volume| volume["secret"]["secretName"].as_str());
+    let secrets =
+        items(&pod["volumes"]).filter_map(|volume| volume["secret"]["secretName"].as_str());
     assert_eq!(Vec::from_iter(secrets), ["hetzner", "tls"]);
     assert_eq!(items(&pod["containers"][0]["volumeMounts"]).count(), 3);
 
-    let blank = json!({"ec2": {"region": "eu-west-1", "filters": {"tag:a": ["b"], "vpc-id": null}}});
+    let blank =
+        json!({"ec2": {"region": "eu-west-1", "filters": {"tag:a": ["b"], "vpc-id": null}}});
     for (values, cause) in [
-        (json!({"policy": {"version": 1, "sources": {"aws": blank}}}), "vpc-id"),
-        (with_sources("{a: {nodes: {}}}", "rules: [{name: all, nodeName: [a]}]"), "nodeName"),
+        (
+            json!({"policy": {"version": 1, "sources": {"aws": blank}}}),
+            "vpc-id",
+        ),
+        (
+            with_sources("{a: {nodes: {}}}", "rules: [{name: all, nodeName: [a]}]"),
+            "nodeName",
+        ),
         (
             json!({"files": {"machines.yaml": "machines: [{name: a, addresses: [192.0.2.300]}]"}}),
             "192.0.2.300",
@@ -69,13 +86,20 @@ fn a_hook_checks_the_policy_and_needs_nothing_that_comes_after_it() {
         );
     }
 
-    values["policy"] = with_sources("{a: {file: {path: /inventory/machines.csv}}}", "")["policy"].take();
+    values["policy"] =
+        with_sources("{a: {file: {path: /inventory/machines.csv}}}", "")["policy"].take();
     values["extraVolumes"] = json!([{"name": "inventory", "configMap": {"name": "inventory"}}]);
     values["extraVolumeMounts"] = json!([{"name": "inventory", "mountPath": "/inventory"}]);
     let objects = render(&values);
     let pod = pod_of(&objects, "Job");
-    assert_eq!(pod["volumes"].as_array().unwrap()[1..], [values["extraVolumes"][0].clone()]);
-    assert_eq!(pod["containers"][0]["volumeMounts"][1], values["extraVolumeMounts"][0]);
+    assert_eq!(
+        pod["volumes"].as_array().unwrap()[1..],
+        [values["extraVolumes"][0].clone()]
+    );
+    assert_eq!(
+        pod["containers"][0]["volumeMounts"][1],
+        values["extraVolumeMounts"][0]
+    );
     values["validatePolicy"] = json!(false);
     assert_eq!(of_kind(&render(&values), "Job"), None);
 }
@@ -83,8 +107,11 @@ fn a_hook_checks_the_policy_and_needs_nothing_that_comes_after_it() {
 #[test]
 fn the_manuals_overlay_merges_onto_its_base_and_renders_the_same_twice() {
     let (page, scratch) = (read("docs/git.md"), Scratch::new());
-    let blocks: Vec<_> =
-        page.split("```yaml\n").skip(1).filter_map(|rest| rest.split("```").next()).collect();
+    let blocks: Vec<_> = page
+        .split("```yaml\n")
+        .skip(1)
+        .filter_map(|rest| rest.split("```").next())
+        .collect();
     let ca = Ca::new().cert();
     let last = json!({
         "policy": {"grace": null, "rules": [{"name": "all", "serving": {"maxDNSNames": 1_000_000}, "node": {"labels": {"a": ""}}}]},
@@ -92,84 +119,135 @@ fn the_manuals_overlay_merges_onto_its_base_and_renders_the_same_twice() {
     });
     let helm = |files: &[&str]| {
         let mut helm = Command::new(tool("helm"));
-        helm.args(["template", NAME, CHART, "--namespace", NAME, "--kube-version", lab::KUBERNETES]);
+        helm.args([
+            "template",
+            NAME,
+            CHART,
+            "--namespace",
+            NAME,
+            "--kube-version",
+            lab::KUBERNETES,
+        ]);
         for (index, text) in files.iter().enumerate() {
-            helm.arg("--values").arg(scratch.write(&format!("{index}.yaml"), text));
+            helm.arg("--values")
+                .arg(scratch.write(&format!("{index}.yaml"), text));
         }
         let text = run(&mut helm, "");
         assert_eq!(text, run(&mut helm, ""));
         let objects = documents(&text);
-        let hooks: Vec<_> =
-            objects.iter().filter(|o| o["metadata"]["name"] == "csr-warden-validate").cloned().collect();
+        let hooks: Vec<_> = objects
+            .iter()
+            .filter(|o| o["metadata"]["name"] == "csr-warden-validate")
+            .cloned()
+            .collect();
         assert!(run_hook(&hooks).status.success(), "{:?}", run_hook(&hooks));
-        let policy =
-            lab::yaml(of_kind(&objects, "ConfigMap").unwrap()["data"]["policy.yaml"].as_str().unwrap());
+        let policy = lab::yaml(
+            of_kind(&objects, "ConfigMap").unwrap()["data"]["policy.yaml"]
+                .as_str()
+                .unwrap(),
+        );
         (objects, policy)
     };
 
     let (objects, policy) = helm(&blocks[..2]);
-    assert_eq!(policy["sources"], json!({"capi": {"clusterApi": {"cluster": "dog", "namespace": "prod"}}}));
-    assert_eq!((&policy["grace"], &policy["signers"]), (&json!("10m"), &json!(["serving", "client"])));
+    assert_eq!(
+        policy["sources"],
+        json!({"capi": {"clusterApi": {"cluster": "dog", "namespace": "prod"}}})
+    );
+    assert_eq!(
+        (&policy["grace"], &policy["signers"]),
+        (&json!("10m"), &json!(["serving", "client"]))
+    );
     assert!(access::grants(&objects).contains("prod: list,watch cluster.x-k8s.io/machines"));
 
     let (objects, policy) = helm(&[blocks[0], blocks[1], &last.to_string()]);
-    assert_eq!((policy.get("grace"), &policy["rules"]), (None, &last["policy"]["rules"]));
+    assert_eq!(
+        (policy.get("grace"), &policy["rules"]),
+        (None, &last["policy"]["rules"])
+    );
     assert_eq!(of_kind(&objects, "Secret"), None);
-    assert_eq!(pod_of(&objects, "Deployment")["volumes"][1]["secret"]["secretName"], "csr-warden-tls");
+    assert_eq!(
+        pod_of(&objects, "Deployment")["volumes"][1]["secret"]["secretName"],
+        "csr-warden-tls"
+    );
     let webhook = of_kind(&objects, "MutatingWebhookConfiguration").unwrap();
-    assert_eq!(webhook["webhooks"][0]["clientConfig"]["caBundle"], BASE64_STANDARD.encode(ca));
+    assert_eq!(
+        webhook["webhooks"][0]["clientConfig"]["caBundle"],
+        BASE64_STANDARD.encode(ca)
+    );
 }
 
 #[test]
 fn helm_takes_the_ca_from_an_existing_secret_or_warns() {
     let cluster = Cluster::start();
     let values = json!({"join": {"enabled": true, "existingSecret": "mine"}});
-    assert!(install(&cluster, &values).contains("WARNING: Secret mine is missing or has no ca.crt"));
+    assert!(
+        install(&cluster, &values).contains("WARNING: Secret mine is missing or has no ca.crt")
+    );
     let ca = BASE64_STANDARD.encode(cluster.ca().cert());
     cluster.post(
         "/api/v1/namespaces/csr-warden/secrets",
         &json!({"metadata": {"name": "mine"}, "data": {"ca.crt": ca}}),
     );
     assert!(!install(&cluster, &values).contains("WARNING"));
-    let webhook =
-        cluster.get("/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/csr-warden");
+    let webhook = cluster
+        .get("/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/csr-warden");
     assert_eq!(webhook["webhooks"][0]["clientConfig"]["caBundle"], ca);
 
-    let own =
-        || cluster.find("/api/v1/namespaces/csr-warden/secrets/csr-warden-webhook").unwrap()["data"].take();
+    let own = || {
+        cluster
+            .find("/api/v1/namespaces/csr-warden/secrets/csr-warden-webhook")
+            .unwrap()["data"]
+            .take()
+    };
     install(&cluster, &json!({"join": {"enabled": true}}));
     let key = own();
-    install(&cluster, &json!({"join": {"enabled": true, "existingSecret": "csr-warden-webhook"}}));
+    install(
+        &cluster,
+        &json!({"join": {"enabled": true, "existingSecret": "csr-warden-webhook"}}),
+    );
     assert_eq!(own(), key);
 }
 
 /// The API server limits the priority class as GKE's does.
 #[test]
 fn the_pods_get_their_priority_class_and_stay_off_a_refused_node() {
-    let scope =
-        json!({"scopeName": "PriorityClass", "operator": "In", "values": ["system-cluster-critical"]});
+    let scope = json!({"scopeName": "PriorityClass", "operator": "In", "values": ["system-cluster-critical"]});
     let limit = json!({
         "apiVersion": "apiserver.config.k8s.io/v1",
         "kind": "ResourceQuotaConfiguration",
         "limitedResources": [{"resource": "pods", "matchScopes": [scope]}],
     });
     let plugins = json!([{"name": "ResourceQuota", "configuration": limit}]);
-    let admission =
-        json!({"apiVersion": limit["apiVersion"], "kind": "AdmissionConfiguration", "plugins": plugins});
+    let admission = json!({"apiVersion": limit["apiVersion"], "kind": "AdmissionConfiguration", "plugins": plugins});
     let scratch = Scratch::new();
     let flag = format!(
         "--admission-control-config-file={}",
         scratch.write("a.json", admission.to_string()).display()
     );
-    let cluster = Cluster::builder().flag(&flag).controllers(&["resourcequota"]).scheduler().start();
+    let cluster = Cluster::builder()
+        .flag(&flag)
+        .controllers(&["resourcequota"])
+        .scheduler()
+        .start();
     let pods = "/api/v1/namespaces/csr-warden/pods";
     let create = |pod: &Value| {
-        cluster.call("POST", pods, Some(&json!({"metadata": {"generateName": "p"}, "spec": pod})))
+        cluster.call(
+            "POST",
+            pods,
+            Some(&json!({"metadata": {"generateName": "p"}, "spec": pod})),
+        )
     };
 
     install(&cluster, &json!({"priorityClassQuota": false}));
     let refusal = create(pod_of(&render(&json!({})), "Deployment"));
-    assert!(refusal.body.to_string().contains("insufficient quota to match these scopes"), "{refusal:?}");
+    assert!(
+        refusal
+            .body
+            .to_string()
+            .contains("insufficient quota to match these scopes"),
+        "{refusal:?}"
+    );
     install(&cluster, &json!({}));
 
     let add_node = |name: &str, label: &str| {
@@ -186,9 +264,17 @@ fn the_pods_get_their_priority_class_and_stay_off_a_refused_node() {
             Some(create(pod_of(&objects, "Deployment"))).filter(lab::Reply::is_success)
         });
         wait_for("the scheduler's verdict", || {
-            let pod = cluster.get(&format!("{pods}/{}", pod.body["metadata"]["name"].as_str().unwrap()));
-            let is_refused = pod["status"].to_string().contains("2 node(s) had untolerated taint");
-            pod["spec"]["nodeName"].as_str().or(is_refused.then_some("nowhere")).map(String::from)
+            let pod = cluster.get(&format!(
+                "{pods}/{}",
+                pod.body["metadata"]["name"].as_str().unwrap()
+            ));
+            let is_refused = pod["status"]
+                .to_string()
+                .contains("2 node(s) had untolerated taint");
+            pod["spec"]["nodeName"]
+                .as_str()
+                .or(is_refused.then_some("nowhere"))
+                .map(String::from)
         })
     };
     add_node("refused", "worker");
@@ -202,7 +288,10 @@ fn the_pods_get_their_priority_class_and_stay_off_a_refused_node() {
         (json!({}), "nowhere"),
         (json!({"nodeSelector": {"worker": ""}}), "nowhere"),
         (requiring(&[(CONTROL_PLANE, "DoesNotExist")]), "nowhere"),
-        (requiring(&[(CONTROL_PLANE, "Exists"), ("worker", "Exists")]), "nowhere"),
+        (
+            requiring(&[(CONTROL_PLANE, "Exists"), ("worker", "Exists")]),
+            "nowhere",
+        ),
         (requiring(&[(CONTROL_PLANE, "Exists")]), "first"),
         (json!({"nodeSelector": {CONTROL_PLANE: ""}}), "first"),
     ] {

@@ -4,7 +4,8 @@ use lab::{Cluster, Value, json, run};
 
 use super::*;
 
-const WEBHOOK: &str = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/csr-warden";
+const WEBHOOK: &str =
+    "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/csr-warden";
 const SECRET: &str = "/api/v1/namespaces/csr-warden/secrets/csr-warden-webhook";
 
 /// Pod Security only warns about a Deployment or a Job, so ask about the pod itself.
@@ -12,7 +13,11 @@ fn admit_pod(cluster: &Cluster, owner: &Value) -> lab::Reply {
     let mut spec = owner["spec"]["template"]["spec"].clone();
     spec["serviceAccountName"] = json!(NAME);
     let pod = json!({"metadata": {"name": "trial"}, "spec": spec});
-    cluster.call("POST", "/api/v1/namespaces/csr-warden/pods?dryRun=All&fieldValidation=Strict", Some(&pod))
+    cluster.call(
+        "POST",
+        "/api/v1/namespaces/csr-warden/pods?dryRun=All&fieldValidation=Strict",
+        Some(&pod),
+    )
 }
 
 #[test]
@@ -27,27 +32,50 @@ fn the_manifests_install_under_the_restricted_profile_and_keep_their_certificate
     ]);
 
     let notes = install(&cluster, &json!({"dryRun": true}));
-    assert!(notes.contains("logs deployment/csr-warden") && !notes.contains("get events"), "{notes}");
+    assert!(
+        notes.contains("logs deployment/csr-warden") && !notes.contains("get events"),
+        "{notes}"
+    );
     let notes = install(&cluster, &json!({}));
-    assert!(notes.contains("csr-warden init") && notes.contains("is in no registry"), "{notes}");
+    assert!(
+        notes.contains("csr-warden init") && notes.contains("is in no registry"),
+        "{notes}"
+    );
 
-    let notes =
-        install(&cluster, &with_sources("{a: {nodes: {}}}", "join: {waitForServingCertificate: true}"));
-    assert!(notes.contains("WARNING") && notes.contains("join.enabled=true"), "{notes}");
+    let notes = install(
+        &cluster,
+        &with_sources(
+            "{a: {nodes: {}}}",
+            "join: {waitForServingCertificate: true}",
+        ),
+    );
+    assert!(
+        notes.contains("WARNING") && notes.contains("join.enabled=true"),
+        "{notes}"
+    );
 
     let mut values = with_sources("{a: {hetzner: {tokenFile: /etc/hetzner/token}}}", "");
     values["join"] = json!({"enabled": true});
     let notes = install(&cluster, &values);
-    assert!(notes.contains("source a reads /etc/hetzner/token, and nothing is mounted there"), "{notes}");
+    assert!(
+        notes.contains("source a reads /etc/hetzner/token, and nothing is mounted there"),
+        "{notes}"
+    );
     assert!(notes.contains("New Nodes keep the taint"), "{notes}");
-    assert!(notes.contains("serverTLSBootstrap") && notes.contains("get events"), "{notes}");
+    assert!(
+        notes.contains("serverTLSBootstrap") && notes.contains("get events"),
+        "{notes}"
+    );
     let (secret, webhook) = (cluster.get(SECRET), cluster.get(WEBHOOK));
     assert_eq!(
         webhook["webhooks"][0]["clientConfig"]["caBundle"],
         secret["data"]["ca.crt"].as_str().unwrap()
     );
     assert_eq!(webhook["webhooks"][0]["failurePolicy"], "Ignore");
-    assert_eq!(webhook["webhooks"][0]["rules"][0]["operations"], json!(["CREATE"]));
+    assert_eq!(
+        webhook["webhooks"][0]["rules"][0]["operations"],
+        json!(["CREATE"])
+    );
 
     values["secretMounts"] = json!([{"secretName": "hetzner", "mountPath": "/etc/hetzner"}]);
     values["apiServer"] = json!({"host": "192.0.2.10"});
@@ -58,15 +86,23 @@ fn the_manifests_install_under_the_restricted_profile_and_keep_their_certificate
     assert!(!notes.contains("WARNING"), "{notes}");
     assert_eq!(cluster.get(SECRET)["data"], secret["data"]);
     assert_eq!(cluster.get(WEBHOOK)["webhooks"], webhook["webhooks"]);
-    let owners = render(&values).into_iter().filter(|object| object["spec"]["template"].is_object());
+    let owners = render(&values)
+        .into_iter()
+        .filter(|object| object["spec"]["template"].is_object());
     let replies: Vec<_> = owners.map(|owner| admit_pod(&cluster, &owner)).collect();
-    assert!(replies.len() == 3 && replies.iter().all(lab::Reply::is_success), "{replies:?}");
+    assert!(
+        replies.len() == 3 && replies.iter().all(lab::Reply::is_success),
+        "{replies:?}"
+    );
 
     values["hostNetwork"] = json!(true);
     values["join"]["webhookHost"] = json!("127.0.0.1");
     let reply = admit_pod(&cluster, of_kind(&render(&values), "Deployment").unwrap());
     assert!(
-        reply.body["message"].as_str().unwrap().contains(r#"violates PodSecurity "restricted"#),
+        reply.body["message"]
+            .as_str()
+            .unwrap()
+            .contains(r#"violates PodSecurity "restricted"#),
         "{reply:?}"
     );
     install(&cluster, &values);
@@ -79,7 +115,12 @@ fn the_manifests_install_under_the_restricted_profile_and_keep_their_certificate
     // The upgrade that turns joining off releases the Nodes, and later ones have nothing to release.
     let hooks = || {
         install(&cluster, &json!({}));
-        documents(&run(cluster.tool("helm").args(["get", "hooks", NAME, "--namespace", NAME]), ""))
+        documents(&run(
+            cluster
+                .tool("helm")
+                .args(["get", "hooks", NAME, "--namespace", NAME]),
+            "",
+        ))
     };
     assert_eq!(
         of_kind(&hooks(), "Job").unwrap()["metadata"]["annotations"]["helm.sh/hook"],
@@ -90,20 +131,40 @@ fn the_manifests_install_under_the_restricted_profile_and_keep_their_certificate
     // The manual's way to release them without the binary carries on past a Node that is not held.
     let held = json!([{"key": "csr-warden.io/joining", "effect": "NoSchedule"}]);
     for (name, taints) in [("cat", &json!([])), ("dog", &held)] {
-        cluster.post("/api/v1/nodes", &json!({"metadata": {"name": name}, "spec": {"taints": taints}}));
+        cluster.post(
+            "/api/v1/nodes",
+            &json!({"metadata": {"name": name}, "spec": {"taints": taints}}),
+        );
     }
     let manual = read("docs/operations.md");
-    let args = manual.lines().find_map(|line| line.strip_prefix("kubectl taint ")).unwrap();
-    cluster.tool("kubectl").arg("taint").args(args.split(' ')).output().unwrap();
-    assert!(!cluster.get("/api/v1/nodes/dog")["spec"].to_string().contains("csr-warden.io/joining"));
+    let args = manual
+        .lines()
+        .find_map(|line| line.strip_prefix("kubectl taint "))
+        .unwrap();
+    cluster
+        .tool("kubectl")
+        .arg("taint")
+        .args(args.split(' '))
+        .output()
+        .unwrap();
+    assert!(
+        !cluster.get("/api/v1/nodes/dog")["spec"]
+            .to_string()
+            .contains("csr-warden.io/joining")
+    );
 
     if let Some(folder) = lab::upstream_crds() {
-        let files = ["servicemonitors", "prometheusrules"].map(|k| format!("monitoring.coreos.com_{k}.yaml"));
+        let files = ["servicemonitors", "prometheusrules"]
+            .map(|k| format!("monitoring.coreos.com_{k}.yaml"));
         cluster.install_crds(&files.map(|file| folder.join(file)));
         let objects = render(&json!({"monitoring": {"serviceMonitor": true, "alerts": true}}));
-        for (kind, plural) in [("ServiceMonitor", "servicemonitors"), ("PrometheusRule", "prometheusrules")] {
-            let path =
-                format!("/apis/monitoring.coreos.com/v1/namespaces/{NAME}/{plural}?fieldValidation=Strict");
+        for (kind, plural) in [
+            ("ServiceMonitor", "servicemonitors"),
+            ("PrometheusRule", "prometheusrules"),
+        ] {
+            let path = format!(
+                "/apis/monitoring.coreos.com/v1/namespaces/{NAME}/{plural}?fieldValidation=Strict"
+            );
             cluster.post(&path, of_kind(&objects, kind).unwrap());
         }
     }

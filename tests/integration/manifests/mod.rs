@@ -42,14 +42,29 @@ fn template(values: &Value) -> Output {
     let scratch = Scratch::new();
     let mut helm = Command::new(tool("helm"));
     helm.env("KUBECONFIG", scratch.join("no-cluster"));
-    helm.args(["template", NAME, CHART, "--namespace", NAME, "--kube-version", lab::KUBERNETES, "--values"]);
-    helm.arg(scratch.write("values.json", values.to_string())).output().unwrap()
+    helm.args([
+        "template",
+        NAME,
+        CHART,
+        "--namespace",
+        NAME,
+        "--kube-version",
+        lab::KUBERNETES,
+        "--values",
+    ]);
+    helm.arg(scratch.write("values.json", values.to_string()))
+        .output()
+        .unwrap()
 }
 
 #[track_caller]
 pub fn render(values: &Value) -> Vec<Value> {
     let output = template(values);
-    assert!(output.status.success(), "{values}: {}", String::from_utf8_lossy(&output.stderr));
+    assert!(
+        output.status.success(),
+        "{values}: {}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     documents(&String::from_utf8(output.stdout).unwrap())
 }
 
@@ -57,6 +72,18 @@ pub fn render(values: &Value) -> Vec<Value> {
 #[track_caller]
 pub fn install(cluster: &Cluster, values: &Value) -> String {
     let mut helm = cluster.tool("helm");
-    helm.args(["upgrade", "--install", NAME, CHART, "--namespace", NAME, "--create-namespace", "--no-hooks"]);
-    run(helm.args(["--reset-values", "--values", "-"]), &values.to_string())
+    helm.args([
+        "upgrade",
+        "--install",
+        NAME,
+        CHART,
+        "--namespace",
+        NAME,
+        "--create-namespace",
+        "--no-hooks",
+    ]);
+    run(
+        helm.args(["--reset-values", "--values", "-"]),
+        &values.to_string(),
+    )
 }

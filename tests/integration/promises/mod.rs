@@ -25,14 +25,23 @@ fn assert_recorded(name: &str, text: &str) {
     for (number, (was, is)) in (1..).zip(recorded.lines().zip(text.lines())) {
         assert_eq!(was, is, "{name}:{number}");
     }
-    assert_eq!(recorded.lines().count(), text.lines().count(), "the lines of {name}");
+    assert_eq!(
+        recorded.lines().count(),
+        text.lines().count(),
+        "the lines of {name}"
+    );
 }
 
 fn transcript(desk: &Desk, commands: &[&str]) -> String {
     let mut text = String::new();
     for command in commands {
         let ran = desk.run(command);
-        writeln!(text, "$ csr-warden {command}\n{}{}[exit {:?}]\n", ran.out, ran.err, ran.status).unwrap();
+        writeln!(
+            text,
+            "$ csr-warden {command}\n{}{}[exit {:?}]\n",
+            ran.out, ran.err, ran.status
+        )
+        .unwrap();
     }
     text
 }
@@ -42,9 +51,18 @@ fn each_commands_help() {
     let commands = "init audit run check validate test diff certs revoke kubelet enroll identify release schema completions";
     let mut lines = vec!["--help".to_owned()];
     lines.extend(
-        commands.split(' ').chain(["kubelet render", "kubelet lint"]).map(|name| format!("{name} --help")),
+        commands
+            .split(' ')
+            .chain(["kubelet render", "kubelet lint"])
+            .map(|name| format!("{name} --help")),
     );
-    assert_recorded("help.txt", &transcript(&Desk::new(), &Vec::from_iter(lines.iter().map(String::as_str))));
+    assert_recorded(
+        "help.txt",
+        &transcript(
+            &Desk::new(),
+            &Vec::from_iter(lines.iter().map(String::as_str)),
+        ),
+    );
 }
 
 #[test]
@@ -72,11 +90,20 @@ fn each_commands_json() {
     let policy = shipped("kubeadm-csv.yaml");
     let desk = Desk::new()
         .with("kubeadm-csv.yaml", &policy)
-        .with("wider.yaml", format!("{policy}\nmaxLifetime: 400d\nledger: false\n"))
-        .with("kubeadm-csv.machines.csv", shipped("kubeadm-csv.machines.csv"))
+        .with(
+            "wider.yaml",
+            format!("{policy}\nmaxLifetime: 400d\nledger: false\n"),
+        )
+        .with(
+            "kubeadm-csv.machines.csv",
+            shipped("kubeadm-csv.machines.csv"),
+        )
         .with("cases.yaml", shipped("kubeadm-csv.cases.yaml"))
         .with("objects.json", objects.to_string())
-        .with("kubelet", "KUBELET_EXTRA_ARGS=--node-labels=node-role.kubernetes.io/worker= --max-pod=9\n");
+        .with(
+            "kubelet",
+            "KUBELET_EXTRA_ARGS=--node-labels=node-role.kubernetes.io/worker= --max-pod=9\n",
+        );
     let commands = [
         "check --policy kubeadm-csv.yaml -o json objects.json",
         "audit --policy kubeadm-csv.yaml -o json objects.json",
@@ -97,18 +124,26 @@ fn the_metrics_and_the_json_of_certs() {
     cluster.post("/api/v1/nodes", &json!({"metadata": {"name": "ant"}}));
     let desk = Desk::new();
     let kubeconfig = cluster.kubeconfig();
-    let certs =
-        desk.run(&format!("certs --policy policy.yaml -o json --kubeconfig {}", kubeconfig.display()));
+    let certs = desk.run(&format!(
+        "certs --policy policy.yaml -o json --kubeconfig {}",
+        kubeconfig.display()
+    ));
     assert_recorded("certs.json", &certs.out);
 
     let warden = Warden::new(crate::BINARY, &cluster).policy(&crate::controller::policy(""));
-    let warden = warden.file("machines.yaml", "machines: [{name: ant}]").start();
+    let warden = warden
+        .file("machines.yaml", "machines: [{name: ant}]")
+        .start();
     warden.wait_metric("csr_warden_certificates", &[], 2.0);
     warden.wait_metric("csr_warden_watch_up", &[], 8.0);
     let (_, page) = warden.get("/metrics").unwrap();
     let mut series = String::new();
     for line in page.lines().filter(|line| line.contains("csr_warden_")) {
-        let without_value = if line.starts_with('#') { line } else { line.rsplit_once(' ').unwrap().0 };
+        let without_value = if line.starts_with('#') {
+            line
+        } else {
+            line.rsplit_once(' ').unwrap().0
+        };
         writeln!(series, "{without_value}").unwrap();
     }
     assert_recorded("metrics.txt", &series);
@@ -127,7 +162,10 @@ fn the_chart_with_everything_on() {
     objects.retain(|object| {
         !["CustomResourceDefinition", "ConfigMap"].contains(&object["kind"].as_str().unwrap())
     });
-    assert_recorded("chart.yaml", &serde_saphyr::to_string_multiple(&objects).unwrap());
+    assert_recorded(
+        "chart.yaml",
+        &serde_saphyr::to_string_multiple(&objects).unwrap(),
+    );
 }
 
 /// A line for each world: how many requests got each verdict, and a hash of every reason and message.
@@ -139,14 +177,22 @@ fn the_verdicts_on_seeded_worlds() {
         let zoo = if number % 2 == 0 {
             zoo().new_tree(&mut runner).unwrap().current()
         } else {
-            ailing(&[State::Shaky, State::Stale, State::Gone]).new_tree(&mut runner).unwrap().current()
+            ailing(&[State::Shaky, State::Stale, State::Gone])
+                .new_tree(&mut runner)
+                .unwrap()
+                .current()
         };
         let world = zoo.world();
         let mut said = String::new();
         let mut counts = BTreeMap::<_, usize>::new();
         for question in questions() {
             let decision = world.decide(&question.ask());
-            writeln!(said, "{} {} {}", decision.verdict, decision.reason, decision.message).unwrap();
+            writeln!(
+                said,
+                "{} {} {}",
+                decision.verdict, decision.reason, decision.message
+            )
+            .unwrap();
             *counts.entry(decision.verdict.to_string()).or_default() += 1;
         }
         let hash = hex::encode(&digest(&SHA256, said.as_bytes()).as_ref()[..8]);

@@ -13,14 +13,24 @@ fn changes(old: &Zoo, new: &Zoo) -> (Vec<Value>, Vec<Value>) {
     let mut desk = Desk::new();
     for (folder, zoo) in [("old", old), ("new", new)] {
         let (policy, files, objects) = zoo.written();
-        desk = desk.with(&format!("{folder}/policy.yaml"), format!("version: 1\n{policy}"));
+        desk = desk.with(
+            &format!("{folder}/policy.yaml"),
+            format!("version: 1\n{policy}"),
+        );
         for (name, machines) in files {
             desk = desk.with(&format!("{folder}/{name}"), format!("machines: {machines}"));
         }
-        desk = desk.with("dump", json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string());
+        desk = desk.with(
+            "dump",
+            json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string(),
+        );
     }
-    let all = desk.run(&format!("{DIFF} dump -o json")).json()["changes"].as_array().unwrap().clone();
-    all.into_iter().partition(|change| change["machines"] != json!([]))
+    let all = desk.run(&format!("{DIFF} dump -o json")).json()["changes"]
+        .as_array()
+        .unwrap()
+        .clone();
+    all.into_iter()
+        .partition(|change| change["machines"] != json!([]))
 }
 
 /// Takes one small part of `rule` or `record`, so that little else can keep the diff from being empty.
@@ -28,7 +38,10 @@ fn change(zoo: &Zoo, (part, place): (usize, usize), rule: Rule, record: Record) 
     let mut zoo = zoo.clone();
     let count = zoo.rules.len();
     let own = &mut zoo.rules[place % count];
-    let files = zoo.sources.iter_mut().filter(|source| source.kind == Kind::File);
+    let files = zoo
+        .sources
+        .iter_mut()
+        .filter(|source| source.kind == Kind::File);
     let mut records = Vec::from_iter(files.flat_map(|source| &mut source.records));
     let at = place % records.len().max(1);
     match (part, records.get_mut(at)) {
@@ -78,8 +91,13 @@ fn whenever_a_verdict_differs_the_diff_is_not_empty_and_a_new_approval_is_among_
     holds(600, changed, |(old, part, rule, record)| {
         let new = change(&old, part, rule, record);
         let (before, after) = (old.world(), new.world());
-        let decided = questions()
-            .map(|question| (before.decide(&question.ask()), after.decide(&question.ask()), question));
+        let decided = questions().map(|question| {
+            (
+                before.decide(&question.ask()),
+                after.decide(&question.ask()),
+                question,
+            )
+        });
         let turned = Vec::from_iter(decided.filter(|(was, is, _)| was.verdict != is.verdict));
         if turned.is_empty() {
             return 0;
@@ -92,9 +110,14 @@ fn whenever_a_verdict_differs_the_diff_is_not_empty_and_a_new_approval_is_among_
                 (Verdict::Approve, _) => "narrowed",
                 _ => continue,
             };
-            let is_told =
-                changes.iter().any(|change| change["direction"] == direction && explains(change, question));
-            assert!(is_told, "{question:?} went from {} to {}, but {changes:#?}", was.message, is.message);
+            let is_told = changes
+                .iter()
+                .any(|change| change["direction"] == direction && explains(change, question));
+            assert!(
+                is_told,
+                "{question:?} went from {} to {}, but {changes:#?}",
+                was.message, is.message
+            );
         }
         1
     });
@@ -105,7 +128,13 @@ fn a_rule_that_is_split_or_never_reached_and_records_in_another_order_are_no_cha
     holds(100, (zoo(), rule()), |(old, spare)| {
         let mut new = old.clone();
         let first = new.rules[0].clone();
-        new.rules.insert(0, Rule { if_pool: first.if_pool.or(Some("red")), ..first.clone() });
+        new.rules.insert(
+            0,
+            Rule {
+                if_pool: first.if_pool.or(Some("red")),
+                ..first.clone()
+            },
+        );
         new.rules.push(Rule {
             if_source: first.if_source,
             if_name: first.if_name,
@@ -113,11 +142,18 @@ fn a_rule_that_is_split_or_never_reached_and_records_in_another_order_are_no_cha
             ..first
         });
         new.rules.last_mut().unwrap().node_names = spare.node_names;
-        new.sources.iter_mut().filter(|source| source.kind == Kind::File).for_each(|s| s.records.reverse());
+        new.sources
+            .iter_mut()
+            .filter(|source| source.kind == Kind::File)
+            .for_each(|s| s.records.reverse());
         // A generated rule labels its Nodes with its place.
         let (present, future) = changes(&old, &new);
-        let changes =
-            Vec::from_iter(present.iter().chain(&future).filter(|change| change["kind"] != "label"));
+        let changes = Vec::from_iter(
+            present
+                .iter()
+                .chain(&future)
+                .filter(|change| change["kind"] != "label"),
+        );
         assert!(changes.is_empty(), "{changes:#?}");
         1
     });

@@ -9,15 +9,31 @@ const ANT: &str =
 /// Also that the way back has the opposite signs.
 #[track_caller]
 fn expect(old: (&str, &str), new: (&str, &str), wanted: &[&str]) {
-    let whole =
-        |policy: &str| format!("{RACK}\n{}\n{policy}", if policy.contains("signers") { "" } else { BOTH });
+    let whole = |policy: &str| {
+        format!(
+            "{RACK}\n{}\n{policy}",
+            if policy.contains("signers") { "" } else { BOTH }
+        )
+    };
     let desk = sides([(&whole(old.0), old.1), (&whole(new.0), new.1)]);
-    let (forth, back) = (desk.run(DIFF), desk.run("diff new/policy.yaml old/policy.yaml"));
-    assert_eq!(lines(forth.expect(i32::from(!wanted.is_empty()), &[])), wanted, "{old:?} to {new:?}");
+    let (forth, back) = (
+        desk.run(DIFF),
+        desk.run("diff new/policy.yaml old/policy.yaml"),
+    );
+    assert_eq!(
+        lines(forth.expect(i32::from(!wanted.is_empty()), &[])),
+        wanted,
+        "{old:?} to {new:?}"
+    );
     let signs = |lines: Vec<&str>, signs: [char; 3]| {
         signs.map(|sign| lines.iter().filter(|l| l.starts_with(sign)).count())
     };
-    assert_eq!(signs(lines(&back), ['-', '!', '+']), signs(lines(&forth), ['+', '!', '-']), "{}", back.out);
+    assert_eq!(
+        signs(lines(&back), ['-', '!', '+']),
+        signs(lines(&forth), ['+', '!', '-']),
+        "{}",
+        back.out
+    );
 }
 
 fn rule(keys: &str) -> String {
@@ -27,8 +43,9 @@ fn rule(keys: &str) -> String {
 #[test]
 fn each_key_of_a_rule_is_told_with_its_direction() {
     let token = "with any bootstrap token, with no proof";
-    let window =
-        format!("may no longer join at any time, {token} (now: within 2h of its createdAt, {token})");
+    let window = format!(
+        "may no longer join at any time, {token} (now: within 2h of its createdAt, {token})"
+    );
     let longer = format!(
         "may now join within 4h of its createdAt, {token} (was: within 2h of its createdAt, {token})"
     );
@@ -38,12 +55,31 @@ fn each_key_of_a_rule_is_told_with_its_direction() {
         (
             "",
             "nodeNames: ['{name}', '{name}.vpn']",
-            &["+ may now be the node ant.vpn", "+ may now have the DNS name ant.vpn"][..],
+            &[
+                "+ may now be the node ant.vpn",
+                "+ may now have the DNS name ant.vpn",
+            ][..],
         ),
-        ("", "serving: {dnsNames: [Bank.example.]}", &["+ may now have the DNS name bank.example"]),
-        ("", "serving: {extraNetworks: [0.0.0.0/0]}", &["+ may now have most addresses in 0.0.0.0/0"]),
-        ("", "serving: {extraNetworks: ['::/0']}", &["+ may now have most addresses in ::/0"]),
-        (extra, "serving: {extraNetworks: [10.0.0.0/23]}", &["+ may now have any address in 10.0.1.0/24"]),
+        (
+            "",
+            "serving: {dnsNames: [Bank.example.]}",
+            &["+ may now have the DNS name bank.example"],
+        ),
+        (
+            "",
+            "serving: {extraNetworks: [0.0.0.0/0]}",
+            &["+ may now have most addresses in 0.0.0.0/0"],
+        ),
+        (
+            "",
+            "serving: {extraNetworks: ['::/0']}",
+            &["+ may now have most addresses in ::/0"],
+        ),
+        (
+            extra,
+            "serving: {extraNetworks: [10.0.0.0/23]}",
+            &["+ may now have any address in 10.0.1.0/24"],
+        ),
         (
             "",
             "serving: {extraNetworks: [0.0.0.0/0], withinNetworks: [192.0.2.0/31]}",
@@ -54,8 +90,16 @@ fn each_key_of_a_rule_is_told_with_its_direction() {
             "serving: {sharedAddresses: [192.0.2.100]}",
             &["+ may now share with other machines the address 192.0.2.100"],
         ),
-        ("", "serving: {withinNetworks: [10.0.0.0/8]}", &["- may no longer have the address 192.0.2.1"]),
-        ("", "serving: {withinNames: [bee]}", &["- may no longer have the DNS name ant"]),
+        (
+            "",
+            "serving: {withinNetworks: [10.0.0.0/8]}",
+            &["- may no longer have the address 192.0.2.1"],
+        ),
+        (
+            "",
+            "serving: {withinNames: [bee]}",
+            &["- may no longer have the DNS name ant"],
+        ),
         (
             "serving: {maxDNSNames: 1}",
             "serving: {maxDNSNames: 2}",
@@ -66,7 +110,11 @@ fn each_key_of_a_rule_is_told_with_its_direction() {
             "serving: {requireNodeNamePrefix: true}",
             &["- must now start each DNS name with the node's name"],
         ),
-        (resolving, "", &["+ need no longer have DNS confirm every name and address"]),
+        (
+            resolving,
+            "",
+            &["+ need no longer have DNS confirm every name and address"],
+        ),
         (
             resolving,
             &resolving.replace("/24", "/23"),
@@ -81,30 +129,60 @@ fn each_key_of_a_rule_is_told_with_its_direction() {
                 "- may no longer have an address confirmed by the DNS records of ant",
             ],
         ),
-        ("", "client: {bootstrap: false}", &[&format!("- may no longer join at any time, {token}")]),
+        (
+            "",
+            "client: {bootstrap: false}",
+            &[&format!("- may no longer join at any time, {token}")],
+        ),
         ("", "client: {joinWindow: 2h}", &[&format!("- {window}")]),
-        ("client: {joinWindow: 2h}", "client: {joinWindow: 4h}", &[&format!("+ {longer}")]),
+        (
+            "client: {joinWindow: 2h}",
+            "client: {joinWindow: 4h}",
+            &[&format!("+ {longer}")],
+        ),
         (
             "",
             "client: {rejoinAfter: 1h}",
-            &[&format!("+ may now join again once its Node has been not Ready for 1h, {token}")],
+            &[&format!(
+                "+ may now join again once its Node has been not Ready for 1h, {token}"
+            )],
         ),
         (
             "nodeNames: [a, b]",
             "nodeNames: [a, b], client: {rename: true}",
             &["+ may now change between node names, and have a Node under each"],
         ),
-        ("", "node: {labels: {host: '{name}'}}", &["+ may now have the label host=ant"]),
-        ("node: {taints: ['a:NoExecute']}", "", &["! will no longer get the taint a:NoExecute"]),
+        (
+            "",
+            "node: {labels: {host: '{name}'}}",
+            &["+ may now have the label host=ant"],
+        ),
+        (
+            "node: {taints: ['a:NoExecute']}",
+            "",
+            &["! will no longer get the taint a:NoExecute"],
+        ),
         (
             "",
             "node: {startupTaints: ['a=b:NoSchedule']}",
             &["! will now get the startup taint a=b:NoSchedule"],
         ),
-        ("", "node: {setProviderID: true}", &["! will now have its Node given the providerID x://1"]),
+        (
+            "",
+            "node: {setProviderID: true}",
+            &["! will now have its Node given the providerID x://1"],
+        ),
     ] {
-        let wanted = Vec::from_iter(wanted.iter().map(|line| line.replacen(' ', " machine \"ant\" ", 1)));
-        expect((&rule(old), ANT), (&rule(new), ANT), &Vec::from_iter(wanted.iter().map(String::as_str)));
+        let wanted = Vec::from_iter(
+            wanted
+                .iter()
+                .map(|line| line.replacen(' ', " machine \"ant\" ", 1)),
+        );
+        expect(
+            (&rule(old), ANT),
+            (&rule(new), ANT),
+            &Vec::from_iter(wanted.iter().map(String::as_str)),
+        );
     }
 }
 
@@ -117,26 +195,46 @@ fn each_top_level_key_is_told_for_anyone() {
             "signers: [serving]",
             "+ anyone need no longer pass this policy for a certificate of the signer client",
         ),
-        ("", "grace: 1m", "! anyone will now wait for evidence for 1m (was: 5m)"),
+        (
+            "",
+            "grace: 1m",
+            "! anyone will now wait for evidence for 1m (was: 5m)",
+        ),
         (
             "",
             "onRefusal: leavePending",
             "! anyone will now have a refused request left pending, for any other approver (was: denied)",
         ),
-        ("", "foreignRequesters: deny", "- anyone must now be a node or a bootstrapper, or be refused"),
-        ("", "maxLifetime: 400d", "+ anyone may now ask for a certificate that lasts 400d (was: 367d)"),
+        (
+            "",
+            "foreignRequesters: deny",
+            "- anyone must now be a node or a bootstrapper, or be refused",
+        ),
+        (
+            "",
+            "maxLifetime: 400d",
+            "+ anyone may now ask for a certificate that lasts 400d (was: 367d)",
+        ),
         (
             "",
             "maxStale: 1d",
             "+ anyone may now be approved on a failing source's last answer for 1d (was: 1h)",
         ),
-        ("", "bootstrappers: {users: [eve]}", "+ anyone may now bootstrap by being the user eve"),
+        (
+            "",
+            "bootstrappers: {users: [eve]}",
+            "+ anyone may now bootstrap by being the user eve",
+        ),
         (
             "bootstrappers: {groups: []}",
             "bootstrappers: {groups: [all]}",
             "+ anyone may now bootstrap by being in the group all",
         ),
-        ("reserved: {names: [api]}", "", "+ anyone need no longer leave alone the reserved name api"),
+        (
+            "reserved: {names: [api]}",
+            "",
+            "+ anyone need no longer leave alone the reserved name api",
+        ),
         (
             "reserved: {networks: [10.0.0.0/31]}",
             "reserved: {networks: [10.0.0.0]}",
@@ -176,23 +274,38 @@ fn each_top_level_key_is_told_for_anyone() {
 
 #[test]
 fn a_proof_or_a_token_that_is_no_longer_needed_is_a_widening_and_nothing_else() {
-    let (keyed, proven) =
-        (format!("[{{name: ant, sshHostKeys: ['{KEY}']}}]"), rule("client: {attestation: [ssh]}"));
-    let join = "+ machine \"ant\" may now join at any time, with any bootstrap token, with no proof";
-    let was = format!("{join} (was: at any time, with any bootstrap token, proven by ssh key {KEY})");
+    let (keyed, proven) = (
+        format!("[{{name: ant, sshHostKeys: ['{KEY}']}}]"),
+        rule("client: {attestation: [ssh]}"),
+    );
+    let join =
+        "+ machine \"ant\" may now join at any time, with any bootstrap token, with no proof";
+    let was =
+        format!("{join} (was: at any time, with any bootstrap token, proven by ssh key {KEY})");
     expect((&proven, &keyed), ("", &keyed), &[&was]);
     let was = format!("{join} (was: at any time, as \"pxe\", with no proof)");
-    expect(("", "[{name: ant, bootstrapUser: pxe}]"), ("", "[{name: ant}]"), &[&was]);
+    expect(
+        ("", "[{name: ant, bootstrapUser: pxe}]"),
+        ("", "[{name: ant}]"),
+        &[&was],
+    );
     let by_key = format!("with any bootstrap token, proven by ssh key {KEY}");
     expect(
         (&proven, "[{name: ant}]"),
         (&proven, &keyed),
-        &[&format!("+ machine \"ant\" may now join at any time, {by_key}")],
+        &[&format!(
+            "+ machine \"ant\" may now join at any time, {by_key}"
+        )],
     );
-    let again = format!("+ machine \"ant\" may now join again at once when its Node is not Ready, {by_key}");
+    let again = format!(
+        "+ machine \"ant\" may now join again at once when its Node is not Ready, {by_key}"
+    );
     expect(
         (&proven, &keyed),
-        (&rule("client: {attestation: [ssh], rejoinAttested: true}"), &keyed),
+        (
+            &rule("client: {attestation: [ssh], rejoinAttested: true}"),
+            &keyed,
+        ),
         &[&again],
     );
 }
@@ -212,8 +325,8 @@ fn a_window_that_has_moved_shows_its_start() {
 
 #[test]
 fn to_share_a_network_is_more_than_to_have_what_is_free_in_it() {
-    let [extra, shared] =
-        ["extraNetworks", "sharedAddresses"].map(|key| rule(&format!("serving: {{{key}: [192.0.2.0/24]}}")));
+    let [extra, shared] = ["extraNetworks", "sharedAddresses"]
+        .map(|key| rule(&format!("serving: {{{key}: [192.0.2.0/24]}}")));
     let wanted = [
         "+ machine \"ant\" may now share with other machines the address 192.0.2.2",
         "+ machine \"bee\" may now share with other machines the address 192.0.2.1",
@@ -223,8 +336,11 @@ fn to_share_a_network_is_more_than_to_have_what_is_free_in_it() {
 
 #[test]
 fn dropping_verify_dns_is_a_widening() {
-    let [old, new] =
-        [true, false].map(|on| rule(&format!("serving: {{extraNetworks: [10.0.0.0/8], verifyDNS: {on}}}")));
+    let [old, new] = [true, false].map(|on| {
+        rule(&format!(
+            "serving: {{extraNetworks: [10.0.0.0/8], verifyDNS: {on}}}"
+        ))
+    });
     expect(
         (&old, ANT),
         (&new, ANT),
@@ -234,11 +350,23 @@ fn dropping_verify_dns_is_a_widening() {
 
 #[test]
 fn what_one_machine_lets_go_of_is_a_widening_for_the_others() {
-    let open = format!("signers: [serving]\n{}", rule("serving: {extraNetworks: [192.0.2.0/24]}"));
+    let open = format!(
+        "signers: [serving]\n{}",
+        rule("serving: {extraNetworks: [192.0.2.0/24]}")
+    );
     let unlisted = "[{name: ant, addresses: [192.0.2.1]}, {name: bee}]";
-    expect((&open, PAIR), (&open, unlisted), &["+ machine \"ant\" may now have the address 192.0.2.2"]);
-    let twins = "[{name: ant, addresses: [192.0.2.1]}, {name: bee, addresses: [192.0.2.1, 192.0.2.2]}]";
-    expect(("", twins), ("", PAIR), &["+ machine \"ant\" may now have the address 192.0.2.1"]);
+    expect(
+        (&open, PAIR),
+        (&open, unlisted),
+        &["+ machine \"ant\" may now have the address 192.0.2.2"],
+    );
+    let twins =
+        "[{name: ant, addresses: [192.0.2.1]}, {name: bee, addresses: [192.0.2.1, 192.0.2.2]}]";
+    expect(
+        ("", twins),
+        ("", PAIR),
+        &["+ machine \"ant\" may now have the address 192.0.2.1"],
+    );
     let one = "[{name: ant, addresses: [192.0.2.1]}]";
     let wanted = [
         "+ new machine \"bee\" may now be the node bee",
@@ -255,14 +383,27 @@ fn a_rewrite_that_grants_the_same_is_no_change() {
     let split = "rules: [{name: a, match: {name: ant}, nodeNames: [ant]}, {name: unused, match: {name: cow}, \
                  serving: {extraNetworks: [0.0.0.0/0]}}, {name: b, nodeNames: ['{short}']}]";
     let respelled = "[{name: BEE., addresses: [192.0.2.2/24]}, {name: ant, addresses: ['::ffff:192.0.2.1'], labels: {a: b}}]";
-    let vip = "rules: [{name: a, match: {name: ant}, serving: {extraNetworks: [192.0.2.1]}}, {name: b}]";
+    let vip =
+        "rules: [{name: a, match: {name: ant}, serving: {extraNetworks: [192.0.2.1]}}, {name: b}]";
     let swapped = |a, b| format!("[{{name: {a}, hostnames: [{b}]}}]");
     for (old, new) in [
-        (("", PAIR), ("grace: 300s\nmaxStale: 60m\ndns: {timeout: 9s}", PAIR)),
+        (
+            ("", PAIR),
+            ("grace: 300s\nmaxStale: 60m\ndns: {timeout: 9s}", PAIR),
+        ),
         (("", PAIR), (split, PAIR)),
-        (("", PAIR), ("reserved: {names: [localhost, kubernetes], networks: [127.0.0.0/8]}", PAIR)),
+        (
+            ("", PAIR),
+            (
+                "reserved: {names: [localhost, kubernetes], networks: [127.0.0.0/8]}",
+                PAIR,
+            ),
+        ),
         (("", PAIR), ("", respelled)),
-        (("", PAIR), (vip, "[{name: ant}, {name: bee, addresses: [192.0.2.2]}]")),
+        (
+            ("", PAIR),
+            (vip, "[{name: ant}, {name: bee, addresses: [192.0.2.2]}]"),
+        ),
         (
             ("", PAIR),
             (
@@ -272,17 +413,32 @@ fn a_rewrite_that_grants_the_same_is_no_change() {
                 PAIR,
             ),
         ),
-        ((&rule("serving: {extraNetworks: [10.0.0.0/8]}"), PAIR), (&rule(halves), PAIR)),
+        (
+            (&rule("serving: {extraNetworks: [10.0.0.0/8]}"), PAIR),
+            (&rule(halves), PAIR),
+        ),
         (
             (&rule("nodeNames: ['{name}', '{name}.vpn']"), PAIR),
             (&rule("nodeNames: ['{name}.VPN', '{name}']"), PAIR),
         ),
         (("", &swapped("a", "b")), ("", &swapped("b", "a"))),
-        (("", "[{name: a, providerID: 'hrobot://1'}]"), ("", "[{name: a, providerID: 'hcloud://bm-1'}]")),
+        (
+            ("", "[{name: a, providerID: 'hrobot://1'}]"),
+            ("", "[{name: a, providerID: 'hcloud://bm-1'}]"),
+        ),
     ] {
         expect(old, new, &[]);
     }
-    let csv = sides([(RACK, PAIR), ("sources: {sheet: {file: {path: m.csv}}}", "[]")]);
-    let csv = csv.with("new/m.csv", "name,addresses\nbee,192.0.2.2\nant,192.0.2.1\n");
-    assert_eq!(csv.run(DIFF).expect(0, &[]).out, "no change: the two policies grant the same\n");
+    let csv = sides([
+        (RACK, PAIR),
+        ("sources: {sheet: {file: {path: m.csv}}}", "[]"),
+    ]);
+    let csv = csv.with(
+        "new/m.csv",
+        "name,addresses\nbee,192.0.2.2\nant,192.0.2.1\n",
+    );
+    assert_eq!(
+        csv.run(DIFF).expect(0, &[]).out,
+        "no change: the two policies grant the same\n"
+    );
 }

@@ -18,13 +18,25 @@ const DIFF: &str = "diff old/policy.yaml new/policy.yaml";
 
 /// Each side is a policy after its version, and a list of machines.
 fn sides([old, new]: [(&str, &str); 2]) -> Desk {
-    [("old", old), ("new", new)].into_iter().fold(Desk::new(), |desk, (folder, (policy, machines))| {
-        desk.with(&format!("{folder}/policy.yaml"), format!("version: 1\n{policy}"))
-            .with(&format!("{folder}/machines.yaml"), format!("machines: {machines}"))
-    })
+    [("old", old), ("new", new)].into_iter().fold(
+        Desk::new(),
+        |desk, (folder, (policy, machines))| {
+            desk.with(
+                &format!("{folder}/policy.yaml"),
+                format!("version: 1\n{policy}"),
+            )
+            .with(
+                &format!("{folder}/machines.yaml"),
+                format!("machines: {machines}"),
+            )
+        },
+    )
 }
 
 /// The changes of a text report, each with its sign.
 fn lines(ran: &Ran) -> Vec<&str> {
-    ran.out.lines().filter_map(|line| line.strip_prefix("  ")).collect()
+    ran.out
+        .lines()
+        .filter_map(|line| line.strip_prefix("  "))
+        .collect()
 }

@@ -15,7 +15,8 @@ fn a_change_to_5000_machines_is_a_few_lines_with_the_widenings_first() {
     let new = format!("{RACK}\nmaxStale: 1m\nrules: [{{name: r, serving: {serving}}}]");
     let desk = sides([(RACK, &fleet(5000, 0)), (&new, &fleet(5000, 1))]);
     let ran = desk.run(DIFF);
-    let all = r#"5000 machines ("w0000", "w0001", "w0002", "w0003", "w0004", "w0005" and 4994 more)"#;
+    let all =
+        r#"5000 machines ("w0000", "w0001", "w0002", "w0003", "w0004", "w0005" and 4994 more)"#;
     let wanted = [
         format!("+ {all} may now have most addresses in 0.0.0.0/0"),
         format!("+ {all} may now have the DNS name {{name}}.evil.example: w0000.evil.example, "),
@@ -23,7 +24,14 @@ fn a_change_to_5000_machines_is_a_few_lines_with_the_widenings_first() {
         "- anyone may no longer be approved".into(),
     ];
     let found = lines(ran.expect(1, &["3 widenings, 1 narrowing, 0 other changes"]));
-    assert!(found.iter().zip(&wanted).all(|(line, start)| line.starts_with(start)), "{}", ran.out);
+    assert!(
+        found
+            .iter()
+            .zip(&wanted)
+            .all(|(line, start)| line.starts_with(start)),
+        "{}",
+        ran.out
+    );
 }
 
 #[test]
@@ -31,39 +39,76 @@ fn a_few_listed_values_keep_their_lines_and_all_or_json_has_every_one() {
     let few = sides([(RACK, &fleet(10, 0)), (RACK, &fleet(10, 1))]);
     assert_eq!(lines(&few.run(DIFF)).len(), 20);
     let many = sides([(RACK, &fleet(11, 0)), (RACK, &fleet(11, 1))]);
-    assert_eq!((lines(&many.run(DIFF)).len(), lines(&many.run(&format!("{DIFF} --all"))).len()), (2, 22));
+    assert_eq!(
+        (
+            lines(&many.run(DIFF)).len(),
+            lines(&many.run(&format!("{DIFF} --all"))).len()
+        ),
+        (2, 22)
+    );
     let report = many.run(&format!("{DIFF} -o json")).expect(1, &[]).json();
     let last = json!({
         "direction": "widened", "holder": "machine", "machines": ["w0010"], "kind": "address", "value": "the address 10.1.0.10",
         "message": "machine \"w0010\" may now have the address 10.1.0.10",
     });
     assert_eq!(
-        (&report["same"], &report["changes"][10], &report["notCompared"]),
+        (
+            &report["same"],
+            &report["changes"][10],
+            &report["notCompared"]
+        ),
         (&json!(false), &last, &json!([]))
     );
 }
 
 #[test]
 fn a_network_is_not_folded_away_among_addresses() {
-    let wide =
-        fleet(50, 1).replacen(r#""name":"w0040""#, r#""name":"w0040","networks":["172.16.0.0/12"]"#, 1);
+    let wide = fleet(50, 1).replacen(
+        r#""name":"w0040""#,
+        r#""name":"w0040","networks":["172.16.0.0/12"]"#,
+        1,
+    );
     let desk = sides([(RACK, &fleet(50, 0)), (RACK, &wide)]);
-    desk.run(DIFF).expect(1, &["+ machine \"w0040\" may now have any address in 172.16.0.0/12"]);
+    desk.run(DIFF).expect(
+        1,
+        &["+ machine \"w0040\" may now have any address in 172.16.0.0/12"],
+    );
 }
 
 #[test]
 fn what_stands_out_from_a_bulk_change_keeps_its_line() {
     for (usual, odd, shown) in [
         (r#"["10.1.0.40"]"#, r#"["8.8.8.8"]"#, "the address 8.8.8.8"),
-        (r#"["10.1.0.40"]"#, r#"["10.1.0.40","10.1.0.99"]"#, "the address 10.1.0.99"),
-        ("w0040.corp.example", "bank.example", "the DNS name bank.example"),
+        (
+            r#"["10.1.0.40"]"#,
+            r#"["10.1.0.40","10.1.0.99"]"#,
+            "the address 10.1.0.99",
+        ),
+        (
+            "w0040.corp.example",
+            "bank.example",
+            "the DNS name bank.example",
+        ),
     ] {
         let mut new: Value = serde_json::from_str(&fleet(50, 1)).unwrap();
         for machine in new.as_array_mut().unwrap() {
-            machine["hostnames"] = json!([format!("{}.corp.example", machine["name"].as_str().unwrap())]);
+            machine["hostnames"] = json!([format!(
+                "{}.corp.example",
+                machine["name"].as_str().unwrap()
+            )]);
         }
-        let ran = sides([(RACK, &fleet(50, 0)), (RACK, &new.to_string().replace(usual, odd))]).run(DIFF);
-        ran.expect(1, &[&format!("+ machine \"w0040\" may now have {shown}\n"), "more (--all lists them)"]);
+        let ran = sides([
+            (RACK, &fleet(50, 0)),
+            (RACK, &new.to_string().replace(usual, odd)),
+        ])
+        .run(DIFF);
+        ran.expect(
+            1,
+            &[
+                &format!("+ machine \"w0040\" may now have {shown}\n"),
+                "more (--all lists them)",
+            ],
+        );
         assert!(lines(&ran).len() < 8, "{}", ran.out);
     }
 }
@@ -74,7 +119,11 @@ fn markdown_fits_a_comment_and_says_what_it_leaves_out() {
     let ran = desk.run(&format!("{DIFF} --all -o markdown"));
     ran.expect(
         1,
-        &["### Widened\n\n```diff\n+ machine \"w0000\"", "of these 1000 do not fit here", "### Narrowed"],
+        &[
+            "### Widened\n\n```diff\n+ machine \"w0000\"",
+            "of these 1000 do not fit here",
+            "### Narrowed",
+        ],
     );
     assert!(ran.out.len() < 65_536 / 2, "{}", ran.out.len());
 }
@@ -83,12 +132,21 @@ fn markdown_fits_a_comment_and_says_what_it_leaves_out() {
 fn text_from_a_policy_stays_text() {
     let text = r#""\n```\n@all \e[2J\u202e""#;
     let source = format!("{{resource: {{apiVersion: a.b/v1, kind: {text}}}}}");
-    let new = format!("sources: {{odd: {source}}}\nsigners: [client]\nbootstrappers: {{users: [{text}]}}");
+    let new = format!(
+        "sources: {{odd: {source}}}\nsigners: [client]\nbootstrappers: {{users: [{text}]}}"
+    );
     let desk = sides([(&format!("{RACK}\nsigners: [client]"), PAIR), (&new, PAIR)]);
     for format in ["text", "markdown", "json"] {
         let ran = desk.run(&format!("{DIFF} -o {format}"));
-        assert!(ran.expect(1, &["@all"]).out.is_ascii() && !ran.out.contains('\u{1b}'), "{}", ran.out);
-        assert!(!ran.out.contains("\n@all") && (format != "markdown" || ran.out.matches("```").count() == 6));
+        assert!(
+            ran.expect(1, &["@all"]).out.is_ascii() && !ran.out.contains('\u{1b}'),
+            "{}",
+            ran.out
+        );
+        assert!(
+            !ran.out.contains("\n@all")
+                && (format != "markdown" || ran.out.matches("```").count() == 6)
+        );
     }
 }
 
@@ -96,6 +154,9 @@ fn text_from_a_policy_stays_text() {
 fn a_bad_policy_on_either_side_cannot_be_examined() {
     let desk = sides([(RACK, PAIR), ("sorces: {}", PAIR)]);
     for args in [DIFF, "diff new/policy.yaml old/policy.yaml"] {
-        assert_eq!(desk.run(args).expect(2, &["new/policy.yaml, line 2"]).out, "");
+        assert_eq!(
+            desk.run(args).expect(2, &["new/policy.yaml, line 2"]).out,
+            ""
+        );
     }
 }

@@ -15,7 +15,10 @@ fn hetzner_warden(cluster: &Cluster, url: &str, interval: &str, settings: &str) 
         "{{hetzner: {{tokenFile: token, selector: cluster=dog, url: '{url}', interval: {interval}}}}}"
     );
     let policy = format!("version: 1\nsources: {{cloud: {source}}}\n{settings}");
-    Warden::new(BINARY, cluster).policy(&policy).file("token", TOKEN).start()
+    Warden::new(BINARY, cluster)
+        .policy(&policy)
+        .file("token", TOKEN)
+        .start()
 }
 
 fn web(id: u16) -> Csr {
@@ -43,7 +46,10 @@ fn a_new_server_need_not_wait_and_a_flood_spends_little(cluster: &Cluster) {
     assert_eq!(api.requests().len(), 6);
 
     cluster.expect_waiting(&cluster.submit(&web(2)), "UnknownMachine");
-    cluster.expect_waiting(&cluster.submit(&web(3).dns("bank.example")), "DNSNameNotAllowed");
+    cluster.expect_waiting(
+        &cluster.submit(&web(3).dns("bank.example")),
+        "DNSNameNotAllowed",
+    );
     let (before, start) = (api.requests().len(), Instant::now());
     for id in 1000..1100 {
         cluster.submit(&web(id));
@@ -51,7 +57,11 @@ fn a_new_server_need_not_wait_and_a_flood_spends_little(cluster: &Cluster) {
     api.account().records.push(hetzner::server(122));
     cluster.expect_approved(&cluster.submit(&web(122)));
     let lists = (api.requests().len() - before) as u64 / 3;
-    assert!(lists <= start.elapsed().as_secs() / 2 + 2, "{lists} lists in {:?}", start.elapsed());
+    assert!(
+        lists <= start.elapsed().as_secs() / 2 + 2,
+        "{lists} lists in {:?}",
+        start.elapsed()
+    );
 }
 
 fn an_outage_denies_nothing(cluster: &Cluster) {
@@ -70,7 +80,9 @@ fn an_outage_denies_nothing(cluster: &Cluster) {
     api.intercept(|_, _| Fault::reply(500, ""));
     wait_up(&warden, "cloud", false);
     let failed = api.requests().len();
-    lab::until("the last answer to be stale", || api.requests().len() > failed + 10);
+    lab::until("the last answer to be stale", || {
+        api.requests().len() > failed + 10
+    });
     let known = cluster.submit(&web(1));
     cluster.expect_waiting(&known, "SourceUnavailable");
     api.heal();
@@ -82,9 +94,22 @@ fn throttling_is_obeyed_and_a_new_token_is_read(cluster: &Cluster) {
     let mut first = true;
     api.intercept(move |_, _| {
         let reset = (jiff::Timestamp::now().as_second() + 5).to_string();
-        let headers = [("ratelimit-remaining", "0".into()), ("ratelimit-reset", reset)];
-        let refusal = Fault::reply(429, (headers, hetzner::error("rate_limit_exceeded", "limit reached")));
-        if std::mem::take(&mut first) { refusal } else { Fault::None }
+        let headers = [
+            ("ratelimit-remaining", "0".into()),
+            ("ratelimit-reset", reset),
+        ];
+        let refusal = Fault::reply(
+            429,
+            (
+                headers,
+                hetzner::error("rate_limit_exceeded", "limit reached"),
+            ),
+        );
+        if std::mem::take(&mut first) {
+            refusal
+        } else {
+            Fault::None
+        }
     });
     let warden = hetzner_warden(cluster, &api.url, "200ms", "");
     cluster.expect_approved(&cluster.submit(&web(1)));
@@ -116,8 +141,15 @@ fn instances_are_listed_with_credentials_that_rotate(cluster: &Cluster) {
         ec2::instance("i-new", "10.0.0.1", "running", "dog"),
     ]);
     let write_credentials = |token: &str| {
-        let keys = format!("aws_access_key_id={}\naws_secret_access_key={}", ec2::KEY_ID, ec2::SECRET);
-        cluster.scratch().write("aws-credentials", format!("[default]\n{keys}\naws_session_token={token}\n"))
+        let keys = format!(
+            "aws_access_key_id={}\naws_secret_access_key={}",
+            ec2::KEY_ID,
+            ec2::SECRET
+        );
+        cluster.scratch().write(
+            "aws-credentials",
+            format!("[default]\n{keys}\naws_session_token={token}\n"),
+        )
     };
     let policy = format!(
         "version: 1\nsigners: [serving, client]\ngrace: 0s\nsources:\n  aws:\n    ec2:
@@ -125,21 +157,33 @@ fn instances_are_listed_with_credentials_that_rotate(cluster: &Cluster) {
       region: eu-west-1\n      url: '{}'\n      interval: 200ms",
         api.url
     );
-    let warden = Warden::new(BINARY, cluster).env("AWS_SHARED_CREDENTIALS_FILE", write_credentials(TOKEN));
+    let warden =
+        Warden::new(BINARY, cluster).env("AWS_SHARED_CREDENTIALS_FILE", write_credentials(TOKEN));
     let warden = warden.policy(&policy).start();
     wait_machines(&warden, "aws", 3);
     cluster.expect_approved(&cluster.submit(&serving(&ec2::dns_name("10.0.0.1"), "10.0.0.1")));
     cluster.expect_approved(&cluster.submit(&serving("i-spaced", "10.0.0.4")));
-    cluster.expect_denied(&cluster.submit(&serving("i-cat", "10.0.0.2")), "UnknownMachine");
-    cluster.expect_denied(&cluster.submit(&Csr::bootstrap("i-leaving")), "MachineDeleting");
+    cluster.expect_denied(
+        &cluster.submit(&serving("i-cat", "10.0.0.2")),
+        "UnknownMachine",
+    );
+    cluster.expect_denied(
+        &cluster.submit(&Csr::bootstrap("i-leaving")),
+        "MachineDeleting",
+    );
 
     write_credentials("second-token-9Lw2");
     let before = api.requests().len();
     lab::until("two more lists", || api.requests().len() > before + 4);
-    let cached = api.requests().iter().all(|request| request.header("x-amz-security-token") == TOKEN);
+    let cached = api
+        .requests()
+        .iter()
+        .all(|request| request.header("x-amz-security-token") == TOKEN);
     assert!(cached, "credentials that work are not looked up again");
     api.account().token = "second-token-9Lw2".into();
-    api.account().records.push(ec2::instance("i-newer", "10.0.0.5", "pending", "dog"));
+    api.account()
+        .records
+        .push(ec2::instance("i-newer", "10.0.0.5", "pending", "dog"));
     wait_machines(&warden, "aws", 4);
 }
 
@@ -162,17 +206,27 @@ enrich:
   vpn: {{netbird: {{tokenFile: token, url: '{1}', joinBy: connectionIP}}}}",
         servers.url, peers.url
     );
-    let _warden = Warden::new(BINARY, cluster).policy(&policy).file("token", TOKEN).start();
+    let _warden = Warden::new(BINARY, cluster)
+        .policy(&policy)
+        .file("token", TOKEN)
+        .start();
     cluster.expect_approved(&cluster.submit(&serving("edge.netbird.cloud", "100.64.0.1")));
-    cluster
-        .expect_approved(&cluster.submit(&serving("web-1-0-11.netbird.cloud", "100.64.0.11").dns("web-1")));
+    cluster.expect_approved(
+        &cluster.submit(&serving("web-1-0-11.netbird.cloud", "100.64.0.11").dns("web-1")),
+    );
     cluster.expect_approved(&cluster.submit(&serving("web-3", "100.64.0.36")));
     for (csr, reason) in [
-        (serving("edge", "100.64.0.1").dns("vault.netbird.cloud"), "DNSNameNotAllowed"),
+        (
+            serving("edge", "100.64.0.1").dns("vault.netbird.cloud"),
+            "DNSNameNotAllowed",
+        ),
         (serving("edge", "203.0.113.1"), "AddressNotAllowed"),
         // Two peers connect from web-2's address, and a laptop has taken web-3's name.
         (serving("web-2", "100.64.0.12"), "AddressNotAllowed"),
-        (serving("web-3.netbird.cloud", "100.64.0.99"), "UnknownMachine"),
+        (
+            serving("web-3.netbird.cloud", "100.64.0.99"),
+            "UnknownMachine",
+        ),
     ] {
         cluster.expect_denied(&cluster.submit(&csr), reason);
     }
@@ -182,16 +236,31 @@ enrich:
 fn a_peer_list_is_doubted_when_empty_and_joined_only_by_an_inventorys_address() {
     let check = |peers: &[lab::Value], sources: &str, more: &str| {
         let api = netbird::start(peers);
-        let vpn =
-            format!("{{netbird: {{tokenFile: token, url: '{}', joinBy: connectionIP{more}}}}}", api.url);
+        let vpn = format!(
+            "{{netbird: {{tokenFile: token, url: '{}', joinBy: connectionIP{more}}}}}",
+            api.url
+        );
         let rule = "{name: r, serving: {extraNetworks: [100.64.0.0/24]}}";
-        let policy =
-            format!("version: 1\ngrace: 0s\nsources: {sources}\nenrich: {{vpn: {vpn}}}\nrules: [{rule}]");
-        (Check::new(&policy).file("token", TOKEN).file("m.yaml", "machines: [{name: ant}]"), api)
+        let policy = format!(
+            "version: 1\ngrace: 0s\nsources: {sources}\nenrich: {{vpn: {vpn}}}\nrules: [{rule}]"
+        );
+        (
+            Check::new(&policy)
+                .file("token", TOKEN)
+                .file("m.yaml", "machines: [{name: ant}]"),
+            api,
+        )
     };
-    let (rack, overlay) = ("{rack: {file: {path: m.yaml}}}", serving("ant", "100.64.0.1"));
+    let (rack, overlay) = (
+        "{rack: {file: {path: m.yaml}}}",
+        serving("ant", "100.64.0.1"),
+    );
     let (mut empty, _api) = check(&[], rack, "");
-    assert!(empty.expect(&[(overlay.clone(), "SourceUnavailable")]).contains("allowEmpty"));
+    assert!(
+        empty
+            .expect(&[(overlay.clone(), "SourceUnavailable")])
+            .contains("allowEmpty")
+    );
     let (mut allowed, _api) = check(&[], rack, ", allowEmpty: true");
     allowed.expect(&[(overlay.clone(), "MachineVerified")]);
 
@@ -199,8 +268,10 @@ fn a_peer_list_is_doubted_when_empty_and_joined_only_by_an_inventorys_address() 
     let mut unapproved = netbird::peer("new", "100.64.0.1", "198.51.100.1", "all");
     unapproved["approval_required"] = json!(true);
     let (mut skipping, _api) = check(&[vault.clone(), unapproved], rack, "");
-    let printed = skipping
-        .expect(&[(overlay, "AddressNotAllowed"), (serving("ant", "100.65.0.9"), "AddressNotAllowed")]);
+    let printed = skipping.expect(&[
+        (overlay, "AddressNotAllowed"),
+        (serving("ant", "100.65.0.9"), "AddressNotAllowed"),
+    ]);
     assert!(
         printed.contains("\"vault\", which matches no machine: it connects from 198.51.100.9"),
         "{printed}"
@@ -209,7 +280,8 @@ fn a_peer_list_is_doubted_when_empty_and_joined_only_by_an_inventorys_address() 
     let addresses = json!([{"type": "ExternalIP", "address": "198.51.100.9"}]);
     let liar = json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "fox"}, "status": {"addresses": addresses}});
     let (reporting, _api) = check(&[vault], "{cluster: {nodes: {}}}", "");
-    reporting
-        .objects([liar])
-        .expect(&[(Csr::serving("fox").dns("vault.netbird.cloud"), "DNSNameNotAllowed")]);
+    reporting.objects([liar]).expect(&[(
+        Csr::serving("fox").dns("vault.netbird.cloud"),
+        "DNSNameNotAllowed",
+    )]);
 }

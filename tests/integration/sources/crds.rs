@@ -21,7 +21,10 @@ pub const CAPI_V1BETA1: Kind = Kind {
     kind: "Machine",
     file: Some("cluster.x-k8s.io_machines.yaml"),
 };
-pub const CAPI_V1BETA2: Kind = Kind { version: "v1beta2", ..CAPI_V1BETA1 };
+pub const CAPI_V1BETA2: Kind = Kind {
+    version: "v1beta2",
+    ..CAPI_V1BETA1
+};
 pub const OPENSHIFT: Kind = Kind {
     group: "machine.openshift.io",
     version: "v1beta1",
@@ -51,7 +54,12 @@ pub const KARPENTER: Kind = Kind {
     kind: "NodeClaim",
     file: Some("karpenter.sh_nodeclaims.yaml"),
 };
-pub const SERVER: Kind = Kind { group: "racks.example.com", version: "v1", kind: "Server", file: None };
+pub const SERVER: Kind = Kind {
+    group: "racks.example.com",
+    version: "v1",
+    kind: "Server",
+    file: None,
+};
 
 impl Kind {
     fn plural(self) -> String {
@@ -63,8 +71,17 @@ impl Kind {
     }
 
     fn collection(self, namespace: &str) -> String {
-        let scope = if self.is_namespaced() { format!("namespaces/{namespace}/") } else { String::new() };
-        format!("/apis/{}/{}/{scope}{}", self.group, self.version, self.plural())
+        let scope = if self.is_namespaced() {
+            format!("namespaces/{namespace}/")
+        } else {
+            String::new()
+        };
+        format!(
+            "/apis/{}/{}/{scope}{}",
+            self.group,
+            self.version,
+            self.plural()
+        )
     }
 
     /// The path of an object in namespace `default`.
@@ -83,7 +100,9 @@ impl Kind {
         versions[0]["storage"] = json!(true);
         cluster.post(CRDS, &crd);
         lab::until("the CRD to be served", || {
-            cluster.call("GET", &self.collection("default"), None).is_success()
+            cluster
+                .call("GET", &self.collection("default"), None)
+                .is_success()
         });
     }
 
@@ -94,8 +113,7 @@ impl Kind {
     }
 
     fn bare_crd(self) -> Value {
-        let schema =
-            json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+        let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
         json!({
             "metadata": {"name": format!("{}.{}", self.plural(), self.group)},
             "spec": {
@@ -119,10 +137,14 @@ impl Kind {
 
     /// Creates the object, then sets its status as its controller would.
     pub fn create(self, cluster: &Cluster, object: &Value) {
-        let collection = self.collection(object["metadata"]["namespace"].as_str().unwrap_or_default());
+        let collection =
+            self.collection(object["metadata"]["namespace"].as_str().unwrap_or_default());
         cluster.post(&collection, object);
         if !object["status"].is_null() {
-            let path = format!("{collection}/{}/status", object["metadata"]["name"].as_str().unwrap());
+            let path = format!(
+                "{collection}/{}/status",
+                object["metadata"]["name"].as_str().unwrap()
+            );
             cluster.patch(&path, &json!({"status": object["status"]}));
         }
     }
@@ -163,5 +185,9 @@ pub fn hetzner_host(number: u32, machine: &str) -> Value {
 pub fn node_claim(name: &str, instance: &str) -> Value {
     let class = json!({"group": "karpenter.k8s.aws", "kind": "EC2NodeClass", "name": "default"});
     let status = json!({"providerID": format!("aws:///eu-west-1a/{instance}")});
-    KARPENTER.object(name, json!({"nodeClassRef": class, "requirements": []}), status)
+    KARPENTER.object(
+        name,
+        json!({"nodeClassRef": class, "requirements": []}),
+        status,
+    )
 }

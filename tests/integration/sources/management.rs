@@ -15,11 +15,17 @@ const RBAC: &str = "/apis/rbac.authorization.k8s.io/v1/namespaces/default";
 fn start(workload: &Cluster, kubeconfig: &str, max_stale: &str) -> Warden {
     let source = "{clusterApi: {cluster: dog, namespace: default, kubeconfig: management}}";
     let policy = format!("version: 1\nmaxStale: {max_stale}\nsources: {{capi: {source}}}");
-    Warden::new(BINARY, workload).policy(&policy).file("management", kubeconfig).start()
+    Warden::new(BINARY, workload)
+        .policy(&policy)
+        .file("management", kubeconfig)
+        .start()
 }
 
 fn add_machine(management: &Cluster, name: &str, address: &str) {
-    CAPI.create(management, &capi_machine(CAPI, name, "dog", addresses(address)));
+    CAPI.create(
+        management,
+        &capi_machine(CAPI, name, "dog", addresses(address)),
+    );
 }
 
 #[test]
@@ -33,16 +39,24 @@ fn a_management_cluster_heals_after_refusals_rotation_and_outages() {
 }
 
 fn access_is_granted_then_rotated(workload: &Cluster, management: &Cluster) {
-    let account = |name| read_to_string(management.service_account_kubeconfig("default", name)).unwrap();
+    let account =
+        |name| read_to_string(management.service_account_kubeconfig("default", name)).unwrap();
     let warden = start(workload, &account("first"), "1h");
     let request = workload.submit(&serving("dog-1", "10.0.0.1"));
     workload.expect_waiting(&request, "SourceUnavailable");
     let line = warden.wait_log("grant");
-    assert!(["list", "watch", "machines.cluster.x-k8s.io"].iter().all(|word| line.contains(word)), "{line}");
+    assert!(
+        ["list", "watch", "machines.cluster.x-k8s.io"]
+            .iter()
+            .all(|word| line.contains(word)),
+        "{line}"
+    );
 
-    let rule =
-        json!({"apiGroups": ["cluster.x-k8s.io"], "resources": ["machines"], "verbs": ["list", "watch"]});
-    management.post(&format!("{RBAC}/roles"), &json!({"metadata": {"name": "reader"}, "rules": [rule]}));
+    let rule = json!({"apiGroups": ["cluster.x-k8s.io"], "resources": ["machines"], "verbs": ["list", "watch"]});
+    management.post(
+        &format!("{RBAC}/roles"),
+        &json!({"metadata": {"name": "reader"}, "rules": [rule]}),
+    );
     let grant = |name: &str| {
         let binding = json!({
             "metadata": {"name": name},

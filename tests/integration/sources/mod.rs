@@ -14,7 +14,11 @@ mod tailscale;
 use lab::{Cluster, Csr, Warden};
 
 fn wait_up(warden: &Warden, source: &str, up: bool) {
-    warden.wait_metric("csr_warden_source_up", &[("source", source)], f64::from(u8::from(up)));
+    warden.wait_metric(
+        "csr_warden_source_up",
+        &[("source", source)],
+        f64::from(u8::from(up)),
+    );
 }
 
 fn wait_machines(warden: &Warden, source: &str, count: u32) {

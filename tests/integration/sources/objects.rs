@@ -43,14 +43,21 @@ rules: [{name: all, nodeNames: ['{name}', '{infraName}']}]";
 }
 
 fn follow_machines(cluster: &Cluster, warden: &Warden, kind: Kind, name: &str) {
-    kind.create(cluster, &capi_machine(kind, "cat", "cat", addresses("10.0.0.2")));
+    kind.create(
+        cluster,
+        &capi_machine(kind, "cat", "cat", addresses("10.0.0.2")),
+    );
     let mut elsewhere = capi_machine(kind, "elsewhere", "dog", addresses("10.0.0.3"));
     elsewhere["metadata"]["namespace"] = json!("kube-public");
     kind.create(cluster, &elsewhere);
     // Deeper than a JSON reader goes. Upstream's schemas drop the field.
     let mut deep = capi_machine(kind, "deep", "cat", json!(null));
     deep["spec"]["extra"] = (0..200).fold(json!(1), |inner, _| json!([inner]));
-    assert!(cluster.call("POST", kind.path("").trim_end_matches('/'), Some(&deep)).is_success());
+    assert!(
+        cluster
+            .call("POST", kind.path("").trim_end_matches('/'), Some(&deep))
+            .is_success()
+    );
 
     let request = cluster.submit(&serving(&format!("infra-{name}"), "10.0.0.1"));
     cluster.expect_waiting(&request, "AddressNotAllowed");
@@ -58,12 +65,24 @@ fn follow_machines(cluster: &Cluster, warden: &Warden, kind: Kind, name: &str) {
         {"type": "ExternalIP", "address": "<nil>"},
         {"type": "InternalIP", "address": "10.0.0.1"},
     ]});
-    cluster.patch(&format!("{}/status", kind.path(name)), &json!({"status": status}));
+    cluster.patch(
+        &format!("{}/status", kind.path(name)),
+        &json!({"status": status}),
+    );
     cluster.expect_approved(&request);
-    cluster.expect_waiting(&cluster.submit(&serving("cat", "10.0.0.2")), "UnknownMachine");
-    cluster.expect_waiting(&cluster.submit(&serving("elsewhere", "10.0.0.3")), "UnknownMachine");
+    cluster.expect_waiting(
+        &cluster.submit(&serving("cat", "10.0.0.2")),
+        "UnknownMachine",
+    );
+    cluster.expect_waiting(
+        &cluster.submit(&serving("elsewhere", "10.0.0.3")),
+        "UnknownMachine",
+    );
 
-    cluster.patch(&kind.path(name), &json!({"metadata": {"finalizers": ["example.com/drain"]}}));
+    cluster.patch(
+        &kind.path(name),
+        &json!({"metadata": {"finalizers": ["example.com/drain"]}}),
+    );
     cluster.delete(&kind.path(name));
     // Changes arrive in order, so once this one is counted the deletion has been seen.
     kind.create(cluster, &capi_machine(kind, "marker", "dog", json!(null)));
@@ -109,18 +128,32 @@ machines:
 #[test]
 fn each_other_kind_of_object_carries_a_request_to_approval() {
     with_each_set_of_crds(|cluster, upstream| {
-        let kinds = [OPENSHIFT, METAL3, HETZNER_METAL, HETZNER_HOST, KARPENTER, SERVER];
-        kinds.iter().for_each(|kind| kind.install(cluster, upstream));
+        let kinds = [
+            OPENSHIFT,
+            METAL3,
+            HETZNER_METAL,
+            HETZNER_HOST,
+            KARPENTER,
+            SERVER,
+        ];
+        kinds
+            .iter()
+            .for_each(|kind| kind.install(cluster, upstream));
         create_one_of_each(cluster);
         HETZNER_HOST.create(cluster, &hetzner_host(7, "none"));
-        let warden = Warden::new(BINARY, cluster).policy(EVERY_KIND).file("extra.yaml", EXTRA).start();
+        let warden = Warden::new(BINARY, cluster)
+            .policy(EVERY_KIND)
+            .file("extra.yaml", EXTRA)
+            .start();
 
         for csr in [
             serving("shift-1", "10.0.1.1").ip("10.0.1.100"),
             serving("host-1.rack.example", "10.0.2.1").dns("host-1"),
             serving("bm-dog-9000001", "10.0.3.1").dns("robot-1"),
             serving("i-0abc", "10.0.4.1"),
-            serving("db-1", "10.0.5.1").dns("db.rack.example").ip("2001:db8:5::9"),
+            serving("db-1", "10.0.5.1")
+                .dns("db.rack.example")
+                .ip("2001:db8:5::9"),
         ] {
             cluster.expect_approved(&cluster.submit(&csr));
         }
@@ -155,16 +188,30 @@ fn create_one_of_each(cluster: &Cluster) {
     METAL3.create(cluster, &metal3_host("host-2", "available", "10.0.2.2"));
 
     let spec = json!({"providerID": "hcloud://bm-9000001", "installImage": {"image": {}, "partitions": []}});
-    HETZNER_METAL.create(cluster, &HETZNER_METAL.object("robot-1", spec, addresses("10.0.3.1/28")));
+    HETZNER_METAL.create(
+        cluster,
+        &HETZNER_METAL.object("robot-1", spec, addresses("10.0.3.1/28")),
+    );
     KARPENTER.create(cluster, &node_claim("default-x7k2p", "i-0abc"));
 
     let ports = json!([{"role": "data", "ip": "10.0.5.1"}, {"role": "bmc", "ip": "10.0.5.2"}]);
     let spec = json!({"host": "db-1", "aliases": ["db.rack.example", "not a name"]});
     SERVER.create(
         cluster,
-        &SERVER.object("slot-1", spec, json!({"ports": ports, "prefix": "2001:db8:5::/64"})),
+        &SERVER.object(
+            "slot-1",
+            spec,
+            json!({"ports": ports, "prefix": "2001:db8:5::/64"}),
+        ),
     );
-    SERVER.create(cluster, &SERVER.object("slot-2", json!({"host": {"not": "text"}}), json!({"ports": 7})));
+    SERVER.create(
+        cluster,
+        &SERVER.object(
+            "slot-2",
+            json!({"host": {"not": "text"}}),
+            json!({"ports": 7}),
+        ),
+    );
 }
 
 #[test]
@@ -174,7 +221,10 @@ fn nodes_vouch_for_themselves_but_not_for_each_other() {
 rules: [{name: home, serving: {withinNetworks: [192.168.1.0/24]}}]";
     let warden = Warden::new(BINARY, &cluster).policy(policy).start();
     let register = |name: &str, status| {
-        cluster.as_node(name).post("/api/v1/nodes", &json!({"metadata": {"name": name}, "status": status}))
+        cluster.as_node(name).post(
+            "/api/v1/nodes",
+            &json!({"metadata": {"name": name}, "status": status}),
+        )
     };
 
     let request = cluster.submit(&serving("pi-1", "192.168.1.11"));
@@ -191,7 +241,10 @@ rules: [{name: home, serving: {withinNetworks: [192.168.1.0/24]}}]";
     register("liar", claims);
     wait_machines(&warden, "cluster", 2);
     for (csr, reason) in [
-        (serving("liar", "192.168.1.13").dns("vault.home.lan"), "DNSNameNotAllowed"),
+        (
+            serving("liar", "192.168.1.13").dns("vault.home.lan"),
+            "DNSNameNotAllowed",
+        ),
         (serving("liar", "192.168.1.11"), "AddressNotAllowed"),
         (serving("liar", "203.0.113.5"), "AddressNotAllowed"),
         (Csr::bootstrap("pi-1"), "BootstrapNotAllowed"),

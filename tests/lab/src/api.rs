@@ -31,19 +31,30 @@ impl Reply {
 
 fn client(ca: &str) -> ClientBuilder {
     let ca = reqwest::Certificate::from_pem(ca.as_bytes()).unwrap();
-    Client::builder().no_proxy().tls_certs_only([ca]).timeout(PATIENCE)
+    Client::builder()
+        .no_proxy()
+        .tls_certs_only([ca])
+        .timeout(PATIENCE)
 }
 
 impl Api {
     pub(crate) fn new(url: &str, ca: &str, token: &str) -> Self {
         let client = client(ca).build().unwrap();
-        Self { client, url: url.into(), token: token.into(), impersonation: Vec::new() }
+        Self {
+            client,
+            url: url.into(),
+            token: token.into(),
+            impersonation: Vec::new(),
+        }
     }
 
     pub(crate) fn with_certificate(url: &str, ca: &str, identity: &Identity) -> Self {
         let pem = format!("{}{}", identity.cert, identity.key);
         let client = client(ca).identity(reqwest::Identity::from_pem(pem.as_bytes()).unwrap());
-        Self { client: client.build().unwrap(), ..Self::new(url, ca, "") }
+        Self {
+            client: client.build().unwrap(),
+            ..Self::new(url, ca, "")
+        }
     }
 
     /// `https://127.0.0.1:PORT`.
@@ -57,9 +68,17 @@ impl Api {
 
     /// A client that impersonates a user.
     pub fn as_user(&self, user: &str, groups: &[impl AsRef<str>]) -> Self {
-        let groups = groups.iter().map(|group| ("Impersonate-Group", group.as_ref().to_owned()));
-        let impersonation = [("Impersonate-User", user.to_owned())].into_iter().chain(groups).collect();
-        Self { impersonation, ..self.clone() }
+        let groups = groups
+            .iter()
+            .map(|group| ("Impersonate-Group", group.as_ref().to_owned()));
+        let impersonation = [("Impersonate-User", user.to_owned())]
+            .into_iter()
+            .chain(groups)
+            .collect();
+        Self {
+            impersonation,
+            ..self.clone()
+        }
     }
 
     /// A client that impersonates a node's kubelet.
@@ -70,24 +89,45 @@ impl Api {
     /// Makes a call that may fail. A `PATCH` is a JSON merge patch.
     pub fn call(&self, method: &str, path: &str, body: Option<&Value>) -> Reply {
         let url = format!("{}{path}", self.url);
-        let mut request = self.client.request(method.parse().unwrap(), url).bearer_auth(&self.token);
+        let mut request = self
+            .client
+            .request(method.parse().unwrap(), url)
+            .bearer_auth(&self.token);
         for (name, value) in &self.impersonation {
             request = request.header(*name, value);
         }
         if let Some(body) = body {
-            let kind = if method == "PATCH" { "application/merge-patch+json" } else { "application/json" };
+            let kind = if method == "PATCH" {
+                "application/merge-patch+json"
+            } else {
+                "application/json"
+            };
             request = request.header("Content-Type", kind).body(body.to_string());
         }
-        match request.send().and_then(|reply| Ok((reply.status().as_u16(), reply.text()?))) {
-            Ok((status, text)) => Reply { status, body: serde_json::from_str(&text).unwrap_or(json!(text)) },
-            Err(error) => Reply { status: 0, body: json!(format!("{error:?}")) },
+        match request
+            .send()
+            .and_then(|reply| Ok((reply.status().as_u16(), reply.text()?)))
+        {
+            Ok((status, text)) => Reply {
+                status,
+                body: serde_json::from_str(&text).unwrap_or(json!(text)),
+            },
+            Err(error) => Reply {
+                status: 0,
+                body: json!(format!("{error:?}")),
+            },
         }
     }
 
     #[track_caller]
     fn must(&self, method: &str, path: &str, body: Option<&Value>) -> Value {
         let reply = self.call(method, path, body);
-        assert!(reply.is_success(), "{method} {path}: {} {}", reply.status, reply.body);
+        assert!(
+            reply.is_success(),
+            "{method} {path}: {} {}",
+            reply.status,
+            reply.body
+        );
         reply.body
     }
 
@@ -100,7 +140,12 @@ impl Api {
     #[track_caller]
     pub fn find(&self, path: &str) -> Option<Value> {
         let reply = self.call("GET", path, None);
-        assert!(reply.is_success() || reply.status == 404, "GET {path}: {} {}", reply.status, reply.body);
+        assert!(
+            reply.is_success() || reply.status == 404,
+            "GET {path}: {} {}",
+            reply.status,
+            reply.body
+        );
         reply.is_success().then_some(reply.body)
     }
 
@@ -140,6 +185,11 @@ impl Api {
             "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": role},
             "subjects": [{"kind": kind, "name": name}],
         });
-        format!("{bindings}/{}", self.post(bindings, &binding)["metadata"]["name"].as_str().unwrap())
+        format!(
+            "{bindings}/{}",
+            self.post(bindings, &binding)["metadata"]["name"]
+                .as_str()
+                .unwrap()
+        )
     }
 }

@@ -39,7 +39,10 @@ pub struct Cluster {
 
 impl ClusterBuilder {
     pub fn version(self, version: &str) -> Self {
-        Self { version: version.into(), ..self }
+        Self {
+            version: version.into(),
+            ..self
+        }
     }
 
     /// One more flag for kube-apiserver. It wins over the lab's own.
@@ -50,7 +53,8 @@ impl ClusterBuilder {
 
     /// Runs these controllers of kube-controller-manager, such as `deployment` and `replicaset`.
     pub fn controllers(mut self, names: &[&str]) -> Self {
-        self.controllers.extend(names.iter().map(ToString::to_string));
+        self.controllers
+            .extend(names.iter().map(ToString::to_string));
         self
     }
 
@@ -65,17 +69,28 @@ impl ClusterBuilder {
     }
 
     pub fn scheduler(self) -> Self {
-        Self { scheduler: true, ..self }
+        Self {
+            scheduler: true,
+            ..self
+        }
     }
 
     pub fn without_node_restriction(self) -> Self {
-        Self { unrestricted: true, ..self }
+        Self {
+            unrestricted: true,
+            ..self
+        }
     }
 
     pub fn start(self) -> Cluster {
         let (scratch, ca) = (Scratch::new(), Ca::new());
         let ports = [Port::claim(), Port::claim(), Port::claim()];
-        let server = ca.server(&["localhost", "127.0.0.1", "10.96.0.1", "kubernetes.default.svc"]);
+        let server = ca.server(&[
+            "localhost",
+            "127.0.0.1",
+            "10.96.0.1",
+            "kubernetes.default.svc",
+        ]);
         let token = random_hex(16);
         scratch.write("ca.crt", ca.cert());
         scratch.write("ca.key", ca.key());
@@ -86,9 +101,20 @@ impl ClusterBuilder {
         scratch.write("accounts.pub", accounts.public_key_pem());
         scratch.write("tokens.csv", format!("{token},admin,1,system:masters\n"));
 
-        let api = Api::new(&format!("https://{}", ports[0].address()), &ca.cert(), &token);
-        let mut cluster =
-            Cluster { api, ca, options: self, api_server: Mutex::default(), others: vec![], ports, scratch };
+        let api = Api::new(
+            &format!("https://{}", ports[0].address()),
+            &ca.cert(),
+            &token,
+        );
+        let mut cluster = Cluster {
+            api,
+            ca,
+            options: self,
+            api_server: Mutex::default(),
+            others: vec![],
+            ports,
+            scratch,
+        };
         cluster.kubeconfig_for("admin", &token);
         cluster.start_etcd();
         cluster.start_api_server();
@@ -123,7 +149,12 @@ impl Cluster {
     fn start_etcd(&mut self) {
         let [_, client, peer] = &self.ports;
         let mut etcd = self.command("etcd");
-        etcd.args(["--data-dir=etcd", "--unsafe-no-fsync", "--quota-backend-bytes=8589934592"]).args([
+        etcd.args([
+            "--data-dir=etcd",
+            "--unsafe-no-fsync",
+            "--quota-backend-bytes=8589934592",
+        ])
+        .args([
             format!("--listen-client-urls=http://{}", client.address()),
             format!("--advertise-client-urls=http://{}", client.address()),
             format!("--listen-peer-urls=http://{}", peer.address()),
@@ -132,20 +163,34 @@ impl Cluster {
     }
 
     fn start_controllers(&mut self) {
-        let common = ["--kubeconfig=admin.kubeconfig", "--leader-elect=false", "--secure-port=0"];
+        let common = [
+            "--kubeconfig=admin.kubeconfig",
+            "--leader-elect=false",
+            "--secure-port=0",
+        ];
         if !self.options.controllers.is_empty() {
             let mut manager = self.command("kube-controller-manager");
-            manager.args(common).arg(format!("--controllers={}", self.options.controllers.join(","))).args([
-                "--cluster-signing-cert-file=ca.crt",
-                "--cluster-signing-key-file=ca.key",
-                "--root-ca-file=ca.crt",
-                "--service-account-private-key-file=accounts.key",
-                "--flex-volume-plugin-dir=volume-plugins",
-            ]);
-            self.others.push(Process::spawn("kube-controller-manager", &mut manager));
+            manager
+                .args(common)
+                .arg(format!(
+                    "--controllers={}",
+                    self.options.controllers.join(",")
+                ))
+                .args([
+                    "--cluster-signing-cert-file=ca.crt",
+                    "--cluster-signing-key-file=ca.key",
+                    "--root-ca-file=ca.crt",
+                    "--service-account-private-key-file=accounts.key",
+                    "--flex-volume-plugin-dir=volume-plugins",
+                ]);
+            self.others
+                .push(Process::spawn("kube-controller-manager", &mut manager));
         }
         if self.options.scheduler {
-            self.others.push(Process::spawn("kube-scheduler", self.command("kube-scheduler").args(common)));
+            self.others.push(Process::spawn(
+                "kube-scheduler",
+                self.command("kube-scheduler").args(common),
+            ));
         }
     }
 
@@ -153,27 +198,37 @@ impl Cluster {
     pub fn start_api_server(&self) {
         let mut command = self.command("kube-apiserver");
         command.arg(format!("--secure-port={}", self.port()));
-        command.arg(format!("--etcd-servers=http://{}", self.ports[1].address())).args([
-            "--bind-address=127.0.0.1",
-            "--advertise-address=127.0.0.1",
-            "--endpoint-reconciler-type=none",
-            "--service-cluster-ip-range=10.96.0.0/24",
-            "--tls-cert-file=api.crt",
-            "--tls-private-key-file=api.key",
-            "--client-ca-file=ca.crt",
-            "--token-auth-file=tokens.csv",
-            "--enable-bootstrap-token-auth",
-            "--authorization-mode=Node,RBAC",
-            "--service-account-key-file=accounts.pub",
-            "--service-account-signing-key-file=accounts.key",
-            "--service-account-issuer=https://kubernetes.default.svc",
-        ]);
-        command.args((!self.options.unrestricted).then_some("--enable-admission-plugins=NodeRestriction"));
+        command
+            .arg(format!("--etcd-servers=http://{}", self.ports[1].address()))
+            .args([
+                "--bind-address=127.0.0.1",
+                "--advertise-address=127.0.0.1",
+                "--endpoint-reconciler-type=none",
+                "--service-cluster-ip-range=10.96.0.0/24",
+                "--tls-cert-file=api.crt",
+                "--tls-private-key-file=api.key",
+                "--client-ca-file=ca.crt",
+                "--token-auth-file=tokens.csv",
+                "--enable-bootstrap-token-auth",
+                "--authorization-mode=Node,RBAC",
+                "--service-account-key-file=accounts.pub",
+                "--service-account-signing-key-file=accounts.key",
+                "--service-account-issuer=https://kubernetes.default.svc",
+            ]);
+        command.args(
+            (!self.options.unrestricted).then_some("--enable-admission-plugins=NodeRestriction"),
+        );
         let process = Process::spawn("kube-apiserver", command.args(&self.options.flags));
-        let paths =
-            ["/readyz", "/api/v1/namespaces/kube-public", "/api/v1/namespaces/default/services/kubernetes"];
+        let paths = [
+            "/readyz",
+            "/api/v1/namespaces/kube-public",
+            "/api/v1/namespaces/default/services/kubernetes",
+        ];
         process.wait_while_running("readiness", || {
-            paths.iter().all(|path| self.call("GET", path, None).is_success()).then_some(())
+            paths
+                .iter()
+                .all(|path| self.call("GET", path, None).is_success())
+                .then_some(())
         });
         *self.api_server.lock().unwrap() = Some(process);
     }
@@ -237,7 +292,10 @@ impl Cluster {
             self.post(&accounts, &json!({"metadata": {"name": name}}));
         }
         let reply = self.post(&format!("{accounts}/{name}/token"), &json!({"spec": {}}));
-        self.kubeconfig_for(&format!("{namespace}-{name}"), reply["status"]["token"].as_str().unwrap())
+        self.kubeconfig_for(
+            &format!("{namespace}-{name}"),
+            reply["status"]["token"].as_str().unwrap(),
+        )
     }
 
     /// A kubeconfig with a new bootstrap token, as `kubeadm token create` makes it. `id` is six letters or digits.
@@ -260,14 +318,22 @@ impl Cluster {
     fn write_kubeconfig(&self, name: &str, user: Value) -> PathBuf {
         let ca = BASE64_STANDARD.encode(self.ca.cert());
         let server = json!({"server": self.url(), "certificate-authority-data": ca});
-        self.scratch.write(&format!("{name}.kubeconfig"), kubeconfig(server, user))
+        self.scratch
+            .write(&format!("{name}.kubeconfig"), kubeconfig(server, user))
     }
 
     /// A command for `kubectl`, `helm` or `kubeadm` that knows this cluster alone, as its administrator.
     pub fn tool(&self, name: &str) -> Command {
         let mut command = local(tool(name));
-        command.env("KUBECONFIG", self.kubeconfig()).env("HOME", self.scratch.path());
-        for variable in ["XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "KUBERNETES_SERVICE_HOST"] {
+        command
+            .env("KUBECONFIG", self.kubeconfig())
+            .env("HOME", self.scratch.path());
+        for variable in [
+            "XDG_CACHE_HOME",
+            "XDG_CONFIG_HOME",
+            "XDG_DATA_HOME",
+            "KUBERNETES_SERVICE_HOST",
+        ] {
             command.env_remove(variable);
         }
         command
@@ -282,13 +348,20 @@ impl Cluster {
     /// Applies YAML or JSON documents.
     #[track_caller]
     pub fn apply(&self, manifests: &str) {
-        run(self.tool("kubectl").args(["apply", "--server-side", "--force-conflicts", "-f", "-"]), manifests);
+        run(
+            self.tool("kubectl")
+                .args(["apply", "--server-side", "--force-conflicts", "-f", "-"]),
+            manifests,
+        );
     }
 
     /// Applies files of CRDs, and waits until they are served.
     #[track_caller]
     pub fn install_crds(&self, files: &[impl AsRef<Path>]) {
-        let texts: Vec<_> = files.iter().map(|file| std::fs::read_to_string(file).unwrap()).collect();
+        let texts: Vec<_> = files
+            .iter()
+            .map(|file| std::fs::read_to_string(file).unwrap())
+            .collect();
         self.apply_crds(&texts.join("\n---\n"));
     }
 
@@ -298,10 +371,14 @@ impl Cluster {
         self.apply(manifests);
         let established = |crd: &Value| {
             let mut conditions = crd["status"]["conditions"].as_array().into_iter().flatten();
-            conditions.any(|condition| condition["type"] == "Established" && condition["status"] == "True")
+            conditions.any(|condition| {
+                condition["type"] == "Established" && condition["status"] == "True"
+            })
         };
         crate::until("the CRDs to be established", || {
-            self.list("/apis/apiextensions.k8s.io/v1/customresourcedefinitions").iter().all(established)
+            self.list("/apis/apiextensions.k8s.io/v1/customresourcedefinitions")
+                .iter()
+                .all(established)
         });
     }
 }

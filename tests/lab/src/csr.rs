@@ -59,27 +59,44 @@ impl Csr {
 
     /// A node's request to renew its client certificate.
     pub fn renewal(node: &str) -> Self {
-        Self::serving(node).signer(CLIENT).usages(&["digital signature", "client auth"])
+        Self::serving(node)
+            .signer(CLIENT)
+            .usages(&["digital signature", "client auth"])
     }
 
     /// A request for a first client certificate, made with the bootstrap token `abcdef`.
     pub fn bootstrap(node: &str) -> Self {
-        Self::renewal(node).by("system:bootstrap:abcdef", &["system:bootstrappers", "system:authenticated"])
+        Self::renewal(node).by(
+            "system:bootstrap:abcdef",
+            &["system:bootstrappers", "system:authenticated"],
+        )
     }
 
     /// The object's name. Without one, the API server makes one up.
     pub fn name(self, name: &str) -> Self {
-        Self { name: Some(name.into()), ..self }
+        Self {
+            name: Some(name.into()),
+            ..self
+        }
     }
 
     pub fn common_name(self, common_name: &str) -> Self {
-        Self { common_name: common_name.into(), ..self }
+        Self {
+            common_name: common_name.into(),
+            ..self
+        }
     }
 
     /// At most two.
     pub fn organizations(self, organizations: &[&str]) -> Self {
-        assert!(organizations.len() <= 2, "rcgen can write two organizations at most");
-        Self { organizations: owned(organizations), ..self }
+        assert!(
+            organizations.len() <= 2,
+            "rcgen can write two organizations at most"
+        );
+        Self {
+            organizations: owned(organizations),
+            ..self
+        }
     }
 
     pub fn dns(self, name: &str) -> Self {
@@ -104,15 +121,24 @@ impl Csr {
     }
 
     pub fn signer(self, signer: &str) -> Self {
-        Self { signer: signer.into(), ..self }
+        Self {
+            signer: signer.into(),
+            ..self
+        }
     }
 
     pub fn usages(self, usages: &[&str]) -> Self {
-        Self { usages: owned(usages), ..self }
+        Self {
+            usages: owned(usages),
+            ..self
+        }
     }
 
     pub fn expiration_seconds(self, seconds: u32) -> Self {
-        Self { expiration_seconds: Some(seconds), ..self }
+        Self {
+            expiration_seconds: Some(seconds),
+            ..self
+        }
     }
 
     pub fn key(self, key: Key) -> Self {
@@ -121,17 +147,27 @@ impl Csr {
 
     /// The requester.
     pub fn by(self, user: &str, groups: &[&str]) -> Self {
-        Self { user: user.into(), groups: owned(groups), ..self }
+        Self {
+            user: user.into(),
+            groups: owned(groups),
+            ..self
+        }
     }
 
     /// Uses this text as `spec.request`, in place of the subject, SANs and key.
     pub fn with_pem(self, pem: &str) -> Self {
-        Self { pem: Some(pem.into()), ..self }
+        Self {
+            pem: Some(pem.into()),
+            ..self
+        }
     }
 
     /// The text of the annotation `csr-warden.io/attestation`.
     pub fn proof(self, proof: impl ToString) -> Self {
-        Self { proof: Some(proof.to_string()), ..self }
+        Self {
+            proof: Some(proof.to_string()),
+            ..self
+        }
     }
 
     /// The PKCS#10 request.
@@ -145,11 +181,16 @@ impl Csr {
         params.subject_alt_names = self.sans.clone();
         params.distinguished_name = DistinguishedName::new();
         // rcgen keeps one value for each `DnType`, so a second O goes by its object identifier.
-        let kinds = [DnType::OrganizationName, DnType::CustomDnType(vec![2, 5, 4, 10])];
+        let kinds = [
+            DnType::OrganizationName,
+            DnType::CustomDnType(vec![2, 5, 4, 10]),
+        ];
         for (kind, organization) in kinds.into_iter().zip(&self.organizations) {
             params.distinguished_name.push(kind, organization.as_str());
         }
-        params.distinguished_name.push(DnType::CommonName, self.common_name.as_str());
+        params
+            .distinguished_name
+            .push(DnType::CommonName, self.common_name.as_str());
         let key = match self.key {
             Key::P256 => KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256),
             Key::P384 => KeyPair::generate_for(&rcgen::PKCS_ECDSA_P384_SHA384),
@@ -158,14 +199,20 @@ impl Csr {
             Key::Rsa2048 => KeyPair::generate_rsa_for(&rcgen::PKCS_RSA_SHA256, RsaKeySize::_2048),
         };
         let key = key.unwrap();
-        (params.serialize_request(&key).unwrap().pem().unwrap(), key.serialize_pem())
+        (
+            params.serialize_request(&key).unwrap().pem().unwrap(),
+            key.serialize_pem(),
+        )
     }
 
     /// The object as the API server would hold it if it were created now.
     pub fn object(&self) -> Value {
         let now = jiff::Timestamp::from_second(jiff::Timestamp::now().as_second()).unwrap();
         let mut object = self.new_object();
-        object["metadata"].as_object_mut().unwrap().remove("generateName");
+        object["metadata"]
+            .as_object_mut()
+            .unwrap()
+            .remove("generateName");
         object["metadata"]["name"] = json!(self.name.as_deref().unwrap_or("csr"));
         object["metadata"]["creationTimestamp"] = json!(now);
         object["spec"]["username"] = json!(self.user);

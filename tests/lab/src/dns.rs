@@ -16,7 +16,11 @@ pub struct Dns {
 impl Dns {
     /// Serves these pairs of a name and an IPv4 or IPv6 address.
     pub fn start(records: &[(&str, &str)]) -> Self {
-        let mut dns = Self { process: None, port: Port::claim(), scratch: Scratch::new() };
+        let mut dns = Self {
+            process: None,
+            port: Port::claim(),
+            scratch: Scratch::new(),
+        };
         dns.serve(records);
         dns
     }
@@ -53,8 +57,14 @@ impl Dns {
 
     fn restart(&mut self, plugin: &str) {
         self.stop();
-        self.scratch.write("Corefile", format!(".:{} {{\n bind 127.0.0.1\n log\n {plugin}\n}}\n", self.port));
-        let process = Process::spawn("coredns", local(tool("coredns")).current_dir(self.scratch.path()));
+        self.scratch.write(
+            "Corefile",
+            format!(".:{} {{\n bind 127.0.0.1\n log\n {plugin}\n}}\n", self.port),
+        );
+        let process = Process::spawn(
+            "coredns",
+            local(tool("coredns")).current_dir(self.scratch.path()),
+        );
         process.wait_log("CoreDNS-");
         process.wait_while_running("a listener", || TcpStream::connect(self.address()).ok());
         self.process = Some(process);

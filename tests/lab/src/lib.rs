@@ -56,7 +56,12 @@ pub use warden::{Warden, WardenBuilder, isolated};
 
 /// An HTTP client for servers on loopback: it uses no proxy and trusts no certificate.
 pub fn http() -> reqwest::blocking::Client {
-    reqwest::blocking::Client::builder().no_proxy().tls_certs_only([]).timeout(PATIENCE).build().unwrap()
+    reqwest::blocking::Client::builder()
+        .no_proxy()
+        .tls_certs_only([])
+        .timeout(PATIENCE)
+        .build()
+        .unwrap()
 }
 
 /// Parses one YAML document.

@@ -15,7 +15,9 @@ const NAMESPACE: &str = "attestation@csr-warden.io";
 
 /// The base64 between a PEM block's first and last lines.
 fn unarmoured(pem: &str) -> String {
-    pem.lines().filter(|line| !line.starts_with("-----")).collect()
+    pem.lines()
+        .filter(|line| !line.starts_with("-----"))
+        .collect()
 }
 
 fn statement(request: &str, time: i64) -> String {
@@ -47,22 +49,33 @@ impl HostKey {
 
     /// The line of its `.pub` file.
     pub fn public(&self) -> String {
-        std::fs::read_to_string(self.0.join("key.pub")).unwrap().trim().into()
+        std::fs::read_to_string(self.0.join("key.pub"))
+            .unwrap()
+            .trim()
+            .into()
     }
 
     pub fn fingerprint(&self) -> String {
-        run(Command::new(tool("ssh-keygen")).arg("-lf").arg(self.path()), "")
-            .split(' ')
-            .nth(1)
-            .unwrap()
-            .into()
+        run(
+            Command::new(tool("ssh-keygen")).arg("-lf").arg(self.path()),
+            "",
+        )
+        .split(' ')
+        .nth(1)
+        .unwrap()
+        .into()
     }
 
     /// A proof for the PKCS#10 in `request`, made by `ssh-keygen`. `flags` win over the right ones.
     pub fn prove(&self, request: &str, seconds_ago: i64, flags: &[&str]) -> Value {
-        let (time, mut sign) =
-            (jiff::Timestamp::now().as_second() - seconds_ago, Command::new(tool("ssh-keygen")));
-        sign.args(["-Y", "sign", "-n", NAMESPACE]).args(flags).arg("-f").arg(self.path());
+        let (time, mut sign) = (
+            jiff::Timestamp::now().as_second() - seconds_ago,
+            Command::new(tool("ssh-keygen")),
+        );
+        sign.args(["-Y", "sign", "-n", NAMESPACE])
+            .args(flags)
+            .arg("-f")
+            .arg(self.path());
         json!({"v": 1, "method": "ssh", "time": time, "signature": unarmoured(&run(&mut sign, &statement(request, time)))})
     }
 
@@ -70,22 +83,32 @@ impl HostKey {
     #[track_caller]
     pub fn assert_signed(&self, csr: &Value) {
         let proof: Value = serde_json::from_str(
-            csr["metadata"]["annotations"]["csr-warden.io/attestation"].as_str().unwrap(),
+            csr["metadata"]["annotations"]["csr-warden.io/attestation"]
+                .as_str()
+                .unwrap(),
         )
         .unwrap();
         let armoured = format!(
             "-----BEGIN SSH SIGNATURE-----\n{}\n-----END SSH SIGNATURE-----\n",
             proof["signature"].as_str().unwrap()
         );
-        let request =
-            String::from_utf8(BASE64_STANDARD.decode(csr["spec"]["request"].as_str().unwrap()).unwrap())
-                .unwrap();
+        let request = String::from_utf8(
+            BASE64_STANDARD
+                .decode(csr["spec"]["request"].as_str().unwrap())
+                .unwrap(),
+        )
+        .unwrap();
         let mut verify = Command::new(tool("ssh-keygen"));
         verify
             .args(["-Y", "verify", "-n", NAMESPACE, "-I", "lab", "-s"])
             .arg(self.0.write("signature", armoured));
-        verify.arg("-f").arg(self.0.write("signers", format!("lab {}\n", self.public())));
-        run(&mut verify, &statement(&request, proof["time"].as_i64().unwrap()));
+        verify
+            .arg("-f")
+            .arg(self.0.write("signers", format!("lab {}\n", self.public())));
+        run(
+            &mut verify,
+            &statement(&request, proof["time"].as_i64().unwrap()),
+        );
     }
 }
 
@@ -106,7 +129,13 @@ impl Tpm {
         let scratch = Scratch::new();
         run(
             Command::new(tool("swtpm_setup"))
-                .args(["--tpm2", "--createek", "--config", "/dev/null", "--tpmstate"])
+                .args([
+                    "--tpm2",
+                    "--createek",
+                    "--config",
+                    "/dev/null",
+                    "--tpmstate",
+                ])
                 .arg(scratch.path()),
             "",
         );
@@ -131,9 +160,15 @@ impl Tpm {
         ]);
         let process = Process::spawn("swtpm", &mut swtpm);
         process.wait_while_running("its sockets", || {
-            ["tpm", "tpm.ctrl"].iter().all(|name| scratch.join(name).exists()).then_some(())
+            ["tpm", "tpm.ctrl"]
+                .iter()
+                .all(|name| scratch.join(name).exists())
+                .then_some(())
         });
-        Self { _process: process, scratch }
+        Self {
+            _process: process,
+            scratch,
+        }
     }
 
     pub fn socket(&self) -> PathBuf {
@@ -144,8 +179,10 @@ impl Tpm {
     #[track_caller]
     pub fn tool(&self, line: &str) -> String {
         let mut tpm2 = Command::new(tool("tpm2"));
-        tpm2.current_dir(self.scratch.path())
-            .env("TPM2TOOLS_TCTI", format!("swtpm:path={}", self.socket().display()));
+        tpm2.current_dir(self.scratch.path()).env(
+            "TPM2TOOLS_TCTI",
+            format!("swtpm:path={}", self.socket().display()),
+        );
         run(tpm2.args(line.split(' ')), "")
     }
 

@@ -25,7 +25,10 @@ impl NetBox {
     pub fn start(page_size: usize) -> Self {
         let (scratch, ports) = (Scratch::new(), [(); 3].map(|()| Port::claim()));
         let [web, database, cache] = &ports;
-        let redis = format!("{{'HOST': '127.0.0.1', 'PORT': {}, 'DATABASE': 0}}", cache.number());
+        let redis = format!(
+            "{{'HOST': '127.0.0.1', 'PORT': {}, 'DATABASE': 0}}",
+            cache.number()
+        );
         let configuration = format!(
             "ALLOWED_HOSTS = ['*']
 DATABASES = {{'default': {{'NAME': 'postgres', 'USER': 'netbox', 'HOST': '127.0.0.1', 'PORT': {}}}}}
@@ -41,12 +44,19 @@ MAX_PAGE_SIZE = {page_size}
         scratch.write("conf/configuration.py", configuration);
         let tool = |name: &str| {
             let mut command = inventory_tool(name);
-            command.env("NETBOX_ROOT", scratch.path()).current_dir(scratch.path());
+            command
+                .env("NETBOX_ROOT", scratch.path())
+                .current_dir(scratch.path());
             command
         };
         let redis = Process::spawn(
             "redis",
-            tool("redis-server").args(["--bind", "127.0.0.1", "--port", &cache.number().to_string()]),
+            tool("redis-server").args([
+                "--bind",
+                "127.0.0.1",
+                "--port",
+                &cache.number().to_string(),
+            ]),
         );
 
         // The migrations take minutes, so their result is kept.
@@ -78,16 +88,27 @@ Token(user=User.objects.create_superuser('admin'), version=1, token='{ADMIN_TOKE
             tool("gunicorn").args(["--timeout=120", "--bind", &web.address(), "netbox.wsgi"]),
         );
         let url = format!("http://{}", web.address());
-        server.wait_while_running("the API", || crate::http().get(format!("{url}/api/")).send().ok());
-        Self { url, _servers: [server, postgres, redis], _ports: ports, _scratch: scratch }
+        server.wait_while_running("the API", || {
+            crate::http().get(format!("{url}/api/")).send().ok()
+        });
+        Self {
+            url,
+            _servers: [server, postgres, redis],
+            _ports: ports,
+            _scratch: scratch,
+        }
     }
 
     /// Calls `/api/PATH` as the administrator.
     #[track_caller]
     pub fn call(&self, method: &str, path: &str, body: Value) -> Value {
-        let request = crate::http().request(method.parse().unwrap(), format!("{}/api/{path}", self.url));
-        let reply =
-            request.header("authorization", format!("Token {ADMIN_TOKEN}")).json(&body).send().unwrap();
+        let request =
+            crate::http().request(method.parse().unwrap(), format!("{}/api/{path}", self.url));
+        let reply = request
+            .header("authorization", format!("Token {ADMIN_TOKEN}"))
+            .json(&body)
+            .send()
+            .unwrap();
         let (status, text) = (reply.status(), reply.text().unwrap());
         assert!(status.is_success(), "{method} {path}: {status} {text}");
         serde_json::from_str(&text).unwrap_or_default()
@@ -96,13 +117,27 @@ Token(user=User.objects.create_superuser('admin'), version=1, token='{ADMIN_TOKE
     /// Gives the new object's ID.
     #[track_caller]
     pub fn create(&self, path: &str, body: Value) -> u64 {
-        self.call("POST", &format!("{path}/"), body)["id"].as_u64().unwrap()
+        self.call("POST", &format!("{path}/"), body)["id"]
+            .as_u64()
+            .unwrap()
     }
 }
 
 fn postgres(data: &Path, port: &Port) -> Process {
-    let settings = ["-F", "-h", "127.0.0.1", "-k", "", "-p", &port.number().to_string(), "-D"];
-    let postgres = Process::spawn("postgres", unprivileged("postgres").args(settings).arg(data));
+    let settings = [
+        "-F",
+        "-h",
+        "127.0.0.1",
+        "-k",
+        "",
+        "-p",
+        &port.number().to_string(),
+        "-D",
+    ];
+    let postgres = Process::spawn(
+        "postgres",
+        unprivileged("postgres").args(settings).arg(data),
+    );
     postgres.wait_log("ready to accept connections");
     postgres
 }
@@ -114,6 +149,9 @@ fn unprivileged(name: &str) -> Command {
         return tool;
     }
     let mut command = local("unshare");
-    command.args(["--map-user=65534", "--map-group=65534"]).arg(tool.get_program()).env("LC_ALL", "C.UTF-8");
+    command
+        .args(["--map-user=65534", "--map-group=65534"])
+        .arg(tool.get_program())
+        .env("LC_ALL", "C.UTF-8");
     command
 }

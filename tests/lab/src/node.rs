@@ -35,10 +35,20 @@ pub fn sealed(test: impl FnOnce(&Sealed)) {
         test(&Sealed(()));
         return fs::write(passed, "").unwrap();
     }
-    assert_eq!(run(Command::new("id").arg("-u"), "").trim(), "0", "a real kubelet needs root");
+    assert_eq!(
+        run(Command::new("id").arg("-u"), "").trim(),
+        "0",
+        "a real kubelet needs root"
+    );
     // Nothing can be downloaded inside.
-    for name in ["etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet", "kubeadm"]
-    {
+    for name in [
+        "etcd",
+        "kube-apiserver",
+        "kube-controller-manager",
+        "kube-scheduler",
+        "kubelet",
+        "kubeadm",
+    ] {
         kube_tool(KUBERNETES, name);
         kube_tool(OLD_KUBERNETES, name);
     }
@@ -47,10 +57,20 @@ pub fn sealed(test: impl FnOnce(&Sealed)) {
     }
 
     let scratch = Scratch::new();
-    let name = std::thread::current().name().expect("not a test's thread").to_owned();
+    let name = std::thread::current()
+        .name()
+        .expect("not a test's thread")
+        .to_owned();
     let log = fs::File::create(scratch.join("log")).unwrap();
     let mut child = local(tool("unshare"))
-        .args(["--net", "--mount", "--pid", "--fork", "--mount-proc", "--kill-child"])
+        .args([
+            "--net",
+            "--mount",
+            "--pid",
+            "--fork",
+            "--mount-proc",
+            "--kill-child",
+        ])
         .arg(env::current_exe().unwrap())
         .args([&name, "--exact", "--nocapture", "--include-ignored"])
         .env(SEALED, scratch.join("passed"))
@@ -62,8 +82,14 @@ pub fn sealed(test: impl FnOnce(&Sealed)) {
     let will = LastWill::new(r#"kill -9 "$1""#, child.id().to_string());
     let status = child.wait().unwrap();
     drop(will);
-    print!("{}", String::from_utf8_lossy(&fs::read(scratch.join("log")).unwrap()));
-    assert!(status.success() && scratch.join("passed").exists(), "{name} failed in its namespaces");
+    print!(
+        "{}",
+        String::from_utf8_lossy(&fs::read(scratch.join("log")).unwrap())
+    );
+    assert!(
+        status.success() && scratch.join("passed").exists(),
+        "{name} failed in its namespaces"
+    );
 }
 
 /// containerd, with empty `/var/lib`, `/var/log` and `/run` of its own. One for each sealed test.
@@ -82,10 +108,19 @@ impl Runtime {
         let scratch = Scratch::new();
         for (key, value) in KUBELET_SYSCTLS {
             let cover = scratch.write(key, format!("{value}\n"));
-            run(Command::new("mount").arg("--bind").arg(cover).arg(format!("/proc/sys/{key}")), "");
+            run(
+                Command::new("mount")
+                    .arg("--bind")
+                    .arg(cover)
+                    .arg(format!("/proc/sys/{key}")),
+                "",
+            );
         }
         for folder in ["/var/lib", "/var/log", "/run"] {
-            run(Command::new("mount").args(["-t", "tmpfs", "tmpfs", folder]), "");
+            run(
+                Command::new("mount").args(["-t", "tmpfs", "tmpfs", folder]),
+                "",
+            );
         }
         let config = format!(
             r#"version = 2
@@ -100,9 +135,15 @@ containerd.snapshotter = "native"
             Self::SANDBOX_IMAGE
         );
         let config = scratch.write("containerd.toml", config);
-        let process = Process::spawn("containerd", local(tool("containerd")).arg("--config").arg(config));
+        let process = Process::spawn(
+            "containerd",
+            local(tool("containerd")).arg("--config").arg(config),
+        );
         process.wait_log("containerd successfully booted");
-        Self { process, _scratch: scratch }
+        Self {
+            process,
+            _scratch: scratch,
+        }
     }
 
     /// Hides `/etc` under a nearly empty folder, so that kubeadm can write there.
@@ -111,7 +152,10 @@ containerd.snapshotter = "native"
         for name in ["passwd", "group", "ld.so.cache", "os-release"] {
             _ = fs::copy(format!("/etc/{name}"), format!("/run/etc/{name}"));
         }
-        run(Command::new("mount").args(["--bind", "/run/etc", "/etc"]), "");
+        run(
+            Command::new("mount").args(["--bind", "/run/etc", "/etc"]),
+            "",
+        );
     }
 
     /// What a kubelet needs in its KubeletConfiguration to run here.
@@ -136,32 +180,58 @@ containerd.snapshotter = "native"
     /// Loads an OCI or Docker archive.
     #[track_caller]
     pub fn import_image(&self, archive: &Path) {
-        self.ctr(&["images", "import", "--snapshotter", "native", archive.to_str().unwrap()]);
+        self.ctr(&[
+            "images",
+            "import",
+            "--snapshotter",
+            "native",
+            archive.to_str().unwrap(),
+        ]);
     }
 
     /// Runs `ctr` on the kubelet's images and containers.
     #[track_caller]
     pub fn ctr(&self, args: &[&str]) -> String {
-        run(local(tool("ctr")).args(["--address", SOCKET, "--namespace", "k8s.io"]).args(args), "")
+        run(
+            local(tool("ctr"))
+                .args(["--address", SOCKET, "--namespace", "k8s.io"])
+                .args(args),
+            "",
+        )
     }
 
     /// Prepares a kubelet with this `--hostname-override` and `--node-ip`. The address is added to loopback.
     pub fn kubelet(&self, cluster: &Cluster, name: &str, ip: &str) -> KubeletBuilder {
-        run(Command::new("ip").args(["address", "replace", ip, "dev", "lo"]), "");
+        run(
+            Command::new("ip").args(["address", "replace", ip, "dev", "lo"]),
+            "",
+        );
         let root = PathBuf::from(format!("/var/lib/kubelet-{ip}"));
         fs::create_dir_all(&root).unwrap();
         let mut command = local(kube_tool(cluster.version(), "kubelet"));
-        command.args([format!("--hostname-override={name}"), format!("--node-ip={ip}")]);
-        for (flag, file) in
-            [("--config", "config.json"), ("--cert-dir", "pki"), ("--kubeconfig", "kubeconfig")]
-        {
+        command.args([
+            format!("--hostname-override={name}"),
+            format!("--node-ip={ip}"),
+        ]);
+        for (flag, file) in [
+            ("--config", "config.json"),
+            ("--cert-dir", "pki"),
+            ("--kubeconfig", "kubeconfig"),
+        ] {
             command.arg(flag).arg(root.join(file));
         }
         command.arg("--root-dir").arg(&root);
-        KubeletBuilder { command, config: Self::kubelet_config(), root }
-            .config("address", json!(ip))
-            .config("authentication", json!({"x509": {"clientCAFile": cluster.scratch().join("ca.crt")}}))
-            .config("healthzPort", json!(0))
+        KubeletBuilder {
+            command,
+            config: Self::kubelet_config(),
+            root,
+        }
+        .config("address", json!(ip))
+        .config(
+            "authentication",
+            json!({"x509": {"clientCAFile": cluster.scratch().join("ca.crt")}}),
+        )
+        .config("healthzPort", json!(0))
     }
 }
 
@@ -205,7 +275,10 @@ impl KubeletBuilder {
 
     pub fn start(mut self) -> Kubelet {
         fs::write(self.root.join("config.json"), self.config.to_string()).unwrap();
-        Kubelet { process: Process::spawn("kubelet", &mut self.command), root: self.root }
+        Kubelet {
+            process: Process::spawn("kubelet", &mut self.command),
+            root: self.root,
+        }
     }
 }
 

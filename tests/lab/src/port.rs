@@ -22,11 +22,15 @@ impl Port {
         let start = std::process::id().wrapping_mul(97);
         (0..COUNT)
             .find_map(|_| {
-                let offset = start.wrapping_add(NEXT.fetch_add(1, Ordering::Relaxed)) % u32::from(COUNT);
+                let offset =
+                    start.wrapping_add(NEXT.fetch_add(1, Ordering::Relaxed)) % u32::from(COUNT);
                 let number = FIRST + offset as u16;
                 let claim = TcpListener::bind((Ipv4Addr::LOCALHOST, number + COUNT)).ok()?;
                 TcpListener::bind((Ipv4Addr::LOCALHOST, number)).ok()?;
-                Some(Self { number, _claim: claim })
+                Some(Self {
+                    number,
+                    _claim: claim,
+                })
             })
             .expect("no free loopback port")
     }

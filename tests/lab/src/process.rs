@@ -20,8 +20,18 @@ pub(crate) struct LastWill(Child);
 impl LastWill {
     pub(crate) fn new(script: &str, argument: impl AsRef<OsStr>) -> Self {
         let mut shell = Command::new("sh");
-        shell.args(["-c", &format!("read -r _; {script}"), "sh"]).arg(argument).process_group(0);
-        Self(shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap())
+        shell
+            .args(["-c", &format!("read -r _; {script}"), "sh"])
+            .arg(argument)
+            .process_group(0);
+        Self(
+            shell
+                .stdin(Stdio::piped())
+                .stdout(Stdio::null())
+                .stderr(Stdio::null())
+                .spawn()
+                .unwrap(),
+        )
     }
 }
 
@@ -46,9 +56,15 @@ impl Default for Scratch {
 
 impl Scratch {
     pub fn new() -> Self {
-        let dir = tempfile::Builder::new().prefix("csr-warden-lab-").tempdir().unwrap();
+        let dir = tempfile::Builder::new()
+            .prefix("csr-warden-lab-")
+            .tempdir()
+            .unwrap();
         // The pause lets the processes that write here die first.
-        Self { _will: LastWill::new(r#"sleep 1; rm -rf "$1""#, dir.path()), dir }
+        Self {
+            _will: LastWill::new(r#"sleep 1; rm -rf "$1""#, dir.path()),
+            dir,
+        }
     }
 
     pub fn path(&self) -> &Path {
@@ -81,11 +97,21 @@ impl Process {
     pub fn spawn(name: &str, command: &mut Command) -> Self {
         let scratch = Scratch::new();
         let log = fs::File::create(scratch.join("log")).unwrap();
-        command.stdin(Stdio::null()).stdout(log.try_clone().unwrap()).stderr(log);
-        let child = command.spawn().unwrap_or_else(|error| panic!("cannot start {name}: {error}"));
+        command
+            .stdin(Stdio::null())
+            .stdout(log.try_clone().unwrap())
+            .stderr(log);
+        let child = command
+            .spawn()
+            .unwrap_or_else(|error| panic!("cannot start {name}: {error}"));
         let pid = child.id();
         let will = LastWill::new(r#"kill -9 "$1""#, pid.to_string());
-        Self { name: name.into(), pid, child: Mutex::new((child, Some(will))), scratch }
+        Self {
+            name: name.into(),
+            pid,
+            child: Mutex::new((child, Some(will))),
+            scratch,
+        }
     }
 
     pub fn pid(&self) -> u32 {
@@ -95,19 +121,25 @@ impl Process {
     /// Its peak resident size.
     pub fn peak_mib(&self) -> usize {
         let status = fs::read_to_string(format!("/proc/{}/status", self.pid)).unwrap();
-        let kib = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
+        let kib = status
+            .lines()
+            .find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
         kib.unwrap().trim().parse::<usize>().unwrap() / 1024
     }
 
     pub fn log(&self) -> String {
-        String::from_utf8_lossy(&fs::read(self.scratch.join("log")).unwrap_or_default()).into_owned()
+        String::from_utf8_lossy(&fs::read(self.scratch.join("log")).unwrap_or_default())
+            .into_owned()
     }
 
     /// Waits for a log line that contains `text`, and returns it.
     #[track_caller]
     pub fn wait_log(&self, text: &str) -> String {
         self.wait_while_running(&format!("{text:?} in the log"), || {
-            self.log().split_inclusive('\n').find(|l| l.ends_with('\n') && l.contains(text)).map(Into::into)
+            self.log()
+                .split_inclusive('\n')
+                .find(|l| l.ends_with('\n') && l.contains(text))
+                .map(Into::into)
         })
     }
 
@@ -116,7 +148,9 @@ impl Process {
     pub fn wait_while_running<T>(&self, what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
         wait_for(&format!("{what} of {}", self.name), || {
             let status = self.exit_status();
-            probe().or_else(|| status.map(|status| panic!("{} ended ({status}) before {what}", self.name)))
+            probe().or_else(|| {
+                status.map(|status| panic!("{} ended ({status}) before {what}", self.name))
+            })
         })
     }
 
@@ -140,7 +174,10 @@ impl Process {
     #[track_caller]
     pub fn signal(&self, signal: &str) {
         assert_eq!(self.exit_status(), None, "{} has already ended", self.name);
-        run(Command::new("sh").args(["-c", &format!("kill -{signal} {}", self.pid)]), "");
+        run(
+            Command::new("sh").args(["-c", &format!("kill -{signal} {}", self.pid)]),
+            "",
+        );
     }
 
     /// Sends SIGTERM and waits for the end.
@@ -181,17 +218,30 @@ pub fn run(command: &mut Command, input: &str) -> String {
     let mut stdin = tempfile::tempfile().unwrap();
     stdin.write_all(input.as_bytes()).unwrap();
     stdin.rewind().unwrap();
-    let output = command.stdin(stdin).output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
+    let output = command
+        .stdin(stdin)
+        .output()
+        .unwrap_or_else(|error| panic!("{command:?}: {error}"));
     let stdout = String::from_utf8_lossy(&output.stdout).into_owned();
     let stderr = String::from_utf8_lossy(&output.stderr);
-    assert!(output.status.success(), "{command:?}: {}\n{stdout}{stderr}", output.status);
+    assert!(
+        output.status.success(),
+        "{command:?}: {}\n{stdout}{stderr}",
+        output.status
+    );
     stdout
 }
 
 /// Runs a command that may fail, and returns its standard error if it does.
 pub(crate) fn attempt(command: &mut Command) -> Result<(), String> {
-    let output = command.output().map_err(|error| format!("{command:?}: {error}"))?;
-    output.status.success().then_some(()).ok_or_else(|| String::from_utf8_lossy(&output.stderr).trim().into())
+    let output = command
+        .output()
+        .map_err(|error| format!("{command:?}: {error}"))?;
+    output
+        .status
+        .success()
+        .then_some(())
+        .ok_or_else(|| String::from_utf8_lossy(&output.stderr).trim().into())
 }
 
 /// A command for a program that must reach loopback only, and so has no use for a proxy.

@@ -37,7 +37,9 @@ impl Call {
     /// The name of the CSR that this call approves or denies.
     pub fn decides(&self) -> Option<&str> {
         let path = self.path.split('?').next()?.strip_suffix("/approval")?;
-        path.rsplit('/').next().filter(|_| self.body["status"]["conditions"][0].is_object())
+        path.rsplit('/')
+            .next()
+            .filter(|_| self.body["status"]["conditions"][0].is_object())
     }
 }
 
@@ -84,20 +86,38 @@ impl Proxy {
         let ca = reqwest::Certificate::from_pem(cluster.ca().cert().as_bytes()).unwrap();
         let shared = Arc::new(Shared {
             upstream: cluster.url().into(),
-            client: reqwest::Client::builder().no_proxy().tls_certs_only([ca]).build().unwrap(),
+            client: reqwest::Client::builder()
+                .no_proxy()
+                .tls_certs_only([ca])
+                .build()
+                .unwrap(),
             hook: Mutex::new(Arc::new(|_| Action::Forward)),
             calls: Mutex::default(),
             watches: watch::Sender::new((0, Watches::Flow)),
         });
-        let runtime =
-            tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
-        let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(1)
+            .enable_all()
+            .build()
+            .unwrap();
+        let listener = runtime
+            .block_on(tokio::net::TcpListener::bind("127.0.0.1:0"))
+            .unwrap();
         let server = json!({"server": format!("http://{}", listener.local_addr().unwrap())});
         let scratch = Scratch::new();
-        scratch.write("kubeconfig", kubeconfig(server, json!({"token": cluster.token()})));
-        let router = axum::Router::new().fallback(handle).with_state(shared.clone());
+        scratch.write(
+            "kubeconfig",
+            kubeconfig(server, json!({"token": cluster.token()})),
+        );
+        let router = axum::Router::new()
+            .fallback(handle)
+            .with_state(shared.clone());
         runtime.spawn(axum::serve(listener, router).into_future());
-        Self { shared, runtime: Some(runtime), scratch }
+        Self {
+            shared,
+            runtime: Some(runtime),
+            scratch,
+        }
     }
 
     /// An administrator's kubeconfig that goes through this proxy.
@@ -112,12 +132,16 @@ impl Proxy {
 
     /// Ends the open watches, as an API server does from time to time.
     pub fn end_watches(&self) {
-        self.shared.watches.send_modify(|state| *state = (state.0 + 1, Watches::Flow));
+        self.shared
+            .watches
+            .send_modify(|state| *state = (state.0 + 1, Watches::Flow));
     }
 
     /// Keeps watches open but silent, until [`Self::end_watches`].
     pub fn freeze_watches(&self) {
-        self.shared.watches.send_modify(|state| state.1 = Watches::Freeze);
+        self.shared
+            .watches
+            .send_modify(|state| state.1 = Watches::Freeze);
     }
 
     /// An outage that shows: watches end and calls get 503.
@@ -158,54 +182,75 @@ async fn handle(
     body: Bytes,
 ) -> Response {
     let json = serde_json::from_slice(&body).unwrap_or_default();
-    let call = Call { method: method.to_string(), path: uri.to_string(), body: json };
+    let call = Call {
+        method: method.to_string(),
+        path: uri.to_string(),
+        body: json,
+    };
     let (is_watch, generation) = (call.is_watch(), shared.watches.borrow().0);
     shared.calls.lock().unwrap().push(call.clone());
     let hook = shared.hook.lock().unwrap().clone();
-    let action = tokio::task::spawn_blocking(move || hook(&call)).await.unwrap();
+    let action = tokio::task::spawn_blocking(move || hook(&call))
+        .await
+        .unwrap();
     match action {
         Action::Fail(code) => return failure(code),
         Action::Stall => return std::future::pending().await,
         Action::Expire => {
-            return format!("{}\n", json!({"type": "ERROR", "object": status(410)})).into_response();
+            return format!("{}\n", json!({"type": "ERROR", "object": status(410)}))
+                .into_response();
         }
         Action::Forward | Action::LoseReply => {}
     }
 
     headers.remove(header::HOST);
-    let request = shared.client.request(method, format!("{}{uri}", shared.upstream));
+    let request = shared
+        .client
+        .request(method, format!("{}{uri}", shared.upstream));
     let reply = match request.headers(headers).body(body).send().await {
         Ok(reply) if action == Action::Forward => reply,
         _ => return failure(502),
     };
     let (code, kind) = (reply.status(), [(header::CONTENT_TYPE, "application/json")]);
-    let chunks =
-        stream::try_unfold((reply, shared.watches.subscribe()), move |(mut reply, mut watches)| async move {
+    let chunks = stream::try_unfold(
+        (reply, shared.watches.subscribe()),
+        move |(mut reply, mut watches)| async move {
             let chunk = tokio::select! {
                 chunk = reply.chunk() => chunk.map_err(io::Error::other)?,
                 _ = watches.wait_for(|state| state.0 != generation), if is_watch => None,
             };
             if is_watch {
-                let state = watches.wait_for(|state| *state != (generation, Watches::Freeze)).await;
+                let state = watches
+                    .wait_for(|state| *state != (generation, Watches::Freeze))
+                    .await;
                 if !state.is_ok_and(|state| state.0 == generation) {
                     return Ok(None);
                 }
             }
             io::Result::Ok(chunk.map(|chunk| (chunk, (reply, watches))))
-        });
+        },
+    );
     (code, kind, Body::from_stream(chunks)).into_response()
 }
 
 fn status(code: u16) -> Value {
     let reason = match code {
         410 => "Expired".into(),
-        _ => StatusCode::from_u16(code).unwrap().canonical_reason().unwrap_or_default().replace(' ', ""),
+        _ => StatusCode::from_u16(code)
+            .unwrap()
+            .canonical_reason()
+            .unwrap_or_default()
+            .replace(' ', ""),
     };
     json!({"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": code, "reason": reason, "message": "injected fault"})
 }
 
 fn failure(code: u16) -> Response {
-    let mut response = (StatusCode::from_u16(code).unwrap(), axum::Json(status(code))).into_response();
+    let mut response = (
+        StatusCode::from_u16(code).unwrap(),
+        axum::Json(status(code)),
+    )
+        .into_response();
     if code == 429 {
         response.headers_mut().insert(header::RETRY_AFTER, 1.into());
     }

@@ -36,32 +36,56 @@ impl Release {
             "aarch64" => "arm64",
             other => other,
         };
-        let github = |repo: &str, tag: &str| format!("https://github.com/{repo}/releases/download/{tag}");
+        let github =
+            |repo: &str, tag: &str| format!("https://github.com/{repo}/releases/download/{tag}");
         let (folder, file, sums, member) = match name {
             "etcd" => {
                 let stem = format!("etcd-{ETCD}-{os}-{arch}");
                 let member = format!("{stem}/etcd");
-                (github("etcd-io/etcd", ETCD), format!("{stem}.tar.gz"), "SHA256SUMS".into(), Some(member))
+                (
+                    github("etcd-io/etcd", ETCD),
+                    format!("{stem}.tar.gz"),
+                    "SHA256SUMS".into(),
+                    Some(member),
+                )
             }
             "helm" => {
                 let file = format!("helm-{HELM}-{os}-{arch}.tar.gz");
                 let sums = format!("{file}.sha256sum");
-                ("https://get.helm.sh".into(), file, sums, Some(format!("{os}-{arch}/helm")))
+                (
+                    "https://get.helm.sh".into(),
+                    file,
+                    sums,
+                    Some(format!("{os}-{arch}/helm")),
+                )
             }
             "kustomize" => {
-                let folder = github("kubernetes-sigs/kustomize", &format!("kustomize%2F{KUSTOMIZE}"));
+                let folder = github(
+                    "kubernetes-sigs/kustomize",
+                    &format!("kustomize%2F{KUSTOMIZE}"),
+                );
                 let file = format!("kustomize_{KUSTOMIZE}_{os}_{arch}.tar.gz");
                 (folder, file, "checksums.txt".into(), Some(name.into()))
             }
             "coredns" => {
                 let file = format!("coredns_{COREDNS}_{os}_{arch}.tgz");
                 let sums = format!("{file}.sha256");
-                (github("coredns/coredns", &format!("v{COREDNS}")), file, sums, Some(name.into()))
+                (
+                    github("coredns/coredns", &format!("v{COREDNS}")),
+                    file,
+                    sums,
+                    Some(name.into()),
+                )
             }
             "prometheus" | "promtool" => {
                 let folder = github("prometheus/prometheus", &format!("v{PROMETHEUS}"));
                 let stem = format!("prometheus-{PROMETHEUS}.{os}-{arch}");
-                (folder, format!("{stem}.tar.gz"), "sha256sums.txt".into(), Some(format!("{stem}/{name}")))
+                (
+                    folder,
+                    format!("{stem}.tar.gz"),
+                    "sha256sums.txt".into(),
+                    Some(format!("{stem}/{name}")),
+                )
             }
             _ if name.starts_with("kube") => {
                 let folder = format!("https://dl.k8s.io/release/v{kubernetes}/bin/{os}/{arch}");
@@ -69,7 +93,11 @@ impl Release {
             }
             _ => return None,
         };
-        Some(Self { url: format!("{folder}/{file}"), sums_url: format!("{folder}/{sums}"), member })
+        Some(Self {
+            url: format!("{folder}/{file}"),
+            sums_url: format!("{folder}/{sums}"),
+            member,
+        })
     }
 
     /// Puts the program at `target`, whole and verified, or leaves `target` as it was.
@@ -77,18 +105,27 @@ impl Release {
         let file = self.url.rsplit('/').next().unwrap_or_default();
         let sums = download(&self.sums_url)?;
         let sums = String::from_utf8_lossy(&sums);
-        let published = published_sum(&sums, file).ok_or(format!("{} lists no {file}", self.sums_url))?;
+        let published =
+            published_sum(&sums, file).ok_or(format!("{} lists no {file}", self.sums_url))?;
         let bytes = download(&self.url)?;
         let actual = sha256(&bytes);
         if actual != published {
-            return Err(format!("{} has SHA-256 {actual}, but {published} is published", self.url));
+            return Err(format!(
+                "{} has SHA-256 {actual}, but {published} is published",
+                self.url
+            ));
         }
 
-        let staging = tempfile::tempdir_in(target.parent().unwrap()).map_err(|error| error.to_string())?;
+        let staging =
+            tempfile::tempdir_in(target.parent().unwrap()).map_err(|error| error.to_string())?;
         let mut program = staging.path().join("download");
         fs::write(&program, bytes).map_err(|error| error.to_string())?;
         if let Some(member) = &self.member {
-            attempt(Command::new("tar").current_dir(&staging).args(["-xzf", "download", member]))?;
+            attempt(
+                Command::new("tar")
+                    .current_dir(&staging)
+                    .args(["-xzf", "download", member]),
+            )?;
             program = staging.path().join(member);
         }
         fs::set_permissions(&program, Permissions::from_mode(0o755)).unwrap();
@@ -98,14 +135,21 @@ impl Release {
 
 /// The SHA-256 sum in hexadecimal.
 pub fn sha256(bytes: &[u8]) -> String {
-    digest(&SHA256, bytes).as_ref().iter().map(|byte| format!("{byte:02x}")).collect()
+    digest(&SHA256, bytes)
+        .as_ref()
+        .iter()
+        .map(|byte| format!("{byte:02x}"))
+        .collect()
 }
 
 fn published_sum<'a>(sums: &'a str, file: &str) -> Option<&'a str> {
     sums.lines().find_map(|line| {
         let mut words = line.split_whitespace();
         let sum = words.next()?;
-        words.next().is_none_or(|name| name.rsplit(['/', '*']).next() == Some(file)).then_some(sum)
+        words
+            .next()
+            .is_none_or(|name| name.rsplit(['/', '*']).next() == Some(file))
+            .then_some(sum)
     })
 }
 

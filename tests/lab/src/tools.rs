@@ -40,7 +40,11 @@ pub fn kube_tool(version: &str, name: &str) -> PathBuf {
     match found.map_or_else(|| install(&cache, version, name), Ok) {
         Ok(path) => path,
         Err(why) => {
-            let place = if versioned { "in the folder that KUBEBUILDER_ASSETS names" } else { "on PATH" };
+            let place = if versioned {
+                "in the folder that KUBEBUILDER_ASSETS names"
+            } else {
+                "on PATH"
+            };
             panic!("{name} is missing: install it {place}.\n{why}")
         }
     }
@@ -53,13 +57,28 @@ pub fn inventory_tool(name: &str) -> Command {
     let (prefix, whole) = (folder.join("env"), folder.join("installed"));
     let lock = File::create(folder.join("lock")).unwrap();
     lock.lock().unwrap();
-    let path = env::var("PATH").map(|path| format!("{}:{path}", prefix.join("bin").display())).unwrap();
+    let path = env::var("PATH")
+        .map(|path| format!("{}:{path}", prefix.join("bin").display()))
+        .unwrap();
     if !whole.exists() {
-        eprintln!("Installing NetBox, moto, Ansible and OpenTofu into {}", folder.display());
+        eprintln!(
+            "Installing NetBox, moto, Ansible and OpenTofu into {}",
+            folder.display()
+        );
         let _ = fs::remove_dir_all(&prefix);
-        let packages = ["python=3.12", "pip", "postgresql", "redis-server", "opentofu"];
+        let packages = [
+            "python=3.12",
+            "pip",
+            "postgresql",
+            "redis-server",
+            "opentofu",
+        ];
         conda_create(&prefix, &packages).unwrap_or_else(|why| panic!("{name} is missing: {why}"));
-        let packages = [&format!("netbox=={NETBOX}"), "moto[server]==5.2.5", "ansible-core"];
+        let packages = [
+            &format!("netbox=={NETBOX}"),
+            "moto[server]==5.2.5",
+            "ansible-core",
+        ];
         crate::run(
             Command::new(prefix.join("bin/pip"))
                 .env("PATH", &path)
@@ -81,26 +100,44 @@ pub(crate) fn inventory_folder() -> PathBuf {
 }
 
 fn conda_create(prefix: &Path, packages: &[&str]) -> Result<(), String> {
-    let conda = ["micromamba", "conda"].into_iter().find_map(on_path).ok_or("no micromamba or conda")?;
-    let options = ["create", "--yes", "--quiet", "--override-channels", "--channel=conda-forge", "--prefix"];
+    let conda = ["micromamba", "conda"]
+        .into_iter()
+        .find_map(on_path)
+        .ok_or("no micromamba or conda")?;
+    let options = [
+        "create",
+        "--yes",
+        "--quiet",
+        "--override-channels",
+        "--channel=conda-forge",
+        "--prefix",
+    ];
     attempt(Command::new(conda).args(options).arg(prefix).args(packages))
 }
 
 fn cache() -> PathBuf {
-    let base = env::var_os("XDG_CACHE_HOME").filter(|dir| !dir.is_empty()).map(PathBuf::from);
-    base.or_else(|| Some(env::home_dir()?.join(".cache"))).expect("no home folder").join("csr-warden")
+    let base = env::var_os("XDG_CACHE_HOME")
+        .filter(|dir| !dir.is_empty())
+        .map(PathBuf::from);
+    base.or_else(|| Some(env::home_dir()?.join(".cache")))
+        .expect("no home folder")
+        .join("csr-warden")
 }
 
 fn on_path(name: &str) -> Option<PathBuf> {
-    env::split_paths(&env::var_os("PATH")?).map(|dir| dir.join(name)).find(|path| path.is_file())
+    env::split_paths(&env::var_os("PATH")?)
+        .map(|dir| dir.join(name))
+        .find(|path| path.is_file())
 }
 
 /// `cache/bin/name` appears last and in one step, so an interrupted install is never mistaken for a whole one.
 fn install(cache: &Path, version: &str, name: &str) -> Result<PathBuf, String> {
     let release = Release::official(name, version).ok_or("The lab has no download for it.")?;
     let target = cache.join("bin").join(name);
-    fs::create_dir_all(cache.join("bin")).map_err(|error| format!("{}: {error}", cache.display()))?;
-    let lock = File::create(cache.join("lock")).map_err(|error| format!("{}: {error}", cache.display()))?;
+    fs::create_dir_all(cache.join("bin"))
+        .map_err(|error| format!("{}: {error}", cache.display()))?;
+    let lock = File::create(cache.join("lock"))
+        .map_err(|error| format!("{}: {error}", cache.display()))?;
     lock.lock().unwrap();
     if target.is_file() {
         return Ok(target);
@@ -112,7 +149,9 @@ fn install(cache: &Path, version: &str, name: &str) -> Result<PathBuf, String> {
         _ => from_conda(cache, version, name, &target),
     };
     if let Err(packaged) = packaged {
-        release.install(&target).map_err(|official| format!("package: {packaged}\nrelease: {official}"))?;
+        release
+            .install(&target)
+            .map_err(|official| format!("package: {packaged}\nrelease: {official}"))?;
     }
     Ok(target)
 }
@@ -122,7 +161,11 @@ fn from_debian(cache: &Path, name: &str, target: &Path) -> Result<(), String> {
     let staging = tempfile::tempdir_in(cache).map_err(|error| error.to_string())?;
     // Debian 13 gave promtool a package of its own.
     let script = "(apt-get download promtool || apt-get download prometheus) && dpkg-deb --extract ./*.deb .";
-    attempt(Command::new("sh").args(["-c", script]).current_dir(&staging))?;
+    attempt(
+        Command::new("sh")
+            .args(["-c", script])
+            .current_dir(&staging),
+    )?;
     fs::rename(staging.path().join("usr/bin").join(name), target).map_err(|error| error.to_string())
 }
 
@@ -147,5 +190,9 @@ fn from_conda(cache: &Path, version: &str, name: &str, target: &Path) -> Result<
         return Err(format!("{package} has no {name}"));
     }
     let _ = fs::remove_file(target);
-    symlink(Path::new("..").join(program.strip_prefix(cache).unwrap()), target).map_err(|e| e.to_string())
+    symlink(
+        Path::new("..").join(program.strip_prefix(cache).unwrap()),
+        target,
+    )
+    .map_err(|e| e.to_string())
 }

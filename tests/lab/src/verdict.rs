@@ -36,9 +36,15 @@ impl Verdict {
     /// The verdict on a CSR object, or `None` while it is pending.
     pub fn of(csr: &Value) -> Option<Self> {
         let conditions = csr["status"]["conditions"].as_array()?;
-        let found = conditions.iter().find(|c| c["type"] == "Approved" || c["type"] == "Denied")?;
+        let found = conditions
+            .iter()
+            .find(|c| c["type"] == "Approved" || c["type"] == "Denied")?;
         let approved = found["type"] == "Approved";
-        Some(Self { approved, reason: text(&found["reason"]), message: text(&found["message"]) })
+        Some(Self {
+            approved,
+            reason: text(&found["reason"]),
+            message: text(&found["message"]),
+        })
     }
 }
 
@@ -50,11 +56,20 @@ impl Api {
         let mut binding = None;
         wait_for("permission to create a CSR", || {
             let reply = requester.call("POST", CSRS, Some(&object));
-            if reply.status == 403 && text(&reply.body["message"]).contains("cannot create resource") {
-                binding.get_or_insert_with(|| self.bind("system:node-bootstrapper", "User", &csr.user));
+            if reply.status == 403
+                && text(&reply.body["message"]).contains("cannot create resource")
+            {
+                binding.get_or_insert_with(|| {
+                    self.bind("system:node-bootstrapper", "User", &csr.user)
+                });
                 return None;
             }
-            assert!(reply.is_success(), "the CSR was refused: {} {}", reply.status, reply.body);
+            assert!(
+                reply.is_success(),
+                "the CSR was refused: {} {}",
+                reply.status,
+                reply.body
+            );
             Some(text(&reply.body["metadata"]["name"]))
         })
     }
@@ -73,7 +88,10 @@ impl Api {
     /// Every CSR's verdict now, by name.
     #[track_caller]
     pub fn verdicts(&self) -> BTreeMap<String, Option<Verdict>> {
-        self.list(CSRS).iter().map(|csr| (text(&csr["metadata"]["name"]), Verdict::of(csr))).collect()
+        self.list(CSRS)
+            .iter()
+            .map(|csr| (text(&csr["metadata"]["name"]), Verdict::of(csr)))
+            .collect()
     }
 
     #[track_caller]
@@ -85,7 +103,10 @@ impl Api {
     #[track_caller]
     pub fn expect_approved(&self, name: &str) -> Verdict {
         let verdict = self.wait_verdict(name);
-        assert!(verdict.approved && verdict.reason == "MachineVerified", "{name}: {verdict:?}");
+        assert!(
+            verdict.approved && verdict.reason == "MachineVerified",
+            "{name}: {verdict:?}"
+        );
         verdict
     }
 
@@ -93,7 +114,10 @@ impl Api {
     #[track_caller]
     pub fn expect_denied(&self, name: &str, reason: &str) -> Verdict {
         let verdict = self.wait_verdict(name);
-        assert!(!verdict.approved && verdict.reason == reason, "{name}: wanted {reason}, got {verdict:?}");
+        assert!(
+            !verdict.approved && verdict.reason == reason,
+            "{name}: wanted {reason}, got {verdict:?}"
+        );
         verdict
     }
 
@@ -102,7 +126,11 @@ impl Api {
     pub fn wait_certificate(&self, name: &str) -> String {
         let encoded = wait_for(&format!("the certificate of {name}"), || {
             let csr = self.csr(name);
-            assert!(Verdict::of(&csr).is_none_or(|verdict| verdict.approved), "{}", csr["status"]);
+            assert!(
+                Verdict::of(&csr).is_none_or(|verdict| verdict.approved),
+                "{}",
+                csr["status"]
+            );
             csr["status"]["certificate"].as_str().map(String::from)
         });
         String::from_utf8(BASE64_STANDARD.decode(encoded).unwrap()).unwrap()
@@ -112,7 +140,10 @@ impl Api {
     #[track_caller]
     pub fn expect_waiting(&self, name: &str, reason: &str) -> Event {
         wait_for(&format!("a {reason} Event on {name}"), || {
-            let event = self.events(name).into_iter().find(|event| event.reason == reason);
+            let event = self
+                .events(name)
+                .into_iter()
+                .find(|event| event.reason == reason);
             assert_eq!(self.verdict(name), None, "{name} should wait with {reason}");
             event
         })
@@ -122,15 +153,16 @@ impl Api {
     #[track_caller]
     pub fn decide(&self, name: &str, approve: bool) {
         let kind = if approve { "Approved" } else { "Denied" };
-        let status =
-            json!({"status": {"conditions": [{"type": kind, "status": "True", "reason": "ByHand"}]}});
+        let status = json!({"status": {"conditions": [{"type": kind, "status": "True", "reason": "ByHand"}]}});
         self.patch(&format!("{CSRS}/{name}/approval"), &status);
     }
 
     /// The Events about the object of this name, of any kind.
     #[track_caller]
     pub fn events(&self, name: &str) -> Vec<Event> {
-        let events = self.list(&format!("/api/v1/events?fieldSelector=involvedObject.name%3D{name}"));
+        let events = self.list(&format!(
+            "/api/v1/events?fieldSelector=involvedObject.name%3D{name}"
+        ));
         let event = |e: &Value| Event {
             kind: text(&e["type"]),
             reason: text(&e["reason"]),
@@ -142,7 +174,9 @@ impl Api {
     #[track_caller]
     pub fn wait_event(&self, name: &str, reason: &str) -> Event {
         wait_for(&format!("a {reason} Event on {name}"), || {
-            self.events(name).into_iter().find(|event| event.reason == reason)
+            self.events(name)
+                .into_iter()
+                .find(|event| event.reason == reason)
         })
     }
 }

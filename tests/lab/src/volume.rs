@@ -27,7 +27,11 @@ impl Volume {
     /// Adds or replaces these files, all at once.
     pub fn update(&self, changes: &[(&str, &str)]) {
         let (generation, files) = &mut *self.state.lock().unwrap();
-        files.extend(changes.iter().map(|(name, text)| (name.to_string(), text.to_string())));
+        files.extend(
+            changes
+                .iter()
+                .map(|(name, text)| (name.to_string(), text.to_string())),
+        );
         let old = format!("..{generation}");
         *generation += 1;
         let new = format!("..{generation}");

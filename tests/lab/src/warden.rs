@@ -15,12 +15,17 @@ use crate::volume::Volume;
 pub fn isolated(binary: impl AsRef<OsStr>) -> Command {
     let mut command = local(binary);
     for (name, _) in std::env::vars_os() {
-        if ["CSR_WARDEN_", "KUBERNETES_", "AWS_"].iter().any(|p| name.to_string_lossy().starts_with(p)) {
+        if ["CSR_WARDEN_", "KUBERNETES_", "AWS_"]
+            .iter()
+            .any(|p| name.to_string_lossy().starts_with(p))
+        {
             command.env_remove(name);
         }
     }
     command.env("AWS_EC2_METADATA_DISABLED", "true");
-    command.env("HOME", "/nonexistent").env("KUBECONFIG", "/nonexistent/kubeconfig");
+    command
+        .env("HOME", "/nonexistent")
+        .env("KUBECONFIG", "/nonexistent/kubeconfig");
     command
 }
 
@@ -80,19 +85,34 @@ impl WardenBuilder {
     /// Starts it and does not wait.
     pub fn spawn(mut self) -> Warden {
         let port = Port::claim();
-        self.command.arg("--policy").arg(self.volume.join("policy.yaml")).args(["--listen", &port.address()]);
+        self.command
+            .arg("--policy")
+            .arg(self.volume.join("policy.yaml"))
+            .args(["--listen", &port.address()]);
         let process = Process::spawn("csr-warden", &mut self.command);
-        Warden { process, volume: self.volume, port, client: crate::http() }
+        Warden {
+            process,
+            volume: self.volume,
+            port,
+            client: crate::http(),
+        }
     }
 }
 
 impl Warden {
     /// Prepares a controller that reaches `cluster` as its administrator.
-    #[expect(clippy::new_ret_no_self, reason = "`Warden::new(..).policy(..).start()` reads best")]
+    #[expect(
+        clippy::new_ret_no_self,
+        reason = "`Warden::new(..).policy(..).start()` reads best"
+    )]
     pub fn new(binary: impl AsRef<OsStr>, cluster: &Cluster) -> WardenBuilder {
         let mut command = isolated(binary);
         command.arg("run");
-        WardenBuilder { command, volume: Volume::default() }.kubeconfig(cluster.kubeconfig())
+        WardenBuilder {
+            command,
+            volume: Volume::default(),
+        }
+        .kubeconfig(cluster.kubeconfig())
     }
 
     /// The folder of `policy.yaml`.
@@ -112,13 +132,19 @@ impl Warden {
 
     /// The status and body of a path, or `None` if nothing answers.
     pub fn get(&self, path: &str) -> Option<(u16, String)> {
-        let reply = self.client.get(format!("http://{}{path}", self.address())).send().ok()?;
+        let reply = self
+            .client
+            .get(format!("http://{}{path}", self.address()))
+            .send()
+            .ok()?;
         Some((reply.status().as_u16(), reply.text().ok()?))
     }
 
     #[track_caller]
     pub fn wait_ready(&self) {
-        self.wait_while_running("readiness", || self.get("/readyz").filter(|(status, _)| *status == 200));
+        self.wait_while_running("readiness", || {
+            self.get("/readyz").filter(|(status, _)| *status == 200)
+        });
     }
 
     /// The sum of the series of this name that have these labels, or `None` if there is none.
@@ -126,8 +152,13 @@ impl Warden {
         let (_, page) = self.get("/metrics")?;
         let value = |line: &str| {
             let (series, value) = line.rsplit_once(' ')?;
-            let (found, pairs) = series.trim_end_matches('}').split_once('{').unwrap_or((series, ""));
-            let has = |(key, value): &(&str, &str)| pairs.split(',').any(|p| p == format!("{key}={value:?}"));
+            let (found, pairs) = series
+                .trim_end_matches('}')
+                .split_once('{')
+                .unwrap_or((series, ""));
+            let has = |(key, value): &(&str, &str)| {
+                pairs.split(',').any(|p| p == format!("{key}={value:?}"))
+            };
             (found == name && labels.iter().all(has)).then(|| value.parse::<f64>().unwrap())
         };
         page.lines().filter_map(value).reduce(|a, b| a + b)

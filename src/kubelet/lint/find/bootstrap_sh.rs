@@ -21,8 +21,10 @@ impl Search {
         for (number, (word, text)) in arguments.iter().enumerate() {
             let option = word.split('=').next().unwrap_or_default();
             if name == "bootstrap.sh" && is_misspelt(option) {
-                let message =
-                    format!("bootstrap.sh skips {}, so the kubelet does not get its flags", quoted(option));
+                let message = format!(
+                    "bootstrap.sh skips {}, so the kubelet does not get its flags",
+                    quoted(option)
+                );
                 self.findings.error(
                     Code::IgnoredText,
                     traced::place(text),
@@ -38,9 +40,14 @@ impl Search {
                 _ => continue,
             };
             let is_kubelets = |next: &str| {
-                next.split('=').next().and_then(|flag| flag_table::value_type(flag.strip_prefix("--")?))
+                next.split('=')
+                    .next()
+                    .and_then(|flag| flag_table::value_type(flag.strip_prefix("--")?))
             };
-            if let Some((next, text)) = after.first().filter(|(next, _)| is_kubelets(next).is_some()) {
+            if let Some((next, text)) = after
+                .first()
+                .filter(|(next, _)| is_kubelets(next).is_some())
+            {
                 let message = format!(
                     "{} is not part of the value of {}, so the kubelet does not get it",
                     quoted(next),
@@ -55,20 +62,32 @@ impl Search {
             }
             let at = traced::place(text);
             drop_in.extend(
-                [&traced::at("Environment='KUBELET_EXTRA_ARGS=", at), value, &traced::at("'\n", at)].concat(),
+                [
+                    &traced::at("Environment='KUBELET_EXTRA_ARGS=", at),
+                    value,
+                    &traced::at("'\n", at),
+                ]
+                .concat(),
             );
         }
         if !drop_in.is_empty() || is_call {
-            let words = unit::read(&drop_in, true, &mut self.findings).map(|settings| settings.words);
-            let settings =
-                Settings::new("shell", format!("{EXTRA_ARGS} of {name}"), words.unwrap_or_default());
-            self.found.push(Settings { bootstrap_call: Some(place), ..settings });
+            let words =
+                unit::read(&drop_in, true, &mut self.findings).map(|settings| settings.words);
+            let settings = Settings::new(
+                "shell",
+                format!("{EXTRA_ARGS} of {name}"),
+                words.unwrap_or_default(),
+            );
+            self.found.push(Settings {
+                bootstrap_call: Some(place),
+                ..settings
+            });
         }
     }
 }
 
 fn is_misspelt(option: &str) -> bool {
-    let is_like =
-        nearest(option, [EXTRA_ARGS]).is_some() || (option.contains("kubelet") && option.ends_with("args"));
+    let is_like = nearest(option, [EXTRA_ARGS]).is_some()
+        || (option.contains("kubelet") && option.ends_with("args"));
     is_like && option.starts_with('-') && option != EXTRA_ARGS && !is_unknown(option)
 }

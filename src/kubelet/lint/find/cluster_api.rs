@@ -27,14 +27,18 @@ fn home(kind: &str) -> Option<&'static str> {
 
 fn args_shape(api_version: &Node) -> ArgsShape {
     match api_version.text().rsplit('/').next() {
-        Some("v1alpha3" | "v1alpha4" | "v1beta1") => ArgsShape::Mapping("up to Cluster API's v1beta1"),
+        Some("v1alpha3" | "v1alpha4" | "v1beta1") => {
+            ArgsShape::Mapping("up to Cluster API's v1beta1")
+        }
         Some("v1beta2") => ArgsShape::List("from Cluster API's v1beta2"),
         _ => ArgsShape::Either,
     }
 }
 
 fn is_for_kubelet(key: &str) -> bool {
-    let keys = ["nodeRegistration", "name", "taints", "criSocket"].into_iter().chain(COMMANDS);
+    let keys = ["nodeRegistration", "name", "taints", "criSocket"]
+        .into_iter()
+        .chain(COMMANDS);
     key.starts_with("kubelet") || nearest(key, keys.chain(field_table::keys_under(""))).is_some()
 }
 
@@ -42,8 +46,11 @@ impl Search {
     pub(super) fn cluster_api(&mut self, object: &Node) -> Done {
         let (kind, start) = (object.get("kind").text(), self.found.len());
         let (unsupported, before) = (self.unsupported.len(), self.findings.list.len());
-        let spec =
-            if kind.ends_with("Template") { object.at("spec.template.spec") } else { object.get("spec") };
+        let spec = if kind.ends_with("Template") {
+            object.at("spec.template.spec")
+        } else {
+            object.get("spec")
+        };
         let line = Place::of_line(object.place.line);
         match kind.trim_end_matches("Template") {
             _ if home(kind).is_some() => {
@@ -52,11 +59,16 @@ impl Search {
                 self.found.extend(is_silent.then(Settings::default));
             }
             "Machine" | "MachineSet" | "MachineDeployment" | "MachinePool" => {
-                let keys = SECTIONS.iter().chain(&COMMANDS).chain(&["nodeRegistration", "kubeletExtraArgs"]);
-                let homes: Vec<_> =
-                    keys.map(|key| (*key, "the object that bootstrap.configRef names")).collect();
+                let keys = SECTIONS
+                    .iter()
+                    .chain(&COMMANDS)
+                    .chain(&["nodeRegistration", "kubeletExtraArgs"]);
+                let homes: Vec<_> = keys
+                    .map(|key| (*key, "the object that bootstrap.configRef names"))
+                    .collect();
                 misplaced::report(object, &homes, &mut self.findings);
-                self.found.extend((self.findings.list.len() > before).then(Settings::default));
+                self.found
+                    .extend((self.findings.list.len() > before).then(Settings::default));
             }
             "ClusterClass" => {
                 for definition in object
@@ -66,8 +78,13 @@ impl Search {
                     .flat_map(|patch| patch.get("definitions").items())
                 {
                     let selector = definition.get("selector");
-                    let (kind, shape) = (selector.get("kind").text(), args_shape(selector.get("apiVersion")));
-                    for target in json_patch::targets(definition.get("jsonPatches"), &mut self.copied)? {
+                    let (kind, shape) = (
+                        selector.get("kind").text(),
+                        args_shape(selector.get("apiVersion")),
+                    );
+                    for target in
+                        json_patch::targets(definition.get("jsonPatches"), &mut self.copied)?
+                    {
                         self.kubeadm_object(&target, kind, shape)?;
                     }
                 }
@@ -78,50 +95,87 @@ impl Search {
                     for patch in section.get("strategicPatches").items() {
                         self.nested(patch.place, |search| search.documents(&patch.traced))?;
                     }
-                    let targets = json_patch::targets(section.get("configPatches"), &mut self.copied)?;
+                    let targets =
+                        json_patch::targets(section.get("configPatches"), &mut self.copied)?;
                     self.talos(&targets);
                 }
             }
             "RKE2Config" | "RKE2ControlPlane" => self.unsupported.push((Unsupported::Rke2, line)),
-            "KThreesConfig" | "KThreesControlPlane" => self.unsupported.push((Unsupported::K3s, line)),
-            "K0sWorkerConfig" | "K0sControlPlane" => self.unsupported.push((Unsupported::K0s, line)),
+            "KThreesConfig" | "KThreesControlPlane" => {
+                self.unsupported.push((Unsupported::K3s, line))
+            }
+            "K0sWorkerConfig" | "K0sControlPlane" => {
+                self.unsupported.push((Unsupported::K0s, line))
+            }
             // Other providers embed kubeadm's spec.
             _ => {
                 let registers = |spec: &&Node| {
-                    SECTIONS.iter().any(|key| !spec.get(key).get("nodeRegistration").is_null())
+                    SECTIONS
+                        .iter()
+                        .any(|key| !spec.get(key).get("nodeRegistration").is_null())
                 };
                 if let Some(spec) = spec.all().into_iter().find(registers) {
                     self.kubeadm_spec(spec, ArgsShape::Either, kind.contains("ControlPlane"))?;
                 }
             }
         }
-        self.label(start, "cluster-api", format!("{kind} {}", object.at("metadata.name").text()).trim_end());
+        self.label(
+            start,
+            "cluster-api",
+            format!("{kind} {}", object.at("metadata.name").text()).trim_end(),
+        );
         Ok(())
     }
 
     fn eks_object(&mut self, object: &Node, kind: &str) -> Done {
-        let home = if kind.ends_with("Template") { "spec.template.spec" } else { "spec" };
-        let key = if kind.starts_with("EKS") { "kubeletExtraArgs" } else { "kubelet" };
+        let home = if kind.ends_with("Template") {
+            "spec.template.spec"
+        } else {
+            "spec"
+        };
+        let key = if kind.starts_with("EKS") {
+            "kubeletExtraArgs"
+        } else {
+            "kubelet"
+        };
         let (spec, start, findings) = (object.at(home), self.found.len(), &mut self.findings);
         misplaced::report(object, &[(key, &format!("{home}.{key}"))], findings);
-        spec.only_keys_among(|key| key.starts_with("kubelet"), "this spec", &[key], findings);
+        spec.only_keys_among(
+            |key| key.starts_with("kubelet"),
+            "this spec",
+            &[key],
+            findings,
+        );
         self.found.push(if key == "kubelet" {
             nodeadm::kubelet_sections(&[spec.get(key)], findings)
         } else {
             let shape = ArgsShape::Mapping("in an EKSConfig");
-            let flags = node_registration::extra_args(spec.get(key), shape, "the provider", findings);
+            let flags =
+                node_registration::extra_args(spec.get(key), shape, "the provider", findings);
             node_registration::joined(flags, "", findings)
         });
         let mut host = Host::default();
-        let commands = ["preNodeadmCommands", "preBootstrapCommands", "postBootstrapCommands"];
-        self.provision(spec.get("files"), &commands.map(|key| spec.get(key)), &mut host)?;
+        let commands = [
+            "preNodeadmCommands",
+            "preBootstrapCommands",
+            "postBootstrapCommands",
+        ];
+        self.provision(
+            spec.get("files"),
+            &commands.map(|key| spec.get(key)),
+            &mut host,
+        )?;
         self.settle(host, start)
     }
 
     /// A patch that does not say which kind it is for.
     pub(super) fn kubeadm_patch(&mut self, target: &Node) -> Done {
-        let kinds =
-            ["KubeadmControlPlaneTemplate", "KubeadmControlPlane", "KubeadmConfigTemplate", "KubeadmConfig"];
+        let kinds = [
+            "KubeadmControlPlaneTemplate",
+            "KubeadmControlPlane",
+            "KubeadmConfigTemplate",
+            "KubeadmConfig",
+        ];
         let fits = |kind: &&str| {
             home(kind).is_some_and(|home| {
                 SECTIONS
@@ -132,36 +186,69 @@ impl Search {
             })
         };
         let start = self.found.len();
-        self.kubeadm_object(target, kinds.into_iter().find(fits).unwrap_or_default(), ArgsShape::Either)?;
+        self.kubeadm_object(
+            target,
+            kinds.into_iter().find(fits).unwrap_or_default(),
+            ArgsShape::Either,
+        )?;
         self.label(start, "cluster-api", "");
         Ok(())
     }
 
     fn kubeadm_object(&mut self, object: &Node, kind: &str, shape: ArgsShape) -> Done {
-        let Some(home) = home(kind) else { return Ok(()) };
+        let Some(home) = home(kind) else {
+            return Ok(());
+        };
         let (start, before) = (self.found.len(), self.findings.list.len());
-        let below = ["", ".nodeRegistration", ".nodeRegistration.kubeletExtraArgs"];
-        let paths = SECTIONS.iter().flat_map(|section| below.map(|tail| format!("{home}.{section}{tail}")));
-        let paths: Vec<String> =
-            paths.chain(COMMANDS.iter().chain(&["files"]).map(|key| format!("{home}.{key}"))).collect();
-        let homes: Vec<(&str, &str)> =
-            paths.iter().filter_map(|path| Some((path.rsplit('.').next()?, &**path))).collect();
+        let below = [
+            "",
+            ".nodeRegistration",
+            ".nodeRegistration.kubeletExtraArgs",
+        ];
+        let paths = SECTIONS
+            .iter()
+            .flat_map(|section| below.map(|tail| format!("{home}.{section}{tail}")));
+        let paths: Vec<String> = paths
+            .chain(
+                COMMANDS
+                    .iter()
+                    .chain(&["files"])
+                    .map(|key| format!("{home}.{key}")),
+            )
+            .collect();
+        let homes: Vec<(&str, &str)> = paths
+            .iter()
+            .filter_map(|path| Some((path.rsplit('.').next()?, &**path)))
+            .collect();
         misplaced::report(object, &homes, &mut self.findings);
 
         let spec = object.at(home);
         let [init, join] = SECTIONS.map(|key| spec.get(key).get("nodeRegistration"));
         let is_whole_object = !object.get("kind").is_null();
         if kind == "KubeadmConfigTemplate" && is_whole_object && join.is_null() && !init.is_null() {
-            let message = "machines from a KubeadmConfigTemplate join, so they skip initConfiguration";
-            self.findings.warn(Code::IgnoredText, init.place, message, "move it to joinConfiguration");
+            let message =
+                "machines from a KubeadmConfigTemplate join, so they skip initConfiguration";
+            self.findings.warn(
+                Code::IgnoredText,
+                init.place,
+                message,
+                "move it to joinConfiguration",
+            );
         }
         self.kubeadm_spec(spec, shape, kind.contains("ControlPlane"))?;
-        self.found
-            .extend((self.found.len() == start && self.findings.list.len() > before).then(Settings::default));
+        self.found.extend(
+            (self.found.len() == start && self.findings.list.len() > before)
+                .then(Settings::default),
+        );
         Ok(())
     }
 
-    pub(super) fn kubeadm_spec(&mut self, spec: &Node, shape: ArgsShape, is_control_plane: bool) -> Done {
+    pub(super) fn kubeadm_spec(
+        &mut self,
+        spec: &Node,
+        shape: ArgsShape,
+        is_control_plane: bool,
+    ) -> Done {
         for (key, _) in spec.fields() {
             let fix = match nearest(key.text(), SECTIONS.into_iter().chain(COMMANDS)) {
                 Some(near) if near != key.text() => format!("did you mean {near}?"),
@@ -171,17 +258,30 @@ impl Search {
                 }
                 _ => continue,
             };
-            let message =
-                format!("{} is not a key of a KubeadmConfig, so it does nothing", quoted(key.text()));
-            self.findings.error(Code::UnknownField, key.place, message, fix);
+            let message = format!(
+                "{} is not a key of a KubeadmConfig, so it does nothing",
+                quoted(key.text())
+            );
+            self.findings
+                .error(Code::UnknownField, key.place, message, fix);
         }
-        kubeadm::other_document(spec.get("clusterConfiguration"), "clusterConfiguration", &mut self.findings);
+        kubeadm::other_document(
+            spec.get("clusterConfiguration"),
+            "clusterConfiguration",
+            &mut self.findings,
+        );
         self.butane(spec.at("ignition.containerLinuxConfig.additionalConfig"));
         let (mut host, start) = (Host::default(), self.found.len());
-        self.provision(spec.get("files"), &COMMANDS.map(|key| spec.get(key)), &mut host)?;
+        self.provision(
+            spec.get("files"),
+            &COMMANDS.map(|key| spec.get(key)),
+            &mut host,
+        )?;
         let fill = host.filler();
-        for (number, (key, own)) in
-            SECTIONS.into_iter().zip([kubeadm::INIT_KEYS, kubeadm::JOIN_KEYS]).enumerate()
+        for (number, (key, own)) in SECTIONS
+            .into_iter()
+            .zip([kubeadm::INIT_KEYS, kubeadm::JOIN_KEYS])
+            .enumerate()
         {
             let section = spec.get(key);
             // Forks of the provider have more keys, so only those that may be meant for the kubelet are judged.
@@ -193,9 +293,17 @@ impl Search {
             }
             registration.rewrite(&fill);
             let mut names = BTreeSet::new();
-            for name in registration.get("kubeletExtraArgs").items().iter().map(|item| item.get("name")) {
+            for name in registration
+                .get("kubeletExtraArgs")
+                .items()
+                .iter()
+                .map(|item| item.get("name"))
+            {
                 if !name.is_open() && !names.insert(name.text()) {
-                    let message = format!("Cluster API refuses a second entry named {}", quoted(name.text()));
+                    let message = format!(
+                        "Cluster API refuses a second entry named {}",
+                        quoted(name.text())
+                    );
                     self.findings.error(
                         Code::RepeatedFlag,
                         name.place,
@@ -204,7 +312,8 @@ impl Search {
                     );
                 }
             }
-            let is_control_plane = is_control_plane || number == 0 || !section.get("controlPlane").is_null();
+            let is_control_plane =
+                is_control_plane || number == 0 || !section.get("controlPlane").is_null();
             self.found.push(node_registration::read(
                 &registration,
                 key,

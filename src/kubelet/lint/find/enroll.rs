@@ -24,19 +24,27 @@ impl Naming {
         let (mut naming, mut arguments) = (Self::default(), arguments.into_iter());
         let mut awaits_value = false;
         while let Some(word) = arguments.next() {
-            let (flag, value) =
-                word.split_once('=').map_or((word, None), |(flag, value)| (flag, Some(value)));
+            let (flag, value) = word
+                .split_once('=')
+                .map_or((word, None), |(flag, value)| (flag, Some(value)));
             // In braces a variable is one word, and so not the same as without. One that a script fills in is its own.
-            let variable =
-                if is_unknown(word) { format!("{} of the script", reveal(word)) } else { word.into() };
-            let is_value = std::mem::replace(&mut awaits_value, word.starts_with("--") && value.is_none())
-                && variable.starts_with("${");
+            let variable = if is_unknown(word) {
+                format!("{} of the script", reveal(word))
+            } else {
+                word.into()
+            };
+            let is_value =
+                std::mem::replace(&mut awaits_value, word.starts_with("--") && value.is_none())
+                    && variable.starts_with("${");
             if flag.replace('_', "-").strip_prefix("--") == Some(NAME_FLAG) {
                 naming = Self {
                     name: value.or_else(|| arguments.next()).map(str::to_lowercase),
                     variables: Vec::new(),
                 };
-            } else if variable.starts_with('$') && !is_value && !PATHS_ONLY.contains(&variable.as_str()) {
+            } else if variable.starts_with('$')
+                && !is_value
+                && !PATHS_ONLY.contains(&variable.as_str())
+            {
                 naming.variables.push(variable);
             }
         }
@@ -48,7 +56,10 @@ impl Naming {
     }
 
     fn describe(&self) -> String {
-        let last = self.name.as_ref().map_or("the hostname".into(), |name| quoted(name).to_string());
+        let last = self
+            .name
+            .as_ref()
+            .map_or("the hostname".into(), |name| quoted(name).to_string());
         self.variables
             .iter()
             .rev()
@@ -68,10 +79,19 @@ pub struct Enrollment {
 impl Enrollment {
     /// `words` are a whole command.
     pub fn of(words: &[&str], place: Place) -> Option<Self> {
-        let [program, "enroll", rest @ ..] = words else { return None };
+        let [program, "enroll", rest @ ..] = words else {
+            return None;
+        };
         let flags = rest.iter().copied().skip_while(|word| *word != "--");
-        (program.trim_start_matches(['-', '+', '!', ':']).rsplit('/').next() == Some("csr-warden"))
-            .then(|| Self { place, naming: Naming::of(flags) })
+        (program
+            .trim_start_matches(['-', '+', '!', ':'])
+            .rsplit('/')
+            .next()
+            == Some("csr-warden"))
+        .then(|| Self {
+            place,
+            naming: Naming::of(flags),
+        })
     }
 
     /// For a script, whose own variables say nothing of the kubelet's.
@@ -82,13 +102,19 @@ impl Enrollment {
     pub fn compare(&self, kubelets: &Naming, findings: &mut Findings) {
         let is_open = |naming: &Naming| {
             let is_specifier = |name: &str| reveal(name).starts_with('%');
-            let names = [&self.naming, kubelets].map(|naming| naming.name.as_deref().unwrap_or_default());
+            let names =
+                [&self.naming, kubelets].map(|naming| naming.name.as_deref().unwrap_or_default());
             !names.into_iter().all(is_specifier)
-                && naming.name.as_deref().is_some_and(|name| is_unknown(name) || name.contains('$'))
+                && naming
+                    .name
+                    .as_deref()
+                    .is_some_and(|name| is_unknown(name) || name.contains('$'))
         };
         let (ours, both_named) = (&self.naming, self.naming.has_name() && kubelets.has_name());
         if ours == kubelets
-            || (both_named && ours.variables == kubelets.variables && (is_open(ours) || is_open(kubelets)))
+            || (both_named
+                && ours.variables == kubelets.variables
+                && (is_open(ours) || is_open(kubelets)))
         {
             return;
         }
@@ -96,8 +122,11 @@ impl Enrollment {
             && !is_unknown(ours.name.as_deref().unwrap_or_default())
             && ours.variables.is_empty()
             && kubelets.variables.is_empty();
-        let (severity, verb) =
-            if is_certain { (Severity::Error, "gets") } else { (Severity::Warning, "may get") };
+        let (severity, verb) = if is_certain {
+            (Severity::Error, "gets")
+        } else {
+            (Severity::Warning, "may get")
+        };
         let message = format!(
             "enroll takes the node name from {}, and the kubelet from {}, so the kubelet {verb} a certificate for another name",
             ours.describe(),

@@ -9,7 +9,9 @@ use super::variables::{self, holds_flags, looks_like_flag, names_kubelet};
 use crate::kubelet::finding::Findings;
 use crate::kubelet::lint::syntax::traced::{self, Text};
 use crate::kubelet::placeholder::is_unknown;
-use crate::kubelet::systemd::{Assignment, Line, parse_environment_file, parse_traced, split_words};
+use crate::kubelet::systemd::{
+    Assignment, Line, parse_environment_file, parse_traced, split_words,
+};
 use crate::kubelet::{Code, Place};
 
 /// `None` when nothing in the file is meant for a kubelet.
@@ -17,7 +19,13 @@ pub fn read(text: &Text, findings: &mut Findings) -> Option<Settings> {
     let lines = parse_traced(text.iter().copied());
     let assignments: Vec<&Assignment> = lines
         .iter()
-        .filter_map(|line| if let Line::Assignment(assignment) = line { Some(assignment) } else { None })
+        .filter_map(|line| {
+            if let Line::Assignment(assignment) = line {
+                Some(assignment)
+            } else {
+                None
+            }
+        })
         .collect();
     let variables = variables::effective(&assignments, findings);
     // Flags with no assignment anywhere are some other kind of file.
@@ -32,9 +40,14 @@ pub fn read(text: &Text, findings: &mut Findings) -> Option<Settings> {
     for line in &lines {
         is_meant |= ignored(line, has_crlf_continuation, findings);
     }
-    let meant =
-        variables.iter().flat_map(|variable| split_words(before_comment(variable, findings))).collect();
-    is_meant.then(|| Settings { meant, ..variables::settings("env", &variables, findings) })
+    let meant = variables
+        .iter()
+        .flat_map(|variable| split_words(before_comment(variable, findings)))
+        .collect();
+    is_meant.then(|| Settings {
+        meant,
+        ..variables::settings("env", &variables, findings)
+    })
 }
 
 /// The first line that gives a kubelet's variable a flag, in any language.
@@ -49,27 +62,35 @@ pub fn line_with_flags(text: &Text) -> Option<Place> {
 /// Whether it is code or prose. systemd skips a stray line and applies the rest, so beside an assignment of flags
 /// only the marks of Terraform or a Dockerfile count.
 pub fn is_something_else(text: &Text) -> bool {
-    static SETS: LazyLock<Regex> =
-        pattern!(r#"(?m)^[ \t\u{feff}]*(export[ \t]+)?([A-Z_]*KUBELET[A-Z0-9_]*[ \t]*\+?=|\w+=["']?-[-v])"#);
-    static CODE: LazyLock<Regex> =
-        pattern!(r#"(?m)^(FROM +\S+( +(?i:as) +\S+)?|[a-z]+( +"[^"\n]*")* +\{|[ \t]*\w+ += +<<-?\w+)\s*$"#);
+    static SETS: LazyLock<Regex> = pattern!(
+        r#"(?m)^[ \t\u{feff}]*(export[ \t]+)?([A-Z_]*KUBELET[A-Z0-9_]*[ \t]*\+?=|\w+=["']?-[-v])"#
+    );
+    static CODE: LazyLock<Regex> = pattern!(
+        r#"(?m)^(FROM +\S+( +(?i:as) +\S+)?|[a-z]+( +"[^"\n]*")* +\{|[ \t]*\w+ += +<<-?\w+)\s*$"#
+    );
     static PHRASE: LazyLock<Regex> = pattern!(r"^[A-Za-z/.&\[$][^ \t]*[ \t]+[^ \t]");
     let whole = traced::string(text);
     if SETS.is_match(&whole) {
         return CODE.is_match(&whole);
     }
-    let is_foreign =
-        |start: &str| PHRASE.is_match(start) && !start.starts_with("KUBELET") && !start.starts_with("export");
-    parse_traced(text.iter().copied()).iter().any(|line| match line {
-        Line::Stray { text, .. } => is_foreign(text),
-        Line::Assignment(Assignment { name, place, value, .. }) => {
-            // A space on each side of the sign, and a quote or a bracket.
-            let is_spaced =
-                value.first().is_some_and(|(c, at)| at.column > place.column + name.len() + 3 || *c == '[');
-            is_foreign(name) || (is_spaced && !name.contains(char::is_uppercase))
-        }
-        Line::Hidden { .. } => false,
-    })
+    let is_foreign = |start: &str| {
+        PHRASE.is_match(start) && !start.starts_with("KUBELET") && !start.starts_with("export")
+    };
+    parse_traced(text.iter().copied())
+        .iter()
+        .any(|line| match line {
+            Line::Stray { text, .. } => is_foreign(text),
+            Line::Assignment(Assignment {
+                name, place, value, ..
+            }) => {
+                // A space on each side of the sign, and a quote or a bracket.
+                let is_spaced = value
+                    .first()
+                    .is_some_and(|(c, at)| at.column > place.column + name.len() + 3 || *c == '[');
+                is_foreign(name) || (is_spaced && !name.contains(char::is_uppercase))
+            }
+            Line::Hidden { .. } => false,
+        })
 }
 
 /// After a closing quote systemd drops the spaces, so a comment there joins the last argument.
@@ -79,14 +100,24 @@ fn before_comment<'a>(variable: &'a Assignment, findings: &mut Findings) -> &'a 
     let comment = pairs.enumerate().find(|(_, ((_, before), (c, place)))| {
         *c == '#' && before.line == place.line && place.column > before.column + 2
     });
-    let Some((index, (_, (_, place)))) = comment else { return &variable.value };
+    let Some((index, (_, (_, place)))) = comment else {
+        return &variable.value;
+    };
     let message = "a comment cannot follow a value: systemd appends it to the last argument";
-    findings.error(Code::TrailingComment, *place, message, "move the comment to a line of its own");
+    findings.error(
+        Code::TrailingComment,
+        *place,
+        message,
+        "move the comment to a line of its own",
+    );
     variable.value.split_at(index + 1).0
 }
 
 fn unclosed(assignment: &Assignment, place: Place, findings: &mut Findings) {
-    let message = format!("this quote never closes, so {} takes the rest of the file", assignment.name);
+    let message = format!(
+        "this quote never closes, so {} takes the rest of the file",
+        assignment.name
+    );
     match assignment.text().trim_end().contains('\n') {
         true => findings.error(Code::UnclosedQuote, place, message, "close the quote"),
         false => findings.warn(Code::UnclosedQuote, place, message, "close the quote"),
@@ -99,25 +130,35 @@ fn ignored(line: &Line, has_crlf_continuation: bool, findings: &mut Findings) ->
         Line::Assignment(assignment)
             if assignment.name == "Environment" && names_kubelet(&assignment.text()) =>
         {
-            let message =
-                "this sets a variable called Environment: only a unit's [Service] section has that key";
+            let message = "this sets a variable called Environment: only a unit's [Service] section has that key";
             let fix = "write KUBELET_EXTRA_ARGS=\"--flag=value ...\"; in a drop-in, put [Service] above it";
             findings.error(Code::IgnoredText, assignment.place, message, fix);
             return true;
         }
-        Line::Assignment(assignment) if assignment.takes_effect() || is_unknown(&assignment.name) => {
+        Line::Assignment(assignment)
+            if assignment.takes_effect() || is_unknown(&assignment.name) =>
+        {
             return false;
         }
-        Line::Assignment(assignment) => (&assignment.name, assignment.place, holds_flags(assignment)),
-        Line::Stray { text, place } => (text, *place, text.starts_with("KUBELET_") && text.contains("--")),
+        Line::Assignment(assignment) => {
+            (&assignment.name, assignment.place, holds_flags(assignment))
+        }
+        Line::Stray { text, place } => (
+            text,
+            *place,
+            text.starts_with("KUBELET_") && text.contains("--"),
+        ),
         Line::Hidden { text, place } => {
-            let hides =
-                |line: &Line| matches!(line, Line::Assignment(a) if a.takes_effect() && holds_flags(a));
+            let hides = |line: &Line| matches!(line, Line::Assignment(a) if a.takes_effect() && holds_flags(a));
             let hides_flags = parse_environment_file(text).iter().any(hides);
             if hides_flags {
-                let message =
-                    "the comment above ends in a backslash, so systemd before 254 skips this line too";
-                findings.error(Code::IgnoredText, *place, message, "remove the backslash from the comment");
+                let message = "the comment above ends in a backslash, so systemd before 254 skips this line too";
+                findings.error(
+                    Code::IgnoredText,
+                    *place,
+                    message,
+                    "remove the backslash from the comment",
+                );
             }
             return hides_flags;
         }
@@ -142,13 +183,21 @@ fn ignored(line: &Line, has_crlf_continuation: bool, findings: &mut Findings) ->
             "save the file without a BOM",
         )
     } else if text.starts_with("export ") || text.starts_with("export\t") {
-        ("an environment file is not a shell script, and has no export", "remove the word export")
+        (
+            "an environment file is not a shell script, and has no export",
+            "remove the word export",
+        )
     } else {
         (
             "it does not start with a variable's name and '='",
             "write NAME=\"--flag=value ...\"; there is no += either",
         )
     };
-    findings.error(Code::IgnoredText, place, format!("systemd skips this line: {cause}"), fix);
+    findings.error(
+        Code::IgnoredText,
+        place,
+        format!("systemd skips this line: {cause}"),
+        fix,
+    );
     !looks_like_flag(text)
 }

@@ -47,7 +47,11 @@ pub struct File {
 
 impl File {
     pub fn new(to: Redirect, text: Traced) -> Self {
-        Self { to, text, replaced_by: None }
+        Self {
+            to,
+            text,
+            replaced_by: None,
+        }
     }
 }
 
@@ -72,27 +76,44 @@ impl Turn {
 impl Host {
     pub fn write(&mut self, file: File, turn: Turn) {
         let key = (file.to.path.clone(), turn);
-        let earlier = self.last.get(&key).filter(|_| file.to.append && turn != Turn::Maybe);
+        let earlier = self
+            .last
+            .get(&key)
+            .filter(|_| file.to.append && turn != Turn::Maybe);
         if let Some(earlier) = earlier.and_then(|number| self.files.get_mut(*number)) {
             return earlier.text.extend(file.text);
         }
         let number = self.files.len();
-        let earlier = self.last.insert(key, number).filter(|_| turn == Turn::Always);
+        let earlier = self
+            .last
+            .insert(key, number)
+            .filter(|_| turn == Turn::Always);
         if let Some(earlier) = earlier.and_then(|earlier| self.files.get_mut(earlier)) {
             earlier.replaced_by = Some(number);
         }
-        self.movable.entry(file.to.path.clone()).or_default().push(number);
+        self.movable
+            .entry(file.to.path.clone())
+            .or_default()
+            .push(number);
         self.files.push(file);
     }
 
     /// Follows a file that is written elsewhere first, as it is where only root may write.
     pub fn rename(&mut self, from: &str, to: &str, copied: &mut Copied) -> Done {
-        let is_folder = ["/", ".d", "/default", "/sysconfig"].iter().any(|end| to.ends_with(end));
+        let is_folder = ["/", ".d", "/default", "/sysconfig"]
+            .iter()
+            .any(|end| to.ends_with(end));
         let name = from.rsplit('/').next().unwrap_or_default();
-        let to = if is_folder { format!("{}/{name}", to.trim_end_matches('/')) } else { to.into() };
+        let to = if is_folder {
+            format!("{}/{name}", to.trim_end_matches('/'))
+        } else {
+            to.into()
+        };
         if !is_kubelets(from) && is_kubelets(&to) {
             for number in self.movable.remove(from).unwrap_or_default() {
-                let Some(file) = self.files.get_mut(number) else { continue };
+                let Some(file) = self.files.get_mut(number) else {
+                    continue;
+                };
                 copied.add(to.len(), traced::place(&file.text))?;
                 file.to.path.clone_from(&to);
             }
@@ -124,19 +145,35 @@ impl Host {
 
     /// Makes placeholders of what the machine's own commands fill in.
     pub fn filler(&self) -> impl Fn(&Text) -> Traced + use<> {
-        let variables = self.fills_variables.then(|| r"\$\{?[A-Za-z0-9_]+\}?".to_owned());
-        let patterns: Vec<String> = variables.into_iter().chain(self.stand_ins.iter().cloned()).collect();
-        let pattern = (!patterns.is_empty()).then(|| Regex::new(&patterns.join("|")).ok()).flatten();
+        let variables = self
+            .fills_variables
+            .then(|| r"\$\{?[A-Za-z0-9_]+\}?".to_owned());
+        let patterns: Vec<String> = variables
+            .into_iter()
+            .chain(self.stand_ins.iter().cloned())
+            .collect();
+        let pattern = (!patterns.is_empty())
+            .then(|| Regex::new(&patterns.join("|")).ok())
+            .flatten();
         move |text| {
-            pattern.as_ref().map_or_else(|| text.into(), |pattern| traced::mask_matches(text, pattern))
+            pattern.as_ref().map_or_else(
+                || text.into(),
+                |pattern| traced::mask_matches(text, pattern),
+            )
         }
     }
 }
 
 fn is_environment_file(path: &str) -> bool {
-    ["/default/kubelet", "/sysconfig/kubelet", "/kubeadm-flags.env", "/kubelet/environment", "/kubelet.env"]
-        .iter()
-        .any(|end| path.ends_with(end))
+    [
+        "/default/kubelet",
+        "/sysconfig/kubelet",
+        "/kubeadm-flags.env",
+        "/kubelet/environment",
+        "/kubelet.env",
+    ]
+    .iter()
+    .any(|end| path.ends_with(end))
 }
 
 fn is_unit(path: &str) -> bool {
@@ -175,14 +212,25 @@ fn meant_path(path: &str) -> Option<String> {
 fn overwritten(earlier: &File, later: &File, findings: &mut Findings) {
     static FLAG: LazyLock<Regex> = pattern!(r"--[a-z][a-z0-9-]*");
     let [old, new] = [earlier, later].map(|file| traced::string(&file.text));
-    let names = |text| FLAG.find_iter(text).map(|flag| flag.as_str()).collect::<BTreeSet<_>>();
+    let names = |text| {
+        FLAG.find_iter(text)
+            .map(|flag| flag.as_str())
+            .collect::<BTreeSet<_>>()
+    };
     let lost = list(names(&old).difference(&names(&new)), "and");
     // A placeholder that is no flag's value may bring them back.
-    let may_keep = new.split([' ', '"', '\'']).any(|word| is_unknown(word) && !word.contains("--"));
+    let may_keep = new
+        .split([' ', '"', '\''])
+        .any(|word| is_unknown(word) && !word.contains("--"));
     if !lost.is_empty() && !may_keep {
         let line = traced::place(&earlier.text).line;
         let message = format!("this replaces the whole file, which drops line {line}'s {lost}");
-        findings.warn(Code::Reassigned, traced::place(&later.text), message, "write all the flags at once");
+        findings.warn(
+            Code::Reassigned,
+            traced::place(&later.text),
+            message,
+            "write all the flags at once",
+        );
     }
 }
 
@@ -200,25 +248,38 @@ impl Search {
             if !["", "text/plain"].contains(&file.get("encoding").text())
                 || (matters && Unsupported::of(content.text()) == Some(Unsupported::Encoded))
             {
-                self.unsupported
-                    .extend(matters.then_some((Unsupported::Encoded, Place::of_line(content.place.line))));
+                self.unsupported.extend(
+                    matters.then_some((Unsupported::Encoded, Place::of_line(content.place.line))),
+                );
             } else if matters && !source.is_null() {
-                host.unknown.push(Settings::unknown(path, "contentFrom", source.place));
+                host.unknown
+                    .push(Settings::unknown(path, "contentFrom", source.place));
             } else if content.text().trim_start().starts_with("#!") || path.ends_with(".sh") {
-                self.nested(content.place, |search| search.script(&content.traced, None, host))?;
+                self.nested(content.place, |search| {
+                    search.script(&content.traced, None, host)
+                })?;
             } else {
                 host.write(
-                    File::new(Redirect { path: path.into(), append }, content.traced.clone()),
+                    File::new(
+                        Redirect {
+                            path: path.into(),
+                            append,
+                        },
+                        content.traced.clone(),
+                    ),
                     Turn::Always,
                 );
             }
         }
         // They become the lines of one script. cloud-init quotes each word of a command that is a list.
         let mut script = Traced::new();
-        let lists = commands.iter().map(|list| list.list("the commands", "echo hello", &mut self.findings));
+        let lists = commands
+            .iter()
+            .map(|list| list.list("the commands", "echo hello", &mut self.findings));
         for command in lists.collect::<Vec<_>>().into_iter().flatten() {
             if matches!(command.value, Value::Map(_)) {
-                let message = "YAML takes this command for a mapping, because of its colon and space";
+                let message =
+                    "YAML takes this command for a mapping, because of its colon and space";
                 self.findings.error(
                     Code::WrongShape,
                     command.place,
@@ -232,9 +293,22 @@ impl Search {
                     .split(|(c, _)| *c == '\'')
                     .collect::<Vec<_>>()
                     .join(&*traced::at("'\\''", word.place));
-                script.extend([traced::at(" '", word.place), quoted, traced::at("'", word.place)].concat());
+                script.extend(
+                    [
+                        traced::at(" '", word.place),
+                        quoted,
+                        traced::at("'", word.place),
+                    ]
+                    .concat(),
+                );
             }
-            script.extend(command.traced.iter().copied().chain([('\n', command.place)]));
+            script.extend(
+                command
+                    .traced
+                    .iter()
+                    .copied()
+                    .chain([('\n', command.place)]),
+            );
         }
         self.script(&script, None, host)
     }
@@ -249,7 +323,9 @@ impl Search {
         }
         for File { to, text, .. } in std::mem::take(&mut host.files) {
             let first = self.found.len();
-            self.nested(traced::place(&text), |search| search.written(&to, &fill(&text), &mut names_node))?;
+            self.nested(traced::place(&text), |search| {
+                search.written(&to, &fill(&text), &mut names_node)
+            })?;
             self.label(first, "shell", &to.path);
         }
         let mut found = self.found.split_off(start);
@@ -259,24 +335,35 @@ impl Search {
             // Flags in another file may complete the config.
             settings.is_whole = false;
         }
-        let has_kubeadm = found.iter().any(|settings| settings.writer == Writer::Kubeadm);
-        if let Some(last) =
-            found.iter().rposition(|settings| has_kubeadm && settings.writer == Writer::ExtraArgs)
+        let has_kubeadm = found
+            .iter()
+            .any(|settings| settings.writer == Writer::Kubeadm);
+        if let Some(last) = found
+            .iter()
+            .rposition(|settings| has_kubeadm && settings.writer == Writer::ExtraArgs)
         {
             let extra = found.remove(last);
-            for settings in found.iter_mut().filter(|settings| settings.writer == Writer::Kubeadm) {
-                self.copied
-                    .add(extra.words.iter().map(|word| word.text.len() + 8).sum(), Place::default())?;
+            for settings in found
+                .iter_mut()
+                .filter(|settings| settings.writer == Writer::Kubeadm)
+            {
+                self.copied.add(
+                    extra.words.iter().map(|word| word.text.len() + 8).sum(),
+                    Place::default(),
+                )?;
                 settings.source = format!("{} and {}", settings.source, extra.source);
                 settings.words.extend(extra.words.iter().cloned());
                 settings.meant.extend(extra.meant.iter().cloned());
                 (settings.late_name, settings.writer) = (extra.late_name, Writer::Other);
             }
         }
-        let namings =
-            found.iter().map(|settings| Naming::of(settings.meant.iter().map(|word| word.text.as_str())));
+        let namings = found
+            .iter()
+            .map(|settings| Naming::of(settings.meant.iter().map(|word| word.text.as_str())));
         if let [only] = Vec::from_iter(namings.filter(Naming::has_name)).as_slice() {
-            host.enrollments.iter().for_each(|enrollment| enrollment.compare(only, &mut self.findings));
+            host.enrollments
+                .iter()
+                .for_each(|enrollment| enrollment.compare(only, &mut self.findings));
         }
         self.found.extend(found);
         Ok(())
@@ -292,19 +379,25 @@ impl Search {
                 format!("the kubelet's unit does not read {}", quoted(path)),
                 format!("write to {}", quoted(meant)),
             );
-            self.findings.warn(Code::IgnoredText, traced::place(text), message, fix);
+            self.findings
+                .warn(Code::IgnoredText, traced::place(text), message, fix);
             self.found.push(Settings::default());
         } else if is_unit(path)
             || by_content(Syntax::Unit)
             || (is_unknown(path) && whole.starts_with("Environment="))
         {
-            self.found.extend(unit::read(text, to.append, &mut self.findings));
+            self.found
+                .extend(unit::read(text, to.append, &mut self.findings));
         } else if is_environment_file(path) || by_content(Syntax::Environment) {
             let settings = environment::read(text, &mut self.findings);
             self.found.push(settings.unwrap_or_default());
-        } else if is_config(path) && to.append && (whole.starts_with(' ') || whole.starts_with("- ")) {
+        } else if is_config(path)
+            && to.append
+            && (whole.starts_with(' ') || whole.starts_with("- "))
+        {
             let what = "the key that these lines are appended to";
-            self.found.push(Settings::unknown("", what, traced::place(text)));
+            self.found
+                .push(Settings::unknown("", what, traced::place(text)));
         } else if is_config(path) {
             let patch = yaml::parse(text, &mut self.copied)?;
             let configs = if patch.items().is_empty() {
@@ -312,10 +405,18 @@ impl Search {
             } else {
                 json_patch::targets(&patch, &mut self.copied)?
             };
-            self.found.push(Settings { configs, ..Settings::default() });
+            self.found.push(Settings {
+                configs,
+                ..Settings::default()
+            });
         } else if path.contains("/rancher/") {
             self.recognise(
-                &[&traced::at(path, traced::place(text)), &traced::at("\n", Place::default()), text].concat(),
+                &[
+                    &traced::at(path, traced::place(text)),
+                    &traced::at("\n", Place::default()),
+                    text,
+                ]
+                .concat(),
             );
         } else if whole.starts_with("#!") {
             let (mut host, start) = (Host::default(), self.found.len());

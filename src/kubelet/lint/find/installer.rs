@@ -9,7 +9,11 @@ use crate::kubelet::{Code, Place};
 use crate::text::count;
 
 /// The words that systemd makes of entries that an installer joined with spaces and put between `quote`s.
-pub fn through_systemd(entries: &[(String, Place)], quote: &str, findings: &mut Findings) -> Vec<Word> {
+pub fn through_systemd(
+    entries: &[(String, Place)],
+    quote: &str,
+    findings: &mut Findings,
+) -> Vec<Word> {
     let traced = |text: &str, place: Place| text.chars().map(|c| (c, place)).collect::<Vec<_>>();
     // The installer's own flags come first, so a quote that starts an entry does not start the value.
     let mut file = traced(&format!("A={quote}--own"), Place::default());
@@ -20,14 +24,17 @@ pub fn through_systemd(entries: &[(String, Place)], quote: &str, findings: &mut 
     let origin = |traced: Place| entries.get(traced.line).map_or(traced, |(_, place)| *place);
     file.extend(traced(quote, Place::default()));
     let mut lines = systemd::parse_traced(file).into_iter();
-    let Some(Line::Assignment(assignment)) = lines.next() else { return Vec::new() };
+    let Some(Line::Assignment(assignment)) = lines.next() else {
+        return Vec::new();
+    };
     if let Some(
         Line::Assignment(systemd::Assignment { place, .. })
         | Line::Stray { place, .. }
         | Line::Hidden { place, .. },
     ) = lines.next()
     {
-        let message = "a line break ends the variable that holds the flags, and every flag after it is lost";
+        let message =
+            "a line break ends the variable that holds the flags, and every flag after it is lost";
         findings.error(
             Code::IgnoredText,
             origin(place),
@@ -35,7 +42,10 @@ pub fn through_systemd(entries: &[(String, Place)], quote: &str, findings: &mut 
             "write each flag on one line, as an entry of its own",
         );
     }
-    let words: Vec<Word> = systemd::split_words(&assignment.value).into_iter().skip(1).collect();
+    let words: Vec<Word> = systemd::split_words(&assignment.value)
+        .into_iter()
+        .skip(1)
+        .collect();
     for run in words.chunk_by(|a, b| a.place == b.place) {
         if let [first, second, ..] = run
             && !run.iter().any(|word| is_unknown(&word.text))
@@ -50,7 +60,13 @@ pub fn through_systemd(entries: &[(String, Place)], quote: &str, findings: &mut 
             findings.warn(Code::SplitEntry, origin(first.place), message, fix);
         }
     }
-    words.into_iter().map(|word| Word { place: origin(word.place), ..word }).collect()
+    words
+        .into_iter()
+        .map(|word| Word {
+            place: origin(word.place),
+            ..word
+        })
+        .collect()
 }
 
 /// Reports a name that has the dashes which `installer` adds.
@@ -60,7 +76,10 @@ pub fn leading_dashes(name: &Node, installer: &str, findings: &mut Findings) {
             "{installer} adds the dashes itself, so the kubelet gets {} and does not start",
             quoted(format!("--{}", name.text()))
         );
-        let fix = format!("write the name as {}", quoted(name.text().trim_start_matches('-')));
+        let fix = format!(
+            "write the name as {}",
+            quoted(name.text().trim_start_matches('-'))
+        );
         findings.error(Code::MalformedFlag, name.place, message, fix);
     }
 }
@@ -70,9 +89,12 @@ pub fn go_escaped(text: &str) -> String {
     let escape = |c: char| match c {
         '"' | '\\' => format!("\\{c}"),
         _ if is_printable(c) || is_masked(c) => c.into(),
-        '\u{7}'..='\r' => {
-            "abtnvfr".chars().skip(c as usize - 7).take(1).flat_map(|letter| ['\\', letter]).collect()
-        }
+        '\u{7}'..='\r' => "abtnvfr"
+            .chars()
+            .skip(c as usize - 7)
+            .take(1)
+            .flat_map(|letter| ['\\', letter])
+            .collect(),
         '\0'..='\u{7f}' => format!("\\x{:02x}", c as u32),
         '\u{80}'..='\u{ffff}' => format!("\\u{:04x}", c as u32),
         _ => format!("\\U{:08x}", c as u32),

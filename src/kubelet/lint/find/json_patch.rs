@@ -8,8 +8,10 @@ use crate::text::{Diagnostic, limits};
 /// For each operation that sets something, a document with only that in it.
 pub fn targets(operations: &Node, copied: &mut Copied) -> Result<Vec<Node>, Diagnostic> {
     let mut documents = Vec::new();
-    for operation in
-        operations.items().iter().filter(|item| matches!(item.get("op").text(), "add" | "replace"))
+    for operation in operations
+        .items()
+        .iter()
+        .filter(|item| matches!(item.get("op").text(), "add" | "replace"))
     {
         let (path, template) = (operation.get("path"), operation.at("valueFrom.template"));
         let variable = operation.at("valueFrom.variable");
@@ -18,17 +20,30 @@ pub fn targets(operations: &Node, copied: &mut Copied) -> Result<Vec<Node>, Diag
                 Ok(value) if !value.is_null() => value,
                 _ => continue,
             },
-            () if !variable.is_null() => {
-                Node::new(Value::Text(traced::string(&traced::masked(&variable.traced))), variable.place)
-            }
+            () if !variable.is_null() => Node::new(
+                Value::Text(traced::string(&traced::masked(&variable.traced))),
+                variable.place,
+            ),
             () => operation.get("value").clone(),
         };
-        let steps: Vec<&str> = path.text().split('/').skip(1).take(limits::YAML_DEPTH).collect();
+        let steps: Vec<&str> = path
+            .text()
+            .split('/')
+            .skip(1)
+            .take(limits::YAML_DEPTH)
+            .collect();
         documents.push(steps.iter().rev().fold(value, |inner, step| {
-            let key = Node::new(Value::Text(step.replace("~1", "/").replace("~0", "~")), path.place);
+            let key = Node::new(
+                Value::Text(step.replace("~1", "/").replace("~0", "~")),
+                path.place,
+            );
             let is_index = *step == "-" || step.parse::<usize>().is_ok();
             Node::new(
-                if is_index { Value::List(vec![inner]) } else { Value::Map(vec![(key, inner)]) },
+                if is_index {
+                    Value::List(vec![inner])
+                } else {
+                    Value::Map(vec![(key, inner)])
+                },
                 path.place,
             )
         }));

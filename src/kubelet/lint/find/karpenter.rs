@@ -11,20 +11,27 @@ use crate::text::nearest;
 impl Search {
     /// Only before v1 did it have a `kubelet` section.
     pub(super) fn node_pool(&mut self, pool: &Node) {
-        let (source, before) =
-            (format!("NodePool {}", pool.at("metadata.name").text()), self.findings.list.len());
+        let (source, before) = (
+            format!("NodePool {}", pool.at("metadata.name").text()),
+            self.findings.list.len(),
+        );
         let kubelet = pool.at("spec.template.spec.kubelet");
         if pool.get("apiVersion").text() != "karpenter.sh/v1beta1" {
-            let homes = [("kubelet", "the EC2NodeClass's spec"), ("userData", "the EC2NodeClass's spec")];
+            let homes = [
+                ("kubelet", "the EC2NodeClass's spec"),
+                ("userData", "the EC2NodeClass's spec"),
+            ];
             misplaced::report(pool, &homes, &mut self.findings);
         }
         if !kubelet.is_null() || self.findings.list.len() > before {
-            self.found.push(Settings::of_config("karpenter", source.trim_end(), kubelet));
+            self.found
+                .push(Settings::of_config("karpenter", source.trim_end(), kubelet));
         }
     }
 
     pub(super) fn ec2_node_class(&mut self, class: &Node) -> Done {
-        let (spec, start, unsupported) = (class.get("spec"), self.found.len(), self.unsupported.len());
+        let (spec, start, unsupported) =
+            (class.get("spec"), self.found.len(), self.unsupported.len());
         let before = self.findings.list.len();
         misplaced::report(
             class,
@@ -32,12 +39,19 @@ impl Search {
             &mut self.findings,
         );
         for (key, _) in spec.fields() {
-            let near =
-                nearest(key.text(), ["userData"]).or(key.text().starts_with("kubelet").then_some("kubelet"));
+            let near = nearest(key.text(), ["userData"])
+                .or(key.text().starts_with("kubelet").then_some("kubelet"));
             if let Some(near) = near.filter(|near| *near != key.text()) {
-                let message =
-                    format!("{} is not a key of an EC2NodeClass, so it does nothing", quoted(key.text()));
-                self.findings.error(Code::UnknownField, key.place, message, format!("did you mean {near}?"));
+                let message = format!(
+                    "{} is not a key of an EC2NodeClass, so it does nothing",
+                    quoted(key.text())
+                );
+                self.findings.error(
+                    Code::UnknownField,
+                    key.place,
+                    message,
+                    format!("did you mean {near}?"),
+                );
             }
         }
         let alias = spec
@@ -53,7 +67,8 @@ impl Search {
         match data.string("userData", &mut self.findings).trim() {
             "" => {}
             _ if family == "bottlerocket" => {
-                self.unsupported.push((Unsupported::Bottlerocket, Place::of_line(data.place.line)));
+                self.unsupported
+                    .push((Unsupported::Bottlerocket, Place::of_line(data.place.line)));
             }
             _ if family.starts_with("windows") => _ = self.recognise(&data.traced),
             _ => self.nested(data.place, |search| search.user_data(&data.traced, true))?,
@@ -65,7 +80,8 @@ impl Search {
                 && !has_own_unit
                 && let Some(first) = settings.words.first()
             {
-                let message = "the kubelet's unit on Amazon Linux 2023 does not expand KUBELET_EXTRA_ARGS";
+                let message =
+                    "the kubelet's unit on Amazon Linux 2023 does not expand KUBELET_EXTRA_ARGS";
                 self.findings.warn(
                     Code::IgnoredText,
                     first.place,
@@ -73,11 +89,17 @@ impl Search {
                     "use spec.kubelet.flags in a NodeConfig",
                 );
             }
-            let taints = settings.configs.iter().map(|config| config.get("registerWithTaints"));
-            match (family.as_str(), settings.bootstrap_call, settings.node_config) {
+            let taints = settings
+                .configs
+                .iter()
+                .map(|config| config.get("registerWithTaints"));
+            match (
+                family.as_str(),
+                settings.bootstrap_call,
+                settings.node_config,
+            ) {
                 ("al2023", Some(call), _) => {
-                    let message =
-                        "Amazon Linux 2023 has no working bootstrap.sh, so the kubelet gets none of this";
+                    let message = "Amazon Linux 2023 has no working bootstrap.sh, so the kubelet gets none of this";
                     self.findings.error(
                         Code::IgnoredText,
                         call,
@@ -96,8 +118,7 @@ impl Search {
                 }
                 ("al2023", _, Some(_)) => {
                     for list in taints.filter(|list| !list.items().is_empty()) {
-                        let message =
-                            "Karpenter puts its own registerWithTaints last, which replaces this one";
+                        let message = "Karpenter puts its own registerWithTaints last, which replaces this one";
                         self.findings.warn(
                             Code::DisplacedTaints,
                             list.place,
@@ -113,11 +134,19 @@ impl Search {
             && (self.unsupported.len() == unsupported || self.findings.list.len() > before);
         match (
             spec.get("kubelet"),
-            self.found.iter_mut().skip(start).find(|settings| settings.node_config.is_some()),
+            self.found
+                .iter_mut()
+                .skip(start)
+                .find(|settings| settings.node_config.is_some()),
         ) {
-            (kubelet, _) if kubelet.is_null() => self.found.extend(is_silent.then(Settings::default)),
+            (kubelet, _) if kubelet.is_null() => {
+                self.found.extend(is_silent.then(Settings::default))
+            }
             (kubelet, Some(settings)) => settings.configs.push(kubelet.clone()),
-            (kubelet, None) => self.found.push(Settings::of_config("karpenter", "spec.kubelet", kubelet)),
+            (kubelet, None) => {
+                self.found
+                    .push(Settings::of_config("karpenter", "spec.kubelet", kubelet))
+            }
         }
         self.label(
             start,

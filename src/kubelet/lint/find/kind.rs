@@ -22,17 +22,26 @@ impl Search {
         ];
         misplaced::report(cluster, &homes, &mut self.findings);
         let nodes = cluster.get("nodes").items();
-        let founder =
-            nodes.iter().position(|node| node.get("role").text() != "worker").map(|index| index + 1);
+        let founder = nodes
+            .iter()
+            .position(|node| node.get("role").text() != "worker")
+            .map(|index| index + 1);
         for (number, owner) in std::iter::once(cluster).chain(nodes).enumerate() {
             let is_meant = |key: &str| {
                 key.to_ascii_lowercase().starts_with("kubeadm") || nearest(key, [PATCHES]).is_some()
             };
-            owner.only_keys_among(is_meant, "kind's config", &[PATCHES, JSON_PATCHES], &mut self.findings);
+            owner.only_keys_among(
+                is_meant,
+                "kind's config",
+                &[PATCHES, JSON_PATCHES],
+                &mut self.findings,
+            );
             let mut patches = Vec::new();
-            for patch in
-                owner.get(PATCHES).list(PATCHES, "|, with the patch's lines below it", &mut self.findings)
-            {
+            for patch in owner.get(PATCHES).list(
+                PATCHES,
+                "|, with the patch's lines below it",
+                &mut self.findings,
+            ) {
                 patch.string("a patch", &mut self.findings);
                 for text in yaml::documents(&patch.traced) {
                     patches.push(yaml::parse(&text, &mut self.copied)?);
@@ -49,8 +58,9 @@ impl Search {
                     patches.push(target);
                 }
             }
-            for patch in
-                patches.iter().filter(|patch| patch.get("kind").is_null() && patch.fields().next().is_some())
+            for patch in patches
+                .iter()
+                .filter(|patch| patch.get("kind").is_null() && patch.fields().next().is_some())
             {
                 let message = "this patch names no kind, so it is applied to nothing";
                 self.findings.warn(
@@ -61,7 +71,8 @@ impl Search {
                 );
             }
             let start = self.found.len();
-            self.found.extend(kubeadm::read(&patches, true, &mut self.findings));
+            self.found
+                .extend(kubeadm::read(&patches, true, &mut self.findings));
             if number == 0 {
                 self.label(start, "kind", "the cluster's patches");
                 continue;
@@ -70,7 +81,8 @@ impl Search {
             self.found.extend(labels(owner));
             self.label(start, "kind", &format!("node {number}"));
         }
-        self.found.extend((self.found.len() == first).then(Default::default));
+        self.found
+            .extend((self.found.len() == first).then(Default::default));
         self.label(first, "kind", "");
         Ok(())
     }
@@ -89,16 +101,25 @@ fn labels(node: &Node) -> Option<Settings> {
 
 /// Reports a `nodeRegistration` that is only for the kubeadm command which this node does not run.
 fn other_command(patches: &[Node], is_founder: bool, findings: &mut Findings) {
-    let (read, skipped) =
-        if is_founder { (kubeadm::INIT, kubeadm::JOIN) } else { (kubeadm::JOIN, kubeadm::INIT) };
+    let (read, skipped) = if is_founder {
+        (kubeadm::INIT, kubeadm::JOIN)
+    } else {
+        (kubeadm::JOIN, kubeadm::INIT)
+    };
     let of = |kind: &str| {
-        patches
-            .iter()
-            .find(|patch| patch.get("kind").text() == kind && !patch.get("nodeRegistration").is_null())
+        patches.iter().find(|patch| {
+            patch.get("kind").text() == kind && !patch.get("nodeRegistration").is_null()
+        })
     };
     if let (None, Some(patch)) = (of(read), of(skipped)) {
-        let message =
-            format!("this node skips {skipped}: only the first control-plane node runs kubeadm init");
-        findings.warn(Code::IgnoredText, patch.get("kind").place, message, format!("write kind: {read}"));
+        let message = format!(
+            "this node skips {skipped}: only the first control-plane node runs kubeadm init"
+        );
+        findings.warn(
+            Code::IgnoredText,
+            patch.get("kind").place,
+            message,
+            format!("write kind: {read}"),
+        );
     }
 }

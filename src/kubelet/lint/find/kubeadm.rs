@@ -14,19 +14,43 @@ pub const INIT: &str = "InitConfiguration";
 pub const JOIN: &str = "JoinConfiguration";
 const KUBELET: &str = "KubeletConfiguration";
 const KUBELET_API: &str = "kubelet.config.k8s.io/v1beta1";
-const KINDS: [&str; 5] = [INIT, JOIN, KUBELET, "ClusterConfiguration", "KubeProxyConfiguration"];
+const KINDS: [&str; 5] = [
+    INIT,
+    JOIN,
+    KUBELET,
+    "ClusterConfiguration",
+    "KubeProxyConfiguration",
+];
 
-pub const COMMON_KEYS: [&str; 8] =
-    ["apiVersion", "kind", "metadata", "nodeRegistration", "skipPhases", "patches", "timeouts", "dryRun"];
+pub const COMMON_KEYS: [&str; 8] = [
+    "apiVersion",
+    "kind",
+    "metadata",
+    "nodeRegistration",
+    "skipPhases",
+    "patches",
+    "timeouts",
+    "dryRun",
+];
 pub const INIT_KEYS: [&str; 3] = ["bootstrapTokens", "localAPIEndpoint", "certificateKey"];
 pub const JOIN_KEYS: [&str; 3] = ["caCertPath", "discovery", "controlPlane"];
 
 /// Which of kubeadm's kinds the document is, or was meant to be.
 pub fn kind_of(document: &Node) -> Option<&'static str> {
-    let (kind, version) = (document.get("kind").text(), document.get("apiVersion").text());
+    let (kind, version) = (
+        document.get("kind").text(),
+        document.get("apiVersion").text(),
+    );
     let group = version.split('/').next().unwrap_or_default();
-    let is_ours =
-        nearest(group, ["kubeadm.k8s.io", "kubelet.config.k8s.io", "kubeproxy.config.k8s.io"]).is_some();
+    let is_ours = nearest(
+        group,
+        [
+            "kubeadm.k8s.io",
+            "kubelet.config.k8s.io",
+            "kubeproxy.config.k8s.io",
+        ],
+    )
+    .is_some();
     match kind {
         INIT | JOIN | KUBELET => KINDS.into_iter().find(|known| *known == kind),
         "" | "KubeletConfig" if version == KUBELET_API => Some(KUBELET),
@@ -39,10 +63,16 @@ pub fn kind_of(document: &Node) -> Option<&'static str> {
 pub fn read(documents: &[Node], are_patches: bool, findings: &mut Findings) -> Vec<Settings> {
     let (mut found, mut configs, mut seen) = (Vec::new(), Vec::new(), BTreeSet::new());
     let before = findings.list.len();
-    for (document, kind) in documents.iter().filter_map(|document| Some((document, kind_of(document)?))) {
+    for (document, kind) in documents
+        .iter()
+        .filter_map(|document| Some((document, kind_of(document)?)))
+    {
         let written = document.get("kind");
         if written.text() != kind && [INIT, JOIN, KUBELET].contains(&kind) {
-            let message = format!("{} is no kind, so the document is not read", quoted(written.text()));
+            let message = format!(
+                "{} is no kind, so the document is not read",
+                quoted(written.text())
+            );
             findings.error(
                 Code::WrongShape,
                 written.place.max(document.place),
@@ -70,8 +100,16 @@ pub fn read(documents: &[Node], are_patches: bool, findings: &mut Findings) -> V
     for config in &configs {
         let version = config.get("apiVersion");
         if !version.is_open() && version.text() != KUBELET_API {
-            let message = format!("the kubelet does not read a config of {}", quoted(version.text()));
-            findings.error(Code::WrongShape, version.place, message, format!("write {KUBELET_API}"));
+            let message = format!(
+                "the kubelet does not read a config of {}",
+                quoted(version.text())
+            );
+            findings.error(
+                Code::WrongShape,
+                version.place,
+                message,
+                format!("write {KUBELET_API}"),
+            );
         }
         if !are_patches && seen.contains(JOIN) && !seen.contains(INIT) && !version.is_null() {
             let message = "kubeadm join skips a KubeletConfiguration, and takes the cluster's";
@@ -80,10 +118,17 @@ pub fn read(documents: &[Node], are_patches: bool, findings: &mut Findings) -> V
         }
     }
     if found.is_empty() && (!configs.is_empty() || findings.list.len() > before) {
-        let (format, source) = if configs.is_empty() { ("kubeadm", "") } else { ("kubelet", KUBELET) };
+        let (format, source) = if configs.is_empty() {
+            ("kubeadm", "")
+        } else {
+            ("kubelet", KUBELET)
+        };
         found.push(Settings::new(format, source, Vec::new()));
     }
-    let is_whole = !are_patches && configs.iter().any(|config| !config.get("apiVersion").is_null());
+    let is_whole = !are_patches
+        && configs
+            .iter()
+            .any(|config| !config.get("apiVersion").is_null());
     // kubeadm takes one of each kind, so more copies would show nothing new.
     for settings in found.iter_mut().take(4) {
         (settings.configs, settings.is_whole) = (configs.clone(), is_whole);
@@ -98,7 +143,13 @@ fn node_document(document: &Node, kind: &str, is_patch: bool, findings: &mut Fin
         _ if api.is_open() => ArgsShape::Either,
         Some("v1beta3") => ArgsShape::Mapping("up to v1beta3"),
         Some("v1beta4") => {
-            findings.changed(version::KUBEADM_V1BETA4, Code::WrongShape, api.place, "kubeadm's v1beta4", fix);
+            findings.changed(
+                version::KUBEADM_V1BETA4,
+                Code::WrongShape,
+                api.place,
+                "kubeadm's v1beta4",
+                fix,
+            );
             ArgsShape::List("from v1beta4")
         }
         _ if is_patch => {
@@ -106,7 +157,12 @@ fn node_document(document: &Node, kind: &str, is_patch: bool, findings: &mut Fin
                 "kind writes no {} for a supported version, so it skips this patch",
                 quoted(api.text())
             );
-            findings.warn(Code::IgnoredText, api.place, message, "remove the apiVersion");
+            findings.warn(
+                Code::IgnoredText,
+                api.place,
+                message,
+                "remove the apiVersion",
+            );
             ArgsShape::Either
         }
         _ => {
@@ -123,7 +179,11 @@ fn node_document(document: &Node, kind: &str, is_patch: bool, findings: &mut Fin
     misplaced::report(document, &homes, findings);
     document.only_keys(
         kind,
-        &[&COMMON_KEYS[..], if kind == INIT { &INIT_KEYS } else { &JOIN_KEYS }].concat(),
+        &[
+            &COMMON_KEYS[..],
+            if kind == INIT { &INIT_KEYS } else { &JOIN_KEYS },
+        ]
+        .concat(),
         findings,
     );
     let registration = document.get("nodeRegistration");
@@ -142,10 +202,20 @@ fn node_document(document: &Node, kind: &str, is_patch: bool, findings: &mut Fin
 
 /// A kubelet's settings in a document that configures something else.
 pub fn other_document(document: &Node, kind: &str, findings: &mut Findings) {
-    const SHARED: [&str; 7] =
-        ["apiVersion", "kind", "featureGates", "logging", "healthzBindAddress", "oomScoreAdj", "port"];
+    const SHARED: [&str; 7] = [
+        "apiVersion",
+        "kind",
+        "featureGates",
+        "logging",
+        "healthzBindAddress",
+        "oomScoreAdj",
+        "port",
+    ];
     let fields = field_table::keys_under("");
-    for (key, _) in document.fields().filter(|(key, _)| !SHARED.contains(&key.text())) {
+    for (key, _) in document
+        .fields()
+        .filter(|(key, _)| !SHARED.contains(&key.text()))
+    {
         let home = match key.text() {
             "nodeRegistration" | "kubeletExtraArgs" | "taints" => {
                 "an InitConfiguration or a JoinConfiguration"
@@ -158,7 +228,10 @@ pub fn other_document(document: &Node, kind: &str, findings: &mut Findings) {
         if findings.has_one_at(key.place) {
             continue;
         }
-        let message = format!("{} is not a key of {kind}, so it does nothing", quoted(key.text()));
+        let message = format!(
+            "{} is not a key of {kind}, so it does nothing",
+            quoted(key.text())
+        );
         findings.error(
             Code::UnknownField,
             key.place,

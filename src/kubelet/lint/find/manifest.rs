@@ -40,7 +40,10 @@ impl Search {
                     documents.extend_from_slice(list.get("items").items())
                 }
                 Ok(patch) if !patch.items().is_empty() => {
-                    let objects = patch.items().iter().filter(|item| !item.get("apiVersion").is_null());
+                    let objects = patch
+                        .items()
+                        .iter()
+                        .filter(|item| !item.get("apiVersion").is_null());
                     documents.extend(objects.filter(|item| !item.get("kind").is_null()).cloned());
                     for target in json_patch::targets(&patch, &mut self.copied)? {
                         self.kubeadm_patch(&target)?;
@@ -49,7 +52,10 @@ impl Search {
                 }
                 Ok(document) => {
                     // Of two objects with no `---` between them, the second's kind hides the first.
-                    let kinds = document.fields().filter(|(key, _)| key.text() == "kind").count();
+                    let kinds = document
+                        .fields()
+                        .filter(|(key, _)| key.text() == "kind")
+                        .count();
                     if kinds > 1 && is_marked {
                         document.no_repeats_among(|key| key == "kind", &mut self.findings);
                         has_lost_object = true;
@@ -60,41 +66,57 @@ impl Search {
                 Err(_) => {}
             }
         }
-        let node_configs: Vec<Node> =
-            documents.extract_if(.., |document| nodeadm::is_node_config(document)).collect();
+        let node_configs: Vec<Node> = documents
+            .extract_if(.., |document| nodeadm::is_node_config(document))
+            .collect();
         if !node_configs.is_empty() {
-            self.found.push(nodeadm::read(&[node_configs], &mut self.findings));
+            self.found
+                .push(nodeadm::read(&[node_configs], &mut self.findings));
         }
-        let for_talos: Vec<Node> = documents.extract_if(.., |document| talos::is_talos(document)).collect();
+        let for_talos: Vec<Node> = documents
+            .extract_if(.., |document| talos::is_talos(document))
+            .collect();
         self.talos(&for_talos);
-        self.found.extend(kubeadm::read(&documents, false, &mut self.findings));
-        documents.iter().try_for_each(|document| self.object(document))?;
+        self.found
+            .extend(kubeadm::read(&documents, false, &mut self.findings));
+        documents
+            .iter()
+            .try_for_each(|document| self.object(document))?;
         if has_lost_object && self.found.len() == start {
-            self.found.push(super::Settings::new("kubeadm", "", Vec::new()));
+            self.found
+                .push(super::Settings::new("kubeadm", "", Vec::new()));
         }
         Ok(())
     }
 
     fn object(&mut self, object: &Node) -> Done {
         let (kind, start) = (object.get("kind").text(), self.found.len());
-        let group = object.get("apiVersion").text().split('/').next().unwrap_or_default();
+        let group = object
+            .get("apiVersion")
+            .text()
+            .split('/')
+            .next()
+            .unwrap_or_default();
         match (group, kind) {
             (_, "EC2NodeClass") => self.ec2_node_class(object)?,
             ("karpenter.sh", "NodePool") => self.node_pool(object),
             ("kind.x-k8s.io" | "kind.sigs.k8s.io", _) => self.kind_cluster(object)?,
-            ("eksctl.io", _) => {
-                self.unsupported.push((Unsupported::Eksctl, Place::of_line(object.place.line)))
-            }
-            ("k0s.k0sproject.io" | "k0sctl.k0sproject.io", _) => {
-                self.unsupported.push((Unsupported::K0s, Place::of_line(object.place.line)))
-            }
-            ("k3d.io", _) => self.unsupported.push((Unsupported::K3s, Place::of_line(object.place.line))),
+            ("eksctl.io", _) => self
+                .unsupported
+                .push((Unsupported::Eksctl, Place::of_line(object.place.line))),
+            ("k0s.k0sproject.io" | "k0sctl.k0sproject.io", _) => self
+                .unsupported
+                .push((Unsupported::K0s, Place::of_line(object.place.line))),
+            ("k3d.io", _) => self
+                .unsupported
+                .push((Unsupported::K3s, Place::of_line(object.place.line))),
             _ if group.ends_with("cluster.x-k8s.io") || kind.starts_with("KubeadmCon") => {
                 self.cluster_api(object)?
             }
             (_, "ConfigMap") => {
-                static EMBEDDED: LazyLock<Regex> =
-                    pattern!(r#"(?m)(^|^\s*"|[{,]\s*"?)kind"?: *["']?(Kubelet|Init|Join)Configuration\b"#);
+                static EMBEDDED: LazyLock<Regex> = pattern!(
+                    r#"(?m)(^|^\s*"|[{,]\s*"?)kind"?: *["']?(Kubelet|Init|Join)Configuration\b"#
+                );
                 let name = object.at("metadata.name").text();
                 for (key, value) in object.get("data").entries() {
                     if EMBEDDED.is_match(value.text()) {
@@ -102,17 +124,29 @@ impl Search {
                     } else if name.starts_with("kubelet-config") && key.text() == "kubelet" {
                         value.string("data.kubelet", &mut self.findings);
                         let config = yaml::parse(&value.traced, &mut self.copied)?;
-                        self.found.push(super::Settings::of_config("kubelet", "", &config));
+                        self.found
+                            .push(super::Settings::of_config("kubelet", "", &config));
                     }
                 }
                 self.label(start, "kubelet", &format!("ConfigMap {name}"));
             }
-            (_, "Kustomization" | "Component" | "") if !object.get("patches").items().is_empty() => {
-                for patch in object.get("patches").items().iter().map(|patch| patch.get("patch")) {
+            (_, "Kustomization" | "Component" | "")
+                if !object.get("patches").items().is_empty() =>
+            {
+                for patch in object
+                    .get("patches")
+                    .items()
+                    .iter()
+                    .map(|patch| patch.get("patch"))
+                {
                     self.nested(patch.place, |search| search.documents(&patch.traced))?;
                 }
             }
-            ("", "") if ["systemd.units", "storage.files"].iter().any(|path| !object.at(path).is_null()) => {
+            ("", "")
+                if ["systemd.units", "storage.files"]
+                    .iter()
+                    .any(|path| !object.at(path).is_null()) =>
+            {
                 self.butane(object)
             }
             // Pieces of a config, as a chart's helpers have them.
@@ -126,7 +160,11 @@ impl Search {
                     findings,
                 ));
             }
-            ("", "") if SECTIONS.iter().any(|key| !object.get(key).get("nodeRegistration").is_null()) => {
+            ("", "")
+                if SECTIONS
+                    .iter()
+                    .any(|key| !object.get(key).get("nodeRegistration").is_null()) =>
+            {
                 self.kubeadm_spec(object, ArgsShape::Either, false)?;
                 self.label(start, "cluster-api", "");
             }
@@ -145,6 +183,7 @@ impl Search {
     pub(super) fn butane(&mut self, config: &Node) {
         let has_settings = |node: &&Node| MARKS.iter().any(|mark| node.text().contains(mark));
         let first = config.all().into_iter().find(has_settings);
-        self.unsupported.extend(first.map(|node| (Unsupported::Ignition, Place::of_line(node.place.line))));
+        self.unsupported
+            .extend(first.map(|node| (Unsupported::Ignition, Place::of_line(node.place.line))));
     }
 }

@@ -29,14 +29,28 @@ pub fn report(root: &Node, homes: &[(&str, &str)], findings: &mut Findings) {
 }
 
 fn walk(node: &Node, prefix: &str, homes: &[(&str, &str)], findings: &mut Findings) {
-    node.items().iter().for_each(|item| walk(item, prefix, homes, findings));
-    let steps = || homes.iter().filter_map(|(_, home)| home.strip_prefix(prefix)?.split('.').next());
+    node.items()
+        .iter()
+        .for_each(|item| walk(item, prefix, homes, findings));
+    let steps = || {
+        homes
+            .iter()
+            .filter_map(|(_, home)| home.strip_prefix(prefix)?.split('.').next())
+    };
     node.no_repeats_among(|key| steps().any(|step| step == key), findings);
     for (key, value) in node.fields() {
         let path = format!("{prefix}{}", crate::text::clip(key.text().into(), 64));
-        let paths = || homes.iter().filter(|(name, _)| *name == key.text()).map(|(_, path)| *path);
+        let paths = || {
+            homes
+                .iter()
+                .filter(|(name, _)| *name == key.text())
+                .map(|(_, path)| *path)
+        };
         if paths().next().is_some() && !paths().any(|home| home == path) {
-            let message = format!("{} is in the wrong place, so it does nothing", quoted(&path));
+            let message = format!(
+                "{} is in the wrong place, so it does nothing",
+                quoted(&path)
+            );
             findings.error(
                 Code::UnknownField,
                 key.place,

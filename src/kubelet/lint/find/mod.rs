@@ -80,8 +80,10 @@ impl Syntax {
         static SECTION: LazyLock<Regex> = pattern!(r"(?mi)^\s*\[(service|unit)\]\s*$");
         let lines = traced::lines(text).filter(|line| !template::is_lone_placeholder(line));
         let whole: String = lines.flatten().map(|(c, _)| c).collect();
-        let mut lines =
-            whole.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with(['#', ';']));
+        let mut lines = whole
+            .lines()
+            .map(str::trim)
+            .filter(|line| !line.is_empty() && !line.starts_with(['#', ';']));
         let [first, second] = [(); 2].map(|()| lines.next().unwrap_or_default());
         match () {
             () if whole.trim_start().starts_with("#!") => Self::Script,
@@ -103,7 +105,11 @@ impl Syntax {
 
 impl Search {
     pub fn new(findings: Findings, is_template: bool) -> Self {
-        Self { findings, is_template, ..Self::default() }
+        Self {
+            findings,
+            is_template,
+            ..Self::default()
+        }
     }
 
     pub fn file(&mut self, as_saved: &Text) -> Done {
@@ -112,17 +118,23 @@ impl Search {
         let text = traced::tidied(as_saved);
         let whole = traced::string(&text);
         let syntax = Syntax::of(&template::mask_variables(&text, |_| true));
-        let targets =
-            whole.lines().filter_map(|line| line.trim_start_matches([' ', '\t', '-']).split_once('='));
+        let targets = whole
+            .lines()
+            .filter_map(|line| line.trim_start_matches([' ', '\t', '-']).split_once('='));
         let mut assigned: BTreeSet<&str> = targets
-            .map(|(name, _)| name.trim_start_matches("export ").trim_start_matches("local "))
+            .map(|(name, _)| {
+                name.trim_start_matches("export ")
+                    .trim_start_matches("local ")
+            })
             .collect();
         if syntax == Syntax::Unit {
-            let words =
-                whole.split([' ', '\n', '"', '\'']).map(|word| word.trim_start_matches("Environment="));
+            let words = whole
+                .split([' ', '\n', '"', '\''])
+                .map(|word| word.trim_start_matches("Environment="));
             assigned.extend(words.filter_map(|word| Some(word.split_once('=')?.0)));
         }
-        let is_terraforms = |name: &str| !assigned.contains(name) && name.contains(char::is_lowercase);
+        let is_terraforms =
+            |name: &str| !assigned.contains(name) && name.contains(char::is_lowercase);
         let is_for_clusterctl = whole.contains("cluster.x-k8s.io/");
         let text = template::mask_variables(&text, |name| match syntax {
             Syntax::Yaml if is_for_clusterctl => true,
@@ -134,18 +146,24 @@ impl Search {
         match syntax {
             Syntax::Mime | Syntax::Script => self.user_data(&text, false)?,
             Syntax::Yaml => self.documents(&text)?,
-            Syntax::Unit => self.found.extend(unit::read(&text, false, &mut self.findings)),
+            Syntax::Unit => self
+                .found
+                .extend(unit::read(&text, false, &mut self.findings)),
             Syntax::Environment if self.is_template || TERRAFORM.is_match(&whole) => {
                 let text = template::mask_variables(as_saved, is_terraforms);
-                self.found.extend(environment::read(&text, &mut self.findings));
+                self.found
+                    .extend(environment::read(&text, &mut self.findings));
             }
             // systemd minds a byte order mark here, and CRLF after a backslash.
-            Syntax::Environment => self.found.extend(environment::read(as_saved, &mut self.findings)),
+            Syntax::Environment => self
+                .found
+                .extend(environment::read(as_saved, &mut self.findings)),
             Syntax::Other => {}
         }
         if self.found.is_empty() && self.unsupported.is_empty() && !self.recognise(&text) {
-            self.unsupported
-                .extend(environment::line_with_flags(&text).map(|line| (Unsupported::Variable, line)));
+            self.unsupported.extend(
+                environment::line_with_flags(&text).map(|line| (Unsupported::Variable, line)),
+            );
         }
         Ok(())
     }
@@ -153,15 +171,18 @@ impl Search {
     /// Notes a text of a kind that is not read, and says whether it was one.
     fn recognise(&mut self, text: &Text) -> bool {
         let what = Unsupported::of(&traced::string(text));
-        self.unsupported.extend(what.map(|what| (what, Place::of_line(traced::place(text).line))));
+        self.unsupported
+            .extend(what.map(|what| (what, Place::of_line(traced::place(text).line))));
         what.is_some()
     }
 
     /// Reads a file or a script that stands inside another.
     fn nested(&mut self, place: Place, read: impl FnOnce(&mut Self) -> Done) -> Done {
         if self.depth >= limits::KUBELET_NESTING {
-            let message =
-                format!("files and scripts nest past the limit of {} levels", limits::KUBELET_NESTING);
+            let message = format!(
+                "files and scripts nest past the limit of {} levels",
+                limits::KUBELET_NESTING
+            );
             return Err(place.diagnostic(message, "lint the inner one by itself"));
         }
         self.depth += 1;

@@ -12,14 +12,19 @@ use crate::kubelet::finding::Findings;
 use crate::kubelet::lint::syntax::tree::{Node, Value};
 use crate::kubelet::lint::{shape, taint_list};
 use crate::kubelet::placeholder::{is_unknown, quoted};
-use crate::kubelet::registration::{NAME_FLAG, TAINTS_FLAG, comma_separated, differ, flag_taints, lost};
+use crate::kubelet::registration::{
+    NAME_FLAG, TAINTS_FLAG, comma_separated, differ, flag_taints, lost,
+};
 
 const CONTROL_PLANE: &str = "node-role.kubernetes.io/control-plane";
 
 const OTHER_FIELDS: [(&str, Shape); 4] = [
     ("criSocket", Shape::Text),
     ("ignorePreflightErrors", Shape::List(&Shape::Text)),
-    ("imagePullPolicy", Shape::Choice("Always IfNotPresent Never")),
+    (
+        "imagePullPolicy",
+        Shape::Choice("Always IfNotPresent Never"),
+    ),
     ("imagePullSerial", Shape::Boolean),
 ];
 
@@ -38,20 +43,39 @@ pub fn read(
     is_control_plane: bool,
     findings: &mut Findings,
 ) -> Settings {
-    let keys = [&["name", "taints", "kubeletExtraArgs"][..], &OTHER_FIELDS.map(|(key, _)| key)].concat();
+    let keys = [
+        &["name", "taints", "kubeletExtraArgs"][..],
+        &OTHER_FIELDS.map(|(key, _)| key),
+    ]
+    .concat();
     registration.only_keys("nodeRegistration", &keys, findings);
     for (key, shape) in OTHER_FIELDS {
-        shape::check(registration.get(key), shape, &format!("nodeRegistration.{key}"), findings);
+        shape::check(
+            registration.get(key),
+            shape,
+            &format!("nodeRegistration.{key}"),
+            findings,
+        );
     }
-    let mut flags = extra_args(registration.get("kubeletExtraArgs"), shape, "kubeadm", findings);
+    let mut flags = extra_args(
+        registration.get("kubeletExtraArgs"),
+        shape,
+        "kubeadm",
+        findings,
+    );
     let given = |flags: &[Flag], name: &str| flags.iter().rfind(|flag| flag.name == name).cloned();
 
     let name = registration.get("name");
-    match (given(&flags, NAME_FLAG), name.string("nodeRegistration.name", findings)) {
+    match (
+        given(&flags, NAME_FLAG),
+        name.string("nodeRegistration.name", findings),
+    ) {
         (_, "") => {}
-        (None, text) => {
-            flags.push(Flag { name: NAME_FLAG.into(), value: Some(text.into()), place: name.place })
-        }
+        (None, text) => flags.push(Flag {
+            name: NAME_FLAG.into(),
+            value: Some(text.into()),
+            place: name.place,
+        }),
         (Some(flag), text) if !differ(&flag.value().to_lowercase(), &text.to_lowercase()) => {}
         (Some(flag), text) => {
             let message = format!(
@@ -59,7 +83,12 @@ pub fn read(
                 quoted(flag.value()),
                 quoted(text)
             );
-            findings.warn(Code::NameMismatch, flag.place, message, "set only nodeRegistration.name");
+            findings.warn(
+                Code::NameMismatch,
+                flag.place,
+                message,
+                "set only nodeRegistration.name",
+            );
         }
     }
 
@@ -68,18 +97,27 @@ pub fn read(
     if is_control_plane {
         // kubeadm puts these on the Node through the API, so they are no argument.
         let may_keep = taint_list::has_placeholder(listed)
-            || taints.iter().any(|taint| taint.key.as_str() == CONTROL_PLANE);
+            || taints
+                .iter()
+                .any(|taint| taint.key.as_str() == CONTROL_PLANE);
         if !taints.is_empty() && !may_keep {
-            let message =
-                format!("this list replaces kubeadm's default, so the node gets no {CONTROL_PLANE} taint");
+            let message = format!(
+                "this list replaces kubeadm's default, so the node gets no {CONTROL_PLANE} taint"
+            );
             let fix = format!("add {{key: {CONTROL_PLANE}, effect: NoSchedule}}");
             findings.warn(Code::DisplacedTaints, listed.place, message, fix);
         }
     } else if let Some(flag) = given(&flags, TAINTS_FLAG) {
         let lost = lost(&taints, &flag_taints(&flag, &mut Findings::default()));
         if let Some(lost) = lost.filter(|_| !is_unknown(flag.value())) {
-            let message = format!("{TAINTS_FLAG} replaces nodeRegistration.taints, and drops {lost}");
-            findings.error(Code::DisplacedTaints, flag.place, message, "list every taint in one place");
+            let message =
+                format!("{TAINTS_FLAG} replaces nodeRegistration.taints, and drops {lost}");
+            findings.error(
+                Code::DisplacedTaints,
+                flag.place,
+                message,
+                "list every taint in one place",
+            );
         }
     } else if !taints.is_empty() {
         flags.push(Flag {
@@ -88,19 +126,34 @@ pub fn read(
             place: listed.place,
         });
     }
-    Settings { writer: Writer::Kubeadm, ..joined(flags, source, findings) }
+    Settings {
+        writer: Writer::Kubeadm,
+        ..joined(flags, source, findings)
+    }
 }
 
 pub fn joined(mut flags: Vec<Flag>, source: &str, findings: &mut Findings) -> Settings {
     flags.sort_by(|a, b| (&a.name, &a.value).cmp(&(&b.name, &b.value)));
-    let entry = |flag: &Flag| (go_escaped(&format!("--{}={}", flag.name, flag.value())), flag.place);
+    let entry = |flag: &Flag| {
+        (
+            go_escaped(&format!("--{}={}", flag.name, flag.value())),
+            flag.place,
+        )
+    };
     let words = through_systemd(&flags.iter().map(entry).collect::<Vec<_>>(), "\"", findings);
     Settings::new("kubeadm", source, words).without_dashed_names()
 }
 
-pub fn extra_args(args: &Node, shape: ArgsShape, installer: &str, findings: &mut Findings) -> Vec<Flag> {
-    let (as_mapping, as_list) =
-        ("write each as max-pods: \"110\"", "write each as - {name: max-pods, value: \"110\"}");
+pub fn extra_args(
+    args: &Node,
+    shape: ArgsShape,
+    installer: &str,
+    findings: &mut Findings,
+) -> Vec<Flag> {
+    let (as_mapping, as_list) = (
+        "write each as max-pods: \"110\"",
+        "write each as - {name: max-pods, value: \"110\"}",
+    );
     let wanted = match (shape, &args.value) {
         _ if args.is_open() => None,
         (ArgsShape::Mapping(_) | ArgsShape::Either, Value::Map(_)) => None,
@@ -144,7 +197,11 @@ pub fn extra_args(args: &Node, shape: ArgsShape, installer: &str, findings: &mut
     let flag = |(name, value): (&Node, &Node)| {
         leading_dashes(name, installer, findings);
         let value = value.string(&format!("the value of {}", quoted(name.text())), findings);
-        Flag { name: name.text().into(), value: Some(value.into()), place: name.place }
+        Flag {
+            name: name.text().into(),
+            value: Some(value.into()),
+            place: name.place,
+        }
     };
     pairs.into_iter().map(flag).collect()
 }

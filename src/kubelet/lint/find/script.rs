@@ -12,10 +12,17 @@ use crate::text::Diagnostic;
 
 impl Search {
     /// `input` is what the script's first command reads.
-    pub(super) fn script(&mut self, text: &Text, mut input: Option<Traced>, host: &mut Host) -> Done {
+    pub(super) fn script(
+        &mut self,
+        text: &Text,
+        mut input: Option<Traced>,
+        host: &mut Host,
+    ) -> Done {
         let mut is_first = true;
         for command in shell::commands(text, &mut self.copied)? {
-            let piped = input.take().filter(|_| command.piped || std::mem::take(&mut is_first));
+            let piped = input
+                .take()
+                .filter(|_| command.piped || std::mem::take(&mut is_first));
             let stdin = command.input.clone().or(piped);
             let printed = self.command(&command, stdin, host)?;
             match (command.output.clone(), printed) {
@@ -23,10 +30,15 @@ impl Search {
                     host.write(File::new(to, text), Turn::of(&command))
                 }
                 (Some(to), None) if is_kubelets(&to.path) => {
-                    let words = command.words.iter().take(2).map(|word| traced::string(word));
+                    let words = command
+                        .words
+                        .iter()
+                        .take(2)
+                        .map(|word| traced::string(word));
                     let what = format!("the output of {}", words.collect::<Vec<_>>().join(" "));
                     let place = command.words.first().map(|word| traced::place(word));
-                    host.unknown.extend(place.map(|place| Settings::unknown(&to.path, &what, place)));
+                    host.unknown
+                        .extend(place.map(|place| Settings::unknown(&to.path, &what, place)));
                 }
                 (_, printed) => input = printed,
             }
@@ -41,12 +53,17 @@ impl Search {
         stdin: Option<Traced>,
         host: &mut Host,
     ) -> Result<Option<Traced>, Diagnostic> {
-        let words: Vec<(String, &Text)> =
-            command.words.iter().map(|word| (traced::string(word), &**word)).collect();
+        let words: Vec<(String, &Text)> = command
+            .words
+            .iter()
+            .map(|word| (traced::string(word), &**word))
+            .collect();
         let is_prefix = |word: &str| {
             ["sudo", "env", "exec", "time"].contains(&word)
                 || word.starts_with('-')
-                || word.split_once('=').is_some_and(|(name, _)| is_variable_name(name))
+                || word
+                    .split_once('=')
+                    .is_some_and(|(name, _)| is_variable_name(name))
         };
         let before = std::iter::once("").chain(words.iter().map(|(word, _)| word.as_str()));
         let start = words
@@ -54,12 +71,22 @@ impl Search {
             .zip(before)
             .take_while(|((word, _), before)| is_prefix(word) || *before == "-u")
             .count();
-        let Some([(program, written), arguments @ ..]) = words.get(start..) else { return Ok(None) };
-        let (place, count) =
-            (traced::place(written), arguments.iter().take_while(|(word, _)| is_option(word)).count());
+        let Some([(program, written), arguments @ ..]) = words.get(start..) else {
+            return Ok(None);
+        };
+        let (place, count) = (
+            traced::place(written),
+            arguments
+                .iter()
+                .take_while(|(word, _)| is_option(word))
+                .count(),
+        );
         let (options, operands) = arguments.split_at(count);
-        let has =
-            |letter: char| options.iter().any(|(option, _)| option.trim_start_matches("--").contains(letter));
+        let has = |letter: char| {
+            options
+                .iter()
+                .any(|(option, _)| option.trim_start_matches("--").contains(letter))
+        };
         match program.rsplit('/').next().unwrap_or_default() {
             "echo" => {
                 let texts: Vec<&Text> = operands.iter().map(|(_, text)| *text).collect();
@@ -69,7 +96,9 @@ impl Search {
             }
             "printf" => {
                 let mut texts = operands.iter().map(|(_, text)| *text);
-                let Some(pattern) = texts.next() else { return Ok(None) };
+                let Some(pattern) = texts.next() else {
+                    return Ok(None);
+                };
                 let mut printed = Traced::new();
                 // The pattern is used again while it takes arguments.
                 for _ in 0..texts.len().max(1) {
@@ -84,28 +113,55 @@ impl Search {
             }
             "cat" if operands.iter().all(|(operand, _)| operand == "-") => return Ok(stdin),
             "tee" => {
-                let append = arguments.iter().any(|(word, _)| word == "-a" || word == "--append");
-                for ((path, _), text) in
-                    operands.iter().filter(|(word, _)| !is_option(word)).zip(stdin.iter().cycle())
+                let append = arguments
+                    .iter()
+                    .any(|(word, _)| word == "-a" || word == "--append");
+                for ((path, _), text) in operands
+                    .iter()
+                    .filter(|(word, _)| !is_option(word))
+                    .zip(stdin.iter().cycle())
                 {
                     self.copied.add(text.len(), place)?;
                     host.write(
-                        File::new(Redirect { path: path.clone(), append }, text.clone()),
+                        File::new(
+                            Redirect {
+                                path: path.clone(),
+                                append,
+                            },
+                            text.clone(),
+                        ),
                         Turn::of(command),
                     );
                 }
             }
             "dd" => {
-                let path = arguments.iter().find_map(|(word, _)| word.strip_prefix("of="));
+                let path = arguments
+                    .iter()
+                    .find_map(|(word, _)| word.strip_prefix("of="));
                 let append = arguments.iter().any(|(word, _)| word == "oflag=append");
                 if let Some((path, text)) = path.zip(stdin) {
-                    host.write(File::new(Redirect { path: path.into(), append }, text), Turn::of(command));
+                    host.write(
+                        File::new(
+                            Redirect {
+                                path: path.into(),
+                                append,
+                            },
+                            text,
+                        ),
+                        Turn::of(command),
+                    );
                 }
             }
             "cp" | "mv" | "install" => match (arguments, stdin) {
                 ([.., (from, _), (to, _)], Some(text)) if from == "/dev/stdin" => {
                     host.write(
-                        File::new(Redirect { path: to.clone(), append: false }, text),
+                        File::new(
+                            Redirect {
+                                path: to.clone(),
+                                append: false,
+                            },
+                            text,
+                        ),
                         Turn::of(command),
                     );
                 }
@@ -119,22 +175,36 @@ impl Search {
             "sed" => {
                 return Ok(self.sed(arguments, host).then_some(stdin).flatten());
             }
-            "k0s" => self.unsupported.push((Unsupported::K0s, Place::of_line(place.line))),
+            "k0s" => self
+                .unsupported
+                .push((Unsupported::K0s, Place::of_line(place.line))),
             "sh" | "bash" if has('c') || operands.is_empty() => match (operands.first(), stdin) {
-                (Some((_, text)), stdin) => self.nested(place, |search| search.script(text, stdin, host))?,
-                (None, Some(text)) => self.nested(place, |search| search.script(&text, None, host))?,
+                (Some((_, text)), stdin) => {
+                    self.nested(place, |search| search.script(text, stdin, host))?
+                }
+                (None, Some(text)) => {
+                    self.nested(place, |search| search.script(&text, None, host))?
+                }
                 (None, None) => {}
             },
             "cat" | "grep" | "[" | "[[" | "test" => {}
             "eval" => {
                 let texts: Vec<&Text> = arguments.iter().map(|(_, text)| *text).collect();
-                self.nested(place, |search| search.script(&texts.join(&(' ', place)), stdin, host))?;
+                self.nested(place, |search| {
+                    search.script(&texts.join(&(' ', place)), stdin, host)
+                })?;
             }
             name => {
-                host.names_node |= arguments.iter().any(|(word, _)| word.starts_with("--node-name"));
-                let call =
-                    Vec::from_iter([name].into_iter().chain(arguments.iter().map(|(word, _)| word.as_str())));
-                host.enrollments.extend(Enrollment::of(&call, place).filter(Enrollment::is_literal));
+                host.names_node |= arguments
+                    .iter()
+                    .any(|(word, _)| word.starts_with("--node-name"));
+                let call = Vec::from_iter(
+                    [name]
+                        .into_iter()
+                        .chain(arguments.iter().map(|(word, _)| word.as_str())),
+                );
+                host.enrollments
+                    .extend(Enrollment::of(&call, place).filter(Enrollment::is_literal));
                 self.bootstrap(name, program, arguments, place);
                 // As in `kind create cluster --config=-`.
                 if let Some(text) = stdin {
@@ -161,7 +231,8 @@ fn format(mut rest: &Text, mut arguments: Option<&mut dyn Iterator<Item = &Text>
             ([], _) => return printed,
             ([('\\', place), (c @ ('n' | 't' | '\\'), _), after @ ..], _)
             | (
-                [('\\', place), (c @ '"', _), after @ ..] | [('%', place), (c @ '%', _), after @ ..],
+                [('\\', place), (c @ '"', _), after @ ..]
+                | [('%', place), (c @ '%', _), after @ ..],
                 Some(_),
             ) => {
                 printed.push((shell::unescaped(*c), *place));

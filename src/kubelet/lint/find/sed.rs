@@ -15,24 +15,38 @@ impl Search {
     /// Says whether it only fills in stand-ins, so that its input is as good as its output.
     pub(super) fn sed(&mut self, arguments: &[(String, &Text)], host: &mut Host) -> bool {
         static FLAG: LazyLock<Regex> = pattern!(r#"--[a-z][a-z0-9-]*=[^\s"'&\\]+"#);
-        let path = arguments.last().map(|(path, _)| path).filter(|path| holds_flags(path));
+        let path = arguments
+            .last()
+            .map(|(path, _)| path)
+            .filter(|path| holds_flags(path));
         let (path, mut fills) = (path.map(|path| shortened(path)), Vec::new());
-        let is_aimed = arguments.last().is_some_and(|(path, _)| host.may_matter(path));
+        let is_aimed = arguments
+            .last()
+            .is_some_and(|(path, _)| host.may_matter(path));
         for (_, expression) in arguments {
-            let Some((old, new)) = substitution(expression) else { continue };
+            let Some((old, new)) = substitution(expression) else {
+                continue;
+            };
             fills.push(host.fills(&traced::string(&old), is_aimed));
             let text = traced::string(&new);
-            let words =
-                FLAG.find_iter(&text).filter(|flag| !text.split_at(flag.end()).1.starts_with(['&', '\\']));
+            let words = FLAG
+                .find_iter(&text)
+                .filter(|flag| !text.split_at(flag.end()).1.starts_with(['&', '\\']));
             let mut places = text.char_indices().zip(&new);
             let words: Vec<Word> = words
                 .filter_map(|flag| {
                     let (_, (_, place)) = places.find(|((at, _), _)| *at == flag.start())?;
-                    Some(Word { text: flag.as_str().into(), place: *place, unclosed: false })
+                    Some(Word {
+                        text: flag.as_str().into(),
+                        place: *place,
+                        unclosed: false,
+                    })
                 })
                 .collect();
             if let Some(path) = path.as_ref().filter(|_| !words.is_empty()) {
-                let name = words.iter().rfind(|word| word.text.starts_with("--hostname-override="));
+                let name = words
+                    .iter()
+                    .rfind(|word| word.text.starts_with("--hostname-override="));
                 let late_name = name.map(|word| word.place);
                 self.found.push(Settings {
                     late_name,
@@ -48,8 +62,12 @@ impl Search {
 fn substitution(expression: &Text) -> Option<(Traced, Traced)> {
     let command = match expression {
         [('/', _), rest @ ..] => traced::trim(delimited(rest, '/').1),
-        _ => expression
-            .get(expression.iter().take_while(|(c, _)| c.is_ascii_digit() || *c == '$').count()..)?,
+        _ => expression.get(
+            expression
+                .iter()
+                .take_while(|(c, _)| c.is_ascii_digit() || *c == '$')
+                .count()..,
+        )?,
     };
     match command {
         [('s', _), (sign, _), rest @ ..] if !sign.is_alphanumeric() && !is_masked(*sign) => {

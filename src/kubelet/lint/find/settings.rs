@@ -43,7 +43,13 @@ pub enum Writer {
 
 impl Settings {
     pub fn new(format: &'static str, source: impl Into<String>, words: Vec<Word>) -> Self {
-        Self { format, source: source.into(), meant: words.clone(), words, ..Self::default() }
+        Self {
+            format,
+            source: source.into(),
+            meant: words.clone(),
+            words,
+            ..Self::default()
+        }
     }
 
     /// For an installer that adds the dashes, where a name with its own is reported already.
@@ -53,7 +59,10 @@ impl Settings {
     }
 
     pub fn of_config(format: &'static str, source: impl Into<String>, config: &Node) -> Self {
-        Self { configs: vec![config.clone()], ..Self::new(format, source, Vec::new()) }
+        Self {
+            configs: vec![config.clone()],
+            ..Self::new(format, source, Vec::new())
+        }
     }
 
     /// For a file of the kubelet's whose content is not at hand. `what` gets the note that a placeholder does.
@@ -67,13 +76,19 @@ impl Settings {
 
     /// Each placeholder, with the place of the value that holds it.
     pub fn placeholders(&self) -> impl Iterator<Item = (Place, String)> {
-        let values = self.configs.iter().flat_map(Node::all).map(|node| (node.place, node.text()));
-        self.words.iter().map(|word| (word.place, word.text.as_str())).chain(values).flat_map(
-            |(place, text)| {
+        let values = self
+            .configs
+            .iter()
+            .flat_map(Node::all)
+            .map(|node| (node.place, node.text()));
+        self.words
+            .iter()
+            .map(|word| (word.place, word.text.as_str()))
+            .chain(values)
+            .flat_map(|(place, text)| {
                 text.split(|c| !is_masked(c))
                     .filter(|run| !run.is_empty())
                     .map(move |run| (place, run.into()))
-            },
-        )
+            })
     }
 }

@@ -30,7 +30,10 @@ const KUBELET_KEYS: [&str; 11] = [
 
 const TYPED_KEYS: [(&str, Shape); 4] = [
     ("clusterDNS", Shape::List(&Shape::Text)),
-    ("nodeIP", Shape::Record(&[("validSubnets", Shape::List(&Shape::Text))])),
+    (
+        "nodeIP",
+        Shape::Record(&[("validSubnets", Shape::List(&Shape::Text))]),
+    ),
     ("registerWithFQDN", Shape::Boolean),
     ("skipNodeRegistration", Shape::Boolean),
 ];
@@ -66,7 +69,8 @@ pub fn is_talos(document: &Node) -> bool {
     match document.get("kind").text() {
         "" => {
             matches!(document.get("machine").value, Value::Map(_))
-                || (document.get("version").text() == "v1alpha1" && !document.get("cluster").is_null())
+                || (document.get("version").text() == "v1alpha1"
+                    && !document.get("cluster").is_null())
         }
         "KubeletConfig" | "KubeNodeConfig" | "HostnameConfig" => {
             document.get("apiVersion").text() == "v1alpha1"
@@ -90,12 +94,17 @@ impl Search {
             .iter()
             .flat_map(|document| [document.at("machine.kubelet"), document])
             .any(|section| !section.get("extraArgs").get(NAME_FLAG).is_null());
-        let mut name =
-            last(["machine.network.hostname", "hostname"]).filter(|_| !names_itself).map(|hostname| {
+        let mut name = last(["machine.network.hostname", "hostname"])
+            .filter(|_| !names_itself)
+            .map(|hostname| {
                 let whole = hostname.text().to_lowercase().replace('_', "-");
                 word(
                     NAME_FLAG,
-                    if is_qualified { &whole } else { whole.split('.').next().unwrap_or_default() },
+                    if is_qualified {
+                        &whole
+                    } else {
+                        whole.split('.').next().unwrap_or_default()
+                    },
                     hostname,
                 )
             });
@@ -116,8 +125,8 @@ impl Search {
                     ("KubeletConfig", document, "config", "extraArgs")
                 }
                 _ => {
-                    let homes =
-                        ["extraArgs", "extraConfig", "kubelet"].map(|key| (key, "a KubeletConfig document"));
+                    let homes = ["extraArgs", "extraConfig", "kubelet"]
+                        .map(|key| (key, "a KubeletConfig document"));
                     misplaced::report(document, &homes, findings);
                     continue;
                 }
@@ -125,17 +134,28 @@ impl Search {
             if section.is_null() {
                 continue;
             }
-            for (key, shape) in TYPED_KEYS.iter().filter(|(key, _)| section.get(key).get("$patch").is_null())
+            for (key, shape) in TYPED_KEYS
+                .iter()
+                .filter(|(key, _)| section.get(key).get("$patch").is_null())
             {
                 shape::check(section.get(key), *shape, key, findings);
             }
             let config = section.get(config);
-            for (key, _) in config.fields().filter(|(key, _)| OWN_FIELDS.contains(&key.text())) {
-                let message = format!("Talos sets {} itself, and refuses a config that does", key.text());
+            for (key, _) in config
+                .fields()
+                .filter(|(key, _)| OWN_FIELDS.contains(&key.text()))
+            {
+                let message = format!(
+                    "Talos sets {} itself, and refuses a config that does",
+                    key.text()
+                );
                 findings.error(Code::InvalidValue, key.place, message, "remove it");
             }
-            let words =
-                name.take().into_iter().chain(extra_args(section.get("extraArgs"), findings)).collect();
+            let words = name
+                .take()
+                .into_iter()
+                .chain(extra_args(section.get("extraArgs"), findings))
+                .collect();
             let settings = Settings::new("talos", source, words).without_dashed_names();
             self.found.push(Settings {
                 configs: vec![config.clone()],
@@ -144,7 +164,11 @@ impl Search {
             });
         }
         if self.found.len() == start && documents.iter().any(is_talos) {
-            self.found.push(Settings::new("talos", "machine.kubelet", name.into_iter().collect()));
+            self.found.push(Settings::new(
+                "talos",
+                "machine.kubelet",
+                name.into_iter().collect(),
+            ));
         }
     }
 }
@@ -178,7 +202,9 @@ fn check_machine(document: &Node, findings: &mut Findings) {
             );
         }
     }
-    document.at("machine.kubelet").only_keys("machine.kubelet", &KUBELET_KEYS, findings);
+    document
+        .at("machine.kubelet")
+        .only_keys("machine.kubelet", &KUBELET_KEYS, findings);
     check_labels_and_taints(document.get("machine"), findings);
 }
 
@@ -193,13 +219,23 @@ fn check_labels_and_taints(machine: &Node, findings: &mut Findings) {
     };
     for (key, value, place) in pairs("nodeLabels") {
         let bad_key = key.parse::<LabelKey>().err().filter(|_| !is_unknown(key));
-        if let Some(bad) = bad_key.or(value.parse::<LabelValue>().err().filter(|_| !is_unknown(value))) {
+        if let Some(bad) = bad_key.or(value
+            .parse::<LabelValue>()
+            .err()
+            .filter(|_| !is_unknown(value)))
+        {
             let message = format!("Talos refuses the label {}: {}", quoted(key), bad.problem);
             findings.error(Code::InvalidLabel, place, message, bad.hint);
         }
     }
     let taints = pairs("nodeTaints").map(|(key, value, place)| {
-        (format!("{key}{}{value}", if value.contains(':') { '=' } else { ':' }), place)
+        (
+            format!(
+                "{key}{}{value}",
+                if value.contains(':') { '=' } else { ':' }
+            ),
+            place,
+        )
     });
     parse_taints(taints, findings);
 }
@@ -216,14 +252,23 @@ fn extra_args(args: &Node, findings: &mut Findings) -> Vec<Word> {
     args.no_repeats(findings);
     let mut words = Vec::new();
     // A mapping as a value is a patch's directive.
-    for (name, value) in args.fields().filter(|(_, value)| value.get("$patch").is_null()) {
+    for (name, value) in args
+        .fields()
+        .filter(|(_, value)| value.get("$patch").is_null())
+    {
         leading_dashes(name, "Talos", findings);
         if TALOS_OWN.contains(&name.text()) {
-            let message = format!("Talos sets --{} itself, and refuses to start the kubelet", name.text());
+            let message = format!(
+                "Talos sets --{} itself, and refuses to start the kubelet",
+                name.text()
+            );
             findings.error(Code::InvalidValue, name.place, message, "remove it");
         }
-        let values =
-            if let Value::List(values) = &value.value { values } else { std::slice::from_ref(value) };
+        let values = if let Value::List(values) = &value.value {
+            values
+        } else {
+            std::slice::from_ref(value)
+        };
         if !value.entries().is_empty() {
             let message = format!("the value of {} must be a string", quoted(name.text()));
             findings.error(
@@ -242,5 +287,9 @@ fn extra_args(args: &Node, findings: &mut Findings) -> Vec<Word> {
 }
 
 fn word(name: &str, value: &str, at: &Node) -> Word {
-    Word { text: format!("--{name}={value}"), place: at.place, unclosed: false }
+    Word {
+        text: format!("--{name}={value}"),
+        place: at.place,
+        unclosed: false,
+    }
 }

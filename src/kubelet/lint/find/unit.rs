@@ -24,7 +24,10 @@ pub fn read(text: &Text, mut in_service: bool, findings: &mut Findings) -> Optio
     if !names_kubelet(&whole) && !whole.contains("csr-warden") {
         return None;
     }
-    for line in logical_lines(&traced::mask_matches(&without_doubled_percent(text), &SPECIFIER)) {
+    for line in logical_lines(&traced::mask_matches(
+        &without_doubled_percent(text),
+        &SPECIFIER,
+    )) {
         let (key, value) = traced::split_once(&line, '=').unwrap_or((&line, &[]));
         let (key, place) = (traced::string(traced::trim(key)), traced::place(&line));
         let (cause, fix) = match key.as_str() {
@@ -43,39 +46,67 @@ pub fn read(text: &Text, mut in_service: bool, findings: &mut Findings) -> Optio
             "ExecStart" if in_service => {
                 if command.is_some() && !traced::trim(value).is_empty() {
                     let message = "systemd refuses a service with a second ExecStart";
-                    findings.error(Code::Reassigned, place, message, "put an empty ExecStart= above it");
+                    findings.error(
+                        Code::Reassigned,
+                        place,
+                        message,
+                        "put an empty ExecStart= above it",
+                    );
                 }
                 command = kubelet_arguments(value);
                 continue;
             }
-            "Environment" | "ExecStart" => ("it is outside the [Service] section", "put [Service] above it"),
-            _ if looks_like_flag(&key) => ("it is no setting", "end the line above with a backslash"),
-            _ if key.contains("KUBELET_") || key.eq_ignore_ascii_case("environment") => {
-                ("a unit has no such key", "write Environment=\"KUBELET_EXTRA_ARGS=--flag=value ...\"")
+            "Environment" | "ExecStart" => (
+                "it is outside the [Service] section",
+                "put [Service] above it",
+            ),
+            _ if looks_like_flag(&key) => {
+                ("it is no setting", "end the line above with a backslash")
             }
+            _ if key.contains("KUBELET_") || key.eq_ignore_ascii_case("environment") => (
+                "a unit has no such key",
+                "write Environment=\"KUBELET_EXTRA_ARGS=--flag=value ...\"",
+            ),
             _ => continue,
         };
         if names_kubelet(&traced::string(&line))
             || (command.is_some() && looks_like_flag(&key))
             || !assignments.is_empty()
         {
-            findings.error(Code::IgnoredText, place, format!("systemd skips this line: {cause}"), fix);
+            findings.error(
+                Code::IgnoredText,
+                place,
+                format!("systemd skips this line: {cause}"),
+                fix,
+            );
         }
     }
-    let named: Vec<&Assignment> =
-        assignments.iter().filter(|assignment| names_kubelet(&assignment.name)).collect();
+    let named: Vec<&Assignment> = assignments
+        .iter()
+        .filter(|assignment| names_kubelet(&assignment.name))
+        .collect();
     let variables = variables::effective(&named, findings);
     let enrollment = before_start.iter().rev().find_map(|(words, place)| {
-        Enrollment::of(&Vec::from_iter(spelt_out(words, &assignments).iter().map(String::as_str)), *place)
+        Enrollment::of(
+            &Vec::from_iter(spelt_out(words, &assignments).iter().map(String::as_str)),
+            *place,
+        )
     });
-    let kubelets =
-        command.as_ref().map(|words| Naming::of(spelt_out(words, &assignments).iter().map(String::as_str)));
-    enrollment.iter().for_each(|it| it.compare(kubelets.as_ref().unwrap_or(&Naming::of(STOCK)), findings));
+    let kubelets = command
+        .as_ref()
+        .map(|words| Naming::of(spelt_out(words, &assignments).iter().map(String::as_str)));
+    enrollment
+        .iter()
+        .for_each(|it| it.compare(kubelets.as_ref().unwrap_or(&Naming::of(STOCK)), findings));
     match command {
-        Some(arguments) => {
-            Some(Settings::new("systemd", "ExecStart", expand(arguments, &assignments, &variables, findings)))
+        Some(arguments) => Some(Settings::new(
+            "systemd",
+            "ExecStart",
+            expand(arguments, &assignments, &variables, findings),
+        )),
+        None if variables.is_empty() && findings.list.len() == before && enrollment.is_none() => {
+            None
         }
-        None if variables.is_empty() && findings.list.len() == before && enrollment.is_none() => None,
         None => Some(variables::settings("systemd", &variables, findings)),
     }
 }
@@ -83,10 +114,18 @@ pub fn read(text: &Text, mut in_service: bool, findings: &mut Findings) -> Optio
 /// With each variable that the unit sets replaced by its words, but for those that kubeadm's files set again.
 fn spelt_out(words: &[(Word, Traced)], assignments: &[Assignment]) -> Vec<String> {
     let each = |(word, _): &(Word, Traced)| {
-        let name = word.text.strip_prefix('$').filter(|_| !STOCK.contains(&word.text.as_str()));
-        let set = assignments.iter().rfind(|assignment| Some(assignment.name.as_str()) == name);
+        let name = word
+            .text
+            .strip_prefix('$')
+            .filter(|_| !STOCK.contains(&word.text.as_str()));
+        let set = assignments
+            .iter()
+            .rfind(|assignment| Some(assignment.name.as_str()) == name);
         set.map_or(vec![word.text.clone()], |set| {
-            split_words(&set.value).into_iter().map(|word| word.text).collect()
+            split_words(&set.value)
+                .into_iter()
+                .map(|word| word.text)
+                .collect()
         })
     };
     words.iter().flat_map(each).collect()
@@ -95,14 +134,17 @@ fn spelt_out(words: &[(Word, Traced)], assignments: &[Assignment]) -> Vec<String
 /// `%%` is one `%`, which starts no specifier.
 fn without_doubled_percent(text: &Text) -> Traced {
     let runs = text.chunk_by(|a, b| a.0 == '%' && b.0 == '%');
-    runs.flat_map(|run| run.iter().step_by(2)).copied().collect()
+    runs.flat_map(|run| run.iter().step_by(2))
+        .copied()
+        .collect()
 }
 
 /// Without comments, and with a line that ends in a backslash joined to the next.
 fn logical_lines(text: &Text) -> Vec<Traced> {
     let (mut lines, mut continued) = (Vec::<Traced>::new(), false);
-    for line in
-        traced::lines(text).map(traced::trim).filter(|line| !matches!(line.first(), Some(('#' | ';', _))))
+    for line in traced::lines(text)
+        .map(traced::trim)
+        .filter(|line| !matches!(line.first(), Some(('#' | ';', _))))
     {
         let (body, backslash) = match line {
             [body @ .., ('\\', place)] => (body, Some((' ', *place))),
@@ -124,10 +166,12 @@ fn environment(value: &Text, assignments: &mut Vec<Assignment>, findings: &mut F
         assignments.clear();
     }
     for (word, text) in words {
-        let pair = traced::split_once(&text, '=').map(|(name, value)| (traced::string(name), value));
+        let pair =
+            traced::split_once(&text, '=').map(|(name, value)| (traced::string(name), value));
         match pair.filter(|(name, _)| is_variable_name(name)) {
             _ if word.unclosed && is_kubelets => {
-                let message = "this quote does not close on its line, so systemd skips the assignment";
+                let message =
+                    "this quote does not close on its line, so systemd skips the assignment";
                 findings.error(
                     Code::UnclosedQuote,
                     word.place,
@@ -136,11 +180,18 @@ fn environment(value: &Text, assignments: &mut Vec<Assignment>, findings: &mut F
                 );
             }
             Some((name, value)) => {
-                assignments.push(Assignment { name, place: word.place, value: value.into(), unclosed: None });
+                assignments.push(Assignment {
+                    name,
+                    place: word.place,
+                    value: value.into(),
+                    unclosed: None,
+                });
             }
             None if is_kubelets && looks_like_flag(&word.text) => {
-                let message =
-                    format!("systemd skips {}: a space ends an assignment here", quoted(&word.text));
+                let message = format!(
+                    "systemd skips {}: a space ends an assignment here",
+                    quoted(&word.text)
+                );
                 let fix = "put the whole in one pair of quotes, as in Environment=\"NAME=--a --b\"";
                 findings.error(Code::IgnoredText, word.place, message, fix);
             }
@@ -151,7 +202,9 @@ fn environment(value: &Text, assignments: &mut Vec<Assignment>, findings: &mut F
 
 fn kubelet_arguments(command: &Text) -> Option<Vec<(Word, Traced)>> {
     let mut words = split_traced(command).into_iter();
-    words.next().filter(|(program, _)| program.text.rsplit('/').next() == Some("kubelet"))?;
+    words
+        .next()
+        .filter(|(program, _)| program.text.rsplit('/').next() == Some("kubelet"))?;
     Some(words.collect())
 }
 
@@ -162,20 +215,31 @@ fn expand(
     meant_for_it: &[&Assignment],
     findings: &mut Findings,
 ) -> Vec<Word> {
-    let values: BTreeMap<&str, &Traced> = assignments.iter().map(|a| (&*a.name, &a.value)).collect();
+    let values: BTreeMap<&str, &Traced> =
+        assignments.iter().map(|a| (&*a.name, &a.value)).collect();
     let (mut words, mut used) = (Vec::new(), BTreeSet::new());
     for (word, text) in arguments {
-        match word.text.strip_prefix('$').filter(|name| is_variable_name(name)) {
+        match word
+            .text
+            .strip_prefix('$')
+            .filter(|name| is_variable_name(name))
+        {
             Some(name) if !used.insert(name.to_owned()) => {}
             Some(name) => match values.get(name) {
                 Some(value) => words.extend(split_words(value)),
-                None => words.push(Word { text: word.text.chars().map(mask).collect(), ..word }),
+                None => words.push(Word {
+                    text: word.text.chars().map(mask).collect(),
+                    ..word
+                }),
             },
             None => {
                 let name = word.text.trim_matches(['$', '{', '}']);
                 let is_whole = used.insert(name.to_owned()) && word.text == format!("${{{name}}}");
                 // In braces it is one argument, whatever spaces it has.
-                let text = match values.get(name).filter(|value| is_whole && !value.is_empty()) {
+                let text = match values
+                    .get(name)
+                    .filter(|value| is_whole && !value.is_empty())
+                {
                     Some(value) => traced::string(value),
                     None => traced::string(&template::mask_variables(&text, |_| true)),
                 };
@@ -184,11 +248,14 @@ fn expand(
         }
     }
     let is_unused = |variable: &&&Assignment| {
-        !used.contains(&variable.name) && variable.value.first().is_some_and(|(c, _)| !is_masked(*c))
+        !used.contains(&variable.name)
+            && variable.value.first().is_some_and(|(c, _)| !is_masked(*c))
     };
     for variable in meant_for_it.iter().filter(is_unused) {
-        let (message, fix) =
-            (format!("ExecStart does not expand {}", variable.name), format!("add ${}", variable.name));
+        let (message, fix) = (
+            format!("ExecStart does not expand {}", variable.name),
+            format!("add ${}", variable.name),
+        );
         findings.warn(Code::IgnoredText, variable.place, message, fix);
     }
     words

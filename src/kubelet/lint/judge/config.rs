@@ -17,12 +17,22 @@ const LOOK_UP: &str = "remove it, or look up its name in the KubeletConfiguratio
 pub fn read(configs: &[Node], flags_key: Option<&str>, findings: &mut Findings) -> Vec<Taint> {
     let mut registered = Vec::new();
     for config in configs {
-        check_fields(config, "", flags_key.unwrap_or("the kubelet's flags"), findings);
+        check_fields(
+            config,
+            "",
+            flags_key.unwrap_or("the kubelet's flags"),
+            findings,
+        );
         let list = config.get("registerWithTaints");
         if list.is_null() {
             continue;
         }
-        for time in list.items().iter().map(|taint| taint.get("timeAdded")).filter(|time| !time.is_open()) {
+        for time in list
+            .items()
+            .iter()
+            .map(|taint| taint.get("timeAdded"))
+            .filter(|time| !time.is_open())
+        {
             findings.error(
                 Code::InvalidTaint,
                 time.place,
@@ -30,10 +40,15 @@ pub fn read(configs: &[Node], flags_key: Option<&str>, findings: &mut Findings) 
                 "remove it",
             );
         }
-        let earlier =
-            std::mem::replace(&mut registered, taint_list::read(list, "registerWithTaints", findings));
-        if let Some(lost) = lost(&earlier, &registered).filter(|_| !taint_list::has_placeholder(list)) {
-            let message = format!("this registerWithTaints replaces an earlier one, and drops {lost}");
+        let earlier = std::mem::replace(
+            &mut registered,
+            taint_list::read(list, "registerWithTaints", findings),
+        );
+        if let Some(lost) =
+            lost(&earlier, &registered).filter(|_| !taint_list::has_placeholder(list))
+        {
+            let message =
+                format!("this registerWithTaints replaces an earlier one, and drops {lost}");
             let fix = "list every taint in the last one; under Karpenter, in the NodePool";
             findings.error(Code::DisplacedTaints, list.place, message, fix);
         }
@@ -43,13 +58,23 @@ pub fn read(configs: &[Node], flags_key: Option<&str>, findings: &mut Findings) 
 
 /// Go cannot read null as a duration, unless the field is a pointer. In a patch, null removes the field.
 pub fn empty_durations(config: &Node, findings: &mut Findings) {
-    const POINTERS: [&str; 3] =
-        ["containerLogMonitorInterval", "cpuCFSQuotaPeriod", "crashLoopBackOff.maxContainerRestartPeriod"];
+    const POINTERS: [&str; 3] = [
+        "containerLogMonitorInterval",
+        "cpuCFSQuotaPeriod",
+        "crashLoopBackOff.maxContainerRestartPeriod",
+    ];
     let is_duration = |path: &&str| matches!(field_table::shape(path), Some(Shape::Duration));
-    for path in field_table::fields().filter(is_duration).filter(|path| !POINTERS.contains(path)) {
-        let (group, name) =
-            path.rsplit_once('.').map_or((config, path), |(group, name)| (config.at(group), name));
-        for (key, _) in group.fields().filter(|(key, value)| key.text() == name && value.is_null()) {
+    for path in field_table::fields()
+        .filter(is_duration)
+        .filter(|path| !POINTERS.contains(path))
+    {
+        let (group, name) = path
+            .rsplit_once('.')
+            .map_or((config, path), |(group, name)| (config.at(group), name));
+        for (key, _) in group
+            .fields()
+            .filter(|(key, value)| key.text() == name && value.is_null())
+        {
             let message = format!("{path} has no value, so the kubelet does not start");
             findings.error(
                 Code::InvalidValue,
@@ -76,11 +101,17 @@ fn check_fields(group: &Node, prefix: &str, flags_key: &str, findings: &mut Find
     for (key, value) in group.fields() {
         let path = format!("{prefix}{}", key.text());
         if !siblings.contains(&key.text()) {
-            let message =
-                format!("{} is not a field of the kubelet's config, so it does nothing", quoted(&path));
+            let message = format!(
+                "{} is not a field of the kubelet's config, so it does nothing",
+                quoted(&path)
+            );
             // The search for what was meant is slow, and so many findings are not shown.
             let is_worth_it = findings.list.len() < 10 * limits::KUBELET_FINDINGS;
-            let fix = if is_worth_it { fix(key.text(), &siblings, flags_key) } else { LOOK_UP.into() };
+            let fix = if is_worth_it {
+                fix(key.text(), &siblings, flags_key)
+            } else {
+                LOOK_UP.into()
+            };
             findings.error(Code::UnknownField, key.place, message, fix);
             continue;
         }
@@ -105,8 +136,14 @@ fn fix(key: &str, siblings: &[&str], flags_key: &str) -> String {
         return format!("the field is {field}");
     }
     let flag = nearest(key.split('=').next().unwrap_or(key), flag_table::names());
-    match (flag.and_then(flag_table::field_of).or_else(|| nearest(key, field_table::fields())), flag) {
-        (Some(field), _) if field.contains('.') => format!("the field is {field}, written as nested keys"),
+    match (
+        flag.and_then(flag_table::field_of)
+            .or_else(|| nearest(key, field_table::fields())),
+        flag,
+    ) {
+        (Some(field), _) if field.contains('.') => {
+            format!("the field is {field}, written as nested keys")
+        }
         (Some(field), _) if field == key => {
             format!("check its indentation: {field} is at the config's top level")
         }

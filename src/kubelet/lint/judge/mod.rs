@@ -14,7 +14,10 @@ use crate::kubelet::{Code, Registration};
 pub fn judge(settings: &Settings, findings: &mut Findings) -> Kubelet {
     let taints = config::read(&settings.configs, settings.flags_key, findings);
     if settings.is_whole {
-        settings.configs.iter().for_each(|config| config::empty_durations(config, findings));
+        settings
+            .configs
+            .iter()
+            .for_each(|config| config::empty_durations(config, findings));
     }
     let flags = arguments::parse(&settings.meant, findings);
     combinations::check(settings, &flags, findings);
@@ -24,14 +27,24 @@ pub fn judge(settings: &Settings, findings: &mut Findings) -> Kubelet {
     let arguments = words.scan(String::new(), |before, word| {
         let pair = secrets::without_named_secrets(&format!("{before} {word}"));
         // Labels and taints are public, even one called `secret`.
-        let is_public = [LABELS_FLAG, TAINTS_FLAG].iter().any(|flag| word.starts_with(&format!("--{flag}=")));
+        let is_public = [LABELS_FLAG, TAINTS_FLAG]
+            .iter()
+            .any(|flag| word.starts_with(&format!("--{flag}=")));
         let hidden = pair.get(before.len() + 1..).unwrap_or_default();
-        let shown = if is_public && !word.contains(' ') { word.clone() } else { hidden.to_owned() };
+        let shown = if is_public && !word.contains(' ') {
+            word.clone()
+        } else {
+            hidden.to_owned()
+        };
         *before = word;
         Some(shown)
     });
     let node = Registration::of(&flags, taints, findings);
-    Kubelet { source: reveal(&settings.source), arguments: arguments.collect(), node }
+    Kubelet {
+        source: reveal(&settings.source),
+        arguments: arguments.collect(),
+        node,
+    }
 }
 
 fn name_hidden_from_kubeadm(settings: &Settings, flags: &[Flag], findings: &mut Findings) {
@@ -41,13 +54,18 @@ fn name_hidden_from_kubeadm(settings: &Settings, flags: &[Flag], findings: &mut 
         .partition(|flag| Some(flag.place) == settings.late_name);
     // Two placeholders may well give the same name, so only the text around them is compared.
     let known = |flag: &Flag| flag.value().replace(is_masked, "").to_lowercase();
-    if let Some(flag) = hidden.last().filter(|flag| seen.last().is_none_or(|seen| known(seen) != known(flag)))
+    if let Some(flag) = hidden
+        .last()
+        .filter(|flag| seen.last().is_none_or(|seen| known(seen) != known(flag)))
     {
         let message = format!(
             "kubeadm does not see --{NAME_FLAG} in KUBELET_EXTRA_ARGS when it names the node, so the kubelet may \
              get a client certificate for another name and fail to register"
         );
-        let fix = format!("set nodeRegistration.name, or kubeadm's --node-name, to {}", quoted(flag.value()));
+        let fix = format!(
+            "set nodeRegistration.name, or kubeadm's --node-name, to {}",
+            quoted(flag.value())
+        );
         findings.warn(Code::NameMismatch, flag.place, message, fix);
     }
 }

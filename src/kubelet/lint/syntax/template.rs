@@ -14,13 +14,22 @@ const LONGEST: usize = 2048;
 
 /// Masks `{{ }}`, `{% %}`, `%{ }`, `<% %>` and `{# #}`, and stand-ins such as `@NAME@` and `__NAME__`.
 pub fn mask_actions(text: &Text) -> Traced {
-    const PAIRS: [(&str, &str); 6] =
-        [("{{", "}}"), ("{%", "%}"), ("%{", "}"), ("<%", "%>"), ("{# ", "#}"), ("{#-", "#}")];
+    const PAIRS: [(&str, &str); 6] = [
+        ("{{", "}}"),
+        ("{%", "%}"),
+        ("%{", "}"),
+        ("<%", "%>"),
+        ("{# ", "#}"),
+        ("{#-", "#}"),
+    ];
     // After a letter, `@` is more likely the delimiter in sed's `s@OLD@new@`.
     static STAND_IN: LazyLock<Regex> = pattern!(r"(?-u:\B)@[A-Z][A-Z0-9_]+@|__[A-Z][A-Z0-9_]+?__");
     let text = traced::mask_matches(text, &STAND_IN);
-    let starts =
-        |at: usize, sign: &str| text.get(at..).and_then(|rest| traced::strip_prefix(rest, sign)).is_some();
+    let starts = |at: usize, sign: &str| {
+        text.get(at..)
+            .and_then(|rest| traced::strip_prefix(rest, sign))
+            .is_some()
+    };
     // Each search for a closer goes on from where the last one stopped.
     let (braces, mut searched) = (closing_braces(&text), [0; PAIRS.len()]);
     let comments = comments(&text);
@@ -28,18 +37,26 @@ pub fn mask_actions(text: &Text) -> Traced {
         if starts(at, "%{") && is_in_pattern(&text, at + 1) {
             return None;
         }
-        let ((opener, closer), next) =
-            PAIRS.iter().zip(&mut searched).find(|((opener, _), _)| starts(at, opener))?;
+        let ((opener, closer), next) = PAIRS
+            .iter()
+            .zip(&mut searched)
+            .find(|((opener, _), _)| starts(at, opener))?;
         // Any script has a `}` somewhere, so that one must be on the opener's line.
         let stops = |at: &usize| starts(*at, closer) || (*closer == "}" && starts(*at, "\n"));
-        *next = ((*next).max(at + opener.len())..text.len()).find(stops).unwrap_or(text.len());
+        *next = ((*next).max(at + opener.len())..text.len())
+            .find(stops)
+            .unwrap_or(text.len());
         // One template may write another's, as in `{{ "{{" }} name }}`.
-        let outer = braces.get(&at).filter(|last| *opener == "{{" && starts(**last - 1, "}}"));
+        let outer = braces
+            .get(&at)
+            .filter(|last| *opener == "{{" && starts(**last - 1, "}}"));
         let end = outer.map_or(*next + closer.len(), |last| last + 1);
         // An opener in a comment is only talked about, unless it closes there or starts the template's own comment.
-        let leaves_comment =
-            comments.range(..at).next_back().is_some_and(|(_, last)| (at..end).contains(last))
-                && !["{{/*", "{{- /*"].iter().any(|sign| starts(at, sign));
+        let leaves_comment = comments
+            .range(..at)
+            .next_back()
+            .is_some_and(|(_, last)| (at..end).contains(last))
+            && !["{{/*", "{{- /*"].iter().any(|sign| starts(at, sign));
         (*next < at + LONGEST && starts(*next, closer) && !leaves_comment).then_some(end)
     })
 }
@@ -49,10 +66,17 @@ fn comments(text: &Text) -> BTreeMap<usize, usize> {
     let mut end = 0;
     let comments = traced::lines(text).filter_map(|line| {
         end += line.len();
-        let mut pairs = [' '].into_iter().chain(line.iter().map(|(c, _)| *c)).zip(line).enumerate();
-        let column = pairs
-            .position(|(at, (before, (c, _)))| before.is_whitespace() && *c == '#' || (at, *c) == (0, ';'))?;
-        line.last().is_some_and(|(c, _)| *c == '\n').then_some((end - line.len() + column, end - 1))
+        let mut pairs = [' ']
+            .into_iter()
+            .chain(line.iter().map(|(c, _)| *c))
+            .zip(line)
+            .enumerate();
+        let column = pairs.position(|(at, (before, (c, _)))| {
+            before.is_whitespace() && *c == '#' || (at, *c) == (0, ';')
+        })?;
+        line.last()
+            .is_some_and(|(c, _)| *c == '\n')
+            .then_some((end - line.len() + column, end - 1))
     });
     comments.collect()
 }
@@ -61,7 +85,10 @@ fn comments(text: &Text) -> BTreeMap<usize, usize> {
 fn is_in_pattern(text: &Text, at: usize) -> bool {
     let mut before = text.split_at(at).0.iter().rev().map(|(c, _)| *c).peekable();
     std::iter::from_fn(|| before.next_if(|c| "%#*".contains(*c))).count() > 0
-        && before.skip_while(|c| c.is_ascii_alphanumeric() || *c == '_').take(2).eq(['{', '$'])
+        && before
+            .skip_while(|c| c.is_ascii_alphanumeric() || *c == '_')
+            .take(2)
+            .eq(['{', '$'])
 }
 
 /// For each `{` that is closed soon enough, where its `}` is.
@@ -70,7 +97,11 @@ fn closing_braces(text: &Text) -> BTreeMap<usize, usize> {
     for (at, (c, _)) in text.iter().enumerate() {
         match c {
             '{' if !is_in_pattern(text, at) => open.push(at),
-            '}' => closed.extend(open.pop().filter(|first| at < first + LONGEST).map(|first| (first, at))),
+            '}' => closed.extend(
+                open.pop()
+                    .filter(|first| at < first + LONGEST)
+                    .map(|first| (first, at)),
+            ),
             _ => {}
         }
     }
@@ -85,8 +116,11 @@ pub fn mask_variables(text: &Text, is_filled: impl Fn(&str) -> bool) -> Traced {
         let is_escaped = text.get(at + 1)?.0 == '$';
         let first = at + 1 + usize::from(is_escaped);
         let (last, inside) = (braces.get(&first)?, text.get(first + 1..)?);
-        let name: String =
-            inside.iter().map(|(c, _)| *c).take_while(|c| c.is_alphanumeric() || *c == '_').collect();
+        let name: String = inside
+            .iter()
+            .map(|(c, _)| *c)
+            .take_while(|c| c.is_alphanumeric() || *c == '_')
+            .collect();
         (is_escaped || is_filled(&name) || traced::strip_prefix(inside, "AWS::").is_some())
             .then_some(last + 1)
     })
@@ -117,14 +151,22 @@ static KEYWORD: LazyLock<Regex> = pattern!(
 
 /// The line, and apart from it an `if` or a loop that starts or ends after its text, as in `taints: {{ range .a }}`.
 fn parted(line: &Text) -> [Traced; 2] {
-    let actions = reveal(&line.iter().map(|(c, _)| if is_masked(*c) { *c } else { ' ' }).collect::<String>());
+    let actions = reveal(
+        &line
+            .iter()
+            .map(|(c, _)| if is_masked(*c) { *c } else { ' ' })
+            .collect::<String>(),
+    );
     if let [keyword] = KEYWORD.find_iter(&actions).collect::<Vec<_>>()[..]
         && let Some((text, action)) =
             line.split_at_checked(actions.split_at(keyword.start()).0.chars().count())
         && is_lone_placeholder(action)
         && !is_lone_placeholder(line)
     {
-        return [[text, &traced::at("\n", traced::place(action))].concat(), action.into()];
+        return [
+            [text, &traced::at("\n", traced::place(action))].concat(),
+            action.into(),
+        ];
     }
     [line.into(), Traced::new()]
 }
@@ -139,7 +181,10 @@ pub struct Branch {
 
 impl Branch {
     pub fn is_conditional(&self, place: Place) -> bool {
-        self.inside.range(..=place).next_back().is_some_and(|(_, is_inside)| *is_inside)
+        self.inside
+            .range(..=place)
+            .next_back()
+            .is_some_and(|(_, is_inside)| *is_inside)
     }
 }
 
@@ -185,5 +230,9 @@ pub fn branch(text: &Text, wanted: usize) -> Branch {
             kept.extend(line);
         }
     }
-    Branch { text: kept, most, inside }
+    Branch {
+        text: kept,
+        most,
+        inside,
+    }
 }

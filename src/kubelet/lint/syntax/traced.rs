@@ -10,14 +10,34 @@ pub type Text = [(char, Place)];
 /// A character that could pass for part of a placeholder becomes U+FFFD, and a CR with no LF after it becomes one.
 pub fn of_file(text: &str) -> Traced {
     let marked = usize::from(text.starts_with('\u{feff}'));
-    let lines = text.split_inclusive('\n').zip(1..).flat_map(|(text, line)| {
-        text.char_indices().zip(1..).map(move |((at, c), column): ((usize, char), usize)| {
-            let c = if c == '\r' && text.get(at..) != Some("\r\n") { '\n' } else { c };
-            // A byte order mark takes no column.
-            let column = if line == 1 { (column - marked).max(1) } else { column };
-            (if is_masked(c) { char::REPLACEMENT_CHARACTER } else { c }, Place { line, column })
-        })
-    });
+    let lines = text
+        .split_inclusive('\n')
+        .zip(1..)
+        .flat_map(|(text, line)| {
+            text.char_indices()
+                .zip(1..)
+                .map(move |((at, c), column): ((usize, char), usize)| {
+                    let c = if c == '\r' && text.get(at..) != Some("\r\n") {
+                        '\n'
+                    } else {
+                        c
+                    };
+                    // A byte order mark takes no column.
+                    let column = if line == 1 {
+                        (column - marked).max(1)
+                    } else {
+                        column
+                    };
+                    (
+                        if is_masked(c) {
+                            char::REPLACEMENT_CHARACTER
+                        } else {
+                            c
+                        },
+                        Place { line, column },
+                    )
+                })
+        });
     lines.collect()
 }
 
@@ -42,14 +62,19 @@ pub fn lines(text: &Text) -> impl Iterator<Item = &Text> {
 
 pub fn trim(text: &Text) -> &Text {
     let start = text.iter().take_while(|(c, _)| c.is_whitespace()).count();
-    let end = text.len() - text.iter().rev().take_while(|(c, _)| c.is_whitespace()).count();
+    let end = text.len()
+        - text
+            .iter()
+            .rev()
+            .take_while(|(c, _)| c.is_whitespace())
+            .count();
     text.get(start..end).unwrap_or_default()
 }
 
 pub fn strip_prefix<'t>(text: &'t Text, prefix: &str) -> Option<&'t Text> {
-    prefix
-        .chars()
-        .try_fold(text, |rest, wanted| Some(rest.split_first().filter(|(first, _)| first.0 == wanted)?.1))
+    prefix.chars().try_fold(text, |rest, wanted| {
+        Some(rest.split_first().filter(|(first, _)| first.0 == wanted)?.1)
+    })
 }
 
 pub fn split_once(text: &Text, sign: char) -> Option<(&Text, &Text)> {
@@ -67,7 +92,14 @@ pub fn mask_matches(text: &Text, pattern: &regex::Regex) -> Traced {
     let mut matches = pattern.find_iter(&whole).peekable();
     let chars = whole.char_indices().zip(text).map(|((at, c), (_, place))| {
         while matches.next_if(|found| found.end() <= at).is_some() {}
-        (if matches.peek().is_some_and(|found| found.start() <= at) { mask(c) } else { c }, *place)
+        (
+            if matches.peek().is_some_and(|found| found.start() <= at) {
+                mask(c)
+            } else {
+                c
+            },
+            *place,
+        )
     });
     chars.collect()
 }
@@ -76,7 +108,11 @@ pub fn mask_matches(text: &Text, pattern: &regex::Regex) -> Traced {
 pub fn tidied(text: &Text) -> Traced {
     let text = strip_prefix(text, "\u{feff}").unwrap_or(text);
     let next = text.iter().skip(1).map(|(c, _)| *c).chain(['\n']);
-    text.iter().zip(next).filter(|((c, _), next)| (*c, *next) != ('\r', '\n')).map(|(c, _)| *c).collect()
+    text.iter()
+        .zip(next)
+        .filter(|((c, _), next)| (*c, *next) != ('\r', '\n'))
+        .map(|(c, _)| *c)
+        .collect()
 }
 
 /// What aliases, variables and paths that many commands share have added to a file. Copies of copies would otherwise grow without bound.

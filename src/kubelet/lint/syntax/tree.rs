@@ -31,12 +31,19 @@ static ABSENT: Node = Node::new(Value::Null, Place { line: 0, column: 0 });
 
 impl Node {
     pub const fn new(value: Value, place: Place) -> Self {
-        Self { value, place, traced: Vec::new() }
+        Self {
+            value,
+            place,
+            traced: Vec::new(),
+        }
     }
 
     /// The last value under `key`, or a null.
     pub fn get(&self, key: &str) -> &Node {
-        self.entries().iter().rfind(|(name, _)| name.text() == key).map_or(&ABSENT, |(_, value)| value)
+        self.entries()
+            .iter()
+            .rfind(|(name, _)| name.text() == key)
+            .map_or(&ABSENT, |(_, value)| value)
     }
 
     /// The value at a dotted path, or a null.
@@ -55,7 +62,9 @@ impl Node {
 
     /// Its entries, but for placeholders and the directives of a patch, such as `$patch`.
     pub fn fields(&self) -> impl Iterator<Item = &(Node, Node)> {
-        self.entries().iter().filter(|(key, _)| !key.text().starts_with('$') && !is_unknown(key.text()))
+        self.entries()
+            .iter()
+            .filter(|(key, _)| !key.text().starts_with('$') && !is_unknown(key.text()))
     }
 
     /// Itself, and every value below it.
@@ -63,7 +72,12 @@ impl Node {
         let (mut all, mut left) = (Vec::new(), vec![self]);
         while let Some(node) = left.pop() {
             all.push(node);
-            left.extend(node.items().iter().chain(node.entries().iter().map(|(_, value)| value)).rev());
+            left.extend(
+                node.items()
+                    .iter()
+                    .chain(node.entries().iter().map(|(_, value)| value))
+                    .rev(),
+            );
         }
         all
     }
@@ -81,18 +95,31 @@ impl Node {
     }
 
     pub fn entries(&self) -> &[(Node, Node)] {
-        if let Value::Map(entries) = &self.value { entries } else { &[] }
+        if let Value::Map(entries) = &self.value {
+            entries
+        } else {
+            &[]
+        }
     }
 
     pub fn items(&self) -> &[Node] {
-        if let Value::List(items) = &self.value { items } else { &[] }
+        if let Value::List(items) = &self.value {
+            items
+        } else {
+            &[]
+        }
     }
 
     /// Its items, with a finding if it is anything but a list or a null.
     pub fn list(&self, what: &str, example: &str, findings: &mut Findings) -> &[Node] {
         if !matches!(self.value, Value::List(_)) && !self.is_open() {
             let fix = format!("write each entry as - {example}");
-            findings.error(Code::WrongShape, self.place, format!("{what} must be a list"), fix);
+            findings.error(
+                Code::WrongShape,
+                self.place,
+                format!("{what} must be a list"),
+                fix,
+            );
         }
         self.items()
     }
@@ -129,18 +156,32 @@ impl Node {
     ) {
         if !self.may_be_mapping() {
             let fix = format!("its keys are {}", list(known, "and"));
-            findings.error(Code::WrongShape, self.place, format!("{what} must be a mapping"), fix);
+            findings.error(
+                Code::WrongShape,
+                self.place,
+                format!("{what} must be a mapping"),
+                fix,
+            );
         }
         self.no_repeats(findings);
-        for (key, _) in self.fields().filter(|(key, _)| !known.contains(&key.text()) && judged(key.text())) {
+        for (key, _) in self
+            .fields()
+            .filter(|(key, _)| !known.contains(&key.text()) && judged(key.text()))
+        {
             if findings.has_one_at(key.place) {
                 continue;
             }
             let fix = match nearest(key.text(), known.iter().copied()) {
                 Some(near) => format!("did you mean {near}?"),
-                None => format!("check its indentation; the keys here are {}", known.join(", ")),
+                None => format!(
+                    "check its indentation; the keys here are {}",
+                    known.join(", ")
+                ),
             };
-            let message = format!("{} is not a key of {what}, so it does nothing", quoted(key.text()));
+            let message = format!(
+                "{} is not a key of {what}, so it does nothing",
+                quoted(key.text())
+            );
             findings.error(Code::UnknownField, key.place, message, fix);
         }
     }
@@ -152,15 +193,25 @@ impl Node {
     pub fn no_repeats_among(&self, judged: impl Fn(&str) -> bool, findings: &mut Findings) {
         let mut seen = BTreeMap::new();
         for (key, value) in self.fields().filter(|(key, _)| judged(key.text())) {
-            let Some((earlier, old)) = seen.insert(key.text(), (key, value)) else { continue };
+            let Some((earlier, old)) = seen.insert(key.text(), (key, value)) else {
+                continue;
+            };
             let same = !value.text().is_empty() && old.text() == value.text();
             let message = format!(
                 "{} is set again, which drops line {}'s value",
                 quoted(key.text()),
                 earlier.place.line
             );
-            let fix = if key.text() == "kind" { "put --- between the documents" } else { "keep one of them" };
-            let severity = if same { Severity::Warning } else { Severity::Error };
+            let fix = if key.text() == "kind" {
+                "put --- between the documents"
+            } else {
+                "keep one of them"
+            };
+            let severity = if same {
+                Severity::Warning
+            } else {
+                Severity::Error
+            };
             findings.add(severity, Code::Reassigned, key.place, message, fix);
         }
     }
@@ -173,7 +224,9 @@ impl Node {
                 *text = traced::string(&self.traced);
             }
             Value::List(items) => items.iter_mut().for_each(|item| item.rewrite(change)),
-            Value::Map(entries) => entries.iter_mut().for_each(|(_, value)| value.rewrite(change)),
+            Value::Map(entries) => entries
+                .iter_mut()
+                .for_each(|(_, value)| value.rewrite(change)),
             _ => {}
         }
     }

@@ -33,7 +33,12 @@ pub fn documents(text: &Text) -> Vec<Traced> {
 /// The first document in `text`.
 pub fn parse(text: &Text, copied: &mut Copied) -> Result<Node, Diagnostic> {
     let text = without_inserted_blocks(text);
-    let place = |index: usize| text.get(index).or(text.last()).map(|(_, place)| *place).unwrap_or_default();
+    let place = |index: usize| {
+        text.get(index)
+            .or(text.last())
+            .map(|(_, place)| *place)
+            .unwrap_or_default()
+    };
     let source = traced::string(&text);
     // The lists and mappings that are not closed yet, each with its anchor and what it has so far.
     let mut open: Vec<(Node, usize, Vec<Node>)> = Vec::new();
@@ -42,21 +47,40 @@ pub fn parse(text: &Text, copied: &mut Copied) -> Result<Node, Diagnostic> {
     for event in Parser::new_from_str(&source) {
         let (event, span) = event.map_err(|error| {
             let fix = match text.iter().find(|(c, _)| *c == '\u{a0}') {
-                Some((_, place)) => format!("line {} has a no-break space: write a plain one", place.line),
-                None => "check its indentation and quotes; if it is a template, lint what it renders".into(),
+                Some((_, place)) => format!(
+                    "line {} has a no-break space: write a plain one",
+                    place.line
+                ),
+                None => {
+                    "check its indentation and quotes; if it is a template, lint what it renders"
+                        .into()
+                }
             };
-            place(error.marker().index())
-                .diagnostic(format!("this is not YAML: {}", clip(error.info(), 200)), fix)
+            place(error.marker().index()).diagnostic(
+                format!("this is not YAML: {}", clip(error.info(), 200)),
+                fix,
+            )
         })?;
         let at = place(span.start.index());
         let (node, anchor) = match event {
             Event::Scalar(content, style, anchor, tag) => {
-                let written = text.get(span.start.index()..span.end.index()).unwrap_or_default();
-                let value = match style == ScalarStyle::Plain && tag.is_none_or(|tag| tag.suffix() != "str") {
+                let written = text
+                    .get(span.start.index()..span.end.index())
+                    .unwrap_or_default();
+                let value = match style == ScalarStyle::Plain
+                    && tag.is_none_or(|tag| tag.suffix() != "str")
+                {
                     true => resolve(&content),
                     false => Value::Text(content.to_string()),
                 };
-                (Node { value, place: at, traced: align(&content, style, written, at) }, anchor)
+                (
+                    Node {
+                        value,
+                        place: at,
+                        traced: align(&content, style, written, at),
+                    },
+                    anchor,
+                )
             }
             Event::SequenceStart(_, anchor, _) | Event::MappingStart(_, anchor, _) => {
                 within_depth(open.len() + 1, at)?;
@@ -64,7 +88,9 @@ pub fn parse(text: &Text, copied: &mut Copied) -> Result<Node, Diagnostic> {
                 continue;
             }
             Event::SequenceEnd | Event::MappingEnd => {
-                let Some((node, anchor, children)) = open.pop() else { continue };
+                let Some((node, anchor, children)) = open.pop() else {
+                    continue;
+                };
                 let value = if event == Event::MappingEnd {
                     mapping(children, copied)?
                 } else {
@@ -95,21 +121,34 @@ pub fn parse(text: &Text, copied: &mut Copied) -> Result<Node, Diagnostic> {
 }
 
 fn within_depth(depth: usize, place: Place) -> Result<(), Diagnostic> {
-    let message = || format!("the YAML is past a limit: {} levels of nesting", limits::YAML_DEPTH);
-    (depth <= limits::YAML_DEPTH).then_some(()).ok_or_else(|| place.diagnostic(message(), "write it flatter"))
+    let message = || {
+        format!(
+            "the YAML is past a limit: {} levels of nesting",
+            limits::YAML_DEPTH
+        )
+    };
+    (depth <= limits::YAML_DEPTH)
+        .then_some(())
+        .ok_or_else(|| place.diagnostic(message(), "write it flatter"))
 }
 
 /// About how many characters it takes to write, and how deep it is.
 fn measure(node: &Node) -> (usize, usize) {
-    let children = node.items().iter().chain(node.entries().iter().flat_map(|(key, value)| [key, value]));
+    let children = node
+        .items()
+        .iter()
+        .chain(node.entries().iter().flat_map(|(key, value)| [key, value]));
     children
         .map(measure)
-        .fold((8 + node.traced.len(), 0), |(size, depth), child| (size + child.0, depth.max(child.1 + 1)))
+        .fold((8 + node.traced.len(), 0), |(size, depth), child| {
+            (size + child.0, depth.max(child.1 + 1))
+        })
 }
 
 /// Go reads YAML 1.1, which has more booleans and numbers.
 fn resolve(plain: &str) -> Value {
-    static FLOAT: LazyLock<Regex> = pattern!(r"^[-+]?(\.[0-9]+|[0-9][0-9_]*(\.[0-9]*)?)([eE][-+]?[0-9]+)?$");
+    static FLOAT: LazyLock<Regex> =
+        pattern!(r"^[-+]?(\.[0-9]+|[0-9][0-9_]*(\.[0-9]*)?)([eE][-+]?[0-9]+)?$");
     match plain {
         "" | "~" | "null" | "Null" | "NULL" => Value::Null,
         "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" | "true" | "True" | "TRUE" => {
@@ -118,7 +157,9 @@ fn resolve(plain: &str) -> Value {
         "n" | "N" | "no" | "No" | "NO" | "off" | "Off" | "OFF" | "false" | "False" | "FALSE" => {
             Value::Boolean(plain.into(), false)
         }
-        _ if values::integer(plain).is_some() || FLOAT.is_match(plain) => Value::Number(plain.into()),
+        _ if values::integer(plain).is_some() || FLOAT.is_match(plain) => {
+            Value::Number(plain.into())
+        }
         _ => Value::Text(plain.into()),
     }
 }
@@ -128,11 +169,19 @@ fn mapping(children: Vec<Node>, copied: &mut Copied) -> Result<Value, Diagnostic
     let mut children = children.into_iter();
     let pairs = std::iter::from_fn(|| children.next().zip(children.next()));
     let (merges, mut entries): (Vec<_>, Vec<_>) = pairs.partition(|(key, _)| key.text() == "<<");
-    merges.iter().try_for_each(|(key, value)| copied.add(measure(value).0, key.place))?;
+    merges
+        .iter()
+        .try_for_each(|(key, value)| copied.add(measure(value).0, key.place))?;
     let mut taken: BTreeSet<String> = entries.iter().map(|(key, _)| key.text().into()).collect();
-    let merged =
-        merges.iter().flat_map(|(_, value)| value.items().iter().chain([value])).flat_map(Node::entries);
-    entries.extend(merged.filter(|(key, _)| taken.insert(key.text().into())).cloned());
+    let merged = merges
+        .iter()
+        .flat_map(|(_, value)| value.items().iter().chain([value]))
+        .flat_map(Node::entries);
+    entries.extend(
+        merged
+            .filter(|(key, _)| taken.insert(key.text().into()))
+            .cloned(),
+    );
     Ok(Value::Map(entries))
 }
 
@@ -160,8 +209,15 @@ fn align(content: &str, style: ScalarStyle, written: &Text, mut last: Place) -> 
     };
     // Folding and indentation change white space, so it counts as following the character before it.
     let chars = content.chars().map(|c| {
-        let found = if matches!(c, ' ' | '\t' | '\n' | '\r') { None } else { find(c) };
-        last = found.unwrap_or(Place { column: last.column + 1, ..last });
+        let found = if matches!(c, ' ' | '\t' | '\n' | '\r') {
+            None
+        } else {
+            find(c)
+        };
+        last = found.unwrap_or(Place {
+            column: last.column + 1,
+            ..last
+        });
         (c, last)
     });
     chars.collect()
@@ -178,15 +234,24 @@ fn without_inserted_blocks(text: &Text) -> Traced {
         let (before, last) =
             body.split_at(body.len() - body.iter().rev().take_while(|c| is_masked(c.0)).count());
         if is_lone_placeholder(line) {
-            let next = lines.iter().skip(number + 1).find(|line| !traced::trim(line).is_empty());
-            let is_value = |key: usize| indent(line) > key && next.is_none_or(|next| indent(next) <= key);
+            let next = lines
+                .iter()
+                .skip(number + 1)
+                .find(|line| !traced::trim(line).is_empty());
+            let is_value =
+                |key: usize| indent(line) > key && next.is_none_or(|next| indent(next) <= key);
             if key_indent.take().is_some_and(is_value) {
                 kept.extend(*line);
             }
             continue;
         }
         match reveal(&traced::string(last)).contains("nindent") {
-            true => kept.extend(line.iter().take(indent(line)).chain(before).chain(line.last())),
+            true => kept.extend(
+                line.iter()
+                    .take(indent(line))
+                    .chain(before)
+                    .chain(line.last()),
+            ),
             false => kept.extend(*line),
         }
         key_indent = body.last().filter(|(c, _)| *c == ':').map(|_| indent(line));

@@ -29,7 +29,11 @@ pub struct Session {
 
 /// The `kept` session while it lasts, or else a new one.
 pub async fn session(kept: Option<Session>, region: Option<String>) -> Result<Session, String> {
-    let lasts = |kept: &Session| kept.credentials.expiry().is_none_or(|at| at > SystemTime::now() + MARGIN);
+    let lasts = |kept: &Session| {
+        kept.credentials
+            .expiry()
+            .is_none_or(|at| at > SystemTime::now() + MARGIN)
+    };
     if let Some(session) = kept.filter(lasts) {
         return Ok(session);
     }
@@ -45,11 +49,20 @@ async fn look_up(region: Option<String>) -> Result<Session, String> {
             .to_string(),
     };
     // It becomes part of a host name.
-    if region.is_empty() || !region.bytes().all(|b| b.is_ascii_lowercase() || b.is_ascii_digit() || b == b'-')
+    if region.is_empty()
+        || !region
+            .bytes()
+            .all(|b| b.is_ascii_lowercase() || b.is_ascii_digit() || b == b'-')
     {
-        return Err(format!("{} is not an AWS region; write it like eu-west-1", Quoted(&region)));
+        return Err(format!(
+            "{} is not an AWS region; write it like eu-west-1",
+            Quoted(&region)
+        ));
     }
-    let chain = DefaultCredentialsChain::builder().region(Region::new(region.clone())).build().await;
+    let chain = DefaultCredentialsChain::builder()
+        .region(Region::new(region.clone()))
+        .build()
+        .await;
     let credentials = chain.provide_credentials().await.map_err(|error| {
         let hint =
             "give the pod a role with EKS Pod Identity or IRSA, or set AWS_PROFILE or AWS_ACCESS_KEY_ID";
@@ -58,7 +71,10 @@ async fn look_up(region: Option<String>) -> Result<Session, String> {
         let tried = tried.replace("the credential provider was not enabled: ", "").replace(":\\n  ", ": ");
         format!("no AWS credentials; {hint}: {}", tried.replace("\\n  ", "; "))
     })?;
-    Ok(Session { region, credentials })
+    Ok(Session {
+        region,
+        credentials,
+    })
 }
 
 impl Session {
@@ -69,7 +85,8 @@ impl Session {
 
     /// A signed POST of a form.
     pub fn post(&self, service: &str, url: Url, form: String) -> Result<Request, String> {
-        let unsigned = |error: &dyn std::error::Error| format!("cannot sign the request: {}", causes(error));
+        let unsigned =
+            |error: &dyn std::error::Error| format!("cannot sign the request: {}", causes(error));
         let identity = self.credentials.clone().into();
         let params = SigningParams::builder()
             .identity(&identity)
@@ -81,15 +98,23 @@ impl Session {
             .map_err(|error| unsigned(&error))?
             .into();
         let headers = [("content-type", FORM)].into_iter();
-        let signed =
-            SignableRequest::new("POST", url.as_str(), headers, SignableBody::Bytes(form.as_bytes()))
-                .and_then(|signable| sign(signable, &params))
-                .map_err(|error| unsigned(&error))?;
+        let signed = SignableRequest::new(
+            "POST",
+            url.as_str(),
+            headers,
+            SignableBody::Bytes(form.as_bytes()),
+        )
+        .and_then(|signable| sign(signable, &params))
+        .map_err(|error| unsigned(&error))?;
 
         let mut request = Request::new(Method::POST, url);
-        request.headers_mut().insert("content-type", HeaderValue::from_static(FORM));
+        request
+            .headers_mut()
+            .insert("content-type", HeaderValue::from_static(FORM));
         for header in signed.into_parts().0.into_parts().0 {
-            request.headers_mut().insert(header.name(), sensitive(header.value())?);
+            request
+                .headers_mut()
+                .insert(header.name(), sensitive(header.value())?);
         }
         *request.body_mut() = Some(form.into());
         Ok(request)

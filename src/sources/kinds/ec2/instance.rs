@@ -83,27 +83,53 @@ pub fn machine(instance: Instance, record: &mut RecordReader) -> Option<Machine>
     }
     let mut machine = record.named(&instance.instance_id);
     machine.deleting = instance.instance_state.name == "shutting-down";
-    machine.provider_id =
-        given(&instance.placement.availability_zone).map(|zone| format!("aws:///{zone}/{}", machine.name));
+    machine.provider_id = given(&instance.placement.availability_zone)
+        .map(|zone| format!("aws:///{zone}/{}", machine.name));
     // The launch time is the last start. The primary interface, attached first and for good, dates the instance.
-    let attached =
-        instance.network_interface_set.item.iter().map(|interface| &interface.attachment.attach_time);
-    machine.created_at =
-        attached.chain([&instance.launch_time]).filter_map(|text| record.time(given(text)?)).min();
-    for name in [&instance.private_dns_name, &instance.dns_name].into_iter().filter_map(|name| given(name)) {
+    let attached = instance
+        .network_interface_set
+        .item
+        .iter()
+        .map(|interface| &interface.attachment.attach_time);
+    machine.created_at = attached
+        .chain([&instance.launch_time])
+        .filter_map(|text| record.time(given(text)?))
+        .min();
+    for name in [&instance.private_dns_name, &instance.dns_name]
+        .into_iter()
+        .filter_map(|name| given(name))
+    {
         record.keep(machine.add_hostname(name));
     }
 
     let assigned = (instance.network_interface_set.item.iter())
         .filter(|interface| interface.status == "in-use")
-        .flat_map(|interface| [&interface.private_ip_addresses_set, &interface.ipv6_addresses_set])
+        .flat_map(|interface| {
+            [
+                &interface.private_ip_addresses_set,
+                &interface.ipv6_addresses_set,
+            ]
+        })
         .flat_map(|set| set.item.iter().map(|assigned| &assigned.address));
-    let primary = [&instance.private_ip_address, &instance.ip_address, &instance.ipv6_address];
+    let primary = [
+        &instance.private_ip_address,
+        &instance.ip_address,
+        &instance.ipv6_address,
+    ];
     let mut seen = std::collections::HashSet::new();
-    for address in primary.into_iter().chain(assigned).filter(|text| !text.is_empty() && seen.insert(*text)) {
+    for address in primary
+        .into_iter()
+        .chain(assigned)
+        .filter(|text| !text.is_empty() && seen.insert(*text))
+    {
         record.keep(machine.add_address(address));
     }
-    machine.labels = instance.tag_set.item.into_iter().map(|tag| (tag.key, tag.value)).collect();
+    machine.labels = instance
+        .tag_set
+        .item
+        .into_iter()
+        .map(|tag| (tag.key, tag.value))
+        .collect();
     Some(machine)
 }
 
@@ -158,6 +184,9 @@ mod tests {
         };
         let snapshot = records.finish().unwrap();
         assert_eq!(snapshot.machines, [expected.into()]);
-        assert_eq!(snapshot.warnings, ["skipped record 1: it has no instanceId"]);
+        assert_eq!(
+            snapshot.warnings,
+            ["skipped record 1: it has no instanceId"]
+        );
     }
 }

@@ -36,10 +36,16 @@ pub struct Ec2Settings {
 impl Settings for Ec2Settings {
     fn prepare(&mut self, _: &Path, _: bool) -> Result<Nature, Unsound> {
         let hint = "select this cluster's instances, as in {\"tag:eks:cluster-name\": [prod]}";
-        Unsound("needs filters, each with a value, or any instance could be a node", hint)
-            .when(self.filters.is_empty() || self.filters.values().any(Vec::is_empty))?;
+        Unsound(
+            "needs filters, each with a value, or any instance could be a node",
+            hint,
+        )
+        .when(self.filters.is_empty() || self.filters.values().any(Vec::is_empty))?;
         api::check_interval(self.interval)?;
-        Ok(Nature { no_bootstrap_users: true, ..Nature::default() })
+        Ok(Nature {
+            no_bootstrap_users: true,
+            ..Nature::default()
+        })
     }
 }
 
@@ -63,14 +69,21 @@ const API: Dialect = Dialect {
 async fn fetch((settings, kept): &mut Ec2, http: &mut Http) -> Result<Snapshot, String> {
     // The session is taken out, so that after a failure the chain is asked again.
     let session = aws::session(kept.take(), settings.region.clone()).await?;
-    let endpoint = url(&settings.url.as_ref().map_or(endpoint(&session.region), |url| url.as_str().into()))?;
+    let endpoint = url(&settings
+        .url
+        .as_ref()
+        .map_or(endpoint(&session.region), |url| url.as_str().into()))?;
     let mut records = Collector::default();
     let mut next = None;
     let mut followed = HashSet::new();
     for _ in 0..API_PAGES {
         let request = session.post("ec2", endpoint.clone(), form(settings, next.as_deref()))?;
         let body = http.send(request, session.token(), &API).await?;
-        next = page::read(&body, |text| records.add(text, instance::read, instance::machine).map(drop))?;
+        next = page::read(&body, |text| {
+            records
+                .add(text, instance::read, instance::machine)
+                .map(drop)
+        })?;
         match &next {
             Some(token) if followed.insert(token.clone()) => {}
             Some(_) => return Err("the paging is broken: a nextToken came twice".into()),
@@ -80,7 +93,9 @@ async fn fetch((settings, kept): &mut Ec2, http: &mut Http) -> Result<Snapshot, 
             }
         }
     }
-    Err(format!("the list is over the limit of {API_PAGES} pages; narrow it with filters"))
+    Err(format!(
+        "the list is over the limit of {API_PAGES} pages; narrow it with filters"
+    ))
 }
 
 fn endpoint(region: &str) -> String {
@@ -92,8 +107,13 @@ fn endpoint(region: &str) -> String {
         ("us-isof-", "csp.hci.ic.gov"),
         ("eu-isoe-", "cloud.adc-e.uk"),
     ];
-    let partition = partitions.into_iter().find(|(start, _)| region.starts_with(start));
-    format!("https://ec2.{region}.{}", partition.map_or("amazonaws.com", |(_, domain)| domain))
+    let partition = partitions
+        .into_iter()
+        .find(|(start, _)| region.starts_with(start));
+    format!(
+        "https://ec2.{region}.{}",
+        partition.map_or("amazonaws.com", |(_, domain)| domain)
+    )
 }
 
 fn form(settings: &Ec2Settings, next: Option<&str>) -> String {
@@ -103,7 +123,11 @@ fn form(settings: &Ec2Settings, next: Option<&str>) -> String {
     fields.extend_pairs([("MaxResults", "250"), ("IncludeManagedResources", "true")]);
     for (n, (name, values)) in (1..).zip(&settings.filters) {
         fields.append_pair(&format!("Filter.{n}.Name"), name);
-        fields.extend_pairs((1..).zip(values).map(|(m, value)| (format!("Filter.{n}.Value.{m}"), value)));
+        fields.extend_pairs(
+            (1..)
+                .zip(values)
+                .map(|(m, value)| (format!("Filter.{n}.Value.{m}"), value)),
+        );
     }
     fields.extend_pairs(next.map(|token| ("NextToken", token)));
     fields.finish()
@@ -122,7 +146,10 @@ mod tests {
             ("us-isof-south-1", "csp.hci.ic.gov"),
             ("eu-isoe-west-1", "cloud.adc-e.uk"),
         ] {
-            assert_eq!(super::endpoint(region), format!("https://ec2.{region}.{domain}"));
+            assert_eq!(
+                super::endpoint(region),
+                format!("https://ec2.{region}.{domain}")
+            );
         }
     }
 }

@@ -31,17 +31,22 @@ pub fn read(
             Event::Start(tag) if depth > 0 => {
                 let text = reader.read_text(tag.name()).map_err(foreign)?;
                 match (depth, tag.local_name().as_ref()) {
-                    (1, "nextToken") => next = Some(unescape(text.trim()).map_err(foreign)?.into_owned()),
-                    (4, "item") => {
-                        instance(body.get(start..reader.buffer_position() as usize).unwrap_or_default())?
+                    (1, "nextToken") => {
+                        next = Some(unescape(text.trim()).map_err(foreign)?.into_owned())
                     }
+                    (4, "item") => instance(
+                        body.get(start..reader.buffer_position() as usize)
+                            .unwrap_or_default(),
+                    )?,
                     _ => {}
                 }
             }
             Event::End(_) if depth > 1 => depth -= 1,
             Event::End(_) if listed => return Ok(next.filter(|token| !token.is_empty())),
             Event::Start(_) | Event::End(_) | Event::Eof => {
-                return Err(foreign(format!("it is not a whole {ROOT} with a reservationSet")));
+                return Err(foreign(format!(
+                    "it is not a whole {ROOT} with a reservationSet"
+                )));
             }
             _ => {}
         }
@@ -74,7 +79,11 @@ struct Fault {
 /// The first error in a refusal.
 pub fn error(body: &str) -> Option<String> {
     let refusal: Refusal = quick_xml::de::from_str(body).ok()?;
-    refusal.errors.error.first().map(|fault| format!("{}: {}", fault.code, fault.message))
+    refusal
+        .errors
+        .error
+        .first()
+        .map(|fault| format!("{}: {}", fault.code, fault.message))
 }
 
 #[cfg(test)]
@@ -100,15 +109,34 @@ mod tests {
     #[test]
     fn a_reply_cut_short_anywhere_is_a_failure() {
         for length in 0..PAGE.len() {
-            assert!(read(&PAGE[..length], |_| Ok(())).is_err(), "{}", &PAGE[..length]);
+            assert!(
+                read(&PAGE[..length], |_| Ok(())).is_err(),
+                "{}",
+                &PAGE[..length]
+            );
         }
     }
 
     #[test]
     fn only_an_empty_reservation_set_is_an_empty_list() {
-        assert_eq!(read(&format!("<{ROOT}><reservationSet/><nextToken/></{ROOT}>"), |_| Ok(())), Ok(None));
-        for body in [&format!("<{ROOT}/>"), "<html><reservationSet/></html>", "{}"] {
-            assert!(read(body, |_| Ok(())).unwrap_err().starts_with("the reply is not a list"), "{body}");
+        assert_eq!(
+            read(
+                &format!("<{ROOT}><reservationSet/><nextToken/></{ROOT}>"),
+                |_| Ok(())
+            ),
+            Ok(None)
+        );
+        for body in [
+            &format!("<{ROOT}/>"),
+            "<html><reservationSet/></html>",
+            "{}",
+        ] {
+            assert!(
+                read(body, |_| Ok(()))
+                    .unwrap_err()
+                    .starts_with("the reply is not a list"),
+                "{body}"
+            );
         }
     }
 }

@@ -41,16 +41,24 @@ impl Settings for FileSettings {
     fn prepare(&mut self, folder: &Path, _: bool) -> Result<Nature, Unsound> {
         self.path = folder.join(&self.path);
         if self.is_table() {
-            Unsound("has records, but reads a table", "remove records: each row is one")
-                .when(self.records.is_some())?;
-            let fits = |fields: &Fields<Place>| fields.has(&Field::Name) && !fields.has(&Field::Labels);
+            Unsound(
+                "has records, but reads a table",
+                "remove records: each row is one",
+            )
+            .when(self.records.is_some())?;
+            let fits =
+                |fields: &Fields<Place>| fields.has(&Field::Name) && !fields.has(&Field::Labels);
             Unsound(
                 "reads a table, so its fields need name and cannot have labels",
                 "write them like {name: Hostname, addresses: IP, \"label:rack\": Rack}",
             )
             .when(!self.fields.as_ref().is_none_or(fits))?;
         }
-        let lacks = |field| self.fields.as_ref().is_some_and(|fields| !fields.has(&field));
+        let lacks = |field| {
+            self.fields
+                .as_ref()
+                .is_some_and(|fields| !fields.has(&field))
+        };
         Ok(Nature {
             no_provider_ids: lacks(Field::ProviderId),
             no_bootstrap_users: lacks(Field::BootstrapUser),
@@ -69,12 +77,18 @@ pub fn reader(settings: &FileSettings) -> Reader {
 
 /// Reads a `.csv` or `.tsv` file as a table, and any other as YAML, which JSON is too.
 pub fn read(path: &Path) -> Result<Snapshot, FileError> {
-    FileSettings { path: path.into(), ..FileSettings::default() }.read()
+    FileSettings {
+        path: path.into(),
+        ..FileSettings::default()
+    }
+    .read()
 }
 
 impl FileSettings {
     fn is_table(&self) -> bool {
-        self.path.extension().is_some_and(|e| e.eq_ignore_ascii_case("csv") || e.eq_ignore_ascii_case("tsv"))
+        self.path
+            .extension()
+            .is_some_and(|e| e.eq_ignore_ascii_case("csv") || e.eq_ignore_ascii_case("tsv"))
     }
 
     pub fn read(&self) -> Result<Snapshot, FileError> {
@@ -92,19 +106,28 @@ impl FileSettings {
 }
 
 fn too_many() -> Diagnostic {
-    let message = format!("the file has more than the limit of {} machines", limits::MACHINES);
+    let message = format!(
+        "the file has more than the limit of {} machines",
+        limits::MACHINES
+    );
     Diagnostic::new(message, "list only this cluster's machines")
 }
 
 fn bounded(machine: Machine) -> Result<Arc<Machine>, Diagnostic> {
-    if machine.hostnames.len() + machine.addresses.len() + machine.networks.len() + machine.keys().len()
+    if machine.hostnames.len()
+        + machine.addresses.len()
+        + machine.networks.len()
+        + machine.keys().len()
         > limits::MACHINE_VALUES
     {
         let (name, limit) = (Quoted(&machine.name), limits::MACHINE_VALUES);
         let message = format!(
             "machine {name} has more than the limit of {limit} hostnames, addresses, networks and keys"
         );
-        return Err(Diagnostic::new(message, "list a range of addresses under networks"));
+        return Err(Diagnostic::new(
+            message,
+            "list a range of addresses under networks",
+        ));
     }
     Ok(Arc::new(machine))
 }

@@ -28,65 +28,113 @@ struct Layout {
 }
 
 /// A header with no rows is an error, since a cut-off file looks the same.
-pub fn read_table(text: &str, fields: Option<&Fields<Place>>) -> Result<Vec<Arc<Machine>>, Diagnostic> {
+pub fn read_table(
+    text: &str,
+    fields: Option<&Fields<Place>>,
+) -> Result<Vec<Arc<Machine>>, Diagnostic> {
     let text = text.trim_start_matches('\u{feff}');
-    let name = fields.and_then(|fields| fields.first(&Field::Name)).map_or("name", |place| &place.0);
+    let name = fields
+        .and_then(|fields| fields.first(&Field::Name))
+        .map_or("name", |place| &place.0);
     let misshapen = |fault| starter::offer(fault, starter_line(text));
     let (mut reader, titles, header, separator) = SEPARATORS
         .into_iter()
         .filter_map(|separator| find_header(text, separator, name))
         .min_by_key(|(_, _, header, _)| start(text, header))
         .ok_or_else(|| {
-            let hint = if fields.is_some() { "mend fields.name in the policy" } else { COLUMNS };
+            let hint = if fields.is_some() {
+                "mend fields.name in the policy"
+            } else {
+                COLUMNS
+            };
             match text.trim() {
                 "" => Diagnostic::new("the file is empty", COLUMNS),
                 _ => misshapen(
-                    Diagnostic::new(format!("no header row has a {} column", Quoted(name)), hint).on_line(1),
+                    Diagnostic::new(format!("no header row has a {} column", Quoted(name)), hint)
+                        .on_line(1),
                 ),
             }
         })?;
-    let line = |row: &StringRecord| 1 + text.bytes().take(start(text, row)).filter(|b| *b == b'\n').count();
+    let line = |row: &StringRecord| {
+        1 + text
+            .bytes()
+            .take(start(text, row))
+            .filter(|b| *b == b'\n')
+            .count()
+    };
     let columns = match fields {
         _ if header.len() > limits::COLUMNS => {
-            let message = format!("the file has more than the limit of {} columns", limits::COLUMNS);
+            let message = format!(
+                "the file has more than the limit of {} columns",
+                limits::COLUMNS
+            );
             Err(Diagnostic::new(message, COLUMNS))
         }
         Some(fields) => named_columns(&header, fields),
         None => own_columns(&header).map_err(misshapen),
     };
     let columns = columns.map_err(|fault| fault.on_line(line(&header)))?;
-    let layout = Layout { separator, header, columns, is_mapped: fields.is_some() };
-    layout.check_quotes(&layout.header).map_err(|fault| fault.on_line(line(&layout.header)))?;
+    let layout = Layout {
+        separator,
+        header,
+        columns,
+        is_mapped: fields.is_some(),
+    };
+    layout
+        .check_quotes(&layout.header)
+        .map_err(|fault| fault.on_line(line(&layout.header)))?;
     // Sorting a whole file moves rows above its header, where they would pass for titles.
-    let is_machine = |row: &&StringRecord| layout.machine(row).is_ok_and(|found| !found.addresses.is_empty());
+    let is_machine = |row: &&StringRecord| {
+        layout
+            .machine(row)
+            .is_ok_and(|found| !found.addresses.is_empty())
+    };
     if let Some(row) = titles.iter().find(is_machine) {
-        let fault = Diagnostic::new("a machine's row stands above the header", "move the header to the top");
+        let fault = Diagnostic::new(
+            "a machine's row stands above the header",
+            "move the header to the top",
+        );
         return Err(fault.on_line(line(row)));
     }
 
     let mut machines = Vec::new();
     for row in reader.records() {
         let row = row.map_err(|error| Diagnostic::new(error.to_string(), COLUMNS))?;
-        layout.check_quotes(&row).map_err(|fault| fault.on_line(line(&row)))?;
+        layout
+            .check_quotes(&row)
+            .map_err(|fault| fault.on_line(line(&row)))?;
         if layout.passes_over(&row) {
             continue;
         }
         if machines.len() == limits::MACHINES {
             return Err(too_many());
         }
-        machines.push(layout.machine(&row).and_then(bounded).map_err(|fault| fault.on_line(line(&row)))?);
+        machines.push(
+            layout
+                .machine(&row)
+                .and_then(bounded)
+                .map_err(|fault| fault.on_line(line(&row)))?,
+        );
     }
     if machines.is_empty() {
-        let hint = "add a row for each machine; for none at all, use a YAML file with \"machines: []\"";
-        return Err(Diagnostic::new("no row follows the header, as if the file were cut off", hint)
-            .on_line(line(&layout.header)));
+        let hint =
+            "add a row for each machine; for none at all, use a YAML file with \"machines: []\"";
+        return Err(Diagnostic::new(
+            "no row follows the header, as if the file were cut off",
+            hint,
+        )
+        .on_line(line(&layout.header)));
     }
     Ok(machines)
 }
 
 fn rows(text: &str, separator: u8) -> Rows<'_> {
     let mut builder = ReaderBuilder::new();
-    builder.delimiter(separator).has_headers(false).flexible(true).trim(csv::Trim::All);
+    builder
+        .delimiter(separator)
+        .has_headers(false)
+        .flexible(true)
+        .trim(csv::Trim::All);
     builder.from_reader(text.as_bytes())
 }
 
@@ -111,35 +159,70 @@ fn find_header<'t>(
 /// Goes by the first of the widest rows at the top, and the row after it.
 fn starter_line(text: &str) -> Option<String> {
     let tops = SEPARATORS.map(|separator| {
-        let top = rows(text, separator).into_records().take(TITLE_ROWS + 2).filter_map(Result::ok);
+        let top = rows(text, separator)
+            .into_records()
+            .take(TITLE_ROWS + 2)
+            .filter_map(Result::ok);
         Vec::from_iter(top.filter(|row| !row.as_slice().is_empty() && row.len() <= limits::COLUMNS))
     });
-    let pairs = tops.iter().flat_map(|top| top.iter().zip(top.iter().skip(1)));
+    let pairs = tops
+        .iter()
+        .flat_map(|top| top.iter().zip(top.iter().skip(1)));
     let lines = pairs.filter_map(|(header, row)| {
-        let sample = |(title, value): (&str, _)| Sample { title: title.into(), place: title.into(), value };
-        Some((header.len(), starter::fields(&Vec::from_iter(header.iter().zip(row).map(sample)), false)?))
+        let sample = |(title, value): (&str, _)| Sample {
+            title: title.into(),
+            place: title.into(),
+            value,
+        };
+        Some((
+            header.len(),
+            starter::fields(&Vec::from_iter(header.iter().zip(row).map(sample)), false)?,
+        ))
     });
-    lines.min_by_key(|(width, _)| std::cmp::Reverse(*width)).map(|(_, line)| line)
+    lines
+        .min_by_key(|(width, _)| std::cmp::Reverse(*width))
+        .map(|(_, line)| line)
 }
 
 /// A row's position includes the line ends before it.
 fn start(text: &str, row: &StringRecord) -> usize {
-    let from = row.position().map_or(0, |position| position.byte() as usize);
-    from + text.bytes().skip(from).take_while(|byte| b"\r\n".contains(byte)).count()
+    let from = row
+        .position()
+        .map_or(0, |position| position.byte() as usize);
+    from + text
+        .bytes()
+        .skip(from)
+        .take_while(|byte| b"\r\n".contains(byte))
+        .count()
 }
 
 /// An unknown column is an error: a misspelt `bootstrapUser` would otherwise let any token in.
 fn own_columns(header: &StringRecord) -> Result<Fields<usize>, Diagnostic> {
     let mut columns = Fields::default();
-    for (index, title) in header.iter().enumerate().filter(|(_, title)| !squeezed(title).is_empty()) {
-        let label = title.split_once(':').filter(|(word, key)| squeezed(word) == "label" && !key.is_empty());
-        let named = || NAMED.into_iter().find(|(name, _)| squeezed(name) == squeezed(title));
-        let field = label.map(|(_, key)| Field::Label(key.trim().into())).or_else(|| Some(named()?.1));
-        let Some(field) =
-            field.filter(|field| !matches!(field, Field::Labels | Field::InfraName | Field::NodeRef))
+    for (index, title) in header
+        .iter()
+        .enumerate()
+        .filter(|(_, title)| !squeezed(title).is_empty())
+    {
+        let label = title
+            .split_once(':')
+            .filter(|(word, key)| squeezed(word) == "label" && !key.is_empty());
+        let named = || {
+            NAMED
+                .into_iter()
+                .find(|(name, _)| squeezed(name) == squeezed(title))
+        };
+        let field = label
+            .map(|(_, key)| Field::Label(key.trim().into()))
+            .or_else(|| Some(named()?.1));
+        let Some(field) = field
+            .filter(|field| !matches!(field, Field::Labels | Field::InfraName | Field::NodeRef))
         else {
             let hint = format!("{COLUMNS}; keep notes in a column such as label:note");
-            return Err(Diagnostic::new(format!("unknown column {}", Quoted(title)), hint));
+            return Err(Diagnostic::new(
+                format!("unknown column {}", Quoted(title)),
+                hint,
+            ));
         };
         if columns.has(&field) {
             return Err(twice(title));
@@ -149,26 +232,46 @@ fn own_columns(header: &StringRecord) -> Result<Fields<usize>, Diagnostic> {
     Ok(columns)
 }
 
-fn named_columns(header: &StringRecord, fields: &Fields<Place>) -> Result<Fields<usize>, Diagnostic> {
+fn named_columns(
+    header: &StringRecord,
+    fields: &Fields<Place>,
+) -> Result<Fields<usize>, Diagnostic> {
     let column = |(field, Place(title)): &(Field, Place)| {
-        let mut found = header.iter().enumerate().filter(|(_, other)| squeezed(other) == squeezed(title));
+        let mut found = header
+            .iter()
+            .enumerate()
+            .filter(|(_, other)| squeezed(other) == squeezed(title));
         match (found.next(), found.next()) {
             (Some((index, _)), None) => Ok((field.clone(), index)),
             (Some(_), Some(_)) => Err(twice(title)),
             (None, _) => Err(Diagnostic::new(
-                format!("the column {}, which fields names for {field}, is missing", Quoted(title)),
+                format!(
+                    "the column {}, which fields names for {field}, is missing",
+                    Quoted(title)
+                ),
                 format!(
                     "use {}",
-                    quoted(Vec::from_iter(header.iter().filter(|title| !title.is_empty())), "or")
+                    quoted(
+                        Vec::from_iter(header.iter().filter(|title| !title.is_empty())),
+                        "or"
+                    )
                 ),
             )),
         }
     };
-    fields.0.iter().map(column).collect::<Result<_, _>>().map(Fields)
+    fields
+        .0
+        .iter()
+        .map(column)
+        .collect::<Result<_, _>>()
+        .map(Fields)
 }
 
 fn twice(title: &str) -> Diagnostic {
-    Diagnostic::new(format!("the column {} stands twice", Quoted(title)), "keep one")
+    Diagnostic::new(
+        format!("the column {} stands twice", Quoted(title)),
+        "keep one",
+    )
 }
 
 fn spans_lines(cell: &str) -> Diagnostic {
@@ -179,51 +282,74 @@ fn spans_lines(cell: &str) -> Diagnostic {
 impl Layout {
     /// Those that are not empty.
     fn cells<'r>(&self, row: &'r StringRecord) -> impl Iterator<Item = (&Field, &'r str)> {
-        let cells = self.columns.0.iter().filter_map(|(field, index)| Some((field, row.get(*index)?)));
+        let cells = self
+            .columns
+            .0
+            .iter()
+            .filter_map(|(field, index)| Some((field, row.get(*index)?)));
         cells.filter(|(_, cell)| !cell.is_empty())
     }
 
     fn passes_over(&self, row: &StringRecord) -> bool {
-        let is_comment = self.columns.first(&Field::Name) == Some(&0) && row.as_slice().starts_with('#');
+        let is_comment =
+            self.columns.first(&Field::Name) == Some(&0) && row.as_slice().starts_with('#');
         let is_note = self.is_mapped && self.cells(row).next().is_none();
         row.as_slice().is_empty() || is_comment || is_note || *row == self.header
     }
 
     fn is_named(&self, index: usize) -> bool {
-        self.header.get(index).is_some_and(|title| title.contains(|c: char| !" _-".contains(c)))
+        self.header
+            .get(index)
+            .is_some_and(|title| title.contains(|c: char| !" _-".contains(c)))
     }
 
     /// Up to the last column that has a title.
     fn width(&self) -> usize {
-        (0..self.header.len()).rfind(|index| self.is_named(*index)).map_or(0, |last| last + 1)
+        (0..self.header.len())
+            .rfind(|index| self.is_named(*index))
+            .map_or(0, |last| last + 1)
     }
 
     /// A quotation mark that is left open in a note would swallow the machines below it.
     fn check_quotes(&self, row: &StringRecord) -> Result<(), Diagnostic> {
-        let is_row = |line: &str| 1 + line.bytes().filter(|b| *b == self.separator).count() >= self.width();
-        let open = row.iter().find(|cell| self.is_mapped && cell.split(['\n', '\r']).skip(1).any(is_row));
+        let is_row =
+            |line: &str| 1 + line.bytes().filter(|b| *b == self.separator).count() >= self.width();
+        let open = row
+            .iter()
+            .find(|cell| self.is_mapped && cell.split(['\n', '\r']).skip(1).any(is_row));
         open.map_or(Ok(()), |cell| Err(spans_lines(cell)))
     }
 
     fn check_width(&self, row: &StringRecord) -> Result<(), Diagnostic> {
         let needed = self.width();
         if row.len() < needed {
-            let message = format!("the row has {} and the header {needed}", count(row.len(), "cell"));
+            let message = format!(
+                "the row has {} and the header {needed}",
+                count(row.len(), "cell")
+            );
             return Err(Diagnostic::new(
                 message,
                 "if the file is not cut off, add a separator for each empty cell",
             ));
         }
         // A cell past the header has pushed the others out of their columns.
-        let is_stray =
-            |index: usize| if self.is_mapped { index >= self.header.len() } else { !self.is_named(index) };
-        row.iter().enumerate().find(|(index, cell)| !cell.is_empty() && is_stray(*index)).map_or(
-            Ok(()),
-            |(_, cell)| {
+        let is_stray = |index: usize| {
+            if self.is_mapped {
+                index >= self.header.len()
+            } else {
+                !self.is_named(index)
+            }
+        };
+        row.iter()
+            .enumerate()
+            .find(|(index, cell)| !cell.is_empty() && is_stray(*index))
+            .map_or(Ok(()), |(_, cell)| {
                 let hint = "put spaces between the values of a list, or name the column";
-                Err(Diagnostic::new(format!("{} stands under no column", Quoted(cell)), hint))
-            },
-        )
+                Err(Diagnostic::new(
+                    format!("{} stands under no column", Quoted(cell)),
+                    hint,
+                ))
+            })
     }
 
     fn machine(&self, row: &StringRecord) -> Result<Machine, Diagnostic> {
@@ -231,13 +357,17 @@ impl Layout {
         let (_, name) = self
             .cells(row)
             .find(|(field, _)| **field == Field::Name)
-            .ok_or_else(|| Diagnostic::new("the row has no name", "fill in its name, or delete the row"))?;
+            .ok_or_else(|| {
+                Diagnostic::new("the row has no name", "fill in its name, or delete the row")
+            })?;
         let mut machine = Machine::named(name)?;
         let (mut labels, mut keys) = (Vec::new(), Vec::new());
         for (field, cell) in self.cells(row) {
             let mut each = |add: fn(&mut Machine, &str) -> Result<(), BadValue>| {
                 let values = cell.split(|c: char| c.is_whitespace() || c == ',' || c == ';');
-                values.filter(|value| !value.is_empty()).try_for_each(|value| add(&mut machine, value))
+                values
+                    .filter(|value| !value.is_empty())
+                    .try_for_each(|value| add(&mut machine, value))
             };
             match field {
                 Field::Name | Field::Labels => {}
@@ -254,6 +384,10 @@ impl Layout {
                 Field::Label(key) => labels.push((key, cell)),
             }
         }
-        Ok(Machine { labels: labels.into_iter().rev().collect(), ..machine }.with_keys(keys))
+        Ok(Machine {
+            labels: labels.into_iter().rev().collect(),
+            ..machine
+        }
+        .with_keys(keys))
     }
 }

@@ -16,8 +16,15 @@ const SHAPE: &str = "write \"machines:\" and under it \"- {name: NAME, addresses
 /// An empty or cut-off file is an error: only `machines: []` is an empty inventory.
 pub fn read_tree(text: &str) -> Result<Snapshot, Diagnostic> {
     let file: File = text::parse_yaml(text, SHAPE)?;
-    let cut_off = || Diagnostic::new("nothing follows \"machines:\", as if the file were cut off", SHAPE);
-    file.machines.map(|machines| machines.0).ok_or_else(|| cut_off().on_line(text.lines().count()))
+    let cut_off = || {
+        Diagnostic::new(
+            "nothing follows \"machines:\", as if the file were cut off",
+            SHAPE,
+        )
+    };
+    file.machines
+        .map(|machines| machines.0)
+        .ok_or_else(|| cut_off().on_line(text.lines().count()))
 }
 
 #[derive(Deserialize)]
@@ -60,13 +67,26 @@ fn blank_as_empty<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Option<St
 impl From<Written> for Machine {
     fn from(record: Written) -> Self {
         let labels = record.labels.into_iter().flatten();
-        let ssh = record.ssh_host_keys.into_iter().flatten().flat_map(|keys| keys.0);
-        let keys = ssh.chain(record.tpm_eks.into_iter().flatten().flat_map(|keys| keys.0)).collect();
+        let ssh = record
+            .ssh_host_keys
+            .into_iter()
+            .flatten()
+            .flat_map(|keys| keys.0);
+        let keys = ssh
+            .chain(record.tpm_eks.into_iter().flatten().flat_map(|keys| keys.0))
+            .collect();
         Self {
             hostnames: record.hostnames.unwrap_or_default(),
-            addresses: record.addresses.into_iter().flatten().map(|address| address.0).collect(),
+            addresses: record
+                .addresses
+                .into_iter()
+                .flatten()
+                .map(|address| address.0)
+                .collect(),
             networks: record.networks.unwrap_or_default(),
-            labels: labels.map(|(key, value)| (key, value.unwrap_or_default())).collect(),
+            labels: labels
+                .map(|(key, value)| (key, value.unwrap_or_default()))
+                .collect(),
             provider_id: record.provider_id.filter(|id| !id.is_empty()),
             created_at: record.created_at.map(|time| time.0),
             bootstrap_user: record.bootstrap_user.filter(|user| !user.is_empty()),
@@ -101,18 +121,23 @@ impl<'de> Visitor<'de> for Machines {
             if self.0.machines.len() == limits::MACHINES {
                 return Err(too_many().through_serde());
             }
-            for (key, value) in
-                [("providerID", &record.provider_id), ("bootstrapUser", &record.bootstrap_user)]
-            {
+            for (key, value) in [
+                ("providerID", &record.provider_id),
+                ("bootstrapUser", &record.bootstrap_user),
+            ] {
                 let name = Quoted(&record.name.0.name);
                 let blank = || {
                     format!(
                         "machine {name} has a blank {key}, which binds nothing; give it a value, or remove it"
                     )
                 };
-                self.0.warnings.extend((value.as_deref() == Some("")).then(blank));
+                self.0
+                    .warnings
+                    .extend((value.as_deref() == Some("")).then(blank));
             }
-            self.0.machines.push(bounded(record.into()).map_err(Diagnostic::through_serde)?);
+            self.0
+                .machines
+                .push(bounded(record.into()).map_err(Diagnostic::through_serde)?);
         }
         Ok(self)
     }

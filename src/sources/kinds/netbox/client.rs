@@ -11,8 +11,8 @@ use crate::text::limits::{API_PAGES, API_RECORD_BYTES, API_RECORDS, size};
 
 /// What a policy cannot have among its filters.
 pub const OWN_PARAMETERS: [&str; 11] = [
-    "id__gt", "start", "offset", "limit", "ordering", "fields", "omit", "exclude", "brief", "export",
-    "format",
+    "id__gt", "start", "offset", "limit", "ordering", "fields", "omit", "exclude", "brief",
+    "export", "format",
 ];
 
 const API: Dialect = Dialect {
@@ -45,7 +45,12 @@ struct Id {
 
 impl<'a> Client<'a> {
     pub fn new(http: &'a mut Http, base: &'a Url, token: String) -> Self {
-        Self { http, base: base.as_str().trim_end_matches("/api"), token, pages: 0 }
+        Self {
+            http,
+            base: base.as_str().trim_end_matches("/api"),
+            token,
+            pages: 0,
+        }
     }
 
     /// Each page starts after the last one's last ID, so that a deletion meanwhile moves nothing out of sight.
@@ -57,17 +62,27 @@ impl<'a> Client<'a> {
     ) -> Result<Vec<T>, String> {
         let (mut all, mut last) = (Vec::new(), 0);
         loop {
-            let paging =
-                [("fields", fields), ("ordering", "id"), ("id__gt", &last.to_string()), ("limit", "1000")];
+            let paging = [
+                ("fields", fields),
+                ("ordering", "id"),
+                ("id__gt", &last.to_string()),
+                ("limit", "1000"),
+            ];
             let body = self.get(path, query, &paging).await?;
             let (Page { results, next }, before) = (parse(&body)?, last);
             for record in results.0.iter().map(|record| record.get()) {
                 if record.len() > API_RECORD_BYTES {
-                    return Err(format!("a record is over the limit of {}", size(API_RECORD_BYTES)));
+                    return Err(format!(
+                        "a record is over the limit of {}",
+                        size(API_RECORD_BYTES)
+                    ));
                 }
                 let Id { id } = parse(record)?;
                 if id <= last {
-                    return Err("the paging is broken: the records are not in the order of their IDs".into());
+                    return Err(
+                        "the paging is broken: the records are not in the order of their IDs"
+                            .into(),
+                    );
                 }
                 last = id;
                 all.push(parse(record)?);
@@ -87,7 +102,9 @@ impl<'a> Client<'a> {
     pub async fn ignored(&mut self, path: &str, filters: &Query) -> Result<Vec<String>, String> {
         const ONE: [(&str, &str); 2] = [("fields", "id"), ("limit", "1")];
         let body = self.get(path, filters, &ONE).await?;
-        let Some(first) = parse::<Page>(&body)?.results.0.into_iter().next() else { return Ok(Vec::new()) };
+        let Some(first) = parse::<Page>(&body)?.results.0.into_iter().next() else {
+            return Ok(Vec::new());
+        };
         let (Id { id }, mut ignored) = (parse(first.get())?, Vec::new());
         // Of several values for a filter that takes one, NetBox heeds the last.
         for (name, value) in filters.chunk_by(|a, b| a.0 == b.0).filter_map(<[_]>::last) {
@@ -96,7 +113,10 @@ impl<'a> Client<'a> {
                 "false" => "true",
                 _ => "csr-warden-no-such-value",
             };
-            let probe = [("id".into(), id.to_string()), (name.clone(), contrary.into())];
+            let probe = [
+                ("id".into(), id.to_string()),
+                (name.clone(), contrary.into()),
+            ];
             match self.get(path, &probe, &ONE).await {
                 Ok(body) if parse::<Page>(&body)?.results.0.is_empty() => {}
                 Ok(_) => ignored.push(name.clone()),
@@ -108,11 +128,18 @@ impl<'a> Client<'a> {
         Ok(ignored)
     }
 
-    async fn get(&mut self, path: &str, query: &Query, own: &[(&str, &str)]) -> Result<String, String> {
+    async fn get(
+        &mut self,
+        path: &str,
+        query: &Query,
+        own: &[(&str, &str)],
+    ) -> Result<String, String> {
         self.pages += 1;
         if self.pages > API_PAGES {
             self.http.status = None;
-            return Err(format!("the list is over the limit of {API_PAGES} pages; narrow it with filters"));
+            return Err(format!(
+                "the list is over the limit of {API_PAGES} pages; narrow it with filters"
+            ));
         }
         let mut address = url(&format!("{}/api/{path}/", self.base))?;
         address
@@ -120,7 +147,11 @@ impl<'a> Client<'a> {
             .extend_pairs(query)
             .extend_pairs(own)
             .append_pair("exclude", "config_context");
-        let prefix = if self.token.starts_with("nbt_") { "Bearer " } else { "Token " };
+        let prefix = if self.token.starts_with("nbt_") {
+            "Bearer "
+        } else {
+            "Token "
+        };
         self.http.get(address, prefix, &self.token, &API).await
     }
 }

@@ -41,8 +41,9 @@ pub struct NetboxSettings {
 
 impl Settings for NetboxSettings {
     fn prepare(&mut self, folder: &Path, _: bool) -> Result<Nature, Unsound> {
-        let is_blank =
-            |values: &Vec<String>| values.is_empty() || values.iter().any(|value| value.trim().is_empty());
+        let is_blank = |values: &Vec<String>| {
+            values.is_empty() || values.iter().any(|value| value.trim().is_empty())
+        };
         Unsound(
             "needs filters, each with a value, or any device could be a node",
             "select this cluster's, as in {tag: [k8s-dog]}",
@@ -56,14 +57,24 @@ impl Settings for NetboxSettings {
             "select by what the machines have, such as a tag, role or site",
         )
         .when(self.filters.keys().any(is_unfit))?;
-        self.ca_file.iter_mut().chain([&mut self.token_file]).for_each(|path| *path = folder.join(&*path));
+        self.ca_file
+            .iter_mut()
+            .chain([&mut self.token_file])
+            .for_each(|path| *path = folder.join(&*path));
         api::check_interval(self.interval)?;
-        Ok(Nature { no_provider_ids: true, no_bootstrap_users: true, ..Nature::default() })
+        Ok(Nature {
+            no_provider_ids: true,
+            no_bootstrap_users: true,
+            ..Nature::default()
+        })
     }
 }
 
 pub fn reader(settings: &NetboxSettings) -> Reader {
-    api::reader(settings.clone(), settings.interval.or(Some(Span(Duration::from_secs(120)))))
+    api::reader(
+        settings.clone(),
+        settings.interval.or(Some(Span(Duration::from_secs(120)))),
+    )
 }
 
 impl Api for NetboxSettings {
@@ -97,7 +108,11 @@ const OWNERS: usize = 100;
 
 async fn fetch(settings: &NetboxSettings, http: &mut Http) -> Result<Snapshot, String> {
     http.trust(settings.ca_file.as_deref()).await?;
-    let mut client = Client::new(http, &settings.url, token::read(&settings.token_file).await?);
+    let mut client = Client::new(
+        http,
+        &settings.url,
+        token::read(&settings.token_file).await?,
+    );
     let filters = settings
         .filters
         .iter()
@@ -113,10 +128,17 @@ async fn fetch(settings: &NetboxSettings, http: &mut Http) -> Result<Snapshot, S
         }
         let hosts: Vec<Host> = client.list(kind.path, &filters, kind.fields).await?;
         for hosts in hosts.chunks(OWNERS) {
-            let owners =
-                Vec::from_iter(hosts.iter().map(|host| (format!("{}_id", kind.name), host.id.to_string())));
-            let assigned: Vec<Assigned> = client.list("ipam/ip-addresses", &owners, Assigned::FIELDS).await?;
-            hosts.iter().for_each(|host| host.add_to(&mut snapshot, kind.name, &assigned));
+            let owners = Vec::from_iter(
+                hosts
+                    .iter()
+                    .map(|host| (format!("{}_id", kind.name), host.id.to_string())),
+            );
+            let assigned: Vec<Assigned> = client
+                .list("ipam/ip-addresses", &owners, Assigned::FIELDS)
+                .await?;
+            hosts
+                .iter()
+                .for_each(|host| host.add_to(&mut snapshot, kind.name, &assigned));
             snapshot.warnings.truncate(MOST_WARNINGS);
         }
     }
@@ -129,7 +151,9 @@ async fn fetch(settings: &NetboxSettings, http: &mut Http) -> Result<Snapshot, S
         ));
     }
     if snapshot.machines.is_empty() && !settings.allow_empty {
-        return Err(api::empty_list("named device or virtual machine that fits filters"));
+        return Err(api::empty_list(
+            "named device or virtual machine that fits filters",
+        ));
     }
     snapshot.machines.sort();
     Ok(snapshot)

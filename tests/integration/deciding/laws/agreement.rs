@@ -25,7 +25,9 @@ fn verdicts_agree(zoo: &Zoo) -> usize {
         );
         wanted
     });
-    outcomes.filter(|&outcome| outcome == Outcome::Approve).count()
+    outcomes
+        .filter(|&outcome| outcome == Outcome::Approve)
+        .count()
 }
 
 #[test]
@@ -35,20 +37,41 @@ fn on_verdicts() {
 
 #[test]
 fn on_verdicts_while_sources_fail() {
-    holds(200, ailing(&[State::Shaky, State::Stale, State::Gone]), |zoo| verdicts_agree(&zoo));
+    holds(
+        200,
+        ailing(&[State::Shaky, State::Stale, State::Gone]),
+        |zoo| verdicts_agree(&zoo),
+    );
 }
 
 #[test]
 fn on_the_rule_that_a_new_node_gets() {
-    holds(200, ailing(&[State::Up, State::Up, State::Shaky, State::Stale, State::Gone]), |zoo| {
-        let (model, world) = (Model::new(&zoo), zoo.world());
-        let unseen = NAMES.iter().filter(|&&name| zoo.nodes.iter().all(|node| node.name != name));
-        let nodes = unseen.map(|&name| Node { name, ..Node::default() }).chain(zoo.nodes.clone());
-        let rules = nodes.filter_map(|node| {
-            let wanted = model.joins(&node);
-            assert_eq!(joins(&world, &node), wanted, "{node:?}");
-            wanted
-        });
-        rules.count()
-    });
+    holds(
+        200,
+        ailing(&[
+            State::Up,
+            State::Up,
+            State::Shaky,
+            State::Stale,
+            State::Gone,
+        ]),
+        |zoo| {
+            let (model, world) = (Model::new(&zoo), zoo.world());
+            let unseen = NAMES
+                .iter()
+                .filter(|&&name| zoo.nodes.iter().all(|node| node.name != name));
+            let nodes = unseen
+                .map(|&name| Node {
+                    name,
+                    ..Node::default()
+                })
+                .chain(zoo.nodes.clone());
+            let rules = nodes.filter_map(|node| {
+                let wanted = model.joins(&node);
+                assert_eq!(joins(&world, &node), wanted, "{node:?}");
+                wanted
+            });
+            rules.count()
+        },
+    );
 }

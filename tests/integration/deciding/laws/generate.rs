@@ -8,15 +8,37 @@ use proptest::test_runner::{Config, RngSeed, TestRunner};
 
 use super::zoo::{Kind, Node, Question, Record, Rule, Source, State, TOKEN, Word, Zoo};
 
-pub const NAMES: &[Word] =
-    &["ant", "bee", "cow", "doe", "elk", "fox", "ant.vpn", "bee.vpn", "door", "at-10-0-0-1"];
-pub const ADDRESSES: &[Word] = &["10.0.0.1", "10.0.0.2", "10.0.0.3", "10.0.1.1", "10.0.1.2", "10.0.2.1"];
+pub const NAMES: &[Word] = &[
+    "ant",
+    "bee",
+    "cow",
+    "doe",
+    "elk",
+    "fox",
+    "ant.vpn",
+    "bee.vpn",
+    "door",
+    "at-10-0-0-1",
+];
+pub const ADDRESSES: &[Word] = &[
+    "10.0.0.1", "10.0.0.2", "10.0.0.3", "10.0.1.1", "10.0.1.2", "10.0.2.1",
+];
 pub const POOLS: &[Word] = &["red", "blue"];
 const NETWORKS: &[Word] = &["10.0.0.", "10.0.1."];
-const IDS: &[Word] =
-    &["hcloud://bm-1", "hrobot://1", "hcloud://2", "azure:///vm", "azure:///VM", "azure:///b"];
-const NODE_NAMES: &[&[Word]] =
-    &[&["{name}", "{hostname}"], &["{name}"], &["{name}.vpn", "{name}"], &["{hostname}", "at-{ip-dashed}"]];
+const IDS: &[Word] = &[
+    "hcloud://bm-1",
+    "hrobot://1",
+    "hcloud://2",
+    "azure:///vm",
+    "azure:///VM",
+    "azure:///b",
+];
+const NODE_NAMES: &[&[Word]] = &[
+    &["{name}", "{hostname}"],
+    &["{name}"],
+    &["{name}.vpn", "{name}"],
+    &["{hostname}", "at-{ip-dashed}"],
+];
 
 fn chance(odds: f64) -> impl Strategy<Value = bool> {
     proptest::bool::weighted(odds)
@@ -28,24 +50,47 @@ pub fn value() -> impl Strategy<Value = Word> {
 
 /// Only what a source of this kind can say.
 pub fn record(kind: Kind) -> impl Strategy<Value = Record> {
-    let values = (select(&NAMES[..6]), maybe(0.3, select(NAMES)), subsequence(ADDRESSES, 0..3));
-    let of_files = (maybe(0.08, select(NETWORKS)), maybe(0.25, select(&[TOKEN, "pxe", "pxe"][..])));
-    (values, maybe(0.5, select(IDS)), maybe(0.6, select(POOLS)), of_files, chance(0.3), chance(0.1)).prop_map(
-        move |((name, hostname, addresses), id, pool, (network, user), deleting, skipped)| {
-            let plain = Record {
-                name,
-                hostnames: Vec::from_iter(hostname),
-                addresses,
-                id,
-                pool,
-                ..Record::default()
-            };
-            match kind {
-                Kind::File => Record { network, user, ..plain },
-                _ => Record { deleting, skipped, ..plain },
-            }
-        },
+    let values = (
+        select(&NAMES[..6]),
+        maybe(0.3, select(NAMES)),
+        subsequence(ADDRESSES, 0..3),
+    );
+    let of_files = (
+        maybe(0.08, select(NETWORKS)),
+        maybe(0.25, select(&[TOKEN, "pxe", "pxe"][..])),
+    );
+    (
+        values,
+        maybe(0.5, select(IDS)),
+        maybe(0.6, select(POOLS)),
+        of_files,
+        chance(0.3),
+        chance(0.1),
     )
+        .prop_map(
+            move |((name, hostname, addresses), id, pool, (network, user), deleting, skipped)| {
+                let plain = Record {
+                    name,
+                    hostnames: Vec::from_iter(hostname),
+                    addresses,
+                    id,
+                    pool,
+                    ..Record::default()
+                };
+                match kind {
+                    Kind::File => Record {
+                        network,
+                        user,
+                        ..plain
+                    },
+                    _ => Record {
+                        deleting,
+                        skipped,
+                        ..plain
+                    },
+                }
+            },
+        )
 }
 
 fn source(kind: Kind, enrich: bool) -> impl Strategy<Value = Source> {
@@ -53,28 +98,48 @@ fn source(kind: Kind, enrich: bool) -> impl Strategy<Value = Source> {
         // An API server holds one object of a name.
         let mut names = std::collections::HashSet::new();
         records.retain(|record| kind == Kind::File || names.insert(record.name));
-        Source { kind, enrich, state: State::Up, records }
+        Source {
+            kind,
+            enrich,
+            state: State::Up,
+            records,
+        }
     })
 }
 
 pub fn node() -> impl Strategy<Value = Node> {
     let labels = (maybe(0.6, select(POOLS)), chance(0.8));
-    (select(&NAMES[..8]), vec(value(), 0..4), maybe(0.3, select(IDS)), labels, maybe(0.3, 1..4u8)).prop_map(
-        |(name, reports, id, (pool, selected), hours_down)| Node {
+    (
+        select(&NAMES[..8]),
+        vec(value(), 0..4),
+        maybe(0.3, select(IDS)),
+        labels,
+        maybe(0.3, 1..4u8),
+    )
+        .prop_map(|(name, reports, id, (pool, selected), hours_down)| Node {
             name,
             reports,
             id,
             pool,
             selected,
             hours_down,
-        },
-    )
+        })
 }
 
 pub fn rule() -> impl Strategy<Value = Rule> {
-    let fits = (maybe(0.25, 0..4usize), maybe(0.15, Just("abe")), maybe(0.5, select(POOLS)));
-    let names = (select(NODE_NAMES), subsequence(&["door", "{name}.vpn", "at-{ip-dashed}"][..], 0..3));
-    let grants = (maybe(0.5, select(NETWORKS)), maybe(0.35, select(&ADDRESSES[2..4])));
+    let fits = (
+        maybe(0.25, 0..4usize),
+        maybe(0.15, Just("abe")),
+        maybe(0.5, select(POOLS)),
+    );
+    let names = (
+        select(NODE_NAMES),
+        subsequence(&["door", "{name}.vpn", "at-{ip-dashed}"][..], 0..3),
+    );
+    let grants = (
+        maybe(0.5, select(NETWORKS)),
+        maybe(0.35, select(&ADDRESSES[2..4])),
+    );
     let bounds = (maybe(0.2, select(NETWORKS)), maybe(0.25, Just("abd")));
     let client = (chance(0.9), chance(0.2), maybe(0.4, Just(2)));
     (fits, names, grants, bounds, client).prop_map(|(fits, names, grants, bounds, client)| {
@@ -103,12 +168,24 @@ pub fn zoo() -> impl Strategy<Value = Zoo> {
     use Kind::{ClusterApi, File, Nodes};
 
     let inventory = |enrich| prop_oneof![source(File, enrich), source(ClusterApi, enrich)];
-    let sources = (vec(inventory(false), 1..4), maybe(0.5, source(Nodes, false)))
+    let sources = (
+        vec(inventory(false), 1..4),
+        maybe(0.5, source(Nodes, false)),
+    )
         .prop_map(|(inventories, nodes)| Vec::from_iter(inventories.into_iter().chain(nodes)));
-    let enrich =
-        (maybe(0.5, source(File, true)), maybe(0.15, inventory(true)), maybe(0.5, source(Nodes, true)));
-    (sources.prop_shuffle(), enrich, vec(rule(), 1..4), chance(0.8), vec(node(), 0..5)).prop_map(
-        |(mut sources, enrich, mut rules, catch_all, mut nodes)| {
+    let enrich = (
+        maybe(0.5, source(File, true)),
+        maybe(0.15, inventory(true)),
+        maybe(0.5, source(Nodes, true)),
+    );
+    (
+        sources.prop_shuffle(),
+        enrich,
+        vec(rule(), 1..4),
+        chance(0.8),
+        vec(node(), 0..5),
+    )
+        .prop_map(|(mut sources, enrich, mut rules, catch_all, mut nodes)| {
             for rule in &mut rules {
                 rule.if_source = rule.if_source.map(|place| place % sources.len());
             }
@@ -118,16 +195,20 @@ pub fn zoo() -> impl Strategy<Value = Zoo> {
             sources.extend(<[_; 3]>::from(enrich).into_iter().flatten());
             let mut names = std::collections::HashSet::new();
             nodes.retain(|node| names.insert(node.name));
-            Zoo { sources, rules, nodes }
-        },
-    )
+            Zoo {
+                sources,
+                rules,
+                nodes,
+            }
+        })
 }
 
 /// At least one source is in one of these states.
 pub fn ailing(states: &'static [State]) -> impl Strategy<Value = Zoo> {
     (zoo(), vec((0..60usize, select(states)), 1..3)).prop_map(|(mut zoo, ills)| {
         let count = zoo.sources.len();
-        ills.into_iter().for_each(|(place, state)| zoo.sources[place % count].state = state);
+        ills.into_iter()
+            .for_each(|(place, state)| zoo.sources[place % count].state = state);
         zoo
     })
 }
@@ -148,8 +229,12 @@ pub fn questions() -> impl Iterator<Item = Question> {
 /// `PROPTEST_CASES` asks for a longer run.
 pub fn holds<S: Strategy>(worlds: u32, strategy: S, property: impl Fn(S::Value) -> usize) {
     let cases = std::env::var("PROPTEST_CASES").map_or(worlds, |cases| cases.parse().unwrap());
-    let config =
-        Config { cases, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() };
+    let config = Config {
+        cases,
+        rng_seed: RngSeed::Fixed(7),
+        failure_persistence: None,
+        ..Config::default()
+    };
     let met = std::cell::Cell::new(0);
     let run = TestRunner::new(config).run(&strategy, |value| {
         met.set(met.get() + property(value));

@@ -63,14 +63,18 @@ fn in_bounds(rule: &Rule, value: &str) -> bool {
     if is_address(value) {
         rule.within.is_none() || inside(rule.within, value)
     } else {
-        rule.within_names.is_none_or(|letters| letters.contains(&value[..1]))
+        rule.within_names
+            .is_none_or(|letters| letters.contains(&value[..1]))
     }
 }
 
 /// What the templates make of one value, which stands for the placeholder `key`.
 fn fill(templates: &[Word], key: &str, value: &str) -> Vec<String> {
-    let (key, value) =
-        if is_address(value) { ("{ip-dashed}", value.replace('.', "-")) } else { (key, value.into()) };
+    let (key, value) = if is_address(value) {
+        ("{ip-dashed}", value.replace('.', "-"))
+    } else {
+        (key, value.into())
+    };
     templates
         .iter()
         .filter(|template| template.contains(key))
@@ -80,20 +84,38 @@ fn fill(templates: &[Word], key: &str, value: &str) -> Vec<String> {
 
 impl<'a> Model<'a> {
     pub fn new(zoo: &'a Zoo) -> Self {
-        let mut model = Self { zoo, machines: machines(zoo), claims: Vec::new() };
-        model.claims = (0..model.machines.len()).flat_map(|m| model.listed_claims(m)).collect();
+        let mut model = Self {
+            zoo,
+            machines: machines(zoo),
+            claims: Vec::new(),
+        };
+        model.claims = (0..model.machines.len())
+            .flat_map(|m| model.listed_claims(m))
+            .collect();
         // A Node yields to an inventory's machine that has its name.
-        let is_listed =
-            |name| model.claims.iter().any(|claim| claim.rank < Rank::Shared && claim.value == name);
-        model.machines.retain(|machine| machine.node.is_none() || !is_listed(machine.name()));
-        model.claims = (0..model.machines.len()).flat_map(|m| model.listed_claims(m)).collect();
-        let rest: Vec<_> = (0..model.machines.len()).flat_map(|m| model.other_claims(m)).collect();
+        let is_listed = |name| {
+            model
+                .claims
+                .iter()
+                .any(|claim| claim.rank < Rank::Shared && claim.value == name)
+        };
+        model
+            .machines
+            .retain(|machine| machine.node.is_none() || !is_listed(machine.name()));
+        model.claims = (0..model.machines.len())
+            .flat_map(|m| model.listed_claims(m))
+            .collect();
+        let rest: Vec<_> = (0..model.machines.len())
+            .flat_map(|m| model.other_claims(m))
+            .collect();
         model.claims.extend(rest);
         model
     }
 
     fn rule(&self, m: usize) -> Option<&'a Rule> {
-        self.machines[m].rule(&self.zoo.rules).map(|place| &self.zoo.rules[place])
+        self.machines[m]
+            .rule(&self.zoo.rules)
+            .map(|place| &self.zoo.rules[place])
     }
 
     /// What inventories give a machine, and what its rule's templates make of that.
@@ -105,12 +127,19 @@ impl<'a> Model<'a> {
             None => Rank::Live,
         };
         let dns_names = self.rule(m).map_or(&[][..], |rule| &rule.dns_names);
-        let node_names =
-            if machine.node.is_some() { &["{name}"] } else { self.rule(m).map_or(&[][..], |r| r.node_names) };
-        let granting =
-            machine.records.iter().chain(&machine.enriched).map(|listed| (listed, !listed.1.skipped));
-        for (at, ((source, record), grants)) in
-            granting.chain(machine.doubted.iter().map(|l| (l, false))).enumerate()
+        let node_names = if machine.node.is_some() {
+            &["{name}"]
+        } else {
+            self.rule(m).map_or(&[][..], |r| r.node_names)
+        };
+        let granting = machine
+            .records
+            .iter()
+            .chain(&machine.enriched)
+            .map(|listed| (listed, !listed.1.skipped));
+        for (at, ((source, record), grants)) in granting
+            .chain(machine.doubted.iter().map(|l| (l, false)))
+            .enumerate()
         {
             let heard = grants && !self.zoo.sources[*source].is_silent();
             let mut claim = |values: Vec<String>, role| {
@@ -124,14 +153,22 @@ impl<'a> Model<'a> {
                 }));
             };
             let name = (at == 0 && !record.skipped).then_some(("{name}", &record.name));
-            let values = record.hostnames.iter().chain(&record.addresses).map(|value| ("{hostname}", value));
+            let values = record
+                .hostnames
+                .iter()
+                .chain(&record.addresses)
+                .map(|value| ("{hostname}", value));
             for (key, &value) in name.into_iter().chain(values) {
                 claim(vec![value.into()], Role::Listed);
                 claim(fill(dns_names, key, value), Role::San);
                 claim(fill(node_names, key, value), Role::NodeName);
             }
             claim(
-                ADDRESSES.iter().filter(|a| inside(record.network, a)).map(|&a| a.into()).collect(),
+                ADDRESSES
+                    .iter()
+                    .filter(|a| inside(record.network, a))
+                    .map(|&a| a.into())
+                    .collect(),
                 Role::San,
             );
         }
@@ -140,10 +177,14 @@ impl<'a> Model<'a> {
 
     /// The Nodes that may speak for a machine, and the name of the one that surely does.
     fn nodes_of(&self, m: usize) -> (Vec<&Node>, Option<Word>) {
-        let enriches =
-            self.zoo.sources.iter().any(|s| s.enrich && s.kind == Kind::Nodes && s.state != State::Gone);
+        let enriches = self
+            .zoo
+            .sources
+            .iter()
+            .any(|s| s.enrich && s.kind == Kind::Nodes && s.state != State::Gone);
         let is_heard = enriches || self.machines[m].node.is_some();
-        let speaks = |node: &&Node| node.selected && is_heard && self.holders(node.name).contains(&m);
+        let speaks =
+            |node: &&Node| node.selected && is_heard && self.holders(node.name).contains(&m);
         let nodes: Vec<_> = self.zoo.nodes.iter().filter(speaks).collect();
         let only = nodes
             .first()
@@ -154,7 +195,10 @@ impl<'a> Model<'a> {
 
     /// What its kubelets say, and what its rule leaves open.
     fn other_claims(&self, m: usize) -> Vec<Claim> {
-        let Some(rule) = self.rule(m).filter(|_| !self.machines[m].records[0].1.skipped) else {
+        let Some(rule) = self
+            .rule(m)
+            .filter(|_| !self.machines[m].records[0].1.skipped)
+        else {
             return Vec::new();
         };
         let own = &self.machines[m].node;
@@ -162,7 +206,14 @@ impl<'a> Model<'a> {
         let sure = only.is_some();
         let mut claims = Vec::new();
         let mut claim = |value, rank, grants| {
-            claims.push(Claim { machine: m, value, rank, grants, role: Role::San, heard: false })
+            claims.push(Claim {
+                machine: m,
+                value,
+                rank,
+                grants,
+                role: Role::San,
+                heard: false,
+            })
         };
         for node in &nodes {
             for &value in &node.reports {
@@ -181,16 +232,29 @@ impl<'a> Model<'a> {
             claim(value.into(), Rank::Shared, true);
         }
         for value in sans().filter(|value| inside(rule.extra, value)) {
-            claim(value.into(), if own.is_some() { Rank::ExtraOfNode } else { Rank::Extra }, true);
+            claim(
+                value.into(),
+                if own.is_some() {
+                    Rank::ExtraOfNode
+                } else {
+                    Rank::Extra
+                },
+                true,
+            );
         }
         claims
     }
 
     fn rivals(&self, claim: &Claim) -> impl Iterator<Item = &Claim> {
-        let competes = |other: &&Claim| ![Rank::Shared, Rank::Extra, Rank::ExtraOfNode].contains(&other.rank);
-        let others =
-            self.claims.iter().filter(|other| other.machine != claim.machine && other.value == claim.value);
-        others.filter(|other| other.rank <= claim.rank).filter(competes)
+        let competes =
+            |other: &&Claim| ![Rank::Shared, Rank::Extra, Rank::ExtraOfNode].contains(&other.rank);
+        let others = self
+            .claims
+            .iter()
+            .filter(|other| other.machine != claim.machine && other.value == claim.value);
+        others
+            .filter(|other| other.rank <= claim.rank)
+            .filter(competes)
     }
 
     fn stands(&self, claim: &Claim) -> bool {
@@ -199,8 +263,13 @@ impl<'a> Model<'a> {
         let sharing = |m: usize| {
             !self.machines[m].closed && self.rule(m).is_some_and(|rule| rule.shared == Some(value))
         };
-        let beaten = self.rivals(claim).any(|other| !(sharing(m) && sharing(other.machine)));
-        let on_its_word = matches!(claim.rank, Rank::OfNode | Rank::Reported | Rank::ExtraOfNode);
+        let beaten = self
+            .rivals(claim)
+            .any(|other| !(sharing(m) && sharing(other.machine)));
+        let on_its_word = matches!(
+            claim.rank,
+            Rank::OfNode | Rank::Reported | Rank::ExtraOfNode
+        );
         // A machine's Node has made its claims, in which a name counts only if something vouches for it.
         let reports = |node: &Node| {
             node.reports.contains(&value)
@@ -218,34 +287,51 @@ impl<'a> Model<'a> {
     /// A name that is made of a reported address needs that address.
     fn is_founded(&self, claim: &Claim) -> bool {
         let (m, rule) = (claim.machine, self.rule(claim.machine).unwrap());
-        let is_reported = |node: &&Node| node.reports.contains(&&*claim.value) && rule.within_names.is_some();
-        let makes_it =
-            |c: &Claim| is_address(&c.value) && fill(&rule.dns_names, "", &c.value).contains(&claim.value);
+        let is_reported =
+            |node: &&Node| node.reports.contains(&&*claim.value) && rule.within_names.is_some();
+        let makes_it = |c: &Claim| {
+            is_address(&c.value) && fill(&rule.dns_names, "", &c.value).contains(&claim.value)
+        };
         claim.rank != Rank::Reported
             || !claim.value.starts_with("at-")
             || self.nodes_of(m).0.iter().any(is_reported)
-            || self.claims.iter().any(|c| c.machine == m && makes_it(c) && self.stands(c))
+            || self
+                .claims
+                .iter()
+                .any(|c| c.machine == m && makes_it(c) && self.stands(c))
     }
 
     /// The machines that have the best claim to this node name.
     fn holders(&self, name: &str) -> BTreeSet<usize> {
-        let claims =
-            || self.claims.iter().filter(|c| c.grants && c.role == Role::NodeName && c.value == name);
+        let claims = || {
+            self.claims
+                .iter()
+                .filter(|c| c.grants && c.role == Role::NodeName && c.value == name)
+        };
         let best = claims().map(|claim| claim.rank).min();
-        claims().filter(|claim| Some(claim.rank) == best).map(|claim| claim.machine).collect()
+        claims()
+            .filter(|claim| Some(claim.rank) == best)
+            .map(|claim| claim.machine)
+            .collect()
     }
 
     /// The machine that alone has this node name.
     pub fn named(&self, name: &str) -> Option<usize> {
-        let mut claims =
-            self.claims.iter().filter(|c| c.grants && c.role == Role::NodeName && c.value == name);
+        let mut claims = self
+            .claims
+            .iter()
+            .filter(|c| c.grants && c.role == Role::NodeName && c.value == name);
         let claim = claims.find(|claim| self.rivals(claim).all(|other| other.role == Role::San))?;
         Some(claim.machine).filter(|&m| !self.machines[m].closed && self.rule(m).is_some())
     }
 
     /// Whether usable inventories give the machine each of these, whoever else has them.
     pub fn lists(&self, m: usize, values: &[Word]) -> bool {
-        values.iter().all(|&value| self.claims.iter().any(|c| c.machine == m && c.value == value && c.heard))
+        values.iter().all(|&value| {
+            self.claims
+                .iter()
+                .any(|c| c.machine == m && c.value == value && c.heard)
+        })
     }
 
     /// The first law's exception. `values` starts with the node name.
@@ -254,16 +340,38 @@ impl<'a> Model<'a> {
         let changes_rule = |source: usize| {
             let pools = POOLS.iter().copied().map(Some).chain([None]);
             pools
-                .flat_map(|pool| NAMES.iter().map(move |&name| Record { name, pool, ..Record::default() }))
+                .flat_map(|pool| {
+                    NAMES.iter().map(move |&name| Record {
+                        name,
+                        pool,
+                        ..Record::default()
+                    })
+                })
                 .any(|record| {
-                    let mut records: Vec<Listed> = [&machine.records[..], &[(source, record)]].concat();
+                    let mut records: Vec<Listed> =
+                        [&machine.records[..], &[(source, record)]].concat();
                     records.sort_by_key(|(source, _)| *source);
-                    Machine { records, ..Machine::default() }.rule(rules) != machine.rule(rules)
+                    Machine {
+                        records,
+                        ..Machine::default()
+                    }
+                    .rule(rules)
+                        != machine.rule(rules)
                 })
         };
         // One more hostname could make a Node that seems to be nobody's this machine's.
-        let is_stray = |node: &Node| self.holders(node.name).iter().all(|&m| self.machines[m].node.is_some());
-        let age = |name: &str| self.zoo.nodes.iter().position(|node| node.name == name).unwrap_or(usize::MAX);
+        let is_stray = |node: &Node| {
+            self.holders(node.name)
+                .iter()
+                .all(|&m| self.machines[m].node.is_some())
+        };
+        let age = |name: &str| {
+            self.zoo
+                .nodes
+                .iter()
+                .position(|node| node.name == name)
+                .unwrap_or(usize::MAX)
+        };
         let rule = self.rule(m).unwrap();
         let looks_its_own = |node: &Node| {
             let is_namesake = |c: &Claim| {
@@ -276,23 +384,31 @@ impl<'a> Model<'a> {
             !rule.rename && is_older && self.is_its_id(m, node).unwrap_or(by_name)
         };
         let could_have_joined = rule.node_names.contains(&"{hostname}")
-            && nodes.iter().any(|node| is_stray(node) && (bootstrap || looks_its_own(node)));
+            && nodes
+                .iter()
+                .any(|node| is_stray(node) && (bootstrap || looks_its_own(node)));
         let is_named = self
             .claims
             .iter()
             .any(|c| c.machine == m && c.value == values[0] && c.heard && c.role == Role::NodeName);
-        self.zoo.sources.iter().enumerate().filter(|(_, source)| source.is_silent()).all(|(place, source)| {
-            let could_restrict = match (source.kind, source.enrich) {
-                (Kind::Nodes, _) => false,
-                (kind, true) => bootstrap && kind == Kind::File || could_have_joined,
-                (kind, false) => {
-                    machine.id().is_some() && (kind != Kind::File || bootstrap || changes_rule(place))
-                }
-            };
-            let lists_it = machine.records.iter().any(|(source, _)| *source == place);
-            let is_live = machine.node.is_none() && !machine.is_deleting();
-            is_live && !lists_it && !could_restrict && is_named && self.lists(m, values)
-        })
+        self.zoo
+            .sources
+            .iter()
+            .enumerate()
+            .filter(|(_, source)| source.is_silent())
+            .all(|(place, source)| {
+                let could_restrict = match (source.kind, source.enrich) {
+                    (Kind::Nodes, _) => false,
+                    (kind, true) => bootstrap && kind == Kind::File || could_have_joined,
+                    (kind, false) => {
+                        machine.id().is_some()
+                            && (kind != Kind::File || bootstrap || changes_rule(place))
+                    }
+                };
+                let lists_it = machine.records.iter().any(|(source, _)| *source == place);
+                let is_live = machine.node.is_none() && !machine.is_deleting();
+                is_live && !lists_it && !could_restrict && is_named && self.lists(m, values)
+            })
     }
 
     /// `None` where providerIDs do not tell.
@@ -312,13 +428,21 @@ impl<'a> Model<'a> {
 
     /// Every request is past its grace.
     pub fn decide(&self, question: &Question) -> Outcome {
-        let all_up = self.zoo.sources.iter().all(|source| source.state == State::Up);
+        let all_up = self
+            .zoo
+            .sources
+            .iter()
+            .all(|source| source.state == State::Up);
         let refusal = if all_up { Outcome::Deny } else { Outcome::Wait };
         let (name, bootstrap) = (question.node(), matches!(question, Question::Bootstrap(_)));
-        let Some(m) = self.named(name) else { return refusal };
+        let Some(m) = self.named(name) else {
+            return refusal;
+        };
         let (machine, rule) = (&self.machines[m], self.rule(m).unwrap());
         let its = |node: &&Node| {
-            self.claims.iter().any(|c| c.machine == m && c.role == Role::NodeName && c.value == node.name)
+            self.claims
+                .iter()
+                .any(|c| c.machine == m && c.role == Role::NodeName && c.value == node.name)
         };
         let mut nodes = self.zoo.nodes.iter().filter(its);
         let only_reported = |san: &Word| {
@@ -329,19 +453,25 @@ impl<'a> Model<'a> {
             let is_shared_address = |c: &&Claim| c.rank == Rank::Shared && is_address(san);
             best.filter(|c| !is_shared_address(c)).map(|c| c.rank).min() == Some(Rank::Reported)
         };
-        let reporter = self.nodes_of(m).1.filter(|_| question.values().get(1).is_some_and(only_reported));
+        let reporter = self
+            .nodes_of(m)
+            .1
+            .filter(|_| question.values().get(1).is_some_and(only_reported));
         let counts = |node: &Node| node.name == name || Some(node.name) == reporter;
-        if !bootstrap && nodes.clone().any(|node| counts(node) && self.is_predecessor(m, node)) {
+        if !bootstrap
+            && nodes
+                .clone()
+                .any(|node| counts(node) && self.is_predecessor(m, node))
+        {
             return Outcome::Wait;
         }
         let allowed = match *question {
             Question::Renewal(_) => true,
             Question::Serving(_, san) => {
                 in_bounds(rule, san)
-                    && self
-                        .claims
-                        .iter()
-                        .any(|c| c.machine == m && c.value == san && self.stands(c) && self.is_founded(c))
+                    && self.claims.iter().any(|c| {
+                        c.machine == m && c.value == san && self.stands(c) && self.is_founded(c)
+                    })
             }
             Question::Bootstrap(_) => {
                 let is_live = machine.node.is_none() && !machine.is_deleting();
@@ -351,7 +481,10 @@ impl<'a> Model<'a> {
         let taken = if bootstrap {
             nodes.any(|node| {
                 self.is_predecessor(m, node)
-                    || node.hours_down.zip(rule.rejoin_hours).is_none_or(|(down, enough)| down < enough)
+                    || node
+                        .hours_down
+                        .zip(rule.rejoin_hours)
+                        .is_none_or(|(down, enough)| down < enough)
             })
         } else {
             let up = |node: &&Node| {
@@ -363,7 +496,9 @@ impl<'a> Model<'a> {
         };
         match allowed {
             false => refusal,
-            true if taken || !self.despite_silence(m, &question.values(), bootstrap, &self.zoo.nodes) => {
+            true if taken
+                || !self.despite_silence(m, &question.values(), bootstrap, &self.zoo.nodes) =>
+            {
                 Outcome::Wait
             }
             true => Outcome::Approve,
@@ -374,12 +509,17 @@ impl<'a> Model<'a> {
     pub fn joins(&self, node: &Node) -> Option<usize> {
         let m = self.named(node.name)?;
         let machine = &self.machines[m];
-        let all_up =
-            self.zoo.sources.iter().all(|source| source.kind == Kind::Nodes || source.state == State::Up);
+        let all_up = self
+            .zoo
+            .sources
+            .iter()
+            .all(|source| source.kind == Kind::Nodes || source.state == State::Up);
         let fits = !machine.is_deleting()
             && self.is_its_id(m, node) != Some(false)
             && (machine.node.is_none() || all_up);
         // A plan is made with no other Node in sight.
-        machine.rule(&self.zoo.rules).filter(|_| fits && self.despite_silence(m, &[node.name], false, &[]))
+        machine
+            .rule(&self.zoo.rules)
+            .filter(|_| fits && self.despite_silence(m, &[node.name], false, &[]))
     }
 }

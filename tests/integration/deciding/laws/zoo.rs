@@ -110,8 +110,13 @@ fn networks(start: Option<Word>) -> Option<[String; 1]> {
 
 /// Leaves out the keys that have no value.
 fn pruned(value: Value) -> Value {
-    let Value::Object(map) = value else { return value };
-    map.into_iter().filter(|(_, value)| !value.is_null()).map(|(key, value)| (key, pruned(value))).collect()
+    let Value::Object(map) = value else {
+        return value;
+    };
+    map.into_iter()
+        .filter(|(_, value)| !value.is_null())
+        .map(|(key, value)| (key, pruned(value)))
+        .collect()
 }
 
 impl Question {
@@ -143,7 +148,11 @@ impl Source {
     }
 
     pub fn seen(&self) -> &[Record] {
-        if self.state == State::Gone { &[] } else { &self.records }
+        if self.state == State::Gone {
+            &[]
+        } else {
+            &self.records
+        }
     }
 }
 
@@ -172,11 +181,13 @@ impl Node {
     fn as_object(&self, place: usize) -> Value {
         let mut node = world::node(self.name, &self.reports.join(" "));
         node["metadata"]["creationTimestamp"] = json!(ago(&format!("{}h", 99 - place)));
-        node["metadata"]["labels"] = json!({POOL: self.pool, SELECTED: self.selected.then_some("")});
+        node["metadata"]["labels"] =
+            json!({POOL: self.pool, SELECTED: self.selected.then_some("")});
         node["spec"] = json!({"providerID": self.id, "taints": [{"key": "csr-warden.io/joining", "effect": "NoSchedule"}]});
-        let (ready, since) = self.hours_down.map_or(("True", 9), |hours| ("Unknown", hours));
-        node["status"]["conditions"] =
-            json!([{"type": "Ready", "status": ready, "lastTransitionTime": ago(&format!("{since}h"))}]);
+        let (ready, since) = self
+            .hours_down
+            .map_or(("True", 9), |hours| ("Unknown", hours));
+        node["status"]["conditions"] = json!([{"type": "Ready", "status": ready, "lastTransitionTime": ago(&format!("{since}h"))}]);
         pruned(node)
     }
 }
@@ -207,10 +218,19 @@ impl Zoo {
     /// The policy after its version, each file's name and list of machines, and the cluster's objects.
     pub fn written(&self) -> (String, Vec<(String, String)>, Vec<Value>) {
         let (mut sources, mut enrich, mut files) = (json!({}), json!({}), Vec::new());
-        let mut objects: Vec<_> = self.nodes.iter().zip(0..).map(|(node, at)| node.as_object(at)).collect();
+        let mut objects: Vec<_> = self
+            .nodes
+            .iter()
+            .zip(0..)
+            .map(|(node, at)| node.as_object(at))
+            .collect();
         for (place, source) in self.sources.iter().enumerate() {
             let name = format!("s{place}");
-            (if source.enrich { &mut enrich } else { &mut sources })[&name] = match source.kind {
+            (if source.enrich {
+                &mut enrich
+            } else {
+                &mut sources
+            })[&name] = match source.kind {
                 Kind::File => {
                     files.push((
                         name.clone(),
@@ -223,19 +243,30 @@ impl Zoo {
                     json!({"clusterApi": {"cluster": name}})
                 }
                 // The source loses its Nodes, while the cluster's own watch keeps them.
-                Kind::Nodes if source.state == State::Gone => json!({"nodes": {"selector": "none"}}),
+                Kind::Nodes if source.state == State::Gone => {
+                    json!({"nodes": {"selector": "none"}})
+                }
                 Kind::Nodes => json!({"nodes": {"selector": SELECTED}}),
             };
         }
-        let rules = Value::from_iter(self.rules.iter().zip(0..).map(|(rule, at)| rule.in_policy(at)));
-        let policy =
-            format!("signers: [serving, client]\nsources: {sources}\nenrich: {enrich}\nrules: {rules}");
+        let rules = Value::from_iter(
+            self.rules
+                .iter()
+                .zip(0..)
+                .map(|(rule, at)| rule.in_policy(at)),
+        );
+        let policy = format!(
+            "signers: [serving, client]\nsources: {sources}\nenrich: {enrich}\nrules: {rules}"
+        );
         (policy, files, objects)
     }
 
     pub fn world(&self) -> World {
         let (policy, files, objects) = self.written();
-        let files: Vec<_> = files.iter().map(|(name, text)| (name.as_str(), text.as_str())).collect();
+        let files: Vec<_> = files
+            .iter()
+            .map(|(name, text)| (name.as_str(), text.as_str()))
+            .collect();
         let mut world = World::new(&policy, &files, &objects);
         for (source, health) in self.sources.iter().zip(&mut world.inventory.health) {
             match source.state {
@@ -252,5 +283,10 @@ impl Zoo {
 /// The rule whose label a Node gets from behind the join taint.
 pub fn joins(world: &World, node: &Node) -> Option<usize> {
     let node = serde_json::from_value(node.as_object(0)).unwrap();
-    plan(&node, &world.inventory, &Circumstances::at(now())).edit.labels.remove("rule")??.parse().ok()
+    plan(&node, &world.inventory, &Circumstances::at(now()))
+        .edit
+        .labels
+        .remove("rule")??
+        .parse()
+        .ok()
 }

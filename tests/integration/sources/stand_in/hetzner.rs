@@ -39,17 +39,26 @@ fn answer(request: &Request, account: &Account) -> Response {
         return (StatusCode::NOT_FOUND, error("not_found", "not found")).into_response();
     }
     if request.header("authorization") != format!("Bearer {}", account.token) {
-        return (StatusCode::UNAUTHORIZED, error("unauthorized", "unable to authenticate")).into_response();
+        return (
+            StatusCode::UNAUTHORIZED,
+            error("unauthorized", "unable to authenticate"),
+        )
+            .into_response();
     }
     let selector = request.field("label_selector").split_once('=');
-    let selected = |server: &&Value| selector.is_none_or(|(key, value)| server["labels"][key] == value);
+    let selected =
+        |server: &&Value| selector.is_none_or(|(key, value)| server["labels"][key] == value);
     let mut servers: Vec<_> = account.records.iter().filter(selected).collect();
     servers.sort_by_key(|server| server["id"].as_u64());
     if request.field("sort") == "id:desc" {
         servers.reverse();
     }
     let page = request.field("page").parse().unwrap_or(1_usize);
-    let size = request.field("per_page").parse().unwrap_or(25_usize).min(50);
+    let size = request
+        .field("per_page")
+        .parse()
+        .unwrap_or(25_usize)
+        .min(50);
     let last = servers.len().div_ceil(size).max(1);
     let pagination = json!({
         "page": page, "per_page": size, "previous_page": (page > 1).then(|| page - 1),

@@ -31,7 +31,9 @@ pub struct Request {
 
 impl Request {
     pub fn header(&self, name: &str) -> &str {
-        self.headers.get(name).map_or("", |value| value.to_str().unwrap())
+        self.headers
+            .get(name)
+            .map_or("", |value| value.to_str().unwrap())
     }
 
     pub fn field(&self, name: &str) -> &str {
@@ -77,22 +79,40 @@ impl StandIn {
     fn start(api: Api, base: &str, records: Vec<Value>) -> Self {
         let shared = Arc::new(Shared {
             api,
-            account: Mutex::new(Account { token: TOKEN.into(), records }),
+            account: Mutex::new(Account {
+                token: TOKEN.into(),
+                records,
+            }),
             hook: Mutex::new(Box::new(|_, _| Fault::None)),
             requests: Mutex::default(),
         });
-        let runtime =
-            tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
-        let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(1)
+            .enable_all()
+            .build()
+            .unwrap();
+        let listener = runtime
+            .block_on(tokio::net::TcpListener::bind("127.0.0.1:0"))
+            .unwrap();
         let url = format!("http://{}{base}", listener.local_addr().unwrap());
-        let router = axum::Router::new().fallback(handle).with_state(shared.clone());
+        let router = axum::Router::new()
+            .fallback(handle)
+            .with_state(shared.clone());
         runtime.spawn(axum::serve(listener, router).into_future());
-        Self { url, shared, _runtime: runtime }
+        Self {
+            url,
+            shared,
+            _runtime: runtime,
+        }
     }
 
     /// Gives this one document to any request.
     pub fn serving(document: Value) -> Self {
-        Self::start(|_, account| axum::Json(&account.records[0]).into_response(), "", vec![document])
+        Self::start(
+            |_, account| axum::Json(&account.records[0]).into_response(),
+            "",
+            vec![document],
+        )
     }
 
     pub fn account(&self) -> MutexGuard<'_, Account> {
@@ -121,8 +141,19 @@ async fn handle(
     body: String,
 ) -> Response {
     let encoded = format!("http://fields/?{}&{body}", uri.query().unwrap_or_default());
-    let fields = reqwest::Url::parse(&encoded).unwrap().query_pairs().into_owned().collect();
-    let request = Request { at: Instant::now(), method, path: uri.path().into(), headers, body, fields };
+    let fields = reqwest::Url::parse(&encoded)
+        .unwrap()
+        .query_pairs()
+        .into_owned()
+        .collect();
+    let request = Request {
+        at: Instant::now(),
+        method,
+        path: uri.path().into(),
+        headers,
+        body,
+        fields,
+    };
     shared.requests.lock().unwrap().push(request.clone());
     let fault = shared.hook.lock().unwrap()(&request, &mut shared.account.lock().unwrap());
     match fault {

@@ -26,7 +26,10 @@ fn answer(request: &Request, account: &Account) -> Response {
         return (StatusCode::NOT_FOUND, "404 page not found").into_response();
     }
     if request.header("authorization") != format!("Token {}", account.token) {
-        return (StatusCode::UNAUTHORIZED, Json(json!({"message": "token invalid", "code": 401})))
+        return (
+            StatusCode::UNAUTHORIZED,
+            Json(json!({"message": "token invalid", "code": 401})),
+        )
             .into_response();
     }
     Json(&account.records).into_response()

@@ -27,11 +27,16 @@ fn answer(request: &Request, account: &Account) -> Response {
         "/api/v2/oauth/token"
             if request.method == "POST" && request.field("client_secret") == account.token =>
         {
-            Json(json!({"access_token": ACCESS, "token_type": "Bearer", "expires_in": 3600})).into_response()
+            Json(json!({"access_token": ACCESS, "token_type": "Bearer", "expires_in": 3600}))
+                .into_response()
         }
         "/api/v2/tailnet/-/devices" if bearer == Some(ACCESS) || bearer == Some(&account.token) => {
             Json(json!({"devices": account.records})).into_response()
         }
-        _ => (StatusCode::UNAUTHORIZED, Json(json!({"message": "API token invalid"}))).into_response(),
+        _ => (
+            StatusCode::UNAUTHORIZED,
+            Json(json!({"message": "API token invalid"})),
+        )
+            .into_response(),
     }
 }

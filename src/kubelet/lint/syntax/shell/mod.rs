@@ -110,7 +110,11 @@ impl Script<'_> {
         } else if reader.eat("|") {
             let conditional = self.current.conditional;
             self.finish()?;
-            self.current = Command { piped: true, conditional, ..Command::default() };
+            self.current = Command {
+                piped: true,
+                conditional,
+                ..Command::default()
+            };
         } else if reader.eat("<<<") {
             let mut word = reader.word()?;
             word.push(('\n', traced::place(&word)));
@@ -118,20 +122,36 @@ impl Script<'_> {
         } else if reader.eat("<<") {
             let strips_tabs = reader.eat("-");
             reader.take_while(|c| c == ' ');
-            let written = traced::string(reader.take_while(|c| !c.is_whitespace() && !";&|<>()".contains(c)));
+            let written =
+                traced::string(reader.take_while(|c| !c.is_whitespace() && !";&|<>()".contains(c)));
             let delimiter = written.replace(['\'', '"', '\\'], "");
             let expands = delimiter == written;
-            self.awaited.push(HereDocument { command: self.done.len(), delimiter, strips_tabs, expands });
-        } else if ["2>>", "2>&", "2>", ">&", "<"].iter().any(|sign| reader.eat(sign)) {
+            self.awaited.push(HereDocument {
+                command: self.done.len(),
+                delimiter,
+                strips_tabs,
+                expands,
+            });
+        } else if ["2>>", "2>&", "2>", ">&", "<"]
+            .iter()
+            .any(|sign| reader.eat(sign))
+        {
             reader.word()?;
         } else if ["&>", "1>", ">"].iter().any(|sign| reader.eat(sign)) {
             let append = reader.eat(">");
             reader.eat("|");
-            self.current.output = Some(Redirect { path: traced::string(&reader.word()?), append });
+            self.current.output = Some(Redirect {
+                path: traced::string(&reader.word()?),
+                append,
+            });
         } else if reader.eat("()") {
             // After `=` it is an empty array.
-            self.defines =
-                self.current.words.last().and_then(|word| word.last()).is_some_and(|(c, _)| *c != '=');
+            self.defines = self
+                .current
+                .words
+                .last()
+                .and_then(|word| word.last())
+                .is_some_and(|(c, _)| *c != '=');
             self.finish()?;
         } else if reader.eat("(") {
             // In arithmetic, `<<` starts no here-document.
@@ -164,12 +184,19 @@ impl Script<'_> {
     }
 
     fn function(&self) -> Option<usize> {
-        self.groups.first().filter(|group| group.is_function).map(|group| group.first_command)
+        self.groups
+            .first()
+            .filter(|group| group.is_function)
+            .map(|group| group.first_command)
     }
 
     fn open_group(&mut self, is_subshell: bool) {
         let is_function = std::mem::take(&mut self.defines);
-        self.groups.push(Group { first_command: self.done.len(), is_function, is_subshell });
+        self.groups.push(Group {
+            first_command: self.done.len(),
+            is_function,
+            is_subshell,
+        });
     }
 
     fn finish(&mut self) -> Result<(), Diagnostic> {
@@ -194,7 +221,8 @@ impl Script<'_> {
                     self.closed = self.groups.pop().map(|group| group.first_command);
                     self.redirect_from(self.closed.unwrap_or(usize::MAX), command.output.take())?;
                 }
-                "then" | "else" | "elif" | "do" | "!" | "export" | "local" | "readonly" | "declare" => {}
+                "then" | "else" | "elif" | "do" | "!" | "export" | "local" | "readonly"
+                | "declare" => {}
                 "source" | "." => {
                     self.reader.variables.forget();
                     break;
@@ -208,7 +236,9 @@ impl Script<'_> {
                     break;
                 }
                 _ => {
-                    let Some((name, value)) = traced::split_once(word, '=') else { break };
+                    let Some((name, value)) = traced::split_once(word, '=') else {
+                        break;
+                    };
                     let written = traced::string(name);
                     let name = written.trim_end_matches('+');
                     if !is_variable_name(name) {
@@ -216,7 +246,10 @@ impl Script<'_> {
                     }
                     match self.depth == 0 && !command.conditional {
                         true if name != written => self.reader.variables.append(name, value),
-                        is_certain => self.reader.variables.assign(name, is_certain.then_some(value)),
+                        is_certain => self
+                            .reader
+                            .variables
+                            .assign(name, is_certain.then_some(value)),
                     }
                 }
             }
@@ -225,21 +258,32 @@ impl Script<'_> {
         command.words.drain(..start);
         command.conditional |= self.depth > 0;
         command.function = self.function();
-        self.unredirected.extend(command.output.is_none().then_some(self.done.len()));
+        self.unredirected
+            .extend(command.output.is_none().then_some(self.done.len()));
         self.done.push(command);
         Ok(())
     }
 
     /// `{ a; b; } > file`, where `a` is command number `first`.
     fn redirect_from(&mut self, first: usize, output: Option<Redirect>) -> Result<(), Diagnostic> {
-        let Some(mut output) = output else { return Ok(()) };
-        for number in self.unredirected.split_off(self.unredirected.partition_point(|number| *number < first))
+        let Some(mut output) = output else {
+            return Ok(());
+        };
+        for number in self
+            .unredirected
+            .split_off(self.unredirected.partition_point(|number| *number < first))
         {
             // What goes into a pipe does not reach the file.
             let feeds_next = self.done.get(number + 1).is_some_and(|next| next.piped);
-            let Some(command) = self.done.get_mut(number).filter(|_| !feeds_next) else { continue };
-            let Some(program) = command.words.first() else { continue };
-            self.reader.copied.add(output.path.len(), traced::place(program))?;
+            let Some(command) = self.done.get_mut(number).filter(|_| !feeds_next) else {
+                continue;
+            };
+            let Some(program) = command.words.first() else {
+                continue;
+            };
+            self.reader
+                .copied
+                .add(output.path.len(), traced::place(program))?;
             command.output = Some(output.clone());
             output.append = true;
         }
@@ -257,7 +301,11 @@ impl Script<'_> {
                 }
                 body.extend(line);
             }
-            let body = if awaited.expands { self.reader.expanded(&body)? } else { body };
+            let body = if awaited.expands {
+                self.reader.expanded(&body)?
+            } else {
+                body
+            };
             if let Some(command) = self.done.get_mut(awaited.command) {
                 command.input = Some(body);
             }
@@ -268,8 +316,18 @@ impl Script<'_> {
 
 /// Where `tee` writes, if these are its words.
 fn teed(words: &[Traced]) -> Option<Redirect> {
-    let words: Vec<String> =
-        words.iter().map(|word| traced::string(word)).skip_while(|word| word != "tee").collect();
-    let path = words.iter().skip(1).find(|word| !word.starts_with('-'))?.clone();
-    Some(Redirect { path, append: words.iter().any(|word| word == "-a" || word == "--append") })
+    let words: Vec<String> = words
+        .iter()
+        .map(|word| traced::string(word))
+        .skip_while(|word| word != "tee")
+        .collect();
+    let path = words
+        .iter()
+        .skip(1)
+        .find(|word| !word.starts_with('-'))?
+        .clone();
+    Some(Redirect {
+        path,
+        append: words.iter().any(|word| word == "-a" || word == "--append"),
+    })
 }

@@ -20,20 +20,27 @@ pub struct Variables {
 impl Variables {
     /// For a second reading, which knows from its start what changes later.
     pub fn rewound(self) -> Self {
-        Self { unsure: self.unsure, ..Self::default() }
+        Self {
+            unsure: self.unsure,
+            ..Self::default()
+        }
     }
 
     pub fn get(&mut self, name: &str) -> Option<&Traced> {
         let (value, setter) = self.values.get(name)?;
-        self.users.extend(self.function.map(|function| (name.to_owned(), function)));
-        (!self.unsure.contains(name) || (setter.is_some() && *setter == self.function)).then_some(value)
+        self.users
+            .extend(self.function.map(|function| (name.to_owned(), function)));
+        (!self.unsure.contains(name) || (setter.is_some() && *setter == self.function))
+            .then_some(value)
     }
 
     /// A value that says nothing is better shown by its name. An empty one is usually set again elsewhere.
     pub fn assign(&mut self, name: &str, value: Option<&Text>) {
         self.change(name);
         match value.filter(|value| value.iter().any(|(c, _)| !is_masked(*c))) {
-            Some(value) => self.values.insert(name.into(), (value.into(), self.function)),
+            Some(value) => self
+                .values
+                .insert(name.into(), (value.into(), self.function)),
             None => self.values.remove(name),
         };
     }
@@ -41,21 +48,32 @@ impl Variables {
     /// `NAME+=more`
     pub fn append(&mut self, name: &str, more: &Text) {
         self.change(name);
-        self.values.get_mut(name).into_iter().for_each(|(value, _)| value.extend(more));
+        self.values
+            .get_mut(name)
+            .into_iter()
+            .for_each(|(value, _)| value.extend(more));
     }
 
     /// A file that is sourced may set any of them.
     pub fn forget(&mut self) {
         self.values.clear();
-        self.unsure.extend(std::mem::take(&mut self.users).into_keys());
+        self.unsure
+            .extend(std::mem::take(&mut self.users).into_keys());
     }
 
     fn change(&mut self, name: &str) {
-        if self.users.get(name).is_some_and(|user| Some(*user) != self.function)
-            || self.values.get(name).is_some_and(|(_, setter)| *setter != self.function)
+        if self
+            .users
+            .get(name)
+            .is_some_and(|user| Some(*user) != self.function)
+            || self
+                .values
+                .get(name)
+                .is_some_and(|(_, setter)| *setter != self.function)
         {
             self.unsure.insert(name.into());
         }
-        self.users.extend(self.function.map(|function| (name.to_owned(), function)));
+        self.users
+            .extend(self.function.map(|function| (name.to_owned(), function)));
     }
 }

@@ -15,7 +15,12 @@ pub struct Reader<'t> {
 
 impl<'t> Reader<'t> {
     pub fn new(text: &'t Text, variables: Variables, copied: &'t mut Copied) -> Self {
-        Self { rest: text, gaps: Vec::new(), variables, copied }
+        Self {
+            rest: text,
+            gaps: Vec::new(),
+            variables,
+            copied,
+        }
     }
 
     pub fn peek(&self) -> Option<char> {
@@ -23,7 +28,9 @@ impl<'t> Reader<'t> {
     }
 
     pub fn eat(&mut self, prefix: &str) -> bool {
-        traced::strip_prefix(self.rest, prefix).map(|rest| self.rest = rest).is_some()
+        traced::strip_prefix(self.rest, prefix)
+            .map(|rest| self.rest = rest)
+            .is_some()
     }
 
     pub fn take_while(&mut self, fits: impl Fn(char) -> bool) -> &'t Text {
@@ -40,7 +47,9 @@ impl<'t> Reader<'t> {
     pub fn fields(&mut self) -> Result<Vec<Traced>, Diagnostic> {
         let mut word = self.word()?;
         let name = traced::split_once(&word, '=').map(|(name, _)| traced::string(name));
-        if self.gaps.is_empty() || name.is_some_and(|name| is_variable_name(name.trim_end_matches('+'))) {
+        if self.gaps.is_empty()
+            || name.is_some_and(|name| is_variable_name(name.trim_end_matches('+')))
+        {
             return Ok(vec![word]);
         }
         let mut fields = Vec::new();
@@ -48,7 +57,12 @@ impl<'t> Reader<'t> {
             fields.push(word.split_off(gap + 1));
             word.pop();
         }
-        Ok(fields.into_iter().chain([word]).filter(|field| !field.is_empty()).rev().collect())
+        Ok(fields
+            .into_iter()
+            .chain([word])
+            .filter(|field| !field.is_empty())
+            .rev()
+            .collect())
     }
 
     pub fn word(&mut self) -> Result<Traced, Diagnostic> {
@@ -73,7 +87,11 @@ impl<'t> Reader<'t> {
                 let start = word.len();
                 self.expansion(&mut rest, &mut word)?;
                 let added = word.iter().enumerate().skip(start);
-                self.gaps.extend(added.filter(|(_, (c, _))| c.is_ascii_whitespace()).map(|(at, _)| at));
+                self.gaps.extend(
+                    added
+                        .filter(|(_, (c, _))| c.is_ascii_whitespace())
+                        .map(|(at, _)| at),
+                );
                 self.rest = rest;
             } else {
                 word.extend(take(&mut self.rest, 1));
@@ -90,7 +108,11 @@ impl<'t> Reader<'t> {
                 self.eat("'");
                 return;
             }
-            word.extend(take(&mut self.rest, 1).iter().map(|(c, place)| (unescaped(*c), *place)));
+            word.extend(
+                take(&mut self.rest, 1)
+                    .iter()
+                    .map(|(c, place)| (unescaped(*c), *place)),
+            );
         }
     }
 
@@ -131,10 +153,15 @@ impl<'t> Reader<'t> {
             (_, Some('(')) => bracketed(after(), '(', ')'),
             (_, Some('{')) => bracketed(after(), '{', '}'),
             (_, Some('0'..='9' | '@' | '*' | '#' | '?' | '$' | '!')) => 1,
-            _ => after().take_while(|c| c.is_ascii_alphanumeric() || *c == '_').count(),
+            _ => after()
+                .take_while(|c| c.is_ascii_alphanumeric() || *c == '_')
+                .count(),
         };
         let written = take(rest, length + 1);
-        match self.variables.get(traced::string(written).trim_matches(['$', '{', '}'])) {
+        match self
+            .variables
+            .get(traced::string(written).trim_matches(['$', '{', '}']))
+        {
             Some(value) => {
                 self.copied.add(value.len(), traced::place(written))?;
                 done.extend(value);
@@ -174,7 +201,9 @@ fn bracketed(chars: impl Iterator<Item = char>, open: char, close: char) -> usiz
             (_, Some(_)) => {}
             ('\'' | '"', None) => quote = Some(c),
             // Braces nest only after a dollar sign.
-            _ => depth += i32::from(c == open && (c == '(' || before == '$')) - i32::from(c == close),
+            _ => {
+                depth += i32::from(c == open && (c == '(' || before == '$')) - i32::from(c == close)
+            }
         }
         before = c;
         depth > 0
