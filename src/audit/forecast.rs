@@ -167,6 +167,9 @@ pub(crate) fn kubelet_request(
         usages: vec!["digital signature".into(), auth.into()],
         expiration_seconds: None,
         created_at: Some(created_at),
+        credential: None,
+        proof: None,
+        applicant: None,
         body: Body::known(content),
     }
 }

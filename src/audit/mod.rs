@@ -21,7 +21,7 @@ use crate::audit::bypass::Bypass;
 use crate::decision::{Decision, Verdict};
 use crate::fleet::{Contested, Health};
 use crate::join::{self, Change, Circumstances, Hold, Surroundings};
-use crate::ledger::{self, Book};
+use crate::ledger::{self, LedgerCache};
 use crate::policy::Signer;
 use crate::text::Quoted;
 use enforcement::Fault;
@@ -31,7 +31,7 @@ use nodes_by_machine::NodesByMachine;
 /// `judged` holds each of [`Forecast::all`] with its decision.
 pub(crate) fn examine<'a>(
     input: Input,
-    book: &Book,
+    cache: &LedgerCache,
     faults: Vec<Fault>,
     judged: impl IntoIterator<Item = (&'a Forecast<'a>, Decision)>,
 ) -> Audit {
@@ -51,7 +51,7 @@ pub(crate) fn examine<'a>(
     }
 
     let (changes, mut causes): (Vec<_>, BTreeMap<_, _>) = node_changes(input).unzip();
-    let retired: Vec<_> = retired_nodes(input, book).collect();
+    let retired: Vec<_> = retired_nodes(input, cache).collect();
     causes.extend(
         retired
             .iter()
@@ -145,14 +145,14 @@ fn enforcement_fault(
 }
 
 /// The cluster and the inventory disagree.
-fn retired_nodes<'a>(input: Input<'a>, book: &'a Book) -> impl Iterator<Item = Item> {
+fn retired_nodes<'a>(input: Input<'a>, cache: &'a LedgerCache) -> impl Iterator<Item = Item> {
     let around = ledger::Surroundings {
         inventory: input.inventory,
         nodes: &input.cluster.nodes,
         now: input.now,
     };
     input.cluster.nodes.iter().filter_map(move |(name, node)| {
-        let problem = around.departure(node, book.get(name).as_deref(), false)?;
+        let problem = around.departure(node, cache.get(name).as_deref(), false)?;
         Some(Item::new(Topic::Conflict, name, problem).fix(around.remedy(node)))
     })
 }

@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde::ser::SerializeStruct;
 
 use super::Forecast;
-use crate::decision::{Decision, Ground, Reason, Verdict, Violation};
+use crate::decision::{Decision, Reason, Verdict, Violation};
 
 /// The same cluster and policy give the same report, in the same order.
 #[derive(Debug, Serialize)]
@@ -77,7 +77,7 @@ impl Serialize for Failure {
         fields.serialize_field("node", &self.node)?;
         fields.serialize_field("signer", self.signer)?;
         fields.serialize_field("verdict", &self.verdict)?;
-        fields.serialize_field("reason", &self.ground())?;
+        fields.serialize_field("reason", &self.reason)?;
         fields.serialize_field("message", &self.message)?;
         fields.serialize_field("machine", &self.machine)?;
         fields.serialize_field("rule", &self.rule)?;
@@ -87,10 +87,6 @@ impl Serialize for Failure {
 }
 
 impl Failure {
-    pub(crate) fn ground(&self) -> Ground {
-        Ground::of(self.reason, &self.violations)
-    }
-
     pub(super) fn new(forecast: &Forecast, decision: Decision) -> Self {
         let Decision {
             verdict,

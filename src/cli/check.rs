@@ -4,13 +4,13 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::output::{self, BAD, DOUBTFUL, FAINT, Format, GOOD, STRONG};
-use super::{Failure, Status, dumps};
+use super::{Exit, Failure, dumps};
 use crate::attest::{Decided, proof_noted_in};
 use crate::cluster::{Objects, Query, Target};
-use crate::decision::{Answers, ClusterFacts, Decision, Facts, Ground, Ledger, Verdict, Violation};
+use crate::decision::{Answers, ClusterFacts, Decision, Facts, Ledger, Reason, Verdict, Violation};
 use crate::evidence::decide_all;
 use crate::fleet::{Health, Inventory};
-use crate::ledger::Book;
+use crate::ledger::LedgerCache;
 use crate::model::{Csr, Object, Outcome, Request};
 use crate::policy::Signer;
 use crate::sources::{Loaded, gather};
@@ -42,7 +42,7 @@ pub struct Args {
 pub(super) struct Row<'a> {
     name: &'a str,
     verdict: Verdict,
-    reason: Ground,
+    reason: Reason,
     message: &'a str,
     machine: &'a Option<String>,
     rule: &'a Option<String>,
@@ -61,7 +61,7 @@ pub(super) fn row<'a>((request, decision): (&'a Request, &'a Decision)) -> Row<'
     Row {
         name: &request.name,
         verdict: *verdict,
-        reason: decision.ground(),
+        reason: decision.reason,
         message,
         machine,
         rule,
@@ -69,7 +69,7 @@ pub(super) fn row<'a>((request, decision): (&'a Request, &'a Decision)) -> Row<'
     }
 }
 
-pub async fn run(args: Args) -> Result<Status, Failure> {
+pub async fn run(args: Args) -> Result<Exit, Failure> {
     let loaded = Loaded::read(&args.policy)?;
     let (objects, csrs) = if args.live {
         from_cluster(&args).await?
@@ -88,13 +88,13 @@ pub async fn run(args: Args) -> Result<Status, Failure> {
     }
 
     let requests: Vec<_> = csrs.iter().map(|csr| &*csr.request).collect();
-    let book = read_book(&objects, clock.now()).await?;
+    let cache = read_ledger(&objects, clock.now()).await?;
     let facts = Facts {
-        ledger: Some(Ledger::just_read(&book)),
+        ledger: Some(Ledger::just_read(&cache)),
         ..Facts::new(&inventory, &cluster, clock.now())
     };
     let mut answers = Answers::default();
-    if requests.iter().any(|request| request.proof().is_some()) {
+    if requests.iter().any(|request| request.proof.is_some()) {
         let challenged = |csr: Decided| {
             csr.challenge()
                 .map(|_| (csr.meta().name.clone(), Ok(Some(csr))))
@@ -119,10 +119,10 @@ pub async fn run(args: Args) -> Result<Status, Failure> {
                 .content()
                 .is_ok_and(|content| content.node_name() == Some(node))
     };
-    require_readable(&book, |node| {
+    require_readable(&cache, |node| {
         requests.iter().any(|request| asks_as(request, node))
     })?;
-    Ok(Status::fine_if(decisions.iter().all(|d| {
+    Ok(Exit::fine_if(decisions.iter().all(|d| {
         matches!(d.verdict, Verdict::Approve | Verdict::Ignore)
     })))
 }
@@ -141,16 +141,19 @@ pub(super) fn warn_of_failing_sources(inventory: &Inventory) {
     }
 }
 
-pub(super) async fn read_book(objects: &Objects, now: Timestamp) -> Result<Book, Failure> {
+pub(super) async fn read_ledger(objects: &Objects, now: Timestamp) -> Result<LedgerCache, Failure> {
     Ok(objects
-        .book(now)
+        .cache(now)
         .await
         .map_err(|error| format!("cannot tell which nodes are revoked: {error}"))?)
 }
 
 /// Fails if a NodeIdentity of these names cannot be read.
-pub(super) fn require_readable(book: &Book, matters: impl Fn(&str) -> bool) -> Result<(), Failure> {
-    let mut unreadable: Vec<_> = book
+pub(super) fn require_readable(
+    cache: &LedgerCache,
+    matters: impl Fn(&str) -> bool,
+) -> Result<(), Failure> {
+    let mut unreadable: Vec<_> = cache
         .all_unreadable()
         .filter(|(node, _)| matters(node))
         .collect();
@@ -229,7 +232,7 @@ async fn from_cluster(args: &Args) -> Result<(Objects, Vec<Csr>), Failure> {
 }
 
 pub(super) fn show((request, decision): (&Request, &Decision)) -> String {
-    let (verdict, reason) = (&decision.verdict, decision.ground());
+    let (verdict, reason) = (&decision.verdict, decision.reason);
     let style = match verdict {
         Verdict::Approve => GOOD,
         Verdict::Deny => BAD,
@@ -277,7 +280,7 @@ pub(super) fn show((request, decision): (&Request, &Decision)) -> String {
             .filter(|violation| violation.reason == check)
         {
             let message =
-                output::paragraph(&format!("{}: {}", violation.ground, violation.message), 12);
+                output::paragraph(&format!("{}: {}", violation.reason, violation.message), 12);
             lines.push(format!("  {BAD}FAIL{BAD:#}      {message}"));
         }
     }

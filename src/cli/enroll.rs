@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use super::output::{self, shown};
-use super::{Failure, Status};
+use super::{Exit, Failure};
 use crate::cluster::Target;
 use crate::decision::Reason;
 use crate::enroll::{self, Issued, Keys, KubeletFlags};
@@ -33,7 +33,7 @@ pub struct Args {
     flags: Vec<String>,
 }
 
-pub async fn run(args: Args) -> Result<Status, Failure> {
+pub async fn run(args: Args) -> Result<Exit, Failure> {
     let flags = KubeletFlags::new(&args.flags);
     let bootstrap = (args.bootstrap_kubeconfig).unwrap_or_else(|| {
         flags.path(
@@ -46,7 +46,7 @@ pub async fn run(args: Args) -> Result<Status, Failure> {
             "there is no {}, so nothing is to be done",
             shown(&bootstrap)
         ));
-        return Ok(Status::Fine);
+        return Ok(Exit::Fine);
     }
     let (node, folder) = (
         flags.node_name()?,
@@ -66,7 +66,7 @@ pub async fn run(args: Args) -> Result<Status, Failure> {
         missing
             .map(|path| enroll::write_kubeconfig(&path, &bootstrap, &pair))
             .transpose()?;
-        return Ok(Status::Fine);
+        return Ok(Exit::Fine);
     }
 
     let method = Method::ALL
@@ -89,7 +89,7 @@ pub async fn run(args: Args) -> Result<Status, Failure> {
         Err(enroll::Failure::Local(why)) => return Err(why.into()),
         Err(enroll::Failure::Refused(why) | enroll::Failure::Unwanted(why)) => {
             output::error(&format!("node {node} was refused: {why}"));
-            return Ok(Status::NotFine);
+            return Ok(Exit::NotFine);
         }
     };
     if reason != Reason::MachineVerified.as_str() {
@@ -103,5 +103,5 @@ pub async fn run(args: Args) -> Result<Status, Failure> {
     args.write_kubeconfig
         .map(|path| enroll::write_kubeconfig(&path, &bootstrap, &pair))
         .transpose()?;
-    output::print(&format!("enrolled as node {node}: {}\n", shown(&pair))).map(|()| Status::Fine)
+    output::print(&format!("enrolled as node {node}: {}\n", shown(&pair))).map(|()| Exit::Fine)
 }

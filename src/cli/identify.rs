@@ -1,6 +1,6 @@
 use serde_json::Value;
 
-use super::{Failure, Status, output};
+use super::{Exit, Failure, output};
 use crate::enroll::{self, Keys};
 use crate::model::HostName;
 
@@ -15,7 +15,7 @@ pub struct Args {
     name: Option<String>,
 }
 
-pub fn run(args: Args) -> Result<Status, Failure> {
+pub fn run(args: Args) -> Result<Exit, Failure> {
     let name = args.name.map_or_else(enroll::hostname, Ok)?;
     name.parse::<HostName>()
         .map_err(|bad| format!("{}; give another with --name", bad.problem))?;
@@ -28,5 +28,5 @@ pub fn run(args: Args) -> Result<Status, Failure> {
     {
         entry += &format!("    {}: [\"{key}\"]\n", key.method.field());
     }
-    output::print(&entry).map(|()| Status::Fine)
+    output::print(&entry).map(|()| Exit::Fine)
 }

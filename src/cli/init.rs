@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::audit::{examine, table};
 use super::output::{self, shown};
 use super::progress::during;
-use super::{Failure, Status};
+use super::{Exit, Failure};
 use crate::audit::Input;
 use crate::audit::init::{
     BetterSource, CASES_FILE, FirstPolicy, MACHINES_FILE, POLICY_FILE, first_cases,
@@ -30,7 +30,7 @@ pub struct Args {
     target: Target,
 }
 
-pub async fn run(args: Args) -> Result<Status, Failure> {
+pub async fn run(args: Args) -> Result<Exit, Failure> {
     let [machines_path, policy_path, cases_path] =
         [MACHINES_FILE, POLICY_FILE, CASES_FILE].map(|name| args.dir.join(name));
     for path in [&policy_path, &machines_path, &cases_path] {
@@ -100,7 +100,7 @@ pub async fn run(args: Args) -> Result<Status, Failure> {
     }
     lines.push(format!("\nNext: csr-warden audit --policy {policy}\n"));
     output::print(&lines.join("\n"))?;
-    Ok(Status::fine_if(report.ok))
+    Ok(Exit::fine_if(report.ok))
 }
 
 /// Also gives what could not be read, which only costs the advice.

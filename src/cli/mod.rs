@@ -66,12 +66,12 @@ enum Command {
 
 /// What a command found, once it could look.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Status {
+enum Exit {
     Fine,
     NotFine,
 }
 
-impl Status {
+impl Exit {
     fn fine_if(fine: bool) -> Self {
         if fine { Self::Fine } else { Self::NotFine }
     }
@@ -96,8 +96,8 @@ pub fn main() -> ExitCode {
         Err(error) => Err(format!("cannot start: {error}").into()),
     };
     match done {
-        Ok(Status::Fine) => ExitCode::SUCCESS,
-        Ok(Status::NotFine) => ExitCode::from(1),
+        Ok(Exit::Fine) => ExitCode::SUCCESS,
+        Ok(Exit::NotFine) => ExitCode::from(1),
         Err(failure) => {
             output::error(&failure.to_string());
             ExitCode::from(2)
@@ -105,7 +105,7 @@ pub fn main() -> ExitCode {
     }
 }
 
-async fn dispatch(command: Command) -> Result<Status, Failure> {
+async fn dispatch(command: Command) -> Result<Exit, Failure> {
     match command {
         Command::Init(args) => init::run(args).await,
         Command::Audit(args) => audit::run(args).await,
@@ -120,11 +120,11 @@ async fn dispatch(command: Command) -> Result<Status, Failure> {
         Command::Enroll(args) => enroll::run(args).await,
         Command::Identify(args) => identify::run(args),
         Command::Release(args) => release::run(args).await,
-        Command::Schema => output::json(&crate::sources::policy_schema()).map(|()| Status::Fine),
+        Command::Schema => output::json(&crate::sources::policy_schema()).map(|()| Exit::Fine),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "csr-warden", &mut script);
-            output::print(&String::from_utf8_lossy(&script)).map(|()| Status::Fine)
+            output::print(&String::from_utf8_lossy(&script)).map(|()| Exit::Fine)
         }
     }
 }

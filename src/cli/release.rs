@@ -1,8 +1,8 @@
 use futures::StreamExt;
 use kube::Client;
 
-use super::{Failure, Status, output};
-use crate::cluster::{CallError, Objects, Pauses, Query, Target, bounded};
+use super::{Exit, Failure, output};
+use crate::cluster::{Backoff, CallError, Objects, Query, Target, bounded};
 use crate::controller::patch_node;
 use crate::join;
 use crate::model::{JOIN_TAINT_KEY, Node};
@@ -22,7 +22,7 @@ pub struct Args {
     target: Target,
 }
 
-pub async fn run(args: Args) -> Result<Status, Failure> {
+pub async fn run(args: Args) -> Result<Exit, Failure> {
     let client = args.target.connect().await?;
     let nodes = held(&client).await?;
     if nodes.is_empty() {
@@ -32,14 +32,14 @@ pub async fn run(args: Args) -> Result<Status, Failure> {
         nodes
             .iter()
             .try_for_each(|node| output::print(&format!("would release {}\n", node.meta.name)))?;
-        return Ok(Status::Fine);
+        return Ok(Exit::Fine);
     }
     let mut failed = lift(&client, &nodes).await?;
     for pass in 1..PASSES {
         if failed.iter().all(|(_, error)| error.code == Some(403)) {
             break;
         }
-        tokio::time::sleep(Pauses::millis(200, 800).after(pass)).await;
+        tokio::time::sleep(Backoff::millis(200, 800).after(pass)).await;
         failed = lift(&client, &held(&client).await?).await?;
     }
     for (name, error) in &failed {
@@ -50,7 +50,7 @@ pub async fn run(args: Args) -> Result<Status, Failure> {
         };
         output::error(&format!("cannot release {name}: {error}{advice}"));
     }
-    Ok(Status::fine_if(failed.is_empty()))
+    Ok(Exit::fine_if(failed.is_empty()))
 }
 
 async fn held(client: &Client) -> Result<Vec<Node>, String> {

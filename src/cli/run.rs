@@ -5,7 +5,7 @@ use clap::builder::BoolishValueParser;
 use tokio::net::TcpListener;
 use tracing::level_filters::LevelFilter;
 
-use super::{Failure, Status};
+use super::{Exit, Failure};
 use crate::cluster::Target;
 use crate::controller::telemetry::{LogFormat, start_queued_logging};
 use crate::controller::{self, Certificate, More, Options, Reloader, Webhook};
@@ -73,7 +73,7 @@ pub struct Args {
     target: Target,
 }
 
-pub async fn run(args: Args) -> Result<Status, Failure> {
+pub async fn run(args: Args) -> Result<Exit, Failure> {
     let (reloader, loaded) = Reloader::open(&args.policy)?;
     let client = args.target.connect().await?;
     let webhook = match (args.webhook_listen, &args.webhook_cert, &args.webhook_key) {
@@ -105,7 +105,7 @@ pub async fn run(args: Args) -> Result<Status, Failure> {
         std::process::exit(2);
     }
     log.drain();
-    Ok(Status::Fine)
+    Ok(Exit::Fine)
 }
 
 async fn bind(address: SocketAddr, flag: &str) -> Result<TcpListener, String> {

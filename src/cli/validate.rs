@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::output::{self, GOOD};
-use super::{Failure, Status};
+use super::{Exit, Failure};
 use crate::fleet::{Entry, Fleet, Health, Inventory};
 use crate::model::Snapshot;
 use crate::sources::Loaded;
@@ -26,8 +26,8 @@ pub struct Args {
     strict: bool,
 }
 
-pub fn run(args: Args) -> Result<Status, Failure> {
-    let mut status = Ok(Status::Fine);
+pub fn run(args: Args) -> Result<Exit, Failure> {
+    let mut status = Ok(Exit::Fine);
     for path in args.policy.iter().chain(&args.policies) {
         let shown = output::shown(path);
         let reviewed = match Loaded::read(path) {
@@ -56,7 +56,7 @@ pub fn run(args: Args) -> Result<Status, Failure> {
             Ok(summary) => output::print(&format!("{shown}: {GOOD}ok{GOOD:#}, {summary}\n"))?,
             Err(fault) => {
                 output::error(&fault);
-                status = status.and(Ok(Status::NotFine));
+                status = status.and(Ok(Exit::NotFine));
             }
         }
     }

@@ -6,9 +6,9 @@ use backon::{BackoffBuilder, ExponentialBuilder};
 use tokio::time::Instant;
 
 /// Pauses that double from the first to the longest. Its user counts, so a Node or a CSR costs no state here.
-pub(crate) struct Pauses(ExponentialBuilder);
+pub(crate) struct Backoff(ExponentialBuilder);
 
-impl Pauses {
+impl Backoff {
     pub const fn millis(first: u64, longest: u64) -> Self {
         let (first, longest) = (Duration::from_millis(first), Duration::from_millis(longest));
         Self(
@@ -30,12 +30,12 @@ impl Pauses {
 }
 
 /// The pause between attempts to watch. It doubles while they fail soon, up to five seconds.
-pub struct Backoff {
+pub struct WatchBackoff {
     failures: u32,
     started: Instant,
 }
 
-impl Default for Backoff {
+impl Default for WatchBackoff {
     fn default() -> Self {
         Self {
             failures: 0,
@@ -44,14 +44,14 @@ impl Default for Backoff {
     }
 }
 
-impl Backoff {
+impl WatchBackoff {
     pub async fn wait(self) -> Self {
         let failures = if self.started.elapsed() > Duration::from_secs(30) {
             1
         } else {
             self.failures + 1
         };
-        tokio::time::sleep(Pauses::millis(100, 5000).after(failures)).await;
+        tokio::time::sleep(Backoff::millis(100, 5000).after(failures)).await;
         Self {
             failures,
             started: Instant::now(),

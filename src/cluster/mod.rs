@@ -18,8 +18,8 @@ mod watch;
 use futures::{TryStreamExt, future};
 use kube::Client;
 
-pub use backoff::Backoff;
-pub(crate) use backoff::Pauses;
+pub(crate) use backoff::Backoff;
+pub use backoff::WatchBackoff;
 pub(crate) use clock::Clock;
 pub(crate) use connect::Expected;
 pub use connect::{CallError, Target, bounded};
@@ -34,9 +34,9 @@ pub(crate) use query::ReadError;
 pub use query::{Kind, Query};
 pub use updates::Update;
 pub(crate) use updates::reduced;
-pub(crate) use watch::{Demand, Events, Seen, Start, watch, watch_from, watch_once};
+pub(crate) use watch::{Events, Seen, Start, WantedAsOf, watch, watch_from, watch_once};
 
-use crate::ledger::{Book, NodeIdentity, Stored};
+use crate::ledger::{LedgerCache, NodeIdentity, Stored};
 use crate::model::Object;
 
 /// A cluster, or the objects that stand for one.
@@ -69,12 +69,12 @@ impl Objects {
     }
 
     /// The ledger, abridged. One whose CRD is not installed is empty.
-    pub(crate) async fn book(&self, now: jiff::Timestamp) -> Result<Book, String> {
+    pub(crate) async fn cache(&self, now: jiff::Timestamp) -> Result<LedgerCache, String> {
         let abridge = |object: NodeIdentity| (object.meta.name.clone(), Stored::of(object, now));
         let stored = self.identities(abridge).await?.unwrap_or_default();
-        let mut book = Book::default();
-        book.replace(stored.into_iter().collect(), now);
-        Ok(book)
+        let mut cache = LedgerCache::default();
+        cache.replace(stored.into_iter().collect(), now);
+        Ok(cache)
     }
 
     pub(crate) async fn read<K: Object, V>(

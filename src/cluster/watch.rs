@@ -15,7 +15,7 @@ use tokio::time::Instant;
 use super::connect::{Expected, WATCH_SECONDS};
 use super::list::{self, List};
 use super::query::{Collection, ReadError};
-use super::{Backoff, Query};
+use super::{Query, WatchBackoff};
 use crate::model::Object;
 
 /// The shortest that the API server takes.
@@ -32,7 +32,7 @@ enum Stage {
 }
 
 /// The time as of which a watch is wanted to be current.
-pub(crate) type Demand = watch::Receiver<Instant>;
+pub(crate) type WantedAsOf = watch::Receiver<Instant>;
 
 /// What a watch tells.
 pub(crate) enum Seen<T> {
@@ -88,7 +88,10 @@ impl Cursor {
         })
     }
 
-    async fn next<K: Object>(&mut self, demand: &mut Demand) -> Result<Seen<Event<K>>, ReadError> {
+    async fn next<K: Object>(
+        &mut self,
+        demand: &mut WantedAsOf,
+    ) -> Result<Seen<Event<K>>, ReadError> {
         loop {
             let reached = |probe: &mut Probe| {
                 probe
@@ -204,17 +207,20 @@ impl Cursor {
 }
 
 /// Lists, then watches, and ends after the first failure.
-pub(crate) fn watch_once<K: Object>(client: Client, query: Query, demand: Demand) -> Events<K> {
+pub(crate) fn watch_once<K: Object>(client: Client, query: Query, demand: WantedAsOf) -> Events<K> {
     attempt(client, query, demand, Start::WithList)
 }
 
-fn attempt<K: Object>(client: Client, query: Query, demand: Demand, start: Start) -> Events<K> {
+fn attempt<K: Object>(client: Client, query: Query, demand: WantedAsOf, start: Start) -> Events<K> {
     let open = async move {
         let began = Instant::now();
         let rest = |state| {
-            stream::try_unfold(state, |(mut cursor, mut demand): (Cursor, Demand)| async {
-                Ok::<_, ReadError>(Some((cursor.next(&mut demand).await?, (cursor, demand))))
-            })
+            stream::try_unfold(
+                state,
+                |(mut cursor, mut demand): (Cursor, WantedAsOf)| async {
+                    Ok::<_, ReadError>(Some((cursor.next(&mut demand).await?, (cursor, demand))))
+                },
+            )
         };
         let opened = Cursor::open(client, query, start)
             .await
@@ -235,7 +241,7 @@ fn attempt<K: Object>(client: Client, query: Query, demand: Demand, start: Start
 }
 
 /// One watch after another, for ever.
-pub(crate) fn watch<K: Object>(client: Client, query: Query, demand: Demand) -> Events<K> {
+pub(crate) fn watch<K: Object>(client: Client, query: Query, demand: WantedAsOf) -> Events<K> {
     watch_from(Start::WithList, client, query, demand)
 }
 
@@ -243,14 +249,14 @@ pub(crate) fn watch_from<K: Object>(
     start: Start,
     client: Client,
     query: Query,
-    demand: Demand,
+    demand: WantedAsOf,
 ) -> Events<K> {
-    let attempts = stream::unfold(None, move |backoff: Option<Backoff>| {
+    let attempts = stream::unfold(None, move |backoff: Option<WatchBackoff>| {
         let next = attempt(client.clone(), query.clone(), demand.clone(), start);
         async move {
             let backoff = match backoff {
                 Some(backoff) => backoff.wait().await,
-                None => Backoff::default(),
+                None => WatchBackoff::default(),
             };
             Some((next, Some(backoff)))
         }

@@ -20,12 +20,12 @@ use crate::model::{AnyObject, Node};
 const REMEMBERED: Duration = Duration::from_secs(60 * 60);
 
 /// A Node as it compares with the one that is known, so that a fresh list holds no second copy of each.
-enum Sighting {
+enum NodeUpdate {
     Same { version: String },
     Different(Box<Node>),
 }
 
-impl Sighting {
+impl NodeUpdate {
     fn of(mut node: Node, facts: &ClusterFacts) -> Self {
         let Some(known) = facts.nodes.get(&node.meta.name) else {
             return Self::Different(Box::new(node));
@@ -52,11 +52,11 @@ impl Sighting {
 
 pub(super) async fn follow_nodes(context: Arc<Context>) {
     let known = context.cluster.subscribe();
-    let compare = move |node| Some(Sighting::of(node, &known.borrow()));
+    let compare = move |node| Some(NodeUpdate::of(node, &known.borrow()));
     let events = cluster::watch(
         context.client.clone(),
         Query::nodes(),
-        context.currency.demands(),
+        context.freshness.demands(),
     );
     let mut updates = cluster::reduced(events, compare);
     while let Some(seen) = updates.next().await {
@@ -67,15 +67,15 @@ pub(super) async fn follow_nodes(context: Arc<Context>) {
                     .send_if_modified(|facts| apply(&context, facts, update))
             }
             Seen::Current(as_of) => context
-                .currency
+                .freshness
                 .mark(|marks| marks.nodes = marks.nodes.max(Some(as_of))),
         }
     }
 }
 
 /// Says whether a verdict may have changed, since a heartbeat or a new label must have nothing judged again.
-fn apply(context: &Context, facts: &mut ClusterFacts, update: Update<Sighting>) -> bool {
-    let as_of = context.currency.marks.borrow().nodes;
+fn apply(context: &Context, facts: &mut ClusterFacts, update: Update<NodeUpdate>) -> bool {
+    let as_of = context.freshness.marks.borrow().nodes;
     match update {
         Update::Listed(sightings) => {
             facts.nodes.retain(|name, _| sightings.contains_key(name));
@@ -87,7 +87,7 @@ fn apply(context: &Context, facts: &mut ClusterFacts, update: Update<Sighting>) 
             context.watch_health("nodes", &mut facts.nodes_health, as_of, Ok(()));
         }
         Update::Changed(name, Some(sighting)) => {
-            let Sighting::Different(node) = &sighting else {
+            let NodeUpdate::Different(node) = &sighting else {
                 sighting.record(name, facts);
                 return false;
             };
@@ -101,7 +101,7 @@ fn apply(context: &Context, facts: &mut ClusterFacts, update: Update<Sighting>) 
             if let Some(Node { meta, .. }) = facts
                 .nodes
                 .remove(&name)
-                .filter(|_| context.currency.is_settled())
+                .filter(|_| context.freshness.is_settled())
             {
                 context
                     .departures
@@ -163,7 +163,7 @@ pub(super) fn follow<V: Send + 'static>(
         cluster::watch(
             context.client.clone(),
             query,
-            context.currency.resumptions(),
+            context.freshness.resumptions(),
         ),
         reduce,
     )
@@ -202,7 +202,7 @@ pub(super) async fn follow_api(context: Arc<Context>) {
             facts.api_health = worst.cloned().unwrap_or_default();
         });
         context
-            .currency
+            .freshness
             .mark(|marks| marks.api = known.iter().filter_map(|known| known.as_of).min());
     }
 }

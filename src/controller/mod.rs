@@ -8,12 +8,12 @@ mod enforcement;
 mod leader;
 mod ledger;
 mod nodes;
-mod outlet;
 mod reload;
 mod reporter;
 mod requests;
 mod retired_nodes;
 mod server;
+mod sink;
 mod sources;
 pub(crate) mod telemetry;
 mod time;
@@ -40,7 +40,7 @@ pub use webhook::{Certificate, Webhook};
 
 use crate::cluster::{Clock, Query};
 use crate::decision::ClusterFacts;
-use crate::evidence::Currency;
+use crate::evidence::Freshness;
 use crate::fleet::{Health, Inventory};
 use crate::sources::{Loaded, watcher};
 use enforcement::Enforced;
@@ -82,7 +82,7 @@ struct Context {
     cluster: watch::Sender<ClusterFacts>,
     departures: watch::Sender<departures::Departures>,
     clock: watch::Sender<Clock>,
-    currency: Arc<Currency>,
+    freshness: Arc<Freshness>,
     /// Sent when a refusal may be for want of a machine that an API has not been asked about yet.
     refresh_wanted: watch::Sender<()>,
     notices: mpsc::UnboundedSender<nodes::Notice>,
@@ -98,7 +98,7 @@ impl Context {
     fn failed(&self, health: &Health, error: String, as_of: Option<Instant>) -> Health {
         health.failed(
             error,
-            self.clock.borrow().at(self.currency.stale_since(as_of)),
+            self.clock.borrow().at(self.freshness.stale_since(as_of)),
         )
     }
 
@@ -216,7 +216,7 @@ pub(crate) async fn run_with(
         cluster: watch::Sender::default(),
         departures: watch::Sender::default(),
         clock: watch::Sender::new(Clock::local()),
-        currency: Arc::new(Currency::new(reloader.opened)),
+        freshness: Arc::new(Freshness::new(reloader.opened)),
         refresh_wanted: watch::Sender::default(),
         source_failures: metrics
             .add_source_failures()
@@ -245,7 +245,7 @@ pub(crate) async fn run_with(
         loaded.policy.clone(),
         watcher::RETRY,
         context.metrics.clone(),
-        context.currency.demands(),
+        context.freshness.demands(),
         reloads,
     ));
     tasks.spawn(sources::run(context.clone(), loaded, opened, reloaded));

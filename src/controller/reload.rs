@@ -9,7 +9,7 @@ use tokio::time::Instant;
 use tracing::{error, info};
 
 use super::telemetry::Metrics;
-use crate::cluster::Demand;
+use crate::cluster::WantedAsOf;
 use crate::model::Snapshot;
 use crate::policy::{Policy, SourceSpec};
 use crate::sources::watcher::Watcher;
@@ -64,7 +64,7 @@ impl Reloader {
         mut in_use: Arc<Policy>,
         retry: Duration,
         metrics: Arc<Metrics>,
-        demand: Demand,
+        demand: WantedAsOf,
         reloads: mpsc::Sender<(Option<Reload>, Instant)>,
     ) {
         let (mut last_fault, mut as_of) = (None, self.opened);

@@ -15,7 +15,7 @@ use tracing::warn;
 use super::Context;
 use super::budget::Budget;
 use super::telemetry::Metrics;
-use crate::cluster::Pauses;
+use crate::cluster::Backoff;
 use crate::model::Meta;
 
 /// Room for the budget's whole burst, at an Event on the request and one on its Node.
@@ -158,7 +158,7 @@ async fn write(context: &Context, event: Event) {
         tokio::time::sleep(
             error
                 .retry_after
-                .max(Pauses::millis(250, 750).after(attempt)),
+                .max(Backoff::millis(250, 750).after(attempt)),
         )
         .await;
     }

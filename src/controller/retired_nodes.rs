@@ -50,7 +50,7 @@ fn look(context: &Context, listed: &mut Listed) {
         nodes: &cluster.nodes,
         now: context.now(),
     };
-    if !around.is_whole() || !context.currency.is_settled() {
+    if !around.is_whole() || !context.freshness.is_settled() {
         return;
     }
     let round = around.now.as_second().unsigned_abs() / REPEAT_SECONDS;
@@ -58,7 +58,7 @@ fn look(context: &Context, listed: &mut Listed) {
     let (before, mut retired) = (std::mem::replace(listed, empty), 0);
     for (name, node) in &cluster.nodes {
         let key = listed.hasher().hash_one(&node.meta.uid);
-        let (known, identity) = (before.get(&key).copied(), kept.book.get(name));
+        let (known, identity) = (before.get(&key).copied(), kept.cache.get(name));
         if let Some(problem) = around.departure(
             node,
             identity.as_deref(),

@@ -8,10 +8,10 @@ use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::Instant;
 use tracing::warn;
 
-use super::outlet::{Answer, Outlet};
 use super::reload::Reload;
+use super::sink::{Answer, Sink};
 use super::{Context, FIRST_ANSWER};
-use crate::cluster::Demand;
+use crate::cluster::WantedAsOf;
 use crate::fleet::{Fleet, Health, Inventory};
 use crate::model::Snapshot;
 use crate::policy::{Policy, SourceSpec};
@@ -20,7 +20,7 @@ use crate::sources::{Loaded, News, Reader, kind_of};
 
 struct Slot {
     source: SourceSpec,
-    outlet: Outlet,
+    sink: Sink,
     task: Option<AbortHandle>,
 }
 
@@ -62,7 +62,7 @@ pub(super) async fn run(
         let untried = supervisor
             .slots
             .iter()
-            .any(|slot| slot.outlet.answer.borrow().health == Health::Untried);
+            .any(|slot| slot.sink.answer.borrow().health == Health::Untried);
         let holding = untried && Instant::now() < supervisor.patient_until;
         if !holding && supervisor.publish().await.is_none() {
             return;
@@ -101,7 +101,7 @@ impl Supervisor {
             let answer = file.map(|file| file.map(Arc::unwrap_or_clone));
             answer
                 .into_iter()
-                .for_each(|answer| slot.outlet.publish(News::Answer(answer)));
+                .for_each(|answer| slot.sink.publish(News::Answer(answer)));
             self.slots.push(slot);
         }
         for slot in old {
@@ -123,29 +123,29 @@ impl Supervisor {
     fn files_were_so(&mut self, as_of: Instant) {
         self.policy_as_of = as_of;
         for slot in self.slots.iter().filter(|slot| slot.task.is_none()) {
-            slot.outlet.publish(News::Current { as_of, due: as_of });
+            slot.sink.publish(News::Current { as_of, due: as_of });
         }
     }
 
     fn start(&mut self, source: &SourceSpec) -> Slot {
-        let outlet = Outlet {
+        let sink = Sink {
             name: source.name.clone(),
             context: self.context.clone(),
             answer: watch::Sender::default(),
             changed: self.changed.clone(),
         };
-        let to = outlet.clone();
+        let to = sink.clone();
         let publish = move |news| to.publish(news);
         let task = match kind_of(source).reader() {
             Reader::Objects(objects) => Some(self.tasks.spawn(objects.follow(
                 self.context.client.clone(),
-                self.context.currency.demands(),
+                self.context.freshness.demands(),
                 publish,
             ))),
             Reader::Api(api) => Some(self.tasks.spawn(poll(
                 api,
                 self.context.refresh_wanted.subscribe(),
-                self.context.currency.demands(),
+                self.context.freshness.demands(),
                 publish,
             ))),
             Reader::File(_) => None,
@@ -153,7 +153,7 @@ impl Supervisor {
         self.patient_until = Instant::now() + FIRST_ANSWER;
         Slot {
             source: source.clone(),
-            outlet,
+            sink,
             task,
         }
     }
@@ -163,7 +163,7 @@ impl Supervisor {
         let answers = Vec::from_iter(
             self.slots
                 .iter()
-                .map(|slot| slot.outlet.answer.borrow().clone()),
+                .map(|slot| slot.sink.answer.borrow().clone()),
         );
         let (snapshots, health): (Vec<_>, Vec<_>) = answers
             .iter()
@@ -223,7 +223,7 @@ impl Supervisor {
                 .chain([self.policy_as_of])
                 .min()
         };
-        self.context.currency.mark(|marks| {
+        self.context.freshness.mark(|marks| {
             (marks.sources, marks.sources_due) = (oldest(|a| a.as_of), oldest(|a| a.due))
         });
         // Under constant churn, builds take a fraction of a core and no more.
@@ -235,7 +235,7 @@ impl Supervisor {
 async fn poll(
     api: ApiSource,
     mut refresh_wanted: watch::Receiver<()>,
-    mut demand: Demand,
+    mut demand: WantedAsOf,
     publish: impl Fn(News),
 ) {
     let nudge = Arc::new(Notify::new());

@@ -6,23 +6,23 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::Context;
-use crate::cluster::{Clock, Pauses};
+use crate::cluster::{Backoff, Clock};
 use crate::evidence::PULSE;
 
 const READ_AGAIN: Duration = Duration::from_secs(60);
 
 pub(super) async fn follow_clock(context: Arc<Context>) {
-    let (mut resumptions, mut failures) = (context.currency.resumptions(), 0);
+    let (mut resumptions, mut failures) = (context.freshness.resumptions(), 0);
     loop {
         let began = Instant::now();
         let Ok(clock) = Clock::of(&context.client).await else {
             failures += 1;
-            sleep(Pauses::millis(100, 1000).after(failures)).await;
+            sleep(Backoff::millis(100, 1000).after(failures)).await;
             continue;
         };
         failures = 0;
         context.clock.send_replace(clock);
-        context.currency.mark(|marks| marks.clock = Some(began));
+        context.freshness.mark(|marks| marks.clock = Some(began));
         _ = timeout(READ_AGAIN, async {
             resumptions.wait_for(|at| *at > began).await.is_ok()
         })
@@ -31,9 +31,9 @@ pub(super) async fn follow_clock(context: Arc<Context>) {
 }
 
 pub(super) async fn notice_pauses(context: Arc<Context>) {
-    let mut last = *context.currency.resumptions().borrow();
+    let mut last = *context.freshness.resumptions().borrow();
     loop {
-        let resumed = context.currency.resumed();
+        let resumed = context.freshness.resumed();
         if std::mem::replace(&mut last, resumed) != resumed {
             tracing::info!(
                 "the process was paused; deciding again once the files and watches are current"

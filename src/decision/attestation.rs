@@ -60,7 +60,7 @@ fn refuse_spent(subject: &Subject, made_by: Timestamp, found: &mut Findings) {
         return found.refuse(Outage::Bootstraps, Some(subject));
     }
     let events = entry.possible_node_names().flat_map(|name| {
-        let known = ledger.book.get(name.as_str());
+        let known = ledger.cache.get(name.as_str());
         [
             known
                 .as_ref()
@@ -90,9 +90,9 @@ fn first_shown(
         .and_then(|live| live.bootstraps?.first_shown(request));
     let in_ledger = || {
         case.ledger?
-            .book
+            .cache
             .get(node_name)?
-            .first_bootstrap_with(request.body.applicant()?.key)
+            .first_bootstrap_with(request.applicant.as_deref()?.key)
     };
     [in_csrs, in_ledger(), request.created_at]
         .into_iter()
@@ -107,7 +107,7 @@ fn examine<'a>(
     found: &mut Findings,
 ) -> Result<Progress, ProofFault<'a>> {
     let Subject { case, entry, .. } = subject;
-    let attached = case.request.proof().ok_or(Missing(methods))?;
+    let attached = case.request.proof.as_deref().ok_or(Missing(methods))?;
     let proof = Proof::read(attached).map_err(|flaw| {
         if flaw == Flaw::UnknownMethod {
             Missing(methods)

@@ -1,7 +1,7 @@
 //! An outage neither denies nor approves: it turns either into a wait.
 
 use super::faults::Outage;
-use super::{Ask, Case, Class, Findings, Ground, Question, Reason, Subject, Violation};
+use super::{Ask, Case, Class, Findings, Question, Reason, Subject, Violation};
 use crate::fleet::{Grant, Health};
 
 /// Needs the violations sorted, and keeps the ones it overrides after its own.
@@ -43,8 +43,8 @@ pub(super) fn check(case: &Case, subject: Option<&Subject>, found: &mut Findings
 
 fn rests_on_inventory(violation: &Violation) -> bool {
     matches!(
-        violation.ground,
-        Ground::AttestationRequired | Ground::AttestationFailed
+        violation.reason,
+        Reason::AttestationRequired | Reason::AttestationFailed
     ) || violation.reason.class() != Class::Final
 }
 

@@ -46,7 +46,7 @@ struct Approval {
 
 impl Bootstraps {
     pub fn pending(&mut self, csr: &Csr) {
-        let Some(Applicant { node, .. }) = csr.request.body.applicant() else {
+        let Some(Applicant { node, .. }) = csr.request.applicant.as_deref() else {
             return;
         };
         let (name, created_at) = (&csr.meta.name, csr.request.created_at);
@@ -84,7 +84,7 @@ impl Bootstraps {
 
     /// Call it before the approval is written, since a write whose reply is lost may have landed.
     pub fn approved(&mut self, csr: &Csr, at: Timestamp) {
-        let Some(applicant) = csr.request.body.applicant() else {
+        let Some(applicant) = csr.request.applicant.as_deref() else {
             return;
         };
         let known = self.approved.entry(applicant.node.clone()).or_default();
@@ -99,7 +99,8 @@ impl Bootstraps {
 
     /// Takes any CSR, whatever has become of it.
     pub fn note_proof(&mut self, request: &Request) {
-        let (Some(attached), Some(shown_at)) = (request.proof(), request.created_at) else {
+        let (Some(attached), Some(shown_at)) = (request.proof.as_deref(), request.created_at)
+        else {
             return;
         };
         let Some(stale_at) = Proof::read(attached)
@@ -133,7 +134,11 @@ impl Bootstraps {
 
     /// When the request was first sent with a proof that was dated ahead.
     pub(super) fn first_shown(&self, request: &Request) -> Option<Timestamp> {
-        Some(self.postdated.get(&request.proof()?.request)?.shown_at)
+        Some(
+            self.postdated
+                .get(&request.proof.as_deref()?.request)?
+                .shown_at,
+        )
     }
 
     pub fn prune(&mut self, now: Timestamp) {
@@ -180,7 +185,7 @@ impl Bootstraps {
             .get(node)
             .into_iter()
             .flat_map(HashMap::values);
-        all.filter(|other| Some(&other.applicant) != request.body.applicant())
+        all.filter(|other| Some(&other.applicant) != request.applicant.as_deref())
     }
 
     pub(super) fn newer<'a>(

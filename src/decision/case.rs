@@ -99,7 +99,7 @@ impl<'a> Case<'a> {
         else {
             return String::new();
         };
-        let why = match (source.nature.joins_by_address, record.connection_ip) {
+        let why = match (source.capabilities.joins_by_address, record.connection_ip) {
             (true, Some(address)) => {
                 format!("it connects from {address}, which no inventory lists")
             }
@@ -139,7 +139,7 @@ impl<'a> Subject<'a> {
             .policy
             .sources
             .get(self.entry.source())
-            .is_some_and(|source| source.nature.editable)
+            .is_some_and(|source| source.capabilities.editable)
     }
 
     /// The narrowest way to give the machine one more value.

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::faults::Fault;
-use super::{Ground, Question, Reason};
+use super::{Question, Reason};
 use crate::text::{clip, limits};
 
 const JOINT: &str = ". Also, ";
@@ -19,10 +19,7 @@ const WORDED: usize = 64;
 /// One thing that is wrong with a request.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Violation {
-    #[serde(skip)]
     pub reason: Reason,
-    #[serde(rename = "reason")]
-    pub(crate) ground: Ground,
     /// What is wrong, what would have passed, and what to change.
     pub message: String,
     /// The length of the message's first part, which says only what is wrong.
@@ -35,8 +32,8 @@ pub struct Violation {
 
 impl Violation {
     pub(super) fn new<C>(fault: impl Fault<C>, context: C) -> Self {
-        let (ground, (problem, advice)) = (fault.ground(), fault.explain(context));
-        let reason = ground.nearest();
+        let reason = fault.reason();
+        let (problem, advice) = fault.explain(context);
         let cause = BuildHasherDefault::<DefaultHasher>::new()
             .hash_one((reason, std::mem::discriminant(&fault)));
         // Short enough that the first always has a place in the message, and leaves room for its advice.
@@ -44,7 +41,6 @@ impl Violation {
         let brief = problem.len();
         Self {
             reason,
-            ground,
             message: clip(problem + &advice, ROOM - JOINT.len()),
             brief,
             cause,
@@ -93,7 +89,7 @@ impl Findings {
     }
 
     pub fn refuse<C>(&mut self, fault: impl Fault<C>, context: C) {
-        let reason = fault.ground().nearest();
+        let reason = fault.reason();
         self.checking([reason]);
         let mut alike = self
             .violations

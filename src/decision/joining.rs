@@ -31,12 +31,13 @@ pub(super) fn check(subject: &Subject, found: &mut Findings) {
         Reason::NodeExists,
     ]);
     found.checking(rule.client.join_window.map(|_| Reason::JoinWindowClosed));
-    let attestation = case.inventory.policy.attestation(rule);
-    found.proof = attestation.and_then(|asked| attestation::check(subject, &asked.methods, found));
+    if rule.client.needs_proof() {
+        found.proof = attestation::check(subject, &rule.client.attestation, found);
+    }
     let proof = found
         .proof
         .as_ref()
-        .filter(|_| attestation.is_some_and(|asked| asked.rejoins));
+        .filter(|_| rule.client.rejoins_by_proof());
     let nodes = Nodes::of(
         subject,
         proof.map(|proof| proof.made_by().unwrap_or(case.now)),
@@ -92,7 +93,7 @@ pub(super) fn check(subject: &Subject, found: &mut Findings) {
     // Skip the hold under attestation: any earlier approval was this machine's own. But a revoked machine may
     // rejoin only once, and the ledger learns of that only when the certificate is signed.
     let rejoin_allowed_at = revocation::rejoin_allowed_at(subject);
-    if found.violations.is_empty() && (attestation.is_none() || rejoin_allowed_at.is_some()) {
+    if found.violations.is_empty() && (!rule.client.needs_proof() || rejoin_allowed_at.is_some()) {
         match live.bootstraps {
             Some(others) => await_turn(subject, others, rejoin_allowed_at, found),
             None => {

@@ -30,9 +30,8 @@ pub use findings::{Checks, Violation};
 pub(crate) use own_addresses::own_addresses;
 pub use questions::{Answers, DnsAnswers, Live, Lookup, Question};
 pub(crate) use reach::{
-    Leave, Reach, is_always_reserved, is_always_reserved_name, special_networks,
+    Permission, Reach, is_always_reserved, is_always_reserved_name, special_networks,
 };
-pub(crate) use reason::Ground;
 pub use reason::{Class, Reason, Verdict};
 pub use revocation::Ledger;
 
@@ -90,12 +89,6 @@ pub struct Decision {
     pub checks: Checks,
     /// For a Wait, the next moment at which time alone may change the verdict.
     pub recheck_at: Option<Timestamp>,
-}
-
-impl Decision {
-    pub(crate) fn ground(&self) -> Ground {
-        Ground::of(self.reason, &self.violations)
-    }
 }
 
 pub fn judge(request: &Request, facts: Facts, answers: &Answers) -> Judgement {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use super::{ClusterFacts, reserved};
-use crate::fleet::{Inventory, Purpose, Resolution, Word};
+use crate::fleet::{ClaimSource, Inventory, Purpose, Resolution};
 use crate::model::is_link_local;
 
 /// The addresses that the policy gives to this node's machine alone: those that it `reported`, then the rest.
@@ -30,7 +30,7 @@ pub(crate) fn own_addresses(
         {
             false
         }
-        Err(_) | Ok(Word::Shared) => false,
+        Err(_) | Ok(ClaimSource::Shared) => false,
         // No certificate may name loopback, but an inventory may say that the kubelet is on this host.
         Ok(word) if word.is_listed() && ip.is_loopback() => true,
         Ok(word) => {

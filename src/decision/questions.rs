@@ -24,7 +24,7 @@ pub enum Question {
 
 impl Question {
     /// Its answer comes in its own time, and takes no call of the request's.
-    pub fn is_of_currency(&self) -> bool {
+    pub fn is_of_freshness(&self) -> bool {
         matches!(self, Self::Current | Self::Ledger)
     }
 

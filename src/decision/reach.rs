@@ -19,6 +19,9 @@ static BLANK: LazyLock<(Request, Content, Answers)> = LazyLock::new(|| {
         usages: Vec::new(),
         expiration_seconds: None,
         created_at: None,
+        credential: None,
+        proof: None,
+        applicant: None,
         body: Body::known(Ok(Content::default())),
     };
     (request, Content::default(), Answers::default())
@@ -26,13 +29,13 @@ static BLANK: LazyLock<(Request, Content, Answers)> = LazyLock::new(|| {
 
 /// Whether a serving certificate may hold an address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Leave {
+pub(crate) enum Permission {
     No,
     IfDnsConfirms,
     Yes,
 }
 
-impl From<bool> for Leave {
+impl From<bool> for Permission {
     fn from(holds: bool) -> Self {
         if holds { Self::Yes } else { Self::No }
     }
@@ -75,17 +78,17 @@ impl<'a> Reach<'a> {
             .collect()
     }
 
-    pub fn address(&self, entry: &Entry, node: &str, address: IpAddr) -> Leave {
+    pub fn address(&self, entry: &Entry, node: &str, address: IpAddr) -> Permission {
         let subject = Subject::new(&self.0, node, entry)
             .filter(|_| reserved::of_address(&self.0, address).is_none());
         match subject.and_then(|subject| {
             Some((subject.rule, serving::address_word(&subject, address).ok()?))
         }) {
-            None => Leave::No,
+            None => Permission::No,
             Some((rule, word)) if verify_dns::rests_on_dns(&rule.serving, address, word) => {
-                Leave::IfDnsConfirms
+                Permission::IfDnsConfirms
             }
-            Some(_) => Leave::Yes,
+            Some(_) => Permission::Yes,
         }
     }
 

@@ -77,6 +77,10 @@ reasons! {
     MalformedRequest, Final, "one well-formed request, correctly signed";
     InvalidSubject, Final, "the subject names one node";
     RequesterMismatch, Final, "the node asks for itself";
+    CertificateRevoked, Final, "the credential has not been withdrawn";
+    AttestationRequired, Final, "the machine offers a proof";
+    AttestationFailed, Final, "the proof is sound and fresh";
+    AttestationChallenge, Final, "the TPM has answered its challenge";
     InvalidUsages, Final, "the usages are the signer's";
     ForbiddenExtension, Final, "it does not ask to be a CA";
     InvalidSAN, Final, "the SANs are of the right kinds";
@@ -91,82 +95,15 @@ reasons! {
     AddressNotAllowed, Late, "every address is the machine's";
     DNSMismatch, Late, "DNS confirms the addresses";
     RenameNotAllowed, Late, "the node may have this name";
+    MachineKeyMismatch, Late, "the proof is by a key of this machine alone";
     BootstrapNotAllowed, Late, "the requester may bootstrap this machine";
     MachineDeleting, Late, "the machine is not being deleted";
     JoinWindowClosed, Late, "the join window is open";
     NodeExists, Held, "no Node holds the machine's place";
+    LedgerFull, Held, "the ledger has room for the certificate";
     SourceUnavailable, Held, "the evidence is current";
     DNSUnavailable, Held, "DNS answered";
     MachineVerified, Sound, "nothing speaks against it";
-}
-
-macro_rules! grounds {
-    ($($name:ident like $nearest:ident;)*) => {
-        /// A reason as it is shown. The released [`Reason`] cannot grow, so a later one stands here, and a caller of
-        /// the library sees the nearest released one.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub(crate) enum Ground {
-            Released(Reason),
-            $($name,)*
-        }
-
-        impl Ground {
-            pub fn all() -> impl Iterator<Item = Self> {
-                Reason::ALL.iter().copied().map(Self::Released).chain([$(Self::$name),*])
-            }
-
-            pub fn as_str(self) -> &'static str {
-                match self {
-                    Self::Released(reason) => reason.as_str(),
-                    $(Self::$name => stringify!($name),)*
-                }
-            }
-
-            /// The released reason whose class and rank it has.
-            pub fn nearest(self) -> Reason {
-                match self {
-                    Self::Released(reason) => reason,
-                    $(Self::$name => Reason::$nearest,)*
-                }
-            }
-        }
-    };
-}
-
-grounds! {
-    CertificateRevoked like RequesterMismatch;
-    AttestationRequired like RequesterMismatch;
-    AttestationFailed like RequesterMismatch;
-    AttestationChallenge like RequesterMismatch;
-    MachineKeyMismatch like BootstrapNotAllowed;
-    LedgerFull like NodeExists;
-}
-
-impl Ground {
-    /// Of a decision with this reason and these violations.
-    pub fn of(reason: Reason, violations: &[super::Violation]) -> Self {
-        violations
-            .first()
-            .map_or(Self::Released(reason), |first| first.ground)
-    }
-}
-
-impl From<Reason> for Ground {
-    fn from(reason: Reason) -> Self {
-        Self::Released(reason)
-    }
-}
-
-impl Serialize for Ground {
-    fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        to.serialize_str(self.as_str())
-    }
-}
-
-impl fmt::Display for Ground {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.as_str())
-    }
 }
 
 impl fmt::Display for Reason {

@@ -6,12 +6,12 @@ use super::case::Ask;
 use super::faults::{LedgerFault, Outage};
 use super::{Case, Findings, Question, Subject};
 use crate::fleet::{Health, Purpose, Resolution};
-use crate::ledger::{Book, Unsigned, Withdrawal};
+use crate::ledger::{LedgerCache, Unsigned, Withdrawal};
 
 /// The ledger, and how far it can be relied on for one request.
 #[derive(Clone, Copy)]
 pub struct Ledger<'a> {
-    pub book: &'a Book,
+    pub cache: &'a LedgerCache,
     pub health: &'a Health,
     /// It has been read, or found not to be installed, since the start and the last pause, and has not failed since.
     pub is_read: bool,
@@ -23,9 +23,9 @@ pub struct Ledger<'a> {
 }
 
 impl<'a> Ledger<'a> {
-    pub fn just_read(book: &'a Book) -> Self {
+    pub fn just_read(cache: &'a LedgerCache) -> Self {
         Self {
-            book,
+            cache,
             health: &Health::Up,
             is_read: true,
             is_confirmed: true,
@@ -71,12 +71,12 @@ pub(super) fn refuse(case: &Case, findings: &mut Findings) -> bool {
         return true;
     }
     for node in &names {
-        if let Some(unreadable) = ledger.book.unreadable(node) {
+        if let Some(unreadable) = ledger.cache.unreadable(node) {
             findings.refuse(LedgerFault::Unreadable(unreadable), *node);
             return true;
         }
         if let Some(withdrawal) =
-            withdrawal(case, ledger.book, node).filter(|one| ledger.applies(one))
+            withdrawal(case, ledger.cache, node).filter(|one| ledger.applies(one))
         {
             ledger.deny_once_confirmed(LedgerFault::of(withdrawal), node, findings);
             return true;
@@ -99,7 +99,7 @@ fn names_in<'a>(case: &Case<'a>) -> Vec<&'a str> {
         && let Resolution::One(entry) = case.inventory.fleet.resolve(wanted, Purpose::Identity)
     {
         let is_this_machines = |name: &&str| {
-            let identity = ledger.book.get(name);
+            let identity = ledger.cache.get(name);
             *name != wanted
                 && identity.is_none_or(|identity| identity.may_be_of(&entry.machine.name))
         };
@@ -113,25 +113,25 @@ fn names_in<'a>(case: &Case<'a>) -> Vec<&'a str> {
     names
 }
 
-fn withdrawal(case: &Case, book: &Book, node: &str) -> Option<Withdrawal> {
-    let identity = book.get(node)?;
+fn withdrawal(case: &Case, cache: &LedgerCache, node: &str) -> Option<Withdrawal> {
+    let identity = cache.get(node)?;
     let request = case.request;
     if case.ask == Ask::Bootstrap {
-        let key = request.body.applicant().map(|applicant| applicant.key);
+        let key = request.applicant.as_deref().map(|applicant| applicant.key);
         return identity.objection_to_bootstrap(
             request.created_at.unwrap_or(case.now),
             key,
             case.now,
         );
     }
-    if let Some(revoked) = identity.revocation_of(request.credential(), case.now) {
+    if let Some(revoked) = identity.revocation_of(request.credential, case.now) {
         return Some(revoked);
     }
     // With the ledger off, no record shows the renewals since a bootstrap.
     if case.inventory.policy.ledger.is_none() || request.requesting_node() != Some(node) {
         return None;
     }
-    identity.supersession_of(request.credential()?, case.now)
+    identity.supersession_of(request.credential?, case.now)
 }
 
 /// Refuses the key of an earlier machine with the node's name, and says whether it has.
@@ -143,12 +143,12 @@ pub(super) fn refuse_replaced(subject: &Subject, findings: &mut Findings) -> boo
     if case.inventory.policy.ledger.is_none() {
         return false;
     }
-    let Some(identity) = ledger.book.get(node) else {
+    let Some(identity) = ledger.cache.get(node) else {
         return false;
     };
     let fleet = &case.inventory.fleet;
     let Some(recorded) =
-        identity.predecessor_behind(case.request.credential(), entry, fleet, case.now)
+        identity.predecessor_behind(case.request.credential, entry, fleet, case.now)
     else {
         return false;
     };
@@ -174,7 +174,7 @@ pub(super) fn check_room(subject: &Subject, findings: &mut Findings) {
     };
     if case.inventory.policy.ledger.is_some()
         && !ledger
-            .book
+            .cache
             .has_room_for(case.request, ledger.unsigned, case.now)
     {
         findings.refuse(LedgerFault::Full, subject.node_name);
@@ -183,8 +183,8 @@ pub(super) fn check_room(subject: &Subject, findings: &mut Findings) {
 
 /// When a person allowed the machine's next bootstrap, if it is revoked.
 pub(super) fn rejoin_allowed_at(subject: &Subject) -> Option<Timestamp> {
-    let book = subject.case.ledger?.book;
-    let allowed_at = |name| Some(book.get(name)?.revocation_in_force(subject.case.now)?.at);
+    let cache = subject.case.ledger?.cache;
+    let allowed_at = |name| Some(cache.get(name)?.revocation_in_force(subject.case.now)?.at);
     names_in(subject.case)
         .into_iter()
         .filter_map(allowed_at)

@@ -6,7 +6,7 @@ use std::net::IpAddr;
 
 use super::faults::{AddressFault, NameFault};
 use super::{Findings, Reason, Subject, reserved, verify_dns};
-use crate::fleet::{Loss, Standing, Word};
+use crate::fleet::{ClaimSource, Loss, Standing};
 use crate::model::HostName;
 
 pub(super) fn check<'a>(subject: &Subject<'a>, found: &mut Findings) {
@@ -106,7 +106,7 @@ fn name_fault<'a>(subject: &Subject<'a>, name: &'a HostName) -> Option<NameFault
 pub(super) fn address_word<'a>(
     subject: &Subject<'a>,
     address: IpAddr,
-) -> Result<Word, AddressFault<'a>> {
+) -> Result<ClaimSource, AddressFault<'a>> {
     let Subject {
         case, entry, rule, ..
     } = subject;

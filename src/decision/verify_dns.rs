@@ -5,12 +5,12 @@ use std::net::IpAddr;
 
 use super::faults::DnsFault;
 use super::{Findings, Lookup, Question, Reason, Subject};
-use crate::fleet::Word;
+use crate::fleet::ClaimSource;
 use crate::model::{HostName, first_label};
 use crate::policy::{Rule, ServingRule};
 
 /// `addresses` are the request's, each with the word on which the machine has it.
-pub(super) fn check(subject: &Subject, addresses: &[(IpAddr, Word)], found: &mut Findings) {
+pub(super) fn check(subject: &Subject, addresses: &[(IpAddr, ClaimSource)], found: &mut Findings) {
     let Subject {
         case,
         entry,
@@ -57,9 +57,9 @@ pub(super) fn check(subject: &Subject, addresses: &[(IpAddr, Word)], found: &mut
 }
 
 /// Whether DNS is what gives the machine the address. Then a name that others have too would give it theirs.
-pub(super) fn rests_on_dns(serving: &ServingRule, address: IpAddr, word: Word) -> bool {
+pub(super) fn rests_on_dns(serving: &ServingRule, address: IpAddr, word: ClaimSource) -> bool {
     !word.is_listed()
-        && word != Word::Shared
+        && word != ClaimSource::Shared
         && (serving.resolve_all || serving.verify_dns && serving.extends_to(address))
 }
 

@@ -17,8 +17,8 @@ use tokio::time::{Instant, sleep};
 use super::{Prover, Tpm};
 use crate::attest::tpm::{Binder, random};
 use crate::attest::{Challenge, Proof, statement};
-use crate::cluster::{self, CSRS, CallError, Clock, Pauses, bounded};
-use crate::decision::{Ground, Reason};
+use crate::cluster::{self, Backoff, CSRS, CallError, Clock, bounded};
+use crate::decision::Reason;
 use crate::model::{ATTESTATION, Fingerprint, Method, NODE_PREFIX, NODES_GROUP};
 use crate::policy::Signer;
 use crate::text::{clip, limits, printable};
@@ -27,7 +27,7 @@ use crate::text::{clip, limits, printable};
 const HEAD_START: Duration = Duration::from_secs(10);
 /// An API server that has just started may not know the token, or its rights, yet.
 const WARMING_UP: Duration = Duration::from_secs(10);
-const PAUSES: Pauses = Pauses::millis(100, 2000);
+const PAUSES: Backoff = Backoff::millis(100, 2000);
 
 pub struct Issued {
     /// Both in PEM.
@@ -163,7 +163,7 @@ impl Exchange<'_> {
                 ));
                 return match end.reason.as_str() {
                     reason if reason == Reason::RequestExpired.as_str() => Ok(Outcome::Lapsed),
-                    reason if reason == Ground::AttestationRequired.as_str() => {
+                    reason if reason == Reason::AttestationRequired.as_str() => {
                         Err(Failure::Unwanted(format!(
                             "{why} (this one tried {})",
                             prover.key().method.as_str()

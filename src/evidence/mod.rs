@@ -1,14 +1,14 @@
 //! The one driver that answers the decision's questions, for the controller and the commands alike.
 
-mod currency;
 mod dns;
+mod freshness;
 mod handshake;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-pub(crate) use currency::{Currency, PAUSE, PULSE};
 pub use dns::Resolver;
+pub(crate) use freshness::{Freshness, PAUSE, PULSE};
 use futures::StreamExt;
 use futures::future::join_all;
 pub(crate) use handshake::{Finding, Prober, Served};
@@ -29,18 +29,18 @@ pub(crate) struct Driver {
     /// Kept for as long as the policy's `dns` stays the same.
     resolver: Option<Resolver>,
     /// `None` for a command, whose facts were just read and raise no question about the cluster.
-    live: Option<(Client, Arc<Currency>)>,
+    live: Option<(Client, Arc<Freshness>)>,
 }
 
 impl Driver {
-    pub fn live(client: Client, currency: Arc<Currency>) -> Self {
+    pub fn live(client: Client, freshness: Arc<Freshness>) -> Self {
         Self {
             resolver: None,
-            live: Some((client, currency)),
+            live: Some((client, freshness)),
         }
     }
 
-    /// An answer or an error for every question but those of currency.
+    /// An answer or an error for every question but those of freshness.
     pub fn answer(
         &mut self,
         policy: &Policy,
@@ -62,9 +62,9 @@ impl Driver {
                 (Question::Challenge(name), live) => {
                     challenges.push(challenge(live.as_ref().map(|it| it.0.clone()), name))
                 }
-                (Question::Current, Some((_, currency))) => currency.demand(),
-                (Question::Ledger, Some((_, currency))) => {
-                    _ = currency.ledger.send_replace(Instant::now())
+                (Question::Current, Some((_, freshness))) => freshness.demand(),
+                (Question::Ledger, Some((_, freshness))) => {
+                    _ = freshness.ledger.send_replace(Instant::now())
                 }
                 (Question::Node(_) | Question::Current | Question::Ledger, None) => {}
             }

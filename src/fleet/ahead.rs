@@ -31,7 +31,7 @@ impl Inventory {
     /// All but those that fit no machine, where none can come.
     pub(crate) fn file_records(&self) -> Vec<FileRecord<'_>> {
         let (specs, fleet) = (&self.policy.sources, &self.fleet);
-        let may_change = specs.iter().any(|source| !source.nature.in_file);
+        let may_change = specs.iter().any(|source| !source.capabilities.in_file);
         let mut records = BTreeMap::from_iter(
             fleet
                 .strays
@@ -60,7 +60,7 @@ impl Inventory {
         records.retain(|record, _| {
             specs
                 .get(record.source)
-                .is_some_and(|source| source.nature.in_file)
+                .is_some_and(|source| source.capabilities.in_file)
         });
 
         let keys = |Record { machine, .. }: &Record| {
@@ -98,7 +98,7 @@ impl Inventory {
         self.policy
             .sources
             .iter()
-            .any(|source| !source.enriches && !source.nature.in_file)
+            .any(|source| !source.enriches && !source.capabilities.in_file)
     }
 
     /// What would be wrong once the machines of these records have come, and the records for which none can.
@@ -117,7 +117,7 @@ impl Inventory {
         }
         for record @ FileRecord { machine, .. } in &records {
             let names = machine.own_names().map(|name| format!("name \"{name}\""));
-            for value in names.chain(machine.keys().iter().map(|key| format!("key {key}"))) {
+            for value in names.chain(machine.keys.iter().map(|key| format!("key {key}"))) {
                 holders.entry(value).or_default().push(record);
             }
             let is_shared = |address: &_| {
@@ -160,7 +160,7 @@ impl Inventory {
                     .policy
                     .sources
                     .get(record.source)
-                    .is_some_and(|source| source.nature.in_file)
+                    .is_some_and(|source| source.capabilities.in_file)
         });
         for (names, doubt) in [
             (

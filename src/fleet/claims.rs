@@ -10,7 +10,7 @@ use super::{Entry, Standing};
 
 /// Whose word gives a machine a value. Of two claims the earlier here wins, and two equal ones both lose.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) enum Word {
+pub(crate) enum ClaimSource {
     Inventory,
     /// An inventory's, for a machine that is being deleted.
     Deleting,
@@ -25,7 +25,7 @@ pub(crate) enum Word {
     ExtraForNode,
 }
 
-impl Word {
+impl ClaimSource {
     /// An inventory lists the value for this machine.
     pub fn is_listed(self) -> bool {
         self <= Self::Deleting
@@ -38,18 +38,18 @@ impl Word {
 }
 
 impl Entry {
-    pub(super) fn word(&self, standing: Standing) -> Word {
+    pub(super) fn word(&self, standing: Standing) -> ClaimSource {
         match (standing, self.self_reported, self.machine.deleting) {
-            (Standing::Common, ..) => Word::Shared,
-            (Standing::Own, true, _) => Word::NodeName,
-            (Standing::Own, false, false) => Word::Inventory,
-            (Standing::Own, false, true) => Word::Deleting,
-            (Standing::Reported, ..) => Word::Report,
+            (Standing::Common, ..) => ClaimSource::Shared,
+            (Standing::Own, true, _) => ClaimSource::NodeName,
+            (Standing::Own, false, false) => ClaimSource::Inventory,
+            (Standing::Own, false, true) => ClaimSource::Deleting,
+            (Standing::Reported, ..) => ClaimSource::Report,
         }
     }
 
     /// The best word on which it has an address.
-    pub(super) fn address_word(&self, address: IpAddr) -> Option<Word> {
+    pub(super) fn address_word(&self, address: IpAddr) -> Option<ClaimSource> {
         let standing = self.address_standing(address);
         let extra = self
             .rule
@@ -57,14 +57,14 @@ impl Entry {
             .filter(|rule| rule.serving.extends_to(address));
         let extra = extra.map(|_| {
             if self.self_reported {
-                Word::ExtraForNode
+                ClaimSource::ExtraForNode
             } else {
-                Word::Extra
+                ClaimSource::Extra
             }
         });
         let words = [
             standing.map(|standing| self.word(standing)),
-            self.shares(address).then_some(Word::Shared),
+            self.shares(address).then_some(ClaimSource::Shared),
             extra,
         ];
         words.into_iter().flatten().min()
@@ -83,7 +83,7 @@ impl Entry {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Claim {
-    pub word: Word,
+    pub word: ClaimSource,
     pub entry: usize,
 }
 

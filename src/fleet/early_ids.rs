@@ -13,7 +13,7 @@ pub(super) fn lend(policy: &Policy, snapshots: &[Arc<Snapshot>]) -> Vec<Arc<Snap
         .sources
         .iter()
         .zip(snapshots)
-        .filter(|(source, _)| source.nature.lends_provider_ids);
+        .filter(|(source, _)| source.capabilities.lends_provider_ids);
     for host in lenders.flat_map(|(_, snapshot)| &snapshot.machines) {
         if let Some(consumer) = &host.infra_name {
             let id = ids.entry(consumer).or_insert(host.provider_id.as_ref());

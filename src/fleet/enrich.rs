@@ -35,7 +35,7 @@ pub fn enrich(
             continue;
         }
         let fitting = {
-            let finder = Finder::new(policy, ids, groups, source.nature.joins_by_address);
+            let finder = Finder::new(policy, ids, groups, source.capabilities.joins_by_address);
             Vec::from_iter(
                 Record::all(index, snapshot).map(|record| (finder.fits(&record.machine), record)),
             )

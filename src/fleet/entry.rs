@@ -6,8 +6,8 @@ use std::sync::{Arc, OnceLock};
 use jiff::Timestamp;
 
 use super::merge::{Record, Records};
-use super::rest::Rest;
-use super::shares::{Shares, UNLIMITED};
+use super::shares::{ExpansionBudget, UNLIMITED};
+use super::unexpanded::Unexpanded;
 use crate::model::{HostName, Machine, first_label};
 use crate::policy::{
     Policy, Rule, Template, TooManyNames, count_all, expand_all, expand_within, weigh_all,
@@ -32,8 +32,8 @@ pub struct Entry {
     /// The names that its serving certificate may hold, sorted.
     dns_names: Vec<(HostName, Standing)>,
     /// What a limit has kept out of those lists, and out of the next.
-    pub(super) rests: Vec<Rest>,
-    pub(super) disputed_rests: Vec<Rest>,
+    pub(super) rests: Vec<Unexpanded>,
+    pub(super) disputed_rests: Vec<Unexpanded>,
     /// The node names in those, made only for a machine that a bootstrap asks for.
     unindexed: OnceLock<Vec<HostName>>,
     /// The node names that its disputed records would add. A Node with one may be its own.
@@ -111,7 +111,7 @@ impl Entry {
     }
 
     /// The shares that all of its names would take.
-    pub(super) fn demand(&self) -> Shares {
+    pub(super) fn demand(&self) -> ExpansionBudget {
         let Some(rule) = &self.rule else {
             return [0; 3];
         };
@@ -140,7 +140,7 @@ impl Entry {
         })
     }
 
-    pub(super) fn expand(&mut self, shares: Shares) {
+    pub(super) fn expand(&mut self, shares: ExpansionBudget) {
         self.dns_names
             .extend(self.machine.own_names().map(|name| (name, Standing::Own)));
         let reported = self.reported.iter().flat_map(|node| &node.hostnames);
@@ -157,7 +157,7 @@ impl Entry {
         self.linked_names.shrink_to_fit();
     }
 
-    fn apply(&mut self, rule: &Arc<Rule>, shares: Shares) {
+    fn apply(&mut self, rule: &Arc<Rule>, shares: ExpansionBudget) {
         let (node_templates, dns_templates) = self.templates(rule);
         self.overflow = count_all(node_templates, &self.machine)
             .and(count_all(dns_templates, &self.machine))
@@ -178,7 +178,7 @@ impl Entry {
                 dns_templates
             };
             let (names, from) = expand_within(templates, machine, share);
-            let rest = |from| Rest {
+            let rest = |from| Unexpanded {
                 rule: rule.clone(),
                 of_node_names,
                 from,

@@ -5,22 +5,22 @@ use std::collections::HashMap;
 use jiff::Timestamp;
 
 use super::{Entry, Fleet, Purpose, Resolution};
-use crate::model::{Kinship, Node};
+use crate::model::{IdMatch, Node};
 
 impl Fleet {
     /// How a Node's providerID stands to its machine's, if both have one.
-    pub(crate) fn kinship(&self, entry: &Entry, node: &Node) -> Option<Kinship> {
-        let kinship = self
+    pub(crate) fn id_match(&self, entry: &Entry, node: &Node) -> Option<IdMatch> {
+        let id_match = self
             .ids
             .compare(entry.provider_id()?, node.provider_id.as_ref()?);
         // Under `enrich`, an ID of another scheme is that of another system, and says nothing.
-        (entry.machine.provider_id.is_some() || kinship != Kinship::Unrelated).then_some(kinship)
+        (entry.machine.provider_id.is_some() || id_match != IdMatch::Unrelated).then_some(id_match)
     }
 
     /// Whether the machine is the one with this providerID, if the two can be compared.
     pub(crate) fn has_id(&self, entry: &Entry, id: Option<&str>) -> Option<bool> {
-        let kinship = self.ids.compare(entry.provider_id()?, id?);
-        (kinship != Kinship::Unrelated).then_some(kinship == Kinship::Same)
+        let id_match = self.ids.compare(entry.provider_id()?, id?);
+        (id_match != IdMatch::Unrelated).then_some(id_match == IdMatch::Same)
     }
 
     /// The machine's providerID, in the form in which IDs compare.
@@ -35,7 +35,7 @@ impl Fleet {
 
     /// Whether the Node is that of an earlier machine with the name.
     pub(crate) fn is_predecessors(&self, entry: &Entry, node: &Node) -> bool {
-        self.kinship(entry, node) == Some(Kinship::Different)
+        self.id_match(entry, node) == Some(IdMatch::Different)
     }
 
     /// The machine's Node under another name, which keeps it from having `name` too. Of the Nodes that are up the

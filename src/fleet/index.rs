@@ -9,8 +9,8 @@ use std::sync::Arc;
 
 use super::claims::{Claim, Claims};
 use super::merge::Record;
-use super::rest::Rests;
-use super::{Entry, Word};
+use super::unexpanded::Rests;
+use super::{ClaimSource, Entry};
 use crate::model::{
     HostName, Machine, MachineKey, Network, ProviderIds, first_label, is_link_local,
 };
@@ -90,7 +90,7 @@ pub enum Resolution<'f> {
 #[derive(Clone, Copy)]
 pub(crate) enum Loss<'f> {
     /// Another's claim, on this word, is at least as good.
-    Rival(&'f Entry, Word),
+    Rival(&'f Entry, ClaimSource),
     /// Only a kubelet says so, and the policy gives it to this rule's machines.
     ToRule(&'f Rule),
     NotGiven,
@@ -125,7 +125,7 @@ impl Fleet {
         }
         for record in &unmatched {
             let addresses = record.machine.addresses.iter().map(IpAddr::to_string);
-            let keys = record.machine.keys().iter().map(MachineKey::to_string);
+            let keys = record.machine.keys.iter().map(MachineKey::to_string);
             for value in record
                 .machine
                 .own_names()
@@ -232,7 +232,11 @@ impl Fleet {
     }
 
     /// The word on which the machine has this name.
-    pub(crate) fn name_word<'f>(&'f self, entry: &Entry, name: &str) -> Result<Word, Loss<'f>> {
+    pub(crate) fn name_word<'f>(
+        &'f self,
+        entry: &Entry,
+        name: &str,
+    ) -> Result<ClaimSource, Loss<'f>> {
         let rules = self.common_names.get(name).map_or(&[][..], Vec::as_slice);
         let is_own = |rule: &Arc<Rule>| {
             entry
@@ -245,7 +249,7 @@ impl Fleet {
             .map(|standing| entry.word(standing));
         let word = given.map(|word| {
             if rules.iter().any(is_own) {
-                word.min(Word::Shared)
+                word.min(ClaimSource::Shared)
             } else {
                 word
             }
@@ -259,7 +263,12 @@ impl Fleet {
     }
 
     /// This takes a pass over templates, so it is not asked for a name that is refused anyway.
-    fn unindexed_rival(&self, entry: &Entry, name: &str, word: Word) -> Option<(&Entry, Word)> {
+    fn unindexed_rival(
+        &self,
+        entry: &Entry,
+        name: &str,
+        word: ClaimSource,
+    ) -> Option<(&Entry, ClaimSource)> {
         let as_good = self
             .rests
             .on_name(name)
@@ -276,7 +285,7 @@ impl Fleet {
         &'f self,
         entry: &Entry,
         address: IpAddr,
-    ) -> Result<Word, Loss<'f>> {
+    ) -> Result<ClaimSource, Loss<'f>> {
         let (word, shared) = (entry.address_word(address), entry.shares(address));
         let mut rivals = self
             .claims_on(address)
@@ -303,13 +312,13 @@ impl Fleet {
     /// cannot end that by reporting the name.
     pub(crate) fn is_exclusive(&self, entry: &Entry, name: &str) -> bool {
         let is_anothers = match self.name_word(entry, name) {
-            Err(Loss::Rival(_, word)) if word != Word::Report => true,
+            Err(Loss::Rival(_, word)) if word != ClaimSource::Report => true,
             Ok(_) => false,
             Err(_) => {
                 let word = entry
                     .name_standing(name)
-                    .map_or(Word::NodeName, |standing| entry.word(standing));
-                self.unindexed_rival(entry, name, word.min(Word::NodeName))
+                    .map_or(ClaimSource::NodeName, |standing| entry.word(standing));
+                self.unindexed_rival(entry, name, word.min(ClaimSource::NodeName))
                     .is_some()
             }
         };
@@ -416,8 +425,8 @@ impl Fleet {
         &'f self,
         claims: &'f [Claim],
         entry: &Entry,
-        word: Option<Word>,
-    ) -> impl Iterator<Item = (&'f Entry, Word)> {
+        word: Option<ClaimSource>,
+    ) -> impl Iterator<Item = (&'f Entry, ClaimSource)> {
         let as_good = claims
             .iter()
             .take_while(move |claim| word.is_none_or(|word| claim.word <= word));
@@ -439,10 +448,10 @@ impl Fleet {
 
 /// `rule` is one that gives the value to all of its machines.
 fn settle<'f>(
-    word: Option<Word>,
-    rival: Option<(&'f Entry, Word)>,
+    word: Option<ClaimSource>,
+    rival: Option<(&'f Entry, ClaimSource)>,
     rule: Option<&'f Arc<Rule>>,
-) -> Result<Word, Loss<'f>> {
+) -> Result<ClaimSource, Loss<'f>> {
     match (word, rule, rival) {
         (Some(word), Some(rule), _) if word.is_kubelets() => Err(Loss::ToRule(rule)),
         (.., Some((rival, word))) => Err(Loss::Rival(rival, word)),

@@ -12,7 +12,7 @@ impl Entry {
             .listed()
             .chain(&self.records.enriching)
             .filter(|record| !record.skipped);
-        records.flat_map(|record| record.machine.keys()).copied()
+        records.flat_map(|record| &record.machine.keys).copied()
     }
 
     /// With those of its doubtful records, which it keeps from others.
@@ -22,7 +22,7 @@ impl Entry {
             .listed()
             .chain(&self.records.enriching)
             .chain(&self.records.disputed);
-        records.flat_map(|record| record.machine.keys()).copied()
+        records.flat_map(|record| &record.machine.keys).copied()
     }
 }
 
@@ -50,12 +50,14 @@ impl Inventory {
     /// A line about the machines that must prove themselves and cannot, once every source of keys has answered.
     pub(crate) fn keyless(&self) -> Option<String> {
         let is_keyless = |entry: &&Entry| {
-            let asked = entry
-                .rule
-                .as_ref()
-                .and_then(|rule| self.policy.attestation(rule))
-                .filter(|_| !entry.self_reported);
-            asked.is_some_and(|asked| !entry.keys().any(|key| asked.methods.contains(&key.method)))
+            let Some(rule) = &entry.rule else {
+                return false;
+            };
+            rule.client.needs_proof()
+                && !entry.self_reported
+                && !entry
+                    .keys()
+                    .any(|key| rule.client.attestation.contains(&key.method))
         };
         let names = quoted(
             self.fleet
@@ -66,7 +68,7 @@ impl Inventory {
             "or",
         );
         (!names.is_empty()
-            && self.source_health().all(|(source, health)| !source.nature.has_keys || health.is_up()))
+            && self.source_health().all(|(source, health)| !source.capabilities.has_keys || health.is_up()))
         .then(|| {
             format!("client.attestation asks for a key, but none is listed for {names}; a machine without one cannot join")
         })

@@ -15,14 +15,14 @@ mod label_typos;
 mod merge;
 mod node_labels;
 mod reports;
-mod rest;
 mod shares;
 mod silence;
+mod unexpanded;
 
 use std::sync::Arc;
 
 pub(crate) use ahead::FileRecord;
-pub(crate) use claims::Word;
+pub(crate) use claims::ClaimSource;
 pub use conflicts::Conflict;
 pub(crate) use conflicts::Contested;
 pub use entry::{Entry, Standing};

@@ -19,7 +19,7 @@ impl Entry {
         let trusts_name = policy
             .sources
             .get(self.source())
-            .is_some_and(|source| !source.nature.names_itself);
+            .is_some_and(|source| !source.capabilities.names_itself);
         let mut labels = NodeLabels::default();
         for (key, value) in &rule.node.labels {
             match fill_label(value, &self.machine, trusts_name) {

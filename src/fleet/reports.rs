@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::rest::Rests;
-use super::{Entry, Standing, Word};
+use super::unexpanded::Rests;
+use super::{ClaimSource, Entry, Standing};
 use crate::model::Machine;
 
 /// Each Node by its name, with the word of every machine that has that node name, best first.
-pub(super) struct Reports<'a>(HashMap<&'a str, (&'a Machine, Vec<Word>)>);
+pub(super) struct Reports<'a>(HashMap<&'a str, (&'a Machine, Vec<ClaimSource>)>);
 
 impl<'a> Reports<'a> {
     pub fn new(nodes: impl Iterator<Item = &'a Arc<Machine>>, entries: &[Entry]) -> Self {

@@ -6,12 +6,12 @@ use crate::text::limits;
 
 /// An amount for each of a machine's three lists, in the order in which they are served: its node names, its other
 /// DNS names, and those made of its kubelet's report. So a report takes nothing from what an inventory gives.
-pub(super) type Shares = [usize; 3];
+pub(super) type ExpansionBudget = [usize; 3];
 
-pub(super) const UNLIMITED: Shares = [usize::MAX; 3];
+pub(super) const UNLIMITED: ExpansionBudget = [usize::MAX; 3];
 
 /// Gives every machine its names. All are counted first, so that their order cannot decide who goes short.
-pub(super) fn expand_fleet(policy: &Policy, entries: &mut [Entry]) -> Shares {
+pub(super) fn expand_fleet(policy: &Policy, entries: &mut [Entry]) -> ExpansionBudget {
     let mut wanted = [const { Vec::new() }; 3];
     for entry in entries.iter() {
         // The names that its disputed records would add are kept too.

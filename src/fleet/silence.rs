@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use jiff::Timestamp;
 
 use super::{Entry, Inventory, Purpose, Resolution, Standing};
-use crate::model::{HostName, Kinship, Node};
+use crate::model::{HostName, IdMatch, Node};
 use crate::policy::{Match, SourceSpec, Template};
 
 /// What a machine is about to be given.
@@ -61,7 +61,7 @@ impl Silence<'_> {
                 .policy
                 .sources
                 .get(*index)
-                .is_some_and(|s| s.nature.lends_provider_ids)
+                .is_some_and(|s| s.capabilities.lends_provider_ids)
         };
         entry.machine.provider_id.is_none() && self.silent.iter().any(lends)
             || self.silent.iter().any(adds)
@@ -111,25 +111,25 @@ impl Silence<'_> {
         index: usize,
         source: &SourceSpec,
     ) -> bool {
-        let nature = &source.nature;
+        let capabilities = &source.capabilities;
         // That a key is the machine's alone rests on no one else having it.
         let rests_on_key = grant.is_bootstrap
             && entry
                 .rule
                 .as_ref()
-                .is_some_and(|rule| self.inventory.policy.attestation(rule).is_some());
+                .is_some_and(|rule| rule.client.needs_proof());
         if source.is_self_reported() {
             false
-        } else if rests_on_key && nature.has_keys {
+        } else if rests_on_key && capabilities.has_keys {
             true
         } else if source.enriches {
-            grant.is_bootstrap && !nature.no_bootstrap_users
+            grant.is_bootstrap && !capabilities.no_bootstrap_users
                 || self.could_have_another_node(entry, grant)
         } else {
-            let could_merge = entry.machine.provider_id.is_some() && !nature.no_provider_ids;
+            let could_merge = entry.machine.provider_id.is_some() && !capabilities.no_provider_ids;
             entry.is_listed_by(index)
                 || could_merge
-                    && (!nature.no_deletions
+                    && (!capabilities.no_deletions
                         || grant.is_bootstrap
                         || self.could_change_rule(entry, index))
         }
@@ -149,9 +149,9 @@ impl Silence<'_> {
             !rule.client.rename
                 && node.not_ready_since.is_none()
                 && own.is_none_or(|own| node.meta.creation_timestamp <= own.meta.creation_timestamp)
-                && self.inventory.fleet.kinship(entry, node).map_or_else(
+                && self.inventory.fleet.id_match(entry, node).map_or_else(
                     || entry.node_names.iter().any(is_namesake),
-                    |kinship| kinship == Kinship::Same,
+                    |id_match| id_match == IdMatch::Same,
                 )
         };
         let is_stray = |name: &String| match self.inventory.fleet.resolve(name, Purpose::Serving) {

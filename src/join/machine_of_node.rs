@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::{Hold, independent_labels};
 use crate::fleet::{Entry, Grant, Inventory, Purpose, Resolution};
-use crate::model::{Kinship, Node, is_localhost, kubelet_may_set};
+use crate::model::{IdMatch, Node, is_localhost, kubelet_may_set};
 use crate::policy::Rule;
 
 /// Time enough, from a Node's creation, for a watch or an early refresh to bring its machine.
@@ -30,8 +30,8 @@ impl Found<'_> {
     pub fn contradiction(&self, node: &Node, inventory: &Inventory) -> Option<Hold> {
         inventory
             .fleet
-            .kinship(self.entry, node)
-            .filter(|kinship| *kinship != Kinship::Same)?;
+            .id_match(self.entry, node)
+            .filter(|id_match| *id_match != IdMatch::Same)?;
         Some(Hold::ProviderIdMismatch {
             machine: self.entry.machine.name.clone(),
             expected: self.entry.provider_id()?.into(),
@@ -151,7 +151,7 @@ fn check_self_reported(node: &Node, entry: &Entry, inventory: &Inventory) -> Res
         .policy
         .sources
         .get(entry.source())
-        .and_then(|s| s.nature.nodes.as_ref())
+        .and_then(|s| s.capabilities.nodes.as_ref())
         && let Some(label) = selector.keys().find(|key| kubelet_may_set(key))
     {
         return Err(Hold::UntrustedSelector {

@@ -1,8 +1,8 @@
-//! Takes newly issued certificates into the book.
+//! Takes newly issued certificates into the cache.
 
 use std::borrow::Cow;
 
-use super::{Book, Certificate, Identity, Issued, Revocation, Surroundings};
+use super::{Certificate, Identity, Issued, LedgerCache, Revocation, Surroundings};
 use crate::model::Fingerprint;
 use crate::policy::LedgerSettings;
 use crate::text::limits;
@@ -10,7 +10,7 @@ use crate::text::limits;
 /// Arrivals that are entered at a stretch.
 const BATCH: usize = 64;
 
-impl Book {
+impl LedgerCache {
     fn has(&self, node: &str, sha256: Fingerprint) -> bool {
         let mut records = self
             .readable(node)

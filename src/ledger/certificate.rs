@@ -204,7 +204,7 @@ impl Issued {
         let issued_at = at.unwrap_or(latest).min(latest).max(requested_at);
         let bootstrap = signer == Signer::Client && request.requesting_node().is_none();
         let requested_with = request
-            .credential()
+            .credential
             .filter(|_| request.requesting_node().is_some());
         let origin = match requested_with {
             _ if bootstrap => issued_at,

@@ -4,7 +4,7 @@
 //! Revoking and superseding take whole lines.
 
 mod arrivals;
-mod book;
+mod cache;
 mod certificate;
 mod figures;
 mod identity;
@@ -18,7 +18,7 @@ mod survey;
 mod unknown_fields;
 mod withdrawal;
 
-pub use book::{Book, Loss, Stored};
+pub use cache::{LedgerCache, Loss, Stored};
 pub use certificate::{Certificate, Issued, Proven, State};
 pub use figures::Figures;
 pub use identity::{Identity, NodeIdentity, Unreadable};

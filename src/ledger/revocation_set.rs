@@ -16,7 +16,7 @@ const NEWEST: usize = 16;
 
 /// What admission refuses of one node name.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
-pub struct Refusal {
+pub struct SetEntry {
     pub refuse: Scope,
     /// The revocation's time.
     pub since: Timestamp,
@@ -34,7 +34,7 @@ pub enum Scope {
     Unlisted,
 }
 
-impl Refusal {
+impl SetEntry {
     pub(super) fn revocation(&self) -> Revocation {
         let mut revocation = Revocation {
             at: self.since,
@@ -62,11 +62,11 @@ impl RevocationSet {
         self.0.contains_key(node)
     }
 
-    pub fn get(&self, node: &str) -> Option<Refusal> {
-        Refusal::deserialize(self.0.get(node)?).ok()
+    pub fn get(&self, node: &str) -> Option<SetEntry> {
+        SetEntry::deserialize(self.0.get(node)?).ok()
     }
 
-    pub fn set(&mut self, node: &str, refusal: Option<Refusal>) {
+    pub fn set(&mut self, node: &str, refusal: Option<SetEntry>) {
         match refusal {
             Some(refusal) => self.0.insert(node.into(), json!(refusal)),
             None => self.0.remove(node),
@@ -90,9 +90,9 @@ impl RevocationSet {
 
 impl Identity {
     /// A superseded certificate is not refused: only a person's command stops a node's writes.
-    pub fn refusal(&self, now: Timestamp) -> Option<Refusal> {
+    pub fn refusal(&self, now: Timestamp) -> Option<SetEntry> {
         let revocation = self.revocation_in_force(now)?;
-        Some(Refusal {
+        Some(SetEntry {
             refuse: if revocation.lifted_at.is_none() {
                 Scope::All
             } else {
@@ -105,7 +105,7 @@ impl Identity {
     }
 
     /// Takes in the set's entry for this name, if its revocation has gone missing here.
-    pub fn recover(&mut self, refusal: &Refusal) {
+    pub fn recover(&mut self, refusal: &SetEntry) {
         if !self.knows_revocation(refusal.since) {
             self.add_revocations(&[refusal.revocation()]);
             self.accept_descendants();

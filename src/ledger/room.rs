@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::Book;
+use super::LedgerCache;
 use super::certificate::weight_with;
 use crate::model::{Content, Request};
 use crate::policy::Signer;
@@ -83,7 +83,7 @@ impl Unsigned {
     }
 }
 
-impl Book {
+impl LedgerCache {
     /// Each signer has room of its own, so that serving certificates cannot keep a node from renewing. Withdrawn
     /// lines take none, so that a machine which joins again starts afresh.
     pub fn has_room_for(

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{Book, Figures, Identity, State, Surroundings};
+use super::{Figures, Identity, LedgerCache, State, Surroundings};
 use crate::policy::{LedgerSettings, Signer};
 
 #[derive(Default)]
@@ -23,7 +23,7 @@ enum Urgency {
     Revoked,
 }
 
-impl Book {
+impl LedgerCache {
     /// With no `settings` it keeps up the revoked names alone, and deletes nothing.
     pub fn survey(&self, settings: Option<LedgerSettings>, around: Surroundings) -> Survey {
         let mut survey = Survey::default();

@@ -280,13 +280,13 @@ fn a_rewrite_keeps_the_fields_of_a_later_release() {
 
 #[test]
 fn what_waits_to_be_written_is_bounded() {
-    let mut book = Book::default();
+    let mut cache = LedgerCache::default();
     let arrival = |n: usize| Issued {
         node: n.to_string(),
         certificate: issued(n, 10, None).certificates.remove(0),
     };
     let taken = (0..20_000)
-        .take_while(|n| book.receive(arrival(*n)))
+        .take_while(|n| cache.receive(arrival(*n)))
         .count();
     assert!((10_000..20_000).contains(&taken), "{taken}");
 }

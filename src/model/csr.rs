@@ -205,7 +205,10 @@ impl From<Wire> for Csr {
                 usages: spec.usages.unwrap_or_default(),
                 expiration_seconds: spec.expiration_seconds,
                 created_at: meta.creation_timestamp,
-                body: Body::encoded(spec.request).of(applicant, credential, proof),
+                credential,
+                proof: proof.map(Box::new),
+                applicant: applicant.map(Box::new),
+                body: Body::encoded(spec.request),
             }),
             meta,
         }

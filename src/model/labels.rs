@@ -8,8 +8,6 @@ pub struct Labels {
     text: Box<str>,
     /// Where each key starts, where its value starts, and where that ends.
     bounds: Box<[[u32; 3]]>,
-    /// A machine's, and here since the released [`super::Machine`] cannot grow.
-    pub(super) machine_keys: Box<[super::MachineKey]>,
 }
 
 impl Labels {
@@ -69,7 +67,6 @@ impl<K: AsRef<str> + Ord, V: AsRef<str>> FromIterator<(K, V)> for Labels {
         Self {
             text: text.into(),
             bounds,
-            machine_keys: Box::default(),
         }
     }
 }

@@ -19,6 +19,8 @@ pub struct Machine {
     pub created_at: Option<Timestamp>,
     /// The only requester that may bootstrap it.
     pub bootstrap_user: Option<String>,
+    /// Those by which it proves itself.
+    pub keys: Box<[MachineKey]>,
     pub deleting: bool,
     /// The name in a Cluster API Machine's `infrastructureRef`.
     pub infra_name: Option<String>,
@@ -64,17 +66,6 @@ impl Machine {
                 "Kubernetes knows five, such as InternalIP",
             )),
         }
-    }
-
-    /// Those by which it proves itself.
-    pub(crate) fn keys(&self) -> &[MachineKey] {
-        &self.labels.machine_keys
-    }
-
-    /// Call it last, since new labels take the keys away.
-    pub(crate) fn with_keys(mut self, keys: Vec<MachineKey>) -> Self {
-        self.labels.machine_keys = keys.into();
-        self
     }
 
     /// Its name and hostnames, as names compare.

@@ -28,7 +28,7 @@ pub use machine_key::{MachineKey, Method};
 pub use node::{Node, NodeAddress, NodeTaint};
 pub use object::{AnyObject, Meta, Object, items_at, text_at};
 pub use pkcs10::parse_der;
-pub use provider_id::{Kinship, ProviderIds};
+pub use provider_id::{IdMatch, ProviderIds};
 pub use request::{
     Applicant, Attached, Body, Content, Malformed, NODE_PREFIX, NODES_GROUP, Request, parse_pem,
 };

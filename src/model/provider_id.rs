@@ -12,7 +12,7 @@ pub struct ProviderIds {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kinship {
+pub enum IdMatch {
     Same,
     /// Another ID of the same scheme, and so another machine's.
     Different,
@@ -49,16 +49,16 @@ impl ProviderIds {
         }
     }
 
-    pub fn compare(&self, machines: &str, nodes: &str) -> Kinship {
+    pub fn compare(&self, machines: &str, nodes: &str) -> IdMatch {
         let (machines, nodes) = (self.normal(machines), self.normal(nodes));
         let mut spellings =
             std::iter::once(&*machines).chain(self.other.get(&*machines).map(String::as_str));
         match scheme(&nodes) {
-            _ if machines == nodes => Kinship::Same,
+            _ if machines == nodes => IdMatch::Same,
             Some(theirs) if spellings.any(|ours| scheme(ours) == Some(theirs)) => {
-                Kinship::Different
+                IdMatch::Different
             }
-            _ => Kinship::Unrelated,
+            _ => IdMatch::Unrelated,
         }
     }
 }
@@ -71,13 +71,13 @@ fn scheme(id: &str) -> Option<(&str, bool)> {
 
 #[cfg(test)]
 mod tests {
-    use super::Kinship::*;
+    use super::IdMatch::*;
     use super::*;
 
     #[test]
     fn spellings_of_one_id_are_the_same_and_only_its_own_scheme_tells_another() {
         let ids = ProviderIds::new([["metal3://ns/a/m".into(), "metal3://uid-a".into()]].iter());
-        for (machines, nodes, kinship) in [
+        for (machines, nodes, id_match) in [
             ("azure:///RG/vm", "Azure:///rg/VM", Same),
             ("vsphere://AB", "vsphere://ab", Same),
             ("aws:///z/I-1", "aws:///z/i-1", Different),
@@ -91,7 +91,7 @@ mod tests {
         ] {
             assert_eq!(
                 ids.compare(machines, nodes),
-                kinship,
+                id_match,
                 "{machines} and {nodes}"
             );
         }

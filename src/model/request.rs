@@ -24,6 +24,11 @@ pub struct Request {
     pub usages: Vec<String>,
     pub expiration_seconds: Option<i64>,
     pub created_at: Option<Timestamp>,
+    /// The client certificate that it was made with, if the API server says.
+    pub credential: Option<Fingerprint>,
+    pub proof: Option<Box<Attached>>,
+    /// Known for what may be a bootstrap.
+    pub applicant: Option<Box<Applicant>>,
     pub body: Body,
 }
 
@@ -35,13 +40,10 @@ impl Request {
             .filter(|_| self.groups.iter().any(|g| g == NODES_GROUP))
     }
 
-    /// The client certificate that it was made with, if the API server says.
-    pub(crate) fn credential(&self) -> Option<Fingerprint> {
-        self.body.credential
-    }
-
-    pub(crate) fn proof(&self) -> Option<&Attached> {
-        self.body.proof.as_deref()
+    /// About how many bytes of memory it takes now.
+    pub(crate) fn weight(&self) -> usize {
+        let proof = self.proof.as_ref().and_then(|proof| proof.text.as_ref());
+        self.body.weight() + proof.map_or(0, String::len)
     }
 }
 
@@ -53,10 +55,6 @@ pub struct Body {
     parsed: LazyLock<Parsed, Box<dyn FnOnce() -> Parsed + Send>>,
     /// The length of the text that is held until then.
     unread: usize,
-    applicant: Option<Box<Applicant>>,
-    /// These two are the request's, and here since the released [`Request`] cannot grow.
-    credential: Option<Fingerprint>,
-    proof: Option<Box<Attached>>,
 }
 
 /// A proof as its requester attached it.
@@ -133,9 +131,6 @@ impl Body {
         Self {
             parsed: LazyLock::new(Box::new(read)),
             unread,
-            applicant: None,
-            credential: None,
-            proof: None,
         }
     }
 
@@ -144,46 +139,14 @@ impl Body {
         Self {
             parsed: LazyLock::new(Box::new(move || content)),
             unread: 0,
-            applicant: None,
-            credential: None,
-            proof: None,
         }
-    }
-
-    pub(super) fn of(
-        self,
-        applicant: Option<Applicant>,
-        credential: Option<Fingerprint>,
-        proof: Option<Attached>,
-    ) -> Self {
-        Self {
-            applicant: applicant.map(Box::new),
-            credential,
-            proof: proof.map(Box::new),
-            ..self
-        }
-    }
-
-    /// Known for what may be a bootstrap.
-    pub(crate) fn applicant(&self) -> Option<&Applicant> {
-        self.applicant.as_deref()
     }
 
     pub fn content(&self) -> Result<&Content, &Malformed> {
         self.parsed.as_ref()
     }
 
-    /// About how many bytes of memory it takes now.
-    pub(crate) fn weight(&self) -> usize {
-        self.content_weight()
-            + self
-                .proof
-                .as_ref()
-                .and_then(|proof| proof.text.as_ref())
-                .map_or(0, String::len)
-    }
-
-    fn content_weight(&self) -> usize {
+    fn weight(&self) -> usize {
         let Some(parsed) = LazyLock::get(&self.parsed) else {
             return self.unread;
         };

@@ -1,6 +1,6 @@
 //! The policy as it is written.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -173,7 +173,7 @@ impl Policy {
                 sources.push(source.map_err(|fault| fault.at(name.referenced))?);
             }
         }
-        let (mut rules, mut attestations) = (Vec::<Arc<Rule>>::new(), HashMap::new());
+        let mut rules: Vec<Arc<Rule>> = Vec::new();
         for (rule, written) in file
             .rules
             .into_iter()
@@ -182,15 +182,6 @@ impl Policy {
         {
             check_rule(&rule, &rules, &sources)?;
             check_blanks(&rule, written)?;
-            let client = written.get("client").filter(|client| !client.is_null());
-            let attestation = client.map(Attestation::deserialize).transpose();
-            let attestation = attestation
-                .map_err(|error| Diagnostic::new(error.to_string(), SHAPE).at(rule.referenced))?;
-            attestations.extend(
-                attestation
-                    .filter(|it| !it.methods.is_empty())
-                    .map(|it| (rule.value.name.clone(), it)),
-            );
             rules.push(Arc::new(rule.value));
         }
         if rules.is_empty() {
@@ -220,7 +211,6 @@ impl Policy {
             },
             sources,
             rules,
-            attestations,
         };
         Ok(Self {
             warnings: warnings::of(&policy, &tree),

@@ -13,7 +13,6 @@ mod template;
 mod validate;
 mod warnings;
 
-use std::collections::HashMap;
 use std::net::SocketAddr;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
@@ -26,11 +25,10 @@ pub(crate) use file::schema_of;
 pub use json_path::JsonPath;
 pub(crate) use label_template::fill_label;
 pub use pattern::Pattern;
-pub(crate) use rule::Attestation;
 pub use rule::{ClientRule, Match, NodeRule, Rule, ServingRule};
 pub use selector::Selector;
 pub use source::SourceSpec;
-pub(crate) use source::{Nature, Settings, Unsound};
+pub(crate) use source::{Capabilities, Settings, Unsound};
 pub use span::Span;
 pub use template::{Template, TooManyNames, count_all, expand_all};
 pub(crate) use template::{expand_within, openings_of, weigh_all};
@@ -57,20 +55,13 @@ pub struct Policy {
     pub(crate) ledger: Option<LedgerSettings>,
     /// Never empty.
     pub rules: Vec<Arc<Rule>>,
-    /// By the name of each rule that asks for a proof.
-    attestations: HashMap<String, Attestation>,
     /// What is allowed but probably not meant.
     pub warnings: Vec<String>,
 }
 
 impl Policy {
-    /// `None` if the rule asks for no proof.
-    pub(crate) fn attestation(&self, rule: &Rule) -> Option<&Attestation> {
-        self.attestations.get(&rule.name)
-    }
-
     pub(crate) fn asks_for_proofs(&self) -> bool {
-        !self.attestations.is_empty()
+        self.rules.iter().any(|rule| rule.client.needs_proof())
     }
 }
 

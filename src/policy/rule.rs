@@ -143,65 +143,20 @@ impl ServingRule {
 
 /// When a machine gets a client certificate.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[serde(from = "WrittenClientRule")]
-pub struct ClientRule {
-    pub bootstrap: bool,
-    pub rename: bool,
-    pub join_window: Option<Span>,
-    pub rejoin_after: Option<Span>,
-}
-
-/// The rest of a rule's `client`, for which the released [`ClientRule`] has no field.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
-pub(crate) struct Attestation {
-    #[serde(rename = "attestation")]
-    pub methods: Vec<Method>,
-    #[serde(rename = "rejoinAttested")]
-    pub rejoins: bool,
-}
-
-/// When a machine gets a client certificate.
-#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
-// The last two are only checked here, and kept as an `Attestation`.
-struct WrittenClientRule {
+pub struct ClientRule {
     /// Whether a bootstrapper may get its first one.
-    #[serde(default = "yes")]
-    bootstrap: bool,
+    pub bootstrap: bool,
     /// Whether a node may ask for another of its machine's node names.
-    rename: bool,
+    pub rename: bool,
     /// How long after its `createdAt` a machine may bootstrap. Default: at any time.
-    join_window: Option<Span>,
+    pub join_window: Option<Span>,
     /// How long its Node must be not Ready before it may bootstrap again. Default: never.
-    rejoin_after: Option<Span>,
+    pub rejoin_after: Option<Span>,
     /// The methods by which it must prove which machine it is; any one passes. Default: none is needed.
-    attestation: Vec<Method>,
+    pub attestation: Vec<Method>,
     /// Whether such a proof lets it bootstrap again while its Node is not Ready.
-    rejoin_attested: bool,
-}
-
-fn yes() -> bool {
-    true
-}
-
-impl From<WrittenClientRule> for ClientRule {
-    fn from(
-        WrittenClientRule {
-            bootstrap,
-            rename,
-            join_window,
-            rejoin_after,
-            ..
-        }: WrittenClientRule,
-    ) -> Self {
-        Self {
-            bootstrap,
-            rename,
-            join_window,
-            rejoin_after,
-        }
-    }
+    pub rejoin_attested: bool,
 }
 
 impl Default for ClientRule {
@@ -211,7 +166,20 @@ impl Default for ClientRule {
             rename: false,
             join_window: None,
             rejoin_after: None,
+            attestation: Vec::new(),
+            rejoin_attested: false,
         }
+    }
+}
+
+impl ClientRule {
+    pub fn needs_proof(&self) -> bool {
+        !self.attestation.is_empty()
+    }
+
+    /// Whether a proof lets the machine bootstrap again while its Node is not Ready.
+    pub fn rejoins_by_proof(&self) -> bool {
+        self.needs_proof() && self.rejoin_attested
     }
 }
 

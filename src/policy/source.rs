@@ -13,7 +13,7 @@ pub struct SourceSpec {
     pub name: String,
     /// It adds to machines and never creates one.
     pub enriches: bool,
-    pub(crate) nature: Nature,
+    pub(crate) capabilities: Capabilities,
     pub(crate) settings: Arc<dyn Settings>,
     /// Its kind and settings as the file has them, and so the same in whichever folder that lies.
     pub written: serde_json::Value,
@@ -22,13 +22,13 @@ pub struct SourceSpec {
 impl SourceSpec {
     /// Its values are what kubelets say of themselves.
     pub fn is_self_reported(&self) -> bool {
-        self.nature.nodes.is_some()
+        self.capabilities.nodes.is_some()
     }
 }
 
 /// What the rules must know of a source's records.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Nature {
+pub(crate) struct Capabilities {
     /// They are the Nodes that this selects.
     pub nodes: Option<Selector>,
     /// Each finds the machine that it enriches by `connection_ip`.
@@ -52,7 +52,7 @@ pub(crate) struct Nature {
 /// A kind's settings, as they are written.
 pub(crate) trait Settings: Any + Debug + Send + Sync {
     /// Checks them, and makes their relative paths start at `folder`.
-    fn prepare(&mut self, folder: &Path, enriches: bool) -> Result<Nature, Unsound>;
+    fn prepare(&mut self, folder: &Path, enriches: bool) -> Result<Capabilities, Unsound>;
 }
 
 /// What is wrong, to read after "source NAME", and what to do about it.

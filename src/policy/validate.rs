@@ -60,7 +60,7 @@ pub(super) fn check_source(
         earlier.iter().any(|other| other.name == name),
     )?;
     let fault = |Unsound(what, hint)| Diagnostic::new(format!("source {name} {what}"), hint);
-    let nature = settings.prepare(folder, enriches).map_err(fault)?;
+    let capabilities = settings.prepare(folder, enriches).map_err(fault)?;
     let written = tree
         .get(if enriches { "enrich" } else { "sources" })
         .and_then(|all| all.get(&name));
@@ -68,7 +68,7 @@ pub(super) fn check_source(
     Ok(SourceSpec {
         name,
         enriches,
-        nature,
+        capabilities,
         settings: Arc::new(settings),
         written,
     })
@@ -165,7 +165,7 @@ fn write_loop(node: &NodeRule, sources: &[SourceSpec]) -> Option<(String, &'stat
     }
     sources.iter().filter(|source| !source.enriches).find_map(|source| {
         let key = source
-            .nature
+            .capabilities
             .nodes
             .as_ref()?
             .keys()

@@ -47,9 +47,9 @@ fn idle_attestation(policy: &Policy, written: &Value, warnings: &mut Vec<String>
     for (rule, written) in policy.rules.iter().zip(items_at(written, "/rules")) {
         let is_meant = written.pointer("/client/attestation").is_some()
             || written.pointer("/client/rejoinAttested") == Some(&Value::Bool(true));
-        let fault = match policy.attestation(rule) {
-            None if is_meant => "lists no method in client.attestation, so it asks for no proof",
-            Some(_) if !policy.signers.contains(&Signer::Client) => {
+        let fault = match rule.client.needs_proof() {
+            false if is_meant => "lists no method in client.attestation, so it asks for no proof",
+            true if !policy.signers.contains(&Signer::Client) => {
                 "has client.attestation, which does nothing until client is among the signers"
             }
             _ => continue,
@@ -139,7 +139,7 @@ fn useless(
         ));
     }
     for source in sources {
-        if let Some(selector) = &source.nature.nodes {
+        if let Some(selector) = &source.capabilities.nodes {
             warnings.extend(
                 selector
                     .keys()
@@ -157,7 +157,7 @@ fn useless(
         .iter()
         .all(|source| source.enriches || source.is_self_reported())
     {
-        warnings.extend(sources.iter().filter(|source| source.nature.joins_by_address).map(|source| {
+        warnings.extend(sources.iter().filter(|source| source.capabilities.joins_by_address).map(|source| {
             format!("source {} enriches nothing: joinBy finds a machine only by an address that an inventory lists", source.name)
         }));
     }

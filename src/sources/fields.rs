@@ -200,7 +200,8 @@ impl Fields {
                     .map_or_else(|why| bad.push(why), |read| keys.extend(read));
             }
         }
-        (machine.with_keys(keys), bad)
+        machine.keys = Vec::into_boxed_slice(keys);
+        (machine, bad)
     }
 
     pub(super) fn find<'v>(

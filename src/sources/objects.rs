@@ -15,10 +15,10 @@ use super::kinds::nodes;
 use super::watcher::Watcher;
 use super::{News, Reader};
 use crate::cluster::{
-    Backoff, Demand, Kind, Objects, Query, Seen, Target, Update, reduced, watch_once,
+    Kind, Objects, Query, Seen, Target, Update, WantedAsOf, WatchBackoff, reduced, watch_once,
 };
 use crate::model::{AnyObject, Machine, Meta, Node, Snapshot, is_node_name, text_at};
-use crate::policy::{Nature, Selector, Settings, Unsound};
+use crate::policy::{Capabilities, Selector, Settings, Unsound};
 use crate::text::{BadValue, limits, quoted};
 
 /// Makes at most one machine of an object. What it skips goes into the snapshot's warnings.
@@ -36,7 +36,7 @@ pub struct ObjectSettings {
 }
 
 impl Settings for ObjectSettings {
-    fn prepare(&mut self, folder: &Path, _: bool) -> Result<Nature, Unsound> {
+    fn prepare(&mut self, folder: &Path, _: bool) -> Result<Capabilities, Unsound> {
         prepare(&self.namespace, &mut self.kubeconfig, folder)
     }
 }
@@ -46,7 +46,7 @@ pub(crate) fn prepare(
     namespace: &Option<String>,
     kubeconfig: &mut Option<PathBuf>,
     folder: &Path,
-) -> Result<Nature, Unsound> {
+) -> Result<Capabilities, Unsound> {
     *kubeconfig = kubeconfig.as_ref().map(|path| folder.join(path));
     Unsound(
         "has no valid namespace",
@@ -57,9 +57,9 @@ pub(crate) fn prepare(
             .as_deref()
             .is_some_and(|namespace| !is_node_name(namespace)),
     )?;
-    Ok(Nature {
+    Ok(Capabilities {
         no_bootstrap_users: true,
-        ..Nature::default()
+        ..Capabilities::default()
     })
 }
 
@@ -154,8 +154,8 @@ impl ObjectSource {
     }
 
     /// Publishes every change for ever, as a whole snapshot or a failure.
-    pub(crate) async fn follow(self, local: Client, demand: Demand, publish: impl Fn(News)) {
-        let (mut backoff, mut parts) = (Backoff::default(), Parts::new());
+    pub(crate) async fn follow(self, local: Client, demand: WantedAsOf, publish: impl Fn(News)) {
+        let (mut backoff, mut parts) = (WatchBackoff::default(), Parts::new());
         loop {
             let kubeconfig = self
                 .elsewhere

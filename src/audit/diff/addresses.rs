@@ -5,19 +5,19 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::ops::Range;
 
 use super::term::{Difference, Kind, Pattern};
-use crate::decision::Leave;
+use crate::decision::Permission;
 use crate::model::Network;
 
 /// Addresses that take more networks than this to spell out are told by the one network around them.
 const PIECES: usize = 6;
 
 /// A stretch, with its leave under the old policy and under the new.
-pub(super) type Shift = (usize, [Leave; 2]);
+pub(super) type Shift = (usize, [Permission; 2]);
 
 /// The address space, cut at the edges of some networks. It holds where each stretch starts.
-pub(super) struct Stretches(Vec<IpAddr>);
+pub(super) struct AddressRanges(Vec<IpAddr>);
 
-impl Stretches {
+impl AddressRanges {
     pub fn new(networks: impl IntoIterator<Item = Network>) -> Self {
         let edges = networks
             .into_iter()
@@ -42,7 +42,11 @@ impl Stretches {
     }
 
     /// `leave` is asked about a stretch's first address.
-    pub fn shift(&self, stretch: usize, leave: impl FnOnce(IpAddr) -> [Leave; 2]) -> Option<Shift> {
+    pub fn shift(
+        &self,
+        stretch: usize,
+        leave: impl FnOnce(IpAddr) -> [Permission; 2],
+    ) -> Option<Shift> {
         Some((stretch, leave(*self.0.get(stretch)?))).filter(|(_, [old, new])| old != new)
     }
 
@@ -131,8 +135,8 @@ impl Stretches {
         }
         groups.into_iter().flat_map(move |((_, from, to), runs)| {
             let proviso = match (from.min(to), from.max(to)) {
-                (Leave::IfDnsConfirms, _) => " without DNS confirming it",
-                (_, Leave::IfDnsConfirms) => " if DNS confirms it",
+                (Permission::IfDnsConfirms, _) => " without DNS confirming it",
+                (_, Permission::IfDnsConfirms) => " if DNS confirms it",
                 _ => "",
             };
             spell(&runs).into_iter().map(move |(text, network)| {

@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use super::addresses::Stretches;
+use super::addresses::AddressRanges;
 use super::fold::{Changes, Holder};
 use super::pairs::{self, both};
 use super::rule::asks_dns;
 use super::term::Sense::{Condition, Effect, Grant};
 use super::term::{Difference, Extent, Kind, Term, differences};
-use crate::decision::{Leave, is_always_reserved, is_always_reserved_name, special_networks};
+use crate::decision::{Permission, is_always_reserved, is_always_reserved_name, special_networks};
 use crate::policy::{ForeignRequesters, OnRefusal, Policy, Signer, SourceSpec, Span};
 use crate::text::{Quoted, list};
 
@@ -148,7 +148,7 @@ fn reserved(policies: [&Policy; 2]) -> Vec<Difference> {
         true => policy.reserved.networks.as_slice(),
         false => &[],
     });
-    let stretches = Stretches::new(
+    let stretches = AddressRanges::new(
         networks
             .into_iter()
             .flatten()
@@ -156,8 +156,9 @@ fn reserved(policies: [&Policy; 2]) -> Vec<Difference> {
             .chain(special_networks()),
     );
     let holds = |ip| {
-        networks
-            .map(|all| Leave::from(is_always_reserved(ip) || all.iter().any(|n| n.contains(ip))))
+        networks.map(|all| {
+            Permission::from(is_always_reserved(ip) || all.iter().any(|n| n.contains(ip)))
+        })
     };
     let shifts = Vec::from_iter(
         stretches
@@ -188,7 +189,7 @@ fn sources(policies: [&Policy; 2]) -> Vec<Difference> {
     };
     let mut found = Vec::new();
     for pair in pairs.iter().map(|pair| both(specs, *pair)) {
-        match pair.map(|source| source.filter(|source| !source.nature.in_file)) {
+        match pair.map(|source| source.filter(|source| !source.capabilities.in_file)) {
             [Some(old), Some(new)] if pairs::kind(old) == pairs::kind(new) => {
                 let [was, is] = [old, new].map(pairs::settings);
                 let differing = was
@@ -217,7 +218,7 @@ fn sources(policies: [&Policy; 2]) -> Vec<Difference> {
     }
     // The earlier of two sources names a machine that both have.
     let merging = |source: &SourceSpec| {
-        !source.enriches && !source.nature.no_provider_ids && !source.is_self_reported()
+        !source.enriches && !source.capabilities.no_provider_ids && !source.is_self_reported()
     };
     let kept = pairs.iter().filter_map(|pair| {
         Some((
@@ -227,7 +228,7 @@ fn sources(policies: [&Policy; 2]) -> Vec<Difference> {
     });
     let kept = Vec::from_iter(kept.filter(|(_, source)| merging(source)));
     if !kept.is_sorted_by_key(|(was, _)| was)
-        && kept.iter().any(|(_, source)| !source.nature.in_file)
+        && kept.iter().any(|(_, source)| !source.capabilities.in_file)
     {
         let order = list(kept.iter().map(|(_, source)| &source.name), "and");
         found.push(

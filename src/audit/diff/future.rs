@@ -5,13 +5,13 @@ use std::net::IpAddr;
 
 use jiff::Timestamp;
 
-use super::addresses::{Stretches, everything};
+use super::addresses::{AddressRanges, everything};
 use super::fold::{Changes, Holder};
 use super::pairs::{self, Pair, both};
 use super::rule::{self, ADDRESS, Applicant, DNS_NAME, LABEL, RENAME, SETS_ID, SHARE};
 use super::term::Sense::Grant;
 use super::term::{Difference, Extent, Kind, Term, against};
-use crate::decision::Leave;
+use crate::decision::Permission;
 use crate::fleet::{Entry, Inventory};
 use crate::policy::{Pattern, Policy, Rule, ServingRule, Signer, SourceSpec, Template};
 
@@ -24,7 +24,7 @@ pub(super) fn compare(inventories: [&Inventory; 2], changes: &mut Changes) {
         policies.map(|policy| policy.sources.as_slice()),
         pairs::sources(policies),
     );
-    let [old, new] = [0, 1].map(|side| Ladder::new(policies, &pairs, side));
+    let [old, new] = [0, 1].map(|side| RuleOrder::new(policies, &pairs, side));
     for (index, pair) in pairs.iter().enumerate() {
         let sources @ [from, to] = both(specs, *pair);
         let Some(source) = to.or(from).filter(|source| !source.enriches) else {
@@ -33,7 +33,7 @@ pub(super) fn compare(inventories: [&Inventory; 2], changes: &mut Changes) {
         if sources
             .iter()
             .flatten()
-            .any(|source| !source.nature.in_file)
+            .any(|source| !source.capabilities.in_file)
         {
             for [was, is] in meetings(
                 &Traits::of_source(index, source),
@@ -52,7 +52,7 @@ pub(super) fn compare(inventories: [&Inventory; 2], changes: &mut Changes) {
     if specs
         .into_iter()
         .flatten()
-        .any(|source| source.enriches && !source.nature.in_file)
+        .any(|source| source.enriches && !source.capabilities.in_file)
     {
         in_files(inventories)
             .into_iter()
@@ -67,7 +67,7 @@ fn in_files(inventories: [&Inventory; 2]) -> Vec<[Option<Place<'_>>; 2]> {
             let source = policy
                 .sources
                 .get(entry.source())
-                .filter(|source| source.nature.in_file)?;
+                .filter(|source| source.capabilities.in_file)?;
             Some((entry, (&**policy, source, entry.rule.as_deref()?)))
         }))
     });
@@ -137,7 +137,7 @@ struct Traits<'a> {
 
 impl<'a> Traits<'a> {
     fn of_source(index: usize, source: &SourceSpec) -> Self {
-        let merges = !source.nature.no_provider_ids && !source.is_self_reported();
+        let merges = !source.capabilities.no_provider_ids && !source.is_self_reported();
         Self {
             sources: [(index, merges)].into(),
             ..Self::default()
@@ -181,9 +181,9 @@ impl<'a> Traits<'a> {
 }
 
 /// A policy's rules in their order, each with what it asks for, and last the lack of a rule.
-struct Ladder<'a>(Vec<(Traits<'a>, Option<&'a Rule>)>);
+struct RuleOrder<'a>(Vec<(Traits<'a>, Option<&'a Rule>)>);
 
-impl<'a> Ladder<'a> {
+impl<'a> RuleOrder<'a> {
     fn new(policies: [&'a Policy; 2], pairs: &[Pair], side: usize) -> Self {
         let specs = policies.map(|policy| policy.sources.as_slice());
         let source = |name: &str| {
@@ -231,12 +231,12 @@ impl<'a> Ladder<'a> {
 /// rule, so two meet if they do for the machine that has nothing but what the two ask for.
 fn meetings<'a>(
     source: &Traits<'a>,
-    [old, new]: [Option<&Ladder<'a>>; 2],
+    [old, new]: [Option<&RuleOrder<'a>>; 2],
 ) -> Vec<[Option<&'a Rule>; 2]> {
-    let none = Ladder(vec![(Traits::default(), None)]);
+    let none = RuleOrder(vec![(Traits::default(), None)]);
     let [old, new] = [old, new].map(|ladder| ladder.unwrap_or(&none));
     // For each rule that can be reached: its machine, and the last rule that this can have on the other side.
-    let reached = |own: &Ladder<'a>, other: &Ladder| {
+    let reached = |own: &RuleOrder<'a>, other: &RuleOrder| {
         let rungs = own
             .0
             .iter()
@@ -293,10 +293,7 @@ fn terms((policy, source, rule): Place, other: Option<&Rule>) -> Vec<Term> {
                 .map(|template| rule::node_name(&text(template), only_for(template))),
         );
         terms.extend(rule.client.rename.then(|| RENAME.of("")));
-        let methods = policy
-            .attestation(rule)
-            .into_iter()
-            .flat_map(|asked| &asked.methods);
+        let methods = rule.client.attestation.iter();
         let keys = methods
             .map(|method| (method.as_str(), String::new()))
             .collect();
@@ -355,16 +352,16 @@ fn terms((policy, source, rule): Place, other: Option<&Rule>) -> Vec<Term> {
 }
 
 fn addresses(places: [Option<Place>; 2]) -> Vec<Difference> {
-    type Layer = (Kind, fn(&ServingRule, IpAddr) -> Leave);
+    type Layer = (Kind, fn(&ServingRule, IpAddr) -> Permission);
     const LAYERS: [Layer; 3] = [
         (ADDRESS, |serving, ip| match serving.extends_to(ip) {
-            true if rule::asks_dns(serving) => Leave::IfDnsConfirms,
+            true if rule::asks_dns(serving) => Permission::IfDnsConfirms,
             extends => extends.into(),
         }),
         (SHARE, |serving, ip| serving.shares(ip).into()),
         (
             Grant.many("address", "have, if listed or reported for it,"),
-            |_, _| Leave::Yes,
+            |_, _| Permission::Yes,
         ),
     ];
     let rules =
@@ -377,12 +374,12 @@ fn addresses(places: [Option<Place>; 2]) -> Vec<Difference> {
                 .chain(everything()),
         )
     });
-    let stretches = Stretches::new(grounds.iter().flatten().copied());
+    let stretches = AddressRanges::new(grounds.iter().flatten().copied());
     let layers = LAYERS.into_iter().flat_map(|(kind, leave)| {
         let leave = |ip| {
             rules.map(|rule| {
                 rule.filter(|rule| rule.bounds(ip))
-                    .map_or(Leave::No, |rule| leave(rule, ip))
+                    .map_or(Permission::No, |rule| leave(rule, ip))
             })
         };
         let shifts = Vec::from_iter(

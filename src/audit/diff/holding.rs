@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use super::rule::{self, Applicant, DNS_NAME, LABEL, MATCHES_ID, RENAME, SETS_ID};
 use super::term::Sense::{Condition, Grant};
 use super::term::{Extent, Pattern, Term};
-use crate::decision::{Facts, Leave, Reach};
+use crate::decision::{Facts, Permission, Reach};
 use crate::fleet::{Entry, Purpose, Resolution};
 use crate::model::{HostName, is_localhost, is_node_name};
 use crate::policy::{Rule, Signer, Template, expand_all};
@@ -85,8 +85,8 @@ impl<'a> Holding<'a> {
         )
     }
 
-    pub fn address(&self, address: IpAddr) -> Leave {
-        self.serves_as.map_or(Leave::No, |node| {
+    pub fn address(&self, address: IpAddr) -> Permission {
+        self.serves_as.map_or(Permission::No, |node| {
             self.reach.address(self.entry, node, address)
         })
     }
@@ -218,10 +218,7 @@ impl<'a> Holding<'a> {
     fn applicant(&self, other: Option<&Self>) -> Option<Applicant<'a>> {
         let (entry, inventory) = (self.entry, self.facts.inventory);
         let user = entry.bootstrap_users().next();
-        let methods = inventory
-            .policy
-            .attestation(self.rule)
-            .map_or(&[][..], |asked| &asked.methods);
+        let methods = &self.rule.client.attestation;
         let keys = entry.keys().filter(|key| {
             methods.contains(&key.method) && inventory.fleet.other_holder(entry, *key).is_none()
         });

@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::net::IpAddr;
 use std::ops::Range;
 
-use super::addresses::{Shift, Stretches};
+use super::addresses::{AddressRanges, Shift};
 use super::fold::{Changes, Holder};
 use super::holding::Holding;
 use super::pairs::{both, pair};
 use super::rule::{ADDRESS, SHARE};
 use super::term::Sense::Grant;
 use super::term::{Difference, against};
-use crate::decision::{Facts, Leave, Reach};
+use crate::decision::{Facts, Permission, Reach};
 use crate::fleet::Entry;
 
 /// Up to so many stretches that change for all of a kind are told anew for a machine that lists one of them. More
@@ -57,7 +57,7 @@ pub(super) fn compare(facts: [Facts; 2], changes: &mut Changes) {
             .flat_map(|facts| facts.inventory.fleet.claimed()),
     );
     let networks = sides.iter().flat_map(|(_, reach)| reach.networks());
-    let stretches = Stretches::new(networks.chain(claimed.iter().map(|(network, _)| *network)));
+    let stretches = AddressRanges::new(networks.chain(claimed.iter().map(|(network, _)| *network)));
     let mut claims: HashMap<*const Entry, Vec<_>> = HashMap::new();
     claimed.into_iter().for_each(|(network, entry)| {
         claims
@@ -90,7 +90,7 @@ pub(super) fn compare(facts: [Facts; 2], changes: &mut Changes) {
         .for_each(|members| compare_alike(members, &stretches, changes));
 }
 
-fn compare_alike(members: &[Member], stretches: &Stretches, changes: &mut Changes) {
+fn compare_alike(members: &[Member], stretches: &AddressRanges, changes: &mut Changes) {
     let Some(first) = members.first() else { return };
     let rules = first.sides.map(|side| side.map(|side| &side.rule.serving));
     let grounds =
@@ -126,7 +126,7 @@ fn compare_alike(members: &[Member], stretches: &Stretches, changes: &mut Change
     // With resolveAll, withinNetworks bounds what a name resolves to as well.
     let mut answers = Vec::new();
     if let [Some(old), Some(new)] = rules.map(|rule| rule.filter(|rule| rule.resolve_all)) {
-        let leave = |ip| [old, new].map(|rule| Leave::from(rule.bounds(ip)));
+        let leave = |ip| [old, new].map(|rule| Permission::from(rule.bounds(ip)));
         let shifts = Vec::from_iter(
             stretches
                 .all()
@@ -166,16 +166,16 @@ fn compare_alike(members: &[Member], stretches: &Stretches, changes: &mut Change
 }
 
 impl Member<'_> {
-    fn leave(&self, address: IpAddr) -> [Leave; 2] {
+    fn leave(&self, address: IpAddr) -> [Permission; 2] {
         self.sides
-            .map(|side| side.map_or(Leave::No, |side| side.address(address)))
+            .map(|side| side.map_or(Permission::No, |side| side.address(address)))
     }
 
     /// The stretches in which it does not share the `common` shift, and what happens to it there.
     fn apart_from(
         &self,
         common: &[Shift],
-        stretches: &Stretches,
+        stretches: &AddressRanges,
     ) -> (BTreeSet<usize>, Vec<Difference>) {
         let (mut apart, mut shifts) = (BTreeSet::new(), Vec::new());
         for stretch in BTreeSet::from_iter(self.claims.iter().cloned().flatten()) {

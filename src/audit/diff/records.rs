@@ -1,12 +1,12 @@
 //! The records in files that give nothing yet. What their machines will be is not known, so they are compared as written.
 
-use super::addresses::Stretches;
+use super::addresses::AddressRanges;
 use super::fold::{Changes, Holder};
 use super::pairs::{both, pair};
 use super::rule::{ADDRESS, MATCHES_ID};
 use super::term::Sense::{Condition, Grant};
 use super::term::{Difference, Extent, Pattern, Term, differences};
-use crate::decision::Leave;
+use crate::decision::Permission;
 use crate::fleet::{FileRecord, Inventory};
 use crate::model::{Machine, Network};
 use crate::text::Quoted;
@@ -50,7 +50,7 @@ fn terms(
         .hostnames
         .iter()
         .map(|own| (name.of(own), "a listed one"));
-    let keys = machine.keys().iter().map(|key| {
+    let keys = machine.keys.iter().map(|key| {
         (
             Grant.many("join", "prove itself by").of(key),
             "a listed key",
@@ -82,9 +82,9 @@ fn terms(
 fn addresses(sides: [Option<&FileRecord>; 2], of: fn(&Machine) -> Vec<Network>) -> Vec<Difference> {
     let networks = sides.map(|side| side.map(|record| of(record.machine)).unwrap_or_default());
     let networks = networks.each_ref().map(Vec::as_slice);
-    let stretches = Stretches::new(networks.into_iter().flatten().copied());
+    let stretches = AddressRanges::new(networks.into_iter().flatten().copied());
     let holds =
-        |ip| networks.map(|all| Leave::from(all.iter().any(|network| network.contains(ip))));
+        |ip| networks.map(|all| Permission::from(all.iter().any(|network| network.contains(ip))));
     let shifts = Vec::from_iter(
         stretches
             .all()

@@ -99,7 +99,7 @@ pub(super) fn taints(Rule { node, .. }: &Rule) -> impl Iterator<Item = Term> {
 
 /// Each way in which a bootstrapper can become the machine's node.
 pub(super) fn joins(policy: &Policy, rule: &Rule, applicant: Applicant) -> Vec<Term> {
-    let (client, attestation) = (&rule.client, policy.attestation(rule));
+    let client = &rule.client;
     if !policy.signers.contains(&Signer::Client) || !client.bootstrap {
         return Vec::new();
     }
@@ -131,12 +131,13 @@ pub(super) fn joins(policy: &Policy, rule: &Rule, applicant: Applicant) -> Vec<T
             Extent::Between(Extent::nanoseconds(wait.0), i128::MAX),
         )
     });
-    let proven = attestation
-        .filter(|asked| asked.rejoins)
-        .map(|_| (alike("when its Node is not Ready".into()), Extent::All));
-    let keys = match attestation {
-        Some(_) => applicant.keys.iter().map(Some).collect(),
-        None => vec![None],
+    let proven = client
+        .rejoins_by_proof()
+        .then(|| (alike("when its Node is not Ready".into()), Extent::All));
+    let keys = if client.needs_proof() {
+        applicant.keys.iter().map(Some).collect()
+    } else {
+        vec![None]
     };
     let mut terms = Vec::new();
     for (kind, time) in [(JOIN, first), (REJOIN, again), (REJOIN_PROVEN, proven)] {

@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use clap::builder::BoolishValueParser;
 
-use super::check::{read_book, require_readable};
+use super::check::{read_ledger, require_readable};
 use super::output::{self, Format};
 use super::progress::during;
-use super::{Failure, Status, dumps};
+use super::{Exit, Failure, dumps};
 use crate::audit::bypass::{self, Binding, Bypass};
 use crate::audit::enforcement::{Enforcement, Fault, Guard, GuardBinding};
 use crate::audit::{self, Audit, Forecast, Input, Report};
@@ -15,7 +15,7 @@ use crate::cluster::{Objects, Query, ReadError, Target, api_queries};
 use crate::decision::{Facts, Ledger};
 use crate::evidence::decide_all;
 use crate::fleet::Inventory;
-use crate::ledger::Book;
+use crate::ledger::LedgerCache;
 use crate::model::AnyObject;
 use crate::policy::{Policy, Signer};
 use crate::sources::{Loaded, gather};
@@ -56,7 +56,7 @@ struct Json<'a> {
     not_seen: Vec<String>,
 }
 
-pub async fn run(args: Args) -> Result<Status, Failure> {
+pub async fn run(args: Args) -> Result<Exit, Failure> {
     let loaded = Loaded::read(&args.policy)?;
     let objects = match args.dumps.as_slice() {
         [] => Objects::Live(args.target.connect().await?),
@@ -93,8 +93,8 @@ pub async fn run(args: Args) -> Result<Status, Failure> {
     output::warnings(&not_seen);
 
     let now = objects.clock().await?.now();
-    let book = during("reading the ledger", read_book(&objects, now)).await?;
-    require_readable(&book, |_| true)?;
+    let cache = during("reading the ledger", read_ledger(&objects, now)).await?;
+    require_readable(&cache, |_| true)?;
     let audit = examine(
         Input {
             inventory: &inventory,
@@ -102,7 +102,7 @@ pub async fn run(args: Args) -> Result<Status, Failure> {
             bypasses: &bypasses,
             now,
         },
-        &book,
+        &cache,
         faults,
     )
     .await;
@@ -118,12 +118,12 @@ pub async fn run(args: Args) -> Result<Status, Failure> {
             not_seen,
         })?,
     }
-    Ok(Status::fine_if(audit.report.ok))
+    Ok(Exit::fine_if(audit.report.ok))
 }
 
-pub(super) async fn examine(input: Input<'_>, book: &Book, faults: Vec<Fault>) -> Audit {
+pub(super) async fn examine(input: Input<'_>, cache: &LedgerCache, faults: Vec<Fault>) -> Audit {
     let facts = Facts {
-        ledger: Some(Ledger::just_read(book)),
+        ledger: Some(Ledger::just_read(cache)),
         ..input.facts()
     };
     let step = format!("judging {}", count(input.cluster.nodes.len(), "Node"));
@@ -132,7 +132,7 @@ pub(super) async fn examine(input: Input<'_>, book: &Book, faults: Vec<Fault>) -
         let requests: Vec<_> = forecasts.iter().map(|forecast| &forecast.request).collect();
         audit::examine(
             input,
-            book,
+            cache,
             faults,
             forecasts
                 .iter()

@@ -56,7 +56,7 @@ pub(in crate::cli) fn problems(audit: &Audit, all: bool) -> String {
         } = same.first()?;
         let signers: Vec<_> = same.iter().map(|failure| failure.signer).collect();
         let cells = vec![
-            first.ground().to_string(),
+            first.reason.to_string(),
             printable(node),
             signers.join(","),
             verdict.to_string(),

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 
 use super::output;
 use super::progress::during;
-use super::{Failure, Status};
+use super::{Exit, Failure};
 use crate::cluster::{Objects, Target};
 use crate::fleet::Health;
 use crate::ledger::{Certificate, Identity, NodeIdentity, State, Surroundings};
@@ -67,7 +67,7 @@ fn span(text: &str) -> Result<Span, String> {
         .map_err(|error: crate::text::BadValue| error.to_string())
 }
 
-pub async fn run(args: Args) -> Result<Status, Failure> {
+pub async fn run(args: Args) -> Result<Exit, Failure> {
     let loaded = Loaded::read(&args.policy)?;
     let objects = Objects::Live(args.target.connect().await?);
     let stored = match during("reading the ledger", objects.identities(|object| object)).await {
@@ -143,7 +143,7 @@ pub async fn run(args: Args) -> Result<Status, Failure> {
         )
         .into());
     }
-    Ok(Status::fine_if(rows.is_empty() || !is_a_question))
+    Ok(Exit::fine_if(rows.is_empty() || !is_a_question))
 }
 
 pub(super) const NO_LEDGER: &str = "the cluster has no ledger\n  \

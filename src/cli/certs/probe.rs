@@ -13,7 +13,7 @@ use super::{Args, Format, csv};
 use crate::audit::Sans;
 use crate::cli::output::{self, BAD, GOOD};
 use crate::cli::progress::{counting, during};
-use crate::cli::{Failure, Status};
+use crate::cli::{Exit, Failure};
 use crate::cluster::{Objects, Query};
 use crate::decision::{ClusterFacts, own_addresses};
 use crate::evidence::{Finding, Prober, Served};
@@ -80,7 +80,7 @@ pub(super) async fn run(
     identities: &[(String, Identity)],
     cluster: &ClusterFacts,
     around: Surroundings<'_>,
-) -> Result<Status, Failure> {
+) -> Result<Exit, Failure> {
     let prober = match &args.ca_file {
         Some(path) => Prober::trusting_pem(
             &output::read_input(path, limits::WEBHOOK_PEM_BYTES)?,
@@ -162,7 +162,7 @@ pub(super) async fn run(
         Format::Json => output::json(&rows)?,
         Format::Csv => output::print(&csv::probes(&rows)?)?,
     }
-    Ok(Status::fine_if(verified == rows.len()))
+    Ok(Exit::fine_if(verified == rows.len()))
 }
 
 /// From the ledger if that has the certificate.

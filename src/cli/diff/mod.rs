@@ -3,7 +3,7 @@ mod show;
 use std::path::PathBuf;
 
 use super::progress::during;
-use super::{Failure, Status, dumps, output};
+use super::{Exit, Failure, dumps, output};
 use crate::audit::diff;
 use crate::cluster::{Objects, Query, Target};
 use crate::decision::Facts;
@@ -47,7 +47,7 @@ enum Format {
     Markdown,
 }
 
-pub async fn run(args: Args) -> Result<Status, Failure> {
+pub async fn run(args: Args) -> Result<Exit, Failure> {
     let loaded = [Loaded::read(&args.old)?, Loaded::read(&args.new)?];
     let objects = match args.live {
         true => Objects::Live(args.target.connect().await?),
@@ -108,7 +108,7 @@ pub async fn run(args: Args) -> Result<Status, Failure> {
             "cannot tell whether the two grant the same, as some machines were not compared".into(),
         );
     }
-    Ok(Status::fine_if(changes.is_empty()))
+    Ok(Exit::fine_if(changes.is_empty()))
 }
 
 /// A source that both have is asked once. One that is no file, and that only one side could read, is left out of both, or all of its
@@ -131,7 +131,7 @@ async fn inventories([old, new]: [Loaded; 2], objects: &Objects) -> ([Inventory;
             .sources
             .iter()
             .zip(&first)
-            .filter(|_| !source.nature.in_file);
+            .filter(|_| !source.capabilities.in_file);
         asked
             .find(|(other, _)| kind_of(other) == kind_of(source))
             .map(|(_, answer)| answer.clone())
@@ -143,7 +143,7 @@ async fn inventories([old, new]: [Loaded; 2], objects: &Objects) -> ([Inventory;
     for [from, to] in diff::sources([before, after]) {
         let is_file = |policy: &Policy, at: Option<usize>| {
             at.and_then(|at| policy.sources.get(at))
-                .is_none_or(|s| s.nature.in_file)
+                .is_none_or(|s| s.capabilities.in_file)
         };
         if is_file(before, from) || is_file(after, to) {
             continue;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Map, Value, json};
 
 use crate::cli::output::{self, BAD, DOUBTFUL, FAINT, Format, GOOD, STRONG};
-use crate::cli::{Failure, Status};
+use crate::cli::{Exit, Failure};
 use crate::kubelet::{self, Examination, Kubelet, Place, Refusal, Severity, Unsupported, Version};
 use crate::sources::read_stream;
 use crate::text::{Diagnostic, FileError, count, limits, printable};
@@ -36,7 +36,7 @@ enum Outcome {
     Refused(FileError),
 }
 
-pub fn run(args: &Args) -> Result<Status, Failure> {
+pub fn run(args: &Args) -> Result<Exit, Failure> {
     let [path] = args.files.as_slice() else {
         return run_several(args);
     };
@@ -47,13 +47,13 @@ pub fn run(args: &Args) -> Result<Status, Failure> {
                 Format::Text => output::print(&show(&examination, path, &text))?,
                 Format::Json => output::json(&to_json(&examination, path))?,
             }
-            Ok(Status::fine_if(examination.report.errors == 0))
+            Ok(Exit::fine_if(examination.report.errors == 0))
         }
     }
 }
 
 /// Files with no kubelet settings are passed over, so that it can be given all of a repository's.
-fn run_several(args: &Args) -> Result<Status, Failure> {
+fn run_several(args: &Args) -> Result<Exit, Failure> {
     let (mut files, mut passed_over, mut refused) = (Vec::new(), Vec::new(), Vec::new());
     let (mut errors, mut warnings) = (0, 0);
     for path in &args.files {
@@ -100,7 +100,7 @@ fn run_several(args: &Args) -> Result<Status, Failure> {
     }
     match (refused.len(), files.len()) {
         (0, 0) => Err(String::from("none of the files has kubelet settings").into()),
-        (0, _) => Ok(Status::fine_if(errors == 0)),
+        (0, _) => Ok(Exit::fine_if(errors == 0)),
         (refused, _) => Err(format!("{} could not be examined", count(refused, "file")).into()),
     }
 }

@@ -1,7 +1,7 @@
 mod lint;
 mod render;
 
-use super::{Failure, Status};
+use super::{Exit, Failure};
 
 /// Write or check the configuration that a kubelet joins with
 #[derive(clap::Subcommand)]
@@ -10,7 +10,7 @@ pub enum Command {
     Lint(lint::Args),
 }
 
-pub async fn run(command: Command) -> Result<Status, Failure> {
+pub async fn run(command: Command) -> Result<Exit, Failure> {
     match command {
         Command::Render(args) => render::run(*args).await,
         Command::Lint(args) => lint::run(&args),

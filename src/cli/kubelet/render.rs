@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use crate::cli::{Failure, Status, output};
+use crate::cli::{Exit, Failure, output};
 use crate::cluster::{Dump, Objects, Target};
 use crate::fleet::{Entry, Fleet, Health, Inventory, Purpose, Resolution};
 use crate::kubelet::{self, Discovery, Format, Join, KubeadmApi};
@@ -77,7 +77,7 @@ enum Reader {
     Systemd,
 }
 
-pub async fn run(args: Args) -> Result<Status, Failure> {
+pub async fn run(args: Args) -> Result<Exit, Failure> {
     let Some(name) = &args.machine else {
         let policy = read_policy(&args.policy)?;
         let name = args.rule.as_deref().unwrap_or_default();
@@ -178,7 +178,7 @@ fn print(
     policy: &Policy,
     rule: &Rule,
     machine: Option<&Entry>,
-) -> Result<Status, Failure> {
+) -> Result<Exit, Failure> {
     let join = Join {
         policy,
         rule,
@@ -192,7 +192,7 @@ fn print(
                 "the drop-in holds no flag for the kubelet; render those with --format env or kubeadm".into(),
             );
         }
-        Reader::Systemd => return output::print(&kubelet::drop_in(join)).map(|()| Status::Fine),
+        Reader::Systemd => return output::print(&kubelet::drop_in(join)).map(|()| Exit::Fine),
         Reader::Env => Format::Env {
             variable: args.variable.clone(),
         },
@@ -226,5 +226,5 @@ fn print(
         .notes
         .iter()
         .for_each(|note| output::note(&printable(note)));
-    output::print(&rendered.text).map(|()| Status::Fine)
+    output::print(&rendered.text).map(|()| Exit::Fine)
 }

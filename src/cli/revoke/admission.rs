@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use kube::{Client, Error};
+use kube::Client;
 use serde::de::IgnoredAny;
 use serde_json::json;
 use tokio::time::{Instant, sleep};
@@ -22,7 +22,7 @@ const REFUSED: &str = "has been revoked with csr-warden";
 const CREDENTIAL_HEADER: &str = "Impersonate-Extra-authentication.kubernetes.io%2Fcredential-id";
 
 #[derive(Debug, thiserror::Error)]
-pub(super) enum Fault {
+pub(super) enum Error {
     #[error(
         "the API server still takes that node's writes, since no admission policy reads the RevocationSet\n  \
          hint: install the chart with the ledger on; that needs Kubernetes 1.30"
@@ -63,27 +63,27 @@ impl<'a> Admission<'a> {
         !self.namespaces.is_empty()
     }
 
-    pub async fn sets(&self) -> Result<Vec<RevocationSet>, Fault> {
+    pub async fn sets(&self) -> Result<Vec<RevocationSet>, Error> {
         let mut sets = Vec::new();
         for namespace in &self.namespaces {
             sets.push(
                 bounded(SetObject::read(self.client, namespace))
                     .await
-                    .map_err(Fault::Read)?
+                    .map_err(Error::Read)?
                     .nodes,
             );
         }
         Ok(sets)
     }
 
-    pub async fn apply(&self, changes: &[Change], now: Timestamp) -> Result<(), Fault> {
+    pub async fn apply(&self, changes: &[Change], now: Timestamp) -> Result<(), Error> {
         if !self.is_installed() {
-            return Err(Fault::NotInstalled);
+            return Err(Error::NotInstalled);
         }
         for namespace in &self.namespaces {
             again_on_conflict(|| self.write_set(namespace, changes, now))
                 .await
-                .map_err(Fault::Write)?;
+                .map_err(Error::Write)?;
         }
         let deadline = Instant::now() + PATIENCE;
         for change in changes {
@@ -115,7 +115,7 @@ impl<'a> Admission<'a> {
         change: &Change,
         now: Timestamp,
         deadline: Instant,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), Error> {
         let node = &change.node;
         let scope = change.after.refusal(now).map(|refusal| refusal.refuse);
         let may_be_lifted = change
@@ -134,15 +134,15 @@ impl<'a> Admission<'a> {
         for (credential, is_to_be_refused) in expectations {
             loop {
                 let is_refused = bounded(is_refused(self.client, node, credential)).await;
-                if is_refused.map_err(|error| Fault::Unconfirmed(node.clone(), error))?
+                if is_refused.map_err(|error| Error::Unconfirmed(node.clone(), error))?
                     == is_to_be_refused
                 {
                     break;
                 }
                 match (Instant::now() < deadline, is_to_be_refused) {
                     (true, _) => sleep(POLL).await,
-                    (false, true) => return Err(Fault::StillAccepted(node.clone())),
-                    (false, false) => return Err(Fault::StillRefused(node.clone())),
+                    (false, true) => return Err(Error::StillAccepted(node.clone())),
+                    (false, false) => return Err(Error::StillRefused(node.clone())),
                 }
             }
         }
@@ -181,10 +181,10 @@ async fn is_refused(
     }
     let request = request
         .body(event.to_string().into_bytes())
-        .map_err(Error::HttpError)?;
+        .map_err(kube::Error::HttpError)?;
     match client.request::<IgnoredAny>(request).await {
         Ok(_) => Ok(false),
-        Err(Error::Api(status)) if status.message.ends_with(REFUSED) => Ok(true),
+        Err(kube::Error::Api(status)) if status.message.ends_with(REFUSED) => Ok(true),
         Err(error) => Err(error),
     }
 }

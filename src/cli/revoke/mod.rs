@@ -17,7 +17,7 @@ use tokio::time::{Instant, sleep_until};
 
 use super::certs::NO_LEDGER;
 use super::progress::during;
-use super::{Failure, Status, output};
+use super::{Exit, Failure, output};
 use crate::cluster::{CallError, Clock, Objects, Target, bounded};
 use crate::evidence::{PAUSE, PULSE};
 use crate::ledger::Order;
@@ -112,7 +112,7 @@ enum Objection {
     Declined,
 }
 
-pub async fn run(args: Args) -> Result<Status, Failure> {
+pub async fn run(args: Args) -> Result<Exit, Failure> {
     let client = args.target.connect().await?;
     let tells_credentials = tells_credentials(&client).await?;
     if args.superseded && !tells_credentials {
@@ -174,9 +174,9 @@ pub async fn run(args: Args) -> Result<Status, Failure> {
     output::print(&report::changes(&args, &machine, &changes, clock.now()))?;
     if args.dry_run {
         if !args.undo && !admission.is_installed() {
-            output::warning(&admission::Fault::NotInstalled.to_string());
+            output::warning(&admission::Error::NotInstalled.to_string());
         }
-        return Ok(Status::Fine);
+        return Ok(Exit::Fine);
     }
 
     let status = take_effect(&args, &admission, &workload, &changes, clock.now()).await?;
@@ -192,9 +192,9 @@ pub async fn run(args: Args) -> Result<Status, Failure> {
     Ok(status)
 }
 
-fn refuse(why: &dyn std::error::Error) -> Status {
+fn refuse(why: &dyn std::error::Error) -> Exit {
     output::error(&why.to_string());
-    Status::NotFine
+    Exit::NotFine
 }
 
 fn objection(args: &Args, workload: &Workload, tells_credentials: bool) -> Option<Objection> {
@@ -227,13 +227,13 @@ async fn take_effect(
     workload: &Workload,
     changes: &[Change],
     now: Timestamp,
-) -> Result<Status, Failure> {
-    let mut status = Status::Fine;
+) -> Result<Exit, Failure> {
+    let mut status = Exit::Fine;
     let is_revoked = !args.undo && changes.iter().any(Change::is_made);
     let mut stops_writes = true;
     match during("waiting for the API server", admission.apply(changes, now)).await {
         Ok(()) => {}
-        Err(admission::Fault::NotInstalled) if !is_revoked => {}
+        Err(admission::Error::NotInstalled) if !is_revoked => {}
         Err(fault) => {
             stops_writes = false;
             status = refuse(&fault);

@@ -33,7 +33,7 @@ impl Change {
 }
 
 #[derive(Debug, thiserror::Error)]
-pub(super) enum Fault {
+pub(super) enum Error {
     #[error("cannot change NodeIdentity {0}: {1}")]
     Call(String, CallError),
     #[error(
@@ -66,7 +66,7 @@ pub(super) async fn change(
     action: Action,
     mut order: Order,
     dry_run: bool,
-) -> Result<Vec<Change>, Fault> {
+) -> Result<Vec<Change>, Error> {
     let mut to_undo = None;
     for node in &machine.node_names {
         let identity = with_lost_revocation(
@@ -92,11 +92,11 @@ pub(super) async fn change(
     for node in &machine.node_names {
         match again_on_conflict(|| edit.apply(node)).await {
             Ok(Ok(change)) => changes.push(change),
-            Ok(Err(unreadable)) => return Err(Fault::Unreadable(node.clone(), unreadable)),
+            Ok(Err(unreadable)) => return Err(Error::Unreadable(node.clone(), unreadable)),
             Err(error) if error.message.contains("unknown field") => {
-                return Err(Fault::OldCrds(node.clone(), error));
+                return Err(Error::OldCrds(node.clone(), error));
             }
-            Err(error) => return Err(Fault::Call(node.clone(), error)),
+            Err(error) => return Err(Error::Call(node.clone(), error)),
         }
     }
     Ok(changes)

@@ -27,7 +27,7 @@ const TOKEN_CACHE: Duration = Duration::from_millis(10_500);
 const DELETIONS: usize = 8;
 
 #[derive(Debug, thiserror::Error)]
-pub(super) enum Fault {
+pub(super) enum Error {
     #[error("cannot list the pods: {0}")]
     List(CallError),
     #[error("cannot delete {0}, so the node can still read the Secrets of its pods: {1}")]
@@ -57,7 +57,7 @@ pub(super) struct Workload {
 }
 
 impl Workload {
-    pub async fn read(client: &Client, machine: &Machine) -> Result<Self, Fault> {
+    pub async fn read(client: &Client, machine: &Machine) -> Result<Self, Error> {
         let node_names = machine.node_names.clone();
         let pods = pods_on(client, &node_names).await?;
         let mut controllers = list_pods(client, &ListParams::default().labels(CONTROLLERS)).await?;
@@ -78,11 +78,11 @@ impl Workload {
     }
 
     /// The Nodes go first, or a DaemonSet would try to put its pod back.
-    pub async fn delete(&self, client: &Client) -> Result<(), Fault> {
+    pub async fn delete(&self, client: &Client) -> Result<(), Error> {
         let nodes = Api::<DynamicObject>::all_with(client.clone(), &core_resource("Node"));
         for (name, uid) in &self.nodes {
             let deleted = delete_now(&nodes, name, Some(uid.clone())).await;
-            deleted.map_err(|error| Fault::Delete(format!("Node {name}"), error))?;
+            deleted.map_err(|error| Error::Delete(format!("Node {name}"), error))?;
         }
         let began = Instant::now();
         let mut had_pods = !self.pods.is_empty();
@@ -90,7 +90,7 @@ impl Workload {
             let pods = pods_on(client, &self.node_names).await?;
             let Some(first) = pods.first() else { break };
             if began.elapsed() > PATIENCE {
-                return Err(Fault::PodsRemain(first.node.clone()));
+                return Err(Error::PodsRemain(first.node.clone()));
             }
             had_pods = true;
             let deletions = pods
@@ -113,7 +113,7 @@ fn core_resource(kind: &str) -> ApiResource {
     ApiResource::from_gvk(&GroupVersionKind::gvk("", "v1", kind))
 }
 
-async fn pods_on(client: &Client, node_names: &[String]) -> Result<Vec<Pod>, Fault> {
+async fn pods_on(client: &Client, node_names: &[String]) -> Result<Vec<Pod>, Error> {
     let mut pods = Vec::new();
     for node in node_names {
         pods.extend(
@@ -127,11 +127,11 @@ async fn pods_on(client: &Client, node_names: &[String]) -> Result<Vec<Pod>, Fau
     Ok(pods)
 }
 
-async fn list_pods(client: &Client, which: &ListParams) -> Result<Vec<Pod>, Fault> {
+async fn list_pods(client: &Client, which: &ListParams) -> Result<Vec<Pod>, Error> {
     let pods = Api::<DynamicObject>::all_with(client.clone(), &core_resource("Pod"));
     Ok(bounded(pods.list(which))
         .await
-        .map_err(Fault::List)?
+        .map_err(Error::List)?
         .into_iter()
         .map(Pod::of)
         .collect())
@@ -183,13 +183,13 @@ impl Pod {
         }
     }
 
-    async fn delete(&self, client: &Client, takes_off_finalizers: bool) -> Result<(), Fault> {
+    async fn delete(&self, client: &Client, takes_off_finalizers: bool) -> Result<(), Error> {
         let pods = Api::<DynamicObject>::namespaced_with(
             client.clone(),
             &self.namespace,
             &core_resource("Pod"),
         );
-        let fault = |error| Fault::Delete(format!("pod {}/{}", self.namespace, self.name), error);
+        let fault = |error| Error::Delete(format!("pod {}/{}", self.namespace, self.name), error);
         delete_now(&pods, &self.name, self.uid.clone())
             .await
             .map_err(fault)?;

@@ -10,7 +10,7 @@ use serde_json::Value;
 use serde_saphyr::Spanned;
 
 use crate::audit::kubelet_request;
-use crate::decision::{Decision, Ground, Verdict};
+use crate::decision::{Decision, Reason, Verdict};
 use crate::model::{Address, HostName, Machine, NODE_PREFIX, NODES_GROUP, Network, Request};
 use crate::policy::{Policy, Signer};
 use crate::sources::fields::Time;
@@ -86,9 +86,9 @@ impl From<Record> for Machine {
             provider_id: record.provider_id,
             created_at: record.created_at.map(|time| time.0),
             connection_ip: record.connection_ip.map(|address| address.0),
+            keys: Vec::into_boxed_slice(keys),
             ..Self::default()
         }
-        .with_keys(keys)
     }
 }
 
@@ -183,11 +183,11 @@ impl Case {
 
 /// A verdict, and perhaps its reason.
 #[derive(Clone, Copy)]
-pub struct Expectation(Verdict, Option<Ground>);
+pub struct Expectation(Verdict, Option<Reason>);
 
 impl Expectation {
     pub fn is_met(self, decision: &Decision) -> bool {
-        self.0 == decision.verdict && self.1.is_none_or(|reason| reason == decision.ground())
+        self.0 == decision.verdict && self.1.is_none_or(|reason| reason == decision.reason)
     }
 }
 
@@ -213,10 +213,12 @@ crate::text::diagnostic::parsed!(Expectation, |text| {
             )
         })?;
     let reason = reason.map(|reason| {
-        Ground::all()
+        Reason::ALL
+            .iter()
+            .copied()
             .find(|known| known.as_str().eq_ignore_ascii_case(reason))
             .ok_or_else(|| {
-                let near = nearest(reason, Ground::all().map(Ground::as_str));
+                let near = nearest(reason, Reason::ALL.iter().copied().map(Reason::as_str));
                 let hint = near.map_or("leave it out, and any reason passes".into(), |near| {
                     format!("did you mean {}?", Quoted(near))
                 });

@@ -8,9 +8,9 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::check::{self, Row, read_book, warn_of_sources};
+use super::check::{self, Row, read_ledger, warn_of_sources};
 use super::output::{self, BAD, Format, GOOD, shown};
-use super::{Failure, Status};
+use super::{Exit, Failure};
 use crate::cluster::{Dump, Objects, Query, api_queries};
 use crate::decision::{Answers, Decision, Facts, Ledger, Question, judge};
 use crate::evidence::decide_all;
@@ -59,7 +59,7 @@ impl Outcome {
     }
 }
 
-pub async fn run(args: Args) -> Result<Status, Failure> {
+pub async fn run(args: Args) -> Result<Exit, Failure> {
     let (mut ran, mut last_fault) = (Vec::new(), None);
     for path in &args.files {
         match run_file(path).await {
@@ -87,7 +87,7 @@ pub async fn run(args: Args) -> Result<Status, Failure> {
         })))?;
     }
     last_fault.map_or(
-        Ok(Status::fine_if(
+        Ok(Exit::fine_if(
             all.into_iter().all(|(_, outcome)| outcome.is_ok()),
         )),
         Err,
@@ -172,9 +172,9 @@ async fn run_file(path: &Path) -> Result<Vec<Outcome>, Failure> {
     .await;
     let (inventory, skipped) = assemble(policy, answers);
     warn_of_sources(&inventory, &skipped);
-    let book = read_book(&objects, now).await?;
+    let cache = read_ledger(&objects, now).await?;
     let facts = Facts {
-        ledger: Some(Ledger::just_read(&book)),
+        ledger: Some(Ledger::just_read(&cache)),
         ..Facts::new(&inventory, &cluster, now)
     };
 

@@ -9,7 +9,7 @@ use tokio::time::{Instant, sleep, timeout};
 use tracing::{info, warn};
 
 use super::{Kept, RESOURCE, losses, revocation_set};
-use crate::cluster::{self, Backoff, Query, Seen, Update, is_ledger_missing};
+use crate::cluster::{self, Query, Seen, Update, WatchBackoff, is_ledger_missing};
 use crate::controller::Context;
 use crate::fleet::Health;
 use crate::ledger::{NodeIdentity, Stored};
@@ -19,14 +19,14 @@ const LOOK_FOR_CRD: Duration = Duration::from_secs(5);
 const SHORTEST_LOOK: Duration = Duration::from_millis(100);
 
 pub(super) async fn run(context: &Arc<Context>) {
-    let mut backoff = Backoff::default();
+    let mut backoff = WatchBackoff::default();
     loop {
         let began = Instant::now();
         follow_once(context).await;
         let is_missing = context.ledger.kept.borrow().is_missing;
         if is_missing {
             sleep(SHORTEST_LOOK).await;
-            let mut demands = context.currency.ledger.subscribe();
+            let mut demands = context.freshness.ledger.subscribe();
             _ = timeout(LOOK_FOR_CRD, demands.wait_for(|wanted| *wanted > began)).await;
         } else {
             backoff = backoff.wait().await;
@@ -37,7 +37,7 @@ pub(super) async fn run(context: &Arc<Context>) {
 /// Lists, then watches until that fails.
 async fn follow_once(context: &Arc<Context>) {
     let shared = &context.ledger;
-    let demands = context.currency.ledger.subscribe();
+    let demands = context.freshness.ledger.subscribe();
     let events = cluster::watch_once(context.client.clone(), Query::identities(), demands);
     let ours = context.clone();
     let mut updates = cluster::reduced(events, move |object| Some(abridge(&ours, object)));
@@ -88,7 +88,7 @@ async fn take_list(context: &Context, listed: HashMap<String, Box<Stored>>) -> R
             kept.missed_at = Some(Instant::now());
         }
         kept.as_of = None;
-        kept.book.replace(listed, context.now());
+        kept.cache.replace(listed, context.now());
     });
     losses::report(context);
     revocation_set::recover(context)
@@ -108,19 +108,19 @@ async fn take_list(context: &Context, listed: HashMap<String, Box<Stored>>) -> R
 fn take_change(context: &Context, node: &str, stored: Option<Box<Stored>>) {
     context.ledger.kept.send_if_modified(|kept| {
         let refuses =
-            |kept: &Kept| kept.book.has_revocations(node) || kept.book.unreadable(node).is_some();
+            |kept: &Kept| kept.cache.has_revocations(node) || kept.cache.unreadable(node).is_some();
         let Some(stored) = stored else {
-            kept.book.remove(node, context.now());
+            kept.cache.remove(node, context.now());
             return true;
         };
         let refused_before = refuses(kept);
-        kept.book.store(node, stored, context.now());
+        kept.cache.store(node, stored, context.now());
         refused_before || refuses(kept)
     });
 }
 
 fn take_missing(context: &Context, as_of: Instant, error: &str) {
-    let wanted_as_of = *context.currency.ledger.borrow();
+    let wanted_as_of = *context.freshness.ledger.borrow();
     context.ledger.kept.send_if_modified(|kept| {
         let is_news = !kept.is_missing || !kept.health.is_up() || kept.as_of < Some(wanted_as_of);
         if kept.is_wanted && !kept.is_missing {
@@ -129,7 +129,7 @@ fn take_missing(context: &Context, as_of: Instant, error: &str) {
                 "no certificate is recorded, and no node can be revoked"
             );
         }
-        kept.book.replace(HashMap::new(), context.now());
+        kept.cache.replace(HashMap::new(), context.now());
         kept.is_missing = true;
         kept.health = Health::Up;
         kept.as_of = Some(as_of);

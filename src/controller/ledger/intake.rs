@@ -27,7 +27,7 @@ pub(in crate::controller) fn receive(context: &Context, csr: &Csr, status: &Stat
         return;
     };
     context.ledger.quietly(|kept| {
-        if !kept.book.receive(issued) {
+        if !kept.cache.receive(issued) {
             kept.missed_at = Some(Instant::now());
         }
     });
@@ -49,7 +49,7 @@ pub(super) async fn run(context: &Context) {
             shared
                 .kept
                 .borrow()
-                .book
+                .cache
                 .unwritten()
                 .for_each(|(node, certificate)| log(node, certificate));
         }
@@ -62,9 +62,9 @@ pub(super) async fn run(context: &Context) {
         let entered = context.with_ledger(|settings, around| {
             shared
                 .kept
-                .send_if_modified(|kept| kept.book.enter(settings, around, show))
+                .send_if_modified(|kept| kept.cache.enter(settings, around, show))
         });
-        if entered.is_some() && shared.kept.borrow().book.has_arrivals() {
+        if entered.is_some() && shared.kept.borrow().cache.has_arrivals() {
             tokio::task::yield_now().await;
             continue;
         }

@@ -12,7 +12,7 @@ pub(super) fn report(context: &Context) {
     let mut losses = Vec::new();
     context
         .ledger
-        .quietly(|kept| losses = kept.book.take_losses());
+        .quietly(|kept| losses = kept.cache.take_losses());
     for Loss { node, revoked_at } in losses {
         context.ledger.gauges.lost_revocations.inc();
         error!(node, %revoked_at, "a revocation was lost from the ledger; it stays in force, and is put back");

@@ -22,7 +22,7 @@ pub(super) use intake::receive;
 use super::Context;
 use crate::decision::Ledger;
 use crate::fleet::{Health, Inventory};
-use crate::ledger::{Book, Surroundings, Unsigned};
+use crate::ledger::{LedgerCache, Surroundings, Unsigned};
 use crate::policy::LedgerSettings;
 
 const RESOURCE: &str = "nodeidentities";
@@ -40,7 +40,7 @@ pub(super) struct Shared {
 
 #[derive(Default)]
 pub(super) struct Kept {
-    pub book: Book,
+    pub cache: LedgerCache,
     /// Whether the policy has the ledger on.
     is_wanted: bool,
     /// The cluster has no CRD for it. That is an answer, and so `health` is up.
@@ -91,11 +91,11 @@ impl Kept {
         unsigned: &'a Unsigned,
         decided_at: Option<Timestamp>,
     ) -> Ledger<'a> {
-        let resumed = context.currency.resumed();
+        let resumed = context.freshness.resumed();
         let is_read = self.health.is_up() && self.as_of >= Some(resumed);
-        let is_whole = knows_csrs && self.missed_at.is_none() && !self.book.has_arrivals();
+        let is_whole = knows_csrs && self.missed_at.is_none() && !self.cache.has_arrivals();
         Ledger {
-            book: &self.book,
+            cache: &self.cache,
             health: &self.health,
             is_read,
             is_confirmed: is_read && self.as_of >= Some(seen) && is_whole,

@@ -48,7 +48,7 @@ async fn mend(context: &Context) -> Result<RevocationSet, CallError> {
             .ledger
             .kept
             .borrow()
-            .book
+            .cache
             .revocation_set(&set.nodes, context.now())
     };
     let differences = wanted().differences(&set.nodes);
@@ -71,7 +71,7 @@ pub(super) async fn recover(context: &Context) -> Result<(), CallError> {
         .ledger
         .kept
         .borrow()
-        .book
+        .cache
         .revocation_set(&set, context.now())
         .differences(&set);
     differences.retain(|node| set.contains(node));
@@ -92,25 +92,26 @@ async fn read_again(
     context
         .ledger
         .kept
-        .send_if_modified(|kept| kept.book.recover(set, context.now()));
+        .send_if_modified(|kept| kept.cache.recover(set, context.now()));
     losses::report(context);
     context.ledger.changed.notify_one();
     Ok(())
 }
 
 async fn read_one(context: &Context, node: String) -> Result<(), CallError> {
-    let version = context.ledger.kept.borrow().book.version(&node);
+    let version = context.ledger.kept.borrow().cache.version(&node);
     let object = bounded(find_identity(&context.client, &node)).await?;
     context.ledger.kept.send_if_modified(|kept| {
         match object {
-            Some(object) => kept
-                .book
-                .store(&node, follow::abridge(context, object), context.now()),
+            Some(object) => {
+                kept.cache
+                    .store(&node, follow::abridge(context, object), context.now())
+            }
             // The watch may have brought a new one since the reply was sent.
-            None if kept.book.version(&node) == version => kept.book.remove(&node, context.now()),
+            None if kept.cache.version(&node) == version => kept.cache.remove(&node, context.now()),
             None => {}
         }
-        kept.book.version(&node) != version
+        kept.cache.version(&node) != version
     });
     Ok(())
 }

@@ -9,7 +9,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 use tracing::{info, warn};
 
 use super::follow;
-use crate::cluster::{CallError, IdentityObject, NewFields, Pauses, bounded, delete_identity};
+use crate::cluster::{Backoff, CallError, IdentityObject, NewFields, bounded, delete_identity};
 use crate::controller::Context;
 use crate::ledger::Survey;
 
@@ -69,7 +69,7 @@ impl Writer<'_> {
     fn plan(&mut self) -> Vec<Task> {
         let context = self.context;
         let survey = context.with_ledger(|settings, around| {
-            context.ledger.kept.borrow().book.survey(settings, around)
+            context.ledger.kept.borrow().cache.survey(settings, around)
         });
         let Survey {
             figures,
@@ -90,7 +90,7 @@ impl Writer<'_> {
         self.resting_until.retain(|_, end| *end > Instant::now());
         // An object that has gone is made again at once.
         to_write.retain(|node| {
-            !self.resting_until.contains_key(node) || kept.book.version(node).is_none()
+            !self.resting_until.contains_key(node) || kept.cache.version(node).is_none()
         });
         self.troubled = to_write
             .iter()
@@ -148,7 +148,7 @@ impl Writer<'_> {
                     sleep(
                         error
                             .retry_after
-                            .max(Pauses::millis(100, 2000).after(self.failures)),
+                            .max(Backoff::millis(100, 2000).after(self.failures)),
                     )
                     .await;
                 }
@@ -164,11 +164,11 @@ impl Writer<'_> {
 pub(super) fn may_write(context: &Context) -> bool {
     let kept = context.ledger.kept.borrow();
     let is_current =
-        kept.health.is_up() && !kept.is_missing && kept.as_of >= Some(context.currency.resumed());
+        kept.health.is_up() && !kept.is_missing && kept.as_of >= Some(context.freshness.resumed());
     !context.dry_run
         && is_current
         && context.leadership.is_leader()
-        && context.currency.is_settled()
+        && context.freshness.is_settled()
 }
 
 pub(super) fn failed(context: &Context, error: &CallError) {
@@ -209,7 +209,7 @@ async fn delete(context: &Context, node: &str, version: u64) -> Result<(), CallE
 
 async fn write(context: &Context, node: &str) -> Result<usize, CallError> {
     let shared = &context.ledger;
-    let version = shared.kept.borrow().book.version(node);
+    let version = shared.kept.borrow().cache.version(node);
     let object = match version {
         Some(_) => bounded(IdentityObject::read(&context.client, node)).await?,
         None => IdentityObject::new(&context.client, node),
@@ -221,10 +221,10 @@ async fn write(context: &Context, node: &str) -> Result<usize, CallError> {
     if version.is_some() && !object.exists() {
         return Ok(0);
     }
-    let news = shared.kept.borrow().book.news(node);
+    let news = shared.kept.borrow().cache.news(node);
     context.with_ledger(|settings, around| identity.update(node, &news, settings, around));
     if !object.exists() && identity.is_empty() {
-        shared.quietly(|kept| kept.book.written(node, &news, context.now()));
+        shared.quietly(|kept| kept.cache.written(node, &news, context.now()));
         return Ok(0);
     }
     let saved = context
@@ -232,8 +232,8 @@ async fn write(context: &Context, node: &str) -> Result<usize, CallError> {
         .write(object.save(&identity, NewFields::MayBeDropped))
         .await?;
     shared.quietly(|kept| {
-        kept.book.written(node, &news, context.now());
-        kept.book
+        kept.cache.written(node, &news, context.now());
+        kept.cache
             .store(node, follow::abridge(context, saved), context.now());
     });
     Ok(identity.weight())

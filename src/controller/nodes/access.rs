@@ -7,9 +7,9 @@ use kube::Client;
 use serde_json::json;
 use tokio::time::Instant;
 
-use crate::cluster::{CallError, Pauses, bounded};
+use crate::cluster::{Backoff, CallError, bounded};
 
-const PAUSES: Pauses = Pauses::millis(1000, 60_000);
+const PAUSES: Backoff = Backoff::millis(1000, 60_000);
 const REMINDER_GAP: Duration = Duration::from_secs(600);
 
 /// Whether the authorizer refused a write. Admission also answers 403, but perhaps for one Node alone.

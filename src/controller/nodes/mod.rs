@@ -79,7 +79,7 @@ pub(super) async fn run(
         (context.inventory.subscribe(), context.leadership.clone());
     let mut gauges = tokio::time::interval(Duration::from_secs(1));
     gauges.set_missed_tick_behavior(MissedTickBehavior::Delay);
-    let (mut marks, mut as_of) = (context.currency.marks.subscribe(), None);
+    let (mut marks, mut as_of) = (context.freshness.marks.subscribe(), None);
     let mut pruning = tokio::time::interval(PRUNE_GAP);
     let (mut stale, mut next_sweep, mut led) = (false, Instant::now(), false);
     let mut this = Reconciler {
@@ -96,7 +96,7 @@ pub(super) async fn run(
         sets_nodes,
     };
     loop {
-        let leads = leadership.is_leader() && context.currency.is_settled();
+        let leads = leadership.is_leader() && context.freshness.is_settled();
         stale |= leads && !led;
         led = leads;
         // A Node is planned only with all that the watches have said of it.
@@ -118,7 +118,7 @@ pub(super) async fn run(
                 this.swept = this.tracked.keys().cloned().collect();
                 (stale, next_sweep) = (false, Instant::now() + SWEEP_GAP);
             }
-            _ = marks.changed() => if std::mem::replace(&mut as_of, context.currency.as_of()) != as_of {
+            _ = marks.changed() => if std::mem::replace(&mut as_of, context.freshness.as_of()) != as_of {
                 this.changed.append(&mut this.waiting);
             },
             () = leadership.changed() => {}

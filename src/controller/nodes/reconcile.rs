@@ -124,9 +124,9 @@ impl Reconciler {
                 report::would_write(context, &node.meta, &changes);
                 known.logged = changes;
             }
-        } else if plan.edit.provider_id.is_some() && context.currency.as_of() < Some(known.seen) {
+        } else if plan.edit.provider_id.is_some() && context.freshness.as_of() < Some(known.seen) {
             // A providerID can never be changed, and a list from before the Node may still have its predecessor.
-            context.currency.demand();
+            context.freshness.demand();
             self.waiting.insert(name.clone());
         } else if now < known.not_before {
             wake_at(known.not_before);

@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::certificates::{Progress, SILENCE};
-use crate::cluster::{CallError, Pauses};
+use crate::cluster::{Backoff, CallError};
 use crate::join::has_join_taint;
 use crate::model::{Node, NodeTaint};
 
@@ -126,7 +126,7 @@ impl Tracked {
             }
             Err(error) if error.code == Some(409) => {
                 self.races = self.races.saturating_add(1);
-                Pauses::millis(20, 1000).after(self.races)
+                Backoff::millis(20, 1000).after(self.races)
             }
             Err(error) => {
                 self.failures = self.failures.saturating_add(1);
@@ -136,7 +136,7 @@ impl Tracked {
                 } else {
                     6400
                 };
-                Pauses::millis(200, longest)
+                Backoff::millis(200, longest)
                     .after(self.failures)
                     .max(error.retry_after)
             }

@@ -106,7 +106,7 @@ fn body(
         Writing::Decision(decision) => status.conditions.push(json!({
             "type": if decision.verdict == Verdict::Approve { "Approved" } else { "Denied" },
             "status": "True",
-            "reason": decision.ground(),
+            "reason": decision.reason,
             "message": decision.message,
         })),
         Writing::WaitsOn(NodeRef { name, uid }) => {

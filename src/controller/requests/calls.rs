@@ -13,7 +13,7 @@ use super::queue::{Priority, Turn};
 use super::received::{Received, is_writable};
 use super::tracked::{Held, Stage};
 use super::{Reconciler, report};
-use crate::cluster::{CallError, Expected, Pauses, bounded};
+use crate::cluster::{Backoff, CallError, Expected, bounded};
 use crate::decision::{Answers, Question};
 use crate::model::Csr;
 use crate::policy::Policy;
@@ -82,7 +82,7 @@ impl Reconciler {
     pub(super) fn write(&mut self, turn: Turn, csr: Arc<Csr>, writing: Writing, seen: Instant) {
         let (context, size) = (self.context.clone(), size(&turn));
         self.call(turn, async move {
-            if !context.currency.is_settled() {
+            if !context.freshness.is_settled() {
                 return Err(CallError::without_reply(
                     "the process was paused after it had decided",
                 ));
@@ -162,7 +162,7 @@ impl Reconciler {
     fn back_off(&mut self, turn: Turn, error: Option<&CallError>) {
         let pause = self.table.of(&turn).map(|known| {
             known.failures += 1;
-            Pauses::millis(100, 8000)
+            Backoff::millis(100, 8000)
                 .after(known.failures)
                 .max(error.map(|e| e.retry_after).unwrap_or_default())
         });

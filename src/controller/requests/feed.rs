@@ -11,7 +11,7 @@ use kube::runtime::watcher::Event;
 use tokio::time::{Instant, sleep_until};
 
 use super::received::Received;
-use crate::cluster::{self, Demand, Events, Pauses, Query, ReadError, Seen, Start};
+use crate::cluster::{self, Backoff, Events, Query, ReadError, Seen, Start, WantedAsOf};
 
 /// Between two lists that only bring back what had to be forgotten.
 const RECALL_GAP: Duration = Duration::from_secs(30);
@@ -48,7 +48,7 @@ pub(super) struct Feed {
 }
 
 impl Feed {
-    pub fn new(client: Client, demand: Demand) -> Self {
+    pub fn new(client: Client, demand: WantedAsOf) -> Self {
         let watch = cluster::watch_from(Start::Now, client.clone(), Query::csrs(), demand);
         let last_list = Instant::now();
         Self {
@@ -129,7 +129,7 @@ impl Feed {
             Some(Err(error)) => {
                 self.failures += 1;
                 self.next_list =
-                    Some(Instant::now() + Pauses::millis(100, 5000).after(self.failures));
+                    Some(Instant::now() + Backoff::millis(100, 5000).after(self.failures));
                 News::Failed(error.into())
             }
             None => {

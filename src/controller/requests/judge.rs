@@ -5,10 +5,10 @@ use std::time::Duration;
 use super::approval::Writing;
 use super::queue::Turn;
 use super::received::is_writable;
-use super::sweep::Outlook;
+use super::sweep::Precheck;
 use super::tracked::{Held, Stage, Waiting};
 use super::{Reconciler, foreign_approvals, report};
-use crate::decision::{Answers, Facts, Ground, Judgement, Live, Question, Reason, Verdict, judge};
+use crate::decision::{Answers, Facts, Judgement, Live, Question, Reason, Verdict, judge};
 use crate::model::Outcome;
 use crate::text::limits;
 
@@ -63,7 +63,7 @@ impl Reconciler {
         }
         let live = is_pending.then(|| Live {
             as_of: context
-                .currency
+                .freshness
                 .as_of()
                 .filter(|at| *at >= seen)
                 .map(|at| clock.at(at)),
@@ -87,28 +87,28 @@ impl Reconciler {
         } = judge(&csr.request, facts, &answers);
         let (verdict, reason, asks_ledger) = (
             decision.verdict,
-            decision.ground(),
+            decision.reason,
             questions.contains(&Question::Ledger),
         );
         let is_outage =
             |reason| matches!(reason, Reason::SourceUnavailable | Reason::DNSUnavailable);
         known.waited_on = waits_on.map(Box::new).or(known.waited_on.take());
-        known.outlook = Some(Outlook::of(known, inventory, &cluster));
-        known.is_hopeful = reason == Ground::AttestationChallenge
+        known.precheck = Some(Precheck::of(known, inventory, &cluster));
+        known.is_likely_sound = reason == Reason::AttestationChallenge
             || decision
                 .violations
                 .iter()
                 .all(|violation| is_outage(violation.reason));
-        known.awaits_currency = questions.iter().any(Question::is_of_currency);
+        known.awaits_freshness = questions.iter().any(Question::is_of_freshness);
 
-        let asks = !questions.iter().all(Question::is_of_currency);
+        let asks = !questions.iter().all(Question::is_of_freshness);
         let writes = is_pending && !asks && !context.dry_run;
         let decides = writes && matches!(verdict, Verdict::Approve | Verdict::Deny);
         let unrecorded = known
             .waited_on
             .clone()
             .filter(|node| writes && csr.waited_on().as_ref() != Some(node));
-        let is_slow = !known.is_hopeful
+        let is_slow = !known.is_likely_sound
             || questions
                 .iter()
                 .any(|question| matches!(question, Question::Dns(_)));
@@ -125,7 +125,7 @@ impl Reconciler {
         if decides {
             if verdict == Verdict::Approve {
                 // Nothing would show that it has waited on a Node before.
-                if csr.request.body.applicant().is_some() && bytes > limits::BOOTSTRAP_BYTES {
+                if csr.request.applicant.is_some() && bytes > limits::BOOTSTRAP_BYTES {
                     let limit = limits::size(limits::BOOTSTRAP_BYTES);
                     return self.leave(
                         turn,
@@ -151,7 +151,7 @@ impl Reconciler {
                 )
             };
             known.waiting = (verdict == Verdict::Wait).then(pending);
-            if known.awaits_currency {
+            if known.awaits_freshness {
                 // That takes a moment, and is not worth a report.
                 drop(self.driver.answer(&inventory.policy, questions));
             } else {

@@ -70,7 +70,7 @@ struct Reconciler {
 pub(super) async fn run(context: Arc<Context>) {
     let (demand, demands) = watch::channel(Instant::now());
     let mut feed = Feed::new(context.client.clone(), demands);
-    let (mut marks, mut as_of) = (context.currency.marks.subscribe(), None);
+    let (mut marks, mut as_of) = (context.freshness.marks.subscribe(), None);
     let (mut inventory, mut facts) = (context.inventory.subscribe(), context.cluster.subscribe());
     let (mut leadership, mut kept) = (context.leadership.clone(), context.ledger.kept.subscribe());
     let mut warming = std::pin::pin!(context.warmed_up());
@@ -82,7 +82,7 @@ pub(super) async fn run(context: Arc<Context>) {
         context: context.clone(),
         table: Table::new(),
         calls: FuturesUnordered::new(),
-        driver: Driver::live(context.client.clone(), context.currency.clone()),
+        driver: Driver::live(context.client.clone(), context.freshness.clone()),
         leading_since: Instant::now(),
         health: Health::Untried,
         as_of: None,
@@ -103,18 +103,19 @@ pub(super) async fn run(context: Arc<Context>) {
             _ => {}
         }
         match (
-            std::mem::replace(&mut may_judge, leads && context.currency.is_settled()),
+            std::mem::replace(&mut may_judge, leads && context.freshness.is_settled()),
             may_judge,
         ) {
             (true, true) => this.judge_some(),
             (false, true) => this.take_over(),
             (_, false) => this.table.park(),
         }
-        context
-            .has_backlog
-            .store(this.table.queue.hopeful_requesters() > 0, Ordering::Relaxed);
+        context.has_backlog.store(
+            this.table.queue.likely_sound_requesters() > 0,
+            Ordering::Relaxed,
+        );
         tokio::select! {
-            news = feed.next(this.table.queue.hopeful_requesters() < READ_AHEAD) => match news {
+            news = feed.next(this.table.queue.likely_sound_requesters() < READ_AHEAD) => match news {
                 Some(news) => this.observe(news),
                 None => return,
             },
@@ -127,14 +128,14 @@ pub(super) async fn run(context: Arc<Context>) {
             _ = facts.changed(), if !stale => stale = true,
             _ = kept.changed() => {
                 stale = true;
-                this.currency_changed();
+                this.freshness_changed();
             }
             () = sleep_until(next_sweep), if stale => {
                 let swept = if may_judge { this.sweep(Change::Evidence) } else { 0 };
                 (stale, next_sweep) = (false, Instant::now() + SWEEP_GAP * (1 + swept / 2000).min(5));
             }
-            _ = marks.changed() => if std::mem::replace(&mut as_of, context.currency.as_of()) != as_of {
-                this.currency_changed();
+            _ = marks.changed() => if std::mem::replace(&mut as_of, context.freshness.as_of()) != as_of {
+                this.freshness_changed();
             },
             () = leadership.changed() => {}
             () = &mut warming, if !warm => warm = true,
@@ -143,7 +144,7 @@ pub(super) async fn run(context: Arc<Context>) {
                 this.table.bootstraps.prune(context.now());
                 this.unsigned.prune(context.now());
                 context.ledger.gauges.unissued.set(this.unissued.count(context.now()) as i64);
-                let ledger_lacks = kept.borrow().missed_at.is_some() && kept.borrow().book.is_half_empty();
+                let ledger_lacks = kept.borrow().missed_at.is_some() && kept.borrow().cache.is_half_empty();
                 if ledger_lacks || (may_judge && this.table.has_forgotten) {
                     feed.recall(ledger_lacks);
                 }
@@ -161,7 +162,7 @@ impl Reconciler {
         let began = Instant::now();
         while began >= self.rests_until
             && self.table.queue.is_ready()
-            && self.context.currency.is_settled()
+            && self.context.freshness.is_settled()
         {
             self.table
                 .next_turn()
@@ -178,10 +179,10 @@ impl Reconciler {
         self.health.is_up() && self.as_of >= Some(*self.demand.borrow())
     }
 
-    fn currency_changed(&mut self) {
+    fn freshness_changed(&mut self) {
         let awaiting = self
             .table
-            .names(|known| known.awaits_currency && known.stage == Stage::Idle);
+            .names(|known| known.awaits_freshness && known.stage == Stage::Idle);
         awaiting
             .iter()
             .for_each(|name| self.table.enqueue(name, false));
@@ -211,7 +212,7 @@ impl Reconciler {
                     self.context
                         .watch_health(RESOURCE, &mut self.health, self.as_of, Ok(()));
                     self.context.notify(Notice::RequestsCurrent(true));
-                    self.currency_changed();
+                    self.freshness_changed();
                 }
             }
             News::Failed(error) => {
@@ -221,7 +222,7 @@ impl Reconciler {
             }
             News::Current(as_of) => {
                 self.as_of = self.as_of.max(Some(as_of));
-                self.currency_changed();
+                self.freshness_changed();
             }
         }
     }
@@ -242,7 +243,7 @@ impl Reconciler {
             self.context.notify(Notice::ServingCsr(request));
         }
         if let (Outcome::Approved { reason, at }, Some(applicant)) =
-            (&csr.outcome, csr.request.body.applicant())
+            (&csr.outcome, csr.request.applicant.as_deref())
         {
             let at = at.unwrap_or_else(|| self.context.now());
             self.table.bootstraps.approved(csr, at);

@@ -12,7 +12,7 @@ use super::tracked::Held;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Priority {
     /// What may be approved now.
-    Hopeful,
+    LikelySound,
     /// Refusals, and what waits for DNS.
     Slow,
     /// Large CSRs, for which any call takes megabytes.
@@ -32,7 +32,7 @@ pub(super) struct Turn {
 
 /// Where a CSR is queued.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Place(pub Priority, i64);
+pub(super) struct QueuePosition(pub Priority, i64);
 
 pub(super) struct Queue {
     by_priority: [Lanes; 3],
@@ -77,7 +77,7 @@ impl Queue {
     fn of(&mut self, priority: Priority) -> &mut Lanes {
         let [hopeful, slow, heavy] = &mut self.by_priority;
         match priority {
-            Priority::Hopeful => hopeful,
+            Priority::LikelySound => hopeful,
             Priority::Slow => slow,
             Priority::Heavy => heavy,
         }
@@ -90,15 +90,15 @@ impl Queue {
         requester: &Arc<str>,
         name: Arc<str>,
         new: bool,
-    ) -> Place {
+    ) -> QueuePosition {
         self.tickets += 1;
         let ticket = if new { -self.tickets } else { self.tickets };
         self.of(priority)
             .change(requester, |lane| lane.names.insert(ticket, name));
-        Place(priority, ticket)
+        QueuePosition(priority, ticket)
     }
 
-    pub fn remove(&mut self, Place(priority, ticket): Place, requester: &Arc<str>) {
+    pub fn remove(&mut self, QueuePosition(priority, ticket): QueuePosition, requester: &Arc<str>) {
         self.of(priority)
             .change(requester, |lane| lane.names.remove(&ticket));
     }
@@ -108,13 +108,13 @@ impl Queue {
     }
 
     /// The requesters whose hopeful CSRs await a turn.
-    pub fn hopeful_requesters(&self) -> usize {
+    pub fn likely_sound_requesters(&self) -> usize {
         let [hopeful, ..] = &self.by_priority;
         hopeful.ready.len()
     }
 
     pub fn pop(&mut self) -> Option<Turn> {
-        let priorities = [Priority::Hopeful, Priority::Slow, Priority::Heavy];
+        let priorities = [Priority::LikelySound, Priority::Slow, Priority::Heavy];
         let (lanes, priority) = self
             .by_priority
             .iter_mut()
@@ -141,7 +141,7 @@ impl Queue {
 
     /// Makes a hopeful turn a slow one, if one of those is free and nobody waits for it.
     pub fn slow_down(&mut self, turn: &mut Turn) -> bool {
-        if turn.priority != Priority::Hopeful {
+        if turn.priority != Priority::LikelySound {
             return true;
         }
         let slow = self.of(Priority::Slow);
@@ -150,7 +150,7 @@ impl Queue {
         if is_free {
             slow.running += 1;
             slow.change(&turn.requester, |lane| lane.turns += 1);
-            self.of(Priority::Hopeful).end(turn);
+            self.of(Priority::LikelySound).end(turn);
             (turn.priority, turn.began) = (Priority::Slow, Instant::now());
         }
         is_free
@@ -236,8 +236,8 @@ mod tests {
     #[test]
     fn a_late_requester_goes_next_to_a_flood() {
         let mut queue = Queue::default();
-        fill(&mut queue, Hopeful, "flood", 10_000);
-        fill(&mut queue, Hopeful, "honest", 1);
+        fill(&mut queue, LikelySound, "flood", 10_000);
+        fill(&mut queue, LikelySound, "honest", 1);
         let order: Vec<_> = std::iter::from_fn(|| {
             queue
                 .pop()
@@ -245,12 +245,15 @@ mod tests {
         })
         .collect();
         assert_eq!(order[..3], ["flood-0", "honest-0", "flood-1"]);
-        assert_eq!((order.len(), queue.of(Hopeful).lanes.len()), (10_001, 0));
+        assert_eq!(
+            (order.len(), queue.of(LikelySound).lanes.len()),
+            (10_001, 0)
+        );
     }
 
     #[test]
     fn a_requester_whose_calls_hang_holds_up_nobody_else() {
-        for (priority, each) in [(Hopeful, 16), (Slow, 4)] {
+        for (priority, each) in [(LikelySound, 16), (Slow, 4)] {
             let mut queue = Queue::default();
             fill(&mut queue, priority, "flood", 100);
             let mut hanging = started(&mut queue);
@@ -286,8 +289,8 @@ mod tests {
     fn a_new_request_passes_its_own_requesters_refusals_and_older_requests() {
         let (mut queue, token) = (Queue::default(), "token".into());
         fill(&mut queue, Slow, "token", 100);
-        fill(&mut queue, Hopeful, "token", 100);
-        queue.push(Hopeful, &token, "join".into(), true);
+        fill(&mut queue, LikelySound, "token", 100);
+        queue.push(LikelySound, &token, "join".into(), true);
         let mut turns = started(&mut queue);
         assert_eq!((&*turns[0].name, turns.len()), ("join", 20));
         assert!(!queue.slow_down(&mut turns[1]));

@@ -9,7 +9,7 @@ use tracing::{debug, info, warn};
 
 use crate::controller::Context;
 use crate::controller::reporter::Event;
-use crate::decision::{Class, Decision, Ground, Reason, Verdict};
+use crate::decision::{Class, Decision, Reason, Verdict};
 use crate::model::{Csr, Outcome};
 use crate::policy::Signer;
 use crate::text::{clip, printable};
@@ -36,12 +36,10 @@ pub(super) fn age(context: &Context, created_at: Option<Timestamp>, seen: Instan
 
 /// Call it once for each CSR, verdict and reason.
 pub(super) fn decided(context: &Context, csr: &Csr, decision: &Decision, seen: Instant) {
-    let (
-        Decision {
-            verdict, message, ..
-        },
-        reason,
-    ) = (decision, decision.ground());
+    let Decision {
+        verdict, message, ..
+    } = decision;
+    let reason = decision.reason;
     let (signer, requester) = (signer(csr), csr.request.username.as_str());
     context
         .metrics
@@ -74,7 +72,7 @@ pub(super) fn decided(context: &Context, csr: &Csr, decision: &Decision, seen: I
             return log!(debug, "ignored", "would ignore");
         }
         _ if !context.reporter.allows(requester) => return,
-        Verdict::Deny if reason == Ground::AttestationChallenge => {
+        Verdict::Deny if reason == Reason::AttestationChallenge => {
             return log!(info, "challenged", "would challenge");
         }
         Verdict::Ignore => return log!(info, "ignored", "would ignore"),
@@ -151,11 +149,7 @@ pub(super) fn bypassed(
     else {
         return;
     };
-    let (signer, requester, reason) = (
-        signer(csr),
-        csr.request.username.as_str(),
-        decision.ground(),
-    );
+    let (signer, requester, reason) = (signer(csr), csr.request.username.as_str(), decision.reason);
     let (counter, who) = match by_administrator {
         true => (
             context.enforced.overrides.with_label_values(&[signer]),

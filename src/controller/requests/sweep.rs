@@ -14,14 +14,14 @@ const LAG: Duration = Duration::from_secs(30);
 
 /// What can be told of a CSR from the node name alone. It orders the work, and decides nothing.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Outlook {
+pub(super) enum Precheck {
     NoSuchMachine,
     /// A Node or an outage is in its way.
     Barred,
     Open,
 }
 
-impl Outlook {
+impl Precheck {
     pub fn of(known: &Tracked, inventory: &Inventory, cluster: &ClusterFacts) -> Self {
         let name = known.applicant.as_ref().map(|name| name.as_str());
         let mut health = inventory
@@ -60,17 +60,17 @@ pub(super) fn sweep(
     let mut due: Vec<(u64, Arc<str>)> = Vec::new();
     let open = |known: &&mut Box<Tracked>| matches!(known.stage, Stage::Idle | Stage::Queued(_));
     for known in table.tracked.values_mut().filter(open) {
-        let now = Outlook::of(known, inventory, cluster);
-        let before = known.outlook.replace(now);
-        let has_opened = now == Outlook::Open && before != Some(now);
-        known.is_hopeful = has_opened || (known.is_hopeful && before.is_some());
+        let now = Precheck::of(known, inventory, cluster);
+        let before = known.precheck.replace(now);
+        let has_opened = now == Precheck::Open && before != Some(now);
+        known.is_likely_sound = has_opened || (known.is_likely_sound && before.is_some());
         let is_ignored = known
             .said
             .last()
             .is_some_and(|(verdict, _)| *verdict == Verdict::Ignore);
         let is_unmoved = change == Change::Evidence
             && (is_ignored
-                || (now == Outlook::NoSuchMachine && before == Some(now) && known.held.is_none()));
+                || (now == Precheck::NoSuchMachine && before == Some(now) && known.held.is_none()));
         match known.stage {
             _ if is_unmoved => {}
             _ if has_opened => due.push((known.arrival, known.name.clone())),

@@ -112,9 +112,9 @@ impl Table {
         let Some(known) = self.tracked.get_mut(name) else {
             return;
         };
-        let weight = HELD_BYTES + 4 * name.len() + csr.request.body.weight();
+        let weight = HELD_BYTES + 4 * name.len() + csr.request.weight();
         self.held.set(&known.requester, known.rank, None);
-        known.rank = (known.outlook.is_none(), known.created_at, known.arrival);
+        known.rank = (known.precheck.is_none(), known.created_at, known.arrival);
         self.held.set(
             &known.requester,
             known.rank,

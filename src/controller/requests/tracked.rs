@@ -6,9 +6,9 @@ use jiff::Timestamp;
 use prometheus::IntGauge;
 use tokio::time::Instant;
 
-use super::queue::{Place, Priority};
-use super::sweep::Outlook;
-use crate::decision::{Answers, Ground, Verdict};
+use super::queue::{Priority, QueuePosition};
+use super::sweep::Precheck;
+use crate::decision::{Answers, Reason, Verdict};
 use crate::model::{Csr, HostName, NodeRef};
 
 /// A kubelet's CSR is 2 KiB of JSON, and one with a few hundred SANs this much.
@@ -18,7 +18,7 @@ const HEAVY: usize = 32 << 10;
 pub(super) enum Stage {
     /// Judged; new evidence or its timer queues it again.
     Idle,
-    Queued(Place),
+    Queued(QueuePosition),
     /// In the turn of this number.
     Busy(i64),
     /// Only its timer or a new version queues it again.
@@ -54,13 +54,13 @@ pub(super) struct Tracked {
     pub held: Option<Box<Held>>,
     pub stage: Stage,
     /// As of its last verdict, or of the last sweep since.
-    pub outlook: Option<Outlook>,
+    pub precheck: Option<Precheck>,
     /// Nothing is known against it but an outage.
-    pub is_hopeful: bool,
+    pub is_likely_sound: bool,
     /// It is to be judged again when the evidence is known to be current as of a later time.
-    pub awaits_currency: bool,
+    pub awaits_freshness: bool,
     /// What has been reported of it.
-    pub said: Vec<(Verdict, Ground)>,
+    pub said: Vec<(Verdict, Reason)>,
     pub waiting: Option<Waiting>,
     pub failures: u32,
     pub waited_on: Option<Box<NodeRef>>,
@@ -81,14 +81,14 @@ impl Tracked {
             seen: Instant::now(),
             applicant: csr
                 .request
-                .body
-                .applicant()
+                .applicant
+                .as_deref()
                 .map(|applicant| applicant.node.clone()),
             held: None,
             stage: Stage::Idle,
-            outlook: None,
-            is_hopeful: true,
-            awaits_currency: false,
+            precheck: None,
+            is_likely_sound: true,
+            awaits_freshness: false,
             said: Vec::new(),
             waiting: None,
             failures: 0,
@@ -108,9 +108,12 @@ impl Tracked {
 
     /// To judge what is held costs no call, so it can always be tried.
     pub fn priority(&self) -> Priority {
-        match (self.bytes > HEAVY, self.held.is_some() || self.is_hopeful) {
+        match (
+            self.bytes > HEAVY,
+            self.held.is_some() || self.is_likely_sound,
+        ) {
             (true, _) => Priority::Heavy,
-            (false, true) => Priority::Hopeful,
+            (false, true) => Priority::LikelySound,
             (false, false) => Priority::Slow,
         }
     }

@@ -6,7 +6,7 @@ use prometheus::{
     Result,
 };
 
-use crate::decision::{Class, Ground, Reason, Verdict};
+use crate::decision::{Class, Reason, Verdict};
 use crate::policy::Signer;
 
 /// Makes each row a field of `Metrics`, registered with that name, those labels and that help.
@@ -153,10 +153,10 @@ impl Metrics {
     fn start_at_zero(&self) {
         for (signer, reason) in Signer::ALL
             .iter()
-            .flat_map(|signer| Ground::all().map(|ground| (signer.as_str(), ground)))
+            .flat_map(|signer| Reason::ALL.iter().map(|reason| (signer.as_str(), *reason)))
         {
-            let verdicts: &[Verdict] = match reason.nearest().class() {
-                Class::NotOurs if reason.nearest() == Reason::OtherSigner => &[Verdict::Ignore],
+            let verdicts: &[Verdict] = match reason.class() {
+                Class::NotOurs if reason == Reason::OtherSigner => &[Verdict::Ignore],
                 Class::NotOurs => &[Verdict::Ignore, Verdict::Deny, Verdict::Wait],
                 Class::Final | Class::Late => &[Verdict::Deny, Verdict::Wait],
                 Class::Held => &[Verdict::Wait],

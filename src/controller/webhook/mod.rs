@@ -28,7 +28,7 @@ pub struct Webhook {
     pub certificate: Certificate,
 }
 
-type Refusal = (StatusCode, String);
+type Rejection = (StatusCode, String);
 
 pub(super) async fn serve(
     context: Arc<Context>,
@@ -50,7 +50,7 @@ pub(super) async fn serve(
     }
 }
 
-async fn answer(State(context): State<Arc<Context>>, body: Body) -> Result<Json<Value>, Refusal> {
+async fn answer(State(context): State<Arc<Context>>, body: Body) -> Result<Json<Value>, Rejection> {
     let answer = review(&context, body).await;
     let result = answer.as_ref().map_or("invalid", |(result, _)| result);
     context
@@ -65,7 +65,7 @@ async fn answer(State(context): State<Arc<Context>>, body: Body) -> Result<Json<
 }
 
 /// The answer, after its `result` in the metrics.
-async fn review(context: &Context, body: Body) -> Result<(&'static str, Value), Refusal> {
+async fn review(context: &Context, body: Body) -> Result<(&'static str, Value), Rejection> {
     let body = read(body).await?;
     let admission = Admission::parse(&body).map_err(|error| {
         let at = format!("line {}, column {}", error.line(), error.column());
@@ -91,7 +91,7 @@ async fn review(context: &Context, body: Body) -> Result<(&'static str, Value), 
     ))
 }
 
-fn past(limit: String) -> Refusal {
+fn past(limit: String) -> Rejection {
     (
         StatusCode::PAYLOAD_TOO_LARGE,
         format!("the body is larger than the limit of {limit}"),
@@ -99,7 +99,7 @@ fn past(limit: String) -> Refusal {
 }
 
 /// It is kept in small blocks until it is whole, since large buffers that grow and are shed leave holes in the heap.
-async fn read(body: Body) -> Result<Vec<u8>, Refusal> {
+async fn read(body: Body) -> Result<Vec<u8>, Rejection> {
     let too_large = || past(limits::size(limits::WEBHOOK_BODY_BYTES));
     if body.size_hint().lower() > limits::WEBHOOK_BODY_BYTES as u64 {
         return Err(too_large());
@@ -124,7 +124,9 @@ async fn read(body: Body) -> Result<Vec<u8>, Refusal> {
 /// The Node's whole list of taints, if it is to change.
 fn taints(context: &Context, node: Node) -> Option<Vec<NodeTaint>> {
     let inventory = context.inventory.borrow();
-    let inventory = inventory.as_ref().filter(|_| context.currency.is_settled());
+    let inventory = inventory
+        .as_ref()
+        .filter(|_| context.freshness.is_settled());
     let added = join::taints_on_arrival(
         &node,
         inventory,

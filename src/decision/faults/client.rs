@@ -49,7 +49,7 @@ faults! {
     Joined(node: &'a Node) => NodeExists,
         format!("machine {subject} has already joined, as Node {}", Quoted(&node.meta.name)), {
         let otherwise = match subject.rule.client.rejoin_after {
-            _ if subject.case.inventory.policy.attestation(subject.rule).is_some_and(|asked| asked.rejoins) => {
+            _ if subject.rule.client.rejoins_by_proof() => {
                 " or wait until it is not Ready (client.rejoinAttested)"
             }
             Some(wait) => &format!(" or wait until it has been not Ready for {wait} (client.rejoinAfter)"),

@@ -36,7 +36,7 @@ faults! {
     Unknown => UnknownMachine, unknown(name),
         format!(" in source {}; {}, or give the kubelet a name that its rule's nodeNames allow{}",
                 list(sources(case).map(|source| &source.name), "or"),
-                match sources(case).any(|source| source.nature.editable) {
+                match sources(case).any(|source| source.capabilities.editable) {
                     true => "add the machine there",
                     false if sources(case).all(SourceSpec::is_self_reported) => "have the source select its Node",
                     false => "check that the machine exists and that the source selects it",

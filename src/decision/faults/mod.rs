@@ -10,11 +10,9 @@ macro_rules! faults {
         }
 
         impl super::Fault<$type> for $name<'_> {
-            fn ground(&self) -> crate::decision::Ground {
-                #[allow(unused_imports, reason = "a table may name only one kind of reason")]
-                use crate::decision::{Ground::*, Reason::*};
+            fn reason(&self) -> crate::decision::Reason {
                 match self {
-                    $(Self::$fault { .. } => $reason.into(),)*
+                    $(Self::$fault { .. } => crate::decision::Reason::$reason,)*
                 }
             }
 
@@ -45,12 +43,12 @@ pub(super) use request::{RequestFault, Reservation};
 pub(super) use revocation::LedgerFault;
 pub(super) use serving::{AddressFault, NameFault};
 
-use super::Ground;
+use super::Reason;
 use crate::model::{Machine, first_label};
 
 /// An enum of faults, which are explained in a context `C`.
 pub(super) trait Fault<C> {
-    fn ground(&self) -> Ground;
+    fn reason(&self) -> Reason;
     /// What is wrong, and the advice.
     fn explain(&self, context: C) -> (String, String);
 }

@@ -16,12 +16,9 @@ pub fn drop_in(
         ..
     }: Join,
 ) -> String {
-    let accepted = policy
-        .attestation(rule)
-        .into_iter()
-        .flat_map(|asked| &asked.methods);
+    let accepted = rule.client.attestation.iter();
     let usable: Vec<_> = accepted
-        .filter(|method| machine.is_none_or(|it| it.keys().any(|key| key.method == **method)))
+        .filter(|method| machine.is_none_or(|entry| entry.keys().any(|key| key.method == **method)))
         .collect();
     // A method that cannot pass would cost each join a denial.
     let method = match usable.as_slice() {
@@ -37,7 +34,7 @@ pub fn drop_in(
 
 /// Adds it as a comment, if the rule asks for a proof.
 pub(super) fn append(join: Join, format: &Format, rendered: &mut Rendered) {
-    if join.policy.attestation(join.rule).is_none() {
+    if !join.rule.client.needs_proof() {
         return;
     }
     let asks = format!("rule {} has client.attestation", Quoted(&join.rule.name));

@@ -9,7 +9,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::http::Usage;
-use crate::cluster::Pauses;
+use crate::cluster::Backoff;
 
 /// The default interval is this much for each page of the list, and at least [`SHORTEST_DEFAULT`].
 const INTERVAL_PER_PAGE: Duration = Duration::from_secs(30);
@@ -20,7 +20,7 @@ const REQUEST_PRICE: Duration = Duration::from_secs(20);
 const CREDIT: Duration = Duration::from_secs(800);
 /// The least time between a fetch and an early one.
 const PAUSE: Duration = Duration::from_secs(2);
-const RETRIES: Pauses = Pauses::millis(2000, 60_000);
+const RETRIES: Backoff = Backoff::millis(2000, 60_000);
 
 pub struct Schedule {
     interval: Option<Duration>,

@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use crate::cluster::Kind;
 use crate::model::{Machine, is_node_name};
-use crate::policy::{Nature, Settings, Unsound};
+use crate::policy::{Capabilities, Settings, Unsound};
 use crate::sources::Reader;
 use crate::sources::objects::{self, ObjectSettings, cluster_api_shaped};
 
@@ -23,7 +23,7 @@ pub struct ClusterApiSettings {
 }
 
 impl Settings for ClusterApiSettings {
-    fn prepare(&mut self, folder: &Path, _: bool) -> Result<Nature, Unsound> {
+    fn prepare(&mut self, folder: &Path, _: bool) -> Result<Capabilities, Unsound> {
         Unsound(
             "has no valid cluster",
             "set cluster to the name of the Cluster object",

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::model::{HostName, Machine, Snapshot};
-use crate::policy::{Nature, Settings, Span, Unsound};
+use crate::policy::{Capabilities, Settings, Span, Unsound};
 use crate::sources::Reader;
 use crate::sources::api::http::{Dialect, Http, url};
 use crate::sources::api::records::{Collector, RawList, RecordReader, items};
@@ -29,12 +29,12 @@ pub struct HetznerSettings {
 }
 
 impl Settings for HetznerSettings {
-    fn prepare(&mut self, folder: &Path, _: bool) -> Result<Nature, Unsound> {
+    fn prepare(&mut self, folder: &Path, _: bool) -> Result<Capabilities, Unsound> {
         self.token_file = folder.join(&self.token_file);
         api::check_interval(self.interval)?;
-        Ok(Nature {
+        Ok(Capabilities {
             no_bootstrap_users: true,
-            ..Nature::default()
+            ..Capabilities::default()
         })
     }
 }

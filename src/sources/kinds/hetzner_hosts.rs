@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use crate::cluster::Kind;
 use crate::model::{AnyObject, Machine, Snapshot};
-use crate::policy::{Nature, Settings, Unsound};
+use crate::policy::{Capabilities, Settings, Unsound};
 use crate::sources::Reader;
 use crate::sources::objects::ObjectSettings;
 
@@ -16,13 +16,13 @@ use crate::sources::objects::ObjectSettings;
 pub struct HostSettings(ObjectSettings);
 
 impl Settings for HostSettings {
-    fn prepare(&mut self, folder: &Path, enriches: bool) -> Result<Nature, Unsound> {
+    fn prepare(&mut self, folder: &Path, enriches: bool) -> Result<Capabilities, Unsound> {
         Unsound(
             "only gives Machines their providerIDs",
             "move it under enrich",
         )
         .when(!enriches)?;
-        Ok(Nature {
+        Ok(Capabilities {
             lends_provider_ids: true,
             ..self.0.prepare(folder, enriches)?
         })

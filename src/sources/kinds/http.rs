@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::model::{Machine, Snapshot};
-use crate::policy::{JsonPath, Nature, Settings, Span, Unsound};
+use crate::policy::{Capabilities, JsonPath, Settings, Span, Unsound};
 use crate::sources::Reader;
 use crate::sources::api::http::{Dialect, Http};
 use crate::sources::api::records::{MOST_WARNINGS, too_many, words};
@@ -62,7 +62,7 @@ fn has_credentials(url: &Url) -> bool {
 }
 
 impl Settings for HttpSettings {
-    fn prepare(&mut self, folder: &Path, _: bool) -> Result<Nature, Unsound> {
+    fn prepare(&mut self, folder: &Path, _: bool) -> Result<Capabilities, Unsound> {
         Unsound(
             "has tokenPrefix without tokenFile",
             "name the file that holds the token",
@@ -74,12 +74,12 @@ impl Settings for HttpSettings {
             .for_each(|path| *path = folder.join(&*path));
         api::check_interval(self.interval)?;
         let fields = self.fields.clone().unwrap_or_else(Fields::own);
-        Ok(Nature {
+        Ok(Capabilities {
             no_provider_ids: !fields.has(&Field::ProviderId),
             no_bootstrap_users: !fields.has(&Field::BootstrapUser),
             no_deletions: true,
             has_keys: fields.has_keys(),
-            ..Nature::default()
+            ..Capabilities::default()
         })
     }
 }

@@ -23,7 +23,7 @@ use serde::Deserialize;
 
 use super::Reader;
 use super::objects::ObjectSettings;
-use crate::policy::{Nature, Settings, Unsound};
+use crate::policy::{Capabilities, Settings, Unsound};
 
 macro_rules! kinds {
     ($($name:ident($settings:ty) in $module:ident: $about:literal,)*) => {
@@ -34,7 +34,7 @@ macro_rules! kinds {
         }
 
         impl Settings for SourceKind {
-            fn prepare(&mut self, folder: &Path, enriches: bool) -> Result<Nature, Unsound> {
+            fn prepare(&mut self, folder: &Path, enriches: bool) -> Result<Capabilities, Unsound> {
                 match self {
                     $(Self::$name(settings) => settings.prepare(folder, enriches),)*
                 }

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::model::{Address, HostName, Machine, Snapshot, first_label};
-use crate::policy::{Nature, Settings, Span, Unsound};
+use crate::policy::{Capabilities, Settings, Span, Unsound};
 use crate::sources::Reader;
 use crate::sources::api::http::{Dialect, Http, url};
 use crate::sources::api::records::{Collector, RawList, RecordReader, items, words};
@@ -45,7 +45,7 @@ pub enum JoinBy {
 }
 
 impl Settings for NetbirdSettings {
-    fn prepare(&mut self, folder: &Path, enriches: bool) -> Result<Nature, Unsound> {
+    fn prepare(&mut self, folder: &Path, enriches: bool) -> Result<Capabilities, Unsound> {
         let joins_by_address = self.join_by == JoinBy::ConnectionIp;
         let hint = "list the groups that hold this cluster's machines, or move it under enrich";
         Unsound("needs groups, or any peer could be a node", hint)
@@ -57,13 +57,13 @@ impl Settings for NetbirdSettings {
         .when(!enriches && joins_by_address)?;
         self.token_file = folder.join(&self.token_file);
         api::check_interval(self.interval)?;
-        Ok(Nature {
+        Ok(Capabilities {
             joins_by_address,
             no_provider_ids: true,
             no_deletions: true,
             names_itself: true,
             no_bootstrap_users: true,
-            ..Nature::default()
+            ..Capabilities::default()
         })
     }
 }

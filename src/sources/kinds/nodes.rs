@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use crate::join::independent_labels;
 use crate::model::{Machine, Node, RECORD_PREFIX, Snapshot};
-use crate::policy::{Nature, Selector, Settings, Unsound};
+use crate::policy::{Capabilities, Selector, Settings, Unsound};
 use crate::sources::Reader;
 use crate::sources::objects::{ObjectSource, from_meta};
 
@@ -19,7 +19,7 @@ pub struct NodesSettings {
 }
 
 impl Settings for NodesSettings {
-    fn prepare(&mut self, _: &Path, enriches: bool) -> Result<Nature, Unsound> {
+    fn prepare(&mut self, _: &Path, enriches: bool) -> Result<Capabilities, Unsound> {
         Unsound(
             "selects by a label of csr-warden's own record",
             "select by a label that you set",
@@ -31,9 +31,9 @@ impl Settings for NodesSettings {
                     .keys()
                     .any(|key| key.starts_with(RECORD_PREFIX)),
         )?;
-        Ok(Nature {
+        Ok(Capabilities {
             nodes: Some(self.selector.clone()),
-            ..Nature::default()
+            ..Capabilities::default()
         })
     }
 }

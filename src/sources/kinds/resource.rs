@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use crate::cluster::Kind;
 use crate::model::{AnyObject, Machine, Snapshot, is_node_name};
-use crate::policy::{Nature, Selector, Settings, Unsound};
+use crate::policy::{Capabilities, Selector, Settings, Unsound};
 use crate::sources::Reader;
 use crate::sources::fields::{Field, Fields};
 use crate::sources::objects::{self, ObjectSettings, from_meta};
@@ -31,7 +31,7 @@ pub struct ResourceSettings {
 }
 
 impl Settings for ResourceSettings {
-    fn prepare(&mut self, folder: &Path, _: bool) -> Result<Nature, Unsound> {
+    fn prepare(&mut self, folder: &Path, _: bool) -> Result<Capabilities, Unsound> {
         let version = &self.api_version;
         Unsound("has no valid apiVersion", "write it like example.com/v1")
             .when(!version.split('/').all(is_node_name) || version.matches('/').count() > 1)?;
@@ -40,7 +40,7 @@ impl Settings for ResourceSettings {
             "for Nodes use the kind nodes, which trusts them less",
         )
         .when(version == "v1" && matches!(self.kind.as_str(), "Node" | "Secret"))?;
-        Ok(Nature {
+        Ok(Capabilities {
             no_provider_ids: !self.fields.has(&Field::ProviderId),
             no_bootstrap_users: !self.fields.has(&Field::BootstrapUser),
             has_keys: self.fields.has_keys(),

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::model::{HostName, Machine, Snapshot, first_label, text_at};
-use crate::policy::{Nature, Settings, Span, Unsound};
+use crate::policy::{Capabilities, Settings, Span, Unsound};
 use crate::sources::Reader;
 use crate::sources::api::http::{Dialect, Http, url};
 use crate::sources::api::records::{Collector, RawList, RecordReader, items, words};
@@ -41,7 +41,7 @@ pub struct TailscaleSettings {
 }
 
 impl Settings for TailscaleSettings {
-    fn prepare(&mut self, folder: &Path, enriches: bool) -> Result<Nature, Unsound> {
+    fn prepare(&mut self, folder: &Path, enriches: bool) -> Result<Capabilities, Unsound> {
         let hint = "list the tags of this cluster's machines, as in [\"tag:k8s\"], or move it under enrich";
         Unsound("needs tags, or any device could be a node", hint)
             .when(!enriches && self.tags.is_empty())?;
@@ -64,12 +64,12 @@ impl Settings for TailscaleSettings {
             .filter(|tag| !tag.starts_with("tag:"))
             .for_each(|tag| tag.insert_str(0, "tag:"));
         api::check_interval(self.interval)?;
-        Ok(Nature {
+        Ok(Capabilities {
             no_provider_ids: true,
             no_deletions: true,
             no_bootstrap_users: true,
             names_itself: true,
-            ..Nature::default()
+            ..Capabilities::default()
         })
     }
 }

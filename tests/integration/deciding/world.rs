@@ -252,6 +252,9 @@ impl Ask {
             usages: owned(&self.usages),
             expiration_seconds: self.lifetime,
             created_at: Some(self.created_at),
+            credential: None,
+            proof: None,
+            applicant: None,
             body: match &self.pem {
                 Some(pem) => Body::encoded(BASE64_STANDARD.encode(pem)),
                 None => Body::known(Ok(self.content.clone())),

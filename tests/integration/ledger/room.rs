@@ -48,14 +48,19 @@ fn a_node_that_fills_its_record_waits_loses_no_certificate_and_costs_few_writes(
         &[("signer", "serving"), ("state", "valid")],
         approved() as f64,
     );
-    site.renew("ant", &ant);
+    // One at a time, each of which would have the whole record written again.
+    for renewals in 1..=5 {
+        site.renew("ant", &ant);
+        let clients = [("signer", "client"), ("state", "valid")];
+        warden.wait_metric(CERTIFICATES, &clients, f64::from(1 + renewals));
+    }
 
     let calls = proxy.calls();
     let writes = calls
         .iter()
         .filter(|call| call.is_write() && call.path.contains("nodeidentities"));
     let written: usize = writes.map(|call| call.body.to_string().len()).sum();
-    assert!(written < 400_000, "{written} bytes");
+    assert!(written < 800_000, "{written} bytes");
 
     // Its reinstalled machine starts afresh.
     site.revoke(&["ant", "--rejoin"]);

@@ -54,27 +54,11 @@ fn the_page_of_reasons_has_each_in_order_with_its_verdict_cause_and_fix() {
         .split("\n## ")
         .skip(1)
         .collect();
-    let mut reasons = Vec::from_iter(
+    let reasons = Vec::from_iter(
         Reason::ALL
             .iter()
             .map(|reason| (reason.as_str(), reason.class())),
     );
-    reasons.insert(Reason::NodeExists as usize + 1, ("LedgerFull", Class::Held));
-    reasons.insert(
-        Reason::BootstrapNotAllowed as usize + 1,
-        ("MachineKeyMismatch", Class::Late),
-    );
-    for later in [
-        "AttestationChallenge",
-        "AttestationFailed",
-        "AttestationRequired",
-        "CertificateRevoked",
-    ] {
-        reasons.insert(
-            Reason::RequesterMismatch as usize + 1,
-            (later, Class::Final),
-        );
-    }
     assert_eq!(sections.len(), reasons.len());
     for (section, (reason, class)) in sections.iter().zip(reasons) {
         let verdict = match class {

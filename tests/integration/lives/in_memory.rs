@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use csr_warden::decision::{Answers, Bootstraps, Decision, Facts, Ledger, Live, Verdict, judge};
-use csr_warden::ledger::{self, Book, Issued, Order, RevocationSet, Stored, Surroundings};
+use csr_warden::ledger::{self, Issued, LedgerCache, Order, RevocationSet, Stored, Surroundings};
 use csr_warden::model::Csr;
 use csr_warden::policy::LedgerSettings;
 use jiff::{SignedDuration, Timestamp};
@@ -49,7 +49,7 @@ struct InMemory {
     version: u64,
     /// The CSRs that have been issued.
     requests: Vec<Value>,
-    book: Book,
+    cache: LedgerCache,
     bootstraps: Bootstraps,
 }
 
@@ -75,7 +75,7 @@ impl InMemory {
             set: RevocationSet::default(),
             version: 0,
             requests: Vec::new(),
-            book: Book::default(),
+            cache: LedgerCache::default(),
             bootstraps: Bootstraps::default(),
         }
     }
@@ -92,11 +92,11 @@ impl InMemory {
         match spec {
             Some(spec) => {
                 self.records.insert(node.into(), spec);
-                self.book.store(node, self.stored(node), self.now);
+                self.cache.store(node, self.stored(node), self.now);
             }
             None => {
                 self.records.remove(node);
-                self.book.remove(node, self.now);
+                self.cache.remove(node, self.now);
             }
         }
     }
@@ -110,14 +110,14 @@ impl InMemory {
         self.bootstraps.note_proof(&csr.request);
         let status = serde_json::from_value(request["status"].clone()).unwrap();
         assert!(
-            self.book
+            self.cache
                 .receive(Issued::read(&csr, &status, OURS).unwrap())
         );
     }
 
     /// Does what the leader does, until there is nothing left to do.
     fn settle(&mut self) {
-        self.book.recover(&self.set, self.now);
+        self.cache.recover(&self.set, self.now);
         for _ in 0..10 {
             let nodes = self.world.cluster.nodes.clone();
             let inventory = self.world.inventory.clone();
@@ -126,19 +126,19 @@ impl InMemory {
                 nodes: &nodes,
                 now: self.now,
             };
-            while self.book.has_arrivals() {
-                self.book.enter(settings(), around, |_, _| {});
+            while self.cache.has_arrivals() {
+                self.cache.enter(settings(), around, |_, _| {});
             }
-            self.set = self.book.revocation_set(&self.set, self.now);
-            let survey = self.book.survey(settings(), around);
+            self.set = self.cache.revocation_set(&self.set, self.now);
+            let survey = self.cache.survey(settings(), around);
             if survey.to_write.is_empty() && survey.to_delete.is_empty() {
                 return;
             }
             for node in survey.to_write {
-                let news = self.book.news(&node);
+                let news = self.cache.news(&node);
                 let mut identity = self.read(&node);
                 identity.update(&node, &news, settings(), around);
-                self.book.written(&node, &news, self.now);
+                self.cache.written(&node, &news, self.now);
                 self.put(&node, Some(json!(identity)));
             }
             for (node, _) in survey.to_delete {
@@ -180,7 +180,7 @@ impl InMemory {
             waited_on: None,
         };
         let facts = Facts {
-            ledger: Some(Ledger::just_read(&self.book)),
+            ledger: Some(Ledger::just_read(&self.cache)),
             live: Some(live),
             ..facts
         };
@@ -354,10 +354,10 @@ impl Stage for InMemory {
             .keys()
             .map(|node| (node.clone(), self.stored(node)))
             .collect();
-        self.book = Book::default();
+        self.cache = LedgerCache::default();
         self.bootstraps = Bootstraps::default();
-        self.book.replace(listed, self.now);
-        self.book.recover(&self.set, self.now);
+        self.cache.replace(listed, self.now);
+        self.cache.recover(&self.set, self.now);
         let mut requests: Vec<_> = self.requests.iter().cloned().enumerate().collect();
         requests.sort_by_key(|(index, _)| (index * 7) % 11);
         for (_, request) in requests {

@@ -13,7 +13,7 @@ use serde::Deserialize;
 
 use self::aws::Session;
 use crate::model::Snapshot;
-use crate::policy::{Nature, Settings, Span, Unsound};
+use crate::policy::{Capabilities, Settings, Span, Unsound};
 use crate::sources::Reader;
 use crate::sources::api::http::{Dialect, Http, url};
 use crate::sources::api::records::Collector;
@@ -34,7 +34,7 @@ pub struct Ec2Settings {
 }
 
 impl Settings for Ec2Settings {
-    fn prepare(&mut self, _: &Path, _: bool) -> Result<Nature, Unsound> {
+    fn prepare(&mut self, _: &Path, _: bool) -> Result<Capabilities, Unsound> {
         let hint = "select this cluster's instances, as in {\"tag:eks:cluster-name\": [prod]}";
         Unsound(
             "needs filters, each with a value, or any instance could be a node",
@@ -42,9 +42,9 @@ impl Settings for Ec2Settings {
         )
         .when(self.filters.is_empty() || self.filters.values().any(Vec::is_empty))?;
         api::check_interval(self.interval)?;
-        Ok(Nature {
+        Ok(Capabilities {
             no_bootstrap_users: true,
-            ..Nature::default()
+            ..Capabilities::default()
         })
     }
 }

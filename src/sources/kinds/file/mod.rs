@@ -16,7 +16,7 @@ pub use tree::read_tree;
 pub(crate) use tree::{SshKeys, TpmKeys};
 
 use crate::model::{Machine, Snapshot};
-use crate::policy::{JsonPath, Nature, Settings, Unsound};
+use crate::policy::{Capabilities, JsonPath, Settings, Unsound};
 use crate::sources::Reader;
 use crate::sources::fields::{Field, Fields};
 use crate::text::{Diagnostic, FileError, Quoted, limits};
@@ -38,7 +38,7 @@ pub struct Place(String);
 crate::text::diagnostic::parsed!(Place, |text| Ok(Self(text.into())));
 
 impl Settings for FileSettings {
-    fn prepare(&mut self, folder: &Path, _: bool) -> Result<Nature, Unsound> {
+    fn prepare(&mut self, folder: &Path, _: bool) -> Result<Capabilities, Unsound> {
         self.path = folder.join(&self.path);
         if self.is_table() {
             Unsound(
@@ -59,14 +59,14 @@ impl Settings for FileSettings {
                 .as_ref()
                 .is_some_and(|fields| !fields.has(&field))
         };
-        Ok(Nature {
+        Ok(Capabilities {
             no_provider_ids: lacks(Field::ProviderId),
             no_bootstrap_users: lacks(Field::BootstrapUser),
             no_deletions: true,
             has_keys: self.fields.as_ref().is_none_or(Fields::has_keys),
             editable: true,
             in_file: true,
-            ..Nature::default()
+            ..Capabilities::default()
         })
     }
 }
@@ -117,7 +117,7 @@ fn bounded(machine: Machine) -> Result<Arc<Machine>, Diagnostic> {
     if machine.hostnames.len()
         + machine.addresses.len()
         + machine.networks.len()
-        + machine.keys().len()
+        + machine.keys.len()
         > limits::MACHINE_VALUES
     {
         let (name, limit) = (Quoted(&machine.name), limits::MACHINE_VALUES);

@@ -386,8 +386,8 @@ impl Layout {
         }
         Ok(Machine {
             labels: labels.into_iter().rev().collect(),
+            keys: Vec::into_boxed_slice(keys),
             ..machine
-        }
-        .with_keys(keys))
+        })
     }
 }

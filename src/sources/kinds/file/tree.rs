@@ -90,9 +90,9 @@ impl From<Written> for Machine {
             provider_id: record.provider_id.filter(|id| !id.is_empty()),
             created_at: record.created_at.map(|time| time.0),
             bootstrap_user: record.bootstrap_user.filter(|user| !user.is_empty()),
+            keys: Vec::into_boxed_slice(keys),
             ..record.name.0
         }
-        .with_keys(keys)
     }
 }
 

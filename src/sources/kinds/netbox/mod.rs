@@ -14,7 +14,7 @@ use serde::Deserialize;
 use self::client::Client;
 use self::record::{Assigned, Host};
 use crate::model::Snapshot;
-use crate::policy::{Nature, Settings, Span, Unsound};
+use crate::policy::{Capabilities, Settings, Span, Unsound};
 use crate::sources::Reader;
 use crate::sources::api::http::Http;
 use crate::sources::api::records::MOST_WARNINGS;
@@ -40,7 +40,7 @@ pub struct NetboxSettings {
 }
 
 impl Settings for NetboxSettings {
-    fn prepare(&mut self, folder: &Path, _: bool) -> Result<Nature, Unsound> {
+    fn prepare(&mut self, folder: &Path, _: bool) -> Result<Capabilities, Unsound> {
         let is_blank = |values: &Vec<String>| {
             values.is_empty() || values.iter().any(|value| value.trim().is_empty())
         };
@@ -62,10 +62,10 @@ impl Settings for NetboxSettings {
             .chain([&mut self.token_file])
             .for_each(|path| *path = folder.join(&*path));
         api::check_interval(self.interval)?;
-        Ok(Nature {
+        Ok(Capabilities {
             no_provider_ids: true,
             no_bootstrap_users: true,
-            ..Nature::default()
+            ..Capabilities::default()
         })
     }
 }

@@ -26,14 +26,14 @@ pub(super) struct Answer {
 }
 
 #[derive(Clone)]
-pub(super) struct Outlet {
+pub(super) struct Sink {
     pub name: String,
     pub context: Arc<Context>,
     pub answer: watch::Sender<Answer>,
     pub changed: Arc<Notify>,
 }
 
-impl Outlet {
+impl Sink {
     pub fn publish(&self, news: News) {
         self.answer.send_modify(|answer| match news {
             News::Answer(result) => self.take(result, answer),

@@ -12,7 +12,7 @@ use crate::policy::{Rule, Template, openings_of};
 
 /// The end of one of a machine's lists.
 #[derive(Clone, Debug)]
-pub(super) struct Rest {
+pub(super) struct Unexpanded {
     pub rule: Arc<Rule>,
     pub of_node_names: bool,
     /// The first template that has not given all of its names.
@@ -22,7 +22,7 @@ pub(super) struct Rest {
     pub standing: Standing,
 }
 
-impl Rest {
+impl Unexpanded {
     pub fn templates(&self) -> &[Template] {
         let all = if self.of_node_names {
             &self.rule.node_names
@@ -59,7 +59,7 @@ pub(super) struct Rests(BTreeMap<(String, bool, usize), Alike>);
 
 #[derive(Debug, Default)]
 struct Alike {
-    members: Vec<(Rest, Claim)>,
+    members: Vec<(Unexpanded, Claim)>,
     /// The members by the hash of each value that their names can open with. It grows with the inventory, and not
     /// with the number of templates.
     by_opening: BTreeSet<(u64, usize)>,
@@ -99,7 +99,7 @@ impl Rests {
         })
     }
 
-    fn on(&self, name: &str, counts: impl Fn(&Rest, &Template) -> bool) -> Vec<&Claim> {
+    fn on(&self, name: &str, counts: impl Fn(&Unexpanded, &Template) -> bool) -> Vec<&Claim> {
         let mut claims = Vec::new();
         for Alike {
             members,

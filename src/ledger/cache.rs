@@ -28,7 +28,7 @@ impl Stored {
     }
 }
 
-/// A revocation that went from its NodeIdentity with no `--undo`. The book keeps it in force.
+/// A revocation that went from its NodeIdentity with no `--undo`. The cache keeps it in force.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Loss {
     pub node: String,
@@ -36,7 +36,7 @@ pub struct Loss {
 }
 
 #[derive(Default)]
-pub struct Book {
+pub struct LedgerCache {
     pub(super) stored: HashMap<String, Box<Stored>>,
     pub(super) unwritten: HashMap<String, Identity>,
     /// Seen, and not yet held against the inventory.
@@ -46,7 +46,7 @@ pub struct Book {
     losses: Vec<Loss>,
 }
 
-impl Book {
+impl LedgerCache {
     /// All that can be read of the name. See [`Self::unreadable`] before taking that for all there is.
     pub fn get(&self, node: &str) -> Option<Cow<'_, Identity>> {
         let stored = self.readable(node);

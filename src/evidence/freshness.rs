@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 use tokio::sync::watch;
 use tokio::time::Instant;
 
-use crate::cluster::Demand;
+use crate::cluster::WantedAsOf;
 
 /// How often the process shows that it is running.
 pub(crate) const PULSE: Duration = Duration::from_millis(250);
@@ -15,7 +15,7 @@ pub(crate) const PAUSE: Duration = Duration::from_millis(1250);
 
 /// When each was last known to be as it seems. `None` for one that has not been tried, and so is silent.
 #[derive(Clone, Copy, Default, PartialEq)]
-pub(crate) struct Marks {
+pub(crate) struct ConfirmedTimes {
     /// The oldest of the sources.
     pub sources: Option<Instant>,
     /// The same, except that a source which is asked at intervals counts until its next list is due.
@@ -25,8 +25,8 @@ pub(crate) struct Marks {
     pub clock: Option<Instant>,
 }
 
-pub(crate) struct Currency {
-    pub marks: watch::Sender<Marks>,
+pub(crate) struct Freshness {
+    pub marks: watch::Sender<ConfirmedTimes>,
     /// For the sources and the Nodes.
     demand: watch::Sender<Instant>,
     /// The same for the ledger, which few requests need confirmed.
@@ -36,7 +36,7 @@ pub(crate) struct Currency {
     pulse: Mutex<(Instant, SystemTime)>,
 }
 
-impl Currency {
+impl Freshness {
     /// `started` is when the files were read.
     pub fn new(started: Instant) -> Self {
         let pulse = Mutex::new((started, SystemTime::now()));
@@ -49,11 +49,11 @@ impl Currency {
         }
     }
 
-    pub fn demands(&self) -> Demand {
+    pub fn demands(&self) -> WantedAsOf {
         self.demand.subscribe()
     }
 
-    pub fn resumptions(&self) -> Demand {
+    pub fn resumptions(&self) -> WantedAsOf {
         self.resumed.subscribe()
     }
 
@@ -62,7 +62,7 @@ impl Currency {
         self.demand.send_replace(Instant::now());
     }
 
-    pub fn mark(&self, change: impl FnOnce(&mut Marks)) {
+    pub fn mark(&self, change: impl FnOnce(&mut ConfirmedTimes)) {
         self.marks.send_if_modified(|marks| {
             let before = *marks;
             change(marks);
