@@ -45,7 +45,7 @@ pub(super) fn held(context: &Context, node: &Meta, hold: &Hold) -> bool {
     if !may_report(context, node) {
         return false;
     }
-    let (reason, warning) = (hold.reason(), *hold != Hold::AwaitingCertificate.into());
+    let (reason, warning) = (hold.reason(), *hold != Hold::AwaitingCertificate);
     match warning {
         true => warn!(node = node.name, reason, detail = %hold, "node held"),
         false => info!(node = node.name, reason, detail = %hold, "node held"),

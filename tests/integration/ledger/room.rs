@@ -60,7 +60,7 @@ fn a_node_that_fills_its_record_waits_loses_no_certificate_and_costs_few_writes(
         .iter()
         .filter(|call| call.is_write() && call.path.contains("nodeidentities"));
     let written: usize = writes.map(|call| call.body.to_string().len()).sum();
-    assert!(written < 800_000, "{written} bytes");
+    assert!(written < 600_000, "{written} bytes");
 
     // Its reinstalled machine starts afresh.
     site.revoke(&["ant", "--rejoin"]);
