@@ -3,97 +3,102 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::Inventory;
-use super::merge::Record;
+use super::records::Record;
 use crate::model::{Machine, Network};
+use crate::policy::SourceId;
 use crate::text::quoted;
+
+/// Two owners of a network are enough to show that it is contested.
+const OWNERS_SHOWN: usize = 2;
 
 pub(crate) struct FileRecord<'a> {
     pub machine: &'a Machine,
-    /// Both in their one spelling.
+    /// In lower case, with no final dot.
     pub name: String,
+    /// In the form in which IDs compare.
     pub provider_id: Option<String>,
-    /// It gives nothing today, for want of a machine, a rule or a node name, and a source that is no file may bring that.
+    /// It gives nothing today, for want of a machine, a rule or a node name. A source that is not a
+    /// file may yet bring what it lacks.
     pub is_ahead: bool,
     /// Its file has its name or its providerID twice.
     pub has_rival: bool,
 }
 
 impl FileRecord<'_> {
+    /// Whether the two are for different machines: by providerID if both have one, else by name.
     fn is_anothers(&self, other: &Self) -> bool {
-        self.provider_id
-            .as_ref()
-            .zip(other.provider_id.as_ref())
-            .map_or(self.name != other.name, |(a, b)| a != b)
+        match (&self.provider_id, &other.provider_id) {
+            (Some(own_id), Some(other_id)) => own_id != other_id,
+            _ => self.name != other.name,
+        }
+    }
+
+    /// Its name and its providerID.
+    fn identifiers(&self) -> impl Iterator<Item = &String> {
+        std::iter::once(&self.name).chain(&self.provider_id)
     }
 }
 
 impl Inventory {
-    /// All but those that fit no machine, where none can come.
+    /// The records of all files, but for those that fit no machine and never can.
     pub(crate) fn file_records(&self) -> Vec<FileRecord<'_>> {
-        let (specs, fleet) = (&self.policy.sources, &self.fleet);
-        let may_change = specs.iter().any(|source| !source.capabilities.in_file);
-        let mut records = BTreeMap::from_iter(
-            fleet
-                .strays
-                .iter()
-                .filter(|_| self.may_grow())
-                .map(|r| (r, true)),
-        );
-        for entry in fleet.entries() {
-            let is_idle =
-                may_change && entry.node_names.is_empty() && entry.linked_names.is_empty();
-            records.extend(
-                entry
-                    .records
-                    .listed()
-                    .chain(&entry.records.enriching)
-                    .map(|record| (record, is_idle)),
-            );
-            records.extend(
-                entry
-                    .records
-                    .disputed
-                    .iter()
-                    .map(|record| (record, self.may_grow())),
-            );
-        }
-        records.retain(|record, _| {
-            specs
-                .get(record.source)
-                .is_some_and(|source| source.capabilities.in_file)
-        });
-
-        let keys = |Record { machine, .. }: &Record| {
-            let id = machine
-                .provider_id
-                .as_deref()
-                .map(|id| fleet.ids.normal(id).into_owned());
-            (machine.name.trim_end_matches('.').to_ascii_lowercase(), id)
-        };
-        let mut counts = HashMap::<_, usize>::new();
-        for record in records.keys() {
-            let (name, id) = keys(record);
-            id.into_iter()
-                .chain([name])
-                .for_each(|key| *counts.entry((record.source, key)).or_default() += 1);
-        }
-        let all = records.into_iter().map(|(record, is_ahead)| {
-            let (name, id) = keys(record);
-            let has_rival = id
-                .iter()
-                .chain([&name])
-                .any(|key| counts.get(&(record.source, key.clone())) > Some(&1));
-            FileRecord {
-                machine: &record.machine,
-                name,
-                provider_id: id,
-                is_ahead,
-                has_rival,
+        let mut records = Vec::new();
+        let mut uses: HashMap<(SourceId, String), usize> = HashMap::new();
+        for (record, is_ahead) in self.records_and_whether_ahead() {
+            if !self.is_in_file(record) {
+                continue;
             }
-        });
-        all.collect()
+            let machine = &record.machine;
+            let provider_id = machine.provider_id.as_deref();
+            let file_record = FileRecord {
+                machine,
+                name: machine.name.trim_end_matches('.').to_ascii_lowercase(),
+                provider_id: provider_id.map(|id| self.fleet.ids.normal(id).into_owned()),
+                is_ahead,
+                has_rival: false,
+            };
+            for identifier in file_record.identifiers() {
+                *uses.entry((record.source, identifier.clone())).or_default() += 1;
+            }
+            records.push((record.source, file_record));
+        }
+        for (source, record) in &mut records {
+            let is_repeated = |id: &String| uses.get(&(*source, id.clone())) > Some(&1);
+            let has_rival = record.identifiers().any(is_repeated);
+            record.has_rival = has_rival;
+        }
+        records.into_iter().map(|(_, record)| record).collect()
     }
 
+    fn records_and_whether_ahead(&self) -> BTreeMap<&Record, bool> {
+        let sources = &self.policy.sources;
+        let may_change = sources.iter().any(|source| !source.capabilities.in_file);
+        let may_grow = self.may_grow();
+
+        let mut records = BTreeMap::new();
+        if may_grow {
+            for stray in &self.fleet.strays {
+                records.insert(stray, true);
+            }
+        }
+        for entry in self.fleet.entries() {
+            let is_nameless = entry.node_names.is_empty() && entry.linked_names.is_empty();
+            for record in entry.records.attached() {
+                records.insert(record, may_change && is_nameless);
+            }
+            for record in &entry.records.disputed {
+                records.insert(record, may_grow);
+            }
+        }
+        records
+    }
+
+    fn is_in_file(&self, record: &Record) -> bool {
+        let source = self.policy.source(record.source);
+        source.is_some_and(|source| source.capabilities.in_file)
+    }
+
+    /// Whether machines can appear with no change to a file.
     fn may_grow(&self) -> bool {
         self.policy
             .sources
@@ -101,82 +106,82 @@ impl Inventory {
             .any(|source| !source.enriches && !source.capabilities.in_file)
     }
 
-    /// What would be wrong once the machines of these records have come, and the records for which none can.
+    /// What would be wrong once the machines of these records have come, and the records for which
+    /// no machine can come.
     pub(crate) fn doubts_ahead(&self) -> Vec<String> {
         let records = self.file_records();
-        let networks = records.iter().flat_map(|record| &record.machine.networks);
-        let lengths = BTreeSet::from_iter(networks.map(Network::length));
-        let mut holders = BTreeMap::<String, Vec<&FileRecord>>::new();
-        let mut owners = HashMap::<Network, Vec<&FileRecord>>::new();
-        for record in &records {
-            record
-                .machine
-                .networks
-                .iter()
-                .for_each(|network| owners.entry(*network).or_default().push(record));
-        }
-        for record @ FileRecord { machine, .. } in &records {
-            let names = machine.own_names().map(|name| format!("name \"{name}\""));
-            for value in names.chain(machine.keys.iter().map(|key| format!("key {key}"))) {
-                holders.entry(value).or_default().push(record);
-            }
-            let is_shared = |address: &_| {
-                self.policy
-                    .rules
-                    .iter()
-                    .any(|rule| rule.serving.shares(*address))
-            };
-            let addresses = machine
-                .addresses
-                .iter()
-                .copied()
-                .filter(|address| !is_shared(address));
-            for address in addresses.chain(machine.networks.iter().map(Network::first)) {
-                let around = lengths
-                    .iter()
-                    .filter_map(|length| owners.get(&Network::around(address, *length)?));
-                let around = around.flat_map(|all| all.iter().copied().take(2));
-                holders
-                    .entry(format!("address {address}"))
-                    .or_default()
-                    .extend(around.chain([record]));
-            }
-        }
-        let mut doubts = Vec::from_iter(holders.into_iter().filter_map(|(value, all)| {
-            let ahead = all.iter().find(|record| record.is_ahead)?;
-            let other = all.iter().find(|other| other.is_anothers(ahead))?;
-            Some(format!(
-                "{value} is listed for {}",
-                quoted([&ahead.machine.name, &other.machine.name], "and")
-            ))
-        }));
+        let mut doubts = Vec::new();
 
-        let rivals = records
+        for (value, holders) in self.holders_by_value(&records) {
+            if let Some(ahead) = holders.iter().find(|record| record.is_ahead)
+                && let Some(other) = holders.iter().find(|other| other.is_anothers(ahead))
+            {
+                let names = quoted([&ahead.machine.name, &other.machine.name], "and");
+                doubts.push(format!("{value} is listed for {names}"));
+            }
+        }
+
+        let repeated: BTreeSet<&String> = records
             .iter()
-            .filter(|record| record.is_ahead && record.has_rival);
-        let idle = self.fleet.strays.iter().filter(|record| {
-            !self.may_grow()
-                && self
-                    .policy
-                    .sources
-                    .get(record.source)
-                    .is_some_and(|source| source.capabilities.in_file)
-        });
-        for (names, doubt) in [
-            (
-                quoted(
-                    BTreeSet::from_iter(rivals.map(|record| &record.machine.name)),
-                    "and",
-                ),
-                "a file has the name or providerID twice of",
-            ),
-            (
-                quoted(idle.map(|record| &record.machine.name), "or"),
-                "no machine fits the enrich record",
-            ),
-        ] {
-            doubts.extend((!names.is_empty()).then(|| format!("{doubt} {names}")));
+            .filter(|record| record.is_ahead && record.has_rival)
+            .map(|record| &record.machine.name)
+            .collect();
+        if !repeated.is_empty() {
+            let names = quoted(repeated, "and");
+            doubts.push(format!(
+                "a file has the name or providerID twice of {names}"
+            ));
+        }
+
+        if !self.may_grow() {
+            let strays = self.fleet.strays.iter().filter(|r| self.is_in_file(r));
+            let names = quoted(strays.map(|record| &record.machine.name), "or");
+            if !names.is_empty() {
+                doubts.push(format!("no machine fits the enrich record {names}"));
+            }
         }
         doubts
+    }
+
+    /// The records that have each name, key and address, by that value as a message shows it.
+    fn holders_by_value<'r, 'a>(
+        &self,
+        records: &'r [FileRecord<'a>],
+    ) -> BTreeMap<String, Vec<&'r FileRecord<'a>>> {
+        let mut lengths = BTreeSet::new();
+        let mut network_owners: HashMap<Network, Vec<&FileRecord>> = HashMap::new();
+        for record in records {
+            for network in &record.machine.networks {
+                lengths.insert(network.length());
+                network_owners.entry(*network).or_default().push(record);
+            }
+        }
+        let rules = &self.policy.rules;
+        let is_shared = |address| rules.iter().any(|rule| rule.serving.shares(address));
+
+        let mut holders: BTreeMap<String, Vec<&FileRecord>> = BTreeMap::new();
+        for record in records {
+            let machine = record.machine;
+            let names = machine.own_names().map(|name| format!("name \"{name}\""));
+            let keys = machine.keys.iter().map(|key| format!("key {key}"));
+            for value in names.chain(keys) {
+                holders.entry(value).or_default().push(record);
+            }
+
+            let unshared = machine.addresses.iter().filter(|ip| !is_shared(**ip));
+            let network_starts = machine.networks.iter().map(Network::first);
+            for address in unshared.copied().chain(network_starts) {
+                let holders = holders.entry(format!("address {address}")).or_default();
+                for length in &lengths {
+                    if let Some(network) = Network::around(address, *length)
+                        && let Some(owners) = network_owners.get(&network)
+                    {
+                        holders.extend(owners.iter().take(OWNERS_SHOWN));
+                    }
+                }
+                holders.push(record);
+            }
+        }
+        holders
     }
 }

@@ -1,34 +1,37 @@
-//! Claims on names and addresses, and whose word each rests on.
+//! Claims on names, addresses and keys, and what each claim rests on.
 
 use std::borrow::Borrow;
 use std::collections::HashMap;
 use std::hash::Hash;
-use std::net::IpAddr;
 use std::sync::Arc;
 
-use super::{Entry, Standing};
+use super::{Entry, MachineId, Standing};
 
-/// Whose word gives a machine a value. Of two claims the earlier here wins, and two equal ones both lose.
+/// Two equal claims already block each other, so a third changes no answer.
+pub(super) const DECISIVE_CLAIMS: usize = 2;
+
+/// What gives a machine a value. Of two claims the earlier here wins, and two equal ones both lose.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum ClaimSource {
     Inventory,
-    /// An inventory's, for a machine that is being deleted.
+    /// An inventory, for a machine that is being deleted.
     Deleting,
-    /// The policy's, for all of a rule's machines at once: `sharedAddresses`, or a constant in `dnsNames`.
+    /// The policy, for all of a rule's machines: `sharedAddresses`, or a constant in `dnsNames`.
     Shared,
-    /// That of the certificate which a Node's kubelet holds.
+    /// The name in the certificate that a Node's kubelet holds.
     NodeName,
-    /// The policy's, through `extraNetworks`.
+    /// The policy, through `extraNetworks`.
     Extra,
+    /// What the kubelet reports in its Node's status.
     Report,
-    /// The same as `Extra`, for a machine that is only a Node and does not report the address.
+    /// `extraNetworks`, for a machine that is only a Node and does not report the address.
     ExtraForNode,
 }
 
 impl ClaimSource {
     /// An inventory lists the value for this machine.
     pub fn is_listed(self) -> bool {
-        self <= Self::Deleting
+        matches!(self, Self::Inventory | Self::Deleting)
     }
 
     /// It rests on what a kubelet says, or on a Node's being there.
@@ -38,69 +41,48 @@ impl ClaimSource {
 }
 
 impl Entry {
-    pub(super) fn word(&self, standing: Standing) -> ClaimSource {
-        match (standing, self.self_reported, self.machine.deleting) {
-            (Standing::Common, ..) => ClaimSource::Shared,
-            (Standing::Own, true, _) => ClaimSource::NodeName,
-            (Standing::Own, false, false) => ClaimSource::Inventory,
-            (Standing::Own, false, true) => ClaimSource::Deleting,
-            (Standing::Reported, ..) => ClaimSource::Report,
+    /// What its claim on a value of this standing rests on.
+    pub(super) fn claim_source(&self, standing: Standing) -> ClaimSource {
+        match standing {
+            Standing::Own if self.self_reported => ClaimSource::NodeName,
+            Standing::Own if self.machine.deleting => ClaimSource::Deleting,
+            Standing::Own => ClaimSource::Inventory,
+            Standing::Common => ClaimSource::Shared,
+            Standing::Reported => ClaimSource::Report,
         }
     }
-
-    /// The best word on which it has an address.
-    pub(super) fn address_word(&self, address: IpAddr) -> Option<ClaimSource> {
-        let standing = self.address_standing(address);
-        let extra = self
-            .rule
-            .as_ref()
-            .filter(|rule| rule.serving.extends_to(address));
-        let extra = extra.map(|_| {
-            if self.self_reported {
-                ClaimSource::ExtraForNode
-            } else {
-                ClaimSource::Extra
-            }
-        });
-        let words = [
-            standing.map(|standing| self.word(standing)),
-            self.shares(address).then_some(ClaimSource::Shared),
-            extra,
-        ];
-        words.into_iter().flatten().min()
-    }
-
-    /// A doubtful record's rule may not be its machine's.
-    pub(super) fn shares(&self, address: IpAddr) -> bool {
-        !self.is_doubled()
-            && !self.is_skipped()
-            && self
-                .rule
-                .as_ref()
-                .is_some_and(|rule| rule.serving.shares(address))
-    }
 }
 
+/// The better claim sorts first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Claim {
-    pub word: ClaimSource,
-    pub entry: usize,
+    pub source: ClaimSource,
+    pub machine: MachineId,
 }
 
-/// Nearly every key has one claim, which then takes no allocation.
+/// The claims on each value, best first once sorted.
 #[derive(Debug)]
-enum Held {
-    Once(Claim),
+pub(super) struct Claims<K>(HashMap<K, ClaimList>);
+
+/// Nearly every value has one claim, which then takes no allocation.
+#[derive(Debug)]
+enum ClaimList {
+    One(Claim),
     #[expect(
         clippy::box_collection,
         reason = "a Vec would widen every slot of the table"
     )]
-    Often(Box<Vec<Claim>>),
+    Many(Box<Vec<Claim>>),
 }
 
-/// The claims on each key, best first once sorted.
-#[derive(Debug)]
-pub(super) struct Claims<K>(HashMap<K, Held>);
+impl ClaimList {
+    fn as_slice(&self) -> &[Claim] {
+        match self {
+            Self::One(claim) => std::slice::from_ref(claim),
+            Self::Many(claims) => claims,
+        }
+    }
+}
 
 impl<K> Default for Claims<K> {
     fn default() -> Self {
@@ -109,53 +91,51 @@ impl<K> Default for Claims<K> {
 }
 
 impl<K: Eq + Hash> Claims<K> {
-    pub fn add(&mut self, key: K, claim: Claim) {
-        let held = self.0.entry(key).or_insert(Held::Once(claim));
-        match held {
-            Held::Once(only) if only.entry == claim.entry => *only = claim.min(*only),
-            Held::Once(first) => *held = Held::Often(Box::new(vec![*first, claim])),
-            Held::Often(claims) => match claims.last_mut() {
-                Some(last) if last.entry == claim.entry => *last = claim.min(*last),
+    /// Of one machine's claims on a value only the best is kept. So all claims of one machine must
+    /// be added before any of the next.
+    pub fn add(&mut self, value: K, claim: Claim) {
+        let list = self.0.entry(value).or_insert(ClaimList::One(claim));
+        match list {
+            ClaimList::One(only) if only.machine == claim.machine => *only = claim.min(*only),
+            ClaimList::One(first) => *list = ClaimList::Many(Box::new(vec![*first, claim])),
+            ClaimList::Many(claims) => match claims.last_mut() {
+                Some(last) if last.machine == claim.machine => *last = claim.min(*last),
                 _ => claims.push(claim),
             },
         }
     }
 
-    /// Two claims on one word and under one rule say all that more would, so a much-claimed key costs no more to
-    /// ask about.
+    /// Sorts the claims on each value. Of those with the same source and rule it keeps only the
+    /// decisive ones, so that a value which thousands claim costs no more to ask about.
     pub fn sort(&mut self, entries: &[Entry]) {
-        for held in self.0.values_mut() {
-            let Held::Often(claims) = held else { continue };
+        for list in self.0.values_mut() {
+            let ClaimList::Many(claims) = list else {
+                continue;
+            };
             claims.sort_unstable();
-            let mut alike: HashMap<_, usize> = HashMap::new();
-            claims.retain(|claim| {
-                let sure = entries
-                    .get(claim.entry)
-                    .filter(|entry| !entry.is_doubled() && !entry.is_skipped());
-                let rule = sure.and_then(|entry| entry.rule.as_ref().map(Arc::as_ptr));
-                *alike
-                    .entry((claim.word, rule))
-                    .and_modify(|count| *count += 1)
-                    .or_insert(1)
-                    <= 2
-            });
+            let mut counts = HashMap::new();
+            for claim in std::mem::take(&mut **claims) {
+                let rule = entries.get(claim.machine.0).and_then(Entry::certain_rule);
+                let alike = (claim.source, rule.map(Arc::as_ptr));
+                let count = counts.entry(alike).or_insert(0);
+                *count += 1;
+                if *count <= DECISIVE_CLAIMS {
+                    claims.push(claim);
+                }
+            }
         }
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&K, &Claim)> {
         self.0
-            .keys()
-            .flat_map(|key| self.on(key).iter().map(move |claim| (key, claim)))
+            .iter()
+            .flat_map(|(value, list)| list.as_slice().iter().map(move |claim| (value, claim)))
     }
 
-    pub fn on<Q: Eq + Hash + ?Sized>(&self, key: &Q) -> &[Claim]
+    pub fn on<Q: Eq + Hash + ?Sized>(&self, value: &Q) -> &[Claim]
     where
         K: Borrow<Q>,
     {
-        match self.0.get(key) {
-            None => &[],
-            Some(Held::Once(claim)) => std::slice::from_ref(claim),
-            Some(Held::Often(claims)) => claims,
-        }
+        self.0.get(value).map_or(&[], ClaimList::as_slice)
     }
 }

@@ -1,9 +1,10 @@
 //! Names, addresses and keys that two machines claim, so that neither gets a certificate for them.
 
 use std::collections::{BTreeMap, HashMap};
+use std::fmt::Display;
 
 use super::{Entry, Fleet, Inventory, Purpose, Resolution, Standing};
-use crate::model::HostName;
+use crate::model::Network;
 use crate::text::Quoted;
 
 /// Two of the machines that claim one value.
@@ -14,10 +15,13 @@ pub struct Conflict<'f> {
     pub machines: [&'f Entry; 2],
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+/// The kind of value in a conflict.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub(crate) enum Contested {
     Name,
     Address,
+    #[strum(serialize = "providerID")]
     ProviderId,
     Key,
 }
@@ -25,13 +29,21 @@ pub(crate) enum Contested {
 impl Conflict<'_> {
     pub fn describe(&self, inventory: &Inventory) -> String {
         let [first, second] = self.machines.map(|entry| {
-            format!(
-                "{} (source {})",
-                Quoted(&entry.machine.name),
-                inventory.source_of(entry)
-            )
+            let name = Quoted(&entry.machine.name);
+            format!("{name} (source {})", inventory.source_of(entry))
         });
         format!("{} is claimed by machines {first} and {second}", self.value)
+    }
+}
+
+/// The first pair of machines that was seen for each value.
+#[derive(Default)]
+struct Conflicts<'f>(BTreeMap<(String, Contested), [&'f Entry; 2]>);
+
+impl<'f> Conflicts<'f> {
+    fn add(&mut self, kind: Contested, value: impl Display, machines: [&'f Entry; 2]) {
+        let key = (format!("{kind} {value}"), kind);
+        self.0.entry(key).or_insert(machines);
     }
 }
 
@@ -44,68 +56,78 @@ impl Fleet {
             .collect()
     }
 
-    /// The same, each with what its value is.
+    /// The conflicts, each with the kind of its value.
     pub(crate) fn contested(&self) -> Vec<(Conflict<'_>, Contested)> {
-        let mut found = BTreeMap::new();
-        let mut doubled = HashMap::new();
-        for entry in self.entries.iter().filter(|entry| entry.is_doubled()) {
-            let id = self
-                .ids
-                .normal(entry.machine.provider_id.as_deref().unwrap_or_default());
-            if let Some(earlier) = doubled.insert(id.clone(), entry) {
-                found
-                    .entry((format!("providerID {}", Quoted(id)), Contested::ProviderId))
-                    .or_insert([earlier, entry]);
-            }
-        }
+        let mut conflicts = Conflicts::default();
+        self.doubled_ids(&mut conflicts);
         for entry in self.entries().iter().filter(|entry| !entry.is_doubled()) {
-            let name_key = |name| (format!("name {}", Quoted(name)), Contested::Name);
-            // Matching every name against the templates that a limit cut off would take too long.
-            let is_shared = |name: &HostName| self.is_also_anothers(entry, name.as_str());
-            for name in entry.node_names.iter().filter(|name| is_shared(name)) {
-                if let Resolution::Ambiguous(first, second) =
-                    self.resolve(name.as_str(), Purpose::Serving)
-                {
-                    found.entry(name_key(name)).or_insert([first, second]);
-                }
-            }
-            for (name, standing) in entry.dns_names().filter(|(name, _)| is_shared(name)) {
-                let blocks = |rival: &&Entry| {
-                    standing == Standing::Common || self.name_rival(rival, name.as_str()).is_some()
-                };
-                if let Some(rival) = self.name_rival(entry, name.as_str()).filter(blocks) {
-                    found.entry(name_key(name)).or_insert([entry, rival]);
-                }
-            }
-            for (key, rival) in entry
-                .keys()
-                .filter_map(|key| Some((key, self.key_rival(entry, key)?)))
-            {
-                found
-                    .entry((format!("key {key}"), Contested::Key))
-                    .or_insert([entry, rival]);
-            }
-            let reported = entry.reported.iter().flat_map(|node| &node.addresses);
-            let networks = entry.machine.networks.iter().map(|network| network.first());
-            for address in entry
-                .machine
-                .addresses
-                .iter()
-                .chain(reported)
-                .copied()
-                .chain(networks)
-            {
-                let blocks = |rival: &&Entry| self.address_rival(rival, address).is_some();
-                if let Some(rival) = self.address_rival(entry, address).filter(blocks) {
-                    found
-                        .entry((format!("address {address}"), Contested::Address))
-                        .or_insert([entry, rival]);
-                }
+            self.contested_node_names(entry, &mut conflicts);
+            self.contested_dns_names(entry, &mut conflicts);
+            self.contested_keys(entry, &mut conflicts);
+            self.contested_addresses(entry, &mut conflicts);
+        }
+        conflicts
+            .0
+            .into_iter()
+            .map(|((value, kind), machines)| (Conflict { value, machines }, kind))
+            .collect()
+    }
+
+    fn doubled_ids<'f>(&'f self, conflicts: &mut Conflicts<'f>) {
+        let mut seen = HashMap::new();
+        for entry in self.entries.iter().filter(|entry| entry.is_doubled()) {
+            let written = entry.machine.provider_id.as_deref().unwrap_or_default();
+            let id = self.ids.normal(written);
+            if let Some(earlier) = seen.insert(id.clone(), entry) {
+                conflicts.add(Contested::ProviderId, Quoted(id), [earlier, entry]);
             }
         }
-        found
-            .into_iter()
-            .map(|((value, what), machines)| (Conflict { value, machines }, what))
-            .collect()
+    }
+
+    /// Here and for DNS names, only a name that the index has twice is looked at. Matching every
+    /// name against the unexpanded templates would take too long.
+    fn contested_node_names<'f>(&'f self, entry: &Entry, conflicts: &mut Conflicts<'f>) {
+        for name in &entry.node_names {
+            let name = name.as_str();
+            if self.is_also_anothers(entry, name)
+                && let Resolution::Ambiguous(first, second) = self.resolve(name, Purpose::Serving)
+            {
+                conflicts.add(Contested::Name, Quoted(name), [first, second]);
+            }
+        }
+    }
+
+    fn contested_dns_names<'f>(&'f self, entry: &'f Entry, conflicts: &mut Conflicts<'f>) {
+        for (name, standing) in entry.dns_names() {
+            let name = name.as_str();
+            if !self.is_also_anothers(entry, name) {
+                continue;
+            }
+            let Some(rival) = self.name_rival(entry, name) else {
+                continue;
+            };
+            if standing == Standing::Common || self.name_rival(rival, name).is_some() {
+                conflicts.add(Contested::Name, Quoted(name), [entry, rival]);
+            }
+        }
+    }
+
+    fn contested_keys<'f>(&'f self, entry: &'f Entry, conflicts: &mut Conflicts<'f>) {
+        for key in entry.keys() {
+            if let Some(rival) = self.key_rival(entry, key) {
+                conflicts.add(Contested::Key, key, [entry, rival]);
+            }
+        }
+    }
+
+    fn contested_addresses<'f>(&'f self, entry: &'f Entry, conflicts: &mut Conflicts<'f>) {
+        let network_starts = entry.machine.networks.iter().map(Network::first);
+        for address in entry.all_addresses().chain(network_starts) {
+            if let Some(rival) = self.address_rival(entry, address)
+                && self.address_rival(rival, address).is_some()
+            {
+                conflicts.add(Contested::Address, address, [entry, rival]);
+            }
+        }
     }
 }

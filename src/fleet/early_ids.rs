@@ -1,4 +1,5 @@
-//! Gives a machine its providerID before its own source knows it, so that it is one machine from the start.
+//! Gives a machine its providerID before its own source knows it, so that its records merge into
+//! one machine from the start.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -6,41 +7,52 @@ use std::sync::Arc;
 use crate::model::{Machine, Snapshot};
 use crate::policy::Policy;
 
-/// An infrastructure machine that two hosts claim gets neither's.
+/// The snapshots, with the providerIDs that their machines lacked and another source lends.
 pub(super) fn lend(policy: &Policy, snapshots: &[Arc<Snapshot>]) -> Vec<Arc<Snapshot>> {
-    let mut ids: HashMap<&String, Option<&String>> = HashMap::new();
-    let lenders = policy
-        .sources
-        .iter()
-        .zip(snapshots)
-        .filter(|(source, _)| source.capabilities.lends_provider_ids);
-    for host in lenders.flat_map(|(_, snapshot)| &snapshot.machines) {
-        if let Some(consumer) = &host.infra_name {
-            let id = ids.entry(consumer).or_insert(host.provider_id.as_ref());
-            *id = id.filter(|id| Some(*id) == host.provider_id.as_ref());
-        }
-    }
-    let id_for = |machine: &Machine| {
-        *ids.get(
-            machine
-                .infra_name
-                .as_ref()
-                .filter(|_| machine.provider_id.is_none())?,
-        )?
-    };
+    let offers = Offers::collect(policy, snapshots);
     let mut lent = snapshots.to_vec();
     for snapshot in &mut lent {
-        if snapshot
-            .machines
-            .iter()
-            .any(|machine| id_for(machine).is_some())
-        {
-            for machine in &mut Arc::make_mut(snapshot).machines {
-                if let Some(id) = id_for(machine) {
-                    Arc::make_mut(machine).provider_id = Some(id.clone());
-                }
+        // `make_mut` copies the snapshot, so leave alone one that gains nothing.
+        if snapshot.machines.iter().all(|m| offers.id_for(m).is_none()) {
+            continue;
+        }
+        for machine in &mut Arc::make_mut(snapshot).machines {
+            if let Some(id) = offers.id_for(machine) {
+                Arc::make_mut(machine).provider_id = Some(id.to_owned());
             }
         }
     }
     lent
+}
+
+/// The providerID on offer for each infrastructure name. `None` where two hosts disagree.
+struct Offers<'a>(HashMap<&'a str, Option<&'a str>>);
+
+impl<'a> Offers<'a> {
+    fn collect(policy: &Policy, snapshots: &'a [Arc<Snapshot>]) -> Self {
+        let mut offers = HashMap::new();
+        for (source, snapshot) in policy.sources.iter().zip(snapshots) {
+            if !source.capabilities.lends_provider_ids {
+                continue;
+            }
+            for host in &snapshot.machines {
+                let Some(infra_name) = host.infra_name.as_deref() else {
+                    continue;
+                };
+                let id = host.provider_id.as_deref();
+                let offer = offers.entry(infra_name).or_insert(id);
+                if *offer != id {
+                    *offer = None;
+                }
+            }
+        }
+        Self(offers)
+    }
+
+    fn id_for(&self, machine: &Machine) -> Option<&'a str> {
+        if machine.provider_id.is_some() {
+            return None;
+        }
+        *self.0.get(machine.infra_name.as_deref()?)?
+    }
 }

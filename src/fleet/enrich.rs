@@ -1,186 +1,222 @@
-//! Finds the machine for each record under `enrich`. What Nodes report is joined later, by node name.
+//! Finds the machine for each record under `enrich`. What Nodes report is joined later, by node
+//! name, in `reports`.
 
 use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use super::merge::{Record, Records};
+use super::records::{Record, Records};
 use crate::model::{HostName, Machine, Network, ProviderIds, Snapshot};
-use crate::policy::Policy;
+use crate::policy::{Policy, SourceSpec};
 
-/// Of a record that fits many machines, this many keep its values from the rest.
-const DISPUTANTS: usize = 8;
+/// A record that fits very many machines is disputed by only so many. That is enough to keep its
+/// values from all of them.
+const MAX_DISPUTANTS: usize = 8;
 
-#[derive(PartialEq, Eq, Hash)]
-enum Key<'a> {
-    Provider(Cow<'a, str>),
-    Name(HostName),
-    /// Only machines that have no providerID stand under this key.
-    NameAlone(HostName),
-    /// An address stands as a network of one.
-    Network(Network),
-}
-
-/// Gives each record to the one machine that it fits, if no other record of its source fits that machine. Any
-/// other fit is a dispute. Gives back the records that fit none.
-pub fn enrich(
+/// Attaches each record under `enrich` to its machine, and returns the records that fit none.
+pub(super) fn enrich(
     policy: &Policy,
     snapshots: &[Arc<Snapshot>],
     ids: &ProviderIds,
     groups: &mut [Records],
 ) -> Vec<Record> {
-    let mut unmatched = Vec::new();
-    for (index, (source, snapshot)) in policy.sources.iter().zip(snapshots).enumerate() {
-        if !source.enriches || source.is_self_reported() {
-            continue;
-        }
-        let fitting = {
-            let finder = Finder::new(policy, ids, groups, source.capabilities.joins_by_address);
-            Vec::from_iter(
-                Record::all(index, snapshot).map(|record| (finder.fits(&record.machine), record)),
-            )
-        };
-        let mut suitors: HashMap<usize, usize> = HashMap::new();
-        fitting
-            .iter()
-            .flat_map(|(fits, _)| fits)
-            .for_each(|group| *suitors.entry(*group).or_default() += 1);
-        let mut holders: HashMap<String, usize> = HashMap::new();
-        let id_of = |record: &Record| {
-            Some(
-                ids.normal(record.machine.provider_id.as_ref()?)
-                    .into_owned(),
-            )
-        };
-        fitting
-            .iter()
-            .filter_map(|(_, record)| id_of(record))
-            .for_each(|id| *holders.entry(id).or_default() += 1);
-        for (fits, record) in fitting {
-            let is_doubled = id_of(&record).is_some_and(|id| holders.get(&id) != Some(&1));
-            for group in &fits {
-                let is_sure = !record.skipped
-                    && !is_doubled
-                    && fits.len() == 1
-                    && suitors.get(group) == Some(&1);
-                let Some(records) = groups.get_mut(*group) else {
-                    continue;
-                };
-                if is_sure {
-                    &mut records.enriching
-                } else {
-                    &mut records.disputed
-                }
-                .push(record.clone());
-            }
-            unmatched.extend(fits.is_empty().then_some(record));
+    let mut strays = Vec::new();
+    for (source, snapshot) in policy.sources.iter().zip(snapshots) {
+        if source.enriches && !source.is_self_reported() {
+            let fits = Finder::new(policy, source, ids, groups).fit_all(source, snapshot);
+            attach(fits, ids, groups, &mut strays);
         }
     }
-    for records in groups {
-        records.disputed.sort_unstable();
+    for group in groups {
+        group.disputed.sort_unstable();
     }
-    unmatched.sort_unstable();
-    unmatched
+    strays.sort_unstable();
+    strays
 }
 
-/// Whether a machine is only a Node, and whether it is deleting.
-type Rank = (bool, bool);
+/// A record, with the positions of the groups that it fits.
+struct Fit {
+    record: Record,
+    groups: Vec<usize>,
+}
 
+/// A record enriches a machine only if it fits no other machine, and no other record of its source
+/// fits that machine or has its providerID. Any other fit is a dispute.
+fn attach(fits: Vec<Fit>, ids: &ProviderIds, groups: &mut [Records], strays: &mut Vec<Record>) {
+    let normal_id = |record: &Record| {
+        let id = record.machine.provider_id.as_ref()?;
+        Some(ids.normal(id).into_owned())
+    };
+    let mut records_per_group: HashMap<usize, usize> = HashMap::new();
+    let mut records_per_id: HashMap<String, usize> = HashMap::new();
+    for fit in &fits {
+        for position in &fit.groups {
+            *records_per_group.entry(*position).or_default() += 1;
+        }
+        if let Some(id) = normal_id(&fit.record) {
+            *records_per_id.entry(id).or_default() += 1;
+        }
+    }
+
+    for fit in fits {
+        if fit.groups.is_empty() {
+            strays.push(fit.record);
+            continue;
+        }
+        let is_doubled =
+            normal_id(&fit.record).is_some_and(|id| records_per_id.get(&id) != Some(&1));
+        let is_sound = !fit.record.skipped && !is_doubled && fit.groups.len() == 1;
+        for position in &fit.groups {
+            let Some(group) = groups.get_mut(*position) else {
+                continue;
+            };
+            if is_sound && records_per_group.get(position) == Some(&1) {
+                group.enriching.push(fit.record.clone());
+            } else {
+                group.disputed.push(fit.record.clone());
+            }
+        }
+    }
+}
+
+/// What a record and a machine must have in common.
+#[derive(PartialEq, Eq, Hash)]
+enum Key<'a> {
+    ProviderId(Cow<'a, str>),
+    Name(HostName),
+    /// The name of a machine that has no providerID.
+    NameWithoutId(HostName),
+    /// An address stands as a network of one.
+    Network(Network),
+}
+
+/// Live machines sort first, then deleting ones, then those that are only Nodes.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Rank {
+    is_node: bool,
+    is_deleting: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Candidate {
+    rank: Rank,
+    /// Its position among the groups.
+    group: usize,
+}
+
+/// The machines, indexed for the records of one source.
 struct Finder<'a> {
     ids: &'a ProviderIds,
     by_address: bool,
-    /// Those of the networks among the keys.
+    /// The prefix lengths of the networks among the keys.
     lengths: BTreeSet<u8>,
-    /// The machines under each key, best first: live ones, then deleting ones, then those that are only Nodes.
-    machines: HashMap<Key<'a>, Vec<(Rank, usize)>>,
+    /// Best first.
+    candidates: HashMap<Key<'a>, Vec<Candidate>>,
 }
 
 impl<'a> Finder<'a> {
-    fn new(policy: &Policy, ids: &'a ProviderIds, groups: &'a [Records], by_address: bool) -> Self {
-        let mut machines: HashMap<Key, Vec<_>> = HashMap::new();
-        let mut lengths = BTreeSet::new();
-        for (index, records) in groups.iter().enumerate() {
-            let (first, name) = (
-                &records.first.machine,
-                HostName::parse(&records.first.machine.name),
-            );
-            let is_node = policy
-                .sources
-                .get(records.first.source)
-                .is_some_and(|source| source.is_self_reported());
-            let keys: Vec<Key> = match (by_address, is_node) {
-                // A kubelet reports any address that it likes.
-                (true, true) => Vec::new(),
-                (true, false) => {
-                    let addresses = records.listed().flat_map(|r| &r.machine.addresses);
-                    let single = addresses.copied().map(Network::single);
-                    let networks = single.chain(
-                        records
-                            .listed()
-                            .flat_map(|r| r.machine.networks.iter().copied()),
-                    );
-                    networks
-                        .inspect(|network| _ = lengths.insert(network.length()))
-                        .map(Key::Network)
-                        .collect()
-                }
-                (false, _) => {
-                    let id = first
-                        .provider_id
-                        .as_deref()
-                        .map(|id| Key::Provider(ids.normal(id)));
-                    id.or(name.clone().map(Key::NameAlone))
-                        .into_iter()
-                        .chain(name.map(Key::Name))
-                        .collect()
-                }
-            };
-            keys.into_iter().for_each(|key| {
-                machines
-                    .entry(key)
-                    .or_default()
-                    .push(((is_node, records.is_deleting()), index))
-            });
-        }
-        for holders in machines.values_mut() {
-            holders.sort_unstable();
-            holders.dedup();
-        }
-        Self {
+    fn new(
+        policy: &Policy,
+        source: &SourceSpec,
+        ids: &'a ProviderIds,
+        groups: &'a [Records],
+    ) -> Self {
+        let mut finder = Self {
             ids,
-            by_address,
-            lengths,
-            machines,
+            by_address: source.capabilities.joins_by_address,
+            lengths: BTreeSet::new(),
+            candidates: HashMap::new(),
+        };
+        for (group, records) in groups.iter().enumerate() {
+            let rank = Rank {
+                is_node: policy
+                    .source(records.first.source)
+                    .is_some_and(SourceSpec::is_self_reported),
+                is_deleting: records.is_deleting(),
+            };
+            let candidate = Candidate { rank, group };
+            if !finder.by_address {
+                finder.add_by_identity(&records.first.machine, candidate);
+            } else if !rank.is_node {
+                // A Node is never found by address, since a kubelet reports any that it likes.
+                finder.add_by_address(records, candidate);
+            }
+        }
+        for candidates in finder.candidates.values_mut() {
+            candidates.sort_unstable();
+            candidates.dedup();
+        }
+        finder
+    }
+
+    fn add_by_identity(&mut self, machine: &'a Machine, candidate: Candidate) {
+        if let Some(id) = &machine.provider_id {
+            self.add(Key::ProviderId(self.ids.normal(id)), candidate);
+        }
+        if let Some(name) = HostName::parse(&machine.name) {
+            if machine.provider_id.is_none() {
+                self.add(Key::NameWithoutId(name.clone()), candidate);
+            }
+            self.add(Key::Name(name), candidate);
         }
     }
 
-    fn fits(&self, record: &Machine) -> Vec<usize> {
-        let name = HostName::parse(&record.name);
-        let keys = match (self.by_address, &record.provider_id) {
-            (true, _) => {
-                let around =
-                    |length: &u8| Network::around(record.connection_ip?, *length).map(Key::Network);
-                self.lengths.iter().map(around).collect()
+    fn add_by_address(&mut self, records: &Records, candidate: Candidate) {
+        for Record { machine, .. } in records.listed() {
+            let addresses = machine.addresses.iter().copied().map(Network::single);
+            for network in addresses.chain(machine.networks.iter().copied()) {
+                self.lengths.insert(network.length());
+                self.add(Key::Network(network), candidate);
             }
-            (false, Some(id)) => vec![
-                Some(Key::Provider(self.ids.normal(id))),
-                name.map(Key::NameAlone),
-            ],
-            (false, None) => vec![name.map(Key::Name)],
-        };
-        let holders = keys
-            .iter()
-            .flatten()
-            .filter_map(|key| self.machines.get(key));
-        let mut fits: Vec<_> = holders
-            .flat_map(|holders| holders.iter().take(DISPUTANTS))
-            .collect();
-        fits.sort_unstable();
-        fits.dedup();
-        fits.chunk_by(|a, b| a.0 == b.0)
-            .take(1)
-            .flatten()
-            .map(|(_, group)| *group)
-            .collect()
+        }
+    }
+
+    fn add(&mut self, key: Key<'a>, candidate: Candidate) {
+        self.candidates.entry(key).or_default().push(candidate);
+    }
+
+    fn fit_all(&self, source: &SourceSpec, snapshot: &Snapshot) -> Vec<Fit> {
+        let mut fits = Vec::new();
+        for record in Record::all(source.id, snapshot) {
+            let groups = self.best_groups(&record.machine);
+            fits.push(Fit { record, groups });
+        }
+        fits
+    }
+
+    /// Of the machines that the record fits, those of the best rank.
+    fn best_groups(&self, record: &Machine) -> Vec<usize> {
+        let mut fitting: Vec<Candidate> = Vec::new();
+        for key in self.keys_of(record) {
+            if let Some(candidates) = self.candidates.get(&key) {
+                fitting.extend(candidates.iter().take(MAX_DISPUTANTS));
+            }
+        }
+        fitting.sort_unstable();
+        fitting.dedup();
+        let best_rank = fitting.first().map(|candidate| candidate.rank);
+        fitting.retain(|candidate| Some(candidate.rank) == best_rank);
+        fitting.iter().map(|candidate| candidate.group).collect()
+    }
+
+    fn keys_of<'r>(&'r self, record: &'r Machine) -> Vec<Key<'r>> {
+        if self.by_address {
+            let Some(address) = record.connection_ip else {
+                return Vec::new();
+            };
+            let around = |length: &u8| Network::around(address, *length);
+            let networks = self.lengths.iter().filter_map(around);
+            return networks.map(Key::Network).collect();
+        }
+        let name = HostName::parse(&record.name);
+        let mut keys = Vec::new();
+        match &record.provider_id {
+            Some(id) => {
+                keys.push(Key::ProviderId(self.ids.normal(id)));
+                keys.extend(name.map(Key::NameWithoutId));
+            }
+            None => keys.extend(name.map(Key::Name)),
+        }
+        keys
     }
 }

@@ -1,3 +1,5 @@
+//! Whether a source or a watch is answering, and how old its last answer is.
+
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -20,6 +22,10 @@ pub enum Health {
 impl Health {
     pub fn is_up(&self) -> bool {
         *self == Self::Up
+    }
+
+    pub fn is_failing(&self) -> bool {
+        matches!(self, Self::Failing { .. })
     }
 
     /// Whether there is an answer that an approval may rest on.

@@ -1,57 +1,49 @@
 //! Machines, and the index from names and addresses to them.
+//!
+//! [`Fleet::new`] makes a fleet of the sources' answers in four steps:
+//!
+//! 1. `merge` and `enrich` find which records describe the same machine.
+//! 2. `assemble` makes an [`Entry`] of each group of records, and picks its rule.
+//! 3. `expand` fills in the rule's name templates, within the `budget`.
+//! 4. `build` enters each name, address and key in the index as one of the machine's `claims`.
+//!
+//! `names`, `addresses`, `keys` and `identity` then answer who may have what. `silence` says which
+//! of those answers still hold while a source is down.
 
+mod addresses;
 mod ahead;
+mod assemble;
+mod budget;
 mod build;
 mod claims;
 mod conflicts;
 mod early_ids;
 mod enrich;
 mod entry;
+mod expand;
 mod health;
 mod identity;
 mod index;
+mod inventory;
 mod keys;
-mod label_typos;
 mod merge;
+mod names;
+mod near_misses;
 mod node_labels;
+mod records;
 mod reports;
-mod shares;
 mod silence;
 mod unexpanded;
-
-use std::sync::Arc;
+mod warnings;
 
 pub(crate) use ahead::FileRecord;
 pub(crate) use claims::ClaimSource;
 pub use conflicts::Conflict;
 pub(crate) use conflicts::Contested;
-pub use entry::{Entry, Standing};
+pub use entry::{Entry, MachineId, Standing};
 pub use health::Health;
+pub use index::Fleet;
 pub(crate) use index::Loss;
-pub use index::{Fleet, Purpose, Resolution};
+pub use inventory::Inventory;
+pub use names::{Purpose, Resolution};
 pub(crate) use silence::Grant;
-
-use crate::policy::{Policy, SourceSpec};
-
-/// A policy, with the machines that its sources last gave and how those sources are doing.
-#[derive(Clone, Debug)]
-pub struct Inventory {
-    pub policy: Arc<Policy>,
-    pub fleet: Arc<Fleet>,
-    /// One for each of the policy's sources, in their order.
-    pub health: Vec<Health>,
-}
-
-impl Inventory {
-    pub(crate) fn source_health(&self) -> impl Iterator<Item = (&SourceSpec, &Health)> {
-        self.policy.sources.iter().zip(&self.health)
-    }
-
-    /// The name of the source that names this machine.
-    pub fn source_of(&self, entry: &Entry) -> &str {
-        self.policy
-            .sources
-            .get(entry.source())
-            .map_or("", |source| &source.name)
-    }
-}

@@ -1,4 +1,7 @@
-//! What a source with no usable answer leaves unknown: everything, with the one exception spelled out here.
+//! What may still be approved while a source has no usable answer.
+//!
+//! A silent source could hold any record, so as a rule every approval waits for it. The one
+//! exception is in [`Silence::awaited_source`].
 
 use std::collections::HashMap;
 use std::net::IpAddr;
@@ -7,230 +10,238 @@ use jiff::Timestamp;
 
 use super::{Entry, Inventory, Purpose, Resolution, Standing};
 use crate::model::{HostName, IdMatch, Node};
-use crate::policy::{Match, SourceSpec, Template};
+use crate::policy::{Match, Rule, SourceId, SourceSpec, Template};
 
 /// What a machine is about to be given.
 #[derive(Default)]
 pub(crate) struct Grant<'a> {
+    /// The last is the name that is asked for.
     pub node_names: Vec<&'a str>,
     pub dns_names: Vec<&'a str>,
     pub addresses: Vec<IpAddr>,
     pub is_bootstrap: bool,
-    /// The cluster's, unless it is settled that the machine has no other.
+    /// The cluster's Nodes, unless it is settled that the machine has no other.
     pub nodes: Option<&'a HashMap<String, Node>>,
 }
 
-/// The sources that have no usable answer, by their index.
+impl Grant<'_> {
+    /// Whether inventories give the machine all of this, so that no part of it rests on nobody else
+    /// having it.
+    fn is_owned_by(&self, entry: &Entry) -> bool {
+        let is_node_name = |name: &&str| {
+            let mut own_names = entry.node_names.iter().chain(&entry.linked_names);
+            own_names.any(|own| own.as_str() == *name)
+        };
+        let is_own_name = |name: &&str| entry.name_standing(name) == Some(Standing::Own);
+        self.node_names.iter().all(is_node_name)
+            && self.dns_names.iter().all(is_own_name)
+            && self.addresses.iter().all(|ip| entry.machine.owns(*ip))
+    }
+}
+
+/// The sources that have no usable answer.
 pub(crate) struct Silence<'a> {
     inventory: &'a Inventory,
-    silent: Vec<usize>,
+    /// In the policy's order.
+    silent: Vec<&'a SourceSpec>,
 }
 
 impl Inventory {
     pub(crate) fn silence(&self, now: Timestamp) -> Silence<'_> {
-        let is_usable = |index: &usize| {
-            self.health
-                .get(*index)
-                .is_some_and(|h| h.is_usable(now, self.policy.max_stale))
-        };
+        let max_stale = self.policy.max_stale;
+        let is_silent = |source: &&SourceSpec| !self.health_of(source.id).is_usable(now, max_stale);
         Silence {
             inventory: self,
-            silent: (0..self.policy.sources.len())
-                .filter(|index| !is_usable(index))
-                .collect(),
+            silent: self.policy.sources.iter().filter(is_silent).collect(),
         }
     }
 }
 
 impl Silence<'_> {
+    pub fn first_source(&self) -> Option<SourceId> {
+        Some(self.silent.first()?.id)
+    }
+
+    /// The position of [`Self::first_source`] among the policy's sources.
     pub fn first(&self) -> Option<usize> {
-        self.silent.first().copied()
+        self.first_source().map(SourceId::index)
+    }
+
+    fn is_silent(&self, id: SourceId) -> bool {
+        self.silent.iter().any(|source| source.id == id)
     }
 
     /// Whether a silent source could give the machine more node names.
     pub fn may_hide_names(&self, entry: &Entry) -> bool {
-        let adds = |index: &usize| {
-            self.inventory
-                .policy
-                .sources
-                .get(*index)
-                .is_some_and(|s| s.enriches && !s.is_self_reported())
-        };
-        let lends = |index: &usize| {
-            self.inventory
-                .policy
-                .sources
-                .get(*index)
-                .is_some_and(|s| s.capabilities.lends_provider_ids)
-        };
-        entry.machine.provider_id.is_none() && self.silent.iter().any(lends)
-            || self.silent.iter().any(adds)
-                && entry
-                    .rule
-                    .iter()
-                    .flat_map(|rule| &rule.node_names)
-                    .any(Template::follows_other_records)
-    }
-
-    /// The source that the grant must wait for. It need not wait if the machine is live, a usable source lists all
-    /// of it as the machine's own, and no silent one could hold a record that restricts the machine.
-    pub fn withholds<'g>(&self, entry: &Entry, grant: impl FnOnce() -> Grant<'g>) -> Option<usize> {
-        let (any, grant) = (self.first()?, grant());
-        let sources = || {
-            self.silent
-                .iter()
-                .filter_map(|index| Some((*index, self.inventory.policy.sources.get(*index)?)))
-        };
-        let restricting =
-            sources().find(|(index, source)| self.could_restrict(entry, &grant, *index, source));
-        let lean = entry.enriched_only_by(&self.inventory.policy, |source| {
-            !self.silent.contains(&source)
-        });
-        match restricting {
-            Some((index, _)) => Some(index),
-            None if entry.self_reported || entry.machine.deleting || !owns(entry, &grant) => {
-                Some(any)
-            }
-            None if owns(&lean, &grant) => None,
-            None => Some(
-                entry
-                    .records
-                    .enriching
-                    .iter()
-                    .map(|r| r.source)
-                    .find(|s| self.silent.contains(s))
-                    .unwrap_or(any),
-            ),
+        let lends_ids = |source: &&SourceSpec| source.capabilities.lends_provider_ids;
+        if entry.machine.provider_id.is_none() && self.silent.iter().any(lends_ids) {
+            return true;
         }
-    }
-
-    fn could_restrict(
-        &self,
-        entry: &Entry,
-        grant: &Grant,
-        index: usize,
-        source: &SourceSpec,
-    ) -> bool {
-        let capabilities = &source.capabilities;
-        // That a key is the machine's alone rests on no one else having it.
-        let rests_on_key = grant.is_bootstrap
-            && entry
-                .rule
-                .as_ref()
-                .is_some_and(|rule| rule.client.needs_proof());
-        if source.is_self_reported() {
-            false
-        } else if rests_on_key && capabilities.has_keys {
-            true
-        } else if source.enriches {
-            grant.is_bootstrap && !capabilities.no_bootstrap_users
-                || self.could_have_another_node(entry, grant)
-        } else {
-            let could_merge = entry.machine.provider_id.is_some() && !capabilities.no_provider_ids;
-            entry.is_listed_by(index)
-                || could_merge
-                    && (!capabilities.no_deletions
-                        || grant.is_bootstrap
-                        || self.could_change_rule(entry, index))
-        }
-    }
-
-    /// Whether another record could give the machine the name of a Node that now seems to be nobody's. Any such
-    /// Node holds a bootstrap. A node that has its identity already waits only for an older one that looks its own.
-    fn could_have_another_node(&self, entry: &Entry, grant: &Grant) -> bool {
-        let Some((rule, nodes)) = entry.rule.as_ref().zip(grant.nodes) else {
+        let Some(rule) = &entry.rule else {
             return false;
         };
-        let own = grant.node_names.last().and_then(|name| nodes.get(*name));
-        let is_rival = |node: &Node| {
-            let is_namesake = |name: &HostName| {
-                name.as_str().split('.').next() == node.meta.name.split('.').next()
-            };
-            !rule.client.rename
-                && node.not_ready_since.is_none()
-                && own.is_none_or(|own| node.meta.creation_timestamp <= own.meta.creation_timestamp)
-                && self.inventory.fleet.id_match(entry, node).map_or_else(
-                    || entry.node_names.iter().any(is_namesake),
-                    |id_match| id_match == IdMatch::Same,
-                )
-        };
-        let is_stray = |name: &String| match self.inventory.fleet.resolve(name, Purpose::Serving) {
-            Resolution::One(entry) => entry.self_reported,
-            Resolution::Ambiguous(..) => false,
-            Resolution::Unknown => true,
-        };
-        self.may_hide_names(entry)
-            && nodes
-                .values()
-                .any(|node| (grant.is_bootstrap || is_rival(node)) && is_stray(&node.meta.name))
+        let adds_values = |source: &&SourceSpec| source.enriches && !source.is_self_reported();
+        self.silent.iter().any(adds_values)
+            && rule.node_names.iter().any(Template::follows_other_records)
     }
 
-    /// A record with the same providerID adds labels. An earlier source's also replaces them, and the name.
-    fn could_change_rule(&self, entry: &Entry, index: usize) -> bool {
-        let (policy, machine, replaces) = (
-            &self.inventory.policy,
-            &entry.machine,
-            index < entry.source(),
-        );
-        let Some(rule) = &entry.rule else { return true };
-        let could_list = |name: &str| {
-            let mut named = policy
-                .sources
-                .iter()
-                .enumerate()
-                .filter(|(_, source)| source.name == name);
-            named.any(|(other, _)| self.silent.contains(&other) || entry.is_listed_by(other))
+    /// The source that the grant must wait for. It need not wait if no silent source could hold a
+    /// record that restricts the machine, the machine is live, and usable sources list all of the
+    /// grant as the machine's own.
+    pub fn awaited_source<'g>(
+        &self,
+        entry: &Entry,
+        grant: impl FnOnce() -> Grant<'g>,
+    ) -> Option<SourceId> {
+        let first_silent = self.first_source()?;
+        let grant = grant();
+        for source in &self.silent {
+            if self.could_restrict(source, entry, &grant) {
+                return Some(source.id);
+            }
+        }
+        if entry.self_reported || entry.machine.deleting || !grant.is_owned_by(entry) {
+            return Some(first_silent);
+        }
+        let without_silent =
+            entry.enriched_only_by(&self.inventory.policy, |source| !self.is_silent(source));
+        if grant.is_owned_by(&without_silent) {
+            return None;
+        }
+        // Part of the grant rests on what a silent source said earlier.
+        let mut enrichers = entry.records.enriching.iter().map(|record| record.source);
+        let silent_enricher = enrichers.find(|source| self.is_silent(*source));
+        Some(silent_enricher.unwrap_or(first_silent))
+    }
+
+    /// The position of [`Self::awaited_source`] among the policy's sources.
+    pub fn withholds<'g>(&self, entry: &Entry, grant: impl FnOnce() -> Grant<'g>) -> Option<usize> {
+        self.awaited_source(entry, grant).map(SourceId::index)
+    }
+
+    /// Whether the silent `source` could hold a record that takes the grant from the machine.
+    fn could_restrict(&self, source: &SourceSpec, entry: &Entry, grant: &Grant) -> bool {
+        if source.is_self_reported() {
+            return false;
+        }
+        let capabilities = &source.capabilities;
+
+        // A key proves a machine only if no other record lists it.
+        let needs_proof = entry.rule.as_ref().is_some_and(|r| r.client.needs_proof());
+        if grant.is_bootstrap && needs_proof && capabilities.has_keys {
+            return true;
+        }
+        if source.enriches {
+            let could_name_user = grant.is_bootstrap && !capabilities.no_bootstrap_users;
+            return could_name_user || self.could_have_another_node(entry, grant);
+        }
+        if entry.has_record_in(source.id) {
+            return true;
+        }
+        let could_merge = entry.machine.provider_id.is_some() && !capabilities.no_provider_ids;
+        if !could_merge {
+            return false;
+        }
+        !capabilities.no_deletions || grant.is_bootstrap || self.could_change_rule(source, entry)
+    }
+
+    /// Whether an unseen record could give the machine the name of a Node that now seems to be
+    /// nobody's. Any such Node makes a bootstrap wait. A node that already has its identity waits
+    /// only for an older Node that looks like the same machine.
+    fn could_have_another_node(&self, entry: &Entry, grant: &Grant) -> bool {
+        let (Some(rule), Some(nodes)) = (&entry.rule, grant.nodes) else {
+            return false;
         };
-        let could_fit = |selects: &Match| {
-            let name_fits = selects
-                .name
-                .as_ref()
-                .is_none_or(|p| p.matches(machine.name.trim_end_matches('.')));
-            // A label that a later source gave would yield to this one's.
-            let first = &entry.records.first.machine.labels;
-            let labels_can = selects
-                .labels
-                .iter()
-                .all(|(key, value)| first.get(key).is_none_or(|has| has == value));
-            selects
-                .source
-                .as_ref()
-                .is_none_or(|wanted| could_list(&wanted.value))
-                && (replaces || (name_fits && labels_can))
+        if !self.may_hide_names(entry) {
+            return false;
+        }
+        if grant.is_bootstrap {
+            return nodes.values().any(|node| self.is_unlisted(node));
+        }
+        if rule.client.rename {
+            return false;
+        }
+        let own = grant.node_names.last().and_then(|name| nodes.get(*name));
+        nodes.values().any(|node| {
+            let created = node.meta.creation_timestamp;
+            node.not_ready_since.is_none()
+                && own.is_none_or(|own| created <= own.meta.creation_timestamp)
+                && self.resembles(entry, node)
+                && self.is_unlisted(node)
+        })
+    }
+
+    /// Whether no inventory's machine has the Node's name.
+    fn is_unlisted(&self, node: &Node) -> bool {
+        let fleet = &self.inventory.fleet;
+        match fleet.resolve(&node.meta.name, Purpose::Serving) {
+            Resolution::One(owner) => owner.self_reported,
+            Resolution::Ambiguous(..) => false,
+            Resolution::Unknown => true,
+        }
+    }
+
+    /// Goes by the providerIDs where they compare, and else by the first label of the names.
+    fn resembles(&self, entry: &Entry, node: &Node) -> bool {
+        if let Some(id_match) = self.inventory.fleet.id_match(entry, node) {
+            return id_match == IdMatch::Same;
+        }
+        let label = node.meta.name.split('.').next();
+        let is_namesake = |name: &HostName| name.as_str().split('.').next() == label;
+        entry.node_names.iter().any(is_namesake)
+    }
+
+    /// Whether a record in the silent `source` with the machine's providerID could move it to
+    /// another rule. Such a record adds labels. If its source comes before the one that names the
+    /// machine, it also replaces the labels and the name.
+    fn could_change_rule(&self, source: &SourceSpec, entry: &Entry) -> bool {
+        let Some(rule) = &entry.rule else {
+            return true;
         };
-        let own = &rule.selects;
-        let is_lent =
-            |key: &String| replaces || !entry.records.first.machine.labels.contains_key(key);
-        policy
-            .rules
-            .iter()
-            .take_while(|earlier| earlier.name != rule.name)
-            .any(|earlier| could_fit(&earlier.selects))
-            || own.labels.keys().any(is_lent)
-            || (replaces
-                && own
-                    .name
-                    .as_ref()
-                    .is_some_and(|pattern| pattern.as_str() != ".*"))
+        let replaces = source.id < entry.source_id();
+        for earlier in &self.inventory.policy.rules {
+            if earlier.name == rule.name {
+                break;
+            }
+            if self.could_be_listed(&earlier.selects, entry)
+                && (replaces || could_fit_with_more_labels(&earlier.selects, entry))
+            {
+                return true;
+            }
+        }
+        could_stop_fitting(rule, entry, replaces)
+    }
+
+    /// Whether the source that `selects` asks for, if any, lists the machine or could do so.
+    fn could_be_listed(&self, selects: &Match, entry: &Entry) -> bool {
+        let Some(wanted) = &selects.source else {
+            return true;
+        };
+        self.inventory.policy.sources.iter().any(|source| {
+            source.name == wanted.value
+                && (self.is_silent(source.id) || entry.has_record_in(source.id))
+        })
     }
 }
 
-/// Whether inventories give the machine all of it, so that none of it rests on nobody else having it.
-fn owns(entry: &Entry, grant: &Grant) -> bool {
-    let is_named = |name: &&str| {
-        entry
-            .node_names
+/// Only the labels of the machine's first record are safe from a later source's record.
+fn could_fit_with_more_labels(selects: &Match, entry: &Entry) -> bool {
+    let name = entry.machine.name.trim_end_matches('.');
+    let fixed = &entry.records.first.machine.labels;
+    selects.name.as_ref().is_none_or(|p| p.matches(name))
+        && selects
+            .labels
             .iter()
-            .chain(&entry.linked_names)
-            .any(|own| own.as_str() == *name)
-    };
-    grant.node_names.iter().all(is_named)
-        && grant
-            .dns_names
-            .iter()
-            .all(|name| entry.name_standing(name) == Some(Standing::Own))
-        && grant
-            .addresses
-            .iter()
-            .all(|address| entry.machine.owns(*address))
+            .all(|(key, wanted)| fixed.get(key).is_none_or(|value| value == wanted))
+}
+
+/// Whether the machine's own rule selects it by something that an unseen record could change.
+fn could_stop_fitting(rule: &Rule, entry: &Entry, replaces: bool) -> bool {
+    let selects = &rule.selects;
+    if replaces {
+        let by_name = selects.name.as_ref().is_some_and(|p| p.as_str() != ".*");
+        return by_name || !selects.labels.is_empty();
+    }
+    let fixed = &entry.records.first.machine.labels;
+    selects.labels.keys().any(|key| !fixed.contains_key(key))
 }

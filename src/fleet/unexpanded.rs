@@ -1,130 +1,149 @@
-//! The names that a limit keeps out of the index. They are matched against their templates when asked for, so they
-//! contest other claims as if they were in it.
+//! The names that a limit keeps out of the index. A name that is asked for is matched against their
+//! templates, so they contest other claims just as if they were in the index.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 
-use super::claims::Claim;
-use super::{Entry, Standing};
+use super::{Purpose, Standing};
 use crate::model::Machine;
 use crate::policy::{Rule, Template, openings_of};
 
-/// The end of one of a machine's lists.
+/// One of a rule's two lists of templates.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum TemplateList {
+    DnsNames,
+    NodeNames,
+}
+
+/// The end of a list of templates, which was not expanded for one machine.
 #[derive(Clone, Debug)]
 pub(super) struct Unexpanded {
     pub rule: Arc<Rule>,
-    pub of_node_names: bool,
-    /// The first template that has not given all of its names.
+    pub list: TemplateList,
+    /// The position of the first template that has not given all of its names.
     pub from: usize,
-    /// What fills them, and on what ground.
+    /// The values for the placeholders.
     pub machine: Arc<Machine>,
+    /// The ground on which the machine has those values.
     pub standing: Standing,
 }
 
 impl Unexpanded {
     pub fn templates(&self) -> &[Template] {
-        let all = if self.of_node_names {
-            &self.rule.node_names
-        } else {
-            &self.rule.serving.dns_names
+        let all = match self.list {
+            TemplateList::DnsNames => &self.rule.serving.dns_names,
+            TemplateList::NodeNames => &self.rule.node_names,
         };
         all.get(self.from..).unwrap_or_default()
     }
 
+    /// The best ground on which these templates give the name, if any does.
     pub fn name_standing(&self, name: &str) -> Option<Standing> {
-        let giving = self
-            .templates()
+        self.templates()
             .iter()
-            .filter(|t| t.openings(name).next().is_some() && t.gives(&self.machine, name));
-        giving
-            .map(|template| {
-                if self.is_common(template) {
-                    Standing::Common
-                } else {
-                    self.standing
-                }
-            })
+            // This test is cheap, and rules out most templates.
+            .filter(|template| template.openings(name).next().is_some())
+            .filter(|template| template.gives(&self.machine, name))
+            .map(|template| self.standing_by(template))
             .min()
     }
 
-    fn is_common(&self, template: &Template) -> bool {
-        !self.of_node_names && template.is_constant()
+    fn standing_by(&self, template: &Template) -> Standing {
+        if self.list == TemplateList::DnsNames && template.is_constant() {
+            Standing::Common
+        } else {
+            self.standing
+        }
     }
 }
 
-/// By rule, list and first template.
-#[derive(Debug, Default)]
-pub(super) struct Rests(BTreeMap<(String, bool, usize), Alike>);
+/// Finds the unexpanded templates that give a name, and returns the `T` that each was added with.
+#[derive(Debug)]
+pub(super) struct UnexpandedIndex<T>(BTreeMap<Cut, Group<T>>);
 
-#[derive(Debug, Default)]
-struct Alike {
-    members: Vec<(Unexpanded, Claim)>,
-    /// The members by the hash of each value that their names can open with. It grows with the inventory, and not
-    /// with the number of templates.
+/// Where expansion stopped. Machines with the same cut have the same templates left.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Cut {
+    rule: String,
+    list: TemplateList,
+    from: usize,
+}
+
+#[derive(Debug)]
+struct Group<T> {
+    members: Vec<(Unexpanded, T)>,
+    /// The hash of each value that a member's names can open with, and that member's position. It
+    /// grows with the inventory, and not with the number of templates.
     by_opening: BTreeSet<(u64, usize)>,
 }
 
-impl Rests {
-    /// The claims are for the entry at `index`.
-    pub fn add(&mut self, entry: &Entry, index: usize) {
-        for rest in &entry.rests {
-            let alike = self
-                .0
-                .entry((rest.rule.name.clone(), rest.of_node_names, rest.from))
-                .or_default();
-            let openings = openings_of(rest.templates(), &rest.machine);
-            alike.by_opening.extend(
-                openings
-                    .iter()
-                    .map(|value| (hash(value), alike.members.len())),
-            );
-            alike.members.push((
-                rest.clone(),
-                Claim {
-                    word: entry.word(rest.standing),
-                    entry: index,
-                },
-            ));
+impl<T> Default for UnexpandedIndex<T> {
+    fn default() -> Self {
+        Self(BTreeMap::new())
+    }
+}
+
+impl<T: Copy> UnexpandedIndex<T> {
+    pub fn add(&mut self, unexpanded: &Unexpanded, owner: T) {
+        let cut = Cut {
+            rule: unexpanded.rule.name.clone(),
+            list: unexpanded.list,
+            from: unexpanded.from,
+        };
+        let group = self.0.entry(cut).or_insert_with(|| Group {
+            members: Vec::new(),
+            by_opening: BTreeSet::new(),
+        });
+        let position = group.members.len();
+        for opening in openings_of(unexpanded.templates(), &unexpanded.machine) {
+            group.by_opening.insert((hash(&opening), position));
         }
+        group.members.push((unexpanded.clone(), owner));
     }
 
-    pub fn on_name(&self, name: &str) -> Vec<&Claim> {
-        self.on(name, |rest, template| !rest.is_common(template))
-    }
-
-    pub fn on_node_name(&self, name: &str, or_linked: bool) -> Vec<&Claim> {
-        self.on(name, |rest, template| {
-            rest.of_node_names && (or_linked || !template.follows_node_ref())
+    /// Those who have the name, other than in common with all machines of their rule.
+    pub fn on_name(&self, name: &str) -> Vec<T> {
+        self.search(name, |unexpanded, template| {
+            unexpanded.standing_by(template) != Standing::Common
         })
     }
 
-    fn on(&self, name: &str, counts: impl Fn(&Unexpanded, &Template) -> bool) -> Vec<&Claim> {
-        let mut claims = Vec::new();
-        for Alike {
-            members,
-            by_opening,
-        } in self.0.values()
-        {
-            let Some((first, _)) = members.first() else {
+    /// Those who have it as a node name.
+    pub fn on_node_name(&self, name: &str, purpose: Purpose) -> Vec<T> {
+        self.search(name, |unexpanded, template| {
+            unexpanded.list == TemplateList::NodeNames && purpose.counts(template)
+        })
+    }
+
+    fn search(&self, name: &str, counts: impl Fn(&Unexpanded, &Template) -> bool) -> Vec<T> {
+        let mut owners = Vec::new();
+        for group in self.0.values() {
+            let Some((any_member, _)) = group.members.first() else {
                 continue;
             };
-            for template in first
-                .templates()
-                .iter()
-                .filter(|template| counts(first, template))
-            {
-                let keys = template.openings(name).map(hash);
-                let found = keys.flat_map(|key| by_opening.range((key, 0)..=(key, usize::MAX)));
-                let found = found.filter_map(|(_, member)| members.get(*member));
-                claims.extend(
-                    found
-                        .filter(|(rest, _)| template.gives(&rest.machine, name))
-                        .map(|(_, claim)| claim),
-                );
+            for template in any_member.templates() {
+                if counts(any_member, template) {
+                    group.search(template, name, &mut owners);
+                }
             }
         }
-        claims
+        owners
+    }
+}
+
+impl<T: Copy> Group<T> {
+    /// Adds the members to which `template` gives `name`.
+    fn search(&self, template: &Template, name: &str, owners: &mut Vec<T>) {
+        for key in template.openings(name).map(hash) {
+            for (_, position) in self.by_opening.range((key, 0)..=(key, usize::MAX)) {
+                if let Some((unexpanded, owner)) = self.members.get(*position)
+                    && template.gives(&unexpanded.machine, name)
+                {
+                    owners.push(*owner);
+                }
+            }
+        }
     }
 }
 

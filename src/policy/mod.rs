@@ -27,8 +27,8 @@ pub(crate) use label_template::fill_label;
 pub use pattern::Pattern;
 pub use rule::{ClientRule, Match, NodeRule, Rule, ServingRule};
 pub use selector::Selector;
-pub use source::SourceSpec;
 pub(crate) use source::{Capabilities, Settings, Unsound};
+pub use source::{SourceId, SourceSpec};
 pub use span::Span;
 pub use template::{Template, TooManyNames, count_all, expand_all};
 pub(crate) use template::{expand_within, openings_of, weigh_all};
@@ -60,6 +60,11 @@ pub struct Policy {
 }
 
 impl Policy {
+    /// `None` only for an ID from another policy.
+    pub fn source(&self, id: SourceId) -> Option<&SourceSpec> {
+        self.sources.get(id.index())
+    }
+
     pub(crate) fn asks_for_proofs(&self) -> bool {
         self.rules.iter().any(|rule| rule.client.needs_proof())
     }

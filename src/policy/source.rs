@@ -7,9 +7,21 @@ use std::sync::Arc;
 
 use super::Selector;
 
+/// Tells one of a policy's sources from the others. An earlier source has a lower ID.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct SourceId(pub(super) usize);
+
+impl SourceId {
+    /// Its position in `Policy::sources`, and in any list that has an item for each source.
+    pub fn index(self) -> usize {
+        self.0
+    }
+}
+
 /// An entry of `sources` or of `enrich`.
 #[derive(Clone, Debug)]
 pub struct SourceSpec {
+    pub id: SourceId,
     pub name: String,
     /// It adds to machines and never creates one.
     pub enriches: bool,

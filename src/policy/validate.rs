@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde_json::Value;
 use serde_saphyr::Spanned;
 
-use super::{NodeRule, Rule, Settings, SourceSpec, Unsound};
+use super::{NodeRule, Rule, Settings, SourceId, SourceSpec, Unsound};
 use crate::model::{JOIN_TAINT_KEY, RECORD_PREFIX};
 use crate::text::{Diagnostic, Quoted, list};
 
@@ -66,6 +66,7 @@ pub(super) fn check_source(
         .and_then(|all| all.get(&name));
     let written = written.cloned().unwrap_or_default();
     Ok(SourceSpec {
+        id: SourceId(earlier.len()),
         name,
         enriches,
         capabilities,
