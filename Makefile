@@ -4,8 +4,12 @@ VERSION := $(shell sed -n 's/^version: //p' manifests/chart/Chart.yaml)
 IMAGE ?= localhost/csr-warden:$(VERSION)
 FUZZ_SECONDS ?= 60
 CHAOS_SECONDS ?= 600
+# Most tests wait on servers, so more of them run at once than there are cores.
+TEST_THREADS ?= 6
+# The tests that are slow, or that need more than Rust, a C compiler and make.
+MORE_TESTS := attesting:: chaos:: faults:: controller::threats:: deciding::keys:: ledger::recording::every_certificate reviewing::recipe::
 
-.PHONY: help demo test chaos e2e inventories bench fuzz lint image manifests
+.PHONY: help demo test test-more chaos e2e inventories bench fuzz lint image manifests
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-13s%s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -14,7 +18,10 @@ demo: ## Judge a few CSRs on a throw-away control plane
 	@$(CARGO) test --locked --test demo
 
 test: ## Run the unit, property and real-API-server tests; needs no root
-	$(CARGO) test --locked --workspace
+	$(CARGO) test --locked --workspace -- --test-threads $(TEST_THREADS) $(addprefix --skip ,$(MORE_TESTS))
+
+test-more: ## Run the tests that `make test` leaves out; needs git, openssl, faketime, ssh-keygen, swtpm and tpm2-tools
+	$(CARGO) test --locked --workspace --test integration -- --test-threads $(TEST_THREADS) $(MORE_TESTS)
 
 chaos: ## Check every verdict through CHAOS_SECONDS of churn and faults; SEED repeats a run's choices; needs faketime
 	CHAOS_SECONDS=$(CHAOS_SECONDS) CHAOS_SEED=$(or $(SEED),$$(date +%s)) \

@@ -30,6 +30,7 @@ jobs:
       - run: sudo apt-get update && sudo apt-get install -y umoci faketime swtpm swtpm-tools tpm2-tools
       - run: make lint
       - run: make test
+      - run: make test-more
       # The runner's Docker brings containerd and runc.
       - run: sudo env "PATH=$PATH" "HOME=$HOME" "RUSTUP_TOOLCHAIN=$RUSTUP_TOOLCHAIN" make e2e
 

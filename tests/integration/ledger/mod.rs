@@ -168,7 +168,7 @@ impl Site {
     /// Waits until the ledger has the certificate in this state.
     #[track_caller]
     fn wait_state(&self, identity: &Identity, state: &str) {
-        let is_it = |row: &Value| row["sha256"] == sha256(identity) && row["state"] == state;
+        let is_it = |row: &Value| row["sha256"] == identity.sha256() && row["state"] == state;
         until(&format!("a certificate to be {state}"), || {
             self.certs(&[]).1.iter().any(is_it)
         });
@@ -255,22 +255,6 @@ pub fn may_write(cluster: &Cluster, node: &str, with: &Identity) -> bool {
         "{reply:?}"
     );
     reply.is_success()
-}
-
-fn openssl(identity: &Identity, flags: &[&str]) -> String {
-    let printed = lab::run(
-        std::process::Command::new("openssl")
-            .args(["x509", "-noout"])
-            .args(flags),
-        &identity.cert,
-    );
-    printed.trim().split_once('=').unwrap().1.into()
-}
-
-fn sha256(identity: &Identity) -> String {
-    openssl(identity, &["-fingerprint", "-sha256"])
-        .replace(':', "")
-        .to_lowercase()
 }
 
 /// Puts a certificate of the test's choice into an approved CSR.

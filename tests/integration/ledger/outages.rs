@@ -28,7 +28,7 @@ fn a_ledger_that_cannot_be_written_delays_no_verdict_and_catches_up() {
     let new = site.rejoin("ant");
     let renewed = site.renew("ant", &new);
     site.expect_revoked("ant", &old);
-    warden.wait_log(&sha256(&renewed));
+    warden.wait_log(&renewed.sha256());
     warden.wait_metric_above(
         "csr_warden_api_errors_total",
         &[("operation", "ledger")],

@@ -101,7 +101,7 @@ fn a_probe_says_what_each_kubelet_serves_and_calls_only_its_machines_addresses()
             Vec::from(nodes.map(|(name, .., result)| [json!(name), json!(result)]))
         )
     );
-    assert_eq!(rows[0]["sha256"], sha256(&good));
+    assert_eq!(rows[0]["sha256"], good.sha256());
     bystander.set_nonblocking(true).unwrap();
     assert!(
         bystander.accept().is_err(),

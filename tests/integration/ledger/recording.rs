@@ -2,6 +2,13 @@
 
 use super::*;
 
+/// What OpenSSL reads in a certificate.
+fn openssl(identity: &Identity, flags: &[&str]) -> String {
+    let mut command = std::process::Command::new(lab::tool("openssl"));
+    let printed = lab::run(command.args(["x509", "-noout"]).args(flags), &identity.cert);
+    printed.trim().split_once('=').unwrap().1.into()
+}
+
 fn issued_lines(warden: &Warden) -> Vec<Value> {
     let log = warden.log();
     let lines = log
@@ -43,7 +50,7 @@ fn every_certificate_is_recorded_once_whoever_approved_it_and_outlives_its_csr()
         .to_lowercase();
     rows[1].as_object_mut().unwrap().remove("issuedAt").unwrap();
     let wanted = json!({
-        "node": "ant", "machine": "ant", "signer": "serving", "serial": serial, "sha256": sha256(&serving),
+        "node": "ant", "machine": "ant", "signer": "serving", "serial": serial, "sha256": serving.sha256(),
         "notBefore": date("-startdate"), "notAfter": date("-enddate"), "dnsNames": ["ant"], "addresses": ["192.0.2.1"],
         "requester": "system:node:ant", "approvedBy": "csr-warden", "state": "valid", "proof": null,
     });
@@ -106,7 +113,7 @@ fn every_certificate_is_recorded_once_whoever_approved_it_and_outlives_its_csr()
             ),
         )
     };
-    assert_eq!(shas(&["--expiring", "2h"]), (1, vec![sha256(&serving)]));
+    assert_eq!(shas(&["--expiring", "2h"]), (1, vec![serving.sha256()]));
     assert_eq!(shas(&["--expiring", "10m"]), (0, vec![]));
     assert_eq!(shas(&["--since", "1h"]).1.len(), 3);
     assert_eq!(shas(&["--since", "0s"]), (0, vec![]));
@@ -126,7 +133,7 @@ fn every_certificate_is_recorded_once_whoever_approved_it_and_outlives_its_csr()
     site.wait_state(&renewed, "valid");
     assert_eq!(
         Vec::from_iter(issued_lines(&second).iter().map(|line| &line["sha256"])),
-        [&json!(sha256(&renewed))]
+        [&json!(renewed.sha256())]
     );
     assert_eq!(
         shas(&["--expiring", "2h"]),

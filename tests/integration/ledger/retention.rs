@@ -48,7 +48,7 @@ fn records_go_after_their_retention_or_retired_and_oldest_first_and_never_with_a
     );
     assert_eq!(
         site.certs(&["--expiring", "1d"]).1[0]["sha256"],
-        sha256(&expired)
+        expired.sha256()
     );
 
     // Neither time nor room takes a name that has a Node.

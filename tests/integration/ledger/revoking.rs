@@ -26,8 +26,8 @@ fn a_revoked_node_is_denied_until_it_joins_again_and_its_old_certificates_for_go
 
     let said = site.revoke_for_verdicts(&["node/ant"]);
     for part in [
-        &sha256(&first),
-        &sha256(&renewed),
+        &first.sha256(),
+        &renewed.sha256(),
         "its writes to the API server",
         "rotate those Secrets",
     ] {
@@ -141,7 +141,7 @@ fn a_bootstrap_supersedes_under_every_name_unless_it_took_a_running_nodes() {
 
     assert!(
         site.revoke_for_verdicts(&["ant", "--superseded"])
-            .contains(&sha256(&renewed))
+            .contains(&renewed.sha256())
     );
     site.renew("ant.vpn", &new);
     site.wait_state(&renewed, "revoked");
@@ -272,7 +272,7 @@ fn as_installed_a_revoked_certificate_writes_nothing_and_no_upgrade_takes_that_a
         !site
             .get(IDENTITIES)
             .to_string()
-            .contains(&sha256(&unrecorded))
+            .contains(&unrecorded.sha256())
     );
 
     let mut helm = site.tool("helm");

@@ -142,7 +142,8 @@ impl Cluster {
 
     fn command(&self, program: &str) -> Command {
         let mut command = local(kube_tool(&self.options.version, program));
-        command.current_dir(self.scratch.path());
+        // Collecting garbage less often takes a quarter off the CPU time of a start.
+        command.current_dir(self.scratch.path()).env("GOGC", "400");
         command
     }
 
