@@ -152,6 +152,12 @@ pub(super) fn refuse_replaced(subject: &Subject, findings: &mut Findings) -> boo
     else {
         return false;
     };
+    if let Some(present) = case.cluster.nodes.get(node)
+        && identity.awaits_provider_id(case.request.credential, present, case.now)
+    {
+        findings.refuse(LedgerFault::MayBeReplaced(recorded), node);
+        return true;
+    }
     match case
         .inventory
         .source_health()

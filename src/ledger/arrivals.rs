@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::{Certificate, Identity, Issued, LedgerCache, Revocation, Surroundings};
 use crate::model::Fingerprint;
-use crate::policy::LedgerSettings;
+use crate::policy::{LedgerSettings, Signer};
 use crate::text::limits;
 
 /// Arrivals that are entered at a stretch.
@@ -42,7 +42,8 @@ impl LedgerCache {
 
     /// Enters some arrivals, and shows each one that is new. Says whether that may change a verdict.
     ///
-    /// With no `settings` only revoked names are recorded, since those take no certificate that is not.
+    /// With no `settings` it enters only what keeps the records that there are from locking a node
+    /// out.
     pub fn enter(
         &mut self,
         settings: Option<LedgerSettings>,
@@ -62,7 +63,12 @@ impl LedgerCache {
             let is_revoked = around
                 .namesakes(&node)
                 .any(|name| self.has_revocations(name));
-            if (settings.is_none() && !is_revoked)
+            // A gap in a name's renewals would later make its own key look like a former host's.
+            let continues_a_record = certificate.signer == Signer::Client
+                && around
+                    .namesakes(&node)
+                    .any(|name| self.version(name).is_some());
+            if (settings.is_none() && !is_revoked && !continues_a_record)
                 || self.has(&node, certificate.sha256)
                 || certificate.is_past(settings.unwrap_or_default(), around.now)
             {
@@ -90,19 +96,26 @@ impl LedgerCache {
         around.attribute(node, certificate);
     }
 
-    fn enter_one(&mut self, node: &str, certificate: Certificate, around: Surroundings) {
+    fn enter_one(&mut self, node: &str, mut certificate: Certificate, around: Surroundings) {
+        if let Some(revocation) = self.revocation_against(node, &certificate, around) {
+            self.keep_out(node, &mut certificate, revocation, around);
+            let news = Identity {
+                certificates: vec![certificate],
+                ..Identity::default()
+            };
+            return self.add(node, &news, around.now);
+        }
         // What holds for every name of the machine.
         let mut shared = Identity::default();
-        if certificate.is_bootstrap() && !self.refuses_bootstrap(node, &certificate) {
+        if certificate.is_bootstrap() {
             shared.bootstrapped_at = Some(certificate.issued_at);
             shared.superseded_by = around.superseding(node, &certificate);
         }
-        let is_rejoin = shared.bootstrapped_at.is_some();
         for name in around.namesakes(node).skip(1) {
             let Some(other) = self.get(name).map(Cow::into_owned) else {
                 continue;
             };
-            if is_rejoin && let Some(used) = used_up(&other, &certificate) {
+            if let Some(used) = used_up(&other, &certificate) {
                 self.add(
                     name,
                     &Identity {
@@ -141,15 +154,78 @@ impl LedgerCache {
         );
     }
 
-    /// Whether another approver has passed a bootstrap that a revocation refuses. That takes no one's place.
-    fn refuses_bootstrap(&self, node: &str, certificate: &Certificate) -> bool {
-        let (Some(identity), Some(requested_at)) = (self.get(node), certificate.requested_at())
-        else {
-            return false;
-        };
-        let objection =
-            identity.objection_to_bootstrap(requested_at, certificate.bootstrap_key, requested_at);
-        objection.is_some_and(|objection| objection.since() <= certificate.issued_at)
+    /// The revocation, under any of the machine's names, that refuses a bootstrap which another
+    /// approver has passed.
+    fn revocation_against(
+        &self,
+        node: &str,
+        bootstrap: &Certificate,
+        around: Surroundings,
+    ) -> Option<Revocation> {
+        let key = bootstrap.bootstrap_key?;
+        let requested_at = bootstrap.requested_at()?;
+        for name in around.namesakes(node) {
+            let Some(identity) = self.get(name) else {
+                continue;
+            };
+            let Some(revocation) = identity.revocation_in_force(requested_at) else {
+                continue;
+            };
+            if revocation.accepted.contains(&bootstrap.sha256) {
+                return None;
+            }
+            let is_this_machines = name == node
+                || bootstrap
+                    .machine
+                    .as_deref()
+                    .is_some_and(|machine| identity.may_be_of(machine));
+            let objection = identity.objection_to_bootstrap(requested_at, Some(key), requested_at);
+            if is_this_machines
+                && objection.is_some_and(|objection| objection.since() <= bootstrap.issued_at)
+            {
+                return Some(revocation.clone());
+            }
+        }
+        None
+    }
+
+    /// Makes sure that the record of the name that a refused bootstrap took refuses it too.
+    fn keep_out(
+        &mut self,
+        node: &str,
+        bootstrap: &mut Certificate,
+        against: Revocation,
+        around: Surroundings,
+    ) {
+        match self.get(node) {
+            Some(identity) if identity.may_lift_bar(bootstrap) => {
+                // Nothing of a line from before the revocation lifts the bar.
+                bootstrap.origin = identity
+                    .revocations
+                    .last()
+                    .map_or(against.at, |last| last.at);
+            }
+            Some(_) => {}
+            None if around.nodes.contains_key(node) => {}
+            // The machine has got this name since it was revoked.
+            None => {
+                let Revocation { at, by, reason, .. } = against;
+                let revocations = vec![Revocation {
+                    at,
+                    by,
+                    reason,
+                    ..Revocation::default()
+                }];
+                self.add(
+                    node,
+                    &Identity {
+                        revocations,
+                        ..Identity::default()
+                    },
+                    around.now,
+                );
+            }
+        }
     }
 }
 

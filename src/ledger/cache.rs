@@ -162,10 +162,10 @@ impl LedgerCache {
                 continue;
             };
             let revocation = refusal.revocation();
-            let is_known = self
+            let is_missing = self
                 .get(node)
-                .is_some_and(|identity| identity.knows_revocation(revocation.at));
-            if is_known || !revocation.is_in_force(now) {
+                .is_none_or(|identity| identity.lacks(&refusal));
+            if !is_missing || !revocation.is_in_force(now) {
                 continue;
             }
             if self.unreadable(node).is_none() {

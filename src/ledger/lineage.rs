@@ -21,6 +21,10 @@ impl Identity {
         if let Some(certificate) = self.certificate(credential) {
             return Some(certificate.origin);
         }
+        self.oldest_working_origin(at)
+    }
+
+    pub(super) fn oldest_working_origin(&self, at: Timestamp) -> Option<Timestamp> {
         let working = self
             .certificates
             .iter()

@@ -158,6 +158,11 @@ impl<'a> Surroundings<'a> {
     }
 }
 
+/// Whether a Node was created soon enough after a bootstrap to be its own.
+fn follows(bootstrap: Timestamp, created_at: Timestamp) -> bool {
+    (SignedDuration::ZERO..=TIME_TO_REGISTER).contains(&created_at.duration_since(bootstrap))
+}
+
 impl Identity {
     /// Brings it up to date with the inventory, the Nodes and the time.
     pub fn assess(&mut self, node: &str, around: Surroundings) {
@@ -210,10 +215,7 @@ impl Identity {
             .registered
             .as_ref()
             .is_some_and(|registered| registered.origin == origin);
-        if !is_noted
-            && (SignedDuration::ZERO..=TIME_TO_REGISTER)
-                .contains(&created_at.duration_since(origin))
-        {
+        if !is_noted && follows(origin, created_at) {
             self.registered = Some(Registration {
                 origin,
                 provider_id: clip(provider_id.clone(), 512).into(),
@@ -267,6 +269,28 @@ impl Identity {
                 .other_names
                 .retain(|name| around.machine_of(name).is_none()),
         }
+    }
+
+    /// Whether this Node followed the bootstrap behind a credential, and has yet to say which
+    /// machine it is.
+    pub fn awaits_provider_id(
+        &self,
+        credential: Option<Fingerprint>,
+        node: &Node,
+        now: Timestamp,
+    ) -> bool {
+        let (Some(witness), Some(created_at)) = (
+            self.witness_of(credential, now),
+            node.meta.creation_timestamp,
+        ) else {
+            return false;
+        };
+        node.provider_id.is_none() && follows(witness.origin, created_at)
+    }
+
+    /// The providerID of the machine that got its newest certificate.
+    pub fn provider_id(&self) -> Option<&str> {
+        self.certificates.last()?.provider_id.as_deref()
     }
 
     /// The providerID that a credential is recorded under, if that is not the machine's which has the name now.

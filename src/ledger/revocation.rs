@@ -89,11 +89,12 @@ impl Identity {
         let Some(revocation) = self.revocation_in_force(certificate.issued_at) else {
             return false;
         };
+        let Some(lifted_at) = revocation.lifted_at else {
+            return true;
+        };
         match certificate.signer {
             Signer::Client => !revocation.accepted.contains(&certificate.sha256),
-            Signer::Serving => revocation
-                .lifted_at
-                .is_none_or(|lifted_at| certificate.origin < lifted_at),
+            Signer::Serving => certificate.origin < lifted_at,
         }
     }
 
@@ -127,6 +128,12 @@ impl Identity {
         });
     }
 
+    /// Whether a certificate from before the last bootstrap may still work.
+    pub fn has_superseded_keys(&self, now: Timestamp) -> bool {
+        self.oldest_working_origin(now)
+            .is_some_and(|origin| self.supersedes(origin))
+    }
+
     /// Revokes all that the last bootstrap has superseded, and so leaves the machine that has the name now.
     pub fn revoke_superseded(&mut self, order: &Order) {
         let Some(bootstrap) = self.superseded_by else {
@@ -150,21 +157,26 @@ impl Identity {
         self.accept_descendants();
     }
 
-    /// Takes back the last revocation with its repeats. One from before an earlier rejoin stays in force.
+    /// Takes back the last revocation with its repeats. A leave to rejoin is taken back alone, and
+    /// an undo never goes past one: the bar before it may be all that keeps a stolen key out.
     pub fn undo(&mut self, order: &Order) {
         let Some(last) = self.revocations.pop() else {
             return;
         };
+        let is_plain_bar =
+            |revocation: &Revocation| !revocation.rejoin && revocation.lifted_at.is_none();
         let mut taken_back = vec![last.at];
-        while let Some(repeat) = self
-            .revocations
-            .pop_if(|earlier| earlier.lifted_at.is_none())
-        {
-            taken_back.push(repeat.at);
+        if is_plain_bar(&last) {
+            while let Some(repeat) = self.revocations.pop_if(|earlier| is_plain_bar(earlier)) {
+                taken_back.push(repeat.at);
+            }
         }
         // The machine that a person let in since then keeps its place.
         if let Some(earlier) = self.revocations.last_mut() {
             earlier.accepted.extend(last.accepted);
+            if earlier.rejoin && (last.lifted_at.is_some() || !earlier.accepted.is_empty()) {
+                earlier.lift(last.lifted_at.unwrap_or(order.at));
+            }
         }
         for revoked_at in taken_back.into_iter().rev() {
             self.undone.push(Undo {
@@ -230,19 +242,27 @@ impl Identity {
         }
     }
 
-    /// The client certificates that are known to be of a line that began at `start` or later.
+    /// The client certificates that are known to be of a line that began at `start` or later, with
+    /// a new key.
     fn lines_since(&self, start: Timestamp) -> BTreeSet<Fingerprint> {
         let recorded: HashSet<_> = self
             .certificates
             .iter()
             .map(|certificate| certificate.sha256)
             .collect();
+        let older = self
+            .client_certificates()
+            .filter(|certificate| certificate.origin < start);
+        let old_keys: HashSet<_> = older.filter_map(Certificate::public_key).collect();
         let mut lines = BTreeSet::new();
         for certificate in self.client_certificates() {
             let has_parent = certificate
                 .requested_with
                 .is_some_and(|parent| recorded.contains(&parent));
-            if !has_parent && !certificate.orphan && certificate.origin >= start {
+            let has_old_key = certificate
+                .bootstrap_key
+                .is_some_and(|key| old_keys.contains(&key));
+            if !has_parent && !certificate.orphan && !has_old_key && certificate.origin >= start {
                 lines.insert(certificate.sha256);
             }
         }

@@ -104,10 +104,18 @@ impl Identity {
         })
     }
 
-    /// Takes in the set's entry for this name, if its revocation has gone missing here.
-    pub fn recover(&mut self, refusal: &SetEntry) {
-        if !self.knows_revocation(refusal.since) {
-            self.add_revocations(&[refusal.revocation()]);
+    /// Whether the set's entry has a revocation, or a rejoin, that has gone missing here.
+    pub(super) fn lacks(&self, entry: &SetEntry) -> bool {
+        let lacks_rejoin = self.revocations.last().is_some_and(|last| {
+            last.at == entry.since && last.lifted_at.is_none() && entry.refuse == Scope::Unlisted
+        });
+        lacks_rejoin || !self.knows_revocation(entry.since)
+    }
+
+    /// Takes in what the set's entry for this name has, and this lacks.
+    pub fn recover(&mut self, entry: &SetEntry) {
+        if self.lacks(entry) {
+            self.add_revocations(&[entry.revocation()]);
             self.accept_descendants();
         }
     }

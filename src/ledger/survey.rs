@@ -24,15 +24,15 @@ enum Urgency {
 }
 
 impl LedgerCache {
-    /// With no `settings` it keeps up the revoked names alone, and deletes nothing.
+    /// With no `settings` it writes only news and revoked names, and deletes nothing.
     pub fn survey(&self, settings: Option<LedgerSettings>, around: Surroundings) -> Survey {
         let mut survey = Survey::default();
         let mut behind = Vec::new();
         let mut dispensable = Vec::new();
         for node in self.names() {
-            if self.unreadable(node).is_some()
-                || (settings.is_none() && !self.has_revocations(node))
-            {
+            let has_news = self.unwritten.contains_key(node);
+            let is_kept_up = settings.is_some() || has_news || self.has_revocations(node);
+            if self.unreadable(node).is_some() || !is_kept_up {
                 continue;
             }
             let Some(identity) = self.get(node) else {
@@ -42,7 +42,6 @@ impl LedgerCache {
             identity.assess(node, around);
             survey.figures.add(node, &identity, around);
 
-            let has_news = self.unwritten.contains_key(node);
             if let Some(stored) = self.stored.get(node) {
                 for (signer, count) in Signer::ALL.into_iter().zip(stored.left_out) {
                     survey.figures.count(signer, State::Expired, count);

@@ -200,7 +200,7 @@ fn a_request_from_before_the_leave_or_for_an_old_key_lifts_no_bar() {
 }
 
 #[test]
-fn a_second_revocation_is_undone_alone_with_its_repeats() {
+fn a_second_revocation_is_undone_step_by_step() {
     let mut identity = rejoined();
     identity.revoke(&order(40, false));
     identity.revoke(&order(40, true));
@@ -211,11 +211,44 @@ fn a_second_revocation_is_undone_alone_with_its_repeats() {
         [false, false, true]
     );
     identity.undo(&order(60, false));
+    assert!(
+        identity.is_barred(),
+        "only the leave to rejoin is taken back"
+    );
+    identity.undo(&order(61, false));
     // A replica that still has them does not bring them back.
     identity.merge(&before);
     assert_eq!(
         [0, 1, 2].map(|n| accepts(&identity, n, at(60))[0]),
         [false, true, true]
+    );
+}
+
+#[test]
+fn an_undo_does_not_go_past_a_rejoin_that_is_not_recorded_yet() {
+    let mut identity = issued(0, 10, None);
+    for (second, rejoin) in [(20, false), (21, true), (40, false), (41, false)] {
+        identity.revoke(&order(second, rejoin));
+    }
+    identity.undo(&order(50, false));
+    identity.merge(&issued(1, 30, None));
+    assert_eq!(
+        [0, 1].map(|n| accepts(&identity, n, at(60))[0]),
+        [false, true]
+    );
+}
+
+#[test]
+fn a_stored_rejoin_with_the_revoked_key_is_not_accepted() {
+    let mut identity = issued(0, 10, None);
+    let mut again = issued(1, 30, None);
+    again.certificates[0].bootstrap_key = Some(id(0));
+    identity.merge(&again);
+    let mut stored = serde_json::json!(identity);
+    stored["revocations"] = serde_json::json!([{"at": at(20), "liftedAt": at(30)}]);
+    assert_eq!(
+        accepts(&Identity::read(&stored.to_string()).unwrap(), 1, at(40)),
+        [false; 2]
     );
 }
 

@@ -4,6 +4,8 @@ mod admission;
 mod names;
 mod records;
 mod report;
+mod superseded;
+mod volumes;
 mod workload;
 
 use std::io::{IsTerminal, Write, stdin};
@@ -108,6 +110,16 @@ enum Objection {
          hint: move a replica first; --force goes on"
     )]
     LastController,
+    #[error(
+        "the ledger has no superseded certificate of that machine, so nothing was revoked\n  \
+         hint: if an old host is about, run `revoke --rejoin` and join the machine again"
+    )]
+    NothingSuperseded,
+    #[error(
+        "the machine's bootstrap at {0} has superseded nothing, so it is not known which host to keep\n  \
+         hint: if csr-warden is down, start it first; otherwise run `revoke --rejoin` and join the machine again"
+    )]
+    LaterBootstrap(Timestamp),
     #[error("nothing was revoked")]
     Declined,
 }
@@ -138,6 +150,12 @@ pub async fn run(args: Args) -> Result<Exit, Failure> {
     if args.action() == Action::Revoke {
         workload = during("reading the pods", Workload::read(&client, &machine)).await?;
         output::print(&report::workload(&machine, &workload))?;
+    }
+    if args.superseded && !args.force {
+        let now = Clock::of(&client).await?.now();
+        if let Some(objection) = superseded::objection(&objects, &known, &machine, now).await? {
+            return Ok(refuse(&objection));
+        }
     }
     if let Some(objection) = objection(&args, &workload, tells_credentials) {
         return Ok(refuse(&objection));

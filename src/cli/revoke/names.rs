@@ -39,6 +39,13 @@ pub(super) struct UnknownName {
     hint: String,
 }
 
+fn is_of_another(identity: &Identity, provider_id: Option<&str>) -> bool {
+    match (identity.provider_id(), provider_id) {
+        (Some(recorded), Some(wanted)) => recorded != wanted,
+        _ => false,
+    }
+}
+
 impl Known {
     pub async fn gather(
         objects: &Objects,
@@ -75,13 +82,19 @@ impl Known {
             Some(typed)
         };
 
+        // A retired node's machine may have a successor of the same name.
+        let provider_id = self
+            .identities
+            .get(&lower_case)
+            .and_then(Identity::provider_id);
+
         let mut node_names = Vec::new();
         if is_node {
             node_names.push(lower_case.clone());
         }
         if let Some(name) = name {
             node_names.extend(
-                self.node_names_of(name)
+                self.node_names_of(name, provider_id)
                     .into_iter()
                     .filter(|other| *other != lower_case),
             );
@@ -152,10 +165,13 @@ impl Known {
             .find(|identity| identity.other_names.iter().any(|other| **other == *node))
     }
 
-    fn node_names_of(&self, machine: &str) -> BTreeSet<String> {
+    fn node_names_of(&self, machine: &str, provider_id: Option<&str>) -> BTreeSet<String> {
         let mut names = BTreeSet::new();
         for (node, identity) in &self.identities {
-            if identity.machine.is_some() && identity.may_be_of(machine) {
+            if identity.machine.is_some()
+                && identity.may_be_of(machine)
+                && !is_of_another(identity, provider_id)
+            {
                 names.insert(node.clone());
                 names.extend(identity.other_names.iter().map(ToString::to_string));
             }
@@ -165,6 +181,7 @@ impl Known {
                 .entries()
                 .iter()
                 .filter(|entry| entry.machine.name.eq_ignore_ascii_case(machine))
+                .filter(|entry| fleet.has_id(entry, provider_id) != Some(false))
             {
                 let own = entry
                     .possible_node_names()
@@ -172,16 +189,17 @@ impl Known {
                 names.extend(own.map(ToString::to_string));
             }
         }
-        names.retain(|name| is_node_name(name) && !self.is_anothers_node(name, machine));
+        names.retain(|name| {
+            is_node_name(name) && !self.is_anothers_node(name, machine, provider_id)
+        });
         names
     }
 
     /// A name may have passed to another machine, whose Node must stay up.
-    fn is_anothers_node(&self, name: &str, machine: &str) -> bool {
-        let is_recorded_as_anothers = self
-            .identities
-            .get(name)
-            .is_some_and(|identity| !identity.may_be_of(machine));
+    fn is_anothers_node(&self, name: &str, machine: &str, provider_id: Option<&str>) -> bool {
+        let is_recorded_as_anothers = self.identities.get(name).is_some_and(|identity| {
+            !identity.may_be_of(machine) || is_of_another(identity, provider_id)
+        });
         self.nodes.contains_key(name) && is_recorded_as_anothers
     }
 

@@ -68,7 +68,12 @@ pub(super) fn changes(
             text += &format!("would delete Node {} and its pods\n", node.meta.name);
         }
     }
-    if args.undo && !args.dry_run && any_is_made && machine.nodes.is_empty() {
+    if args.undo
+        && !args.dry_run
+        && any_is_made
+        && machine.nodes.is_empty()
+        && !changes.iter().any(|change| change.after.is_barred())
+    {
         text += "Restart its kubelet, which registers the Node only when it starts.\n";
     }
     text
@@ -99,6 +104,12 @@ fn describe(args: &Args, node: &str, change: &Change, now: Timestamp) -> String 
         "took back"
     };
     let mut text = match (args.action(), before.revocations.last()) {
+        (Action::Undo, Some(last)) if change.is_made() && after.is_barred() => {
+            format!(
+                "{took_back} the last command for {node}, of {}; it is still revoked, until another --undo\n",
+                last.at
+            )
+        }
         (Action::Undo, Some(last)) if change.is_made() => {
             format!(
                 "{took_back} the revocation of {node} at {}, with {number}\n",
@@ -123,6 +134,14 @@ fn describe(args: &Args, node: &str, change: &Change, now: Timestamp) -> String 
         text += &format!(
             "  sha256 {}, which expires at {}\n",
             certificate.sha256, certificate.not_after
+        );
+    }
+    if args.superseded
+        && let Some(kept) = after.current(Signer::Client)
+    {
+        text += &format!(
+            "  keeps the host with sha256 {}, issued at {}\n",
+            kept.sha256, kept.issued_at
         );
     }
     text

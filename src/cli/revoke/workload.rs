@@ -9,12 +9,14 @@ use kube::api::{
     ApiResource, DeleteParams, DynamicObject, GroupVersionKind, ListParams, Patch, Preconditions,
 };
 use kube::{Api, Client};
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::time::{Instant, sleep};
 
 use super::names::Machine;
+use super::volumes::{claims, find_secrets, secrets_behind};
+use crate::cli::output;
 use crate::cluster::{CallError, bounded};
-use crate::model::{items_at, text_at};
+use crate::model::text_at;
 
 const CONTROLLERS: &str =
     "app.kubernetes.io/name=csr-warden,app.kubernetes.io/component=controller";
@@ -42,6 +44,7 @@ pub(super) struct Pod {
     uid: Option<String>,
     node: String,
     pub secrets: BTreeSet<String>,
+    claims: Vec<String>,
     has_finalizers: bool,
     is_running: bool,
 }
@@ -59,7 +62,10 @@ pub(super) struct Workload {
 impl Workload {
     pub async fn read(client: &Client, machine: &Machine) -> Result<Self, Error> {
         let node_names = machine.node_names.clone();
-        let pods = pods_on(client, &node_names).await?;
+        let mut pods = pods_on(client, &node_names).await?;
+        for pod in &mut pods {
+            pod.add_secrets_of_volumes(client).await;
+        }
         let mut controllers = list_pods(client, &ListParams::default().labels(CONTROLLERS)).await?;
         controllers.retain(|pod| pod.is_running);
         let has_last_controller =
@@ -101,6 +107,15 @@ impl Workload {
                 .try_collect::<()>()
                 .await?;
             sleep(POLL).await;
+        }
+        for (name, uid) in &self.nodes {
+            if let Ok(Some(node)) = bounded(nodes.get_opt(name)).await
+                && node.metadata.uid.as_ref() == Some(uid)
+            {
+                output::warning(&format!(
+                    "a finalizer holds Node {name}; no pod can be placed on it meanwhile"
+                ));
+            }
         }
         if had_pods {
             sleep(TOKEN_CACHE).await;
@@ -166,6 +181,7 @@ impl Pod {
             find_secrets(spec, &mut secrets);
         }
         Self {
+            claims: claims(metadata.name.as_deref().unwrap_or_default(), &data),
             namespace: metadata.namespace.unwrap_or_default(),
             name: metadata.name.unwrap_or_default(),
             uid: metadata.uid,
@@ -180,6 +196,18 @@ impl Pod {
                     text_at(&data, "/status/phase"),
                     Some("Succeeded" | "Failed")
                 ),
+        }
+    }
+
+    /// An incomplete list is no reason to leave the node in.
+    async fn add_secrets_of_volumes(&mut self, client: &Client) {
+        for claim in &self.claims {
+            match secrets_behind(client, &self.namespace, claim).await {
+                Ok(secrets) => self.secrets.extend(secrets),
+                Err(error) => {
+                    output::warning(&format!("a volume's Secrets are not listed: {error}"))
+                }
+            }
         }
     }
 
@@ -199,34 +227,5 @@ impl Pod {
                 .map_err(fault)?;
         }
         Ok(())
-    }
-}
-
-/// Every kind of volume and variable names its Secret in one of these ways.
-fn find_secrets(value: &Value, secrets: &mut BTreeSet<String>) {
-    const NAMES: [&str; 5] = [
-        "/secretName",
-        "/secret/name",
-        "/secretRef/name",
-        "/secretKeyRef/name",
-        "/nodePublishSecretRef/name",
-    ];
-    match value {
-        Value::Object(fields) => {
-            let for_images = items_at(value, "/imagePullSecrets")
-                .iter()
-                .filter_map(|each| text_at(each, "/name"));
-            let for_use = NAMES.iter().filter_map(|pointer| text_at(value, pointer));
-            secrets.extend(for_images.chain(for_use).map(String::from));
-            for field in fields.values() {
-                find_secrets(field, secrets);
-            }
-        }
-        Value::Array(items) => {
-            for item in items {
-                find_secrets(item, secrets);
-            }
-        }
-        _ => {}
     }
 }

@@ -25,6 +25,11 @@ faults! {
                  with {}", Quoted(node), Quoted(recorded), Quoted(listed)),
         format!(". If this is the old host, run `csr-warden revoke {0} --rejoin` before its successor joins; if only \
                  the inventory was corrected, run `kubectl delete nodeidentity {0}`", printable(node));
+    MayBeReplaced(recorded: &'a str) => NodeExists,
+        format!("node {} joined while its name was that of a machine with providerID {}, and its Node has no \
+                 providerID to show which machine it is", Quoted(node), Quoted(recorded)),
+        format!(". If it is the new machine and gets none, run `kubectl delete nodeidentity {0}`; if it is the old \
+                 one, run `csr-warden revoke {0}`", printable(node));
     RejoinNotAllowed(at: Timestamp) => CertificateRevoked,
         format!("node {} was revoked at {at}, so its machine may not bootstrap", Quoted(node)),
         format!(". If it has been reinstalled, run `csr-warden revoke {} --rejoin`; if not, the revoked host holds a \

@@ -242,15 +242,17 @@ fn a_machine_that_joins_ahead_of_the_inventory_is_not_taken_for_its_predecessor(
     let site = Site::start();
     let warden = site.warden().start();
     let successor = site.obtain(None, Csr::bootstrap("ant"), |_| {});
-    site.post(
-        "/api/v1/nodes",
-        &json!({"metadata": {"name": "ant"}, "spec": {"providerID": "rack://9"}}),
-    );
-    until("the Node to be noted", || {
-        site.get(IDENTITIES).to_string().contains("rack://9")
-    });
+    site.add_node("ant");
+    site.wait_state(&successor, "valid");
     site.list_machines(&warden, &[&ANT.replace("rack://1", "rack://9")]);
     warden.wait_metric("csr_warden_machines", &[], 1.0);
+    let early = ask(&site.as_holder(&successor), &Csr::serving("ant").dns("ant"));
+    site.expect_waiting(&early, "NodeExists");
+    site.patch(
+        "/api/v1/nodes/ant",
+        &json!({"spec": {"providerID": "rack://9"}}),
+    );
+    site.expect_approved(&early);
     site.wait_state(&site.renew("ant", &successor), "valid");
     site.wait_state(&successor, "valid");
 }

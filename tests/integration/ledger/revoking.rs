@@ -256,11 +256,12 @@ fn as_installed_a_revoked_certificate_writes_nothing_and_no_upgrade_takes_that_a
         );
     }
 
-    // With the ledger off, the revoked name is still kept up, and no other.
+    // With the ledger off, the revoked name is still kept up, and so are the renewals of a recorded one.
     let _warden = site.warden().policy(&policy("false")).start();
     site.expect_denied(&site.submit(&Csr::bootstrap("ant")), "CertificateRevoked");
     site.revoke(&["ant", "--rejoin"]);
-    let unrecorded = site.renew("bee", &bee);
+    let unrecorded = site.obtain(Some(&bee), Csr::serving("bee").dns("bee"), |_| {});
+    site.wait_state(&site.renew("bee", &bee), "valid");
     let new = site.join("ant");
     until("the bar to lift", || may_write(&site, "ant", &new));
     let renewed = site.renew("ant", &new);
@@ -340,4 +341,62 @@ fn every_name_of_a_machine_is_barred_with_no_policy_at_hand_and_a_typo_bars_noth
     }
     assert!(revoke(&["cat", "--force"]).status.success());
     assert_eq!(site.get(SET)["spec"]["nodes"]["cat"]["refuse"], "all");
+}
+
+#[test]
+fn superseded_revokes_nothing_unless_it_is_sure_which_host_to_keep() {
+    let site = Site::start();
+    let warden = site.warden().start();
+    let refusal = || {
+        let ran = site.run(&["revoke", "ant", "--superseded"]);
+        assert_eq!((ran.code, site.find(SET)), (1, None), "{ran:?}");
+        ran.err
+    };
+    let first = site.join("ant");
+    site.wait_state(&first, "valid");
+    assert!(refusal().contains("no superseded certificate"));
+
+    // Another approver lets a host in while the Node is up.
+    next_second();
+    site.wait_state(
+        &site.obtain(None, Csr::bootstrap("ant"), |name| site.decide(name, true)),
+        "valid",
+    );
+    site.delete(CSRS);
+    assert!(refusal().contains("which host to keep"));
+
+    let second = site.rejoin("ant");
+    site.wait_state(&first, "superseded");
+    warden.terminate();
+    let third = site.rejoin("ant");
+    assert!(refusal().contains("which host to keep"));
+    let _warden = site.warden().start();
+    site.wait_state(&second, "superseded");
+    assert!(
+        site.revoke(&["ant", "--superseded"])
+            .contains(&format!("keeps the host with sha256 {}", third.sha256()))
+    );
+    assert_eq!(
+        [&first, &second, &third].map(|key| may_write(&site, "ant", key)),
+        [false, false, true]
+    );
+}
+
+#[test]
+fn revoking_a_retired_node_leaves_the_successor_that_has_its_machines_name() {
+    let site = Site::start();
+    let warden = site.warden().start();
+    let retired = site.join("ant.vpn");
+    site.wait_state(&retired, "valid");
+    site.delete("/api/v1/nodes/ant.vpn");
+    site.list_machines(&warden, &[&ANT.replace("rack://1", "rack://2")]);
+    warden.wait_metric("csr_warden_machines", &[], 1.0);
+    let successor = site.rejoin("ant");
+    site.add_node("ant");
+    site.wait_state(&successor, "valid");
+
+    site.revoke(&["ant.vpn"]);
+    assert!(!may_write(&site, "ant.vpn", &retired) && may_write(&site, "ant", &successor));
+    assert!(site.find("/api/v1/nodes/ant").is_some());
+    site.renew("ant", &successor);
 }

@@ -4,6 +4,14 @@ use super::*;
 
 const PODS: &str = "/api/v1/namespaces/default/pods";
 const SECRET: &str = "/api/v1/namespaces/default/secrets/db";
+const VOLUME: &str = "---
+{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data},
+ spec: {volumeName: disk, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}
+---
+{apiVersion: v1, kind: PersistentVolume, metadata: {name: disk}, spec: {
+ accessModes: [ReadWriteOnce], capacity: {storage: 1Gi},
+ csi: {driver: example.com, volumeHandle: disk, nodeStageSecretRef: {namespace: storage, name: ceph}}}}
+";
 
 fn pod(name: &str, node: &str) -> Value {
     let env =
@@ -32,6 +40,12 @@ fn when_revoke_returns_the_node_reads_no_secret_its_tokens_are_dead_and_no_pod_c
     ]);
     let mut stubborn = pod("app", "ant");
     stubborn["metadata"]["finalizers"] = json!(["example.com/never"]);
+    let claim = json!({"name": "data", "persistentVolumeClaim": {"claimName": "data"}});
+    stubborn["spec"]["volumes"]
+        .as_array_mut()
+        .unwrap()
+        .push(claim);
+    site.apply(VOLUME);
     let uid = site.post(PODS, &stubborn)["metadata"]["uid"].take();
     let kubelet = site.as_holder(&ant);
     let reads = || kubelet.call("GET", SECRET, None).is_success();
@@ -63,7 +77,7 @@ fn when_revoke_returns_the_node_reads_no_secret_its_tokens_are_dead_and_no_pod_c
     );
     assert!(
         ran.out
-            .contains("default/app, with Secrets api-key, db, registry"),
+            .contains("default/app, with Secrets api-key, db, registry, storage/ceph"),
         "{ran:?}"
     );
     controller["metadata"]["name"] = json!("standby");

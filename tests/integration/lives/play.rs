@@ -137,7 +137,7 @@ impl<S: Stage> Play<S> {
             Step::Run(command) => {
                 self.stage.tick();
                 self.stage.run(command, name);
-                self.truths[machine].ran(command);
+                self.truths[machine].ran(command, self.stage.now());
                 self.register(machine);
             }
             Step::Replace => {
@@ -256,7 +256,8 @@ impl<S: Stage> Play<S> {
 
     /// The revoked host has a token, and kubeadm's auto-approval is on.
     fn join_elsewhere(&mut self, machine: usize) {
-        if self.truths[machine].door(self.stage.now()) != Door::Shut {
+        let truth = &self.truths[machine];
+        if truth.door(self.stage.now()) != Door::Shut || truth.has_unused_leave() {
             return;
         }
         let ask = self.bootstrap(machine);

@@ -37,6 +37,12 @@ struct Revocation {
     allowed: Vec<usize>,
 }
 
+impl Revocation {
+    fn is_plain_bar(&self) -> bool {
+        !self.may_rejoin && self.rejoined_at.is_none()
+    }
+}
+
 #[derive(Debug, PartialEq, Eq)]
 pub enum Door {
     Open,
@@ -59,7 +65,7 @@ impl Truth {
     pub fn is_revoked(&self, host: usize) -> bool {
         self.revocations
             .last()
-            .is_some_and(|last| !last.allowed.contains(&host))
+            .is_some_and(|last| last.rejoined_at.is_none() || !last.allowed.contains(&host))
     }
 
     /// For a bootstrap with a new key and a sound proof.
@@ -77,6 +83,13 @@ impl Truth {
             }) if now > *at + LIFETIME => Door::Either,
             Some(_) => Door::Shut,
         }
+    }
+
+    /// Whether an undo could bring back a leave to rejoin that has not been used.
+    pub fn has_unused_leave(&self) -> bool {
+        self.revocations
+            .iter()
+            .any(|revocation| revocation.may_rejoin && revocation.rejoined_at.is_none())
     }
 
     pub fn joined(&mut self, host: Host, now: Timestamp) {
@@ -98,7 +111,7 @@ impl Truth {
         }
     }
 
-    pub fn ran(&mut self, command: Command) {
+    pub fn ran(&mut self, command: Command, now: Timestamp) {
         if command != Command::Undo {
             let may_rejoin = command == Command::RevokeAndRejoin;
             return self.revocations.push(Revocation {
@@ -110,10 +123,19 @@ impl Truth {
         let Some(undone) = self.revocations.pop() else {
             return;
         };
-        self.revocations
-            .retain(|earlier| earlier.rejoined_at.is_some());
+        while undone.is_plain_bar()
+            && self
+                .revocations
+                .last()
+                .is_some_and(Revocation::is_plain_bar)
+        {
+            self.revocations.pop();
+        }
         if let Some(earlier) = self.revocations.last_mut() {
             earlier.allowed.extend(undone.allowed);
+            if earlier.may_rejoin && !earlier.allowed.is_empty() {
+                earlier.rejoined_at.get_or_insert(now);
+            }
         }
     }
 
