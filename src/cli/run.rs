@@ -7,8 +7,9 @@ use tracing::level_filters::LevelFilter;
 
 use super::{Exit, Failure};
 use crate::cluster::Target;
-use crate::controller::telemetry::{LogFormat, start_queued_logging};
-use crate::controller::{self, Certificate, More, Options, Reloader, Webhook};
+use crate::controller::{
+    Certificate, Cluster, ClusterSpec, LogFormat, Options, Ports, Process, Webhook,
+};
 
 /// Run the controller
 #[derive(clap::Args)]
@@ -74,8 +75,18 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<Exit, Failure> {
-    let (reloader, loaded) = Reloader::open(&args.policy)?;
-    let client = args.target.connect().await?;
+    let spec = ClusterSpec {
+        name: None,
+        target: args.target,
+        policy: args.policy,
+        options: Options {
+            dry_run: args.dry_run,
+            leader_elect: args.leader_elect,
+            expect_enforcement: args.expect_enforcement,
+            namespace: args.lease_namespace,
+        },
+    };
+    let cluster = Cluster::open(spec).await?;
     let webhook = match (args.webhook_listen, &args.webhook_cert, &args.webhook_key) {
         (Some(address), Some(chain), Some(key)) => Some(Webhook {
             certificate: Certificate::open(chain, key).await?,
@@ -83,34 +94,33 @@ pub async fn run(args: Args) -> Result<Exit, Failure> {
         }),
         _ => None,
     };
-    let namespace = args
-        .lease_namespace
-        .unwrap_or_else(|| client.default_namespace().into());
-    let options = Options {
+    let ports = Ports {
+        metrics: bind(args.listen, "--listen").await?,
         webhook,
-        listener: bind(args.listen, "--listen").await?,
-        lease_namespace: args.leader_elect.then(|| namespace.clone()),
-        policy: args.policy,
-        dry_run: args.dry_run,
     };
-    let log = start_queued_logging(args.log_format, args.log_level)?;
-    let more = More {
-        expect_enforcement: args.expect_enforcement,
-        namespace,
-    };
-    if let Err(error) = controller::run_with(client, reloader, loaded, options, more).await {
-        // The caller would print it to a standard error that may block.
-        log.push(format!("error: {error}\n").as_bytes());
-        log.drain();
-        std::process::exit(2);
+    let process = Process::start(args.log_format, args.log_level)?;
+    if let Err(error) = process.guard(cluster, ports).await {
+        process.exit_with(&error);
     }
-    log.drain();
+    process.finish();
     Ok(Exit::Fine)
 }
 
-async fn bind(address: SocketAddr, flag: &str) -> Result<TcpListener, String> {
-    let fault = |error| format!("cannot listen on {address}: {error}; choose another with {flag}");
-    TcpListener::bind(address).await.map_err(fault)
+#[derive(Debug, thiserror::Error)]
+#[error("cannot listen on {address}: {cause}; choose another with {flag}")]
+struct CannotListen {
+    address: SocketAddr,
+    cause: std::io::Error,
+    flag: &'static str,
+}
+
+async fn bind(address: SocketAddr, flag: &'static str) -> Result<TcpListener, CannotListen> {
+    let listener = TcpListener::bind(address).await;
+    listener.map_err(|cause| CannotListen {
+        address,
+        cause,
+        flag,
+    })
 }
 
 /// `:8080` means every interface, as it does to Kubernetes' own programs.

@@ -2,7 +2,7 @@
 //! binding that allows it back.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::rc::Rc;
 
 use futures::StreamExt;
 use tracing::{info, warn};
@@ -24,7 +24,7 @@ fn decides_clients(inventory: &Option<Inventory>) -> bool {
 }
 
 /// Reads RBAC only while `client` is among the signers, so a serving-only policy needs no access to it.
-pub(super) async fn run(context: Arc<Context>) {
+pub(super) async fn run(context: Rc<Context>) {
     let mut inventory = context.inventory.subscribe();
     while inventory.wait_for(decides_clients).await.is_ok() {
         RESOURCES

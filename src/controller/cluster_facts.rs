@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::net::IpAddr;
-use std::sync::Arc;
+use std::rc::Rc;
 use std::time::Duration;
 
 use futures::StreamExt;
@@ -50,7 +50,7 @@ impl NodeUpdate {
     }
 }
 
-pub(super) async fn follow_nodes(context: Arc<Context>) {
+pub(super) async fn follow_nodes(context: Rc<Context>) {
     let known = context.cluster.subscribe();
     let compare = move |node| Some(NodeUpdate::of(node, &known.borrow()));
     let events = cluster::watch(
@@ -169,7 +169,7 @@ pub(super) fn follow<V: Send + 'static>(
     )
 }
 
-pub(super) async fn follow_api(context: Arc<Context>) {
+pub(super) async fn follow_api(context: Rc<Context>) {
     let mut known =
         cluster::api_queries().map(|query| Known::new(query.kind.plural().unwrap_or_default()));
     let watches = cluster::api_queries()

@@ -1,14 +1,13 @@
 //! Keeps checking whether the API server shuts other approvers out.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::rc::Rc;
 use std::time::Duration;
 
 use futures::StreamExt;
 use k8s_openapi::api::authentication::v1::SelfSubjectReview;
 use kube::api::PostParams;
 use kube::{Api, Client};
-use prometheus::{IntCounterVec, IntGaugeVec};
 use tokio::sync::watch;
 use tracing::{info, warn};
 
@@ -26,22 +25,15 @@ const UNHURRIED: Duration = Duration::from_secs(30);
 pub(super) struct Enforced {
     /// `None` until the cluster has answered or failed to.
     pub state: watch::Sender<Option<Enforcement>>,
-    pub overrides: IntCounterVec,
-    in_force: IntGaugeVec,
-    faults: IntGaugeVec,
     expected: bool,
 }
 
 impl Enforced {
-    pub fn new(metrics: &Metrics, expected: bool) -> prometheus::Result<Self> {
-        let (in_force, faults, overrides) = metrics.add_enforcement()?;
-        Ok(Self {
+    pub fn new(expected: bool) -> Self {
+        Self {
             state: watch::Sender::new(None),
-            overrides,
-            in_force,
-            faults,
             expected,
-        })
+        }
     }
 
     pub fn covers(&self, signer: Signer) -> Option<bool> {
@@ -51,19 +43,21 @@ impl Enforced {
             .map(|state| state.covers(signer))
     }
 
-    fn publish(&self, state: Enforcement, faults: &[Fault]) {
+    fn publish(&self, metrics: &Metrics, state: Enforcement, faults: &[Fault]) {
         for signer in Signer::ALL {
             if state.covers(signer) && self.covers(signer) != Some(true) {
                 info!(signer = signer.as_str(), "enforcement is in force");
             }
-            self.in_force
+            metrics
+                .enforced
                 .with_label_values(&[signer.as_str()])
                 .set(state.covers(signer).into());
             for (label, no_approver) in [("not_in_force", false), ("no_approver", true)] {
                 let has = faults
                     .iter()
                     .any(|fault| (fault.signer, fault.no_approver) == (signer, no_approver));
-                self.faults
+                metrics
+                    .enforcement_faults
                     .with_label_values(&[signer.as_str(), label])
                     .set(has.into());
             }
@@ -130,7 +124,7 @@ async fn own_user(client: &Client) -> Option<String> {
 }
 
 /// It looks even where nothing is expected: an admission policy that was left behind shuts every approver out.
-pub(super) async fn run(context: Arc<Context>) {
+pub(super) async fn run(context: Rc<Context>) {
     let [guard_query, binding_query] = Query::admission();
     let (mut guards, mut bindings) = (
         Watched::new(&context, &guard_query),
@@ -171,7 +165,7 @@ pub(super) async fn run(context: Arc<Context>) {
         for Fault { problem, fix, .. } in faults.iter().filter(|fault| !warned.contains(*fault)) {
             warn!(detail = %problem, %fix, "enforcement does not fit the policy");
         }
-        context.enforced.publish(state, &faults);
+        context.enforced.publish(&context.metrics, state, &faults);
         warned = faults;
         if !context.enforced.expected && guards.is_out_of_reach() && bindings.is_out_of_reach() {
             tokio::time::sleep(UNHURRIED).await;

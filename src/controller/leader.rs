@@ -1,8 +1,8 @@
 //! Leader election on a Lease. It compares no clocks: a standby times how long the Lease has gone
 //! unchanged, and the leader gives up its claim well before that time is over.
 
+use std::convert::Infallible;
 use std::hash::{BuildHasher, RandomState};
-use std::sync::Arc;
 use std::time::Duration;
 
 use k8s_openapi::api::coordination::v1::Lease;
@@ -74,18 +74,14 @@ pub(super) struct Elector {
     leases: Option<Api<Lease>>,
     identity: String,
     claim: watch::Sender<Claim>,
-    metrics: Arc<Metrics>,
+    metrics: Metrics,
     /// The version of a Lease that another holds, and when it expires if it stays unchanged.
     held: Option<(Option<String>, Instant)>,
     failing: bool,
 }
 
 impl Elector {
-    pub fn new(
-        client: &Client,
-        namespace: Option<&str>,
-        metrics: &Arc<Metrics>,
-    ) -> (Self, Leadership) {
+    pub fn new(client: &Client, namespace: Option<&str>, metrics: &Metrics) -> (Self, Leadership) {
         let leases = namespace.map(|namespace| Api::namespaced(client.clone(), namespace));
         let (claim, leadership) = watch::channel(if leases.is_some() {
             Claim::Standby
@@ -109,8 +105,7 @@ impl Elector {
         (elector, Leadership(leadership))
     }
 
-    /// Never returns.
-    pub async fn run(&mut self) {
+    pub async fn run(&mut self) -> Infallible {
         let Some(leases) = self.leases.clone() else {
             return std::future::pending().await;
         };

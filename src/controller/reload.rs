@@ -63,7 +63,7 @@ impl Reloader {
         mut self,
         mut in_use: Arc<Policy>,
         retry: Duration,
-        metrics: Arc<Metrics>,
+        metrics: Metrics,
         demand: WantedAsOf,
         reloads: mpsc::Sender<(Option<Reload>, Instant)>,
     ) {
@@ -176,7 +176,7 @@ mod tests {
         .unwrap();
 
         let (metrics, (reloads, mut reloaded)) =
-            (Arc::new(Metrics::new(false).unwrap()), mpsc::channel(1));
+            (Metrics::new(&Default::default()).unwrap(), mpsc::channel(1));
         let demand = tokio::sync::watch::channel(reloader.opened).1;
         let task = tokio::spawn(reloader.run(
             policy.clone(),

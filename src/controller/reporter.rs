@@ -1,6 +1,7 @@
 //! Events, and the rate limit that they share with the log lines about the same things.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::rc::Rc;
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use futures::StreamExt;
@@ -87,7 +88,7 @@ impl Reporter {
     }
 }
 
-pub(super) async fn write_events(context: Arc<Context>, queue: Option<mpsc::Receiver<Event>>) {
+pub(super) async fn write_events(context: Rc<Context>, queue: Option<mpsc::Receiver<Event>>) {
     let Some(mut queue) = queue else {
         return std::future::pending().await;
     };

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::hash::BuildHasher;
-use std::sync::Arc;
+use std::rc::Rc;
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
@@ -20,7 +20,7 @@ const LONGEST_GAP: Duration = Duration::from_secs(15);
 /// The Nodes that have had a machine, by a digest of their UID, with the round of their last Event.
 type Listed = HashMap<u64, Option<u64>>;
 
-pub(super) async fn run(context: Arc<Context>) {
+pub(super) async fn run(context: Rc<Context>) {
     let (mut inventory, mut cluster) = (context.inventory.subscribe(), context.cluster.subscribe());
     let mut listed = Listed::new();
     context.warmed_up().await;
@@ -78,7 +78,7 @@ fn look(context: &Context, listed: &mut Listed) {
             listed.extend(known.map(|round| (key, round)));
         }
     }
-    context.ledger.gauges.retired_nodes.set(retired);
+    context.metrics.retired_nodes.set(retired);
 }
 
 /// False if the report was dropped.

@@ -1,6 +1,7 @@
 //! Where a source leaves its answers.
 
 use std::collections::HashSet;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use tokio::sync::{Notify, watch};
@@ -28,7 +29,7 @@ pub(super) struct Answer {
 #[derive(Clone)]
 pub(super) struct Sink {
     pub name: String,
-    pub context: Arc<Context>,
+    pub context: Rc<Context>,
     pub answer: watch::Sender<Answer>,
     pub changed: Arc<Notify>,
 }
@@ -48,6 +49,7 @@ impl Sink {
     fn take(&self, result: Result<Snapshot, String>, answer: &mut Answer) {
         let source = self.name.as_str();
         self.context
+            .metrics
             .source_failures
             .with_label_values(&[source])
             .inc_by(result.is_err().into());

@@ -1,5 +1,6 @@
 //! Runs a task for each source, and publishes the inventory whenever one of them changes it.
 
+use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,9 +9,10 @@ use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::Instant;
 use tracing::warn;
 
+use super::Context;
+use super::context::FIRST_ANSWER;
 use super::reload::Reload;
 use super::sink::{Answer, Sink};
-use super::{Context, FIRST_ANSWER};
 use crate::cluster::WantedAsOf;
 use crate::fleet::{Fleet, Health, Inventory};
 use crate::model::Snapshot;
@@ -25,7 +27,7 @@ struct Slot {
 }
 
 struct Supervisor {
-    context: Arc<Context>,
+    context: Rc<Context>,
     policy: Arc<Policy>,
     policy_as_of: Instant,
     slots: Vec<Slot>,
@@ -40,7 +42,7 @@ struct Supervisor {
 }
 
 pub(super) async fn run(
-    context: Arc<Context>,
+    context: Rc<Context>,
     loaded: Loaded,
     opened: Instant,
     mut reloads: mpsc::Receiver<(Option<Reload>, Instant)>,
@@ -114,6 +116,7 @@ impl Supervisor {
             }
             _ = self
                 .context
+                .metrics
                 .source_failures
                 .remove_label_values(&[&slot.source.name]);
         }
@@ -137,12 +140,12 @@ impl Supervisor {
         let to = sink.clone();
         let publish = move |news| to.publish(news);
         let task = match kind_of(source).reader() {
-            Reader::Objects(objects) => Some(self.tasks.spawn(objects.follow(
+            Reader::Objects(objects) => Some(self.tasks.spawn_local(objects.follow(
                 self.context.client.clone(),
                 self.context.freshness.demands(),
                 publish,
             ))),
-            Reader::Api(api) => Some(self.tasks.spawn(poll(
+            Reader::Api(api) => Some(self.tasks.spawn_local(poll(
                 api,
                 self.context.refresh_wanted.subscribe(),
                 self.context.freshness.demands(),

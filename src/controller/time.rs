@@ -1,6 +1,6 @@
 //! Keeps the API server's time, and notices when this process has lost some of its own.
 
-use std::sync::Arc;
+use std::rc::Rc;
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep, timeout};
@@ -11,7 +11,7 @@ use crate::evidence::PULSE;
 
 const READ_AGAIN: Duration = Duration::from_secs(60);
 
-pub(super) async fn follow_clock(context: Arc<Context>) {
+pub(super) async fn follow_clock(context: Rc<Context>) {
     let (mut resumptions, mut failures) = (context.freshness.resumptions(), 0);
     loop {
         let began = Instant::now();
@@ -30,7 +30,7 @@ pub(super) async fn follow_clock(context: Arc<Context>) {
     }
 }
 
-pub(super) async fn notice_pauses(context: Arc<Context>) {
+pub(super) async fn notice_pauses(context: Rc<Context>) {
     let mut last = *context.freshness.resumptions().borrow();
     loop {
         let resumed = context.freshness.resumed();

@@ -1,16 +1,17 @@
 //! Watches the NodeIdentities.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 use std::time::Duration;
 
 use futures::StreamExt;
+use jiff::Timestamp;
 use tokio::time::{Instant, sleep, timeout};
 use tracing::{info, warn};
 
 use super::{Kept, RESOURCE, losses, revocation_set};
 use crate::cluster::{self, Query, Seen, Update, WatchBackoff, is_ledger_missing};
 use crate::controller::Context;
+use crate::controller::reporter::Reporter;
 use crate::fleet::Health;
 use crate::ledger::{NodeIdentity, Stored};
 
@@ -18,7 +19,7 @@ use crate::ledger::{NodeIdentity, Stored};
 const LOOK_FOR_CRD: Duration = Duration::from_secs(5);
 const SHORTEST_LOOK: Duration = Duration::from_millis(100);
 
-pub(super) async fn run(context: &Arc<Context>) {
+pub(super) async fn run(context: &Context) {
     let mut backoff = WatchBackoff::default();
     loop {
         let began = Instant::now();
@@ -35,12 +36,15 @@ pub(super) async fn run(context: &Arc<Context>) {
 }
 
 /// Lists, then watches until that fails.
-async fn follow_once(context: &Arc<Context>) {
+async fn follow_once(context: &Context) {
     let shared = &context.ledger;
     let demands = context.freshness.ledger.subscribe();
     let events = cluster::watch_once(context.client.clone(), Query::identities(), demands);
-    let ours = context.clone();
-    let mut updates = cluster::reduced(events, move |object| Some(abridge(&ours, object)));
+    let reporter = context.reporter.clone();
+    let clock = context.clock.subscribe();
+    let mut updates = cluster::reduced(events, move |object| {
+        Some(abridge(&reporter, object, clock.borrow().now()))
+    });
     while let Some(seen) = updates.next().await {
         match seen {
             Seen::Current(as_of) => shared
@@ -71,13 +75,13 @@ async fn follow_once(context: &Arc<Context>) {
     }
 }
 
-pub(super) fn abridge(context: &Context, object: NodeIdentity) -> Box<Stored> {
+pub(super) fn abridge(reporter: &Reporter, object: NodeIdentity, now: Timestamp) -> Box<Stored> {
     if let Err(error) = &object.identity
-        && context.reporter.allows(RESOURCE)
+        && reporter.allows(RESOURCE)
     {
         warn!(node = object.meta.name, %error, "a NodeIdentity cannot be read, so its node's requests wait");
     }
-    Stored::of(object, context.now())
+    Stored::of(object, now)
 }
 
 /// The list counts once the RevocationSet has shown that no revocation is missing from it.

@@ -14,7 +14,7 @@ pub(super) fn report(context: &Context) {
         .ledger
         .quietly(|kept| losses = kept.cache.take_losses());
     for Loss { node, revoked_at } in losses {
-        context.ledger.gauges.lost_revocations.inc();
+        context.metrics.lost_revocations.inc();
         error!(node, %revoked_at, "a revocation was lost from the ledger; it stays in force, and is put back");
         if context.leadership.is_leader() {
             context.reporter.event(event(

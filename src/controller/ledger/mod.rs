@@ -10,16 +10,17 @@ mod losses;
 mod revocation_set;
 mod writer;
 
-use std::sync::Arc;
+use std::rc::Rc;
 
 use jiff::Timestamp;
 use tokio::sync::{Notify, watch};
 use tokio::time::Instant;
+use tracing::Instrument;
 
-pub(super) use gauges::Gauges;
 pub(super) use intake::receive;
 
 use super::Context;
+use super::context::watch_span;
 use crate::decision::Ledger;
 use crate::fleet::{Health, Inventory};
 use crate::ledger::{LedgerCache, Surroundings, Unsigned};
@@ -31,7 +32,6 @@ const RESOURCE: &str = "nodeidentities";
 pub(super) struct Shared {
     /// It tells of a change only when that may change a verdict.
     pub kept: watch::Sender<Kept>,
-    pub gauges: Gauges,
     /// Of the RevocationSet.
     namespace: String,
     arrived: Notify,
@@ -53,14 +53,13 @@ pub(super) struct Kept {
 }
 
 impl Shared {
-    pub fn new(is_wanted: bool, namespace: String, gauges: Gauges) -> Self {
+    pub fn new(is_wanted: bool, namespace: String) -> Self {
         let kept = watch::Sender::new(Kept {
             is_wanted,
             ..Kept::default()
         });
         Self {
             kept,
-            gauges,
             namespace,
             arrived: Notify::new(),
             changed: Notify::new(),
@@ -127,10 +126,10 @@ impl Context {
     }
 }
 
-pub(super) async fn run(context: Arc<Context>) {
+pub(super) async fn run(context: Rc<Context>) {
     tokio::join!(
         follow_policy(&context),
-        follow::run(&context),
+        follow::run(&context).instrument(watch_span(RESOURCE)),
         intake::run(&context),
         writer::run(&context),
         revocation_set::run(&context)

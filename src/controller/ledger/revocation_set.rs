@@ -103,10 +103,11 @@ async fn read_one(context: &Context, node: String) -> Result<(), CallError> {
     let object = bounded(find_identity(&context.client, &node)).await?;
     context.ledger.kept.send_if_modified(|kept| {
         match object {
-            Some(object) => {
-                kept.cache
-                    .store(&node, follow::abridge(context, object), context.now())
-            }
+            Some(object) => kept.cache.store(
+                &node,
+                follow::abridge(&context.reporter, object, context.now()),
+                context.now(),
+            ),
             // The watch may have brought a new one since the reply was sent.
             None if kept.cache.version(&node) == version => kept.cache.remove(&node, context.now()),
             None => {}

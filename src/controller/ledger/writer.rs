@@ -1,14 +1,13 @@
 //! Brings the NodeIdentity objects up to date, behind the approvals.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use futures::future::join_all;
 use tokio::time::{Instant, sleep, sleep_until};
 use tracing::{info, warn};
 
-use super::follow;
+use super::{follow, gauges};
 use crate::cluster::{Backoff, CallError, IdentityObject, NewFields, bounded, delete_identity};
 use crate::controller::Context;
 use crate::ledger::Survey;
@@ -78,9 +77,9 @@ impl Writer<'_> {
         } = survey.unwrap_or_default();
         let kept = context.ledger.kept.borrow();
         if kept.was_listed && kept.is_recording() {
-            context.ledger.gauges.set(&figures, context.now());
+            gauges::set(&context.metrics, &figures, context.now());
         } else {
-            context.ledger.gauges.clear();
+            gauges::clear(&context.metrics);
         }
         // A name that has a Node is never dropped, so none is while the Nodes are in doubt.
         if !context.cluster.borrow().nodes_health.is_up() {
@@ -113,7 +112,7 @@ impl Writer<'_> {
         let context = self.context;
         let mut tasks = tasks.into_iter().peekable();
         while tasks.peek().is_some() && may_write(context) && Instant::now() < deadline {
-            let is_busy = context.has_backlog.load(Ordering::Relaxed);
+            let is_busy = context.has_backlog.get();
             let at_once = if is_busy || self.failures > 0 {
                 1
             } else {
@@ -233,8 +232,11 @@ async fn write(context: &Context, node: &str) -> Result<usize, CallError> {
         .await?;
     shared.quietly(|kept| {
         kept.cache.written(node, &news, context.now());
-        kept.cache
-            .store(node, follow::abridge(context, saved), context.now());
+        kept.cache.store(
+            node,
+            follow::abridge(&context.reporter, saved, context.now()),
+            context.now(),
+        );
     });
     Ok(identity.weight())
 }

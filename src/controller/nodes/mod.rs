@@ -9,11 +9,11 @@ mod tracked;
 mod write;
 
 use std::collections::{BTreeSet, HashMap};
-use std::sync::Arc;
+use std::rc::Rc;
 use std::time::Duration;
 
 use futures::StreamExt;
-use futures::future::BoxFuture;
+use futures::future::LocalBoxFuture;
 use futures::stream::FuturesUnordered;
 use jiff::Timestamp;
 use tokio::sync::mpsc;
@@ -53,7 +53,7 @@ pub(super) enum Notice {
 }
 
 struct Reconciler {
-    context: Arc<Context>,
+    context: Rc<Context>,
     tracked: HashMap<String, Tracked>,
     /// The Nodes behind the join taint, with their creation times.
     joining: HashMap<String, Option<Timestamp>>,
@@ -63,7 +63,7 @@ struct Reconciler {
     changed: BTreeSet<String>,
     swept: Vec<String>,
     timers: Timers,
-    writes: FuturesUnordered<BoxFuture<'static, Written>>,
+    writes: FuturesUnordered<LocalBoxFuture<'static, Written>>,
     certificates: Certificates,
     lockout: Option<Lockout>,
     /// Whether the policy has node settings. Under one without, a Node that appears has simply joined.
@@ -71,7 +71,7 @@ struct Reconciler {
 }
 
 pub(super) async fn run(
-    context: Arc<Context>,
+    context: Rc<Context>,
     mut notices: mpsc::UnboundedReceiver<Notice>,
     sets_nodes: bool,
 ) {

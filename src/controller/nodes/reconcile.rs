@@ -158,7 +158,7 @@ impl Reconciler {
                     locked_out,
                 }
             };
-            self.writes.push(write.boxed());
+            self.writes.push(write.boxed_local());
         }
     }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use tokio::time::Instant;
-use tracing::{debug, warn};
+use tracing::{Instrument, debug, warn};
 
 use super::approval::{self, Writing};
 use super::queue::{Priority, Turn};
@@ -41,14 +41,11 @@ fn size(turn: &Turn) -> Expected {
 }
 
 impl Reconciler {
-    fn call(
-        &mut self,
-        turn: Turn,
-        call: impl Future<Output = Result<Ended, CallError>> + Send + 'static,
-    ) {
+    fn call(&mut self, turn: Turn, call: impl Future<Output = Result<Ended, CallError>> + 'static) {
+        let call = call.instrument(turn.span());
         self.calls.push(
             call.map(|ended| (turn, ended.unwrap_or_else(Ended::Failed)))
-                .boxed(),
+                .boxed_local(),
         );
     }
 
@@ -100,6 +97,7 @@ impl Reconciler {
     }
 
     pub(super) fn ended(&mut self, turn: Turn, ended: Ended) {
+        let _span = turn.span().entered();
         match ended {
             Ended::Fetched(received) => {
                 let digests = self.table.digests(&received.csr);

@@ -19,6 +19,7 @@ const API_RETRY: Duration = Duration::from_secs(1);
 
 impl Reconciler {
     pub(super) fn take_turn(&mut self, mut turn: Turn) {
+        let _span = turn.span().entered();
         let Some(known) = self.table.of(&turn) else {
             return self.table.queue.end(turn);
         };

@@ -15,12 +15,12 @@ mod table;
 mod tracked;
 mod unissued;
 
-use std::sync::atomic::Ordering;
+use std::rc::Rc;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use futures::StreamExt;
-use futures::future::BoxFuture;
+use futures::future::LocalBoxFuture;
 use futures::stream::FuturesUnordered;
 use tokio::sync::watch;
 use tokio::task::yield_now;
@@ -50,9 +50,9 @@ const SLICE: Duration = Duration::from_millis(1);
 const SWEEP_GAP: Duration = Duration::from_millis(100);
 
 struct Reconciler {
-    context: Arc<Context>,
+    context: Rc<Context>,
     table: Table,
-    calls: FuturesUnordered<BoxFuture<'static, (queue::Turn, calls::Ended)>>,
+    calls: FuturesUnordered<LocalBoxFuture<'static, (queue::Turn, calls::Ended)>>,
     driver: Driver,
     leading_since: Instant,
     health: Health,
@@ -67,7 +67,7 @@ struct Reconciler {
     list_began: Instant,
 }
 
-pub(super) async fn run(context: Arc<Context>) {
+pub(super) async fn run(context: Rc<Context>) {
     let (demand, demands) = watch::channel(Instant::now());
     let mut feed = Feed::new(context.client.clone(), demands);
     let (mut marks, mut as_of) = (context.freshness.marks.subscribe(), None);
@@ -110,10 +110,9 @@ pub(super) async fn run(context: Arc<Context>) {
             (false, true) => this.take_over(),
             (_, false) => this.table.park(),
         }
-        context.has_backlog.store(
-            this.table.queue.likely_sound_requesters() > 0,
-            Ordering::Relaxed,
-        );
+        context
+            .has_backlog
+            .set(this.table.queue.likely_sound_requesters() > 0);
         tokio::select! {
             news = feed.next(this.table.queue.likely_sound_requesters() < READ_AHEAD) => match news {
                 Some(news) => this.observe(news),
@@ -143,7 +142,7 @@ pub(super) async fn run(context: Arc<Context>) {
                 this.measure_waits();
                 this.table.bootstraps.prune(context.now());
                 this.unsigned.prune(context.now());
-                context.ledger.gauges.unissued.set(this.unissued.count(context.now()) as i64);
+                context.metrics.unissued.set(this.unissued.count(context.now()) as i64);
                 let ledger_lacks = kept.borrow().missed_at.is_some() && kept.borrow().cache.is_half_empty();
                 if ledger_lacks || (may_judge && this.table.has_forgotten) {
                     feed.recall(ledger_lacks);

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::Instant;
+use tracing::{Span, trace_span};
 
+use super::report;
 use super::tracked::Held;
 
 /// Each has turns of its own, and the first that has work goes first.
@@ -28,6 +30,12 @@ pub(super) struct Turn {
     pub in_hand: Option<Held>,
     requester: Arc<str>,
     began: Instant,
+}
+
+impl Turn {
+    pub(super) fn span(&self) -> Span {
+        trace_span!("request", csr = report::name(&self.name))
+    }
 }
 
 /// Where a CSR is queued.

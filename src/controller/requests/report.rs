@@ -123,7 +123,7 @@ fn on_node(context: &Context, csr: &Csr, event: &Event) -> Option<Event> {
 
 /// Call it once for each CSR.
 pub(super) fn unwritable(context: &Context, csr: &str, requester: &str, why: &str) {
-    context.unwritable.inc();
+    context.metrics.unwritable.inc();
     if context.reporter.allows(requester) {
         warn!(
             csr = name(csr),
@@ -152,7 +152,7 @@ pub(super) fn bypassed(
     let (signer, requester, reason) = (signer(csr), csr.request.username.as_str(), decision.reason);
     let (counter, who) = match by_administrator {
         true => (
-            context.enforced.overrides.with_label_values(&[signer]),
+            context.metrics.overrides.with_label_values(&[signer]),
             "an administrator",
         ),
         false => (

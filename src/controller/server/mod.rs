@@ -1,7 +1,7 @@
 //! Serves a port that anyone may reach: the metrics' and the webhook's.
 //!
-//! A connection carries one HTTP/1 request. Its age and the bytes that it has sent then bound all that it costs,
-//! and no caller loses a call by reusing a connection that is being shed.
+//! A connection carries one HTTP/1 request. Its age and the bytes that it has sent then bound all
+//! that it costs, and no caller loses a call by reusing a connection that is being shed.
 
 mod connections;
 
@@ -12,40 +12,41 @@ use std::time::Duration;
 
 use axum::Router;
 use axum::serve::Listener;
-use axum_server::accept::Accept;
-use axum_server::tls_rustls::{RustlsAcceptor, RustlsConfig};
 use hyper_util::rt::TokioIo;
 use hyper_util::service::TowerToHyperService;
+use rustls::ServerConfig;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpListener;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, watch};
+use tokio::time::timeout;
+use tokio_rustls::TlsAcceptor;
 use tokio_util::io::InspectReader;
 
 use crate::text::limits;
 use connections::{Connection, Connections};
 
+const LIFETIME: Duration = Duration::from_secs(limits::CONNECTION_SECONDS as u64);
+
+/// Each connection gets the `tls` settings that are the latest when it arrives.
 pub(super) async fn serve(
     mut listener: TcpListener,
     routes: Router,
-    tls: Option<RustlsConfig>,
+    tls: Option<watch::Receiver<Arc<ServerConfig>>>,
     most_bytes: usize,
 ) -> Infallible {
-    let (mut open, grown) = (Connections::default(), Arc::new(Notify::new()));
+    let mut open = Connections::default();
+    let has_read = Arc::new(Notify::new());
     loop {
         tokio::select! {
             (stream, address) = Listener::accept(&mut listener) => {
-                let (peer, received) = (address.ip(), Arc::new(AtomicUsize::new(0)));
-                let (count, grown) = (received.clone(), grown.clone());
-                let stream = InspectReader::new(stream, move |bytes: &[u8]| {
-                    count.fetch_add(bytes.len(), Ordering::Relaxed);
-                    grown.notify_one();
-                });
-                let work = converse(stream, routes.clone(), tls.clone());
-                let lifetime = Duration::from_secs(limits::CONNECTION_SECONDS as u64);
-                let task = tokio::spawn(async move { _ = tokio::time::timeout(lifetime, work).await });
-                open.add(Connection { peer, received, task });
+                let received = Arc::new(AtomicUsize::new(0));
+                let stream = InspectReader::new(stream, counter(&received, &has_read));
+                let tls = tls.as_ref().map(|latest| TlsAcceptor::from(latest.borrow().clone()));
+                let work = timeout(LIFETIME, converse(stream, routes.clone(), tls));
+                let task = tokio::spawn(async move { _ = work.await });
+                open.add(Connection { peer: address.ip(), received, task });
             }
-            () = grown.notified() => {}
+            () = has_read.notified() => {}
         }
         open.shed(most_bytes);
         // What was shed is closed, and other tasks run, before the next is accepted.
@@ -53,18 +54,25 @@ pub(super) async fn serve(
     }
 }
 
+fn counter(received: &Arc<AtomicUsize>, has_read: &Arc<Notify>) -> impl FnMut(&[u8]) + use<> {
+    let received = received.clone();
+    let has_read = has_read.clone();
+    move |bytes| {
+        received.fetch_add(bytes.len(), Ordering::Relaxed);
+        has_read.notify_one();
+    }
+}
+
 async fn converse(
     stream: impl AsyncRead + AsyncWrite + Unpin,
     routes: Router,
-    tls: Option<RustlsConfig>,
+    tls: Option<TlsAcceptor>,
 ) {
-    match tls {
-        None => answer(stream, routes).await,
-        Some(config) => {
-            if let Ok((stream, _)) = RustlsAcceptor::new(config).accept(stream, ()).await {
-                answer(stream, routes).await;
-            }
-        }
+    let Some(tls) = tls else {
+        return answer(stream, routes).await;
+    };
+    if let Ok(stream) = tls.accept(stream).await {
+        answer(stream, routes).await;
     }
 }
 

@@ -1,36 +1,61 @@
+//! Serves `/metrics`, `/healthz` and `/readyz`.
+
+use std::convert::Infallible;
+
 use axum::Router;
+use axum::extract::State;
 use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use prometheus::{Registry, TEXT_FORMAT, TextEncoder};
 use tokio::net::TcpListener;
+use tracing::info;
 
-/// Serves `/metrics`, `/healthz` and `/readyz`. A controller that has hung answers none of them, since
-/// they share its thread.
-pub async fn serve(
+use crate::controller::link::{Link, Stopped};
+use crate::controller::{Context, server};
+use crate::text::limits;
+
+/// Each answer waits for the cluster's thread, so a controller that has hung gives none.
+pub(in crate::controller) async fn serve(
     listener: TcpListener,
     registry: Registry,
-    is_ready: impl Fn() -> bool + Clone + Send + Sync + 'static,
-) -> std::io::Result<()> {
-    let metrics = async move || match TextEncoder::new().encode_to_string(&registry.gather()) {
-        Ok(page) => Ok(([(header::CONTENT_TYPE, TEXT_FORMAT)], page)),
-        Err(error) => Err((StatusCode::INTERNAL_SERVER_ERROR, error.to_string())),
-    };
-    let ready = async move || match is_ready() {
-        true => (StatusCode::OK, "ok\n"),
-        false => (
-            StatusCode::SERVICE_UNAVAILABLE,
-            "a source has not been tried yet\n",
-        ),
-    };
+    link: Link,
+) -> Infallible {
+    if let Ok(address) = listener.local_addr() {
+        info!(%address, "listening");
+    }
     let routes = Router::new()
-        .route("/metrics", get(metrics))
-        .route("/healthz", get(async || "ok\n"))
-        .route("/readyz", get(ready));
-    match crate::controller::server::serve(
-        listener,
-        routes,
-        None,
-        crate::text::limits::METRICS_PORT_BYTES,
-    )
-    .await {}
+        .route("/metrics", get(move |link| metrics(link, registry)))
+        .route("/healthz", get(health))
+        .route("/readyz", get(readiness))
+        .with_state(link);
+    server::serve(listener, routes, None, limits::METRICS_PORT_BYTES).await
+}
+
+/// It is gathered between the steps of the cluster's tasks, and so shows none of them half done.
+async fn metrics(State(link): State<Link>, registry: Registry) -> Result<Response, Stopped> {
+    let families = link.ask(move |_| registry.gather()).await?;
+    Ok(match TextEncoder::new().encode_to_string(&families) {
+        Ok(page) => ([(header::CONTENT_TYPE, TEXT_FORMAT)], page).into_response(),
+        Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()).into_response(),
+    })
+}
+
+async fn health(State(link): State<Link>) -> Result<&'static str, Stopped> {
+    link.ask(|_| "ok\n").await
+}
+
+async fn readiness(State(link): State<Link>) -> Result<(StatusCode, &'static str), Stopped> {
+    if link.ask(Context::is_ready).await? {
+        Ok((StatusCode::OK, "ok\n"))
+    } else {
+        let text = "a source has not been tried yet\n";
+        Ok((StatusCode::SERVICE_UNAVAILABLE, text))
+    }
+}
+
+impl IntoResponse for Stopped {
+    fn into_response(self) -> Response {
+        (StatusCode::SERVICE_UNAVAILABLE, format!("{self}\n")).into_response()
+    }
 }

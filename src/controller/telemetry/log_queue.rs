@@ -1,5 +1,5 @@
-//! Log lines on their way to a standard error that may block. tracing-appender's queue is bounded in lines, not
-//! in bytes.
+//! Log lines on their way to a standard error that may block. tracing-appender's queue is bounded
+//! in lines, not in bytes.
 
 use std::io::{self, Write};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, mpsc};
@@ -62,9 +62,11 @@ impl LogQueue {
 
     pub fn push(&self, line: &[u8]) {
         let mut bytes = self.backlog.bytes();
-        match *bytes + line.len() <= limits::LOG_BYTES && self.lines.send(line.into()).is_ok() {
-            true => *bytes += line.len(),
-            false => self.backlog.dropped.inc(),
+        let has_room = *bytes + line.len() <= limits::LOG_BYTES;
+        if has_room && self.lines.send(line.into()).is_ok() {
+            *bytes += line.len();
+        } else {
+            self.backlog.dropped.inc();
         }
     }
 

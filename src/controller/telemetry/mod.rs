@@ -1,11 +1,13 @@
-//! Metrics, health endpoints and logs.
+//! Metrics, probes and logs.
 
 mod http;
 mod log_queue;
 mod logs;
+mod metric_table;
 mod metrics;
 
-pub use http::serve;
-pub use logs::LogFormat;
-pub(crate) use logs::start_queued_logging;
-pub use metrics::Metrics;
+pub(super) use http::serve;
+pub(super) use log_queue::LogQueue;
+pub(crate) use logs::LogFormat;
+pub(super) use logs::start_logging;
+pub(super) use metrics::{Metrics, ProcessMetrics};

@@ -1,49 +1,93 @@
 //! The webhook's certificate, read again when its files change.
 
+use std::convert::Infallible;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use axum_server::tls_rustls::RustlsConfig;
+use rustls::ServerConfig;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use tokio::sync::watch;
 use tracing::{error, info};
 
 use crate::sources::watcher::{RETRY, Watcher};
 use crate::text::{limits, printable};
 
-pub struct Certificate {
-    paths: [PathBuf; 2],
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub(crate) enum CertificateError {
+    #[error("{0}")]
+    Unreadable(String),
+    #[error("{chain} and {key} are not a certificate and its key in PEM: {cause}")]
+    NoPair {
+        chain: String,
+        key: String,
+        cause: String,
+    },
+}
+
+#[derive(Debug, thiserror::Error)]
+enum PemError {
+    #[error("failed to parse certificate")]
+    BadCertificate,
+    #[error("failed to parse PEM")]
+    BadKey,
+    #[error("The private key file contained no keys")]
+    NoKey,
+    #[error("The private key file contains multiple keys (it must only contain one)")]
+    SeveralKeys,
+    #[error(transparent)]
+    Refused(#[from] rustls::Error),
+}
+
+#[derive(Clone, PartialEq)]
+struct Pair<T> {
+    chain: T,
+    key: T,
+}
+
+pub(crate) struct Certificate {
+    paths: Pair<PathBuf>,
     watcher: Watcher,
     /// The files as they were last tried.
-    tried: Result<[String; 2], String>,
-    pub(super) config: RustlsConfig,
+    tried: Result<Pair<String>, CertificateError>,
+    config: watch::Sender<Arc<ServerConfig>>,
 }
 
 impl Certificate {
-    pub async fn open(chain: &Path, key: &Path) -> Result<Self, String> {
-        let paths = [chain.to_owned(), key.to_owned()];
-        let files = paths.clone();
-        let (tried, watcher) = Watcher::read(move |watcher| read(watcher, &files)).await;
+    pub(crate) async fn open(chain: &Path, key: &Path) -> Result<Self, CertificateError> {
+        let paths = Pair {
+            chain: chain.to_owned(),
+            key: key.to_owned(),
+        };
+        let to_read = paths.clone();
+        let (tried, watcher) = Watcher::read(move |watcher| read(watcher, &to_read)).await;
+        let config = parse(&paths, &tried.clone()?)?;
         Ok(Self {
-            config: parse(&paths, tried.clone()).await?,
+            paths,
             watcher,
             tried,
-            paths,
+            config: watch::Sender::new(config),
         })
     }
 
-    /// Never returns.
-    pub(super) async fn follow(mut self) {
+    /// The last good certificate, as settings for a server.
+    pub(super) fn latest(&self) -> watch::Receiver<Arc<ServerConfig>> {
+        self.config.subscribe()
+    }
+
+    pub(super) async fn follow(mut self) -> Infallible {
         loop {
-            let (paths, retry) = (self.paths.clone(), self.tried.is_err().then_some(RETRY));
-            let texts = self
-                .watcher
-                .reread(retry, move |watcher| read(watcher, &paths))
-                .await;
-            if std::mem::replace(&mut self.tried, texts.clone()) == texts {
+            let paths = self.paths.clone();
+            let retry = self.tried.is_err().then_some(RETRY);
+            let read = move |watcher: &mut Watcher| read(watcher, &paths);
+            let texts = self.watcher.reread(retry, read).await;
+            if texts == self.tried {
                 continue;
             }
-            match parse(&self.paths, texts).await {
-                Ok(new) => {
-                    self.config.reload_from_config(new.get_inner());
+            self.tried = texts.clone();
+            match texts.and_then(|texts| parse(&self.paths, &texts)) {
+                Ok(config) => {
+                    self.config.send_replace(config);
                     info!("webhook certificate reloaded");
                 }
                 Err(error) => {
@@ -54,29 +98,50 @@ impl Certificate {
     }
 }
 
-fn read(watcher: &mut Watcher, [chain, key]: &[PathBuf; 2]) -> Result<[String; 2], String> {
+fn read(watcher: &mut Watcher, paths: &Pair<PathBuf>) -> Result<Pair<String>, CertificateError> {
     let mut text = |path| {
-        watcher
-            .read_text(path, limits::WEBHOOK_PEM_BYTES)
-            .map_err(|fault| fault.line())
+        let text = watcher.read_text(path, limits::WEBHOOK_PEM_BYTES);
+        text.map_err(|error| CertificateError::Unreadable(error.line()))
     };
-    Ok([text(chain)?, text(key)?])
+    Ok(Pair {
+        chain: text(&paths.chain)?,
+        key: text(&paths.key)?,
+    })
 }
 
-async fn parse(
-    paths: &[PathBuf; 2],
-    texts: Result<[String; 2], String>,
-) -> Result<RustlsConfig, String> {
-    let [chain, key] = texts?;
-    let parsed = RustlsConfig::from_pem(chain.into(), key.into())
-        .await
-        .map_err(|error| {
-            let [chain, key] = paths.each_ref().map(|path| path.display());
-            printable(&format!(
-                "{chain} and {key} are not a certificate and its key in PEM: {error}"
-            ))
-        })?;
-    let mut config = Arc::unwrap_or_clone(parsed.get_inner());
+fn parse(
+    paths: &Pair<PathBuf>,
+    texts: &Pair<String>,
+) -> Result<Arc<ServerConfig>, CertificateError> {
+    server_config(texts).map_err(|cause| CertificateError::NoPair {
+        chain: printable(&paths.chain.to_string_lossy()),
+        key: printable(&paths.key.to_string_lossy()),
+        cause: printable(&cause.to_string()),
+    })
+}
+
+fn server_config(texts: &Pair<String>) -> Result<Arc<ServerConfig>, PemError> {
+    let chain = CertificateDer::pem_slice_iter(texts.chain.as_bytes())
+        .collect::<Result<_, _>>()
+        .map_err(|_| PemError::BadCertificate)?;
+    let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+    let mut config = ServerConfig::builder_with_provider(provider)
+        .with_safe_default_protocol_versions()?
+        .with_no_client_auth()
+        .with_single_cert(chain, only_key(&texts.key)?)?;
     config.alpn_protocols = vec![b"http/1.1".into()];
-    Ok(RustlsConfig::from_config(Arc::new(config)))
+    Ok(Arc::new(config))
+}
+
+/// Other sections may stand before and after it. The parser's errors would quote the file.
+fn only_key(pem: &str) -> Result<PrivateKeyDer<'static>, PemError> {
+    let mut key = Err(PemError::NoKey);
+    for section in PrivateKeyDer::pem_slice_iter(pem.as_bytes()) {
+        if key.is_err() {
+            key = section.map_err(|_| PemError::BadKey);
+        } else if section.is_ok() {
+            return Err(PemError::SeveralKeys);
+        }
+    }
+    key
 }

@@ -3,136 +3,166 @@
 mod certificate;
 mod review;
 
-use std::sync::Arc;
+use std::convert::Infallible;
 
 use axum::body::{Body, HttpBody};
-use axum::extract::State;
 use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use axum::{Json, Router};
 use futures::StreamExt;
+use prometheus::IntCounterVec;
 use serde_json::Value;
 use tokio::net::TcpListener;
 use tracing::{debug, info};
 
-pub use certificate::Certificate;
+pub(crate) use certificate::Certificate;
 
+use super::link::{Link, Stopped};
 use super::{Context, server};
 use crate::join;
 use crate::model::{Node, NodeTaint};
 use crate::text::limits;
 use review::Admission;
 
-pub struct Webhook {
+/// A chunk of the body joins the block before it while that is smaller than this.
+const SMALL_BLOCK: usize = 1024;
+
+pub(crate) struct Webhook {
     pub listener: TcpListener,
     pub certificate: Certificate,
 }
 
-type Rejection = (StatusCode, String);
+struct Reviewed {
+    is_tainted: bool,
+    reply: Value,
+}
 
-pub(super) async fn serve(
-    context: Arc<Context>,
-    Webhook {
-        listener,
-        certificate,
-    }: Webhook,
-) {
-    if let Ok(address) = listener.local_addr() {
-        info!(%address, "webhook listening");
-    }
-    let routes = Router::new()
-        .route("/nodes", post(answer))
-        .with_state(context);
-    let tls = certificate.config.clone();
-    tokio::select! {
-        never = server::serve(listener, routes, Some(tls), limits::PORT_BYTES) => match never {},
-        () = certificate.follow() => {}
+#[derive(Debug, thiserror::Error)]
+enum Rejection {
+    #[error(
+        "the body is larger than the limit of {}",
+        limits::size(limits::WEBHOOK_BODY_BYTES)
+    )]
+    TooManyBytes,
+    #[error(
+        "the body is larger than the limit of {} values",
+        limits::WEBHOOK_VALUES
+    )]
+    TooManyValues,
+    #[error(
+        "the body is larger than the limit of {} for its uid and taints",
+        limits::size(limits::WEBHOOK_ECHO_BYTES)
+    )]
+    TooMuchToEcho,
+    #[error("the body is not an AdmissionReview with a request (line {line}, column {column})")]
+    NoReview { line: usize, column: usize },
+    #[error(transparent)]
+    Unreadable(#[from] axum::Error),
+    #[error(transparent)]
+    Stopped(#[from] Stopped),
+}
+
+impl Rejection {
+    fn status(&self) -> StatusCode {
+        match self {
+            Self::TooManyBytes | Self::TooManyValues | Self::TooMuchToEcho => {
+                StatusCode::PAYLOAD_TOO_LARGE
+            }
+            Self::NoReview { .. } | Self::Unreadable(_) => StatusCode::BAD_REQUEST,
+            Self::Stopped(_) => StatusCode::SERVICE_UNAVAILABLE,
+        }
     }
 }
 
-async fn answer(State(context): State<Arc<Context>>, body: Body) -> Result<Json<Value>, Rejection> {
-    let answer = review(&context, body).await;
-    let result = answer.as_ref().map_or("invalid", |(result, _)| result);
-    context
-        .metrics
-        .webhook_requests
-        .with_label_values(&[result])
-        .inc();
-    if let Err((_, error)) = &answer {
-        debug!(%error, "bad call to the webhook");
+impl Webhook {
+    pub(super) async fn serve(self, link: Link, calls: IntCounterVec) -> Infallible {
+        if let Ok(address) = self.listener.local_addr() {
+            info!(%address, "webhook listening");
+        }
+        let routes = Router::new().route("/nodes", post(move |body| answer(link, calls, body)));
+        let tls = Some(self.certificate.latest());
+        tokio::select! {
+            never = server::serve(self.listener, routes, tls, limits::PORT_BYTES) => never,
+            never = self.certificate.follow() => never,
+        }
     }
-    answer.map(|(_, review)| Json(review))
 }
 
-/// The answer, after its `result` in the metrics.
-async fn review(context: &Context, body: Body) -> Result<(&'static str, Value), Rejection> {
+async fn answer(link: Link, calls: IntCounterVec, body: Body) -> Response {
+    match read_and_review(&link, body).await {
+        Ok(Reviewed { is_tainted, reply }) => {
+            let result = if is_tainted { "tainted" } else { "unchanged" };
+            calls.with_label_values(&[result]).inc();
+            Json(reply).into_response()
+        }
+        Err(error) => {
+            calls.with_label_values(&["invalid"]).inc();
+            debug!(%error, "bad call to the webhook");
+            (error.status(), error.to_string()).into_response()
+        }
+    }
+}
+
+/// The body is parsed on the cluster's thread, so that only one parsed Node is held at a time.
+async fn read_and_review(link: &Link, body: Body) -> Result<Reviewed, Rejection> {
     let body = read(body).await?;
-    let admission = Admission::parse(&body).map_err(|error| {
-        let at = format!("line {}, column {}", error.line(), error.column());
-        (
-            StatusCode::BAD_REQUEST,
-            format!("the body is not an AdmissionReview with a request ({at})"),
-        )
-    })?;
-    let node = admission.new_node();
-    if admission.echoed_bytes(node.as_ref()) > limits::WEBHOOK_ECHO_BYTES {
-        return Err(past(
-            limits::size(limits::WEBHOOK_ECHO_BYTES) + " for its uid and taints",
-        ));
-    }
-    let taints = node.and_then(|node| taints(context, node));
-    Ok((
-        if taints.is_some() {
-            "tainted"
-        } else {
-            "unchanged"
-        },
-        admission.allow(taints),
-    ))
+    link.ask(move |context| review(context, &body)).await?
 }
 
-fn past(limit: String) -> Rejection {
-    (
-        StatusCode::PAYLOAD_TOO_LARGE,
-        format!("the body is larger than the limit of {limit}"),
-    )
-}
-
-/// It is kept in small blocks until it is whole, since large buffers that grow and are shed leave holes in the heap.
+/// The body is kept in small blocks until it is whole, since large buffers that grow and are shed
+/// leave holes in the heap.
 async fn read(body: Body) -> Result<Vec<u8>, Rejection> {
-    let too_large = || past(limits::size(limits::WEBHOOK_BODY_BYTES));
     if body.size_hint().lower() > limits::WEBHOOK_BODY_BYTES as u64 {
-        return Err(too_large());
+        return Err(Rejection::TooManyBytes);
     }
-    let (mut blocks, mut length, mut chunks) = (Vec::<Vec<u8>>::new(), 0, body.into_data_stream());
+    let mut blocks: Vec<Vec<u8>> = Vec::new();
+    let mut length = 0;
+    let mut chunks = body.into_data_stream();
     while let Some(chunk) = chunks.next().await {
-        let chunk = chunk.map_err(|error| (StatusCode::BAD_REQUEST, error.to_string()))?;
+        let chunk = chunk?;
         length += chunk.len();
+        if length > limits::WEBHOOK_BODY_BYTES {
+            return Err(Rejection::TooManyBytes);
+        }
         match blocks.last_mut() {
-            _ if length > limits::WEBHOOK_BODY_BYTES => return Err(too_large()),
-            Some(last) if last.len() < 1024 => last.extend_from_slice(&chunk),
+            Some(last) if last.len() < SMALL_BLOCK => last.extend_from_slice(&chunk),
             _ => blocks.push(chunk.to_vec()),
         }
     }
     let bytes = blocks.concat();
     if review::count_values(&bytes) > limits::WEBHOOK_VALUES {
-        return Err(past(format!("{} values", limits::WEBHOOK_VALUES)));
+        return Err(Rejection::TooManyValues);
     }
     Ok(bytes)
+}
+
+fn review(context: &Context, body: &[u8]) -> Result<Reviewed, Rejection> {
+    let admission = Admission::parse(body).map_err(|error| Rejection::NoReview {
+        line: error.line(),
+        column: error.column(),
+    })?;
+    let node = admission.new_node();
+    if admission.echoed_bytes(node.as_ref()) > limits::WEBHOOK_ECHO_BYTES {
+        return Err(Rejection::TooMuchToEcho);
+    }
+    let taints = node.and_then(|node| taints(context, node));
+    Ok(Reviewed {
+        is_tainted: taints.is_some(),
+        reply: admission.allow(taints),
+    })
 }
 
 /// The Node's whole list of taints, if it is to change.
 fn taints(context: &Context, node: Node) -> Option<Vec<NodeTaint>> {
     let inventory = context.inventory.borrow();
-    let inventory = inventory
-        .as_ref()
-        .filter(|_| context.freshness.is_settled());
-    let added = join::taints_on_arrival(
-        &node,
-        inventory,
-        &context.cluster.borrow().nodes,
-        context.now(),
-    );
+    let current = if context.freshness.is_settled() {
+        inventory.as_ref()
+    } else {
+        None
+    };
+    let nodes = &context.cluster.borrow().nodes;
+    let added = join::taints_on_arrival(&node, current, nodes, context.now());
     if context.dry_run || added.is_empty() {
         return None;
     }

@@ -7,6 +7,7 @@ mod node_events;
 mod other_approvers;
 mod reload;
 mod threats;
+mod two_clusters;
 mod waiting;
 
 use lab::{Cluster, Csr, Warden, WardenBuilder};

@@ -1,0 +1,104 @@
+//! What a process has one of, however many clusters it guards.
+
+use std::convert::Infallible;
+use std::io;
+
+use prometheus::Registry;
+use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
+use tracing::info;
+use tracing::level_filters::LevelFilter;
+
+use super::cluster::{Cluster, ClusterError};
+use super::link::Link;
+use super::telemetry::{self, LogFormat, LogQueue, ProcessMetrics};
+use super::{Supervisor, Webhook};
+
+/// What every command exits with when it could not do its work.
+const FAILED: i32 = 2;
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum ProcessError {
+    #[error(transparent)]
+    Metrics(#[from] prometheus::Error),
+    #[error(transparent)]
+    Log(io::Error),
+    #[error("cannot take signals: {0}")]
+    Signals(io::Error),
+    #[error(transparent)]
+    Cluster(#[from] ClusterError),
+}
+
+pub(crate) struct Ports {
+    /// For the probes too.
+    pub metrics: TcpListener,
+    pub webhook: Option<Webhook>,
+}
+
+pub(crate) struct Process {
+    log: LogQueue,
+    registry: Registry,
+    metrics: ProcessMetrics,
+}
+
+impl Process {
+    /// Starts the log, which can be done only once.
+    pub(crate) fn start(format: LogFormat, level: LevelFilter) -> Result<Self, ProcessError> {
+        let registry = Registry::new();
+        let metrics = ProcessMetrics::register(&registry)?;
+        let log = telemetry::start_logging(format, level, metrics.log_lines_dropped.clone());
+        Ok(Self {
+            log: log.map_err(ProcessError::Log)?,
+            registry,
+            metrics,
+        })
+    }
+
+    /// Guards one cluster until SIGTERM or SIGINT. If the cluster fails so does the process, and
+    /// whoever started that starts it again.
+    pub(crate) async fn guard(&self, cluster: Cluster, ports: Ports) -> Result<(), ProcessError> {
+        let mut terminate = signal(SignalKind::terminate()).map_err(ProcessError::Signals)?;
+        let mut interrupt = signal(SignalKind::interrupt()).map_err(ProcessError::Signals)?;
+        info!(
+            version = env!("CARGO_PKG_VERSION"),
+            policy = ?cluster.spec.policy,
+            dry_run = cluster.spec.options.dry_run,
+            "starting"
+        );
+        let link = cluster.link.clone();
+        let mut supervisor = Supervisor::new(self.registry.clone());
+        supervisor.start_once(cluster);
+        let outcome = tokio::select! {
+            _ = terminate.recv() => Ok(()),
+            _ = interrupt.recv() => Ok(()),
+            Some(error) = supervisor.failure() => Err(error.into()),
+            never = self.serve(ports, link) => match never {},
+        };
+        supervisor.stop_all().await;
+        info!("stopped");
+        outcome
+    }
+
+    async fn serve(&self, ports: Ports, link: Link) -> Infallible {
+        let metrics = telemetry::serve(ports.metrics, self.registry.clone(), link.clone());
+        let Some(webhook) = ports.webhook else {
+            return metrics.await;
+        };
+        tokio::select! {
+            never = webhook.serve(link, self.metrics.webhook_requests.clone()) => never,
+            never = metrics => never,
+        }
+    }
+
+    /// Gives the last log lines a moment to be written.
+    pub(crate) fn finish(self) {
+        self.log.drain();
+    }
+
+    /// The error goes through the log's queue, since standard error may block.
+    pub(crate) fn exit_with(self, error: &ProcessError) -> ! {
+        self.log.push(format!("error: {error}\n").as_bytes());
+        self.finish();
+        std::process::exit(FAILED)
+    }
+}

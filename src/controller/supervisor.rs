@@ -1,0 +1,141 @@
+//! Starts clusters, starts them again, and stops them.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use futures::future::join_all;
+use prometheus::Registry;
+use tokio::sync::mpsc;
+use tokio::task::JoinHandle;
+use tokio::time::{Instant, sleep};
+use tokio_util::sync::{CancellationToken, DropGuard};
+use tracing::{Instrument, error};
+
+use super::cluster::{Cluster, ClusterError};
+use super::{ClusterName, ClusterSpec};
+use crate::cluster::Backoff;
+
+const RESTARTS: Backoff = Backoff::millis(500, 30_000);
+/// After a run of this length, a failure counts as a first one.
+const STEADY: Duration = Duration::from_secs(60);
+
+/// Its clusters stop when it is dropped, but only [`Self::stop_all`] waits for their Leases to be
+/// released. Use it within a tokio runtime.
+pub struct Supervisor {
+    registry: Registry,
+    clusters: HashMap<Option<ClusterName>, Supervised>,
+    report_failure: mpsc::UnboundedSender<ClusterError>,
+    failures: mpsc::UnboundedReceiver<ClusterError>,
+}
+
+struct Supervised {
+    stop_on_drop: DropGuard,
+    task: JoinHandle<()>,
+}
+
+impl Supervised {
+    async fn stop(self) {
+        drop(self.stop_on_drop);
+        _ = self.task.await;
+    }
+}
+
+impl Supervisor {
+    /// A cluster's series are in `registry` for as long as it runs.
+    pub fn new(registry: Registry) -> Self {
+        let (report_failure, failures) = mpsc::unbounded_channel();
+        Self {
+            registry,
+            clusters: HashMap::new(),
+            report_failure,
+            failures,
+        }
+    }
+
+    /// Guards a cluster from now on, and starts it again whenever it fails. It takes the place of
+    /// one of the same name, once that has stopped.
+    pub fn start(&mut self, spec: ClusterSpec) {
+        let registry = self.registry.clone();
+        let span = spec.span();
+        self.supervise(spec.name.clone(), |stop| {
+            keep_running(spec, registry, stop).instrument(span)
+        });
+    }
+
+    /// The same for a cluster whose failure is to end the process: see [`Self::failure`].
+    pub(super) fn start_once(&mut self, cluster: Cluster) {
+        let registry = self.registry.clone();
+        let report_failure = self.report_failure.clone();
+        self.supervise(cluster.spec.name.clone(), |stop| async move {
+            if let Err(error) = run_once(cluster, &registry, stop).await {
+                _ = report_failure.send(error);
+            }
+        });
+    }
+
+    /// Waits until a cluster that is not started again has failed.
+    pub(super) async fn failure(&mut self) -> Option<ClusterError> {
+        self.failures.recv().await
+    }
+
+    /// Returns once the cluster has released its Lease, and its series are gone.
+    pub async fn stop(&mut self, name: &ClusterName) {
+        if let Some(cluster) = self.clusters.remove(&Some(name.clone())) {
+            cluster.stop().await;
+        }
+    }
+
+    pub async fn stop_all(self) {
+        join_all(self.clusters.into_values().map(Supervised::stop)).await;
+    }
+
+    fn supervise<F: Future<Output = ()> + Send + 'static>(
+        &mut self,
+        name: Option<ClusterName>,
+        run: impl FnOnce(CancellationToken) -> F,
+    ) {
+        let stop = CancellationToken::new();
+        let run = run(stop.clone());
+        let predecessor = self.clusters.remove(&name);
+        let task = tokio::spawn(async move {
+            if let Some(predecessor) = predecessor {
+                predecessor.stop().await;
+            }
+            run.await;
+        });
+        let stop_on_drop = stop.drop_guard();
+        self.clusters
+            .insert(name, Supervised { stop_on_drop, task });
+    }
+}
+
+async fn keep_running(spec: ClusterSpec, registry: Registry, stop: CancellationToken) {
+    let mut failures = 0;
+    while let Some(opened) = stop.run_until_cancelled(Cluster::open(spec.clone())).await {
+        let began = Instant::now();
+        let outcome = match opened {
+            Ok(cluster) => run_once(cluster, &registry, stop.clone()).await,
+            Err(error) => Err(error),
+        };
+        let Err(error) = outcome else { return };
+        error!(%error, "the cluster is not guarded; will try again");
+        if began.elapsed() > STEADY {
+            failures = 0;
+        }
+        failures += 1;
+        stop.run_until_cancelled(sleep(RESTARTS.after(failures)))
+            .await;
+    }
+}
+
+async fn run_once(
+    cluster: Cluster,
+    registry: &Registry,
+    stop: CancellationToken,
+) -> Result<(), ClusterError> {
+    let series = Box::new(cluster.metrics.clone());
+    registry.register(series.clone())?;
+    let outcome = cluster.run(stop).await;
+    registry.unregister(series)?;
+    outcome
+}
