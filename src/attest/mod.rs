@@ -1,10 +1,31 @@
-//! How a machine proves which one it is: the wire format, and the checks. docs/attestation.md has the protocol.
+//! How a machine proves which one it is. docs/attestation.md has the protocol.
+//!
+//! Each method has a folder with a type that implements [`Proof`], and a line in [`read_proof`].
+//! The machine's side of it is the folder of the same name in `enroll`.
 
-mod challenge;
+mod annotation;
+mod approval;
+mod decided;
+pub(crate) mod number;
 mod proof;
-pub mod ssh;
-pub mod tpm;
-pub mod wire;
+pub(crate) mod ssh;
+pub(crate) mod tpm;
 
-pub use challenge::{Challenge, Decided, Status};
-pub use proof::{Flaw, Proof, note_of_proof, proof_noted_in, statement};
+use annotation::Annotation;
+pub(crate) use approval::{note_of_proof, proof_noted_in};
+pub use decided::{Decided, Status};
+pub(crate) use proof::{Flaw, Proof, Unverified, Verified, Verifier};
+pub(crate) use tpm::Challenge;
+
+use crate::model::{Attached, Method};
+
+/// Reads the proof in a request's annotation, and checks nothing but its form.
+pub(crate) fn read_proof(attached: &Attached) -> Result<(Method, Box<dyn Proof>), Flaw> {
+    let annotation = Annotation::read(attached)?;
+    let method = annotation.method()?;
+    let proof: Box<dyn Proof> = match method {
+        Method::Ssh => Box::new(ssh::SshProof::read(annotation)?),
+        Method::Tpm => Box::new(tpm::TpmProof::read(annotation)?),
+    };
+    Ok((method, proof))
+}

@@ -1,12 +1,19 @@
-use std::path::PathBuf;
+//! `csr-warden enroll`.
+
+use std::path::{Path, PathBuf};
 
 use super::output::{self, shown};
 use super::{Exit, Failure};
 use crate::cluster::Target;
 use crate::decision::Reason;
-use crate::enroll::{self, Issued, Keys, KubeletFlags};
+use crate::enroll::{self, EnrollError, Keys, KubeletFlags};
 use crate::model::Method;
 use crate::text::Quoted;
+
+// Where kubeadm puts them.
+const BOOTSTRAP_KUBECONFIG: &str = "/etc/kubernetes/bootstrap-kubelet.conf";
+const KUBECONFIG: &str = "/etc/kubernetes/kubelet.conf";
+const CERT_DIR: &str = "/var/lib/kubelet/pki";
 
 /// On a machine, before its kubelet: prove which one it is, and get the kubelet its first certificate
 #[derive(clap::Args)]
@@ -35,73 +42,72 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<Exit, Failure> {
     let flags = KubeletFlags::new(&args.flags);
-    let bootstrap = (args.bootstrap_kubeconfig).unwrap_or_else(|| {
-        flags.path(
-            "bootstrap-kubeconfig",
-            "/etc/kubernetes/bootstrap-kubelet.conf",
-        )
-    });
+    let bootstrap = match &args.bootstrap_kubeconfig {
+        Some(path) => path.clone(),
+        None => flags.path("bootstrap-kubeconfig", BOOTSTRAP_KUBECONFIG),
+    };
     if matches!(bootstrap.try_exists(), Ok(false)) {
-        output::note(&format!(
-            "there is no {}, so nothing is to be done",
-            shown(&bootstrap)
-        ));
-        return Ok(Exit::Fine);
-    }
-    let (node, folder) = (
-        flags.node_name()?,
-        args.cert_dir
-            .unwrap_or_else(|| flags.path("cert-dir", "/var/lib/kubelet/pki")),
-    );
-    if enroll::has_certificate(
-        &node,
-        &folder,
-        &flags.path("kubeconfig", "/etc/kubernetes/kubelet.conf"),
-    ) {
-        output::note(&format!("node {node} has its certificate already"));
-        let pair = enroll::current_pair(&folder)?;
-        let missing = args
-            .write_kubeconfig
-            .filter(|path| pair.exists() && !path.exists());
-        missing
-            .map(|path| enroll::write_kubeconfig(&path, &bootstrap, &pair))
-            .transpose()?;
+        let path = shown(&bootstrap);
+        output::note(&format!("there is no {path}, so nothing is to be done"));
         return Ok(Exit::Fine);
     }
 
-    let method = Method::ALL
-        .into_iter()
-        .find(|method| method.as_str() == args.method);
-    let provers = args.keys.provers(method, output::warning)?;
-    enroll::check_writable(&folder)?;
-    let client = Target {
-        kubeconfig: Some(bootstrap.clone()),
-        context: None,
+    let node = flags.node_name()?;
+    let folder = match &args.cert_dir {
+        Some(path) => path.clone(),
+        None => flags.path("cert-dir", CERT_DIR),
+    };
+    if !enroll::has_certificate(&node, &folder, &flags.path("kubeconfig", KUBECONFIG)) {
+        return get_certificate(&args, &node, &folder, &bootstrap).await;
     }
-    .connect()
-    .await?;
-    let Issued {
-        certificate,
-        key,
-        reason,
-    } = match enroll::obtain(&client, &node, &provers, &output::note).await {
+
+    output::note(&format!("node {node} has its certificate already"));
+    let pair = enroll::current_pair(&folder)?;
+    if let Some(kubeconfig) = &args.write_kubeconfig
+        && pair.exists()
+        && !kubeconfig.exists()
+    {
+        enroll::write_kubeconfig(kubeconfig, &bootstrap, &pair)?;
+    }
+    Ok(Exit::Fine)
+}
+
+async fn get_certificate(
+    args: &Args,
+    node: &str,
+    folder: &Path,
+    bootstrap: &Path,
+) -> Result<Exit, Failure> {
+    // "auto" is no method's name, and so leaves the choice open.
+    let method = args.method.parse::<Method>().ok();
+    let provers = args.keys.provers(method, output::warning)?;
+    enroll::check_writable(folder)?;
+    let target = Target {
+        kubeconfig: Some(bootstrap.into()),
+        context: None,
+    };
+    let client = target.connect().await?;
+
+    let issued = match enroll::obtain(&client, node, &provers, &output::note).await {
         Ok(issued) => issued,
-        Err(enroll::Failure::Local(why)) => return Err(why.into()),
-        Err(enroll::Failure::Refused(why) | enroll::Failure::Unwanted(why)) => {
-            output::error(&format!("node {node} was refused: {why}"));
+        Err(EnrollError::Local(error)) => return Err(error.into()),
+        Err(refusal) => {
+            output::error(&format!("node {node} was refused: {refusal}"));
             return Ok(Exit::NotFine);
         }
     };
-    if reason != Reason::MachineVerified.as_str() {
-        let fix = "turn on enforce, or remove that approver";
+    if issued.reason != Reason::MachineVerified.as_str() {
         output::warning(&format!(
-            "the approval's reason is {}, so csr-warden did not check the proof; {fix}",
-            Quoted(reason)
+            "the approval's reason is {}, so csr-warden did not check the proof; turn on enforce, \
+             or remove that approver",
+            Quoted(&issued.reason)
         ));
     }
-    let pair = enroll::write_certificate(&folder, &certificate, &key)?;
-    args.write_kubeconfig
-        .map(|path| enroll::write_kubeconfig(&path, &bootstrap, &pair))
-        .transpose()?;
-    output::print(&format!("enrolled as node {node}: {}\n", shown(&pair))).map(|()| Exit::Fine)
+
+    let pair = enroll::write_certificate(folder, &issued.certificate, &issued.key)?;
+    if let Some(kubeconfig) = &args.write_kubeconfig {
+        enroll::write_kubeconfig(kubeconfig, bootstrap, &pair)?;
+    }
+    output::print(&format!("enrolled as node {node}: {}\n", shown(&pair)))?;
+    Ok(Exit::Fine)
 }

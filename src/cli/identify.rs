@@ -1,3 +1,5 @@
+//! `csr-warden identify`.
+
 use serde_json::Value;
 
 use super::{Exit, Failure, output};
@@ -16,17 +18,19 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Exit, Failure> {
-    let name = args.name.map_or_else(enroll::hostname, Ok)?;
-    name.parse::<HostName>()
-        .map_err(|bad| format!("{}; give another with --name", bad.problem))?;
+    let name = match args.name {
+        Some(name) => name,
+        None => enroll::hostname()?,
+    };
+    if let Err(bad) = name.parse::<HostName>() {
+        return Err(format!("{}; give another with --name", bad.problem).into());
+    }
+    // As JSON the name is quoted, so YAML cannot take it for a number or a boolean.
     let mut entry = format!("  - name: {}\n", Value::from(name));
-    for key in args
-        .keys
-        .provers(None, output::warning)?
-        .iter()
-        .map(enroll::Prover::key)
-    {
+    for prover in args.keys.provers(None, output::warning)? {
+        let key = prover.key();
         entry += &format!("    {}: [\"{key}\"]\n", key.method.field());
     }
-    output::print(&entry).map(|()| Exit::Fine)
+    output::print(&entry)?;
+    Ok(Exit::Fine)
 }

@@ -1,110 +1,121 @@
 //! An outage neither denies nor approves: it turns either into a wait.
 
 use super::faults::Outage;
-use super::{Ask, Case, Class, Findings, Question, Reason, Subject, Violation};
+use super::{Ask, Case, Class, Findings, Question, Reason, Subject};
 use crate::fleet::{Grant, Health};
 
-/// Needs the violations sorted, and keeps the ones it overrides after its own.
-pub(super) fn check(case: &Case, subject: Option<&Subject>, found: &mut Findings) {
-    let (outage, approving) = match (
-        found.violations.first().map(|first| first.reason.class()),
-        subject,
-    ) {
-        (Some(Class::Late), _) => (against_denial(case), None),
-        (None, Some(_)) => {
-            found.checking([Reason::SourceUnavailable]);
-            (subject.and_then(against_approval), subject)
+/// Puts an outage that could change the verdict ahead of the violations, which must be sorted.
+pub(super) fn check(case: &Case, subject: Option<&Subject>, findings: &mut Findings) {
+    let class = findings.reason().class();
+    if class == Class::Late {
+        if let Some(outage) = against_denial(case) {
+            wait_for(outage, None, findings);
         }
-        // Whether a proof is needed is the rule's word, and an outage may leave the rule in doubt.
-        (Some(Class::Final), Some(_)) if found.violations.iter().all(rests_on_inventory) => {
-            (subject.and_then(against_approval), None)
-        }
-        (Some(Class::Held), Some(_)) => (subject.and_then(against_approval), subject),
-        _ => return,
+        return;
+    }
+
+    let Some(subject) = subject else {
+        return;
     };
-    if let Some(outage) = outage {
-        // Only a Node that is in the way is still worth confirming, so that the wait on it is recorded.
-        if !found
-            .violations
-            .iter()
-            .any(|violation| violation.reason == Reason::NodeExists)
-        {
-            found
-                .questions
-                .retain(|question| matches!(question, Question::Dns(_)));
-        }
-        found
-            .violations
-            .retain(|violation| violation.reason != Reason::SourceUnavailable);
-        found.refuse(outage, approving);
-        found.violations.rotate_right(1);
+    if class == Class::Sound {
+        findings.checking([Reason::SourceUnavailable]);
+    }
+    let approving = match class {
+        Class::Sound | Class::Held => Some(subject),
+        Class::Final if findings.reasons().all(depends_on_inventory) => None,
+        Class::Final | Class::Late | Class::NotOurs => return,
+    };
+    if let Some(outage) = against_approval(subject) {
+        wait_for(outage, approving, findings);
     }
 }
 
-fn rests_on_inventory(violation: &Violation) -> bool {
-    matches!(
-        violation.reason,
-        Reason::AttestationRequired | Reason::AttestationFailed
-    ) || violation.reason.class() != Class::Final
+/// A missing or flawed proof is final. But the machine's rule says whether one is needed, and an
+/// outage may leave in doubt which rule that is.
+fn depends_on_inventory(reason: Reason) -> bool {
+    match reason {
+        Reason::AttestationRequired | Reason::AttestationFailed => true,
+        _ => reason.class() != Class::Final,
+    }
 }
 
-/// Anything that is not up may be what lacks the machine.
+/// Makes the outage the decision's reason. `approving` is the machine that the message names as
+/// waiting for its approval.
+fn wait_for(outage: Outage, approving: Option<&Subject>, findings: &mut Findings) {
+    // The API server's answers cannot end this wait. A Node that is in the way is still confirmed,
+    // so that the wait on it is recorded.
+    if findings.count(Reason::NodeExists) == 0 {
+        findings
+            .questions
+            .retain(|question| matches!(question, Question::Dns(_)));
+    }
+    findings
+        .violations
+        .retain(|violation| violation.reason != Reason::SourceUnavailable);
+    findings.refuse(outage, approving);
+    findings.violations.rotate_right(1);
+}
+
+/// Any source or watch that is not up may hold what would let the request pass.
 fn against_denial<'a>(case: &Case<'a>) -> Option<Outage<'a>> {
-    let is_down = |index: &usize| !case.inventory.health.get(*index).is_some_and(Health::is_up);
-    (0..case.inventory.policy.sources.len())
-        .find(is_down)
-        .and_then(|index| source(case, index))
-        .or_else(|| watch(case, Health::is_up))
+    for index in 0..case.inventory.policy.sources.len() {
+        if !source_health(case, index).is_up() {
+            return source_outage(case, index);
+        }
+    }
+    watch_outage(case, Health::is_up)
 }
 
-fn against_approval<'a>(
-    &Subject {
-        case,
-        entry,
-        node_name,
-        ..
-    }: &Subject<'a>,
-) -> Option<Outage<'a>> {
-    let grant = || Grant {
-        node_names: case
-            .request
-            .requesting_node()
-            .into_iter()
-            .chain([node_name])
-            .collect(),
+/// An approval needs a recent answer from the watches, and from each source that could object.
+fn against_approval<'a>(subject: &Subject<'a>) -> Option<Outage<'a>> {
+    let case = subject.case;
+    let is_recent = |health: &Health| match case.ask {
+        Ask::Bootstrap => health.is_up(),
+        Ask::Serving | Ask::Renewal(_) => {
+            health.is_usable(case.now, case.inventory.policy.max_stale)
+        }
+    };
+    if let Some(outage) = watch_outage(case, is_recent) {
+        return Some(outage);
+    }
+    let silence = case.inventory.silence(case.now);
+    let silent_source = silence.withholds(subject.entry, || grant(subject))?;
+    source_outage(case, silent_source)
+}
+
+/// What an approval would give.
+fn grant<'a>(subject: &Subject<'a>) -> Grant<'a> {
+    let case = subject.case;
+    let requester = case.request.requesting_node();
+    Grant {
+        node_names: requester.into_iter().chain([subject.node_name]).collect(),
         dns_names: case.names.iter().map(|name| name.as_str()).collect(),
         addresses: case.addresses.iter().copied().collect(),
         is_bootstrap: case.ask == Ask::Bootstrap,
         nodes: Some(&case.cluster.nodes),
-    };
-    let is_enough = |health: &Health| match case.ask {
-        Ask::Bootstrap => health.is_up(),
-        _ => health.is_usable(case.now, case.inventory.policy.max_stale),
-    };
-    watch(case, is_enough).or_else(|| {
-        source(
-            case,
-            case.inventory.silence(case.now).withholds(entry, grant)?,
-        )
-    })
+    }
 }
 
-fn source<'a>(case: &Case<'a>, index: usize) -> Option<Outage<'a>> {
-    let health = case.inventory.health.get(index).unwrap_or(&Health::Untried);
-    Some(Outage::Source(
-        &case.inventory.policy.sources.get(index)?.name,
-        health,
-    ))
+fn source_health<'a>(case: &Case<'a>, index: usize) -> &'a Health {
+    case.inventory.health.get(index).unwrap_or(&Health::Untried)
 }
 
-/// A watch on the cluster that the request rests on, and that is not good enough.
-fn watch<'a>(case: &Case<'a>, is_enough: impl Fn(&Health) -> bool) -> Option<Outage<'a>> {
-    let api = (case.ask == Ask::Serving)
-        .then_some(("the API server's addresses", &case.cluster.api_health));
-    let mut watches = api
-        .into_iter()
-        .chain([("Nodes", &case.cluster.nodes_health)]);
-    watches
-        .find(|(_, health)| !is_enough(health))
-        .map(|(objects, health)| Outage::Watch(objects, health))
+fn source_outage<'a>(case: &Case<'a>, index: usize) -> Option<Outage<'a>> {
+    let source = case.inventory.policy.sources.get(index)?;
+    Some(Outage::Source(&source.name, source_health(case, index)))
+}
+
+/// A watch on the cluster that the request rests on, and whose health is not enough.
+fn watch_outage<'a>(case: &Case<'a>, is_enough: impl Fn(&Health) -> bool) -> Option<Outage<'a>> {
+    let cluster = case.cluster;
+    if case.ask == Ask::Serving && !is_enough(&cluster.api_health) {
+        return Some(Outage::Watch(
+            "the API server's addresses",
+            &cluster.api_health,
+        ));
+    }
+    if !is_enough(&cluster.nodes_health) {
+        return Some(Outage::Watch("Nodes", &cluster.nodes_health));
+    }
+    None
 }

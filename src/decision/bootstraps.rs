@@ -1,5 +1,5 @@
-//! The bootstraps that are pending or just approved, so that one machine is not given two identities before
-//! either has a Node.
+//! The bootstraps that are pending or just approved, so that one machine is not given two
+//! identities before either has a Node.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -7,28 +7,42 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use crate::attest::Proof;
+use crate::attest::read_proof;
 use crate::model::{Applicant, Csr, Fingerprint, HostName, Request};
 
 /// Time for a kubelet to get its certificate and register.
 pub(super) const HOLD: Duration = Duration::from_secs(60);
-/// Of a flood for one name, only this many of the newest are put ahead of a request.
-const NEWEST: usize = 8;
-/// Proofs dated ahead that are remembered, for each requester and in all. A sound client makes none.
-const POSTDATED_EACH: usize = 256;
-const POSTDATED: usize = 4096;
-
-/// Creation times are whole seconds, so the version tells apart those of one second.
-type Order = (Option<Timestamp>, u64, String);
+/// Of a flood of requests for one name, only this many of the newest can go ahead of another.
+const MAX_AHEAD: usize = 8;
+/// How many postdated proofs are remembered. A sound client makes none.
+const MAX_POSTDATED: usize = 4096;
+const MAX_POSTDATED_PER_REQUESTER: usize = 256;
 
 #[derive(Default)]
 pub struct Bootstraps {
-    pending: HashMap<HostName, BTreeMap<Order, Arc<Request>>>,
-    /// By the CSR's name.
-    orders: HashMap<String, (HostName, Order)>,
+    /// By node name, oldest first.
+    pending: HashMap<HostName, BTreeMap<Arrival, Arc<Request>>>,
+    /// Where each of those is, by the CSR's name.
+    arrivals: HashMap<String, (HostName, Arrival)>,
+    /// By node name, and then by the CSR's UID.
     approved: HashMap<HostName, HashMap<String, Approval>>,
     /// By the hash of the PKCS#10 that the proof is for.
     postdated: HashMap<Fingerprint, Postdated>,
+}
+
+/// Sorts requests by their age.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct Arrival {
+    created_at: Option<Timestamp>,
+    /// The first resourceVersion that was seen. It orders the requests of one second.
+    version: u64,
+    csr_name: String,
+}
+
+struct Approval {
+    applicant: Applicant,
+    asked_at: Option<Timestamp>,
+    approved_at: Timestamp,
 }
 
 /// A proof that bore a later time than its request. A copy of it would look fresh.
@@ -38,46 +52,39 @@ struct Postdated {
     stale_at: Timestamp,
 }
 
-struct Approval {
-    applicant: Applicant,
-    asked_at: Option<Timestamp>,
-    at: Timestamp,
-}
-
 impl Bootstraps {
+    /// Notes a CSR that is pending, if it is a bootstrap.
     pub fn pending(&mut self, csr: &Csr) {
-        let Some(Applicant { node, .. }) = csr.request.applicant.as_deref() else {
+        let Some(applicant) = csr.request.applicant.as_deref() else {
             return;
         };
-        let (name, created_at) = (&csr.meta.name, csr.request.created_at);
-        // A write to it does not make it newer.
-        let known = self
-            .orders
-            .get(name)
-            .map(|(_, order)| order)
-            .filter(|order| order.0 == created_at);
-        let version = known.map_or(csr.meta.resource_version.parse().unwrap_or(0), |order| {
-            order.1
-        });
+        let name = &csr.meta.name;
+        let arrival = match self.arrivals.get(name) {
+            // A write to a request does not make it newer.
+            Some((_, known)) if known.created_at == csr.request.created_at => known.clone(),
+            _ => Arrival {
+                created_at: csr.request.created_at,
+                version: csr.meta.resource_version.parse().unwrap_or(0),
+                csr_name: name.clone(),
+            },
+        };
         self.gone(name);
-        let order = (created_at, version, name.clone());
-        self.pending
-            .entry(node.clone())
-            .or_default()
-            .insert(order.clone(), csr.request.clone());
-        self.orders.insert(name.clone(), (node.clone(), order));
+        let queue = self.pending.entry(applicant.node.clone()).or_default();
+        queue.insert(arrival.clone(), csr.request.clone());
+        self.arrivals
+            .insert(name.clone(), (applicant.node.clone(), arrival));
     }
 
-    /// The CSR of this name is pending no more.
+    /// Notes that the CSR of this name is no longer pending.
     pub fn gone(&mut self, name: &str) {
-        let Some((node, order)) = self.orders.remove(name) else {
+        let Some((node, arrival)) = self.arrivals.remove(name) else {
             return;
         };
-        if self
-            .pending
-            .get_mut(&node)
-            .is_some_and(|all| all.remove(&order).is_some() && all.is_empty())
-        {
+        let Some(queue) = self.pending.get_mut(&node) else {
+            return;
+        };
+        queue.remove(&arrival);
+        if queue.is_empty() {
             self.pending.remove(&node);
         }
     }
@@ -87,125 +94,119 @@ impl Bootstraps {
         let Some(applicant) = csr.request.applicant.as_deref() else {
             return;
         };
-        let known = self.approved.entry(applicant.node.clone()).or_default();
-        let approval = Approval {
+        let approvals = self.approved.entry(applicant.node.clone()).or_default();
+        let approval = approvals.entry(csr.meta.uid.clone()).or_insert(Approval {
             applicant: applicant.clone(),
             asked_at: csr.request.created_at,
-            at,
-        };
-        let latest = &mut known.entry(csr.meta.uid.clone()).or_insert(approval).at;
-        *latest = at.max(*latest);
+            approved_at: at,
+        });
+        approval.approved_at = approval.approved_at.max(at);
     }
 
-    /// Takes any CSR, whatever has become of it.
+    /// Remembers when a postdated proof was first shown. Call it for every CSR, decided or not.
     pub fn note_proof(&mut self, request: &Request) {
         let (Some(attached), Some(shown_at)) = (request.proof.as_deref(), request.created_at)
         else {
             return;
         };
-        let Some(stale_at) = Proof::read(attached)
-            .ok()
-            .and_then(|proof| proof.postdated_until(shown_at))
-        else {
+        let Ok((_, proof)) = read_proof(attached) else {
+            return;
+        };
+        let Some(stale_at) = proof.postdated_until(shown_at) else {
             return;
         };
         if let Some(known) = self.postdated.get_mut(&attached.request) {
             known.shown_at = known.shown_at.min(shown_at);
             known.stale_at = known.stale_at.max(stale_at);
-            return;
-        }
-        let of_requester = self
-            .postdated
-            .values()
-            .filter(|known| known.requester == request.username)
-            .count();
-        if self.postdated.len() < POSTDATED && of_requester < POSTDATED_EACH {
-            let requester = request.username.clone();
-            self.postdated.insert(
-                attached.request,
-                Postdated {
-                    requester,
-                    shown_at,
-                    stale_at,
-                },
-            );
+        } else if self.has_room_for_proof_by(&request.username) {
+            let postdated = Postdated {
+                requester: request.username.clone(),
+                shown_at,
+                stale_at,
+            };
+            self.postdated.insert(attached.request, postdated);
         }
     }
 
-    /// When the request was first sent with a proof that was dated ahead.
-    pub(super) fn first_shown(&self, request: &Request) -> Option<Timestamp> {
-        Some(
-            self.postdated
-                .get(&request.proof.as_deref()?.request)?
-                .shown_at,
-        )
+    fn has_room_for_proof_by(&self, requester: &str) -> bool {
+        let proofs = self.postdated.values();
+        let by_requester = proofs.filter(|proof| proof.requester == requester).count();
+        self.postdated.len() < MAX_POSTDATED && by_requester < MAX_POSTDATED_PER_REQUESTER
     }
 
+    /// Forgets the proofs that have gone stale, and the approvals whose hold is over.
     pub fn prune(&mut self, now: Timestamp) {
         self.postdated.retain(|_, proof| proof.stale_at > now);
-        self.approved.retain(|_, all| {
-            all.retain(|_, approval| approval.at.checked_add(HOLD).is_ok_and(|end| end > now));
-            !all.is_empty()
-        });
+        for approvals in self.approved.values_mut() {
+            approvals.retain(|_, approval| {
+                let hold_ends = approval.approved_at.checked_add(HOLD);
+                hold_ends.is_ok_and(|end| end > now)
+            });
+        }
+        self.approved.retain(|_, approvals| !approvals.is_empty());
+    }
+
+    /// When the request was first sent with a postdated proof.
+    pub(super) fn first_shown(&self, request: &Request) -> Option<Timestamp> {
+        let attached = request.proof.as_deref()?;
+        Some(self.postdated.get(&attached.request)?.shown_at)
     }
 
     pub(super) fn approved_names(&self) -> impl Iterator<Item = &HostName> {
         self.approved.keys()
     }
 
-    /// When a bootstrap as `node` was last approved, for another name or key than this request's. Only those
-    /// that were asked for `after` that time count.
+    /// When a rival of `request` was last approved as `node`. With `asked_after`, earlier requests
+    /// do not count.
     pub(super) fn last_approved(
         &self,
         node: &HostName,
         request: &Request,
-        after: Option<Timestamp>,
+        asked_after: Option<Timestamp>,
     ) -> Option<Timestamp> {
-        let counts = |approval: &&Approval| after.is_none() || approval.asked_at > after;
-        self.others(node, request)
-            .filter(counts)
-            .map(|approval| approval.at)
+        self.approved_rivals(node, request)
+            .filter(|rival| asked_after.is_none() || rival.asked_at > asked_after)
+            .map(|rival| rival.approved_at)
             .max()
     }
 
-    /// When the newest of those was asked for.
+    /// When the newest rival of `request` that was approved as `node` was asked for.
     pub(super) fn last_asked(&self, node: &HostName, request: &Request) -> Option<Timestamp> {
-        self.others(node, request)
-            .filter_map(|approval| approval.asked_at)
+        self.approved_rivals(node, request)
+            .filter_map(|rival| rival.asked_at)
             .max()
     }
 
-    fn others<'a>(
+    /// A rival is a bootstrap for another name or key than this request's.
+    fn approved_rivals<'a>(
         &'a self,
         node: &HostName,
         request: &'a Request,
     ) -> impl Iterator<Item = &'a Approval> {
-        let all = self
-            .approved
-            .get(node)
-            .into_iter()
-            .flat_map(HashMap::values);
-        all.filter(|other| Some(&other.applicant) != request.applicant.as_deref())
+        let approvals = self.approved.get(node).into_iter();
+        approvals
+            .flat_map(HashMap::values)
+            .filter(|approval| Some(&approval.applicant) != request.applicant.as_deref())
     }
 
-    pub(super) fn newer<'a>(
-        &'a self,
-        node: &HostName,
-        request: &'a Request,
-    ) -> impl Iterator<Item = &'a Request> {
-        // One that is not among them counts as the last of its second.
-        let own = self
-            .orders
-            .get(&request.name)
-            .map(|(_, order)| order.clone());
-        let own = own.unwrap_or((request.created_at, u64::MAX, String::new()));
-        let newest = self
-            .pending
-            .get(node)
-            .into_iter()
-            .flat_map(|all| all.iter().rev().take(NEWEST));
+    /// The pending bootstraps as `node` that came after `request`, newest first.
+    pub(super) fn newer(&self, node: &HostName, request: &Request) -> Vec<&Request> {
+        let Some(queue) = self.pending.get(node) else {
+            return Vec::new();
+        };
+        let own = match self.arrivals.get(&request.name) {
+            Some((_, arrival)) => arrival.clone(),
+            // A request that has not been noted counts as the last of its second.
+            None => Arrival {
+                created_at: request.created_at,
+                version: u64::MAX,
+                csr_name: String::new(),
+            },
+        };
+        let newest = queue.iter().rev().take(MAX_AHEAD);
         newest
-            .take_while(move |(order, _)| **order > own)
-            .map(|(_, other)| &**other)
+            .take_while(|(arrival, _)| **arrival > own)
+            .map(|(_, newer)| newer.as_ref())
+            .collect()
     }
 }

@@ -1,4 +1,5 @@
-//! A request as the checks see it.
+//! A request as the checks see it: a [`Case`] once it is read, and a [`Subject`] once its machine
+//! is known.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -6,9 +7,9 @@ use std::net::IpAddr;
 
 use jiff::Timestamp;
 
-use super::{Answers, ClusterFacts, Facts, Ledger, Live};
-use crate::fleet::{Entry, Inventory};
-use crate::model::{Content, HostName, Request};
+use super::{Answers, Bootstraps, ClusterFacts, Facts, Ledger, Live};
+use crate::fleet::{Entry, Fleet, Inventory};
+use crate::model::{Content, HostName, Node, Request};
 use crate::policy::Rule;
 use crate::text::Quoted;
 
@@ -22,11 +23,11 @@ pub(super) enum Ask<'a> {
     Bootstrap,
 }
 
-/// A well-formed request from a requester that may use its signer.
+/// A readable request from a requester that may use its signer, with all that is known about it.
 pub(super) struct Case<'a> {
     pub request: &'a Request,
     pub content: &'a Content,
-    /// Its sound SANs, each once.
+    /// Its well-formed DNS names, each once.
     pub names: BTreeSet<HostName>,
     pub addresses: BTreeSet<IpAddr>,
     pub ask: Ask<'a>,
@@ -39,78 +40,42 @@ pub(super) struct Case<'a> {
 }
 
 impl<'a> Case<'a> {
-    pub fn new(
+    pub(super) fn new(
         request: &'a Request,
         content: &'a Content,
         ask: Ask<'a>,
         facts: Facts<'a>,
         answers: &'a Answers,
     ) -> Self {
-        let Facts {
-            inventory,
-            cluster,
-            now,
-            live,
-            ledger,
-        } = facts;
-        let names = content
-            .dns_names
-            .iter()
-            .filter_map(|name| HostName::parse(name))
-            .collect();
-        let addresses = content.addresses.iter().copied().collect();
+        let dns_names = content.dns_names.iter();
         Self {
             request,
             content,
-            names,
-            addresses,
+            names: dns_names.filter_map(|name| HostName::parse(name)).collect(),
+            addresses: content.addresses.iter().copied().collect(),
             ask,
-            inventory,
-            cluster,
+            inventory: facts.inventory,
+            cluster: facts.cluster,
             answers,
-            now,
-            live,
-            ledger,
+            now: facts.now,
+            live: facts.live,
+            ledger: facts.ledger,
         }
     }
 
-    /// Another machine than the request's, as a message names it.
-    pub fn other(&self, entry: &Entry) -> String {
-        let (name, source) = (Quoted(&entry.machine.name), self.inventory.source_of(entry));
-        match (entry.is_skipped(), entry.self_reported) {
-            (true, true) => format!("Node {name}"),
-            (true, false) => format!("the skipped record {name} (source {source})"),
-            _ => format!(
-                "machine {name} (source {source}{})",
-                if entry.machine.deleting {
-                    ", deleting"
-                } else {
-                    ""
-                }
-            ),
-        }
+    /// A request that has not been sent counts as made now.
+    pub(super) fn created_at(&self) -> Timestamp {
+        self.request.created_at.unwrap_or(self.now)
     }
 
-    /// A sentence on the record under `enrich` that has this value and fits no machine, if there is one.
-    pub fn unmatched(&self, value: &str) -> String {
-        let found = self.inventory.fleet.unmatched(value);
-        let Some((source, record)) = found
-            .and_then(|(index, record)| Some((self.inventory.policy.sources.get(index)?, record)))
-        else {
-            return String::new();
-        };
-        let why = match (source.capabilities.joins_by_address, record.connection_ip) {
-            (true, Some(address)) => {
-                format!("it connects from {address}, which no inventory lists")
-            }
-            (true, None) => "it has no connection address".into(),
-            (false, _) => "none has its name or providerID".into(),
-        };
-        format!(
-            ". Source {} has {value} in its record {}, which matches no machine: {why}",
-            source.name,
-            Quoted(&record.name)
-        )
+    /// The Node of this name, as the watch has it.
+    pub(super) fn node(&self, name: &str) -> Option<&'a Node> {
+        self.cluster.nodes.get(name)
+    }
+
+    /// The other bootstraps, if a controller is running and has missed none.
+    pub(super) fn bootstraps(&self) -> Option<&'a Bootstraps> {
+        self.live?.bootstraps
     }
 }
 
@@ -123,7 +88,8 @@ pub(super) struct Subject<'a> {
 }
 
 impl<'a> Subject<'a> {
-    pub fn new(case: &'a Case<'a>, node_name: &'a str, entry: &'a Entry) -> Option<Self> {
+    /// `None` if the machine fits no rule.
+    pub(super) fn new(case: &'a Case<'a>, node_name: &'a str, entry: &'a Entry) -> Option<Self> {
         Some(Self {
             case,
             node_name,
@@ -132,47 +98,21 @@ impl<'a> Subject<'a> {
         })
     }
 
-    /// Whether a person writes the record that names the machine.
-    pub fn is_editable(&self) -> bool {
-        self.case
-            .inventory
-            .policy
-            .sources
-            .get(self.entry.source())
-            .is_some_and(|source| source.capabilities.editable)
+    pub(super) fn fleet(&self) -> &'a Fleet {
+        &self.case.inventory.fleet
     }
 
-    /// The narrowest way to give the machine one more value.
-    pub fn how_to_list(&self, field: &str) -> String {
-        format!(
-            "add it to the machine's {field}{}",
-            if self.is_editable() {
-                ""
-            } else {
-                " in a file under enrich"
-            }
-        )
-    }
-
-    /// Only a control-plane node may have the API server's identity without an inventory's word.
-    pub fn is_control_plane(&self) -> bool {
-        self.case
-            .cluster
-            .nodes
-            .get(self.node_name)
-            .is_some_and(|node| node.is_control_plane())
+    /// Only a control-plane node may have the API server's identity with no inventory listing it.
+    pub(super) fn is_control_plane(&self) -> bool {
+        self.case.cluster.is_control_plane(self.node_name)
     }
 }
 
 /// Reads after the word "machine".
 impl fmt::Display for Subject<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let name = Quoted(&self.entry.machine.name);
         let source = self.case.inventory.source_of(self.entry);
-        write!(
-            f,
-            "{} (source {source}, rule {})",
-            Quoted(&self.entry.machine.name),
-            self.rule.name
-        )
+        write!(f, "{name} (source {source}, rule {})", self.rule.name)
     }
 }

@@ -1,10 +1,49 @@
-//! What a decision knows of the cluster.
+//! What a decision knows before it asks any question.
 
 use std::collections::HashMap;
 use std::net::IpAddr;
 
-use crate::fleet::Health;
-use crate::model::{HostName, Node};
+use jiff::Timestamp;
+
+use super::{Bootstraps, Ledger};
+use crate::fleet::{Health, Inventory};
+use crate::model::{HostName, Node, NodeRef};
+
+#[derive(Clone, Copy)]
+pub struct Facts<'a> {
+    pub inventory: &'a Inventory,
+    pub cluster: &'a ClusterFacts,
+    /// By the API server's clock.
+    pub now: Timestamp,
+    pub live: Option<Live<'a>>,
+    pub ledger: Option<Ledger<'a>>,
+}
+
+impl<'a> Facts<'a> {
+    /// Facts that were just read, with no ledger.
+    pub fn new(inventory: &'a Inventory, cluster: &'a ClusterFacts, now: Timestamp) -> Self {
+        Self {
+            inventory,
+            cluster,
+            now,
+            live: None,
+            ledger: None,
+        }
+    }
+}
+
+/// What only a running controller knows. Without it the facts are taken as just read, and the
+/// request as the only one.
+#[derive(Clone, Copy)]
+pub struct Live<'a> {
+    /// Every source and watch has answered, or been confirmed, since this time and since the
+    /// request was first seen.
+    pub as_of: Option<Timestamp>,
+    /// `None` while the watch on CSRs may have missed some.
+    pub bootstraps: Option<&'a Bootstraps>,
+    /// The Node that was in this bootstrap's way when it was last judged.
+    pub waited_on: Option<&'a NodeRef>,
+}
 
 #[derive(Clone, Debug, Default)]
 pub struct ClusterFacts {
@@ -14,7 +53,15 @@ pub struct ClusterFacts {
     pub api_health: Health,
 }
 
-/// How clients reach the API server. A node's certificate for one of these could stand in for it.
+impl ClusterFacts {
+    pub(super) fn is_control_plane(&self, node_name: &str) -> bool {
+        self.nodes
+            .get(node_name)
+            .is_some_and(Node::is_control_plane)
+    }
+}
+
+/// How clients reach the API server. A node with a certificate for one of these could pose as it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct ApiIdentity {
     /// The cluster IPs of Service `default/kubernetes`.

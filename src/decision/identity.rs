@@ -1,139 +1,149 @@
-//! Finds the machine behind a node name, or the one that was probably meant, and whether the node is still it.
+//! Finds the machine behind a node name, and checks that the cluster's Nodes agree.
 
 use super::faults::{ClientFault, IdentityFault, NameFault};
 use super::{Ask, Case, Findings, Reason, Subject};
-use crate::fleet::{Purpose, Resolution, Standing};
+use crate::fleet::{Entry, Purpose, Resolution, Standing};
 use crate::model::is_node_name;
 
-pub(super) fn find<'a>(case: &'a Case<'a>, found: &mut Findings) -> Option<Subject<'a>> {
+/// The one machine that has the request's node name. If there is none, the findings say why.
+pub(super) fn find<'a>(case: &'a Case<'a>, findings: &mut Findings) -> Option<Subject<'a>> {
+    // `shape` has refused a subject that names no valid node.
     let name = case.content.node_name().filter(|name| is_node_name(name))?;
-    let purpose = if case.ask == Ask::Serving {
-        Purpose::Serving
-    } else {
-        Purpose::Identity
+    let purpose = match case.ask {
+        Ask::Serving => Purpose::Serving,
+        Ask::Renewal(_) | Ask::Bootstrap => Purpose::Identity,
     };
-    let fault = match case.inventory.fleet.resolve(name, purpose) {
+    match case.inventory.fleet.resolve(name, purpose) {
         Resolution::One(entry) => {
-            found.checking([Reason::UnknownMachine, Reason::AmbiguousMachine]);
+            findings.checking([Reason::UnknownMachine, Reason::AmbiguousMachine]);
             return Subject::new(case, name, entry);
         }
-        Resolution::Ambiguous(entry, _) if entry.is_doubled() => IdentityFault::Doubled(entry),
-        // The name is the machine's alone as a node name, so a request that has it as a SAN is told of that.
-        Resolution::Ambiguous(entry, rival)
-            if !rival.possible_node_names().any(|its| its.as_str() == name)
-                && case.names.contains(name) =>
-        {
-            found.refuse(
-                NameFault::Contested(case.names.get(name)?, rival),
-                &Subject::new(case, name, entry)?,
-            );
-            return None;
-        }
-        Resolution::Ambiguous(first, second) => IdentityFault::Ambiguous(first, second),
-        Resolution::Unknown => unknown(case, name),
-    };
-    found.refuse(fault, (case, name));
+        Resolution::Ambiguous(entry, rival) => refuse_ambiguous(case, name, entry, rival, findings),
+        Resolution::Unknown => findings.refuse(why_unknown(case, name), (case, name)),
+    }
     None
 }
 
-fn unknown<'a>(case: &Case<'a>, name: &str) -> IdentityFault<'a> {
+fn refuse_ambiguous<'a>(
+    case: &'a Case<'a>,
+    name: &'a str,
+    entry: &'a Entry,
+    rival: &'a Entry,
+    findings: &mut Findings,
+) {
+    if entry.is_doubled() {
+        findings.refuse(IdentityFault::Doubled(entry), (case, name));
+        return;
+    }
+    let is_rivals_node_name = rival
+        .possible_node_names()
+        .any(|node_name| node_name.as_str() == name);
+    // If the rival has the name only as a DNS name, the clearer fault is the SAN that asks for it.
+    if !is_rivals_node_name && let Some(san) = case.names.get(name) {
+        if let Some(subject) = Subject::new(case, name, entry) {
+            findings.refuse(NameFault::Contested(san, rival), &subject);
+        }
+        return;
+    }
+    findings.refuse(IdentityFault::Ambiguous(entry, rival), (case, name));
+}
+
+/// Looks for the machine that was probably meant, so that the message can name it.
+fn why_unknown<'a>(case: &Case<'a>, name: &str) -> IdentityFault<'a> {
     let fleet = &case.inventory.fleet;
-    if let Some(entry) = fleet.ruleless_owner(name) {
-        return if entry.is_doubled() {
-            IdentityFault::Doubled(entry)
-        } else {
-            IdentityFault::Ruleless(entry)
-        };
+    match fleet.ruleless_owner(name) {
+        Some(entry) if entry.is_doubled() => return IdentityFault::Doubled(entry),
+        Some(entry) => return IdentityFault::Ruleless(entry),
+        None => {}
     }
     let by_name = [
         fleet.name_owner(name),
         fleet.linked_to(name),
         fleet.namesake(name),
-    ]
-    .into_iter()
-    .flatten()
-    .map(|entry| (entry, None));
-    let by_address = case
-        .content
-        .addresses
-        .iter()
-        .filter_map(|ip| Some((fleet.address_owner(*ip)?, Some(*ip))));
-    let nearest = by_name
-        .chain(by_address)
-        .find(|(entry, _)| !entry.self_reported);
-    nearest.map_or(IdentityFault::Unknown, |(entry, address)| {
-        IdentityFault::NearMiss(entry, address)
-    })
+    ];
+    for entry in by_name.into_iter().flatten() {
+        if !entry.self_reported {
+            return IdentityFault::NearMiss(entry, None);
+        }
+    }
+    for &address in &case.content.addresses {
+        if let Some(entry) = fleet.address_owner(address)
+            && !entry.self_reported
+        {
+            return IdentityFault::NearMiss(entry, Some(address));
+        }
+    }
+    IdentityFault::Unknown
 }
 
-/// Whether the node that asks, the one that it would become, or the one whose report it needs is the machine's predecessor.
-pub(super) fn refuse_predecessor(subject: &Subject, found: &mut Findings) -> bool {
-    let Subject { case, entry, .. } = subject;
-    let names = case
-        .request
-        .requesting_node()
-        .filter(|name| entry.node_names.iter().any(|own| own.as_str() == *name));
-    let is_reported = |standing| standing == Some(Standing::Reported);
-    let rests_on_report = || {
-        case.names
-            .iter()
-            .any(|name| is_reported(entry.name_standing(name.as_str())))
-            || case
-                .addresses
-                .iter()
-                .any(|ip| is_reported(entry.address_standing(*ip)))
-    };
-    let reporter = entry
-        .reported
-        .as_ref()
-        .filter(|_| rests_on_report())
-        .map(|node| node.name.as_str());
-    let names = names.into_iter().chain([subject.node_name]).chain(reporter);
-    let mut nodes = names.filter_map(|name| case.cluster.nodes.get(name));
-    let predecessor = nodes.find(|node| case.inventory.fleet.is_predecessors(entry, node));
-    predecessor
-        .map(|node| found.refuse(ClientFault::Predecessor(node), subject))
-        .is_some()
+/// Refuses if a Node that the request rests on is that of an earlier machine with the same name,
+/// and says whether it has.
+pub(super) fn refuse_predecessor(subject: &Subject, findings: &mut Findings) -> bool {
+    let names = [
+        own_requester(subject),
+        Some(subject.node_name),
+        needed_reporter(subject),
+    ];
+    for name in names.into_iter().flatten() {
+        if let Some(node) = subject.case.node(name)
+            && subject.fleet().is_predecessors(subject.entry, node)
+        {
+            findings.refuse(ClientFault::Predecessor(node), subject);
+            return true;
+        }
+    }
+    false
 }
 
-pub(super) fn refuse_second_name(subject: &Subject, found: &mut Findings) {
-    let Subject {
-        case,
-        entry,
-        node_name,
-        ..
-    } = subject;
-    let nodes = &case.cluster.nodes;
-    if let Some(node) =
-        case.inventory
-            .fleet
-            .other_node(entry, node_name, nodes.get(*node_name), nodes)
+/// The node that asks, if it has one of the machine's names.
+fn own_requester<'a>(subject: &Subject<'a>) -> Option<&'a str> {
+    let requester = subject.case.request.requesting_node()?;
+    let mut own_names = subject.entry.node_names.iter();
+    own_names
+        .any(|own| own.as_str() == requester)
+        .then_some(requester)
+}
+
+/// The Node whose report is all that gives the machine one of the request's SANs.
+fn needed_reporter<'a>(subject: &Subject<'a>) -> Option<&'a str> {
+    let Subject { case, entry, .. } = *subject;
+    let reporter = entry.reported.as_ref()?;
+    let reported = Some(Standing::Reported);
+    let mut names = case.names.iter();
+    let mut addresses = case.addresses.iter();
+    let is_needed = names.any(|name| entry.name_standing(name.as_str()) == reported)
+        || addresses.any(|address| entry.address_standing(*address) == reported);
+    is_needed.then_some(reporter.name.as_str())
+}
+
+/// The checks of a node that has joined against the Nodes that exist.
+pub(super) fn check_nodes(subject: &Subject, findings: &mut Findings) {
+    refuse_node_newer_than_deletion(subject, findings);
+    refuse_second_name(subject, findings);
+}
+
+/// A Node made since the machine's deletion began is a successor that the sources have yet to show.
+fn refuse_node_newer_than_deletion(subject: &Subject, findings: &mut Findings) {
+    if let Some(deleted_at) = subject.entry.deleted_at()
+        && let Some(node) = subject.case.node(subject.node_name)
+        && let Some(created_at) = node.meta.creation_timestamp
+        && created_at > deleted_at
     {
-        let is_its = case.inventory.fleet.is_node_name_of(entry, &node.meta.name);
-        found.refuse(
-            if is_its {
-                ClientFault::SecondName(node)
-            } else {
-                ClientFault::UnderSharedName(node)
-            },
-            subject,
-        );
+        findings.refuse(ClientFault::NewerThanDeletion, subject);
     }
 }
 
-/// A Node made since the deletion began is a successor that the sources have yet to show.
-pub(super) fn refuse_new_node(subject: &Subject, found: &mut Findings) {
-    let created_at = subject
-        .case
-        .cluster
-        .nodes
-        .get(subject.node_name)
-        .and_then(|n| n.meta.creation_timestamp);
-    if subject
-        .entry
-        .deleted_at()
-        .is_some_and(|deleted_at| created_at > Some(deleted_at))
-    {
-        found.refuse(ClientFault::NewerThanDeletion, subject);
+/// A machine is one Node at a time.
+fn refuse_second_name(subject: &Subject, findings: &mut Findings) {
+    let fleet = subject.fleet();
+    let nodes = &subject.case.cluster.nodes;
+    let own = nodes.get(subject.node_name);
+    let Some(other) = fleet.other_node(subject.entry, subject.node_name, own, nodes) else {
+        return;
+    };
+    if fleet.is_node_name_of(subject.entry, &other.meta.name) {
+        findings.refuse(ClientFault::SecondName(other), subject);
+    } else {
+        findings.refuse(ClientFault::UnderSharedName(other), subject);
     }
 }

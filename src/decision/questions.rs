@@ -1,58 +1,50 @@
-//! What a decision asks for when the facts at hand are not enough. `evidence` answers, and it is asked again.
+//! What a decision asks for when the facts at hand are not enough. `evidence` gets the answers, and
+//! the request is judged again.
 
 use std::collections::HashMap;
 use std::net::IpAddr;
 
-use jiff::Timestamp;
-
-use super::Bootstraps;
 use crate::attest::Decided;
-use crate::model::{HostName, Node, NodeRef};
+use crate::model::{HostName, Node};
+
+/// Stands in a message, in the place of an error, while a question is open.
+pub(super) const NO_ANSWER_YET: &str = "no answer yet";
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Question {
     Dns(Lookup),
-    /// What the API server itself says of a Node. A watch that has died in silence looks current for a while.
+    /// What does the API server itself say of this Node? A watch that has died in silence looks
+    /// current for a while.
     Node(HostName),
-    /// What became of the CSR of this name, which a proof says it answers.
+    /// Which challenge did the CSR of this name get? A proof claims to answer it.
     Challenge(String),
-    /// Is every source and watch still current? The answer comes as a later [`Live::as_of`].
+    /// Is every source and watch still current? The answer is a later [`super::Live::as_of`].
     Current,
-    /// Is the ledger? The answer comes as a later [`super::Ledger`].
+    /// Is the ledger still current? The answer is a later [`super::Ledger`].
     Ledger,
 }
 
 impl Question {
-    /// Its answer comes in its own time, and takes no call of the request's.
+    /// Whether its answer comes as newer facts, and not from a call made for this request.
     pub fn is_of_freshness(&self) -> bool {
         matches!(self, Self::Current | Self::Ledger)
     }
 
     pub fn into_lookup(self) -> Option<Lookup> {
-        if let Self::Dns(lookup) = self {
-            Some(lookup)
-        } else {
-            None
+        match self {
+            Self::Dns(lookup) => Some(lookup),
+            _ => None,
         }
     }
 }
 
-/// What a running controller knows besides. Without it the facts are taken as just read, and the request as the
-/// only one.
-#[derive(Clone, Copy)]
-pub struct Live<'a> {
-    /// Every source and watch has answered, or been confirmed, since then and since the request was first seen.
-    pub as_of: Option<Timestamp>,
-    /// `None` while the watch on CSRs may have missed some.
-    pub bootstraps: Option<&'a Bootstraps>,
-    pub waited_on: Option<&'a NodeRef>,
-}
-
-/// The answers so far.
+/// The answers so far. An error is one printable line, which the decision only quotes.
 #[derive(Debug, Default)]
 pub struct Answers {
     pub dns: DnsAnswers,
+    /// `None` if there is no such Node.
     pub nodes: HashMap<HostName, Result<Option<Node>, String>>,
+    /// `None` if there is no such CSR.
     pub challenges: HashMap<String, Result<Option<Decided>, String>>,
 }
 
@@ -63,12 +55,11 @@ impl Answers {
         self.challenges.extend(more.challenges);
     }
 
-    /// What the API server said is good for one verdict. Says whether it had failed to say something.
+    /// Drops the API server's answers, which are good for one verdict only. Says whether any of
+    /// them was an error.
     pub fn forget_cluster(&mut self) -> bool {
-        let (nodes, challenges) = (
-            std::mem::take(&mut self.nodes),
-            std::mem::take(&mut self.challenges),
-        );
+        let nodes = std::mem::take(&mut self.nodes);
+        let challenges = std::mem::take(&mut self.challenges);
         nodes.values().any(Result::is_err) || challenges.values().any(Result::is_err)
     }
 }
@@ -80,5 +71,5 @@ pub struct Lookup {
     pub ipv6: bool,
 }
 
-/// No such name is an empty answer, not an error.
+/// A name that does not exist has an empty answer, not an error.
 pub type DnsAnswers = HashMap<Lookup, Result<Vec<IpAddr>, String>>;

@@ -1,30 +1,32 @@
-//! What the checks would let a machine have, asked value by value and with no request.
+//! What the checks would let a machine have, asked value by value and with no request. `diff`
+//! compares two policies this way.
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 use std::sync::LazyLock;
 
+use super::serving::NameCheck;
 use super::{
     Answers, Ask, Case, Facts, Findings, Subject, identity, reserved, serving, verify_dns,
 };
 use crate::fleet::Entry;
 use crate::model::{Body, Content, HostName, Network, Request};
 
-static BLANK: LazyLock<(Request, Content, Answers)> = LazyLock::new(|| {
-    let request = Request {
-        name: String::new(),
-        signer_name: String::new(),
-        username: String::new(),
-        groups: Vec::new(),
-        usages: Vec::new(),
-        expiration_seconds: None,
-        created_at: None,
-        credential: None,
-        proof: None,
-        applicant: None,
-        body: Body::known(Ok(Content::default())),
-    };
-    (request, Content::default(), Answers::default())
+// The checks want a case, so they get one that asks for nothing.
+static NO_CONTENT: LazyLock<Content> = LazyLock::new(Content::default);
+static NO_ANSWERS: LazyLock<Answers> = LazyLock::new(Answers::default);
+static NO_REQUEST: LazyLock<Request> = LazyLock::new(|| Request {
+    name: String::new(),
+    signer_name: String::new(),
+    username: String::new(),
+    groups: Vec::new(),
+    usages: Vec::new(),
+    expiration_seconds: None,
+    created_at: None,
+    credential: None,
+    proof: None,
+    applicant: None,
+    body: Body::known(Ok(Content::default())),
 });
 
 /// Whether a serving certificate may hold an address.
@@ -46,88 +48,94 @@ pub(crate) fn is_always_reserved(address: IpAddr) -> bool {
     reserved::of_address_anywhere(address).is_some()
 }
 
+/// Whether every policy reserves the name.
 pub(crate) fn is_always_reserved_name(name: &HostName) -> bool {
     reserved::of_name_anywhere(name.as_str()).is_some()
 }
 
 /// The networks that are treated apart under every policy.
 pub(crate) fn special_networks() -> impl Iterator<Item = Network> {
-    reserved::SPECIAL
-        .iter()
-        .filter_map(|text| text.parse().ok())
+    let networks = reserved::SPECIAL_NETWORKS.iter();
+    networks.filter_map(|text| text.parse().ok())
 }
 
-pub(crate) struct Reach<'a>(Case<'a>);
+pub(crate) struct Reach<'a> {
+    facts: Facts<'a>,
+    case: Case<'a>,
+}
 
 impl<'a> Reach<'a> {
-    pub fn new(facts: Facts<'a>) -> Self {
-        let (request, content, answers) = &*BLANK;
-        Self(Case::new(request, content, Ask::Serving, facts, answers))
+    pub(crate) fn new(facts: Facts<'a>) -> Self {
+        let case = Case::new(&NO_REQUEST, &NO_CONTENT, Ask::Serving, facts, &NO_ANSWERS);
+        Self { facts, case }
     }
 
     /// The DNS names that the machine may have as the node of this name.
-    pub fn names(&self, entry: &Entry, node: &str) -> BTreeSet<HostName> {
-        let Some(subject) = Subject::new(&self.0, node, entry) else {
-            return BTreeSet::new();
+    pub(crate) fn names(&self, entry: &Entry, node: &str) -> BTreeSet<HostName> {
+        let mut allowed = BTreeSet::new();
+        let Some(subject) = Subject::new(&self.case, node, entry) else {
+            return allowed;
         };
-        let fault = serving::name_check(&subject);
-        let names = entry.dns_names().map(|(name, _)| name);
-        names
-            .filter(|name| reserved::of_name(&self.0, name).is_none() && fault(name).is_none())
-            .cloned()
-            .collect()
+        let check = NameCheck::new(&subject);
+        for (name, _) in entry.dns_names() {
+            if reserved::of_name(&self.case, name).is_none() && check.fault(name).is_none() {
+                allowed.insert(name.clone());
+            }
+        }
+        allowed
     }
 
-    pub fn address(&self, entry: &Entry, node: &str, address: IpAddr) -> Permission {
-        let subject = Subject::new(&self.0, node, entry)
-            .filter(|_| reserved::of_address(&self.0, address).is_none());
-        match subject.and_then(|subject| {
-            Some((subject.rule, serving::address_word(&subject, address).ok()?))
-        }) {
-            None => Permission::No,
-            Some((rule, word)) if verify_dns::rests_on_dns(&rule.serving, address, word) => {
-                Permission::IfDnsConfirms
-            }
-            Some(_) => Permission::Yes,
+    pub(crate) fn address(&self, entry: &Entry, node: &str, address: IpAddr) -> Permission {
+        let Some(subject) = Subject::new(&self.case, node, entry) else {
+            return Permission::No;
+        };
+        if reserved::of_address(&self.case, address).is_some() {
+            return Permission::No;
+        }
+        let Ok(claim) = serving::check_address(&subject, address) else {
+            return Permission::No;
+        };
+        if verify_dns::rests_on_dns(&subject.rule.serving, address, claim) {
+            Permission::IfDnsConfirms
+        } else {
+            Permission::Yes
         }
     }
 
     /// Besides what the fleet claims, [`Self::address`] changes only at the edges of these.
-    pub fn networks(&self) -> impl Iterator<Item = Network> {
-        let (policy, api) = (&self.0.inventory.policy, &self.0.cluster.api);
-        let rules = policy.rules.iter().flat_map(|rule| rule.serving.networks());
-        let api = api
-            .service_addresses
-            .iter()
-            .chain(&api.server_addresses)
-            .copied()
-            .map(Network::single);
-        rules
+    pub(crate) fn networks(&self) -> impl Iterator<Item = Network> {
+        let policy = &self.case.inventory.policy;
+        let api = &self.case.cluster.api;
+        let api_addresses = api.service_addresses.iter().chain(&api.server_addresses);
+        let of_rules = policy.rules.iter().flat_map(|rule| rule.serving.networks());
+        of_rules
             .chain(policy.reserved.networks.iter().copied())
-            .chain(api)
+            .chain(api_addresses.copied().map(Network::single))
             .chain(special_networks())
     }
 
-    /// The names whose DNS records would confirm an address for the machine, when it asks for `name`.
-    pub fn witnesses(&self, entry: &Entry, node: &str, name: &HostName) -> BTreeSet<HostName> {
-        let is_exclusive =
-            |name: &HostName| self.0.inventory.fleet.is_exclusive(entry, name.as_str());
-        let subject = Subject::new(&self.0, node, entry).filter(|_| is_exclusive(name));
-        subject
-            .iter()
-            .flat_map(|subject| verify_dns::qualified(subject, name))
-            .filter(is_exclusive)
-            .collect()
+    /// The names whose DNS records would confirm an address for the machine, if it asks for `name`.
+    pub(crate) fn witnesses(
+        &self,
+        entry: &Entry,
+        node: &str,
+        name: &HostName,
+    ) -> BTreeSet<HostName> {
+        match Subject::new(&self.case, node, entry) {
+            Some(subject) => verify_dns::exclusive_lookups(&subject, name),
+            None => BTreeSet::new(),
+        }
     }
 
-    /// Whether the cluster's Nodes keep the machine from being the node of this name, whatever it asks for.
-    pub fn is_displaced(&self, entry: &Entry, node: &str) -> bool {
-        let mut found = Findings::default();
-        if let Some(subject) = Subject::new(&self.0, node, entry) {
-            identity::refuse_predecessor(&subject, &mut found);
-            identity::refuse_new_node(&subject, &mut found);
-            identity::refuse_second_name(&subject, &mut found);
-        }
-        !found.violations.is_empty()
+    /// Whether the cluster's Nodes keep the machine from being the node of this name, whatever it
+    /// asks for.
+    pub(crate) fn is_displaced(&self, entry: &Entry, node: &str) -> bool {
+        let Some(subject) = Subject::new(&self.case, node, entry) else {
+            return false;
+        };
+        let mut findings = Findings::new(self.facts);
+        identity::refuse_predecessor(&subject, &mut findings);
+        identity::check_nodes(&subject, &mut findings);
+        !findings.is_clean()
     }
 }

@@ -1,32 +1,12 @@
-use std::fmt;
+//! The reasons for a verdict, from the gravest to the mildest.
 
 use serde::Serialize;
-
-/// What to do with a request.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
-pub enum Verdict {
-    Approve,
-    Deny,
-    /// Leave it pending, and look again when anything changes.
-    Wait,
-    /// Write nothing.
-    Ignore,
-}
-
-impl Verdict {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Approve => "Approve",
-            Self::Deny => "Deny",
-            Self::Wait => "Wait",
-            Self::Ignore => "Ignore",
-        }
-    }
-}
+use strum::{Display, IntoStaticStr, VariantArray};
 
 /// How a reason becomes a verdict.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Class {
+    /// The policy does not cover this signer or requester.
     NotOurs,
     /// No new evidence can change it, so it is denied at once.
     Final,
@@ -34,27 +14,21 @@ pub enum Class {
     Late,
     /// It waits for as long as it takes.
     Held,
+    /// Nothing is wrong.
     Sound,
 }
 
+/// Declares [`Reason`]. A row has its name, its class, and what holds when its check passes.
 macro_rules! reasons {
     ($($name:ident, $class:ident, $check:literal;)*) => {
         /// Why a request got its verdict. Of several, the earliest here is the one reported.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+        #[derive(Display, IntoStaticStr, VariantArray)]
         pub enum Reason {
             $($name,)*
         }
 
         impl Reason {
-            pub const ALL: &[Self] = &[$(Self::$name,)*];
-
-            /// The condition's reason, the metric label and the heading in the docs.
-            pub fn as_str(self) -> &'static str {
-                match self {
-                    $(Self::$name => stringify!($name),)*
-                }
-            }
-
             pub fn class(self) -> Class {
                 match self {
                     $(Self::$name => Class::$class,)*
@@ -106,14 +80,11 @@ reasons! {
     MachineVerified, Sound, "nothing speaks against it";
 }
 
-impl fmt::Display for Reason {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.as_str())
-    }
-}
+impl Reason {
+    pub const ALL: &[Self] = Self::VARIANTS;
 
-impl fmt::Display for Verdict {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.as_str())
+    /// The condition's reason, the metric label and the heading in the docs.
+    pub fn as_str(self) -> &'static str {
+        self.into()
     }
 }

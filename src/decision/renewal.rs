@@ -1,25 +1,24 @@
 //! May a node have this name in its next client certificate?
 
-use super::faults::ClientFault::*;
+use super::faults::ClientFault;
 use super::{Findings, Reason, Subject};
-use crate::fleet::{Purpose, Resolution};
+use crate::fleet::{Entry, Purpose, Resolution};
 
-pub(super) fn check(subject: &Subject, current: &str, found: &mut Findings) {
-    found.checking([Reason::RenameNotAllowed]);
-    let is_same = |entry| std::ptr::eq(entry, subject.entry);
-    let fault = match subject
-        .case
-        .inventory
-        .fleet
-        .resolve(current, Purpose::Identity)
-    {
-        _ if current == subject.node_name => return,
-        Resolution::One(entry) if is_same(entry) && subject.rule.client.rename => return,
-        Resolution::One(entry) if is_same(entry) => RenameOff(current),
-        Resolution::One(other) | Resolution::Ambiguous(other, _) if !is_same(other) => {
-            RenameFromAnother(current, other)
+pub(super) fn check(subject: &Subject, current_name: &str, findings: &mut Findings) {
+    findings.checking([Reason::RenameNotAllowed]);
+    if current_name == subject.node_name {
+        return;
+    }
+    let is_same_machine = |entry: &Entry| std::ptr::eq(entry, subject.entry);
+    match subject.fleet().resolve(current_name, Purpose::Identity) {
+        Resolution::One(entry) if is_same_machine(entry) => {
+            if !subject.rule.client.rename {
+                findings.refuse(ClientFault::RenameOff(current_name), subject);
+            }
         }
-        _ => RenameFromUnknown(current),
-    };
-    found.refuse(fault, subject);
+        Resolution::One(other) | Resolution::Ambiguous(other, _) if !is_same_machine(other) => {
+            findings.refuse(ClientFault::RenameFromAnother(current_name, other), subject);
+        }
+        _ => findings.refuse(ClientFault::RenameFromUnknown(current_name), subject),
+    }
 }

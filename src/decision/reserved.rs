@@ -7,8 +7,8 @@ use super::{Ask, Case, ClusterFacts, Findings, Reason};
 use crate::model::{HostName, is_localhost};
 use crate::policy::Policy;
 
-/// The networks that are treated apart under every policy: unspecified, loopback, link-local and multicast.
-pub(super) const SPECIAL: [&str; 8] = [
+/// Unspecified, loopback, link-local and multicast, for IPv4 and then IPv6.
+pub(super) const SPECIAL_NETWORKS: [&str; 8] = [
     "0.0.0.0",
     "127.0.0.0/8",
     "169.254.0.0/16",
@@ -19,54 +19,57 @@ pub(super) const SPECIAL: [&str; 8] = [
     "ff00::/8",
 ];
 
-pub(super) fn check(case: &Case, found: &mut Findings) {
-    if let Some(name) = case.content.node_name().filter(|name| is_localhost(name)) {
-        found.refuse(RequestFault::Localhost(name), case.request);
+pub(super) fn check(case: &Case, findings: &mut Findings) {
+    if let Some(name) = case.content.node_name()
+        && is_localhost(name)
+    {
+        findings.refuse(RequestFault::Localhost(name), case.request);
     }
     if case.ask != Ask::Serving {
         return;
     }
-    found.checking([Reason::ReservedIdentity]);
-    let names = case
-        .names
-        .iter()
-        .filter_map(|name| Some(RequestFault::ReservedName(name, of_name(case, name)?)));
-    let addresses = case
-        .addresses
-        .iter()
-        .filter_map(|ip| Some(RequestFault::ReservedAddress(*ip, of_address(case, *ip)?)));
-    names
-        .chain(addresses)
-        .for_each(|fault| found.refuse(fault, case.request));
-}
-
-pub(super) fn of_name(case: &Case, name: &HostName) -> Option<Reservation> {
-    let by_policy = || {
-        case.inventory
-            .policy
-            .reserved
-            .names
-            .contains(name)
-            .then_some(Reservation::Policy("names"))
-    };
-    // Some TLS clients match an address against DNS names too.
-    of_name_anywhere(name.as_str())
-        .or_else(by_policy)
-        .or_else(|| of_address(case, name.as_str().parse().ok()?))
-}
-
-pub(super) fn of_name_anywhere(text: &str) -> Option<Reservation> {
-    if matches!(text, "kubernetes" | "kubernetes.default")
-        || text.starts_with("kubernetes.default.svc.")
-    {
-        Some(Reservation::ApiServer)
-    } else if text.ends_with(".svc") || text.ends_with(".svc.cluster.local") {
-        Some(Reservation::Services)
-    } else {
-        is_localhost(text).then_some(Reservation::Loopback)
+    findings.checking([Reason::ReservedIdentity]);
+    for name in &case.names {
+        if let Some(why) = of_name(case, name) {
+            findings.refuse(RequestFault::ReservedName(name, why), case.request);
+        }
+    }
+    for &address in &case.addresses {
+        if let Some(why) = of_address(case, address) {
+            findings.refuse(RequestFault::ReservedAddress(address, why), case.request);
+        }
     }
 }
 
+/// Why the name is reserved, if it is.
+pub(super) fn of_name(case: &Case, name: &HostName) -> Option<Reservation> {
+    if let Some(reservation) = of_name_anywhere(name.as_str()) {
+        return Some(reservation);
+    }
+    if case.inventory.policy.reserved.names.contains(name) {
+        return Some(Reservation::Policy("names"));
+    }
+    // Some TLS clients match an address against DNS names too.
+    let address = name.as_str().parse().ok()?;
+    of_address(case, address)
+}
+
+/// Why the name is reserved under every policy, if it is.
+pub(super) fn of_name_anywhere(name: &str) -> Option<Reservation> {
+    if matches!(name, "kubernetes" | "kubernetes.default")
+        || name.starts_with("kubernetes.default.svc.")
+    {
+        Some(Reservation::ApiServer)
+    } else if name.ends_with(".svc") || name.ends_with(".svc.cluster.local") {
+        Some(Reservation::Services)
+    } else if is_localhost(name) {
+        Some(Reservation::Loopback)
+    } else {
+        None
+    }
+}
+
+/// Why the address is reserved, if it is.
 pub(super) fn of_address(case: &Case, address: IpAddr) -> Option<Reservation> {
     of_address_in(&case.inventory.policy, case.cluster, address)
 }
@@ -76,24 +79,25 @@ pub(super) fn of_address_in(
     cluster: &ClusterFacts,
     address: IpAddr,
 ) -> Option<Reservation> {
+    let networks = &policy.reserved.networks;
     if let Some(reservation) = of_address_anywhere(address) {
         Some(reservation)
     } else if cluster.api.service_addresses.contains(&address) {
         Some(Reservation::ApiService)
+    } else if networks.iter().any(|network| network.contains(address)) {
+        Some(Reservation::Policy("networks"))
     } else {
-        let reserved = &policy.reserved.networks;
-        reserved
-            .iter()
-            .any(|network| network.contains(address))
-            .then_some(Reservation::Policy("networks"))
+        None
     }
 }
 
+/// Why the address is reserved under every policy, if it is.
 pub(super) fn of_address_anywhere(address: IpAddr) -> Option<Reservation> {
-    match address.is_loopback() {
-        true => Some(Reservation::Loopback),
-        false => {
-            (address.is_unspecified() || address.is_multicast()).then_some(Reservation::NotUnicast)
-        }
+    if address.is_loopback() {
+        Some(Reservation::Loopback)
+    } else if address.is_unspecified() || address.is_multicast() {
+        Some(Reservation::NotUnicast)
+    } else {
+        None
     }
 }

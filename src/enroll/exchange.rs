@@ -1,23 +1,23 @@
 //! Sends the kubelet's first request with a proof, and waits for its certificate.
 
-use std::cell::RefCell;
-use std::collections::HashSet;
 use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
+use http::StatusCode;
 use kube::Client;
 use rcgen::{CertificateParams, DistinguishedName, DnType, KeyPair};
 use serde::de::IgnoredAny;
 use serde_json::json;
-use tokio::time::{Instant, sleep};
+use tokio::time::sleep;
 
-use super::{Prover, Tpm};
-use crate::attest::tpm::{Binder, random};
-use crate::attest::{Challenge, Proof, statement};
-use crate::cluster::{self, Backoff, CSRS, CallError, Clock, bounded};
+use super::patience::{BACKOFF, Patience};
+use super::{LocalError, Prover};
+use crate::attest::tpm::{Answer, random};
+use crate::attest::{Challenge, Decided};
+use crate::cluster::{self, CSRS, CallError, bounded};
 use crate::decision::Reason;
 use crate::model::{ATTESTATION, Fingerprint, Method, NODE_PREFIX, NODES_GROUP};
 use crate::policy::Signer;
@@ -25,239 +25,249 @@ use crate::text::{clip, limits, printable};
 
 /// How long one method's request waits before the next method is tried beside it.
 const HEAD_START: Duration = Duration::from_secs(10);
-/// An API server that has just started may not know the token, or its rights, yet.
-const WARMING_UP: Duration = Duration::from_secs(10);
-const PAUSES: Backoff = Backoff::millis(100, 2000);
+const BEFORE_NEW_REQUEST: Duration = Duration::from_secs(1);
+/// After this many looks at a request, the user is told what it waits for.
+const QUIET_POLLS: u32 = 5;
+const RANDOM_NAME_BYTES: usize = 12;
+/// Another approver may write a denial of any length.
+const DENIAL_BYTES: usize = 2 * limits::MESSAGE_BYTES;
 
-pub struct Issued {
-    /// Both in PEM.
+pub(crate) struct Issued {
+    /// In PEM.
     pub certificate: Vec<u8>,
+    /// In PEM.
     pub key: String,
-    /// The approval's.
+    /// The approval's reason.
     pub reason: String,
 }
 
-/// Each holds one printable sentence. The later here says more of what is wrong.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub enum Failure {
-    /// The rule does not take this method.
-    Unwanted(String),
-    /// The fault is on this machine.
-    Local(String),
-    Refused(String),
+/// Each shows as one printable line.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum EnrollError {
+    /// The machine's rule does not take this method.
+    #[error("{denial} (this one tried {})", method.as_str())]
+    MethodNotWanted { denial: String, method: Method },
+    #[error(transparent)]
+    Local(#[from] LocalError),
+    /// With the denial's reason and message.
+    #[error("{0}")]
+    Denied(String),
+    #[error("{}", .0.message)]
+    CallRefused(CallError),
 }
 
-enum Outcome {
-    Issued(Vec<u8>, String),
-    /// With the request's name.
-    Challenged(String, Challenge),
-    /// A kubelet would send a new request.
-    Lapsed,
-}
-
-struct Exchange<'a> {
-    client: &'a Client,
-    /// The one PKCS#10 of every attempt, so that whichever is approved fits the key.
-    pem: String,
-    digest: Fingerprint,
-    say: &'a dyn Fn(&str),
-    said: RefCell<HashSet<String>>,
+impl EnrollError {
+    /// When every method fails, the greatest is shown: it says the most about what is wrong.
+    fn rank(&self) -> (u8, String) {
+        let kind = match self {
+            Self::MethodNotWanted { .. } => 0,
+            Self::Local(_) => 1,
+            Self::Denied(_) | Self::CallRefused(_) => 2,
+        };
+        (kind, self.to_string())
+    }
 }
 
 /// Tries the provers in their order, and takes the first certificate. `say` tells of a delay.
-pub async fn obtain(
+pub(crate) async fn obtain(
     client: &Client,
     node: &str,
     provers: &[Prover],
     say: &dyn Fn(&str),
-) -> Result<Issued, Failure> {
-    let local = |error: rcgen::Error| Failure::Local(format!("cannot make a request: {error}"));
-    let (key, mut params) = (
-        KeyPair::generate().map_err(local)?,
-        CertificateParams::default(),
-    );
-    params.distinguished_name = DistinguishedName::new();
-    params
-        .distinguished_name
-        .push(DnType::OrganizationName, NODES_GROUP);
-    params
-        .distinguished_name
-        .push(DnType::CommonName, format!("{NODE_PREFIX}{node}"));
-    let request = params.serialize_request(&key).map_err(local)?;
-    let (pem, digest) = (
-        request.pem().map_err(local)?,
-        Fingerprint::of(request.der()),
-    );
+) -> Result<Issued, EnrollError> {
     let exchange = Exchange {
         client,
-        pem,
-        digest,
-        say,
-        said: RefCell::default(),
+        request: Pkcs10::new(node).map_err(LocalError::MakeRequest)?,
+        patience: Patience::new(say),
     };
-
-    let (mut provers, mut running, mut worst) = (provers.iter(), FuturesUnordered::new(), None);
+    let mut untried = provers.iter();
+    let mut running = FuturesUnordered::new();
+    let mut errors = Vec::new();
     loop {
-        running.extend(provers.next().map(|prover| exchange.attempt(prover)));
+        if let Some(prover) = untried.next() {
+            running.push(exchange.attempt(prover));
+        }
         tokio::select! {
             ended = running.next() => match ended {
-                Some(Ok((certificate, reason))) => return Ok(Issued { certificate, key: key.serialize_pem(), reason }),
-                Some(Err(failure)) => worst = worst.max(Some(failure)),
-                None => return Err(worst.unwrap_or(Failure::Local("it has nothing to prove itself with".into()))),
+                Some(Ok(issued)) => return Ok(issued),
+                Some(Err(error)) => errors.push(error),
+                None => break,
             },
-            () = sleep(HEAD_START), if provers.len() > 0 => {}
+            () = sleep(HEAD_START), if untried.len() > 0 => {}
         }
+    }
+    let worst = errors.into_iter().max_by_key(EnrollError::rank);
+    Err(worst.unwrap_or(LocalError::NoProver.into()))
+}
+
+/// A new key, and the request for it.
+struct Pkcs10 {
+    key: KeyPair,
+    pem: String,
+    /// Of its DER. This is what a proof vouches for.
+    digest: Fingerprint,
+}
+
+impl Pkcs10 {
+    fn new(node: &str) -> Result<Self, rcgen::Error> {
+        let key = KeyPair::generate()?;
+        let mut subject = DistinguishedName::new();
+        subject.push(DnType::OrganizationName, NODES_GROUP);
+        subject.push(DnType::CommonName, format!("{NODE_PREFIX}{node}"));
+        let mut params = CertificateParams::default();
+        params.distinguished_name = subject;
+        let request = params.serialize_request(&key)?;
+        Ok(Self {
+            pem: request.pem()?,
+            digest: Fingerprint::of(request.der()),
+            key,
+        })
     }
 }
 
+struct Exchange<'a> {
+    client: &'a Client,
+    /// Every CSR has the same one, so that whichever is approved fits the key.
+    request: Pkcs10,
+    patience: Patience<'a>,
+}
+
+/// How one CSR ended, short of a refusal.
+enum Ending {
+    Issued(Issued),
+    Challenged(Challenge),
+    /// It has expired or been deleted. A kubelet would send a new one.
+    Lapsed,
+}
+
 impl Exchange<'_> {
-    async fn attempt(&self, prover: &Prover) -> Result<(Vec<u8>, String), Failure> {
+    /// Sends CSRs by one method until one is signed or refused.
+    async fn attempt(&self, prover: &Prover) -> Result<Issued, EnrollError> {
         let mut answer = None;
         loop {
-            match (self.submit(prover, answer.take()).await?, prover) {
-                (Outcome::Issued(certificate, reason), _) => return Ok((certificate, reason)),
-                (Outcome::Challenged(name, challenge), Prover::Tpm { path, .. }) => {
-                    let secret = Tpm::open(path).and_then(|mut tpm| {
-                        tpm.activate(&challenge.credential, &Binder::of(self.digest))
-                    });
-                    answer = Some((name, secret.map_err(Failure::Local)?));
+            let csr_name = new_csr_name()?;
+            let ending = self.submit(&csr_name, prover, answer.as_ref()).await?;
+            let secret = match ending {
+                Ending::Issued(issued) => return Ok(issued),
+                Ending::Challenged(challenge) => {
+                    prover.open_challenge(&challenge, self.request.digest)?
                 }
-                (Outcome::Challenged(..) | Outcome::Lapsed, _) => {
-                    sleep(Duration::from_secs(1)).await
-                }
+                Ending::Lapsed => None,
+            };
+            answer = secret.map(|secret| Answer { csr_name, secret });
+            if answer.is_none() {
+                sleep(BEFORE_NEW_REQUEST).await;
             }
         }
     }
 
+    /// Creates one CSR, and polls it until it has ended.
     async fn submit(
         &self,
+        name: &str,
         prover: &Prover,
-        answer: Option<(String, Vec<u8>)>,
-    ) -> Result<Outcome, Failure> {
-        let unique = random().ok_or_else(|| Failure::Local("there is no randomness".into()))?;
-        let name = format!("node-csr-{}", hex::encode(unique.split_at(12).0));
-        self.patiently(async || self.create(&name, prover, answer.clone()).await)
+        answer: Option<&Answer>,
+    ) -> Result<Ending, EnrollError> {
+        self.call(async || self.create(name, prover, answer).await)
             .await?;
-        for polls in 1.. {
-            let Some(csr) = self
-                .patiently(async || cluster::decided(self.client, &name).await)
-                .await?
-            else {
-                break;
+        let mut polls = 0;
+        loop {
+            polls += 1;
+            let read = async || cluster::decided(self.client, name).await;
+            let Some(csr) = self.call(read).await? else {
+                return Ok(Ending::Lapsed);
             };
-            let approval = csr.status.condition("Approved");
-            if let Some((certificate, approval)) = csr.status.certificate().zip(approval) {
-                return Ok(Outcome::Issued(certificate, approval.reason.clone()));
+            if let Some(issued) = self.issued(&csr) {
+                return Ok(Ending::Issued(issued));
             }
-            if let Some((challenge, _)) = csr.challenge().filter(|_| answer.is_none()) {
-                return Ok(Outcome::Challenged(name, challenge));
+            if answer.is_none()
+                && let Some((challenge, _)) = csr.challenge()
+            {
+                return Ok(Ending::Challenged(challenge));
             }
             if let Some(end) = csr
                 .status
                 .condition("Denied")
                 .or(csr.status.condition("Failed"))
             {
-                let why = printable(&clip(
-                    format!("{}: {}", end.reason, end.message),
-                    2 * limits::MESSAGE_BYTES,
-                ));
-                return match end.reason.as_str() {
-                    reason if reason == Reason::RequestExpired.as_str() => Ok(Outcome::Lapsed),
-                    reason if reason == Reason::AttestationRequired.as_str() => {
-                        Err(Failure::Unwanted(format!(
-                            "{why} (this one tried {})",
-                            prover.key().method.as_str()
-                        )))
-                    }
-                    _ => Err(Failure::Refused(why)),
-                };
+                return read_denial(&end.reason, &end.message, prover);
             }
-            if polls > 5 {
-                let what = if approval.is_some() {
-                    "the signer"
-                } else {
-                    "a verdict; `kubectl describe csr` says why"
+            if polls > QUIET_POLLS {
+                let awaited = match csr.status.condition("Approved") {
+                    Some(_) => "the signer",
+                    None => "a verdict; `kubectl describe csr` says why",
                 };
-                self.say_once(format!("request {name} waits for {what}"));
+                self.patience
+                    .say_once(&format!("request {name} waits for {awaited}"));
             }
-            sleep(PAUSES.after(polls)).await;
+            sleep(BACKOFF.after(polls)).await;
         }
-        Ok(Outcome::Lapsed)
     }
 
-    /// It signs anew each time, since a signature is good for five minutes by the API server's clock.
+    fn issued(&self, csr: &Decided) -> Option<Issued> {
+        Some(Issued {
+            certificate: csr.status.certificate()?,
+            reason: csr.status.condition("Approved")?.reason.clone(),
+            key: self.request.key.serialize_pem(),
+        })
+    }
+
+    /// Each try makes its proof anew, since an earlier one may have gone stale.
     async fn create(
         &self,
         name: &str,
         prover: &Prover,
-        answer: Option<(String, Vec<u8>)>,
+        answer: Option<&Answer>,
     ) -> Result<(), CallError> {
-        let proof = match prover {
-            Prover::Tpm { key_info, .. } => Proof::Tpm {
-                key_info: key_info.clone(),
-                answer,
-            },
-            Prover::Ssh(key) => {
-                let time = Clock::of(self.client).await?.now().as_second();
-                let signature = key.sign(statement(Method::Ssh, self.digest, time).as_bytes());
-                Proof::Ssh {
-                    time,
-                    signature: signature.unwrap_or_default(),
-                }
-            }
-        };
+        let proof = prover
+            .prove(self.client, self.request.digest, answer)
+            .await?;
         let csr = json!({
-            "metadata": {"name": name, "annotations": {ATTESTATION: proof.annotation()}},
+            "metadata": {"name": name, "annotations": {ATTESTATION: proof}},
             "spec": {
-                "request": STANDARD.encode(&self.pem),
+                "request": STANDARD.encode(&self.request.pem),
                 "signerName": Signer::Client.signer_name(),
                 "usages": ["digital signature", "client auth"],
             },
         });
-        let request =
-            kube::core::Request::new(CSRS).create(&Default::default(), csr.to_string().into());
-        match bounded(async {
-            self.client
-                .request::<IgnoredAny>(request.map_err(kube::Error::BuildRequest)?)
-                .await
-        })
-        .await
-        {
-            // An earlier try, whose reply was lost.
-            Err(error) if error.code == Some(409) => Ok(()),
-            created => created.map(drop),
+        let post = async {
+            let request = kube::core::Request::new(CSRS)
+                .create(&Default::default(), csr.to_string().into())
+                .map_err(kube::Error::BuildRequest)?;
+            self.client.request::<IgnoredAny>(request).await
+        };
+        match bounded(post).await {
+            Ok(_) => Ok(()),
+            // An earlier try created it, and its reply was lost.
+            Err(error) if error.code == Some(StatusCode::CONFLICT.as_u16()) => Ok(()),
+            Err(error) => Err(error),
         }
     }
 
-    /// Repeats a call for as long as the API server is away.
-    async fn patiently<T>(
+    async fn call<T>(
         &self,
         call: impl AsyncFn() -> Result<T, CallError>,
-    ) -> Result<T, Failure> {
-        let (mut failures, mut refused_since) = (0, None);
-        loop {
-            let error = match call().await {
-                Ok(value) => return Ok(value),
-                Err(error) => error,
-            };
-            if !error.code.is_some_and(|code| code < 500 && code != 429) {
-                self.say_once(format!("waiting for the API server: {error}"));
-            } else if refused_since.get_or_insert_with(Instant::now).elapsed() > WARMING_UP {
-                return Err(Failure::Refused(error.message));
-            }
-            failures += 1;
-            sleep(PAUSES.after(failures).max(error.retry_after)).await;
-        }
+    ) -> Result<T, EnrollError> {
+        let result = self.patience.retry(call).await;
+        result.map_err(EnrollError::CallRefused)
     }
+}
 
-    fn say_once(&self, line: String) {
-        // An error may have the time in it.
-        if self
-            .said
-            .borrow_mut()
-            .insert(line.replace(|c: char| c.is_ascii_digit(), ""))
-        {
-            (self.say)(&line);
-        }
+fn new_csr_name() -> Result<String, LocalError> {
+    let random = random().ok_or(LocalError::NoRandomness)?;
+    let (unique, _) = random.split_at(RANDOM_NAME_BYTES);
+    Ok(format!("node-csr-{}", hex::encode(unique)))
+}
+
+/// Every denial is an error but that of a request which only waited too long.
+fn read_denial(reason: &str, message: &str, prover: &Prover) -> Result<Ending, EnrollError> {
+    if reason == Reason::RequestExpired.as_str() {
+        return Ok(Ending::Lapsed);
     }
+    let denial = printable(&clip(format!("{reason}: {message}"), DENIAL_BYTES));
+    if reason == Reason::AttestationRequired.as_str() {
+        let method = prover.key().method;
+        return Err(EnrollError::MethodNotWanted { denial, method });
+    }
+    Err(EnrollError::Denied(denial))
 }

@@ -2,49 +2,45 @@
 
 use std::path::PathBuf;
 
+use super::LocalError;
 use crate::kubelet::{NAME_FLAG, flag_values};
 use crate::model::is_node_name;
-use crate::text::Quoted;
 
-pub struct KubeletFlags(Vec<(String, String)>);
+const HOSTNAME_FILE: &str = "/proc/sys/kernel/hostname";
 
-/// As the kubelet reads it.
-pub fn hostname() -> Result<String, String> {
-    let path = std::path::Path::new("/proc/sys/kernel/hostname");
-    Ok(std::fs::read_to_string(path)
-        .map_err(|error| super::cannot("read", path, error))?
-        .trim()
-        .to_lowercase())
+/// The hostname, as the kubelet reads it.
+pub(crate) fn hostname() -> Result<String, LocalError> {
+    let text = std::fs::read_to_string(HOSTNAME_FILE)
+        .map_err(|error| LocalError::Read(HOSTNAME_FILE.into(), error))?;
+    Ok(text.trim().to_lowercase())
 }
 
+/// Each flag's name and value, in their order.
+pub(crate) struct KubeletFlags(Vec<(String, String)>);
+
 impl KubeletFlags {
-    pub fn new(arguments: &[String]) -> Self {
+    pub(crate) fn new(arguments: &[String]) -> Self {
         Self(flag_values(arguments))
     }
 
-    fn last(&self, flag: &str) -> Option<&str> {
-        self.0
-            .iter()
-            .rfind(|(name, _)| name == flag)
-            .map(|(_, value)| value.trim())
-            .filter(|value| !value.is_empty())
-    }
-
-    pub fn node_name(&self) -> Result<String, String> {
-        let name = self
-            .last(NAME_FLAG)
-            .map_or_else(hostname, |name| Ok(name.to_lowercase()))?;
-        match is_node_name(&name) {
-            true => Ok(name),
-            false => Err(format!(
-                "{} is no valid node name; give the kubelet another with --{NAME_FLAG}",
-                Quoted(name)
-            )),
+    pub(crate) fn node_name(&self) -> Result<String, LocalError> {
+        let name = match self.value(NAME_FLAG) {
+            Some(name) => name.to_lowercase(),
+            None => hostname()?,
+        };
+        if !is_node_name(&name) {
+            return Err(LocalError::BadNodeName(name));
         }
+        Ok(name)
     }
 
-    /// The default is kubeadm's.
-    pub fn path(&self, flag: &str, default: &str) -> PathBuf {
-        self.last(flag).unwrap_or(default).into()
+    pub(crate) fn path(&self, flag: &str, default: &str) -> PathBuf {
+        self.value(flag).unwrap_or(default).into()
+    }
+
+    /// The last value wins, and an empty one is none.
+    fn value(&self, flag: &str) -> Option<&str> {
+        let (_, value) = self.0.iter().rfind(|(name, _)| name == flag)?;
+        Some(value.trim()).filter(|value| !value.is_empty())
     }
 }

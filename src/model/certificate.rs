@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use x509_parser::extensions::GeneralName;
 
-/// A SHA-256. That of a certificate's DER is how an API server tells one credential from another.
+/// A SHA-256 hash. An API server tells one credential from another by that of a certificate's DER.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct Fingerprint(pub [u8; 32]);
@@ -64,44 +64,46 @@ pub struct X509 {
 impl X509 {
     /// The first certificate of a chain.
     pub fn from_pem(pem: &[u8]) -> Option<Self> {
-        Self::from_der(&x509_parser::pem::parse_x509_pem(pem).ok()?.1.contents)
+        let (_, first) = x509_parser::pem::parse_x509_pem(pem).ok()?;
+        Self::from_der(&first.contents)
     }
 
     pub fn from_der(der: &[u8]) -> Option<Self> {
         let (_, parsed) = x509_parser::parse_x509_certificate(der).ok()?;
-        let common_name = parsed
-            .subject()
-            .iter_common_name()
-            .last()
-            .and_then(|name| name.as_str().ok());
-        let (mut dns_names, mut addresses) = (Vec::new(), Vec::new());
-        for name in parsed
-            .subject_alternative_name()
-            .ok()?
-            .iter()
-            .flat_map(|sans| &sans.value.general_names)
-        {
-            match *name {
-                GeneralName::DNSName(name) => dns_names.push(name.into()),
-                GeneralName::IPAddress(bytes) => {
-                    let v4 = <[u8; 4]>::try_from(bytes).map(IpAddr::from);
-                    let address = v4.or_else(|_| <[u8; 16]>::try_from(bytes).map(IpAddr::from));
-                    addresses.extend(address.map(|address| address.to_string()));
-                }
-                _ => {}
-            }
-        }
-        Some(Self {
+        let common_name = parsed.subject().iter_common_name().last();
+        let common_name = common_name.and_then(|name| name.as_str().ok());
+        let validity = parsed.validity();
+        let mut certificate = Self {
             sha256: Fingerprint::of(der),
             key: Fingerprint::of(parsed.public_key().raw),
             serial: parsed.serial.to_str_radix(16),
             common_name: common_name.unwrap_or_default().into(),
-            not_before: Timestamp::from_second(parsed.validity().not_before.timestamp()).ok()?,
+            not_before: Timestamp::from_second(validity.not_before.timestamp()).ok()?,
             // The usual "no end" of 9999-12-31 is past what a `Timestamp` holds.
-            not_after: Timestamp::from_second(parsed.validity().not_after.timestamp())
+            not_after: Timestamp::from_second(validity.not_after.timestamp())
                 .unwrap_or(Timestamp::MAX),
-            dns_names,
-            addresses,
-        })
+            dns_names: Vec::new(),
+            addresses: Vec::new(),
+        };
+        if let Some(sans) = parsed.subject_alternative_name().ok()? {
+            for san in &sans.value.general_names {
+                certificate.add_san(san);
+            }
+        }
+        Some(certificate)
+    }
+
+    fn add_san(&mut self, san: &GeneralName) {
+        match *san {
+            GeneralName::DNSName(name) => self.dns_names.push(name.into()),
+            GeneralName::IPAddress(bytes) => {
+                if let Ok(ipv4) = <[u8; 4]>::try_from(bytes) {
+                    self.addresses.push(IpAddr::from(ipv4).to_string());
+                } else if let Ok(ipv6) = <[u8; 16]>::try_from(bytes) {
+                    self.addresses.push(IpAddr::from(ipv6).to_string());
+                }
+            }
+            _ => {}
+        }
     }
 }

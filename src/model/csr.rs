@@ -1,3 +1,5 @@
+//! A CertificateSigningRequest as we keep it, and how it is read from JSON.
+
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -21,6 +23,7 @@ pub struct Csr {
     pub bare: bool,
 }
 
+/// What its conditions say has become of a CSR.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Outcome {
     Pending,
@@ -39,6 +42,9 @@ pub const WAITED_ON: &str = "csr-warden.io/waited-on";
 
 /// The annotation that holds a machine's proof.
 pub const ATTESTATION: &str = "csr-warden.io/attestation";
+
+/// A Node's name and UID are shorter together, so a longer annotation is not ours.
+const WAITED_ON_BYTES: usize = 400;
 
 /// One Node, and no later one of its name.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -67,9 +73,9 @@ impl Object for Csr {
 struct Wire {
     #[serde(default)]
     metadata: WireMeta,
-    spec: Spec,
+    spec: WireSpec,
     #[serde(default, deserialize_with = "or_default")]
-    status: Status,
+    status: WireStatus,
 }
 
 /// Its requester can give a CSR a hundred thousand labels, which are passed over unread.
@@ -88,7 +94,7 @@ struct WireMeta {
     owner_references: Option<IgnoredAny>,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 struct WireAnnotations {
     #[serde(rename = "csr-warden.io/waited-on")]
     waited_on: Option<Box<str>>,
@@ -98,119 +104,121 @@ struct WireAnnotations {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Spec {
+struct WireSpec {
     request: String,
     signer_name: String,
     username: String,
     groups: Option<Vec<String>>,
     usages: Option<Vec<String>>,
     expiration_seconds: Option<i64>,
-    extra: Option<Extra>,
+    extra: Option<WireExtra>,
 }
 
 #[derive(Deserialize)]
-struct Extra {
+struct WireExtra {
     #[serde(rename = "authentication.kubernetes.io/credential-id")]
     credential_id: Option<Vec<String>>,
 }
 
 #[derive(Default, Deserialize)]
-struct Status {
-    conditions: Option<Vec<Condition>>,
+struct WireStatus {
+    conditions: Option<Vec<WireCondition>>,
     certificate: Option<IgnoredAny>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Condition {
+struct WireCondition {
     r#type: String,
     reason: String,
     last_update_time: Option<String>,
 }
 
 impl From<Wire> for Csr {
-    fn from(
-        Wire {
-            metadata,
-            spec,
-            status,
-        }: Wire,
-    ) -> Self {
-        let WireMeta {
-            name,
-            uid,
-            resource_version,
-            generate_name,
-            annotations,
-            ..
-        } = metadata;
-        let is_plain = annotations.is_none()
-            && metadata
-                .labels
-                .or(metadata.finalizers)
-                .or(metadata.owner_references)
-                .is_none();
-        let (waited_on, proof) = annotations
-            .map(|all| (all.waited_on, all.proof))
-            .unwrap_or_default();
-        let proof = proof.and_then(|text| Attached::new(text, &spec.request));
+    fn from(wire: Wire) -> Self {
+        let metadata = wire.metadata;
+        let conditions = wire.status.conditions.unwrap_or_default();
+        let bare = metadata.is_bare() && conditions.is_empty();
+        let annotations = metadata.annotations.unwrap_or_default();
+        let waited_on = annotations.waited_on;
         let meta = Meta {
-            name,
-            uid,
-            resource_version,
-            generate_name,
-            // A Node's name and UID are shorter, so anything longer is not ours.
-            waited_on: waited_on.filter(|text| text.len() < 400),
+            name: metadata.name,
+            uid: metadata.uid,
+            resource_version: metadata.resource_version,
+            generate_name: metadata.generate_name,
+            waited_on: waited_on.filter(|text| text.len() < WAITED_ON_BYTES),
             creation_timestamp: metadata.creation_timestamp,
             deletion_timestamp: metadata.deletion_timestamp,
             ..Meta::default()
         };
-        let conditions = status.conditions.unwrap_or_default();
-        let find = |kind: &str| conditions.iter().find(|condition| condition.r#type == kind);
-        // Bootstraps for one machine must know of each other before their turns come.
-        let may_bootstrap =
-            !spec.username.starts_with(NODE_PREFIX) && spec.signer_name.ends_with("client-kubelet");
-        let applicant = may_bootstrap
-            .then(|| Applicant::peek(&spec.request))
-            .flatten();
-        let ids = spec
-            .extra
-            .and_then(|extra| extra.credential_id)
-            .unwrap_or_default();
-        let credential = ids
-            .iter()
-            .find_map(|id| Fingerprint::from_credential_id(id));
         Self {
-            outcome: match (find("Approved"), find("Denied"), find("Failed")) {
-                (Some(approved), ..) => Outcome::Approved {
-                    reason: approved.reason.clone(),
-                    at: approved
-                        .last_update_time
-                        .as_deref()
-                        .and_then(|time| time.parse().ok()),
-                },
-                (_, Some(denied), _) => Outcome::Denied {
-                    reason: denied.reason.clone(),
-                },
-                (.., Some(_)) => Outcome::Failed,
-                _ => Outcome::Pending,
-            },
-            issued: status.certificate.is_some(),
-            bare: is_plain && conditions.is_empty(),
-            request: Arc::new(Request {
-                name: meta.name.clone(),
-                signer_name: spec.signer_name,
-                username: spec.username,
-                groups: spec.groups.unwrap_or_default(),
-                usages: spec.usages.unwrap_or_default(),
-                expiration_seconds: spec.expiration_seconds,
-                created_at: meta.creation_timestamp,
-                credential,
-                proof: proof.map(Box::new),
-                applicant: applicant.map(Box::new),
-                body: Body::encoded(spec.request),
-            }),
+            request: Arc::new(wire.spec.into_request(&meta, annotations.proof)),
+            outcome: outcome(&conditions),
+            issued: wire.status.certificate.is_some(),
+            bare,
             meta,
         }
+    }
+}
+
+impl WireMeta {
+    fn is_bare(&self) -> bool {
+        self.annotations.is_none()
+            && self.labels.is_none()
+            && self.finalizers.is_none()
+            && self.owner_references.is_none()
+    }
+}
+
+impl WireSpec {
+    fn into_request(self, meta: &Meta, proof: Option<String>) -> Request {
+        let proof = proof.and_then(|text| Attached::new(text, &self.request));
+        Request {
+            name: meta.name.clone(),
+            created_at: meta.creation_timestamp,
+            credential: self.credential(),
+            proof: proof.map(Box::new),
+            applicant: self.applicant().map(Box::new),
+            signer_name: self.signer_name,
+            username: self.username,
+            groups: self.groups.unwrap_or_default(),
+            usages: self.usages.unwrap_or_default(),
+            expiration_seconds: self.expiration_seconds,
+            body: Body::encoded(self.request),
+        }
+    }
+
+    fn credential(&self) -> Option<Fingerprint> {
+        let ids = self.extra.as_ref()?.credential_id.as_ref()?;
+        ids.iter()
+            .find_map(|id| Fingerprint::from_credential_id(id))
+    }
+
+    /// It is read at once for what may be a bootstrap, since the bootstraps of one machine must
+    /// know of each other before their turns come.
+    fn applicant(&self) -> Option<Applicant> {
+        if self.username.starts_with(NODE_PREFIX) || !self.signer_name.ends_with("client-kubelet") {
+            return None;
+        }
+        Applicant::peek(&self.request)
+    }
+}
+
+fn outcome(conditions: &[WireCondition]) -> Outcome {
+    let find = |kind: &str| conditions.iter().find(|condition| condition.r#type == kind);
+    if let Some(approval) = find("Approved") {
+        let time = approval.last_update_time.as_deref();
+        Outcome::Approved {
+            reason: approval.reason.clone(),
+            at: time.and_then(|time| time.parse().ok()),
+        }
+    } else if let Some(denial) = find("Denied") {
+        Outcome::Denied {
+            reason: denial.reason.clone(),
+        }
+    } else if find("Failed").is_some() {
+        Outcome::Failed
+    } else {
+        Outcome::Pending
     }
 }

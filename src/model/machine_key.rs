@@ -6,6 +6,8 @@ use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
 use schemars::JsonSchema;
 use serde::Deserialize;
+use strum::{EnumString, IntoStaticStr, VariantArray};
+use x509_parser::pem::Pem;
 
 use super::Fingerprint;
 use crate::text::BadValue;
@@ -18,22 +20,37 @@ const SSH_TYPES: [&str; 5] = [
     "ssh-rsa",
 ];
 
+/// A modulus of 2,048 bits, after the zero that keeps its sign positive.
+const SSH_MIN_MODULUS_BYTES: usize = 257;
+/// The lengths of a SubjectPublicKeyInfo for P-256, P-384 and RSA-2048.
+const TPM_KEY_INFO_BYTES: [usize; 3] = [91, 120, 294];
+
 /// How a machine proves which one it is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, JsonSchema)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Deserialize,
+    JsonSchema,
+    EnumString,
+    IntoStaticStr,
+    VariantArray,
+)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Method {
     Ssh,
     Tpm,
 }
 
 impl Method {
-    pub const ALL: [Self; 2] = [Self::Ssh, Self::Tpm];
-
     pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Ssh => "ssh",
-            Self::Tpm => "tpm",
-        }
+        self.into()
     }
 
     /// The machine's field that lists its keys.
@@ -44,39 +61,44 @@ impl Method {
         }
     }
 
-    /// The keys in one value of that field, which may hold several. A message never repeats a private key.
+    /// The keys in one value of that field, which may hold several.
     pub fn read_keys(self, text: &str) -> Result<Vec<MachineKey>, BadValue> {
-        let (digests, what, hint) = match self {
-            Self::Ssh => (
-                ssh_digests(text),
-                "an SSH host key",
-                "give a SHA256: fingerprint, or the whole line of a .pub file: Ed25519, ECDSA, or RSA of 2,048 bits or more",
-            ),
-            Self::Tpm => (
-                tpm_digests(text),
-                "a TPM's endorsement key",
-                "give the hash that `csr-warden identify` prints, or the public key or EK certificate in PEM: RSA-2048, P-256 or P-384",
-            ),
+        let digests = match self {
+            Self::Ssh => ssh_digests(text),
+            Self::Tpm => tpm_digests(text),
         };
-        let digests = digests.filter(|all| !all.is_empty());
-        let digests = digests.ok_or_else(|| {
-            BadValue::new(
-                if text.contains("PRIVATE KEY") {
-                    "a private key"
-                } else {
-                    text
-                },
-                what,
-                hint,
-            )
-        })?;
-        Ok(digests
-            .into_iter()
-            .map(|digest| MachineKey {
-                method: self,
-                digest,
-            })
-            .collect())
+        let digests = digests.unwrap_or_default();
+        if digests.is_empty() {
+            return Err(self.bad_key(text));
+        }
+        let key = |digest| MachineKey {
+            method: self,
+            digest,
+        };
+        Ok(digests.into_iter().map(key).collect())
+    }
+
+    /// The message never repeats a private key.
+    fn bad_key(self, text: &str) -> BadValue {
+        let shown = if text.contains("PRIVATE KEY") {
+            "a private key"
+        } else {
+            text
+        };
+        match self {
+            Self::Ssh => BadValue::new(
+                shown,
+                "an SSH host key",
+                "give a SHA256: fingerprint, or the whole line of a .pub file: Ed25519, ECDSA, or \
+                 RSA of 2,048 bits or more",
+            ),
+            Self::Tpm => BadValue::new(
+                shown,
+                "a TPM's endorsement key",
+                "give the hash that `csr-warden identify` prints, or the public key or EK \
+                 certificate in PEM: RSA-2048, P-256 or P-384",
+            ),
+        }
     }
 }
 
@@ -114,68 +136,90 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
 /// Takes lines as `.pub` files, `ssh-keyscan` and `ssh-keygen -l` have them. Each must hold a key.
 fn ssh_digests(text: &str) -> Option<Vec<Fingerprint>> {
     let mut digests = Vec::new();
-    for line in text
-        .lines()
-        .map(str::trim)
-        .filter(|line| !line.is_empty() && !line.starts_with('#'))
-    {
-        let (mut words, before) = (words(line), digests.len());
-        while let Some(word) = words.next() {
-            if let Some(digest) = word.strip_prefix("SHA256:") {
-                digests.push(Fingerprint(
-                    STANDARD_NO_PAD
-                        .decode(digest.trim_end_matches('='))
-                        .ok()?
-                        .try_into()
-                        .ok()?,
-                ));
-            } else if SSH_TYPES.contains(&word) {
-                let blob = STANDARD.decode(words.next()?).ok()?;
-                digests.push(is_usable(word, &blob).then(|| Fingerprint::of(&blob))?);
-            } else if word == "@revoked" {
-                return None;
-            }
+    for line in text.lines().map(str::trim) {
+        if line.is_empty() || line.starts_with('#') {
+            continue;
         }
-        (digests.len() > before).then_some(())?;
+        let on_line = ssh_digests_on_line(line)?;
+        if on_line.is_empty() {
+            return None;
+        }
+        digests.extend(on_line);
     }
     Some(digests)
 }
 
-/// Whether the blob is whole, and no weak key.
-fn is_usable(kind: &str, mut blob: &[u8]) -> bool {
-    let mut parts = Vec::new();
-    while let Some((length, rest)) = blob.split_first_chunk()
-        && let Some((part, rest)) = rest.split_at_checked(u32::from_be_bytes(*length) as usize)
-    {
-        parts.push(part);
-        blob = rest;
+/// Words that are no key, such as a host or a comment, are passed over.
+fn ssh_digests_on_line(line: &str) -> Option<Vec<Fingerprint>> {
+    let mut digests = Vec::new();
+    let mut words = words(line);
+    while let Some(word) = words.next() {
+        if let Some(base64) = word.strip_prefix("SHA256:") {
+            let bytes = STANDARD_NO_PAD.decode(base64.trim_end_matches('=')).ok()?;
+            digests.push(Fingerprint(bytes.try_into().ok()?));
+        } else if SSH_TYPES.contains(&word) {
+            let blob = STANDARD.decode(words.next()?).ok()?;
+            if !is_usable_ssh_key(word, &blob) {
+                return None;
+            }
+            digests.push(Fingerprint::of(&blob));
+        } else if word == "@revoked" {
+            return None;
+        }
     }
-    let is_sound = match (kind, parts.as_slice()) {
-        ("ssh-ed25519", [_, _]) => true,
-        ("ssh-rsa", [_, _, modulus]) => modulus.len() > 256,
-        (_, parts) => parts.len() == 3,
-    };
-    is_sound && blob.is_empty() && parts.first() == Some(&kind.as_bytes())
+    Some(digests)
 }
 
-fn tpm_digests(text: &str) -> Option<Vec<Fingerprint>> {
-    if !text.contains("-----BEGIN") {
-        return words(text)
-            .map(|word| word.replace(':', "").try_into().ok())
-            .collect();
+/// Whether the blob is a whole key of this type, and no weak one.
+fn is_usable_ssh_key(key_type: &str, blob: &[u8]) -> bool {
+    let strings = ssh_strings(blob).unwrap_or_default();
+    let Some((own_type, values)) = strings.split_first() else {
+        return false;
+    };
+    if *own_type != key_type.as_bytes() {
+        return false;
     }
-    // The lengths of a SubjectPublicKeyInfo for P-256, P-384 and RSA-2048.
-    let usable = |key: &[u8]| {
-        [91, 120, 294]
-            .contains(&key.len())
-            .then(|| Fingerprint::of(key))
+    match (key_type, values) {
+        ("ssh-ed25519", [_point]) => true,
+        ("ssh-rsa", [_exponent, modulus]) => modulus.len() >= SSH_MIN_MODULUS_BYTES,
+        (_, [_curve, _point]) => true,
+        _ => false,
+    }
+}
+
+/// Splits a blob into SSH's strings, each of which follows its length.
+fn ssh_strings(mut blob: &[u8]) -> Option<Vec<&[u8]>> {
+    let mut strings = Vec::new();
+    while !blob.is_empty() {
+        let (length, rest) = blob.split_first_chunk()?;
+        let (string, rest) = rest.split_at_checked(u32::from_be_bytes(*length) as usize)?;
+        strings.push(string);
+        blob = rest;
+    }
+    Some(strings)
+}
+
+/// Takes hashes in hex, or else public keys and certificates in PEM.
+fn tpm_digests(text: &str) -> Option<Vec<Fingerprint>> {
+    let mut digests = Vec::new();
+    if text.contains("-----BEGIN") {
+        for pem in Pem::iter_from_buffer(text.trim().as_bytes()) {
+            digests.push(tpm_digest_of_pem(&pem.ok()?)?);
+        }
+    } else {
+        for word in words(text) {
+            digests.push(word.replace(':', "").try_into().ok()?);
+        }
+    }
+    Some(digests)
+}
+
+fn tpm_digest_of_pem(pem: &Pem) -> Option<Fingerprint> {
+    let key_info = match pem.label.as_str() {
+        "PUBLIC KEY" => &pem.contents,
+        "CERTIFICATE" => pem.parse_x509().ok()?.tbs_certificate.subject_pki.raw,
+        _ => return None,
     };
-    let digest = |pem: x509_parser::pem::Pem| match pem.label.as_str() {
-        "PUBLIC KEY" => usable(&pem.contents),
-        "CERTIFICATE" => usable(pem.parse_x509().ok()?.public_key().raw),
-        _ => None,
-    };
-    x509_parser::pem::Pem::iter_from_buffer(text.trim().as_bytes())
-        .map(|pem| digest(pem.ok()?))
-        .collect()
+    let is_usable = TPM_KEY_INFO_BYTES.contains(&key_info.len());
+    is_usable.then(|| Fingerprint::of(key_info))
 }

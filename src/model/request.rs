@@ -15,6 +15,9 @@ pub const NODE_PREFIX: &str = "system:node:";
 /// The group of every node, and the organisation in its certificates.
 pub const NODES_GROUP: &str = "system:nodes";
 
+/// About what a string in a list takes beside its text, with the spare room of both.
+const STRING_OVERHEAD: usize = 3 * size_of::<String>();
+
 #[derive(Debug)]
 pub struct Request {
     pub name: String,
@@ -35,9 +38,9 @@ pub struct Request {
 impl Request {
     /// The requester's node name, if it is a node.
     pub fn requesting_node(&self) -> Option<&str> {
-        self.username
-            .strip_prefix(NODE_PREFIX)
-            .filter(|_| self.groups.iter().any(|g| g == NODES_GROUP))
+        let name = self.username.strip_prefix(NODE_PREFIX)?;
+        let is_node = self.groups.iter().any(|group| group == NODES_GROUP);
+        is_node.then_some(name)
     }
 
     /// About how many bytes of memory it takes now.
@@ -47,45 +50,26 @@ impl Request {
     }
 }
 
-type Parsed = Result<Content, Malformed>;
-
-/// The PKCS#10 request, read on first use: a flood costs no signature checks until its turn comes.
-#[derive(Debug)]
-pub struct Body {
-    parsed: LazyLock<Parsed, Box<dyn FnOnce() -> Parsed + Send>>,
-    /// The length of the text that is held until then.
-    unread: usize,
-}
-
 /// A proof as its requester attached it.
 #[derive(Debug)]
 pub struct Attached {
     /// `None` if it is past the limit.
     pub text: Option<String>,
-    /// Of the PKCS#10 DER.
+    /// The hash of the PKCS#10 DER that it is for.
     pub request: Fingerprint,
-    /// So that a request which waits costs one check of its signature.
+    /// Whether its signature is good, kept so that a request which waits costs one check.
     pub is_signed: OnceLock<bool>,
 }
 
 impl Attached {
     pub(super) fn new(text: String, encoded: &str) -> Option<Self> {
-        let text = Some(text).filter(|text| text.len() <= limits::PROOF_BYTES);
+        let fits = text.len() <= limits::PROOF_BYTES;
         Some(Self {
-            text,
+            text: fits.then_some(text),
             request: Fingerprint::of(&der_of(encoded)?),
             is_signed: OnceLock::new(),
         })
     }
-}
-
-fn der_of(encoded: &str) -> Option<Vec<u8>> {
-    unwrap_pem(
-        &STANDARD
-            .decode(Some(encoded).filter(|text| !is_too_large(text))?)
-            .ok()?,
-    )
-    .ok()
 }
 
 /// The name and key that a request is for. It is cheap to read, and proves nothing.
@@ -107,8 +91,15 @@ impl Applicant {
     }
 }
 
-fn is_too_large(encoded: &str) -> bool {
-    encoded.len() / 4 * 3 > limits::REQUEST_BYTES
+type Parsed = Result<Content, Malformed>;
+
+/// The PKCS#10 request. It is read on first use, so a flood costs no signature checks until its
+/// turn comes.
+#[derive(Debug)]
+pub struct Body {
+    parsed: LazyLock<Parsed, Box<dyn FnOnce() -> Parsed + Send>>,
+    /// The length of the text that is held until then.
+    unread: usize,
 }
 
 impl Body {
@@ -116,17 +107,13 @@ impl Body {
     pub fn encoded(text: String) -> Self {
         if is_too_large(&text) {
             let limit = limits::size(limits::REQUEST_BYTES);
-            return Self::known(Err(Malformed(format!(
-                "it is larger than the limit of {limit}"
-            ))));
+            let why = format!("it is larger than the limit of {limit}");
+            return Self::known(Err(Malformed(why)));
         }
         let unread = text.len();
-        let read = move || {
-            parse_pem(
-                &STANDARD
-                    .decode(text)
-                    .map_err(|_| "spec.request is not base64")?,
-            )
+        let read = move || match STANDARD.decode(text) {
+            Ok(pem) => parse_pem(&pem),
+            Err(_) => Err("spec.request is not base64".into()),
         };
         Self {
             parsed: LazyLock::new(Box::new(read)),
@@ -147,39 +134,16 @@ impl Body {
     }
 
     fn weight(&self) -> usize {
-        let Some(parsed) = LazyLock::get(&self.parsed) else {
-            return self.unread;
-        };
-        let Ok(Content {
-            common_names,
-            organizations,
-            other_subject,
-            dns_names,
-            other_sans,
-            addresses,
-            ..
-        }) = parsed
-        else {
-            return 0;
-        };
-        let texts = [
-            common_names,
-            organizations,
-            other_subject,
-            dns_names,
-            other_sans,
-        ]
-        .into_iter()
-        .flatten();
-        texts
-            .map(|text| 3 * size_of::<String>() + text.len())
-            .sum::<usize>()
-            + size_of_val(addresses.as_slice())
+        match LazyLock::get(&self.parsed) {
+            None => self.unread,
+            Some(Ok(content)) => content.weight(),
+            Some(Err(_)) => 0,
+        }
     }
 }
 
-/// Everything in a PKCS#10 request that the signer would see. Its signature has been verified, unless
-/// `weakness` is set.
+/// Everything in a PKCS#10 request that the signer would see. Its signature has been verified,
+/// unless `weakness` is set.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Content {
     pub common_names: Vec<String>,
@@ -204,6 +168,21 @@ impl Content {
             _ => None,
         }
     }
+
+    fn weight(&self) -> usize {
+        let lists = [
+            &self.common_names,
+            &self.organizations,
+            &self.other_subject,
+            &self.dns_names,
+            &self.other_sans,
+        ];
+        let mut bytes = size_of_val(self.addresses.as_slice());
+        for text in lists.into_iter().flatten() {
+            bytes += STRING_OVERHEAD + text.len();
+        }
+        bytes
+    }
 }
 
 /// Why some bytes are not one sound PKCS#10 request.
@@ -217,26 +196,38 @@ impl From<&str> for Malformed {
     }
 }
 
-/// Go skips a PEM block that it cannot read, and any line in a block that has a colon, so other bytes could
-/// be the ones that are signed. With one `BEGIN`, one `END` and only base64 between, both sides read the same.
 pub fn parse_pem(pem: &[u8]) -> Parsed {
     parse_der(&unwrap_pem(pem)?)
 }
 
+/// Go skips a PEM block that it cannot read, and any line in a block that has a colon, so the
+/// signer could sign other bytes than we read. With one `BEGIN`, one `END` and only base64 between
+/// them, both read the same.
 fn unwrap_pem(pem: &[u8]) -> Result<Vec<u8>, Malformed> {
     let text = String::from_utf8_lossy(pem);
-    if ["-----BEGIN", "-----END"]
-        .iter()
-        .any(|mark| text.matches(mark).count() > 1)
-    {
+    if text.matches("-----BEGIN").count() > 1 || text.matches("-----END").count() > 1 {
         return Err("it holds more than one PEM block".into());
     }
-    let block = text
+    let (block, _) = text
         .split_once("-----BEGIN CERTIFICATE REQUEST-----")
         .and_then(|(_, rest)| rest.split_once("-----END CERTIFICATE REQUEST-----"))
         .ok_or("it is not a PEM CERTIFICATE REQUEST")?;
-    let base64: String = block.0.split_ascii_whitespace().collect();
+    let base64: String = block.split_ascii_whitespace().collect();
     STANDARD
         .decode(base64)
         .map_err(|_| "its PEM block is not base64".into())
+}
+
+/// The DER in `spec.request`, with no check of what it holds.
+fn der_of(encoded: &str) -> Option<Vec<u8>> {
+    if is_too_large(encoded) {
+        return None;
+    }
+    let pem = STANDARD.decode(encoded).ok()?;
+    unwrap_pem(&pem).ok()
+}
+
+fn is_too_large(encoded: &str) -> bool {
+    // Four characters of base64 hold three bytes.
+    encoded.len() / 4 * 3 > limits::REQUEST_BYTES
 }

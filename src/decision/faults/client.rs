@@ -35,29 +35,23 @@ faults! {
         format!("Node {} was made after machine {subject} began to be deleted", Quoted(subject.node_name)),
         ", so it gets nothing from it; wait for the source to list the successor, or delete the Node";
     NoCreatedAt(window: Span) => JoinWindowClosed, format!("machine {subject} has no createdAt"),
-        format!(". It may join for {window} from createdAt; {}", match subject.is_editable() {
-            true => "set its createdAt",
-            false => "its source gives none, so put it under a rule with no client.joinWindow",
+        format!(". It may join for {window} from createdAt; {}", if subject.is_editable() {
+            "set its createdAt"
+        } else {
+            "its source gives none, so put it under a rule with no client.joinWindow"
         });
     OutsideWindow(window: Span, created_at: Timestamp, age: SignedDuration) => JoinWindowClosed,
         format!("the request was made {} {} the createdAt ({created_at}) of machine {subject}",
                 Span(age.unsigned_abs()), if age.is_negative() { "before" } else { "after" }),
-        format!(". It may join for {window} from createdAt (client.joinWindow); {}", match subject.is_editable() {
-            true => "set its createdAt to the present time",
-            false => "create the machine again, or put it under a rule of its own",
+        format!(". It may join for {window} from createdAt (client.joinWindow); {}", if subject.is_editable() {
+            "set its createdAt to the present time"
+        } else {
+            "create the machine again, or put it under a rule of its own"
         });
     Joined(node: &'a Node) => NodeExists,
-        format!("machine {subject} has already joined, as Node {}", Quoted(&node.meta.name)), {
-        let otherwise = match subject.rule.client.rejoin_after {
-            _ if subject.rule.client.rejoins_by_proof() => {
-                " or wait until it is not Ready (client.rejoinAttested)"
-            }
-            Some(wait) => &format!(" or wait until it has been not Ready for {wait} (client.rejoinAfter)"),
-            None => " (its rule has no client.rejoinAfter)",
-        };
-        format!(". If it was reinstalled, run `kubectl delete node {}`{otherwise}; if not, someone else holds a \
-                 bootstrap token", printable(&node.meta.name))
-    };
+        format!("machine {subject} has already joined, as Node {}", Quoted(&node.meta.name)),
+        format!(". If it was reinstalled, run `kubectl delete node {}`{}; if not, someone else holds a \
+                 bootstrap token", printable(&node.meta.name), other_way_to_rejoin(subject));
     Predecessor(node: &'a Node) => NodeExists,
         format!("Node {} has providerID {}, but the name is now that of machine {subject}, which has {}",
                 Quoted(&node.meta.name), Quoted(node.provider_id.as_deref().unwrap_or_default()),
@@ -81,6 +75,17 @@ faults! {
     NodeDeleted(name: &'a HostName) => RequestExpired,
         format!("this bootstrap request waited on Node {}, which has since been deleted", Quoted(name)),
         ". Its token may have been revoked meanwhile; restart the kubelet if it sends no new one";
+}
+
+fn other_way_to_rejoin(subject: &Subject) -> String {
+    let client = &subject.rule.client;
+    if client.rejoins_by_proof() {
+        " or wait until it is not Ready (client.rejoinAttested)".into()
+    } else if let Some(wait) = client.rejoin_after {
+        format!(" or wait until it has been not Ready for {wait} (client.rejoinAfter)")
+    } else {
+        " (its rule has no client.rejoinAfter)".into()
+    }
 }
 
 fn renames(subject: &Subject, current: &str) -> String {

@@ -22,15 +22,39 @@ faults! {
         format!(". Machine {subject} is limited to {}, with serving.resolveAll on; correct the record, or add its \
                  network to that rule's serving.withinNetworks", list(&subject.rule.serving.within_networks, "or"));
     Unconfirmed(address: IpAddr, asked: &'a BTreeSet<HostName>, given: &'a BTreeSet<IpAddr>) => DNSMismatch,
-        format!("address {address} is not confirmed: {}", match (asked.is_empty(), given.is_empty()) {
-            (true, _) if subject.case.names.is_empty() => "the request has no DNS name".into(),
-            (true, _) => "the request has no DNS name that is this machine's alone".into(),
-            (_, true) => format!("there is no such record for {}", quoted(asked, "and")),
-            _ => format!("DNS gives {} for {}", list(given, "and"), quoted(asked, "and")),
-        }),
-        match subject.rule.serving.resolve_all {
-            true => format!(". Machine {subject} has serving.resolveAll on; publish the record, or turn that off"),
-            false => format!(". Machine {subject} has it only through extraNetworks, with serving.verifyDNS on; \
-                              publish the record, or {}", subject.how_to_list("addresses")),
-        };
+        format!("address {address} is not confirmed: {}", why_unconfirmed(subject, asked, given)),
+        how_to_confirm(subject);
+}
+
+fn why_unconfirmed(
+    subject: &Subject,
+    asked: &BTreeSet<HostName>,
+    given: &BTreeSet<IpAddr>,
+) -> String {
+    if subject.case.names.is_empty() {
+        "the request has no DNS name".into()
+    } else if asked.is_empty() {
+        "the request has no DNS name that is this machine's alone".into()
+    } else if given.is_empty() {
+        format!("there is no such record for {}", quoted(asked, "and"))
+    } else {
+        format!(
+            "DNS gives {} for {}",
+            list(given, "and"),
+            quoted(asked, "and")
+        )
+    }
+}
+
+fn how_to_confirm(subject: &Subject) -> String {
+    if subject.rule.serving.resolve_all {
+        return format!(
+            ". Machine {subject} has serving.resolveAll on; publish the record, or turn that off"
+        );
+    }
+    format!(
+        ". Machine {subject} has it only through extraNetworks, with serving.verifyDNS on; \
+         publish the record, or {}",
+        subject.how_to_list("addresses")
+    )
 }

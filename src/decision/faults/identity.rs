@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use super::template_for;
+use super::phrases::template_for;
 use crate::decision::{Ask, Case, Subject};
 use crate::fleet::Entry;
 use crate::policy::SourceSpec;
@@ -23,26 +23,44 @@ faults! {
         format!("; give it the name or labels that rule {} matches, or add a rule that matches it",
                 list(case.inventory.policy.rules.iter().map(|rule| &rule.name), "or"));
     /// This machine has a name like it, or else this address of the request's.
-    NearMiss(entry: &'a Entry, address: Option<IpAddr>) => UnknownMachine, unknown(name), {
-        let owns = address.map(|ip| format!(" has the address {ip} and")).unwrap_or_default();
-        let stray = case.unmatched(name);
-        match Subject::new(case, name, entry) {
-            _ if entry.is_skipped() => format!(". The nearest is {}; mend that record", case.other(entry)),
-            Some(near) if !stray.is_empty() => format!("{stray}. The nearest is machine {near}"),
-            Some(near) => format!(". Machine {near}{owns} {}", near_miss(&near)),
-            None => format!(". The nearest is {}, which{owns} fits no rule; add one to rules", case.other(entry)),
-        }
-    };
+    NearMiss(entry: &'a Entry, address: Option<IpAddr>) => UnknownMachine, unknown(name),
+        nearest(case, name, entry, address);
     Unknown => UnknownMachine, unknown(name),
         format!(" in source {}; {}, or give the kubelet a name that its rule's nodeNames allow{}",
-                list(sources(case).map(|source| &source.name), "or"),
-                match sources(case).any(|source| source.capabilities.editable) {
-                    true => "add the machine there",
-                    false if sources(case).all(SourceSpec::is_self_reported) => "have the source select its Node",
-                    false => "check that the machine exists and that the source selects it",
-                }, case.unmatched(name));
+                list(sources(case).map(|source| &source.name), "or"), how_to_add(case), case.unmatched(name));
 }
 
+fn how_to_add(case: &Case) -> &'static str {
+    if sources(case).any(|source| source.capabilities.editable) {
+        "add the machine there"
+    } else if sources(case).all(SourceSpec::is_self_reported) {
+        "have the source select its Node"
+    } else {
+        "check that the machine exists and that the source selects it"
+    }
+}
+
+fn nearest(case: &Case, name: &str, entry: &Entry, address: Option<IpAddr>) -> String {
+    let other = case.other(entry);
+    if entry.is_skipped() {
+        return format!(". The nearest is {other}; mend that record");
+    }
+    let owns = match address {
+        Some(address) => format!(" has the address {address} and"),
+        None => String::new(),
+    };
+    let Some(near) = Subject::new(case, name, entry) else {
+        return format!(". The nearest is {other}, which{owns} fits no rule; add one to rules");
+    };
+    let unmatched = case.unmatched(name);
+    if unmatched.is_empty() {
+        format!(". Machine {near}{owns} {}", near_miss(&near))
+    } else {
+        format!("{unmatched}. The nearest is machine {near}")
+    }
+}
+
+/// The sources that can name a machine.
 fn sources<'a>(case: &Case<'a>) -> impl Iterator<Item = &'a SourceSpec> + use<'a> {
     case.inventory
         .policy

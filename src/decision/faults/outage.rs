@@ -26,10 +26,9 @@ fn state(health: &Health) -> String {
 }
 
 fn advice(approving: Option<&Subject>) -> String {
-    approving.map_or(". Nothing is denied until it answers".into(), |subject| {
-        let max_stale = Span(subject.case.inventory.policy.max_stale);
-        format!(
-            ". Approving machine {subject} needs a recent answer from it (maxStale is {max_stale})"
-        )
-    })
+    let Some(subject) = approving else {
+        return ". Nothing is denied until it answers".into();
+    };
+    let max_stale = Span(subject.case.inventory.policy.max_stale);
+    format!(". Approving machine {subject} needs a recent answer from it (maxStale is {max_stale})")
 }

@@ -101,19 +101,12 @@ fn no_node(request: &Request) -> String {
     )
 }
 
-fn sans(
-    Content {
-        dns_names,
-        addresses,
-        other_sans,
-        ..
-    }: &Content,
-) -> String {
-    let names = dns_names.iter().map(|name| Quoted(name).to_string());
-    list(
-        names
-            .chain(addresses.iter().map(ToString::to_string))
-            .chain(other_sans.clone()),
-        "and",
-    )
+fn sans(content: &Content) -> String {
+    let names = content
+        .dns_names
+        .iter()
+        .map(|name| Quoted(name).to_string());
+    let addresses = content.addresses.iter().map(ToString::to_string);
+    let others = content.other_sans.iter().cloned();
+    list(names.chain(addresses).chain(others), "and")
 }

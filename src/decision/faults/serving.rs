@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::net::IpAddr;
 
-use super::template_for;
+use super::phrases::template_for;
 use crate::decision::Subject;
 use crate::fleet::Entry;
 use crate::model::HostName;
@@ -68,10 +68,10 @@ faults! {
         format!("address {address} belongs to the machines of rule {}", rule.name), only_reported(subject);
     Anothers(rival: &'a Entry) => AddressNotAllowed,
         format!("address {address} belongs to {}", subject.case.other(rival)),
-        format!("{}; correct the node's address or the inventory", allowed(subject));
+        format!("{}; correct the node's address or the inventory", allowed_addresses(subject));
     NotGiven(is_outside: bool) => AddressNotAllowed, format!("address {address} is not the machine's"),
         format!("{}; to allow this address, {} (serving.extraNetworks gives it to all of the rule's machines, so is \
-                 only for addresses that cannot be listed){}{}", allowed(subject), subject.how_to_list("addresses"),
+                 only for addresses that cannot be listed){}{}", allowed_addresses(subject), subject.how_to_list("addresses"),
                 if is_outside { "; it must also be inside serving.withinNetworks" } else { "" },
                 subject.case.unmatched(&address.to_string()));
     Outside => AddressNotAllowed, format!("address {address} is outside withinNetworks"),
@@ -85,15 +85,19 @@ fn both_report(subject: &Subject, rival: &Entry) -> String {
         .reported
         .as_ref()
         .and_then(|node| subject.case.cluster.nodes.get(&node.name));
-    match node.and_then(|node| Some((&node.meta.name, node.down_since()?))) {
-        Some((name, since)) => format!(
-            ", whose Node has been down since {since:.0}; if that Node is gone for good, run `kubectl delete node {}`",
-            printable(name)
-        ),
-        None => format!(
-            ", by its kubelet's report, so machine {subject} cannot have it; correct the Node that is wrong"
-        ),
+    if let Some(node) = node
+        && let Some(since) = node.down_since()
+    {
+        return format!(
+            ", whose Node has been down since {since:.0}; if that Node is gone for good, run \
+             `kubectl delete node {}`",
+            printable(&node.meta.name)
+        );
     }
+    format!(
+        ", by its kubelet's report, so machine {subject} cannot have it; correct the Node that is \
+         wrong"
+    )
 }
 
 fn only_reported(subject: &Subject) -> String {
@@ -114,28 +118,28 @@ fn allowed_names(subject: &Subject) -> String {
     )
 }
 
-fn allowed(subject: &Subject) -> String {
-    let (machine, serving) = (&subject.entry.machine, &subject.rule.serving);
-    let reported = subject
-        .entry
-        .reported
+fn allowed_addresses(subject: &Subject) -> String {
+    let machine = &subject.entry.machine;
+    let serving = &subject.rule.serving;
+    let mut allowed: Vec<&dyn Display> = Vec::new();
+    for address in &machine.addresses {
+        allowed.push(address);
+    }
+    if let Some(node) = &subject.entry.reported {
+        for address in &node.addresses {
+            allowed.push(address);
+        }
+    }
+    let of_rule = serving
+        .shared_addresses
         .iter()
-        .flat_map(|node| &node.addresses);
-    let addresses = machine
-        .addresses
-        .iter()
-        .chain(reported)
-        .map(|address| address as &dyn Display);
-    let networks = machine
-        .networks
-        .iter()
-        .chain(&serving.shared_addresses)
         .chain(&serving.extra_networks);
-    match list(
-        addresses.chain(networks.map(|network| network as &dyn Display)),
-        "or",
-    ) {
-        none if none.is_empty() => format!(". Machine {subject} has no address yet"),
-        some => format!(". Machine {subject} may have {some}"),
+    for network in machine.networks.iter().chain(of_rule) {
+        allowed.push(network);
+    }
+    if allowed.is_empty() {
+        format!(". Machine {subject} has no address yet")
+    } else {
+        format!(". Machine {subject} may have {}", list(allowed, "or"))
     }
 }

@@ -1,0 +1,57 @@
+//! The way in for `tests/fuzz/attestation.rs`.
+
+use jiff::Timestamp;
+use strum::VariantArray;
+
+use super::ssh::HostKey;
+use super::tpm::endorsement_key::EndorsementKey;
+use crate::attest::ssh::signature::SshSig;
+use crate::attest::tpm::Binder;
+use crate::attest::{Challenge, Decided, Unverified, Verifier, proof_noted_in, read_proof};
+use crate::model::{Attached, Fingerprint, MachineKey, Method};
+
+/// Gives the bytes to each parser that reads a key, a proof, a challenge or a TPM's reply.
+pub fn fuzz(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    let request = Fingerprint([0; 32]);
+    _ = HostKey::parse(bytes);
+    _ = EndorsementKey::read(0.into(), bytes);
+    _ = Challenge::new(bytes, &Binder::of(request));
+    _ = Challenge::read(&text);
+    _ = proof_noted_in(&text);
+    for method in Method::VARIANTS {
+        _ = method.read_keys(&text);
+    }
+    if let Some(signature) = SshSig::read(bytes) {
+        assert!(!signature.signs(b"never signed"));
+    }
+
+    let attached = Attached {
+        text: Some(text.into()),
+        request,
+        is_signed: Default::default(),
+    };
+    if let Ok((_, proof)) = read_proof(&attached) {
+        assert!(proof.verify(&attached, &ListsEveryKey).is_err());
+    }
+}
+
+struct ListsEveryKey;
+
+impl Verifier for ListsEveryKey {
+    fn created_at(&self) -> Timestamp {
+        Timestamp::UNIX_EPOCH
+    }
+
+    fn first_shown(&self) -> Timestamp {
+        Timestamp::UNIX_EPOCH
+    }
+
+    fn is_own_key(&self, _: MachineKey) -> bool {
+        true
+    }
+
+    fn csr(&self, _: &str) -> Result<Option<&Decided>, Unverified> {
+        Ok(None)
+    }
+}
