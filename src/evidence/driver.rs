@@ -1,0 +1,139 @@
+//! Answers the decision's questions.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use futures::StreamExt;
+use futures::future::join_all;
+use kube::Client;
+
+use super::Freshness;
+use super::dns::Resolver;
+use crate::attest::Decided;
+use crate::cluster;
+use crate::decision::{Answers, Decision, Facts, Question, judge};
+use crate::model::{HostName, Node, Request};
+use crate::policy::Policy;
+
+/// Nodes asked about at once, for one request.
+const NODE_CALLS: usize = 4;
+
+/// The default is a command's. Its facts were just read, so it has no need to ask the cluster.
+#[derive(Default)]
+pub(crate) struct Driver {
+    /// Kept for as long as the policy's `dns` stays the same.
+    resolver: Option<Resolver>,
+    live: Option<LiveCluster>,
+}
+
+struct LiveCluster {
+    client: Client,
+    freshness: Arc<Freshness>,
+}
+
+impl Driver {
+    /// A running controller's.
+    pub(crate) fn live(client: Client, freshness: Arc<Freshness>) -> Self {
+        Self {
+            resolver: None,
+            live: Some(LiveCluster { client, freshness }),
+        }
+    }
+
+    /// Gives an answer or an error for every question but those of freshness. Those are passed on
+    /// at once, before the future is polled.
+    pub(crate) fn answer(
+        &mut self,
+        policy: &Policy,
+        questions: BTreeSet<Question>,
+    ) -> impl Future<Output = Answers> + use<> {
+        let mut lookups = Vec::new();
+        let mut node_names = Vec::new();
+        let mut csr_names = Vec::new();
+        for question in questions {
+            match (question, &self.live) {
+                (Question::Dns(lookup), _) => lookups.push(lookup),
+                (Question::Node(name), _) => node_names.push(name),
+                (Question::Challenge(name), _) => csr_names.push(name),
+                (Question::Current, Some(live)) => live.freshness.demand(),
+                (Question::Ledger, Some(live)) => live.freshness.demand_ledger(),
+                (Question::Current | Question::Ledger, None) => {}
+            }
+        }
+        let resolver = self.resolver_for(policy);
+        let client = self.live.as_ref().map(|live| live.client.clone());
+        async move {
+            let (dns, nodes, challenges) = tokio::join!(
+                resolver.answer(lookups),
+                read_nodes(client.as_ref(), node_names),
+                read_csrs(client.as_ref(), csr_names),
+            );
+            Answers {
+                dns,
+                nodes,
+                challenges,
+            }
+        }
+    }
+
+    fn resolver_for(&mut self, policy: &Policy) -> Resolver {
+        match &self.resolver {
+            Some(resolver) if *resolver.settings() == policy.dns => resolver.clone(),
+            _ => self.resolver.insert(Resolver::new(&policy.dns)).clone(),
+        }
+    }
+}
+
+async fn read_nodes(
+    client: Option<&Client>,
+    names: Vec<HostName>,
+) -> HashMap<HostName, Result<Option<Node>, String>> {
+    let Some(client) = client else {
+        return HashMap::new();
+    };
+    let read = |name: HostName| async move {
+        let answer = cluster::node(client, &name).await;
+        (name, answer.map_err(|error| error.message))
+    };
+    let calls = futures::stream::iter(names).map(read);
+    calls.buffer_unordered(NODE_CALLS).collect().await
+}
+
+async fn read_csrs(
+    client: Option<&Client>,
+    names: Vec<String>,
+) -> HashMap<String, Result<Option<Decided>, String>> {
+    let read = |name: String| async move {
+        let answer = match client {
+            Some(client) => cluster::decided(client, &name).await,
+            // A command has read every challenge beforehand, so there is no other.
+            None => Ok(None),
+        };
+        (name, answer.map_err(|error| error.message))
+    };
+    let answers = join_all(names.into_iter().map(read)).await;
+    answers.into_iter().collect()
+}
+
+/// Decides each request by itself, for a command. The questions that `answers` leaves open are
+/// asked together, and each only once.
+pub(crate) async fn decide_all(
+    requests: &[&Request],
+    facts: Facts<'_>,
+    mut answers: Answers,
+) -> Vec<Decision> {
+    let mut driver = Driver::default();
+    loop {
+        let mut decisions = Vec::new();
+        let mut questions = BTreeSet::new();
+        for request in requests {
+            let judgement = judge(request, facts, &answers);
+            decisions.push(judgement.decision);
+            questions.extend(judgement.questions);
+        }
+        if questions.is_empty() {
+            return decisions;
+        }
+        answers.extend(driver.answer(&facts.inventory.policy, questions).await);
+    }
+}
