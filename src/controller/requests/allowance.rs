@@ -5,60 +5,84 @@ use std::sync::Arc;
 
 pub(super) struct Allowance<R> {
     limit: usize,
-    /// So many CSRs of each requester are kept whatever the limit, since a kubelet has two at a time.
-    kept: usize,
+    /// So many CSRs of each requester are kept whatever the limit.
+    always_kept: usize,
     total: usize,
-    /// Each CSR's name and bytes, by its requester and its rank.
-    items: BTreeMap<(Arc<str>, R), (Arc<str>, usize)>,
-    /// Each requester's CSRs and bytes.
-    shares: HashMap<Arc<str>, (usize, usize)>,
+    /// By requester and rank.
+    items: BTreeMap<(Arc<str>, R), Item>,
+    usage: HashMap<Arc<str>, Usage>,
     /// The requesters that have more than is always kept, by their bytes.
     largest: BTreeSet<(usize, Arc<str>)>,
 }
 
-impl<R: Ord + Default> Allowance<R> {
-    pub fn new(limit: usize, kept: usize) -> Self {
-        let (items, shares, largest) = Default::default();
+struct Item {
+    name: Arc<str>,
+    bytes: usize,
+}
+
+/// What one requester has.
+#[derive(Default)]
+struct Usage {
+    count: usize,
+    bytes: usize,
+}
+
+impl<R: Ord + Default + Copy> Allowance<R> {
+    pub(super) fn new(limit: usize, always_kept: usize) -> Self {
         Self {
             limit,
-            kept,
+            always_kept,
             total: 0,
-            items,
-            shares,
-            largest,
+            items: BTreeMap::new(),
+            usage: HashMap::new(),
+            largest: BTreeSet::new(),
         }
     }
 
-    /// Counts a CSR with this name and size, or with `None` no longer.
-    pub fn set(&mut self, requester: &Arc<str>, rank: R, item: Option<(Arc<str>, usize)>) {
-        let (key, new) = (
-            (requester.clone(), rank),
-            item.as_ref().map(|(_, bytes)| *bytes),
-        );
-        let old = match item {
-            Some(item) => self.items.insert(key, item),
-            None => self.items.remove(&key),
+    /// Counts a CSR, in place of the requester's one of the same rank.
+    pub(super) fn add(&mut self, requester: &Arc<str>, rank: R, name: Arc<str>, bytes: usize) {
+        self.remove(requester, rank);
+        self.items
+            .insert((requester.clone(), rank), Item { name, bytes });
+        self.total += bytes;
+        self.change_usage(requester, |usage| {
+            usage.count += 1;
+            usage.bytes += bytes;
+        });
+    }
+
+    pub(super) fn remove(&mut self, requester: &Arc<str>, rank: R) {
+        let Some(item) = self.items.remove(&(requester.clone(), rank)) else {
+            return;
         };
-        let old = old.map(|(_, bytes)| bytes);
-        let (count, bytes) = self.shares.remove(requester).unwrap_or_default();
-        self.largest.remove(&(bytes, requester.clone()));
-        let count = count + usize::from(new.is_some()) - usize::from(old.is_some());
-        let [bytes, total] =
-            [bytes, self.total].map(|sum| sum + new.unwrap_or(0) - old.unwrap_or(0));
-        self.total = total;
-        self.shares
-            .extend((count > 0).then(|| (requester.clone(), (count, bytes))));
-        self.largest
-            .extend((count > self.kept).then(|| (bytes, requester.clone())));
+        self.total -= item.bytes;
+        self.change_usage(requester, |usage| {
+            usage.count -= 1;
+            usage.bytes -= item.bytes;
+        });
     }
 
     /// The CSR that has to go next, if any does.
-    pub fn excess(&self) -> Option<Arc<str>> {
-        let (_, requester) = self.largest.last().filter(|_| self.total > self.limit)?;
-        self.items
-            .range((requester.clone(), R::default())..)
-            .next()
-            .map(|(_, (name, _))| name.clone())
+    pub(super) fn excess(&self) -> Option<Arc<str>> {
+        if self.total <= self.limit {
+            return None;
+        }
+        let (_, requester) = self.largest.last()?;
+        let lowest_rank = (requester.clone(), R::default());
+        let (_, item) = self.items.range(lowest_rank..).next()?;
+        Some(item.name.clone())
+    }
+
+    fn change_usage(&mut self, requester: &Arc<str>, change: impl FnOnce(&mut Usage)) {
+        let mut usage = self.usage.remove(requester).unwrap_or_default();
+        self.largest.remove(&(usage.bytes, requester.clone()));
+        change(&mut usage);
+        if usage.count > self.always_kept {
+            self.largest.insert((usage.bytes, requester.clone()));
+        }
+        if usage.count > 0 {
+            self.usage.insert(requester.clone(), usage);
+        }
     }
 }
 
@@ -80,16 +104,17 @@ mod tests {
         ];
         let mut gone = Vec::new();
         for (arrival, (requester, bytes)) in (0..).zip(sizes) {
-            allowance.set(
+            allowance.add(
                 &requester.into(),
                 arrival,
-                Some((arrival.to_string().into(), bytes)),
+                arrival.to_string().into(),
+                bytes,
             );
             while let Some(arrival) = allowance
                 .excess()
                 .map(|name| name.parse::<usize>().unwrap())
             {
-                allowance.set(&sizes[arrival].0.into(), arrival as u64, None);
+                allowance.remove(&sizes[arrival].0.into(), arrival as u64);
                 gone.push(arrival);
             }
         }

@@ -21,35 +21,32 @@ pub(super) enum Writing {
     WaitsOn(NodeRef),
 }
 
-/// The API server ignores the spec of a write but takes its metadata and conditions, so those are sent as they are.
+/// The API server ignores the spec of a write but takes its metadata and conditions, so those are
+/// sent as they are.
 #[derive(Default, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Written {
+struct Body {
     api_version: String,
     kind: String,
     /// Unparsed, since a megabyte of labels would take twenty.
     metadata: BTreeMap<String, Box<RawValue>>,
-    status: Status,
+    status: Conditions,
 }
 
 #[derive(Default, Deserialize, Serialize)]
 #[serde(default)]
-struct Status {
+struct Conditions {
     conditions: Vec<Value>,
 }
 
 pub(super) async fn get<T: DeserializeOwned>(
     client: &Client,
     name: &str,
-    reply: Expected,
+    size: Expected,
 ) -> kube::Result<T> {
-    client
-        .request(
-            reply.of(http::Request::get(csr_path(name))
-                .body(Vec::new())
-                .map_err(Error::HttpError)?),
-        )
-        .await
+    let request = http::Request::get(csr_path(name)).body(Vec::new());
+    let request = request.map_err(Error::HttpError)?;
+    client.request(size.of(request)).await
 }
 
 /// The write carries the version that was judged, so it fails if anyone has touched the CSR since.
@@ -60,72 +57,58 @@ pub(super) async fn put(
     size: Expected,
 ) -> kube::Result<()> {
     let present = if csr.bare {
-        Written::default()
+        Body::default()
     } else {
         get(client, &csr.meta.name, size).await?
     };
+    let body = present.with(csr, writing).map_err(Error::SerdeError)?;
+    let path = csr_path(&csr.meta.name);
     // Checking for unknown fields makes the API server read the body twice.
-    let uri = format!(
-        "{}/approval?fieldManager=csr-warden&fieldValidation=Ignore",
-        csr_path(&csr.meta.name)
-    );
+    let uri = format!("{path}/approval?fieldManager=csr-warden&fieldValidation=Ignore");
     let request = http::Request::put(uri)
         .header(CONTENT_TYPE, "application/json")
-        .header(ACCEPT, METADATA_ONLY);
-    let request = request.body(body(present, csr, writing).map_err(Error::SerdeError)?);
-    client
-        .request_text(request.map_err(Error::HttpError)?)
-        .await
-        .map(drop)
+        .header(ACCEPT, METADATA_ONLY)
+        .body(body)
+        .map_err(Error::HttpError)?;
+    client.request_text(request).await?;
+    Ok(())
 }
 
-fn body(
-    Written {
-        mut metadata,
-        mut status,
-        ..
-    }: Written,
-    csr: &Csr,
-    writing: &Writing,
-) -> serde_json::Result<Vec<u8>> {
-    let meta = &csr.meta;
-    let prefix = meta
-        .generate_name
-        .as_ref()
-        .map(|prefix| ("generateName", prefix));
-    for (key, value) in [
-        ("name", &meta.name),
-        ("resourceVersion", &meta.resource_version),
-    ]
-    .into_iter()
-    .chain(prefix)
-    {
-        metadata.insert(key.into(), to_raw_value(value)?);
+impl Body {
+    /// Its JSON after the change.
+    fn with(mut self, csr: &Csr, writing: &Writing) -> serde_json::Result<Vec<u8>> {
+        self.api_version = "certificates.k8s.io/v1".into();
+        self.kind = "CertificateSigningRequest".into();
+        self.set_metadata("name", &csr.meta.name)?;
+        self.set_metadata("resourceVersion", &csr.meta.resource_version)?;
+        if let Some(prefix) = &csr.meta.generate_name {
+            self.set_metadata("generateName", prefix)?;
+        }
+        match writing {
+            Writing::Decision(decision) => self.status.conditions.push(json!({
+                "type": if decision.verdict == Verdict::Approve { "Approved" } else { "Denied" },
+                "status": "True",
+                "reason": decision.reason,
+                "message": decision.message,
+            })),
+            Writing::WaitsOn(NodeRef { name, uid }) => {
+                let mut annotations = self.annotations()?;
+                annotations.insert(WAITED_ON.into(), format!("{name}/{uid}"));
+                self.set_metadata("annotations", &annotations)?;
+            }
+        }
+        serde_json::to_vec(&self)
     }
-    match writing {
-        Writing::Decision(decision) => status.conditions.push(json!({
-            "type": if decision.verdict == Verdict::Approve { "Approved" } else { "Denied" },
-            "status": "True",
-            "reason": decision.reason,
-            "message": decision.message,
-        })),
-        Writing::WaitsOn(NodeRef { name, uid }) => {
-            let present = metadata
-                .get("annotations")
-                .map_or("{}", |annotations| annotations.get());
-            let mut annotations: BTreeMap<String, String> = serde_json::from_str(present)?;
-            annotations.insert(WAITED_ON.into(), format!("{name}/{uid}"));
-            metadata.insert("annotations".into(), to_raw_value(&annotations)?);
+
+    fn annotations(&self) -> serde_json::Result<BTreeMap<String, String>> {
+        match self.metadata.get("annotations") {
+            Some(annotations) => serde_json::from_str(annotations.get()),
+            None => Ok(BTreeMap::new()),
         }
     }
-    let (api_version, kind) = (
-        "certificates.k8s.io/v1".into(),
-        "CertificateSigningRequest".into(),
-    );
-    serde_json::to_vec(&Written {
-        api_version,
-        kind,
-        metadata,
-        status,
-    })
+
+    fn set_metadata(&mut self, key: &str, value: &impl Serialize) -> serde_json::Result<()> {
+        self.metadata.insert(key.into(), to_raw_value(value)?);
+        Ok(())
+    }
 }

@@ -2,81 +2,91 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
 use tokio::time::Instant;
 
 use super::judge::DNS_RETRY;
-use super::report;
-use super::tracked::Stage;
+use super::report::{self, Approver};
+use super::tracked::Next;
 use crate::controller::Context;
 use crate::decision::{Class, ClusterFacts, Decision, Reason, Verdict};
 use crate::model::{Csr, Outcome};
 use crate::policy::Signer;
 
-/// Another approver is often quicker than a source. This is time enough for a watch or an early refresh.
+/// Another approver is often quicker than a source. This is time enough for a watch or an early
+/// refresh.
 const CATCH_UP: Duration = Duration::from_secs(5);
-/// An approval from further back than this, when a replica begins to lead, was its predecessor's to count.
+/// An approval from further back than this, when a replica begins to lead, was its predecessor's to
+/// count.
 const HANDOVER: Duration = Duration::from_secs(60);
+/// While it is not known whether enforcement is in force.
+const ENFORCEMENT_RETRY: Duration = Duration::from_secs(1);
 
-/// `decision` is as of the approval, which was `ago`. Gives the CSR's next stage, and its timer.
-pub(super) fn compare(
-    context: &Context,
-    (csr, seen): (&Csr, Instant),
-    decision: &Decision,
-    cluster: &ClusterFacts,
-    leading_since: Instant,
-    ago: Duration,
-) -> (Stage, Option<Duration>) {
-    let may_mend = decision.verdict == Verdict::Wait && decision.reason.class() == Class::Late;
-    match (decision.reason, CATCH_UP.checked_sub(seen.elapsed())) {
-        (Reason::SourceUnavailable, _) => return (Stage::Idle, None),
-        (Reason::DNSUnavailable, _) => return (Stage::Idle, Some(DNS_RETRY)),
-        (_, Some(pause)) if may_mend => {
+pub(super) struct Approval<'a> {
+    pub csr: &'a Csr,
+    /// When this replica first saw it.
+    pub seen: Instant,
+    pub at: Timestamp,
+}
+
+impl Approval<'_> {
+    /// `decision` is as of the approval.
+    pub(super) fn compare(
+        &self,
+        context: &Context,
+        decision: &Decision,
+        leading_since: Instant,
+    ) -> Next {
+        match decision.reason {
+            Reason::SourceUnavailable => return Next::IDLE,
+            Reason::DNSUnavailable => return Next::idle(Some(DNS_RETRY)),
+            _ => {}
+        }
+        let may_mend = decision.verdict == Verdict::Wait && decision.reason.class() == Class::Late;
+        if may_mend && let Some(pause) = CATCH_UP.checked_sub(self.seen.elapsed()) {
             context.refresh_wanted.send_replace(());
-            return (Stage::Idle, Some(pause));
+            return Next::idle(Some(pause));
         }
-        _ => {}
-    }
-    if is_bypass(csr, decision, cluster) {
-        let Some(by_administrator) = is_administrators(context, csr) else {
-            return (Stage::Idle, Some(Duration::from_secs(1)));
+        if !self.is_bypass(decision, &context.cluster.borrow()) {
+            return Next::DONE;
+        }
+        let Some(approver) = self.approver(context) else {
+            return Next::idle(Some(ENFORCEMENT_RETRY));
         };
-        report::bypassed(
-            context,
-            csr,
-            decision,
-            by_administrator,
-            ago < leading_since.elapsed() + HANDOVER,
-        );
+        let age = context.now().duration_since(self.at).unsigned_abs();
+        let is_news = age < leading_since.elapsed() + HANDOVER;
+        report::bypassed(context, self.csr, decision, approver, is_news);
+        Next::DONE
     }
-    (Stage::Done, None)
-}
 
-/// Any approver can write kubectl's reason, unless enforcement is in force. `None` until that is known.
-fn is_administrators(context: &Context, csr: &Csr) -> Option<bool> {
-    match (&csr.outcome, Signer::named(&csr.request.signer_name)) {
-        (Outcome::Approved { reason, .. }, Some(signer)) if reason == "KubectlApprove" => {
-            context.enforced.covers(signer)
-        }
-        _ => Some(false),
-    }
-}
-
-/// A Node that joined with the very certificate in question does not show that the policy was against it.
-fn is_bypass(csr: &Csr, decision: &Decision, cluster: &ClusterFacts) -> bool {
-    let joined_since = || {
-        let node = cluster
-            .nodes
-            .get(csr.request.body.content().ok()?.node_name()?)?;
-        Some(node.meta.creation_timestamp? >= csr.request.created_at?)
-    };
-    match decision.verdict {
-        Verdict::Approve | Verdict::Ignore => false,
-        _ if decision.reason == Reason::NodeExists
-            && decision.violations.len() == 1
-            && csr.request.requesting_node().is_none() =>
+    /// Any approver can write kubectl's reason, unless enforcement is in force. `None` until that
+    /// is known.
+    fn approver(&self, context: &Context) -> Option<Approver> {
+        if let Outcome::Approved { reason, .. } = &self.csr.outcome
+            && reason == "KubectlApprove"
+            && let Some(signer) = Signer::named(&self.csr.request.signer_name)
+            && context.enforced.covers(signer)?
         {
-            joined_since() != Some(true)
+            return Some(Approver::Administrator);
         }
-        Verdict::Deny | Verdict::Wait => true,
+        Some(Approver::Other)
+    }
+
+    fn is_bypass(&self, decision: &Decision, cluster: &ClusterFacts) -> bool {
+        if matches!(decision.verdict, Verdict::Approve | Verdict::Ignore) {
+            return false;
+        }
+        let only_a_node_is_in_its_way = decision.reason == Reason::NodeExists
+            && decision.violations.len() == 1
+            && self.csr.request.requesting_node().is_none();
+        // A Node that joined with this very certificate does not show that the policy was against it.
+        !(only_a_node_is_in_its_way && self.has_joined_since(cluster) == Some(true))
+    }
+
+    fn has_joined_since(&self, cluster: &ClusterFacts) -> Option<bool> {
+        let request = &self.csr.request;
+        let name = request.body.content().ok()?.node_name()?;
+        let node = cluster.nodes.get(name)?;
+        Some(node.meta.creation_timestamp? >= request.created_at?)
     }
 }

@@ -1,15 +1,23 @@
-//! What happens to one CSR when its turn comes.
+//! One request's turn: gather the facts and judge it, choose the next step, and carry that out.
 
+use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::Duration;
+
+use jiff::Timestamp;
+use tokio::time::Instant;
 
 use super::approval::Writing;
 use super::queue::Turn;
 use super::received::is_writable;
 use super::sweep::Precheck;
-use super::tracked::{Held, Stage, Waiting};
+use super::tracked::{Held, Next};
 use super::{Reconciler, foreign_approvals, report};
-use crate::decision::{Answers, Facts, Judgement, Live, Question, Reason, Verdict, judge};
-use crate::model::Outcome;
+use crate::decision::{
+    Answers, Decision, Facts, Judgement, Live, Question, Reason, Verdict, judge,
+};
+use crate::model::{Csr, NodeRef, Outcome};
+use crate::policy::Policy;
 use crate::text::limits;
 
 /// DNS sends no notice of a change, so it is asked again.
@@ -17,184 +25,261 @@ pub(super) const DNS_RETRY: Duration = Duration::from_secs(5);
 /// After the API server has failed to answer a question, or while the ledger is being confirmed.
 const API_RETRY: Duration = Duration::from_secs(1);
 
+/// A request that has just been judged.
+struct Judged {
+    csr: Arc<Csr>,
+    answers: Answers,
+    decision: Decision,
+    questions: BTreeSet<Question>,
+    policy: Arc<Policy>,
+    /// The time that it was judged as of: now, or when another approved it.
+    at: Timestamp,
+    seen: Instant,
+    bytes: usize,
+    /// The Node that was in a bootstrap's way, now or earlier.
+    waited_on: Option<NodeRef>,
+}
+
+enum Step {
+    /// Ask DNS or the API server, and judge again with the answers.
+    Ask,
+    /// Write the approval or the denial.
+    Decide,
+    /// Leave a bootstrap too large to annotate: nothing would show that it has waited on a Node.
+    LeaveOversized,
+    /// It waits, is ignored, or is in a dry run.
+    StayPending,
+    /// The same, and note on it which Node it waits on.
+    Annotate(NodeRef),
+    /// Another approved it, and the ledger has to be confirmed before that is compared.
+    ConfirmLedger,
+    /// Another approved it: report that if the policy refuses it.
+    Compare,
+}
+
+fn next_step(judged: &Judged, dry_run: bool) -> Step {
+    let Judged { csr, questions, .. } = judged;
+    if !questions.iter().all(Question::is_of_freshness) {
+        return Step::Ask;
+    }
+    if matches!(csr.outcome, Outcome::Approved { .. }) {
+        if questions.contains(&Question::Ledger) {
+            return Step::ConfirmLedger;
+        }
+        return Step::Compare;
+    }
+    if dry_run {
+        return Step::StayPending;
+    }
+    let is_oversized = csr.request.applicant.is_some() && judged.bytes > limits::BOOTSTRAP_BYTES;
+    match judged.decision.verdict {
+        Verdict::Approve if is_oversized => Step::LeaveOversized,
+        Verdict::Approve | Verdict::Deny => Step::Decide,
+        Verdict::Wait | Verdict::Ignore => match &judged.waited_on {
+            Some(node) if csr.waited_on().as_ref() != Some(node) => Step::Annotate(node.clone()),
+            _ => Step::StayPending,
+        },
+    }
+}
+
+/// A call for a refusal, or to DNS, must not use up the turns of what may be approved now.
+fn needs_slow_turn(step: &Step, judged: &Judged) -> bool {
+    let is_local = matches!(
+        step,
+        Step::StayPending | Step::ConfirmLedger | Step::Compare
+    );
+    let is_dns = |question: &Question| matches!(question, Question::Dns(_));
+    !is_local && (!is_likely_sound(&judged.decision) || judged.questions.iter().any(is_dns))
+}
+
+/// Nothing is against it but an outage, or a challenge that it has yet to answer.
+fn is_likely_sound(decision: &Decision) -> bool {
+    let is_outage = |reason| matches!(reason, Reason::SourceUnavailable | Reason::DNSUnavailable);
+    let mut reasons = decision.violations.iter().map(|violation| violation.reason);
+    decision.reason == Reason::AttestationChallenge || reasons.all(is_outage)
+}
+
 impl Reconciler {
     pub(super) fn take_turn(&mut self, mut turn: Turn) {
         let _span = turn.span().entered();
-        let Some(known) = self.table.of(&turn) else {
+        let Some(tracked) = self.table.of(&turn) else {
             return self.table.queue.end(turn);
         };
-        let held = known.held.as_mut();
-        let held = held.map(|held| Held {
-            csr: held.csr.clone(),
-            answers: std::mem::take(&mut held.answers),
-        });
-        match turn.in_hand.take().or(held) {
-            Some(held) if held.csr.outcome == Outcome::Pending && !is_writable(&turn.name) => {
-                self.leave_long_name(turn)
-            }
-            Some(held) => self.judge(turn, held),
-            None => self.fetch(turn),
+        let in_table = tracked.held.as_deref_mut().map(Held::take);
+        let Some(held) = turn.in_hand.take().or(in_table) else {
+            return self.fetch(turn);
+        };
+        if held.csr.outcome == Outcome::Pending && !is_writable(&turn.name) {
+            return self.leave_long_name(turn);
         }
+        let Some(judged) = self.judge(&turn.name, held) else {
+            return self.table.settle(turn, Next::IDLE);
+        };
+        let step = next_step(&judged, self.context.dry_run);
+        if needs_slow_turn(&step, &judged) && !self.table.queue.slow_down(&mut turn) {
+            self.table.hold(&turn.name, judged.csr, Answers::default());
+            return self.table.put_off(turn);
+        }
+        self.carry_out(step, turn, judged);
     }
 
-    fn judge(&mut self, mut turn: Turn, Held { csr, mut answers }: Held) {
-        let (context, knows_bootstraps) = (self.context.clone(), self.is_current());
-        let (inventory, cluster) = (context.inventory.borrow(), context.cluster.borrow());
-        let (Some(known), Some(inventory)) =
-            (self.table.tracked.get_mut(&turn.name), inventory.as_ref())
-        else {
-            return self.table.settle(turn, Stage::Idle, None);
-        };
-        let (seen, bytes, clock) = (known.seen, known.bytes, *context.clock.borrow());
-        let (now, is_pending) = match csr.outcome {
-            Outcome::Approved { at, .. } => (at.unwrap_or(clock.now()), false),
-            _ => (clock.now(), true),
-        };
-        if let (Some((applicant, created_at)), true) = (
-            known.applicant.as_ref().zip(known.created_at),
-            known.said.is_empty(),
-        ) {
-            let missed = || {
-                context
-                    .departures
-                    .borrow()
-                    .since(created_at, applicant, &inventory.fleet)
-            };
-            known.waited_on = known.waited_on.take().or_else(|| missed().map(Box::new));
-        }
-        let live = is_pending.then(|| Live {
-            as_of: context
-                .freshness
-                .as_of()
-                .filter(|at| *at >= seen)
-                .map(|at| clock.at(at)),
-            bootstraps: knows_bootstraps.then_some(&self.table.bootstraps),
-            waited_on: known.waited_on.as_deref(),
-        });
+    /// Gathers the facts, and notes in the table what the decision shows. `None` before there is an
+    /// inventory.
+    fn judge(&mut self, name: &str, Held { csr, answers }: Held) -> Option<Judged> {
+        let context = &self.context;
+        let inventory = context.inventory.borrow();
+        let inventory = inventory.as_ref()?;
+        let cluster = context.cluster.borrow();
         let kept = context.ledger.kept.borrow();
-        let decided_at = (!is_pending).then_some(now);
-        let ledger = kept.evidence(&context, seen, knows_bootstraps, &self.unsigned, decided_at);
+        let clock = *context.clock.borrow();
+        let knows_csrs = self.watch.is_current();
+        let tracked = self.table.tracked.get_mut(name)?;
+        let seen = tracked.seen;
+        tracked.note_missed_wait(&context.departures.borrow(), &inventory.fleet);
+
+        // Another's approval is judged as of its own time, and as if it were the only request.
+        let approved_at = match csr.outcome {
+            Outcome::Approved { at, .. } => Some(at.unwrap_or(clock.now())),
+            _ => None,
+        };
+        let confirmed_at = context.freshness.as_of().filter(|at| *at >= seen);
+        let live = Live {
+            as_of: confirmed_at.map(|at| clock.at(at)),
+            bootstraps: knows_csrs.then_some(&self.table.bootstraps),
+            waited_on: tracked.waited_on.as_deref(),
+        };
+        let at = approved_at.unwrap_or(clock.now());
         let facts = Facts {
             inventory,
             cluster: &cluster,
-            now,
-            live,
-            ledger: Some(ledger),
+            now: at,
+            live: approved_at.is_none().then_some(live),
+            ledger: Some(kept.evidence(context, seen, knows_csrs, &self.unsigned, approved_at)),
         };
         let Judgement {
             decision,
             questions,
             waits_on,
         } = judge(&csr.request, facts, &answers);
-        let (verdict, reason, asks_ledger) = (
-            decision.verdict,
-            decision.reason,
-            questions.contains(&Question::Ledger),
-        );
-        let is_outage =
-            |reason| matches!(reason, Reason::SourceUnavailable | Reason::DNSUnavailable);
-        known.waited_on = waits_on.map(Box::new).or(known.waited_on.take());
-        known.precheck = Some(Precheck::of(known, inventory, &cluster));
-        known.is_likely_sound = reason == Reason::AttestationChallenge
-            || decision
-                .violations
-                .iter()
-                .all(|violation| is_outage(violation.reason));
-        known.awaits_freshness = questions.iter().any(Question::is_of_freshness);
 
-        let asks = !questions.iter().all(Question::is_of_freshness);
-        let writes = is_pending && !asks && !context.dry_run;
-        let decides = writes && matches!(verdict, Verdict::Approve | Verdict::Deny);
-        let unrecorded = known
-            .waited_on
-            .clone()
-            .filter(|node| writes && csr.waited_on().as_ref() != Some(node));
-        let is_slow = !known.is_likely_sound
-            || questions
-                .iter()
-                .any(|question| matches!(question, Question::Dns(_)));
-        if (asks || decides || unrecorded.is_some())
-            && is_slow
-            && !self.table.queue.slow_down(&mut turn)
-        {
-            self.table.hold(&turn.name, csr, Answers::default());
-            return self.table.put_off(turn);
+        if let Some(node) = waits_on {
+            tracked.waited_on = Some(Box::new(node));
         }
-        if asks {
-            return self.ask(turn, Held { csr, answers }, &inventory.policy, questions);
-        }
-        if decides {
-            if verdict == Verdict::Approve {
-                // Nothing would show that it has waited on a Node before.
-                if csr.request.applicant.is_some() && bytes > limits::BOOTSTRAP_BYTES {
-                    let limit = limits::size(limits::BOOTSTRAP_BYTES);
-                    return self.leave(
-                        turn,
-                        &format!("a bootstrap over {limit} may have no room for an annotation"),
-                    );
-                }
-                self.table.bootstraps.approved(&csr, now);
-                if kept.is_recording() {
-                    self.unsigned.approved(&csr.request, now);
-                }
-            }
-            return self.write(turn, csr, Writing::Decision(decision), seen);
-        }
+        tracked.precheck = Some(Precheck::of(tracked, inventory, &cluster));
+        tracked.is_likely_sound = is_likely_sound(&decision);
+        tracked.awaits_freshness = questions.iter().any(Question::is_of_freshness);
+        Some(Judged {
+            csr,
+            answers,
+            decision,
+            questions,
+            policy: inventory.policy.clone(),
+            at,
+            seen,
+            bytes: tracked.bytes,
+            waited_on: tracked.waited_on.as_deref().cloned(),
+        })
+    }
 
-        let is_unconfirmed = answers.forget_cluster() || asks_ledger;
-        let (stage, pause) = if is_pending {
-            let pending = || {
-                Waiting::new(
-                    context
-                        .metrics
-                        .pending
-                        .with_label_values(&[reason.as_str()]),
-                )
-            };
-            known.waiting = (verdict == Verdict::Wait).then(pending);
-            if known.awaits_freshness {
-                // That takes a moment, and is not worth a report.
-                drop(self.driver.answer(&inventory.policy, questions));
-            } else {
-                if known
-                    .said
-                    .extract_if(.., |said| *said == (verdict, reason))
-                    .count()
-                    == 0
-                {
-                    report::decided(&context, &csr, &decision, seen);
-                }
-                known.said.push((verdict, reason));
+    fn carry_out(&mut self, step: Step, turn: Turn, mut judged: Judged) {
+        match step {
+            Step::Ask => {
+                let held = Held {
+                    csr: judged.csr,
+                    answers: judged.answers,
+                };
+                self.ask(turn, held, &judged.policy, judged.questions);
             }
-            let by_time = decision
-                .recheck_at
-                .map(|at| at.duration_since(now).unsigned_abs());
-            let by_dns = (verdict == Verdict::Wait && !answers.dns.is_empty()).then_some(DNS_RETRY);
-            (
-                Stage::Idle,
-                [by_time, by_dns, is_unconfirmed.then_some(API_RETRY)]
-                    .into_iter()
-                    .flatten()
-                    .min(),
-            )
-        } else if asks_ledger {
-            drop(self.driver.answer(&inventory.policy, questions));
-            (Stage::Idle, Some(API_RETRY))
-        } else {
-            let ago = clock.now().duration_since(now).unsigned_abs();
-            foreign_approvals::compare(
-                &context,
-                (&csr, seen),
-                &decision,
-                &cluster,
-                self.leading_since,
-                ago,
-            )
-        };
-        self.table.hold(&turn.name, csr.clone(), answers);
-        match unrecorded {
-            Some(node) => self.write(turn, csr, Writing::WaitsOn(*node), seen),
-            None => self.table.settle(turn, stage, pause),
+            Step::Decide => self.decide(turn, judged),
+            Step::LeaveOversized => {
+                let limit = limits::size(limits::BOOTSTRAP_BYTES);
+                let why = format!("a bootstrap over {limit} may have no room for an annotation");
+                self.leave(turn, &why);
+            }
+            Step::StayPending => {
+                self.note_pending(&turn, &judged);
+                let next = Next::idle(pause_while_pending(&mut judged));
+                self.rest(turn, judged, next);
+            }
+            Step::Annotate(node) => {
+                self.note_pending(&turn, &judged);
+                let csr = judged.csr.clone();
+                let seen = judged.seen;
+                self.keep(&turn, judged);
+                self.write(turn, csr, Writing::WaitsOn(node), seen);
+            }
+            Step::ConfirmLedger => {
+                self.demand_freshness(&judged);
+                self.rest(turn, judged, Next::idle(Some(API_RETRY)));
+            }
+            Step::Compare => {
+                let approval = foreign_approvals::Approval {
+                    csr: &judged.csr,
+                    seen: judged.seen,
+                    at: judged.at,
+                };
+                let next = approval.compare(&self.context, &judged.decision, self.leading_since);
+                self.rest(turn, judged, next);
+            }
         }
     }
+
+    /// An approval counts from before its write, so that no rival passes while that is on its way.
+    fn decide(&mut self, turn: Turn, judged: Judged) {
+        if judged.decision.verdict == Verdict::Approve {
+            self.table.bootstraps.approved(&judged.csr, judged.at);
+            if self.context.ledger.kept.borrow().is_recording() {
+                self.unsigned.approved(&judged.csr.request, judged.at);
+            }
+        }
+        let writing = Writing::Decision(judged.decision);
+        self.write(turn, judged.csr, writing, judged.seen);
+    }
+
+    /// Counts a request that waits, and reports each verdict and reason once.
+    fn note_pending(&mut self, turn: &Turn, judged: &Judged) {
+        let Some(tracked) = self.table.of(turn) else {
+            return;
+        };
+        tracked.count_if_waiting(&judged.decision, &self.context.metrics);
+        if tracked.awaits_freshness {
+            // That takes a moment, and is not worth a report.
+            self.demand_freshness(judged);
+        } else if tracked.mark_reported(&judged.decision) {
+            report::decided(&self.context, &judged.csr, &judged.decision, judged.seen);
+        }
+    }
+
+    /// The answer is no reply to wait for: it comes to the loop as a confirmation.
+    fn demand_freshness(&mut self, judged: &Judged) {
+        drop(self.driver.answer(&judged.policy, judged.questions.clone()));
+    }
+
+    /// Ends the turn, and keeps the request for the next.
+    fn rest(&mut self, turn: Turn, judged: Judged, next: Next) {
+        self.keep(&turn, judged);
+        self.table.settle(turn, next);
+    }
+
+    /// What DNS said is kept with the request. What the API server said is good for one verdict.
+    fn keep(&mut self, turn: &Turn, mut judged: Judged) {
+        judged.answers.forget_cluster();
+        self.table.hold(&turn.name, judged.csr, judged.answers);
+    }
+}
+
+/// How soon a pending request is judged again if nothing changes.
+fn pause_while_pending(judged: &mut Judged) -> Option<Duration> {
+    let mut pauses = Vec::new();
+    if let Some(at) = judged.decision.recheck_at {
+        pauses.push(at.duration_since(judged.at).unsigned_abs());
+    }
+    if judged.decision.verdict == Verdict::Wait && !judged.answers.dns.is_empty() {
+        pauses.push(DNS_RETRY);
+    }
+    let had_failed_to_answer = judged.answers.forget_cluster();
+    if had_failed_to_answer || judged.questions.contains(&Question::Ledger) {
+        pauses.push(API_RETRY);
+    }
+    pauses.into_iter().min()
 }

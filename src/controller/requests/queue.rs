@@ -1,4 +1,6 @@
-//! Gives each requester an equal share of the work, so that one's flood does not delay another's request.
+//! Gives each requester an equal share of the work, so that one's flood does not delay another's
+//! request. Each priority has a lane for each requester, and the lane that has had the least time
+//! goes next.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::sync::Arc;
@@ -21,6 +23,40 @@ pub(super) enum Priority {
     Heavy,
 }
 
+/// How many turns may run at once.
+#[derive(Clone, Copy)]
+struct Concurrency {
+    per_requester: usize,
+    total: usize,
+}
+
+impl Priority {
+    fn concurrency(self) -> Concurrency {
+        match self {
+            Self::LikelySound => Concurrency {
+                per_requester: 16,
+                total: 24,
+            },
+            Self::Slow => Concurrency {
+                per_requester: 4,
+                total: 8,
+            },
+            Self::Heavy => Concurrency {
+                per_requester: 1,
+                total: 1,
+            },
+        }
+    }
+}
+
+/// Of a requester's lane.
+#[derive(Clone, Copy)]
+pub(super) enum End {
+    /// For a new request, since a token's flood may be all that came before it.
+    Front,
+    Back,
+}
+
 /// One CSR's turn, from when it leaves the queue until its last call has ended.
 pub(super) struct Turn {
     pub id: i64,
@@ -38,44 +74,55 @@ impl Turn {
     }
 }
 
-/// Where a CSR is queued.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct QueuePosition(pub Priority, i64);
+pub(super) struct QueuePosition {
+    pub priority: Priority,
+    ticket: i64,
+}
 
 pub(super) struct Queue {
-    by_priority: [Lanes; 3],
+    likely_sound: Lanes,
+    slow: Lanes,
+    heavy: Lanes,
     tickets: i64,
 }
 
-#[derive(Default)]
+/// All that has one priority.
 struct Lanes {
-    /// The turns at once for one requester, and for all.
-    most: (usize, usize),
+    priority: Priority,
     running: usize,
     lanes: HashMap<Arc<str>, Lane>,
-    /// The requesters that have a CSR queued and a turn to spare, by the time that they have had.
-    ready: BTreeMap<(Duration, i64), Arc<str>>,
+    /// The requesters that have a CSR queued and a turn to spare.
+    ready: BTreeMap<ReadyKey, Arc<str>>,
     resuming: VecDeque<Turn>,
     /// The time that a requester with an equal share has had. A newcomer starts from here.
-    fair: Duration,
-    ties: i64,
+    fair_time: Duration,
+    ready_keys: i64,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct ReadyKey {
+    time_had: Duration,
+    /// Breaks ties.
+    serial: i64,
+}
+
+/// One requester's.
 #[derive(Default)]
 struct Lane {
+    /// By ticket.
     names: BTreeMap<i64, Arc<str>>,
     turns: usize,
-    had: Duration,
-    rank: Option<(Duration, i64)>,
+    time_had: Duration,
+    ready_key: Option<ReadyKey>,
 }
 
 impl Default for Queue {
     fn default() -> Self {
         Self {
-            by_priority: [(16, 24), (4, 8), (1, 1)].map(|most| Lanes {
-                most,
-                ..Lanes::default()
-            }),
+            likely_sound: Lanes::new(Priority::LikelySound),
+            slow: Lanes::new(Priority::Slow),
+            heavy: Lanes::new(Priority::Heavy),
             tickets: 0,
         }
     }
@@ -83,108 +130,129 @@ impl Default for Queue {
 
 impl Queue {
     fn of(&mut self, priority: Priority) -> &mut Lanes {
-        let [hopeful, slow, heavy] = &mut self.by_priority;
         match priority {
-            Priority::LikelySound => hopeful,
-            Priority::Slow => slow,
-            Priority::Heavy => heavy,
+            Priority::LikelySound => &mut self.likely_sound,
+            Priority::Slow => &mut self.slow,
+            Priority::Heavy => &mut self.heavy,
         }
     }
 
-    /// What is `new` goes ahead of its requester's others, since a token's flood may be all that came before it.
-    pub fn push(
+    pub(super) fn push(
         &mut self,
         priority: Priority,
         requester: &Arc<str>,
         name: Arc<str>,
-        new: bool,
+        end: End,
     ) -> QueuePosition {
         self.tickets += 1;
-        let ticket = if new { -self.tickets } else { self.tickets };
+        let ticket = match end {
+            End::Front => -self.tickets,
+            End::Back => self.tickets,
+        };
         self.of(priority)
             .change(requester, |lane| lane.names.insert(ticket, name));
-        QueuePosition(priority, ticket)
+        QueuePosition { priority, ticket }
     }
 
-    pub fn remove(&mut self, QueuePosition(priority, ticket): QueuePosition, requester: &Arc<str>) {
-        self.of(priority)
-            .change(requester, |lane| lane.names.remove(&ticket));
+    pub(super) fn remove(&mut self, position: QueuePosition, requester: &Arc<str>) {
+        self.of(position.priority)
+            .change(requester, |lane| lane.names.remove(&position.ticket));
     }
 
-    pub fn is_ready(&self) -> bool {
-        self.by_priority.iter().any(Lanes::is_ready)
+    pub(super) fn is_ready(&self) -> bool {
+        self.likely_sound.is_ready() || self.slow.is_ready() || self.heavy.is_ready()
     }
 
-    /// The requesters whose hopeful CSRs await a turn.
-    pub fn likely_sound_requesters(&self) -> usize {
-        let [hopeful, ..] = &self.by_priority;
-        hopeful.ready.len()
+    /// How many requesters await a turn for a CSR that may be approved now.
+    pub(super) fn likely_sound_requesters(&self) -> usize {
+        self.likely_sound.ready.len()
     }
 
-    pub fn pop(&mut self) -> Option<Turn> {
-        let priorities = [Priority::LikelySound, Priority::Slow, Priority::Heavy];
-        let (lanes, priority) = self
-            .by_priority
-            .iter_mut()
-            .zip(priorities)
-            .find(|(lanes, _)| lanes.is_ready())?;
-        lanes.running += 1;
-        lanes.resuming.pop_front().or_else(|| {
-            let ((had, _), requester) = lanes.ready.pop_first()?;
-            lanes.fair = lanes.fair.max(had);
-            let (id, name) = lanes.change(&requester, |lane| {
-                (lane.turns, lane.rank) = (lane.turns + 1, None);
-                lane.names.pop_first()
-            })?;
-            Some(Turn {
-                id,
-                name,
-                priority,
-                in_hand: None,
-                requester,
-                began: Instant::now(),
-            })
-        })
+    pub(super) fn pop(&mut self) -> Option<Turn> {
+        [&mut self.likely_sound, &mut self.slow, &mut self.heavy]
+            .into_iter()
+            .find(|lanes| lanes.is_ready())?
+            .pop()
     }
 
-    /// Makes a hopeful turn a slow one, if one of those is free and nobody waits for it.
-    pub fn slow_down(&mut self, turn: &mut Turn) -> bool {
+    /// Makes a likely sound turn a slow one, if one of those is free and nobody waits for it. False
+    /// if the turn has to end instead.
+    pub(super) fn slow_down(&mut self, turn: &mut Turn) -> bool {
         if turn.priority != Priority::LikelySound {
             return true;
         }
-        let slow = self.of(Priority::Slow);
-        let own = slow.lanes.get(&turn.requester).map_or(0, |lane| lane.turns);
-        let is_free = own < slow.most.0 && slow.running < slow.most.1 && !slow.is_ready();
-        if is_free {
-            slow.running += 1;
-            slow.change(&turn.requester, |lane| lane.turns += 1);
-            self.of(Priority::LikelySound).end(turn);
-            (turn.priority, turn.began) = (Priority::Slow, Instant::now());
+        if !self.slow.has_spare_turn(&turn.requester) {
+            return false;
         }
-        is_free
+        self.slow.running += 1;
+        self.slow.change(&turn.requester, |lane| lane.turns += 1);
+        self.likely_sound.end(turn);
+        turn.priority = Priority::Slow;
+        turn.began = Instant::now();
+        true
     }
 
     /// Until it resumes, the turn counts against its requester alone.
-    pub fn suspend(&mut self, turn: &Turn) {
+    pub(super) fn suspend(&mut self, turn: &Turn) {
         self.of(turn.priority).running -= 1;
     }
 
     /// It goes ahead of all others, so that its answers are used while they are fresh.
-    pub fn resume(&mut self, turn: Turn, held: Held) {
-        self.of(turn.priority).resuming.push_back(Turn {
-            in_hand: Some(held),
-            ..turn
-        });
+    pub(super) fn resume(&mut self, mut turn: Turn, held: Held) {
+        turn.in_hand = Some(held);
+        self.of(turn.priority).resuming.push_back(turn);
     }
 
-    pub fn end(&mut self, turn: Turn) {
+    pub(super) fn end(&mut self, turn: Turn) {
         self.of(turn.priority).end(&turn);
     }
 }
 
 impl Lanes {
+    fn new(priority: Priority) -> Self {
+        Self {
+            priority,
+            running: 0,
+            lanes: HashMap::new(),
+            ready: BTreeMap::new(),
+            resuming: VecDeque::new(),
+            fair_time: Duration::ZERO,
+            ready_keys: 0,
+        }
+    }
+
     fn is_ready(&self) -> bool {
-        self.running < self.most.1 && !(self.ready.is_empty() && self.resuming.is_empty())
+        let has_work = !self.ready.is_empty() || !self.resuming.is_empty();
+        has_work && self.running < self.priority.concurrency().total
+    }
+
+    fn has_spare_turn(&self, requester: &str) -> bool {
+        let most = self.priority.concurrency();
+        let own = self.lanes.get(requester).map_or(0, |lane| lane.turns);
+        own < most.per_requester && self.running < most.total && !self.is_ready()
+    }
+
+    /// Call it only when it `is_ready`.
+    fn pop(&mut self) -> Option<Turn> {
+        self.running += 1;
+        if let Some(turn) = self.resuming.pop_front() {
+            return Some(turn);
+        }
+        let (key, requester) = self.ready.pop_first()?;
+        self.fair_time = self.fair_time.max(key.time_had);
+        let (id, name) = self.change(&requester, |lane| {
+            lane.turns += 1;
+            lane.ready_key = None;
+            lane.names.pop_first()
+        })?;
+        Some(Turn {
+            id,
+            name,
+            priority: self.priority,
+            in_hand: None,
+            requester,
+            began: Instant::now(),
+        })
     }
 
     /// Charges the requester for the time that its turn took, be it ours or the API server's.
@@ -193,26 +261,37 @@ impl Lanes {
         self.running -= 1;
         let share = took / self.lanes.len().max(1) as u32;
         self.change(&turn.requester, |lane| {
-            (lane.turns, lane.had) = (lane.turns - 1, lane.had + took)
+            lane.turns -= 1;
+            lane.time_had += took;
         });
-        self.fair += share;
+        self.fair_time += share;
     }
 
+    /// Changes a lane, and keeps `ready` true to it.
     fn change<T>(&mut self, requester: &Arc<str>, change: impl FnOnce(&mut Lane) -> T) -> T {
         let lane = self.lanes.entry(requester.clone()).or_insert_with(|| Lane {
-            had: self.fair,
+            time_had: self.fair_time,
             ..Lane::default()
         });
         let result = change(lane);
-        let is_ready = !lane.names.is_empty() && lane.turns < self.most.0;
-        if let Some(rank) = lane.rank.take_if(|rank| !is_ready || rank.0 != lane.had) {
-            self.ready.remove(&rank);
+        let is_ready =
+            !lane.names.is_empty() && lane.turns < self.priority.concurrency().per_requester;
+        if let Some(key) = lane.ready_key
+            && (!is_ready || key.time_had != lane.time_had)
+        {
+            self.ready.remove(&key);
+            lane.ready_key = None;
         }
-        if is_ready && lane.rank.is_none() {
+        if is_ready && lane.ready_key.is_none() {
             // Nobody saves up time, which a newcomer would have to wait out.
-            (self.ties, lane.had) = (self.ties + 1, lane.had.max(self.fair));
-            self.ready
-                .insert(*lane.rank.insert((lane.had, self.ties)), requester.clone());
+            lane.time_had = lane.time_had.max(self.fair_time);
+            self.ready_keys += 1;
+            let key = ReadyKey {
+                time_had: lane.time_had,
+                serial: self.ready_keys,
+            };
+            lane.ready_key = Some(key);
+            self.ready.insert(key, requester.clone());
         }
         if lane.names.is_empty() && lane.turns == 0 {
             self.lanes.remove(requester);
@@ -227,14 +306,10 @@ mod tests {
     use super::*;
 
     fn fill(queue: &mut Queue, priority: Priority, requester: &str, count: usize) {
-        (0..count).for_each(|n| {
-            _ = queue.push(
-                priority,
-                &requester.into(),
-                format!("{requester}-{n}").into(),
-                false,
-            )
-        });
+        for n in 0..count {
+            let name = format!("{requester}-{n}").into();
+            queue.push(priority, &requester.into(), name, End::Back);
+        }
     }
 
     fn started(queue: &mut Queue) -> Vec<Turn> {
@@ -298,7 +373,7 @@ mod tests {
         let (mut queue, token) = (Queue::default(), "token".into());
         fill(&mut queue, Slow, "token", 100);
         fill(&mut queue, LikelySound, "token", 100);
-        queue.push(LikelySound, &token, "join".into(), true);
+        queue.push(LikelySound, &token, "join".into(), End::Front);
         let mut turns = started(&mut queue);
         assert_eq!((&*turns[0].name, turns.len()), ("join", 20));
         assert!(!queue.slow_down(&mut turns[1]));

@@ -11,6 +11,11 @@ use crate::model::{Csr, Meta, Object};
 use crate::policy::Signer;
 use crate::text::{clip, limits};
 
+/// The longest name of most kinds of object. A CSR's requester may choose one of any length.
+pub(super) const USUAL_NAME_BYTES: usize = 253;
+/// How much is kept of a name that is too long to write to.
+const STUB_BYTES: usize = 64;
+
 #[derive(Clone)]
 pub(super) struct Received {
     pub csr: Csr,
@@ -25,34 +30,45 @@ struct Signed {
     status: Status,
 }
 
-/// A name that is too long to write to gives way to its start and its UID, with a `/` that no real name has.
+/// A name that is too long to write to gives way to its start and its UID, with a `/` that no real
+/// name has.
 pub(super) fn is_writable(name: &str) -> bool {
     !name.contains('/')
+}
+
+fn shorten_names(csr: &mut Csr) {
+    let prefix = csr.meta.generate_name.as_ref();
+    if prefix.is_some_and(|prefix| prefix.len() > USUAL_NAME_BYTES) {
+        csr.meta.generate_name = None;
+        // A write has to read the prefix again.
+        csr.bare = false;
+    }
+    if csr.meta.name.len() > limits::WRITABLE_NAME_BYTES {
+        let stub = clip(std::mem::take(&mut csr.meta.name), STUB_BYTES);
+        csr.meta.name = format!("{stub}/{}", csr.meta.uid);
+        if let Some(request) = Arc::get_mut(&mut csr.request) {
+            request.name = csr.meta.name.clone();
+        }
+    }
+}
+
+fn signed_status(csr: &Csr, json: &str) -> Option<Status> {
+    if !csr.issued || Signer::named(&csr.request.signer_name).is_none() {
+        return None;
+    }
+    let signed: Signed = serde_json::from_str(json).ok()?;
+    Some(signed.status)
 }
 
 impl<'de> Deserialize<'de> for Received {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
         let json = <&RawValue>::deserialize(from)?.get();
         let mut csr: Csr = serde_json::from_str(json).map_err(D::Error::custom)?;
-        csr.bare &= csr
-            .meta
-            .generate_name
-            .take_if(|prefix| prefix.len() > 253)
-            .is_none();
-        if csr.meta.name.len() > limits::WRITABLE_NAME_BYTES {
-            csr.meta.name = format!("{}/{}", clip(csr.meta.name, 64), csr.meta.uid);
-            Arc::get_mut(&mut csr.request)
-                .into_iter()
-                .for_each(|request| request.name = csr.meta.name.clone());
-        }
-        let is_signed = csr.issued && Signer::named(&csr.request.signer_name).is_some();
-        let signed = is_signed
-            .then(|| serde_json::from_str::<Signed>(json).ok())
-            .flatten();
+        shorten_names(&mut csr);
         Ok(Self {
-            csr,
+            signed: signed_status(&csr, json),
             bytes: json.len(),
-            signed: signed.map(|signed| signed.status),
+            csr,
         })
     }
 }

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use tokio::time::Instant;
 use tracing::{debug, info, warn};
 
+use super::received::USUAL_NAME_BYTES;
 use crate::controller::Context;
 use crate::controller::reporter::Event;
 use crate::decision::{Class, Decision, Reason, Verdict};
@@ -14,109 +15,131 @@ use crate::model::{Csr, Outcome};
 use crate::policy::Signer;
 use crate::text::{clip, printable};
 
+/// Creation times are cut to whole seconds.
+const ROUNDING: Duration = Duration::from_secs(1);
+
+/// Who approved a request that the policy refuses.
+#[derive(Clone, Copy)]
+pub(super) enum Approver {
+    Administrator,
+    Other,
+}
+
 fn signer(csr: &Csr) -> &'static str {
-    Signer::named(&csr.request.signer_name).map_or("other", Signer::as_str)
+    Signer::named(&csr.request.signer_name).map_or("other", |signer| signer.as_str())
 }
 
-/// Its requester chooses a CSR's name, of any length.
+/// Shortens a name that somebody else chose, of any length.
 pub(super) fn name(name: &str) -> String {
-    clip(name.into(), 253)
+    clip(name.into(), USUAL_NAME_BYTES)
 }
 
-/// Creation times are whole seconds, so the moment it was first seen is the better measure for a new CSR.
+/// For a new CSR, the moment at which it was first `seen` is a finer measure than its creation time.
 pub(super) fn age(context: &Context, created_at: Option<Timestamp>, seen: Instant) -> Duration {
-    let by_clock =
-        created_at.and_then(|at| Duration::try_from(context.now().duration_since(at)).ok());
-    seen.elapsed().max(
-        by_clock
-            .unwrap_or_default()
-            .saturating_sub(Duration::from_secs(1)),
-    )
+    let by_clock = created_at
+        .and_then(|at| Duration::try_from(context.now().duration_since(at)).ok())
+        .unwrap_or_default();
+    seen.elapsed().max(by_clock.saturating_sub(ROUNDING))
 }
 
 /// Call it once for each CSR, verdict and reason.
 pub(super) fn decided(context: &Context, csr: &Csr, decision: &Decision, seen: Instant) {
     let Decision {
-        verdict, message, ..
-    } = decision;
-    let reason = decision.reason;
-    let (signer, requester) = (signer(csr), csr.request.username.as_str());
-    context
-        .metrics
-        .decisions
-        .with_label_values(&[signer, verdict.as_str(), reason.as_str()])
-        .inc();
-    if matches!(verdict, Verdict::Approve | Verdict::Deny) {
-        context
-            .metrics
-            .latency
-            .with_label_values(&[signer])
-            .observe(age(context, csr.request.created_at, seen).as_secs_f64());
-    }
+        verdict, reason, ..
+    } = *decision;
+    count(context, csr, decision, seen);
     // A source may be the one that is behind on a machine that has been replaced.
-    if decision.reason.class() == Class::Late || decision.reason == Reason::NodeExists {
+    if reason.class() == Class::Late || reason == Reason::NodeExists {
         context.refresh_wanted.send_replace(());
     }
 
+    let is_routine = verdict == Verdict::Approve
+        || (verdict == Verdict::Ignore && reason == Reason::OtherSigner);
+    if !is_routine && !context.reporter.allows(&csr.request.username) {
+        return;
+    }
+    log(context, csr, decision);
+    let is_challenge = verdict == Verdict::Deny && reason == Reason::AttestationChallenge;
+    if matches!(verdict, Verdict::Wait | Verdict::Deny) && !is_challenge {
+        make_events(context, csr, decision);
+    }
+}
+
+fn count(context: &Context, csr: &Csr, decision: &Decision, seen: Instant) {
+    let metrics = &context.metrics;
+    let signer = signer(csr);
+    let labels = [signer, decision.verdict.as_str(), decision.reason.as_str()];
+    metrics.decisions.with_label_values(&labels).inc();
+    if matches!(decision.verdict, Verdict::Approve | Verdict::Deny) {
+        let seconds = age(context, csr.request.created_at, seen).as_secs_f64();
+        let latency = metrics.latency.with_label_values(&[signer]);
+        latency.observe(seconds);
+    }
+}
+
+fn log(context: &Context, csr: &Csr, decision: &Decision) {
+    let Decision {
+        verdict, reason, ..
+    } = *decision;
+    // tracing fixes a line's level where the line is written.
     macro_rules! log {
         ($level:ident, $done:literal, $dry:literal) => {
             $level!(
-                csr = name(&csr.meta.name), requester, signer, %verdict, %reason, detail = %message,
+                csr = name(&csr.meta.name),
+                requester = csr.request.username.as_str(),
+                signer = signer(csr),
+                %verdict,
+                %reason,
+                detail = %decision.message,
                 "{}", if context.dry_run { $dry } else { $done }
             )
         };
     }
-    match verdict {
-        Verdict::Approve => return log!(info, "approved", "would approve"),
-        Verdict::Ignore if decision.reason == Reason::OtherSigner => {
-            return log!(debug, "ignored", "would ignore");
+    match (verdict, reason) {
+        (Verdict::Approve, _) => log!(info, "approved", "would approve"),
+        (Verdict::Ignore, Reason::OtherSigner) => log!(debug, "ignored", "would ignore"),
+        (Verdict::Ignore, _) => log!(info, "ignored", "would ignore"),
+        (Verdict::Wait, _) => log!(info, "waiting", "would wait"),
+        (Verdict::Deny, Reason::AttestationChallenge) => {
+            log!(info, "challenged", "would challenge")
         }
-        _ if !context.reporter.allows(requester) => return,
-        Verdict::Deny if reason == Reason::AttestationChallenge => {
-            return log!(info, "challenged", "would challenge");
-        }
-        Verdict::Ignore => return log!(info, "ignored", "would ignore"),
-        Verdict::Wait => log!(info, "waiting", "would wait"),
-        Verdict::Deny => log!(warn, "denied", "would deny"),
+        (Verdict::Deny, _) => log!(warn, "denied", "would deny"),
     }
-    let event = Event {
-        round: 0,
+}
+
+fn make_events(context: &Context, csr: &Csr, decision: &Decision) {
+    let on_request = Event {
         api_version: "certificates.k8s.io/v1",
         kind: "CertificateSigningRequest",
         about: csr.meta.clone(),
-        action: verdict.as_str(),
-        reason: reason.as_str(),
-        warning: *verdict == Verdict::Deny,
-        message: message.clone(),
+        action: decision.verdict.as_str(),
+        reason: decision.reason.as_str(),
+        round: 0,
+        warning: decision.verdict == Verdict::Deny,
+        message: decision.message.clone(),
     };
-    let on_node = on_node(context, csr, &event);
-    for event in [event].into_iter().chain(on_node) {
+    let on_node = on_node(context, csr, &on_request);
+    context.reporter.event(on_request);
+    if let Some(event) = on_node {
         context.reporter.event(event);
     }
 }
 
-/// The same Event for the requester's Node. A kubelet asks again and again, so it gets one for each message.
+/// The same Event for the requester's Node. A kubelet asks again and again, so it gets one for each
+/// message.
 fn on_node(context: &Context, csr: &Csr, event: &Event) -> Option<Event> {
-    let about = context
-        .cluster
-        .borrow()
-        .nodes
-        .get(csr.request.requesting_node()?)?
-        .meta
-        .clone();
+    let cluster = context.cluster.borrow();
+    let node = cluster.nodes.get(csr.request.requesting_node()?)?;
+    let signer = signer(csr);
+    let name = printable(&name(&csr.meta.name));
     let outcome = if event.warning { "was denied" } else { "waits" };
+    let same_on_every_replica = BuildHasherDefault::<DefaultHasher>::default();
     Some(Event {
         api_version: "v1",
         kind: "Node",
-        about,
-        round: BuildHasherDefault::<DefaultHasher>::default()
-            .hash_one((signer(csr), &event.message)),
-        message: format!(
-            "{} request {} {outcome}: {}",
-            signer(csr),
-            printable(&name(&csr.meta.name)),
-            event.message
-        ),
+        about: node.meta.clone(),
+        round: same_on_every_replica.hash_one((signer, &event.message)),
+        message: format!("{signer} request {name} {outcome}: {}", event.message),
         ..*event
     })
 }
@@ -134,12 +157,12 @@ pub(super) fn unwritable(context: &Context, csr: &str, requester: &str, why: &st
     }
 }
 
-/// Another approver let through what the policy refuses.
+/// Another approver let through what the policy refuses. It is counted only if it `is_news`.
 pub(super) fn bypassed(
     context: &Context,
     csr: &Csr,
     decision: &Decision,
-    by_administrator: bool,
+    approver: Approver,
     is_news: bool,
 ) {
     let Outcome::Approved {
@@ -149,25 +172,32 @@ pub(super) fn bypassed(
     else {
         return;
     };
-    let (signer, requester, reason) = (signer(csr), csr.request.username.as_str(), decision.reason);
-    let (counter, who) = match by_administrator {
-        true => (
-            context.metrics.overrides.with_label_values(&[signer]),
-            "an administrator",
-        ),
-        false => (
-            context
-                .metrics
-                .bypassed
-                .with_label_values(&[signer, reason.as_str()]),
-            "another approver",
-        ),
+    let metrics = &context.metrics;
+    let signer = signer(csr);
+    let reason = decision.reason;
+    let counter = match approver {
+        Approver::Administrator => metrics.overrides.with_label_values(&[signer]),
+        Approver::Other => metrics
+            .bypassed
+            .with_label_values(&[signer, reason.as_str()]),
     };
-    counter.inc_by(is_news.into());
+    if is_news {
+        counter.inc();
+    }
+    let who = match approver {
+        Approver::Administrator => "an administrator",
+        Approver::Other => "another approver",
+    };
+    let requester = csr.request.username.as_str();
     if context.reporter.allows(requester) {
         warn!(
-            csr = name(&csr.meta.name), requester, signer, %reason, their_reason = clip(their_reason.into(), 253),
-            detail = %decision.message, "{who} approved a request that the policy refuses"
+            csr = name(&csr.meta.name),
+            requester,
+            signer,
+            %reason,
+            their_reason = name(their_reason),
+            detail = %decision.message,
+            "{who} approved a request that the policy refuses"
         );
     }
 }
@@ -180,7 +210,7 @@ pub(super) fn overruled(context: &Context, csr: &Csr, their_reason: &str) {
             csr = name(&csr.meta.name),
             requester,
             signer = signer(csr),
-            their_reason = clip(their_reason.into(), 253),
+            their_reason = name(their_reason),
             "another approver denied a request that the policy allows"
         );
     }

@@ -1,16 +1,27 @@
-//! Which CSRs to judge again when the evidence changes. One that is held always is, since that takes microseconds.
-//! One that would have to be fetched is judged at once only if its way has just opened.
+//! Which CSRs to judge again when the evidence changes. One that is held always is, since that
+//! takes microseconds. One that would have to be fetched is judged at once only if its way has just
+//! opened.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use tokio::time::Instant;
+
+use super::queue::End;
 use super::table::Table;
 use super::tracked::{Stage, Tracked};
+use crate::controller::Context;
 use crate::decision::{ClusterFacts, Verdict};
 use crate::fleet::{Health, Inventory, Purpose, Resolution};
+use crate::policy::Policy;
 
-/// How long a change may take to reach any other.
+/// How long a change may take to reach a CSR that would have to be fetched.
 const LAG: Duration = Duration::from_secs(30);
+/// Changes of evidence within this time share one sweep.
+const GAP: Duration = Duration::from_millis(100);
+/// The time grows by one such gap for so many CSRs that the last sweep queued.
+const QUEUED_PER_GAP: usize = 2000;
+const MOST_GAPS: usize = 5;
 
 /// What can be told of a CSR from the node name alone. It orders the work, and decides nothing.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -22,27 +33,26 @@ pub(super) enum Precheck {
 }
 
 impl Precheck {
-    pub fn of(known: &Tracked, inventory: &Inventory, cluster: &ClusterFacts) -> Self {
-        let name = known.applicant.as_ref().map(|name| name.as_str());
-        let mut health = inventory
-            .health
-            .iter()
-            .chain([&cluster.nodes_health, &cluster.api_health]);
-        match name.map(|name| {
-            (
-                inventory.fleet.resolve(name, Purpose::Identity),
-                cluster.nodes.get(name),
-            )
-        }) {
-            _ if !health.all(Health::is_up) => Self::Barred,
-            Some((Resolution::Unknown, _)) => Self::NoSuchMachine,
-            Some((_, Some(_))) => Self::Barred,
-            Some((_, None)) | None => Self::Open,
+    pub(super) fn of(tracked: &Tracked, inventory: &Inventory, cluster: &ClusterFacts) -> Self {
+        let all_are_up = inventory.health.iter().all(Health::is_up)
+            && cluster.nodes_health.is_up()
+            && cluster.api_health.is_up();
+        if !all_are_up {
+            return Self::Barred;
+        }
+        let Some(applicant) = &tracked.applicant else {
+            return Self::Open;
+        };
+        let name = applicant.as_str();
+        match inventory.fleet.resolve(name, Purpose::Identity) {
+            Resolution::Unknown => Self::NoSuchMachine,
+            _ if cluster.nodes.contains_key(name) => Self::Barred,
+            _ => Self::Open,
         }
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Change {
     Evidence,
     Policy,
@@ -50,40 +60,93 @@ pub(super) enum Change {
     Everything,
 }
 
-/// Gives the number of CSRs that it has queued.
-pub(super) fn sweep(
-    table: &mut Table,
-    change: Change,
-    inventory: &Inventory,
-    cluster: &ClusterFacts,
-) -> u32 {
-    let mut due: Vec<(u64, Arc<str>)> = Vec::new();
-    let open = |known: &&mut Box<Tracked>| matches!(known.stage, Stage::Idle | Stage::Queued(_));
-    for known in table.tracked.values_mut().filter(open) {
-        let now = Precheck::of(known, inventory, cluster);
-        let before = known.precheck.replace(now);
-        let has_opened = now == Precheck::Open && before != Some(now);
-        known.is_likely_sound = has_opened || (known.is_likely_sound && before.is_some());
-        let is_ignored = known
-            .said
-            .last()
-            .is_some_and(|(verdict, _)| *verdict == Verdict::Ignore);
-        let is_unmoved = change == Change::Evidence
-            && (is_ignored
-                || (now == Precheck::NoSuchMachine && before == Some(now) && known.held.is_none()));
-        match known.stage {
-            _ if is_unmoved => {}
-            _ if has_opened => due.push((known.arrival, known.name.clone())),
-            Stage::Queued(_) => {}
-            _ if known.held.is_some() || change == Change::Everything => {
-                due.push((known.arrival, known.name.clone()))
-            }
-            _ => table.timers.wake_within(known.name.clone(), LAG),
+/// When a change has a CSR judged again.
+enum Rejudge {
+    Now,
+    WithinLag,
+    No,
+}
+
+pub(super) struct Sweeper {
+    /// The evidence has changed since the last sweep.
+    pub is_wanted: bool,
+    pub not_before: Instant,
+    last_policy: Weak<Policy>,
+}
+
+impl Sweeper {
+    pub(super) fn new() -> Self {
+        Self {
+            is_wanted: false,
+            not_before: Instant::now(),
+            last_policy: Weak::new(),
         }
     }
-    due.sort_unstable();
-    due.iter()
-        .rev()
-        .for_each(|(_, name)| table.enqueue(name, false));
-    due.len() as u32
+
+    pub(super) fn rest_after(&mut self, queued: usize) {
+        let gaps = (1 + queued / QUEUED_PER_GAP).min(MOST_GAPS);
+        self.is_wanted = false;
+        self.not_before = Instant::now() + GAP * gaps as u32;
+    }
+
+    /// Gives the number of CSRs that it has queued.
+    pub(super) fn sweep(
+        &mut self,
+        table: &mut Table,
+        mut change: Change,
+        context: &Context,
+    ) -> usize {
+        let inventory = context.inventory.borrow();
+        let Some(inventory) = inventory.as_ref() else {
+            return 0;
+        };
+        let policy = Arc::downgrade(&inventory.policy);
+        if change == Change::Evidence && !policy.ptr_eq(&self.last_policy) {
+            change = Change::Policy;
+        }
+        self.last_policy = policy;
+
+        let cluster = context.cluster.borrow();
+        let mut due = Vec::new();
+        for tracked in table.tracked.values_mut() {
+            if !matches!(tracked.stage, Stage::Idle | Stage::Queued(_)) {
+                continue;
+            }
+            let precheck = Precheck::of(tracked, inventory, &cluster);
+            match recheck(tracked, precheck, change) {
+                Rejudge::Now => due.push((tracked.arrival, tracked.name.clone())),
+                Rejudge::WithinLag => table.timers.wake_within(tracked.name.clone(), LAG),
+                Rejudge::No => {}
+            }
+        }
+        // The latest arrival goes first.
+        due.sort_unstable();
+        for (_, name) in due.iter().rev() {
+            table.enqueue(name, End::Back);
+        }
+        due.len()
+    }
+}
+
+/// Notes a CSR's new precheck.
+fn recheck(tracked: &mut Tracked, precheck: Precheck, change: Change) -> Rejudge {
+    let before = tracked.precheck.replace(precheck);
+    let is_same = before == Some(precheck);
+    let has_opened = precheck == Precheck::Open && !is_same;
+    tracked.is_likely_sound = has_opened || (tracked.is_likely_sound && before.is_some());
+
+    let is_held = tracked.held.is_some();
+    let is_ignored = tracked.last_reported() == Some(Verdict::Ignore);
+    let is_still_unknown = precheck == Precheck::NoSuchMachine && is_same && !is_held;
+    if change == Change::Evidence && (is_ignored || is_still_unknown) {
+        Rejudge::No
+    } else if has_opened {
+        Rejudge::Now
+    } else if matches!(tracked.stage, Stage::Queued(_)) {
+        Rejudge::No
+    } else if is_held || change == Change::Everything {
+        Rejudge::Now
+    } else {
+        Rejudge::WithinLag
+    }
 }

@@ -1,23 +1,31 @@
-//! The CSRs that still need attention, and when each is next looked at. Memory is bounded in two steps: past one
-//! allowance a CSR is only noted, and fetched when its turn comes; past another it is forgotten until the next list.
+//! The CSRs that still need attention, and when each is next looked at.
+//!
+//! Memory is bounded in two steps. Past one allowance a CSR is no longer held but only noted, and
+//! is fetched when its turn comes. Past another it is forgotten until the next list.
 
 use std::collections::HashMap;
 use std::hash::BuildHasher;
 use std::sync::Arc;
-use std::time::Duration;
 
 use super::allowance::Allowance;
-use super::queue::{Priority, Queue, Turn};
+use super::queue::{End, Priority, Queue, Turn};
 use super::received::Received;
-use super::tracked::{Held, Rank, Stage, Tracked};
+use super::tracked::{Digests, Held, Next, Rank, Stage, Tracked};
 use crate::controller::timers::Timers;
 use crate::decision::{Answers, Bootstraps};
 use crate::model::{Csr, Outcome};
 use crate::text::limits;
 
-/// About what a CSR takes in all the maps here when it is noted, and what more when it is held, names aside.
+/// About what a CSR takes in all the maps here when it is noted, names aside.
 const NOTED_BYTES: usize = 600;
+/// What more it takes when it is held, and how many more copies of its name.
 const HELD_BYTES: usize = 1500;
+const HELD_NAMES: usize = 4;
+/// For each requester, whatever the limits. A kubelet has two requests at a time.
+const ALWAYS_HELD: usize = 2;
+const ALWAYS_NOTED: usize = 8;
+/// The room that an empty table keeps after a flood.
+const IDLE_CAPACITY: usize = 256;
 
 pub(super) struct Table {
     pub tracked: HashMap<Arc<str>, Box<Tracked>>,
@@ -34,205 +42,195 @@ pub(super) struct Table {
 }
 
 impl Table {
-    pub fn new() -> Self {
-        let (tracked, queue, timers, bootstraps) = Default::default();
-        let held = Allowance::new(limits::HELD_REQUEST_BYTES, 2);
-        let noted = Allowance::new(limits::TRACKED_REQUEST_BYTES, 8);
+    pub(super) fn new() -> Self {
         Self {
-            tracked,
-            queue,
-            timers,
-            bootstraps,
+            tracked: HashMap::new(),
+            queue: Queue::default(),
+            timers: Timers::default(),
+            bootstraps: Bootstraps::default(),
             has_forgotten: false,
-            held,
-            noted,
+            held: Allowance::new(limits::HELD_REQUEST_BYTES, ALWAYS_HELD),
+            noted: Allowance::new(limits::TRACKED_REQUEST_BYTES, ALWAYS_NOTED),
             arrivals: 0,
             lists: 0,
         }
     }
 
-    /// A digest of which CSR this is with its outcome, and one of its version.
-    pub fn digests(&self, csr: &Csr) -> (u64, u64) {
-        let (hasher, is_pending) = (self.tracked.hasher(), csr.outcome == Outcome::Pending);
-        (
-            hasher.hash_one((&csr.meta.uid, is_pending)),
-            hasher.hash_one(&csr.meta.resource_version),
-        )
+    pub(super) fn digests(&self, csr: &Csr) -> Digests {
+        let hasher = self.tracked.hasher();
+        Digests {
+            identity: hasher.hash_one((&csr.meta.uid, csr.outcome == Outcome::Pending)),
+            version: hasher.hash_one(&csr.meta.resource_version),
+        }
     }
 
-    /// Takes a new CSR, or a new version of one.
-    pub fn put(&mut self, Received { csr, bytes, .. }: Received) {
-        let (name, digests) = (Arc::<str>::from(csr.meta.name.as_str()), self.digests(&csr));
-        match self
-            .tracked
-            .get_mut(&name)
-            .filter(|known| known.digests.0 == digests.0)
-        {
-            Some(known) => {
-                known.list = self.lists;
-                if known.stage == Stage::Done || known.digests == digests {
+    /// Takes a new CSR, or a new version of one, and queues it.
+    pub(super) fn put(&mut self, Received { csr, bytes, .. }: Received) {
+        let name = Arc::<str>::from(csr.meta.name.as_str());
+        let digests = self.digests(&csr);
+        match self.tracked.get_mut(&name) {
+            Some(tracked) if tracked.digests.identity == digests.identity => {
+                tracked.list = self.lists;
+                if tracked.stage == Stage::Done || tracked.digests == digests {
                     return;
                 }
-                known.update(&csr, digests, bytes);
+                tracked.update(&csr, digests, bytes);
             }
-            None => {
+            _ => {
                 self.remove(&name);
                 self.arrivals += 1;
-                let known = Tracked::new(name.clone(), &csr, self.arrivals, self.lists);
-                let weight = NOTED_BYTES
-                    + name.len()
-                    + known
-                        .applicant
-                        .as_ref()
-                        .map_or(0, |node| node.as_str().len());
-                self.noted.set(
-                    &known.requester,
-                    known.arrival,
-                    Some((name.clone(), weight)),
-                );
-                self.tracked
-                    .entry(name.clone())
-                    .or_insert(Box::new(known))
-                    .update(&csr, digests, bytes);
+                let mut tracked = Tracked::new(name.clone(), &csr, self.arrivals, self.lists);
+                tracked.update(&csr, digests, bytes);
+                self.note(tracked);
             }
         }
         self.hold(&name, Arc::new(csr), Answers::default());
-        self.enqueue(&name, true);
+        self.enqueue(&name, End::Front);
+        self.forget_excess();
+    }
+
+    fn note(&mut self, tracked: Tracked) {
+        let name = tracked.name.clone();
+        let applicant = tracked.applicant.as_ref().map_or("", |node| node.as_str());
+        let bytes = NOTED_BYTES + name.len() + applicant.len();
+        self.noted
+            .add(&tracked.requester, tracked.arrival, name.clone(), bytes);
+        self.tracked.insert(name, Box::new(tracked));
+    }
+
+    fn forget_excess(&mut self) {
         while let Some(name) = self.noted.excess() {
-            self.has_forgotten |= self
-                .tracked
-                .get(&name)
-                .is_some_and(|known| known.stage != Stage::Done);
+            let tracked = self.tracked.get(&name);
+            if tracked.is_some_and(|tracked| tracked.stage != Stage::Done) {
+                self.has_forgotten = true;
+            }
             self.remove(&name);
         }
     }
 
     /// Keeps the CSR whole for as long as there is room.
-    pub fn hold(&mut self, name: &str, csr: Arc<Csr>, answers: Answers) {
-        let Some(known) = self.tracked.get_mut(name) else {
+    pub(super) fn hold(&mut self, name: &str, csr: Arc<Csr>, answers: Answers) {
+        let Some(tracked) = self.tracked.get_mut(name) else {
             return;
         };
-        let weight = HELD_BYTES + 4 * name.len() + csr.request.weight();
-        self.held.set(&known.requester, known.rank, None);
-        known.rank = (known.precheck.is_none(), known.created_at, known.arrival);
-        self.held.set(
-            &known.requester,
-            known.rank,
-            Some((known.name.clone(), weight)),
+        let bytes = HELD_BYTES + HELD_NAMES * name.len() + csr.request.weight();
+        self.held.remove(&tracked.requester, tracked.rank);
+        tracked.rank = tracked.present_rank();
+        self.held.add(
+            &tracked.requester,
+            tracked.rank,
+            tracked.name.clone(),
+            bytes,
         );
         if csr.outcome == Outcome::Pending {
             self.bootstraps.pending(&csr);
         }
-        known.held = Some(Box::new(Held { csr, answers }));
+        tracked.held = Some(Box::new(Held { csr, answers }));
         while let Some(name) = self.held.excess() {
             self.let_go(&name);
         }
     }
 
     fn let_go(&mut self, name: &str) {
-        let Some(known) = self.tracked.get_mut(name) else {
+        let Some(tracked) = self.tracked.get_mut(name) else {
             return;
         };
-        known.held = None;
-        self.held.set(&known.requester, known.rank, None);
+        tracked.held = None;
+        self.held.remove(&tracked.requester, tracked.rank);
         self.bootstraps.gone(name);
     }
 
-    pub fn remove(&mut self, name: &str) {
+    pub(super) fn remove(&mut self, name: &str) {
         self.let_go(name);
-        let Some(known) = self.tracked.remove(name) else {
+        let Some(tracked) = self.tracked.remove(name) else {
             return;
         };
         self.timers.cancel(name);
-        self.noted.set(&known.requester, known.arrival, None);
-        if let Stage::Queued(place) = known.stage {
-            self.queue.remove(place, &known.requester);
+        self.noted.remove(&tracked.requester, tracked.arrival);
+        if let Stage::Queued(position) = tracked.stage {
+            self.queue.remove(position, &tracked.requester);
         }
         if self.tracked.is_empty() {
-            self.tracked.shrink_to(256);
+            self.tracked.shrink_to(IDLE_CAPACITY);
         }
     }
 
-    pub fn list_began(&mut self) {
-        (self.lists, self.has_forgotten) = (self.lists.wrapping_add(1), false);
+    pub(super) fn list_began(&mut self) {
+        self.lists = self.lists.wrapping_add(1);
+        self.has_forgotten = false;
     }
 
-    pub fn list_ended(&mut self) {
-        self.names(|known| known.list != self.lists)
-            .iter()
-            .for_each(|name| self.remove(name));
+    /// What has not been seen since the list began is gone.
+    pub(super) fn list_ended(&mut self) {
+        for name in self.names(|tracked| tracked.list != self.lists) {
+            self.remove(&name);
+        }
     }
 
-    pub fn names(&self, wanted: impl Fn(&Tracked) -> bool) -> Vec<Arc<str>> {
+    pub(super) fn names(&self, is_wanted: impl Fn(&Tracked) -> bool) -> Vec<Arc<str>> {
         self.tracked
             .values()
-            .filter(|known| wanted(known))
-            .map(|known| known.name.clone())
+            .filter(|tracked| is_wanted(tracked))
+            .map(|tracked| tracked.name.clone())
             .collect()
     }
 
-    /// One that is queued already keeps its place, unless it has come to deserve a better.
-    pub fn enqueue(&mut self, name: &str, new: bool) {
-        let Some(known) = self.tracked.get_mut(name) else {
+    /// One that is queued already keeps its place, unless its priority has changed.
+    pub(super) fn enqueue(&mut self, name: &str, end: End) {
+        let Some(tracked) = self.tracked.get_mut(name) else {
             return;
         };
-        let priority = known.priority();
-        match known.stage {
-            Stage::Queued(place) if place.0 == priority => return,
-            Stage::Queued(place) => self.queue.remove(place, &known.requester),
-            _ => {}
+        let priority = tracked.priority();
+        if let Stage::Queued(position) = tracked.stage {
+            if position.priority == priority {
+                return;
+            }
+            self.queue.remove(position, &tracked.requester);
         }
-        known.stage =
-            Stage::Queued(
-                self.queue
-                    .push(priority, &known.requester, known.name.clone(), new),
-            );
+        let name = tracked.name.clone();
+        tracked.stage = Stage::Queued(self.queue.push(priority, &tracked.requester, name, end));
     }
 
-    /// Its answers are dropped, so that nothing is denied on an old one.
-    pub fn wake(&mut self, name: &str) {
-        let Some(known) = self.tracked.get_mut(name) else {
-            return;
-        };
-        known
-            .held
-            .iter_mut()
-            .for_each(|held| held.answers = Answers::default());
-        if matches!(known.stage, Stage::Idle | Stage::BackingOff) {
-            self.enqueue(name, false);
+    /// For timers that are due. Answers are dropped, so that nothing is denied on an old one.
+    pub(super) fn wake_all(&mut self, names: &[Arc<str>]) {
+        for name in names {
+            let Some(tracked) = self.tracked.get_mut(name) else {
+                continue;
+            };
+            tracked.forget_answers();
+            if matches!(tracked.stage, Stage::Idle | Stage::BackingOff) {
+                self.enqueue(name, End::Back);
+            }
         }
     }
 
-    pub fn next_turn(&mut self) -> Option<Turn> {
+    pub(super) fn next_turn(&mut self) -> Option<Turn> {
         let turn = self.queue.pop()?;
-        if let Some(known) = self
-            .tracked
-            .get_mut(&turn.name)
-            .filter(|_| turn.in_hand.is_none())
-        {
-            known.stage = Stage::Busy(turn.id);
+        let is_resumed = turn.in_hand.is_some();
+        if !is_resumed && let Some(tracked) = self.tracked.get_mut(&turn.name) {
+            tracked.stage = Stage::Busy(turn.id);
         }
         Some(turn)
     }
 
     /// The turn's CSR, unless it has changed meanwhile.
-    pub fn of(&mut self, turn: &Turn) -> Option<&mut Tracked> {
-        self.tracked
-            .get_mut(&turn.name)
-            .map(Box::as_mut)
-            .filter(|known| known.stage == Stage::Busy(turn.id))
+    pub(super) fn of(&mut self, turn: &Turn) -> Option<&mut Tracked> {
+        let tracked = self.tracked.get_mut(&turn.name)?;
+        (tracked.stage == Stage::Busy(turn.id)).then_some(tracked)
     }
 
-    /// Ends a CSR's turn. A sweep does not put off an earlier timer, which may be the one for DNS.
-    pub fn settle(&mut self, turn: Turn, stage: Stage, pause: Option<Duration>) {
-        if let Some(known) = self.of(&turn) {
-            known.stage = stage;
-            if stage != Stage::Idle || pause.is_none() {
+    /// Ends a CSR's turn.
+    pub(super) fn settle(&mut self, turn: Turn, Next { stage, timer }: Next) {
+        if let Some(tracked) = self.of(&turn) {
+            tracked.stage = stage;
+            // A sweep must not put off an earlier timer, which may be the one for DNS.
+            let keeps_earlier_timer = stage == Stage::Idle && timer.is_some();
+            if !keeps_earlier_timer {
                 self.timers.cancel(&turn.name);
             }
-            pause
-                .into_iter()
-                .for_each(|pause| self.timers.wake_within(turn.name.clone(), pause));
+            if let Some(pause) = timer {
+                self.timers.wake_within(turn.name.clone(), pause);
+            }
             if stage == Stage::Done {
                 self.let_go(&turn.name);
             }
@@ -241,23 +239,39 @@ impl Table {
     }
 
     /// Ends a turn that could not become a slow one, and queues its CSR for one.
-    pub fn put_off(&mut self, turn: Turn) {
-        if let Some(known) = self.tracked.get_mut(&turn.name) {
-            let place = self
+    pub(super) fn put_off(&mut self, turn: Turn) {
+        if let Some(tracked) = self.tracked.get_mut(&turn.name) {
+            let name = turn.name.clone();
+            let position = self
                 .queue
-                .push(Priority::Slow, &known.requester, turn.name.clone(), false);
-            known.stage = Stage::Queued(place);
+                .push(Priority::Slow, &tracked.requester, name, End::Back);
+            tracked.stage = Stage::Queued(position);
         }
         self.queue.end(turn);
     }
 
     /// Empties the queue unjudged, on a replica that may not judge.
-    pub fn park(&mut self) {
+    pub(super) fn park(&mut self) {
         while let Some(turn) = self.next_turn() {
-            let held = self.of(&turn).and_then(|known| known.held.as_mut());
-            held.into_iter()
-                .for_each(|held| held.answers = Answers::default());
-            self.settle(turn, Stage::Idle, None);
+            if let Some(tracked) = self.of(&turn) {
+                tracked.forget_answers();
+            }
+            self.settle(turn, Next::IDLE);
         }
+    }
+
+    /// Only the leader counts what is waiting.
+    pub(super) fn stop_counting_waits(&mut self) {
+        for tracked in self.tracked.values_mut() {
+            tracked.waiting = None;
+        }
+    }
+
+    pub(super) fn oldest_waiting(&self) -> Option<&Tracked> {
+        self.tracked
+            .values()
+            .map(Box::as_ref)
+            .filter(|tracked| tracked.waiting.is_some())
+            .min_by_key(|tracked| tracked.created_at)
     }
 }

@@ -1,18 +1,23 @@
 //! What is kept of one CSR.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use prometheus::IntGauge;
 use tokio::time::Instant;
 
 use super::queue::{Priority, QueuePosition};
+use super::received::USUAL_NAME_BYTES;
 use super::sweep::Precheck;
-use crate::decision::{Answers, Reason, Verdict};
+use crate::controller::departures::Departures;
+use crate::controller::telemetry::Metrics;
+use crate::decision::{Answers, Decision, Reason, Verdict};
+use crate::fleet::Fleet;
 use crate::model::{Csr, HostName, NodeRef};
 
 /// A kubelet's CSR is 2 KiB of JSON, and one with a few hundred SANs this much.
-const HEAVY: usize = 32 << 10;
+const HEAVY_BYTES: usize = 32 << 10;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Stage {
@@ -27,23 +32,76 @@ pub(super) enum Stage {
     Done,
 }
 
-/// Whether it has yet to be judged, its age and its arrival. A list brings CSRs by name, and not by age.
-pub(super) type Rank = (bool, Option<Timestamp>, u64);
+/// Where a CSR goes when its turn ends.
+#[derive(Clone, Copy)]
+pub(super) struct Next {
+    pub stage: Stage,
+    pub timer: Option<Duration>,
+}
 
+impl Next {
+    pub(super) const IDLE: Self = Self::idle(None);
+    pub(super) const DONE: Self = Self {
+        stage: Stage::Done,
+        timer: None,
+    };
+
+    pub(super) const fn idle(timer: Option<Duration>) -> Self {
+        Self {
+            stage: Stage::Idle,
+            timer,
+        }
+    }
+
+    pub(super) fn back_off(pause: Duration) -> Self {
+        Self {
+            stage: Stage::BackingOff,
+            timer: Some(pause),
+        }
+    }
+}
+
+/// Of a requester's CSRs that are held, the lowest is let go first.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Rank {
+    is_unjudged: bool,
+    /// A list brings CSRs by name, and not by age.
+    created_at: Option<Timestamp>,
+    arrival: u64,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) struct Digests {
+    /// Of its UID, and of whether it is pending.
+    pub identity: u64,
+    pub version: u64,
+}
+
+/// A whole CSR, with the answers to its questions so far.
 pub(super) struct Held {
     pub csr: Arc<Csr>,
     pub answers: Answers,
+}
+
+impl Held {
+    /// Leaves the CSR, and takes the answers.
+    pub(super) fn take(&mut self) -> Self {
+        Self {
+            csr: self.csr.clone(),
+            answers: std::mem::take(&mut self.answers),
+        }
+    }
 }
 
 pub(super) struct Tracked {
     pub name: Arc<str>,
     pub requester: Arc<str>,
     pub arrival: u64,
-    /// Of a requester's CSRs that are held, the lowest is let go first.
+    /// As of when it was last held.
     pub rank: Rank,
     /// The last list during which it was seen.
     pub list: u32,
-    pub digests: (u64, u64),
+    pub digests: Digests,
     pub bytes: usize,
     /// Something in it that its requester chose may be why a write fails.
     pub is_odd: bool,
@@ -59,37 +117,34 @@ pub(super) struct Tracked {
     pub is_likely_sound: bool,
     /// It is to be judged again when the evidence is known to be current as of a later time.
     pub awaits_freshness: bool,
-    /// What has been reported of it.
-    pub said: Vec<(Verdict, Reason)>,
+    /// The latest is last.
+    reported: Vec<(Verdict, Reason)>,
     pub waiting: Option<Waiting>,
     pub failures: u32,
     pub waited_on: Option<Box<NodeRef>>,
 }
 
 impl Tracked {
-    pub fn new(name: Arc<str>, csr: &Csr, arrival: u64, list: u32) -> Self {
+    pub(super) fn new(name: Arc<str>, csr: &Csr, arrival: u64, list: u32) -> Self {
+        let applicant = csr.request.applicant.as_deref();
         Self {
             name,
             requester: csr.request.username.as_str().into(),
             arrival,
             rank: Rank::default(),
             list,
-            digests: (0, 0),
+            digests: Digests::default(),
             bytes: 0,
             is_odd: false,
             created_at: csr.request.created_at,
             seen: Instant::now(),
-            applicant: csr
-                .request
-                .applicant
-                .as_deref()
-                .map(|applicant| applicant.node.clone()),
+            applicant: applicant.map(|applicant| applicant.node.clone()),
             held: None,
             stage: Stage::Idle,
             precheck: None,
             is_likely_sound: true,
             awaits_freshness: false,
-            said: Vec::new(),
+            reported: Vec::new(),
             waiting: None,
             failures: 0,
             waited_on: None,
@@ -97,24 +152,69 @@ impl Tracked {
     }
 
     /// Takes what may differ between two versions of a CSR.
-    pub fn update(&mut self, csr: &Csr, digests: (u64, u64), bytes: usize) {
-        (self.digests, self.bytes) = (digests, bytes);
-        self.is_odd = !csr.bare || bytes > HEAVY || self.name.len() > 253;
-        self.waited_on = self
-            .waited_on
-            .take()
-            .or_else(|| csr.waited_on().map(Box::new));
+    pub(super) fn update(&mut self, csr: &Csr, digests: Digests, bytes: usize) {
+        self.digests = digests;
+        self.bytes = bytes;
+        self.is_odd = !csr.bare || bytes > HEAVY_BYTES || self.name.len() > USUAL_NAME_BYTES;
+        if self.waited_on.is_none() {
+            self.waited_on = csr.waited_on().map(Box::new);
+        }
     }
 
-    /// To judge what is held costs no call, so it can always be tried.
-    pub fn priority(&self) -> Priority {
-        match (
-            self.bytes > HEAVY,
-            self.held.is_some() || self.is_likely_sound,
-        ) {
-            (true, _) => Priority::Heavy,
-            (false, true) => Priority::LikelySound,
-            (false, false) => Priority::Slow,
+    pub(super) fn present_rank(&self) -> Rank {
+        Rank {
+            is_unjudged: self.precheck.is_none(),
+            created_at: self.created_at,
+            arrival: self.arrival,
+        }
+    }
+
+    pub(super) fn priority(&self) -> Priority {
+        if self.bytes > HEAVY_BYTES {
+            Priority::Heavy
+        } else if self.is_likely_sound || self.held.is_some() {
+            // To judge what is held costs no call, so it can always be tried.
+            Priority::LikelySound
+        } else {
+            Priority::Slow
+        }
+    }
+
+    /// A Node that was in a bootstrap's way counts even if it went before the first verdict.
+    pub(super) fn note_missed_wait(&mut self, departures: &Departures, fleet: &Fleet) {
+        if self.waited_on.is_none()
+            && self.reported.is_empty()
+            && let Some(applicant) = &self.applicant
+            && let Some(created_at) = self.created_at
+        {
+            self.waited_on = departures.since(created_at, applicant, fleet).map(Box::new);
+        }
+    }
+
+    pub(super) fn forget_answers(&mut self) {
+        if let Some(held) = &mut self.held {
+            held.answers = Answers::default();
+        }
+    }
+
+    /// Says whether this is the first time for the verdict and reason.
+    pub(super) fn mark_reported(&mut self, decision: &Decision) -> bool {
+        let latest = (decision.verdict, decision.reason);
+        let is_new = !self.reported.contains(&latest);
+        self.reported.retain(|earlier| *earlier != latest);
+        self.reported.push(latest);
+        is_new
+    }
+
+    pub(super) fn last_reported(&self) -> Option<Verdict> {
+        self.reported.last().map(|(verdict, _)| *verdict)
+    }
+
+    pub(super) fn count_if_waiting(&mut self, decision: &Decision, metrics: &Metrics) {
+        self.waiting = None;
+        if decision.verdict == Verdict::Wait {
+            let reason = decision.reason.as_str();
+            self.waiting = Some(Waiting::new(metrics.pending.with_label_values(&[reason])));
         }
     }
 }
@@ -123,7 +223,7 @@ impl Tracked {
 pub(super) struct Waiting(IntGauge);
 
 impl Waiting {
-    pub fn new(gauge: IntGauge) -> Self {
+    fn new(gauge: IntGauge) -> Self {
         gauge.inc();
         Self(gauge)
     }

@@ -10,44 +10,51 @@ use crate::policy::Signer;
 
 const PATIENCE: SignedDuration = SignedDuration::from_mins(1);
 
-/// When each was approved and whether the running list has shown it, by a digest of its name.
+/// By a digest of each one's name.
 #[derive(Default)]
-pub(super) struct Unissued(HashMap<u64, (Timestamp, bool)>);
+pub(super) struct Unissued(HashMap<u64, Approved>);
+
+struct Approved {
+    at: Timestamp,
+    /// Since the last list began.
+    was_seen: bool,
+}
 
 impl Unissued {
-    pub fn note(&mut self, csr: &Csr, now: Timestamp) {
-        match csr.outcome {
-            Outcome::Approved { at, .. }
-                if !csr.issued && Signer::named(&csr.request.signer_name).is_some() =>
-            {
-                let key = self.0.hasher().hash_one(&csr.meta.name);
-                self.0
-                    .entry(key)
-                    .or_insert((at.map_or(now, |at| at.min(now)), true))
-                    .1 = true;
-            }
-            _ => self.gone(csr),
+    pub(super) fn note(&mut self, csr: &Csr, now: Timestamp) {
+        let Outcome::Approved { at, .. } = csr.outcome else {
+            return self.gone(csr);
+        };
+        if csr.issued || Signer::named(&csr.request.signer_name).is_none() {
+            return self.gone(csr);
+        }
+        let first_sight = Approved {
+            at: at.unwrap_or(now).min(now),
+            was_seen: true,
+        };
+        self.0.entry(self.key(csr)).or_insert(first_sight).was_seen = true;
+    }
+
+    pub(super) fn gone(&mut self, csr: &Csr) {
+        self.0.remove(&self.key(csr));
+    }
+
+    pub(super) fn list_began(&mut self) {
+        for approved in self.0.values_mut() {
+            approved.was_seen = false;
         }
     }
 
-    pub fn gone(&mut self, csr: &Csr) {
-        self.0.remove(&self.0.hasher().hash_one(&csr.meta.name));
+    pub(super) fn list_ended(&mut self) {
+        self.0.retain(|_, approved| approved.was_seen);
     }
 
-    pub fn list_began(&mut self) {
-        self.0
-            .values_mut()
-            .for_each(|(_, is_shown)| *is_shown = false);
+    pub(super) fn count(&self, now: Timestamp) -> usize {
+        let is_overdue = |approved: &&Approved| now.duration_since(approved.at) > PATIENCE;
+        self.0.values().filter(is_overdue).count()
     }
 
-    pub fn list_ended(&mut self) {
-        self.0.retain(|_, (_, is_shown)| *is_shown);
-    }
-
-    pub fn count(&self, now: Timestamp) -> usize {
-        self.0
-            .values()
-            .filter(|(at, _)| now.duration_since(*at) > PATIENCE)
-            .count()
+    fn key(&self, csr: &Csr) -> u64 {
+        self.0.hasher().hash_one(&csr.meta.name)
     }
 }
