@@ -21,7 +21,8 @@ const ALL: Rate = Rate {
 };
 
 impl Rate {
-    /// A bucket is the time at which it will be full again. Gives the bucket with one more taken.
+    /// A token bucket is kept as the time at which it will be full again. Gives that time with one
+    /// more token taken, or `None` if the bucket is empty.
     fn take(&self, full_at: Option<Instant>, now: Instant) -> Option<Instant> {
         let next = full_at.unwrap_or(now).max(now) + self.interval;
         (next <= now + self.interval * self.burst).then_some(next)
@@ -36,13 +37,14 @@ pub(super) struct Budget {
 
 impl Budget {
     /// One who has spent their own share takes nothing from the others'.
-    pub fn allows(&mut self, who: &str, now: Instant) -> bool {
-        let Some((own, all)) = EACH
-            .take(self.each.get(who).copied(), now)
-            .zip(ALL.take(self.all, now))
-        else {
+    pub(super) fn allows(&mut self, who: &str, now: Instant) -> bool {
+        let Some(own) = EACH.take(self.each.get(who).copied(), now) else {
             return false;
         };
+        let Some(all) = ALL.take(self.all, now) else {
+            return false;
+        };
+        // Full buckets are dropped before the map would grow.
         if self.each.len() == self.each.capacity() {
             self.each.retain(|_, full_at| *full_at > now);
         }

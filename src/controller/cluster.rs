@@ -18,11 +18,11 @@ use super::enforcement::{self, Enforced};
 use super::leader::Elector;
 use super::link::{self, Errands, Link};
 use super::reload::Reloader;
-use super::reporter::{self, Reporter};
+use super::reporter::Reporter;
 use super::telemetry::Metrics;
 use super::{
-    ClusterSpec, Context, approvers, cluster_facts, ledger, nodes, requests, retired_nodes,
-    sources, time,
+    ClusterSpec, Context, api_facts, approvers, event_writer, ledger, node_facts, nodes, requests,
+    retired_nodes, sources, time,
 };
 use crate::cluster::{Clock, Query, api_queries};
 use crate::evidence::Freshness;
@@ -219,14 +219,16 @@ impl Thread {
         tasks.spawn_local(sources::run(context.clone(), loaded, opened, reloaded));
         tasks.spawn_local(time::follow_clock(context.clone()));
         tasks.spawn_local(time::notice_pauses(context.clone()));
-        let follow_nodes = cluster_facts::follow_nodes(context.clone());
-        tasks.spawn_local(follow_nodes.instrument(watch_span("nodes")));
-        tasks.spawn_local(cluster_facts::follow_api(context.clone()));
+        let follow_nodes = node_facts::run(context.clone());
+        tasks.spawn_local(follow_nodes.instrument(watch_span(node_facts::RESOURCE)));
+        tasks.spawn_local(api_facts::run(context.clone()));
 
         // These act on it.
         tasks.spawn_local(requests::run(context.clone()));
         tasks.spawn_local(nodes::run(context.clone(), noticed, sets_nodes));
-        tasks.spawn_local(reporter::write_events(context.clone(), events));
+        if let Some(events) = events {
+            tasks.spawn_local(event_writer::run(context.clone(), events));
+        }
         tasks.spawn_local(enforcement::run(context.clone()));
         tasks.spawn_local(approvers::run(context.clone()));
         tasks.spawn_local(ledger::run(context.clone()));

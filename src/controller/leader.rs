@@ -20,9 +20,11 @@ const LEASE_NAME: &str = "csr-warden";
 const LEASE_SECONDS: i32 = 15;
 /// How long after sending a renewal the leader may write.
 const CLAIM: Duration = Duration::from_secs(10);
+/// The pause after an attempt that took or renewed the Lease, and after any other.
 const RENEW: Duration = Duration::from_secs(2);
 const POLL: Duration = Duration::from_secs(1);
-const ATTEMPT: Duration = Duration::from_secs(3);
+const ATTEMPT_DEADLINE: Duration = Duration::from_secs(3);
+const RELEASE_DEADLINE: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, PartialEq)]
 enum Claim {
@@ -37,7 +39,7 @@ enum Claim {
 pub(super) struct Leadership(watch::Receiver<Claim>);
 
 impl Leadership {
-    pub fn is_leader(&self) -> bool {
+    pub(super) fn is_leader(&self) -> bool {
         match *self.0.borrow() {
             Claim::Standby => false,
             Claim::Until(end) => Instant::now() < end,
@@ -46,14 +48,14 @@ impl Leadership {
     }
 
     /// Waits until the claim is renewed, won or lost.
-    pub async fn changed(&mut self) {
+    pub(super) async fn changed(&mut self) {
         if self.0.changed().await.is_err() {
             std::future::pending().await
         }
     }
 
     /// Makes a call only as the leader, and abandons it when the claim runs out.
-    pub async fn write<T>(
+    pub(super) async fn write<T>(
         &self,
         call: impl Future<Output = kube::Result<T>>,
     ) -> Result<T, CallError> {
@@ -75,78 +77,96 @@ pub(super) struct Elector {
     identity: String,
     claim: watch::Sender<Claim>,
     metrics: Metrics,
-    /// The version of a Lease that another holds, and when it expires if it stays unchanged.
-    held: Option<(Option<String>, Instant)>,
-    failing: bool,
+    rival: Option<RivalHold>,
+    is_failing: bool,
+}
+
+/// A Lease that another holds.
+struct RivalHold {
+    version: Option<String>,
+    /// If it stays at that version.
+    expires: Instant,
+}
+
+#[derive(PartialEq)]
+enum Holder {
+    ThisReplica,
+    Another,
 }
 
 impl Elector {
-    pub fn new(client: &Client, namespace: Option<&str>, metrics: &Metrics) -> (Self, Leadership) {
-        let leases = namespace.map(|namespace| Api::namespaced(client.clone(), namespace));
-        let (claim, leadership) = watch::channel(if leases.is_some() {
-            Claim::Standby
-        } else {
-            Claim::Always
-        });
-        metrics.leader.set(leases.is_none().into());
-        let host = std::env::var("HOSTNAME").unwrap_or_else(|_| LEASE_NAME.into());
-        let identity = format!(
-            "{host}_{:016x}",
-            RandomState::new().hash_one(std::process::id())
-        );
-        let elector = Self {
-            leases,
-            identity,
-            claim,
-            metrics: metrics.clone(),
-            held: None,
-            failing: false,
+    /// With no `namespace` there is no election, and this replica leads.
+    pub(super) fn new(
+        client: &Client,
+        namespace: Option<&str>,
+        metrics: &Metrics,
+    ) -> (Self, Leadership) {
+        let claim = match namespace {
+            Some(_) => Claim::Standby,
+            None => Claim::Always,
         };
-        (elector, Leadership(leadership))
+        metrics.leader.set((claim == Claim::Always).into());
+        let host = std::env::var("HOSTNAME").unwrap_or_else(|_| LEASE_NAME.into());
+        let random = RandomState::new().hash_one(std::process::id());
+        let elector = Self {
+            leases: namespace.map(|namespace| Api::namespaced(client.clone(), namespace)),
+            identity: format!("{host}_{random:016x}"),
+            claim: watch::Sender::new(claim),
+            metrics: metrics.clone(),
+            rival: None,
+            is_failing: false,
+        };
+        let leadership = Leadership(elector.claim.subscribe());
+        (elector, leadership)
     }
 
-    pub async fn run(&mut self) -> Infallible {
+    pub(super) async fn run(&mut self) -> Infallible {
         let Some(leases) = self.leases.clone() else {
             return std::future::pending().await;
         };
         loop {
             let sent = Instant::now();
-            let claim = *self.claim.borrow();
-            let end = if let Claim::Until(end) = claim {
-                end
-            } else {
-                sent + CLAIM
+            let claim_ends = match *self.claim.borrow() {
+                Claim::Until(end) => end,
+                Claim::Standby | Claim::Always => sent + CLAIM,
             };
-            let attempt = timeout_at(end.min(sent + ATTEMPT), self.contend(&leases)).await;
-            let attempt =
-                attempt.unwrap_or_else(|_| Err(CallError::without_reply("no answer in time")));
-            let fault = attempt
-                .as_ref()
-                .err()
-                .filter(|error| error.code != Some(409));
-            if let Some(error) = fault {
-                self.metrics.api_errors.with_label_values(&["lease"]).inc();
-                if !self.failing {
+            let deadline = claim_ends.min(sent + ATTEMPT_DEADLINE);
+            let attempt = match timeout_at(deadline, self.contend(&leases)).await {
+                Ok(attempt) => attempt,
+                Err(_) => Err(CallError::without_reply("no answer in time")),
+            };
+            self.report_failure(&attempt);
+            let mut pause = POLL;
+            match attempt {
+                Ok(Holder::ThisReplica) => {
+                    self.set(Claim::Until(sent + CLAIM));
+                    pause = RENEW;
+                }
+                // There is time for another attempt.
+                Err(_) if Instant::now() + POLL < claim_ends => {}
+                Ok(Holder::Another) | Err(_) => self.set(Claim::Standby),
+            }
+            sleep(pause).await;
+        }
+    }
+
+    /// A race that was lost is no failure.
+    fn report_failure(&mut self, attempt: &Result<Holder, CallError>) {
+        match attempt {
+            Err(error) if !error.is_conflict() => {
+                self.metrics.count_api_error("lease");
+                if !self.is_failing {
                     warn!(%error, "cannot read or write the Lease");
                 }
+                self.is_failing = true;
             }
-            self.failing = fault.is_some();
-            match attempt {
-                Ok(true) => self.set(Claim::Until(sent + CLAIM)),
-                Err(_) if Instant::now() + POLL < end => {}
-                Ok(false) | Err(_) => self.set(Claim::Standby),
-            }
-            sleep(if matches!(attempt, Ok(true)) {
-                RENEW
-            } else {
-                POLL
-            })
-            .await;
+            _ => self.is_failing = false,
         }
     }
 
     fn set(&self, claim: Claim) {
-        match (self.claim.send_replace(claim), claim) {
+        let before = self.claim.send_replace(claim);
+        match (before, claim) {
             (Claim::Standby, Claim::Until(_)) => info!(identity = self.identity, "leading"),
             (Claim::Until(_), Claim::Standby) => {
                 warn!(identity = self.identity, "no longer leading")
@@ -156,84 +176,108 @@ impl Elector {
         self.metrics.leader.set((claim != Claim::Standby).into());
     }
 
-    /// Takes or renews the Lease unless another holds it. Each write carries the version that was read.
-    async fn contend(&mut self, leases: &Api<Lease>) -> Result<bool, CallError> {
-        let found = bounded(leases.get_opt(LEASE_NAME)).await?;
-        let exists = found.is_some();
-        let mut lease = found.unwrap_or_default();
-        let spec = lease.spec.get_or_insert_default();
-        let holder = spec.holder_identity.as_deref().unwrap_or_default();
-        let ours = holder == self.identity;
-        let version = &lease.metadata.resource_version;
-        if exists && (ours || holder.is_empty()) {
-            self.held = None;
-        } else if exists && self.held.as_ref().is_none_or(|(seen, _)| seen != version) {
-            let seconds = spec
-                .lease_duration_seconds
-                .unwrap_or(LEASE_SECONDS)
-                .unsigned_abs();
-            self.held = Some((
-                version.clone(),
-                Instant::now() + Duration::from_secs(seconds.into()),
-            ));
+    /// Takes or renews the Lease unless another holds it. Each write carries the version that was
+    /// read.
+    async fn contend(&mut self, leases: &Api<Lease>) -> Result<Holder, CallError> {
+        let present = bounded(leases.get_opt(LEASE_NAME)).await?;
+        if let Some(lease) = &present {
+            self.note_rival(lease);
         }
         // This holds for a Lease that was deleted, too: its holder does not know yet.
-        if self
-            .held
-            .as_ref()
-            .is_some_and(|(_, expires)| Instant::now() < *expires)
+        if let Some(rival) = &self.rival
+            && Instant::now() < rival.expires
         {
-            return Ok(false);
+            return Ok(Holder::Another);
         }
+        let params = PostParams::default();
+        match present {
+            Some(lease) => {
+                bounded(leases.replace(LEASE_NAME, &params, &self.claimed(lease))).await?
+            }
+            None => bounded(leases.create(&params, &self.claimed(Lease::default()))).await?,
+        };
+        Ok(Holder::ThisReplica)
+    }
 
+    /// Starts to time a Lease of another's whenever it has changed.
+    fn note_rival(&mut self, lease: &Lease) {
+        let holder = holder_of(lease);
+        if holder.is_empty() || holder == self.identity {
+            self.rival = None;
+            return;
+        }
+        let version = &lease.metadata.resource_version;
+        if self
+            .rival
+            .as_ref()
+            .is_some_and(|rival| rival.version == *version)
+        {
+            return;
+        }
+        let seconds = lease
+            .spec
+            .as_ref()
+            .and_then(|spec| spec.lease_duration_seconds);
+        let seconds = seconds.unwrap_or(LEASE_SECONDS).unsigned_abs();
+        self.rival = Some(RivalHold {
+            version: version.clone(),
+            expires: Instant::now() + Duration::from_secs(seconds.into()),
+        });
+    }
+
+    fn claimed(&self, mut lease: Lease) -> Lease {
         let now = Some(MicroTime(jiff::Timestamp::now()));
-        if !ours {
+        let is_renewal = holder_of(&lease) == self.identity;
+        let spec = lease.spec.get_or_insert_default();
+        if !is_renewal {
             spec.holder_identity = Some(self.identity.clone());
             spec.acquire_time = now.clone();
-            spec.lease_transitions = Some(
-                spec.lease_transitions
-                    .map_or(0, |count| count.saturating_add(1)),
-            );
+            let transitions = spec
+                .lease_transitions
+                .map_or(0, |count| count.saturating_add(1));
+            spec.lease_transitions = Some(transitions);
         }
-        (spec.renew_time, spec.lease_duration_seconds) = (now, Some(LEASE_SECONDS));
+        spec.renew_time = now;
+        spec.lease_duration_seconds = Some(LEASE_SECONDS);
         lease.metadata.name = Some(LEASE_NAME.into());
-        match exists {
-            true => bounded(leases.replace(LEASE_NAME, &PostParams::default(), &lease)).await?,
-            false => bounded(leases.create(&PostParams::default(), &lease)).await?,
-        };
-        Ok(true)
+        lease
     }
 
     /// Lets a standby take over at once. Call it after the last write.
-    pub async fn release(self) {
+    pub(super) async fn release(self) {
         let Some(leases) = &self.leases else { return };
-        let release = async {
-            loop {
-                let mut lease = leases.get(LEASE_NAME).await?;
-                if lease
-                    .spec
-                    .get_or_insert_default()
-                    .holder_identity
-                    .take()
-                    .as_ref()
-                    != Some(&self.identity)
-                {
-                    return Ok(());
-                }
-                match leases
-                    .replace(LEASE_NAME, &PostParams::default(), &lease)
-                    .await
-                {
-                    // A renewal that was abandoned on its way has landed meanwhile.
-                    Err(kube::Error::Api(status)) if status.code == 409 => {}
-                    done => return done.map(drop),
-                }
-            }
-        };
-        if !matches!(timeout(RENEW, release).await, Ok(Ok(())))
-            && *self.claim.borrow() != Claim::Standby
-        {
+        let attempt = timeout(RELEASE_DEADLINE, self.clear_holder(leases)).await;
+        let is_released = matches!(attempt, Ok(Ok(())));
+        if !is_released && *self.claim.borrow() != Claim::Standby {
             warn!("could not release the Lease; it will expire");
         }
     }
+
+    async fn clear_holder(&self, leases: &Api<Lease>) -> kube::Result<()> {
+        loop {
+            let mut lease = leases.get(LEASE_NAME).await?;
+            if holder_of(&lease) != self.identity {
+                return Ok(());
+            }
+            lease.spec.get_or_insert_default().holder_identity = None;
+            match leases
+                .replace(LEASE_NAME, &PostParams::default(), &lease)
+                .await
+            {
+                Ok(_) => return Ok(()),
+                // A renewal that was abandoned on its way has landed meanwhile.
+                Err(kube::Error::Api(status)) if status.code == http::StatusCode::CONFLICT => {}
+                Err(error) => return Err(error),
+            }
+        }
+    }
+}
+
+/// Empty if nobody holds it.
+fn holder_of(lease: &Lease) -> &str {
+    let holder = lease
+        .spec
+        .as_ref()
+        .and_then(|spec| spec.holder_identity.as_deref());
+    holder.unwrap_or_default()
 }

@@ -8,16 +8,19 @@
 //!
 //! A cluster's tasks share a `Context`, which cannot leave their thread.
 
+mod api_facts;
 mod approvers;
 mod budget;
 mod cluster;
-mod cluster_facts;
 mod context;
 mod departures;
 mod enforcement;
+mod event_writer;
 mod leader;
 mod ledger;
 mod link;
+mod mirror;
+mod node_facts;
 mod nodes;
 mod process;
 mod reload;

@@ -31,124 +31,127 @@ impl From<Loaded> for Reload {
     }
 }
 
-#[derive(Clone, PartialEq)]
-pub struct Reloader {
+/// How the files were at one time.
+pub(super) struct FilesSeen {
+    /// `None` if they had not changed.
+    pub reload: Option<Reload>,
+    pub as_of: Instant,
+}
+
+pub(super) struct Reloader {
     path: PathBuf,
     watcher: Watcher,
-    pub(super) opened: Instant,
+    pub opened: Instant,
 }
 
 impl Reloader {
-    pub fn open(path: &Path) -> Result<(Self, Loaded), FileError> {
-        let (mut watcher, opened) = (Watcher::default(), Instant::now());
+    pub(super) fn open(path: &Path) -> Result<(Self, Loaded), FileError> {
+        let opened = Instant::now();
+        let mut watcher = Watcher::default();
         let policy = read_policy(watcher.watch(path))?;
-        policy
-            .sources
-            .iter()
-            .filter_map(file_of)
-            .for_each(|file| _ = watcher.watch(&file.path));
-        Ok((
-            Self {
-                path: path.into(),
-                watcher,
-                opened,
-            },
-            Loaded::with_files(Arc::new(policy))?,
-        ))
+        for file in policy.sources.iter().filter_map(file_of) {
+            watcher.watch(&file.path);
+        }
+        let reloader = Self {
+            path: path.into(),
+            watcher,
+            opened,
+        };
+        Ok((reloader, Loaded::with_files(Arc::new(policy))?))
     }
 
-    /// Sends what has changed, if anything, with the time at which the files were so. While there is a fault,
-    /// the files are also read after each `retry`.
+    /// Sends each change, and confirms on `demand` that there is none. While there is a fault, the
+    /// files are also read after each `retry`.
     pub(super) async fn run(
         mut self,
         mut in_use: Arc<Policy>,
         retry: Duration,
         metrics: Metrics,
         demand: WantedAsOf,
-        reloads: mpsc::Sender<(Option<Reload>, Instant)>,
+        reloads: mpsc::Sender<FilesSeen>,
     ) {
-        let (mut last_fault, mut as_of) = (None, self.opened);
+        let mut last_fault = None;
+        let mut told_as_of = self.opened;
         loop {
-            let (before, path) = (self.watcher.clone(), self.path.clone());
+            let stamps_before = self.watcher.clone();
+            let path = self.path.clone();
             let read = move |watcher: &mut Watcher| reread(watcher, &path, in_use);
-            let confirm = |at| {
-                if *demand.borrow() > as_of && reloads.try_send((None, at)).is_ok() {
-                    as_of = at;
+            let confirm = |as_of| {
+                let unchanged = FilesSeen {
+                    reload: None,
+                    as_of,
+                };
+                if *demand.borrow() > told_as_of && reloads.try_send(unchanged).is_ok() {
+                    told_as_of = as_of;
                 }
             };
-            let ((reload, fault), began) = self
-                .watcher
-                .reread_telling(last_fault.is_some().then_some(retry), read, confirm)
-                .await;
-            as_of = began;
+            let retry = last_fault.is_some().then_some(retry);
+            let ((reload, fault), as_of) = self.watcher.reread_telling(retry, read, confirm).await;
+            told_as_of = as_of;
             in_use = reload.policy.clone();
             // Even under the same fault, a machine file may have become readable again.
-            if reloads.send((Some(reload), began)).await.is_err() {
+            let reload = Some(reload);
+            if reloads.send(FilesSeen { reload, as_of }).await.is_err() {
                 return;
             }
-            if std::mem::replace(&mut last_fault, fault.clone()) == fault && self.watcher == before
-            {
-                continue;
+            if fault != last_fault || self.watcher != stamps_before {
+                report(&metrics, fault.as_ref());
             }
-            match &fault {
-                None => info!("policy reloaded"),
-                Some(fault) => error!(
-                    error = %fault.line(),
-                    snippet = fault.snippet(),
-                    "reload failed; the last good version stays in use"
-                ),
-            }
-            metrics
-                .reloads
-                .with_label_values(&[if fault.is_none() {
-                    "success"
-                } else {
-                    "failure"
-                }])
-                .inc();
-            metrics.policy_valid.set(fault.is_none().into());
+            last_fault = fault;
         }
     }
+}
+
+fn report(metrics: &Metrics, fault: Option<&FileError>) {
+    match fault {
+        None => {
+            info!("policy reloaded");
+            metrics.reloads.with_label_values(&["success"]).inc();
+        }
+        Some(fault) => {
+            error!(
+                error = %fault.line(),
+                snippet = fault.snippet(),
+                "reload failed; the last good version stays in use"
+            );
+            metrics.reloads.with_label_values(&["failure"]).inc();
+        }
+    }
+    metrics.policy_valid.set(fault.is_none().into());
 }
 
 /// When the new policy cannot be used whole, the old one stays, and its files are still followed.
 fn reread(watcher: &mut Watcher, path: &Path, in_use: Arc<Policy>) -> (Reload, Option<FileError>) {
     let policy = read_policy(watcher.watch(path));
+    // Each file is parsed once, though both policies may name it.
     let mut parsed = Vec::new();
     let mut read = |source: &SourceSpec| {
         let file = file_of(source)?;
-        if parsed.iter().all(|(other, _)| *other != file) {
-            watcher.watch(&file.path);
-            parsed.push((file.clone(), read_machines(source, &file)));
+        if let Some((_, snapshot)) = parsed.iter().find(|(other, _)| *other == file) {
+            return Some(Result::clone(snapshot));
         }
-        parsed
-            .iter()
-            .find(|(other, _)| *other == file)
-            .map(|(_, snapshot)| snapshot.clone())
+        watcher.watch(&file.path);
+        let snapshot = read_machines(source, &file);
+        parsed.push((file.clone(), snapshot.clone()));
+        Some(snapshot)
     };
     let loaded = policy.and_then(|policy| {
-        let each = |source| read(source).transpose();
-        let files = policy.sources.iter().map(each).collect::<Result<_, _>>()?;
-        Ok(Loaded {
-            policy: Arc::new(policy),
-            files,
-        })
+        let mut files = Vec::new();
+        for source in &policy.sources {
+            files.push(read(source).transpose()?);
+        }
+        let policy = Arc::new(policy);
+        Ok(Loaded { policy, files })
     });
     match loaded {
         Ok(loaded) => (loaded.into(), None),
         Err(fault) => {
-            let files = in_use
-                .sources
-                .iter()
-                .map(|source| Some(read(source)?.map_err(|e| e.line())))
-                .collect();
-            (
-                Reload {
-                    policy: in_use,
-                    files,
-                },
-                Some(fault),
-            )
+            let mut files = Vec::new();
+            for source in &in_use.sources {
+                files.push(read(source).map(|file| file.map_err(|error| error.line())));
+            }
+            let policy = in_use;
+            (Reload { policy, files }, Some(fault))
         }
     }
 }
@@ -190,7 +193,7 @@ mod tests {
                 .await
                 .unwrap();
             assert!(matches!(
-                reload.unwrap().0.unwrap().files[..],
+                reload.unwrap().reload.unwrap().files[..],
                 [Some(Ok(_))]
             ));
         }

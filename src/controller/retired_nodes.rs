@@ -13,21 +13,31 @@ use super::reporter::Event;
 use crate::ledger::Surroundings;
 use crate::model::{NODE_PREFIX, Node};
 
-/// Kubernetes keeps an Event for an hour.
-const REPEAT_SECONDS: u64 = 50 * 60;
+/// Each round has its own Event, since Kubernetes keeps one for an hour.
+const ROUND_SECONDS: u64 = 50 * 60;
+const SHORTEST_GAP: Duration = Duration::from_millis(100);
 const LONGEST_GAP: Duration = Duration::from_secs(15);
+/// However many Nodes there are, surveys take one part of a core in so many.
+const SURVEY_SHARE: u32 = 100;
 
-/// The Nodes that have had a machine, by a digest of their UID, with the round of their last Event.
-type Listed = HashMap<u64, Option<u64>>;
+/// The Nodes that have had a machine, by a digest of their UID.
+type Histories = HashMap<u64, History>;
+
+#[derive(Clone, Copy)]
+struct History {
+    /// The round of its last Event.
+    told_in: Option<u64>,
+}
 
 pub(super) async fn run(context: Rc<Context>) {
-    let (mut inventory, mut cluster) = (context.inventory.subscribe(), context.cluster.subscribe());
-    let mut listed = Listed::new();
+    let mut inventory = context.inventory.subscribe();
+    let mut cluster = context.cluster.subscribe();
+    let mut histories = Histories::new();
     context.warmed_up().await;
     loop {
         let began = Instant::now();
-        look(&context, &mut listed);
-        sleep((began.elapsed() * 100).max(Duration::from_millis(100))).await;
+        survey(&context, &mut histories);
+        sleep((began.elapsed() * SURVEY_SHARE).max(SHORTEST_GAP)).await;
         tokio::select! {
             _ = inventory.changed() => {}
             _ = cluster.changed() => {}
@@ -36,15 +46,12 @@ pub(super) async fn run(context: Rc<Context>) {
     }
 }
 
-fn look(context: &Context, listed: &mut Listed) {
-    let (inventory, cluster, kept) = (
-        context.inventory.borrow(),
-        context.cluster.borrow(),
-        context.ledger.kept.borrow(),
-    );
+fn survey(context: &Context, histories: &mut Histories) {
+    let inventory = context.inventory.borrow();
     let Some(inventory) = inventory.as_ref() else {
         return;
     };
+    let cluster = context.cluster.borrow();
     let around = Surroundings {
         inventory,
         nodes: &cluster.nodes,
@@ -53,44 +60,47 @@ fn look(context: &Context, listed: &mut Listed) {
     if !around.is_whole() || !context.freshness.is_settled() {
         return;
     }
-    let round = around.now.as_second().unsigned_abs() / REPEAT_SECONDS;
-    let empty = Listed::with_hasher(listed.hasher().clone());
-    let (before, mut retired) = (std::mem::replace(listed, empty), 0);
+    let kept = context.ledger.kept.borrow();
+    let round = around.now.as_second().unsigned_abs() / ROUND_SECONDS;
+    let mut present = Histories::with_hasher(histories.hasher().clone());
+    let mut retired = 0;
     for (name, node) in &cluster.nodes {
-        let key = listed.hasher().hash_one(&node.meta.uid);
-        let (known, identity) = (before.get(&key).copied(), kept.cache.get(name));
-        if let Some(problem) = around.departure(
-            node,
-            identity.as_deref(),
-            known.is_some() || node.has_record(),
-        ) {
-            let is_told = known.flatten() == Some(round)
-                || (context.leadership.is_leader()
-                    && tell(context, node, problem, around.remedy(node), round));
-            listed.insert(key, is_told.then_some(round));
+        let key = histories.hasher().hash_one(&node.meta.uid);
+        let history = histories.get(&key).copied();
+        let identity = kept.cache.get(name);
+        let had_machine = history.is_some() || node.has_record();
+        if let Some(problem) = around.departure(node, identity.as_deref(), had_machine) {
             retired += 1;
-        } else if around
-            .machine_of(name)
-            .is_some_and(|entry| !inventory.fleet.is_predecessors(entry, node))
+            let mut is_told = history.is_some_and(|history| history.told_in == Some(round));
+            if !is_told && context.leadership.is_leader() {
+                is_told = tell(context, node, problem, around.remedy(node), round);
+            }
+            present.insert(
+                key,
+                History {
+                    told_in: is_told.then_some(round),
+                },
+            );
+        } else if let Some(entry) = around.machine_of(name)
+            && !inventory.fleet.is_predecessors(entry, node)
         {
-            listed.insert(key, None);
-        } else {
-            listed.extend(known.map(|round| (key, round)));
+            present.insert(key, History { told_in: None });
+        } else if let Some(history) = history {
+            present.insert(key, history);
         }
     }
+    *histories = present;
     context.metrics.retired_nodes.set(retired);
 }
 
 /// False if the report was dropped.
 fn tell(context: &Context, node: &Node, problem: String, fix: String, round: u64) -> bool {
-    if !context
-        .reporter
-        .allows(&format!("{NODE_PREFIX}{}", node.meta.name))
-    {
+    let name = &node.meta.name;
+    if !context.reporter.allows(&format!("{NODE_PREFIX}{name}")) {
         return false;
     }
     warn!(
-        node = node.meta.name,
+        node = name,
         detail = problem,
         fix,
         "a Node has outlived its machine"

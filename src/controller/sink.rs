@@ -1,10 +1,11 @@
 //! Where a source leaves its answers.
 
+use std::cell::RefCell;
 use std::collections::HashSet;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use tokio::sync::{Notify, watch};
+use tokio::sync::Notify;
 use tokio::time::Instant;
 use tracing::{info, warn};
 
@@ -26,54 +27,76 @@ pub(super) struct Answer {
     pub due: Option<Instant>,
 }
 
-#[derive(Clone)]
 pub(super) struct Sink {
-    pub name: String,
-    pub context: Rc<Context>,
-    pub answer: watch::Sender<Answer>,
-    pub changed: Arc<Notify>,
+    source: String,
+    context: Rc<Context>,
+    answer: RefCell<Answer>,
+    changed: Rc<Notify>,
 }
 
 impl Sink {
-    pub fn publish(&self, news: News) {
-        self.answer.send_modify(|answer| match news {
-            News::Answer(result) => self.take(result, answer),
-            News::Current { as_of, due } => {
-                (answer.as_of, answer.due) =
-                    (answer.as_of.max(Some(as_of)), answer.as_of.max(Some(due)))
+    pub(super) fn new(source: String, context: Rc<Context>, changed: Rc<Notify>) -> Self {
+        Self {
+            source,
+            context,
+            answer: RefCell::default(),
+            changed,
+        }
+    }
+
+    pub(super) fn answer(&self) -> Answer {
+        self.answer.borrow().clone()
+    }
+
+    pub(super) fn publish(&self, news: News) {
+        let mut answer = self.answer.borrow_mut();
+        match news {
+            News::Answer(result) => {
+                let failures = &self.context.metrics.source_failures;
+                failures
+                    .with_label_values(&[&self.source])
+                    .inc_by(result.is_err().into());
+                match result {
+                    Ok(snapshot) => self.take_snapshot(snapshot, &mut answer),
+                    Err(error) => self.take_failure(error, &mut answer),
+                }
             }
-        });
+            News::Current { as_of, due } => {
+                answer.due = answer.as_of.max(Some(due));
+                answer.as_of = answer.as_of.max(Some(as_of));
+            }
+        }
         self.changed.notify_one();
     }
 
-    fn take(&self, result: Result<Snapshot, String>, answer: &mut Answer) {
-        let source = self.name.as_str();
-        self.context
-            .metrics
-            .source_failures
-            .with_label_values(&[source])
-            .inc_by(result.is_err().into());
-        let health = match &result {
-            Ok(_) => Health::Up,
-            Err(error) => self
-                .context
-                .failed(&answer.health, error.clone(), answer.due),
-        };
-        match &result {
-            _ if health == answer.health => {}
-            Ok(snapshot) => info!(source, machines = snapshot.machines.len(), "source up"),
-            Err(error) => warn!(source, %error, "source failing"),
+    /// An equal snapshot is not stored, so that the fleet is not built again for it.
+    fn take_snapshot(&self, snapshot: Snapshot, answer: &mut Answer) {
+        let source = self.source.as_str();
+        if !answer.health.is_up() {
+            info!(source, machines = snapshot.machines.len(), "source up");
+        }
+        answer.health = Health::Up;
+        if snapshot == *answer.snapshot {
+            return;
+        }
+        let logged: HashSet<_> = answer.snapshot.warnings.iter().collect();
+        let new = snapshot
+            .warnings
+            .iter()
+            .filter(|warning| !logged.contains(warning));
+        for warning in new.take(WARNINGS_LOGGED) {
+            warn!(source, detail = %warning, "bad value");
+        }
+        answer.snapshot = Arc::new(snapshot);
+    }
+
+    fn take_failure(&self, error: String, answer: &mut Answer) {
+        let health = self
+            .context
+            .failed(&answer.health, error.clone(), answer.due);
+        if health != answer.health {
+            warn!(source = self.source, %error, "source failing");
         }
         answer.health = health;
-        if let Some(snapshot) = result.ok().filter(|snapshot| *snapshot != *answer.snapshot) {
-            let known: HashSet<_> = answer.snapshot.warnings.iter().collect();
-            let new = snapshot
-                .warnings
-                .iter()
-                .filter(|warning| !known.contains(warning));
-            new.take(WARNINGS_LOGGED)
-                .for_each(|warning| warn!(source, detail = %warning, "bad value"));
-            answer.snapshot = Arc::new(snapshot);
-        }
     }
 }

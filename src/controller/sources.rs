@@ -5,13 +5,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::{Notify, mpsc, watch};
-use tokio::task::{AbortHandle, JoinSet};
-use tokio::time::Instant;
-use tracing::warn;
+use tokio::task::{AbortHandle, JoinError, JoinSet, spawn_blocking};
+use tokio::time::{Instant, sleep, sleep_until};
+use tracing::{Instrument, trace_span, warn};
 
 use super::Context;
 use super::context::FIRST_ANSWER;
-use super::reload::Reload;
+use super::reload::{FilesSeen, Reload};
 use super::sink::{Answer, Sink};
 use crate::cluster::WantedAsOf;
 use crate::fleet::{Fleet, Health, Inventory};
@@ -20,19 +20,25 @@ use crate::policy::{Policy, SourceSpec};
 use crate::sources::api::ApiSource;
 use crate::sources::{Loaded, News, Reader, kind_of};
 
-struct Slot {
-    source: SourceSpec,
-    sink: Sink,
+/// Under constant churn, a build is followed by a rest so many times as long, up to a limit.
+const REST_PER_BUILD: u32 = 4;
+const LONGEST_REST: Duration = Duration::from_millis(300);
+
+struct Source {
+    spec: SourceSpec,
+    sink: Rc<Sink>,
+    /// `None` for a file, which the reloader reads.
     task: Option<AbortHandle>,
 }
 
-struct Supervisor {
+struct Sources {
     context: Rc<Context>,
     policy: Arc<Policy>,
     policy_as_of: Instant,
-    slots: Vec<Slot>,
+    /// In the policy's order.
+    sources: Vec<Source>,
     tasks: JoinSet<()>,
-    changed: Arc<Notify>,
+    changed: Rc<Notify>,
     /// Until then, nothing is published while a source is untried.
     patient_until: Instant,
     /// What the published fleet was built from.
@@ -45,196 +51,210 @@ pub(super) async fn run(
     context: Rc<Context>,
     loaded: Loaded,
     opened: Instant,
-    mut reloads: mpsc::Receiver<(Option<Reload>, Instant)>,
+    mut reloads: mpsc::Receiver<FilesSeen>,
 ) {
-    let mut supervisor = Supervisor {
+    let mut this = Sources {
+        context,
         policy: loaded.policy.clone(),
         policy_as_of: opened,
-        slots: Vec::new(),
+        sources: Vec::new(),
         tasks: JoinSet::new(),
-        changed: Arc::default(),
+        changed: Rc::default(),
         patient_until: Instant::now(),
         built_from: Vec::new(),
         shortfall: None,
-        context,
     };
-    supervisor.adopt(loaded.into());
-    supervisor.files_were_so(opened);
+    this.take_files(FilesSeen {
+        reload: Some(loaded.into()),
+        as_of: opened,
+    });
     loop {
-        let untried = supervisor
-            .slots
-            .iter()
-            .any(|slot| slot.sink.answer.borrow().health == Health::Untried);
-        let holding = untried && Instant::now() < supervisor.patient_until;
-        if !holding && supervisor.publish().await.is_none() {
+        let is_waiting = this.has_untried() && Instant::now() < this.patient_until;
+        if !is_waiting && this.publish().await.is_err() {
             return;
         }
         tokio::select! {
-            Some((reload, as_of)) = reloads.recv() => {
-                reload.into_iter().for_each(|reload| supervisor.adopt(reload));
-                supervisor.files_were_so(as_of);
+            Some(files) = reloads.recv() => this.take_files(files),
+            () = this.changed.notified() => {}
+            () = sleep_until(this.patient_until), if is_waiting => {}
+            Some(ended) = this.tasks.join_next() => {
+                let was_removed = ended.is_err_and(|error| error.is_cancelled());
+                if !was_removed {
+                    return;
+                }
             }
-            () = supervisor.changed.notified() => {}
-            () = tokio::time::sleep_until(supervisor.patient_until), if holding => {}
-            Some(ended) = supervisor.tasks.join_next() => if !ended.is_err_and(|error| error.is_cancelled()) {
-                return;
-            },
         }
     }
 }
 
-impl Supervisor {
+impl Sources {
+    fn has_untried(&self) -> bool {
+        let is_untried = |source: &Source| source.sink.answer().health == Health::Untried;
+        self.sources.iter().any(is_untried)
+    }
+
+    fn take_files(&mut self, FilesSeen { reload, as_of }: FilesSeen) {
+        if let Some(reload) = reload {
+            self.adopt(reload);
+        }
+        self.policy_as_of = as_of;
+        for source in &self.sources {
+            if source.task.is_none() {
+                source.sink.publish(News::Current { as_of, due: as_of });
+            }
+        }
+    }
+
     /// A source whose settings are unchanged keeps its task and its answer.
     fn adopt(&mut self, Reload { policy, files }: Reload) {
-        if self.slots.is_empty() || policy.warnings != self.policy.warnings {
-            policy
-                .warnings
-                .iter()
-                .for_each(|warning| warn!(detail = %warning, "policy warning"));
-        }
-        let mut old = std::mem::take(&mut self.slots);
-        for (source, file) in policy.sources.iter().zip(files) {
-            let kept = old
-                .extract_if(.., |slot| {
-                    slot.source.name == source.name && kind_of(&slot.source) == kind_of(source)
-                })
-                .next();
-            let slot = kept.unwrap_or_else(|| self.start(source));
-            let answer = file.map(|file| file.map(Arc::unwrap_or_clone));
-            answer
-                .into_iter()
-                .for_each(|answer| slot.sink.publish(News::Answer(answer)));
-            self.slots.push(slot);
-        }
-        for slot in old {
-            slot.task.iter().for_each(AbortHandle::abort);
-            for gauge in [
-                &self.context.metrics.source_up,
-                &self.context.metrics.machines,
-            ] {
-                _ = gauge.remove_label_values(&[&slot.source.name]);
+        if self.sources.is_empty() || policy.warnings != self.policy.warnings {
+            for warning in &policy.warnings {
+                warn!(detail = %warning, "policy warning");
             }
-            _ = self
-                .context
-                .metrics
-                .source_failures
-                .remove_label_values(&[&slot.source.name]);
+        }
+        let mut old = std::mem::take(&mut self.sources);
+        for (spec, file) in policy.sources.iter().zip(files) {
+            let is_same = |source: &Source| {
+                source.spec.name == spec.name && kind_of(&source.spec) == kind_of(spec)
+            };
+            let source = match old.iter().position(is_same) {
+                Some(index) => old.remove(index),
+                None => self.start(spec),
+            };
+            if let Some(file) = file {
+                source
+                    .sink
+                    .publish(News::Answer(file.map(Arc::unwrap_or_clone)));
+            }
+            self.sources.push(source);
+        }
+        for source in old {
+            self.stop(source);
         }
         self.policy = policy;
     }
 
-    fn files_were_so(&mut self, as_of: Instant) {
-        self.policy_as_of = as_of;
-        for slot in self.slots.iter().filter(|slot| slot.task.is_none()) {
-            slot.sink.publish(News::Current { as_of, due: as_of });
-        }
-    }
-
-    fn start(&mut self, source: &SourceSpec) -> Slot {
-        let sink = Sink {
-            name: source.name.clone(),
-            context: self.context.clone(),
-            answer: watch::Sender::default(),
-            changed: self.changed.clone(),
-        };
-        let to = sink.clone();
-        let publish = move |news| to.publish(news);
-        let task = match kind_of(source).reader() {
-            Reader::Objects(objects) => Some(self.tasks.spawn_local(objects.follow(
-                self.context.client.clone(),
-                self.context.freshness.demands(),
-                publish,
-            ))),
-            Reader::Api(api) => Some(self.tasks.spawn_local(poll(
-                api,
-                self.context.refresh_wanted.subscribe(),
-                self.context.freshness.demands(),
-                publish,
-            ))),
+    fn start(&mut self, spec: &SourceSpec) -> Source {
+        let context = &self.context;
+        let sink = Rc::new(Sink::new(
+            spec.name.clone(),
+            context.clone(),
+            self.changed.clone(),
+        ));
+        let tasks_sink = sink.clone();
+        let publish = move |news| tasks_sink.publish(news);
+        let demands = context.freshness.demands();
+        let span = trace_span!("watch", source = spec.name);
+        let task = match kind_of(spec).reader() {
+            Reader::Objects(objects) => {
+                let follow = objects.follow(context.client.clone(), demands, publish);
+                Some(self.tasks.spawn_local(follow.instrument(span)))
+            }
+            Reader::Api(api) => {
+                let follow = poll(api, context.refresh_wanted.subscribe(), demands, publish);
+                Some(self.tasks.spawn_local(follow.instrument(span)))
+            }
             Reader::File(_) => None,
         };
         self.patient_until = Instant::now() + FIRST_ANSWER;
-        Slot {
-            source: source.clone(),
+        Source {
+            spec: spec.clone(),
             sink,
             task,
         }
     }
 
-    /// Changes that come while the fleet is built are taken together by the next build.
-    async fn publish(&mut self) -> Option<()> {
-        let answers = Vec::from_iter(
-            self.slots
-                .iter()
-                .map(|slot| slot.sink.answer.borrow().clone()),
-        );
-        let (snapshots, health): (Vec<_>, Vec<_>) = answers
-            .iter()
-            .map(|a| (a.snapshot.clone(), a.health.clone()))
-            .unzip();
-        let same_snapshots = self
-            .built_from
-            .iter()
-            .zip(&snapshots)
-            .all(|(old, new)| Arc::ptr_eq(old, new));
-        let current = self.context.inventory.borrow().clone();
-        let current =
-            current.filter(|current| Arc::ptr_eq(&current.policy, &self.policy) && same_snapshots);
-        let started = Instant::now();
-        if current
-            .as_ref()
-            .is_none_or(|current| current.health != health)
-        {
-            let (policy, from) = (self.policy.clone(), snapshots.clone());
-            let fleet = match current {
-                Some(current) => current.fleet,
-                None => Arc::new(
-                    tokio::task::spawn_blocking(move || Fleet::new(&policy, &from))
-                        .await
-                        .ok()?,
-                ),
-            };
-            let shortfall = fleet.shortfall();
-            if let Some(detail) = shortfall.as_ref().filter(|_| shortfall != self.shortfall) {
-                warn!(%detail, "names are past a limit");
-            }
-            self.shortfall = shortfall;
-            let metrics = &self.context.metrics;
-            for ((source, snapshot), health) in
-                self.policy.sources.iter().zip(&snapshots).zip(&health)
-            {
-                metrics
-                    .source_up
-                    .with_label_values(&[&source.name])
-                    .set(health.is_up().into());
-                metrics
-                    .machines
-                    .with_label_values(&[&source.name])
-                    .set(snapshot.machines.len() as i64);
-            }
-            self.context.inventory.send_replace(Some(Inventory {
-                policy: self.policy.clone(),
-                fleet,
-                health,
-            }));
-            self.built_from = snapshots;
+    fn stop(&self, source: Source) {
+        if let Some(task) = source.task {
+            task.abort();
         }
-        let oldest = |time: fn(&Answer) -> Option<Instant>| {
-            answers
-                .iter()
-                .filter_map(time)
-                .chain([self.policy_as_of])
-                .min()
-        };
+        let metrics = &self.context.metrics;
+        let labels = [&source.spec.name];
+        _ = metrics.source_up.remove_label_values(&labels);
+        _ = metrics.machines.remove_label_values(&labels);
+        _ = metrics.source_failures.remove_label_values(&labels);
+    }
+
+    /// Changes that come while the fleet is built are taken together by the next build.
+    async fn publish(&mut self) -> Result<(), JoinError> {
+        let began = Instant::now();
+        let answers: Vec<_> = self
+            .sources
+            .iter()
+            .map(|source| source.sink.answer())
+            .collect();
+        let snapshots: Vec<_> = answers
+            .iter()
+            .map(|answer| answer.snapshot.clone())
+            .collect();
+        let health: Vec<_> = answers.iter().map(|answer| answer.health.clone()).collect();
+        match self.published_from(&snapshots) {
+            Some(published) if published.health == health => {}
+            Some(published) => self.set_inventory(published.fleet, snapshots, health),
+            None => {
+                let policy = self.policy.clone();
+                let parts = snapshots.clone();
+                let fleet = spawn_blocking(move || Fleet::new(&policy, &parts)).await?;
+                self.set_inventory(Arc::new(fleet), snapshots, health);
+            }
+        }
+        self.mark_freshness(&answers);
+        sleep((began.elapsed() * REST_PER_BUILD).min(LONGEST_REST)).await;
+        Ok(())
+    }
+
+    /// The published inventory, if its fleet was built from this policy and these snapshots.
+    fn published_from(&self, snapshots: &[Arc<Snapshot>]) -> Option<Inventory> {
+        let published = self.context.inventory.borrow().clone()?;
+        let mut pairs = self.built_from.iter().zip(snapshots);
+        let is_same = Arc::ptr_eq(&published.policy, &self.policy)
+            && pairs.all(|(old, new)| Arc::ptr_eq(old, new));
+        is_same.then_some(published)
+    }
+
+    fn set_inventory(
+        &mut self,
+        fleet: Arc<Fleet>,
+        snapshots: Vec<Arc<Snapshot>>,
+        health: Vec<Health>,
+    ) {
+        let shortfall = fleet.shortfall();
+        if shortfall != self.shortfall
+            && let Some(detail) = &shortfall
+        {
+            warn!(%detail, "names are past a limit");
+        }
+        self.shortfall = shortfall;
+        let metrics = &self.context.metrics;
+        for ((source, snapshot), health) in self.sources.iter().zip(&snapshots).zip(&health) {
+            let labels = [&source.spec.name];
+            let machines = snapshot.machines.len() as i64;
+            metrics
+                .source_up
+                .with_label_values(&labels)
+                .set(health.is_up().into());
+            metrics.machines.with_label_values(&labels).set(machines);
+        }
+        self.context.inventory.send_replace(Some(Inventory {
+            policy: self.policy.clone(),
+            fleet,
+            health,
+        }));
+        self.built_from = snapshots;
+    }
+
+    /// The sources are as current as the oldest of them, and of the policy.
+    fn mark_freshness(&self, answers: &[Answer]) {
+        let as_of = answers.iter().filter_map(|answer| answer.as_of);
+        let due = answers.iter().filter_map(|answer| answer.due);
         self.context.freshness.mark(|marks| {
-            (marks.sources, marks.sources_due) = (oldest(|a| a.as_of), oldest(|a| a.due))
+            marks.sources = as_of.chain([self.policy_as_of]).min();
+            marks.sources_due = due.chain([self.policy_as_of]).min();
         });
-        // Under constant churn, builds take a fraction of a core and no more.
-        tokio::time::sleep((started.elapsed() * 4).min(Duration::from_millis(300))).await;
-        Some(())
     }
 }
 
+/// Asks an API at its intervals, and sooner when a refusal or a demand for freshness calls for it.
 async fn poll(
     api: ApiSource,
     mut refresh_wanted: watch::Receiver<()>,
@@ -243,9 +263,14 @@ async fn poll(
 ) {
     let nudge = Arc::new(Notify::new());
     let relay = async {
-        while tokio::select! { asked = refresh_wanted.changed() => asked, asked = demand.changed() => asked }
-            .is_ok()
-        {
+        loop {
+            let asked = tokio::select! {
+                asked = refresh_wanted.changed() => asked,
+                asked = demand.changed() => asked,
+            };
+            if asked.is_err() {
+                return;
+            }
             nudge.notify_one();
         }
     };

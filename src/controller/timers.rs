@@ -8,8 +8,11 @@ use futures::StreamExt;
 use tokio::time::Instant;
 use tokio_util::time::delay_queue::{DelayQueue, Key};
 
-/// The queue panics on a time about two years past its last expiry. An early look only sets the timer again.
+/// The queue panics on a time about two years past its last expiry. An early look only sets the
+/// timer again.
 const LONGEST: Duration = Duration::from_secs(24 * 60 * 60);
+/// The most names that are given at once.
+const BATCH: usize = 256;
 
 #[derive(Default)]
 pub(super) struct Timers {
@@ -19,7 +22,7 @@ pub(super) struct Timers {
 
 impl Timers {
     /// A name has one timer, and the earlier time wins.
-    pub fn wake_within(&mut self, name: impl AsRef<str> + Into<Arc<str>>, pause: Duration) {
+    pub(super) fn wake_within(&mut self, name: impl AsRef<str> + Into<Arc<str>>, pause: Duration) {
         if self.keys.is_empty() {
             // An idle queue's clock stands still, and it keeps the memory of the last flood.
             *self = Self::default();
@@ -30,25 +33,29 @@ impl Timers {
             Some(key) => self.queue.reset_at(key, at),
             None => {
                 let name = name.into();
-                self.keys
-                    .insert(name.clone(), self.queue.insert_at(name, at));
+                let key = self.queue.insert_at(name.clone(), at);
+                self.keys.insert(name, key);
             }
         }
     }
 
-    pub fn cancel(&mut self, name: &str) {
-        _ = self.keys.remove(name).map(|key| self.queue.remove(&key));
+    pub(super) fn cancel(&mut self, name: &str) {
+        if let Some(key) = self.keys.remove(name) {
+            self.queue.remove(&key);
+        }
     }
 
     /// Waits for the names that are due. `None` when no timer is set.
-    pub async fn due(&mut self) -> Option<Vec<Arc<str>>> {
-        let expired = (&mut self.queue).ready_chunks(256).next().await?;
-        Some(
-            expired
-                .iter()
-                .filter_map(|timer| Some(self.keys.remove_entry(timer.get_ref())?.0))
-                .collect(),
-        )
+    pub(super) async fn due(&mut self) -> Option<Vec<Arc<str>>> {
+        let expired = (&mut self.queue).ready_chunks(BATCH).next().await?;
+        let names: Vec<_> = expired
+            .into_iter()
+            .map(|timer| timer.into_inner())
+            .collect();
+        for name in &names {
+            self.keys.remove(name);
+        }
+        Some(names)
     }
 }
 

@@ -2,40 +2,30 @@
 
 use std::time::Duration;
 
-use k8s_openapi::api::authorization::v1::SelfSubjectAccessReview;
-use kube::Client;
-use serde_json::json;
+use k8s_openapi::api::authorization::v1::{ResourceAttributes, SelfSubjectAccessReview};
+use kube::api::PostParams;
+use kube::{Api, Client};
 use tokio::time::Instant;
 
-use crate::cluster::{Backoff, CallError, bounded};
+use crate::cluster::{Backoff, bounded};
 
-const PAUSES: Backoff = Backoff::millis(1000, 60_000);
+const RETRIES: Backoff = Backoff::millis(1000, 60_000);
 const REMINDER_GAP: Duration = Duration::from_secs(600);
 
-/// Whether the authorizer refused a write. Admission also answers 403, but perhaps for one Node alone.
-pub(super) async fn is_missing(
-    client: &Client,
-    node: &str,
-    result: &Result<(), CallError>,
-) -> bool {
-    let ask = async {
-        let wish = json!({"spec": {"resourceAttributes": {"verb": "patch", "resource": "nodes", "name": node}}});
-        let reviews =
-            kube::core::Request::new("/apis/authorization.k8s.io/v1/selfsubjectaccessreviews");
-        let request = reviews.create(&Default::default(), wish.to_string().into());
-        client
-            .request::<SelfSubjectAccessReview>(request.map_err(kube::Error::BuildRequest)?)
-            .await
-    };
-    matches!(
-        result,
-        Err(CallError {
-            code: Some(403),
-            ..
-        })
-    ) && bounded(ask)
-        .await
-        .is_ok_and(|review| review.status.is_some_and(|status| !status.allowed))
+/// Whether a 403 was the authorizer's. Admission answers so too, but perhaps for one Node alone.
+pub(super) async fn is_missing(client: &Client, node: &str) -> bool {
+    let mut review = SelfSubjectAccessReview::default();
+    review.spec.resource_attributes = Some(ResourceAttributes {
+        verb: Some("patch".into()),
+        resource: Some("nodes".into()),
+        name: Some(node.into()),
+        ..ResourceAttributes::default()
+    });
+    let reviews = Api::all(client.clone());
+    match bounded(reviews.create(&PostParams::default(), &review)).await {
+        Ok(review) => review.status.is_some_and(|status| !status.allowed),
+        Err(_) => false,
+    }
 }
 
 /// The time from a refusal until a write succeeds.
@@ -46,25 +36,25 @@ pub(super) struct Lockout {
 }
 
 impl Lockout {
-    pub fn new(now: Instant) -> Self {
+    pub(super) fn new(now: Instant) -> Self {
         Self {
-            next_try: now + PAUSES.after(1),
+            next_try: now + RETRIES.after(1),
             tries: 1,
             next_reminder: now,
         }
     }
 
     /// Takes the turn to write, or gives the time of the next one.
-    pub fn take_turn(&mut self, now: Instant) -> Result<(), Instant> {
+    pub(super) fn take_turn(&mut self, now: Instant) -> Result<(), Instant> {
         if now < self.next_try {
             return Err(self.next_try);
         }
         self.tries += 1;
-        self.next_try = now + PAUSES.after(self.tries);
+        self.next_try = now + RETRIES.after(self.tries);
         Ok(())
     }
 
-    pub fn take_reminder(&mut self, now: Instant) -> bool {
+    pub(super) fn take_reminder(&mut self, now: Instant) -> bool {
         let is_due = now >= self.next_reminder;
         if is_due {
             self.next_reminder = now + REMINDER_GAP;

@@ -1,5 +1,5 @@
-//! What the CSR watch has shown of each node's serving certificate. Every replica keeps it, and keeps it
-//! after the cleaner has deleted the CSRs.
+//! What the CSR watch has shown of each node's serving certificate. Every replica keeps it, and
+//! keeps it after the cleaner has deleted the CSRs.
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -9,8 +9,9 @@ use jiff::{SignedDuration, Timestamp};
 use crate::model::{Csr, NODE_PREFIX, Node, Outcome};
 use crate::policy::Signer;
 
-/// A kubelet with no certificate asks as soon as it has an address, and again within 32 s of a denial.
-/// One that is Ready and silent for this long has a certificate already, or will never ask for one.
+/// A kubelet with no certificate asks as soon as it has an address, and again within 32 s of a
+/// denial. One that is Ready and silent for this long has a certificate already, or will never ask
+/// for one.
 pub(super) const SILENCE: Duration = Duration::from_secs(120);
 /// How long a kubelet waits on one request before it sends another.
 const PATIENCE: SignedDuration = SignedDuration::from_mins(15);
@@ -23,12 +24,11 @@ pub(in crate::controller) struct ServingCsr {
 }
 
 impl ServingCsr {
-    pub fn of(csr: &Csr) -> Option<Self> {
+    pub(in crate::controller) fn of(csr: &Csr) -> Option<Self> {
         let node = csr.request.username.strip_prefix(NODE_PREFIX)?;
-        let approved_at = if let Outcome::Approved { at, .. } = csr.outcome {
-            at
-        } else {
-            None
+        let approved_at = match csr.outcome {
+            Outcome::Approved { at, .. } => at,
+            _ => None,
         };
         let at = csr.request.created_at.max(approved_at)?;
         let is_serving = Signer::named(&csr.request.signer_name) == Some(Signer::Serving);
@@ -64,7 +64,7 @@ pub(super) struct Certificates {
 }
 
 impl Certificates {
-    pub fn note(&mut self, request: ServingCsr, node: Option<&Node>) {
+    pub(super) fn note(&mut self, request: ServingCsr, node: Option<&Node>) {
         let history = self.by_node.entry(request.node).or_default();
         if !request.issued {
             history.asked = history.asked.max(Some(request.at));
@@ -74,7 +74,7 @@ impl Certificates {
         }
     }
 
-    pub fn progress(&self, node: &Node) -> Progress {
+    pub(super) fn progress(&self, node: &Node) -> Progress {
         let never = History::default();
         let History {
             asked,
@@ -83,8 +83,8 @@ impl Certificates {
         } = self.by_node.get(&node.meta.name).unwrap_or(&never);
         let created = node.meta.creation_timestamp.unwrap_or_default();
         // Within the second of its creation, the certificate may be its predecessor's.
-        let is_its_own = issued_to.as_ref().is_none_or(|uid| *uid == node.meta.uid);
-        if issued.is_some_and(|at| at > created || (at == created && is_its_own)) {
+        let is_for_this_node = issued_to.as_ref().is_none_or(|uid| *uid == node.meta.uid);
+        if issued.is_some_and(|at| at > created || (at == created && is_for_this_node)) {
             return Progress::Issued;
         }
         let is_asking =
@@ -99,7 +99,7 @@ impl Certificates {
     }
 
     /// Keeps what a Node waits on, and what one that is about to appear may.
-    pub fn prune(&mut self, now: Timestamp, is_joining: impl Fn(&str) -> bool) {
+    pub(super) fn prune(&mut self, now: Timestamp, is_joining: impl Fn(&str) -> bool) {
         let is_recent = |at: Timestamp| now.duration_since(at) < PATIENCE;
         self.by_node.retain(|name, seen| {
             is_joining(name) || seen.asked.max(seen.issued).is_some_and(is_recent)

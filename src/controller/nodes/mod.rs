@@ -1,5 +1,5 @@
-//! The Node reconciler. It looks at a Node when the Node, its certificate or the inventory changes, and
-//! heartbeats never reach it.
+//! The Node reconciler. It looks at a Node when the Node, its certificate or the inventory changes,
+//! and heartbeats never reach it.
 
 mod access;
 mod certificates;
@@ -17,10 +17,11 @@ use futures::future::LocalBoxFuture;
 use futures::stream::FuturesUnordered;
 use jiff::Timestamp;
 use tokio::sync::mpsc;
-use tokio::time::{Instant, MissedTickBehavior, sleep_until};
+use tokio::task::yield_now;
+use tokio::time::{Instant, MissedTickBehavior, interval, sleep_until};
 
 pub(super) use certificates::ServingCsr;
-pub use write::patch_node;
+pub(crate) use write::patch_node;
 
 use super::Context;
 use super::timers::Timers;
@@ -28,15 +29,16 @@ use crate::join;
 use crate::model::Node;
 use access::Lockout;
 use certificates::Certificates;
-use reconcile::Written;
 use tracked::Tracked;
+use write::Written;
 
 /// Writes under way at once.
 const WRITES: usize = 16;
 /// Nodes planned before the other tasks get a turn.
 const BATCH: usize = 64;
-/// Changes of the inventory within this time share one pass over all Nodes.
+/// Changes of the inventory within this time share one sweep over all Nodes.
 const SWEEP_GAP: Duration = Duration::from_millis(500);
+const MEASURE_GAP: Duration = Duration::from_secs(1);
 const PRUNE_GAP: Duration = Duration::from_secs(60);
 
 /// What the watches tell the reconciler. The Nodes themselves are in `Context::cluster`.
@@ -54,6 +56,11 @@ pub(super) enum Notice {
 
 struct Reconciler {
     context: Rc<Context>,
+    /// This replica leads, and its evidence has been confirmed since the last pause.
+    is_leading: bool,
+    /// Whether the policy has node settings. Under one without, a Node that appears has simply
+    /// joined.
+    sets_nodes: bool,
     tracked: HashMap<String, Tracked>,
     /// The Nodes behind the join taint, with their creation times.
     joining: HashMap<String, Option<Timestamp>>,
@@ -62,12 +69,14 @@ struct Reconciler {
     /// Nodes to plan. Those in `swept` only may be affected, and go after the others.
     changed: BTreeSet<String>,
     swept: Vec<String>,
+    wants_sweep: bool,
+    next_sweep: Instant,
+    /// The sources' and the Nodes' `as_of`, when it was last looked at.
+    evidence_as_of: Option<Instant>,
     timers: Timers,
     writes: FuturesUnordered<LocalBoxFuture<'static, Written>>,
     certificates: Certificates,
     lockout: Option<Lockout>,
-    /// Whether the policy has node settings. Under one without, a Node that appears has simply joined.
-    sets_nodes: bool,
 }
 
 pub(super) async fn run(
@@ -75,126 +84,175 @@ pub(super) async fn run(
     mut notices: mpsc::UnboundedReceiver<Notice>,
     sets_nodes: bool,
 ) {
-    let (mut inventory, mut leadership) =
-        (context.inventory.subscribe(), context.leadership.clone());
-    let mut gauges = tokio::time::interval(Duration::from_secs(1));
-    gauges.set_missed_tick_behavior(MissedTickBehavior::Delay);
-    let (mut marks, mut as_of) = (context.freshness.marks.subscribe(), None);
-    let mut pruning = tokio::time::interval(PRUNE_GAP);
-    let (mut stale, mut next_sweep, mut led) = (false, Instant::now(), false);
-    let mut this = Reconciler {
-        context: context.clone(),
-        tracked: HashMap::new(),
-        joining: HashMap::new(),
-        waiting: BTreeSet::new(),
-        changed: BTreeSet::new(),
-        swept: Vec::new(),
-        timers: Timers::default(),
-        writes: FuturesUnordered::new(),
-        certificates: Certificates::default(),
-        lockout: None,
-        sets_nodes,
-    };
+    let mut inventory = context.inventory.subscribe();
+    let mut confirmations = context.freshness.marks.subscribe();
+    let mut leadership = context.leadership.clone();
+    let mut measuring = interval(MEASURE_GAP);
+    measuring.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    let mut pruning = interval(PRUNE_GAP);
+    let mut this = Reconciler::new(context, sets_nodes);
     loop {
-        let leads = leadership.is_leader() && context.freshness.is_settled();
-        stale |= leads && !led;
-        led = leads;
+        this.note_leadership();
         // A Node is planned only with all that the watches have said of it.
         while let Ok(notice) = notices.try_recv() {
             this.observe(notice);
         }
-        this.reconcile_some(leads);
+        this.reconcile_some();
+
+        let may_sweep = this.wants_sweep && this.swept.is_empty();
         tokio::select! {
             Some(notice) = notices.recv() => this.observe(notice),
-            Some(written) = this.writes.next() => this.written(written),
-            () = tokio::task::yield_now(), if this.has_work() => {}
-            Some(names) = this.timers.due() => this.changed.extend(names.iter().map(ToString::to_string)),
-            _ = inventory.changed() => {
-                stale = true;
-                this.sets_nodes = inventory.borrow().as_ref().is_some_and(|now| join::sets_nodes(&now.policy));
-                this.changed.extend(this.joining.keys().cloned());
+            Some(written) = this.writes.next() => this.write_ended(written),
+            () = yield_now(), if this.has_work() => {}
+            Some(names) = this.timers.due() => {
+                this.changed.extend(names.iter().map(ToString::to_string));
             }
-            () = sleep_until(next_sweep), if stale && this.swept.is_empty() => {
-                this.swept = this.tracked.keys().cloned().collect();
-                (stale, next_sweep) = (false, Instant::now() + SWEEP_GAP);
-            }
-            _ = marks.changed() => if std::mem::replace(&mut as_of, context.freshness.as_of()) != as_of {
-                this.changed.append(&mut this.waiting);
-            },
+            _ = inventory.changed() => this.inventory_changed(),
+            () = sleep_until(this.next_sweep), if may_sweep => this.sweep(),
+            _ = confirmations.changed() => this.evidence_confirmed(),
             () = leadership.changed() => {}
-            _ = gauges.tick() => this.measure(),
-            _ = pruning.tick() => this.certificates.prune(context.now(), |name| this.joining.contains_key(name)),
+            _ = measuring.tick() => this.measure(),
+            _ = pruning.tick() => this.prune(),
         }
     }
 }
 
 impl Reconciler {
-    fn has_work(&self) -> bool {
-        self.writes.len() < WRITES && !(self.changed.is_empty() && self.swept.is_empty())
+    fn new(context: Rc<Context>, sets_nodes: bool) -> Self {
+        Self {
+            context,
+            is_leading: false,
+            sets_nodes,
+            tracked: HashMap::new(),
+            joining: HashMap::new(),
+            waiting: BTreeSet::new(),
+            changed: BTreeSet::new(),
+            swept: Vec::new(),
+            wants_sweep: false,
+            next_sweep: Instant::now(),
+            evidence_as_of: None,
+            timers: Timers::default(),
+            writes: FuturesUnordered::new(),
+            certificates: Certificates::default(),
+            lockout: None,
+        }
     }
 
-    fn reconcile_some(&mut self, leads: bool) {
-        for _ in 0..BATCH {
-            let next = self
-                .has_work()
-                .then(|| self.changed.pop_first().or_else(|| self.swept.pop()));
-            let Some(name) = next.flatten() else { return };
-            self.reconcile(name, leads);
+    fn note_leadership(&mut self) {
+        let is_leading = self.context.leadership.is_leader() && self.context.freshness.is_settled();
+        if is_leading && !self.is_leading {
+            self.wants_sweep = true;
         }
+        self.is_leading = is_leading;
+    }
+
+    fn has_work(&self) -> bool {
+        let has_nodes = !self.changed.is_empty() || !self.swept.is_empty();
+        has_nodes && self.writes.len() < WRITES
+    }
+
+    fn reconcile_some(&mut self) {
+        for _ in 0..BATCH {
+            if !self.has_work() {
+                return;
+            }
+            if let Some(name) = self.changed.pop_first().or_else(|| self.swept.pop()) {
+                self.reconcile(&name);
+            }
+        }
+    }
+
+    fn inventory_changed(&mut self) {
+        self.wants_sweep = true;
+        if let Some(inventory) = &*self.context.inventory.borrow() {
+            self.sets_nodes = join::sets_nodes(&inventory.policy);
+        }
+        self.queue_joining();
+    }
+
+    fn evidence_confirmed(&mut self) {
+        let as_of = self.context.freshness.as_of();
+        if as_of != self.evidence_as_of {
+            self.evidence_as_of = as_of;
+            self.queue_waiting();
+        }
+    }
+
+    fn sweep(&mut self) {
+        self.queue_all();
+        self.wants_sweep = false;
+        self.next_sweep = Instant::now() + SWEEP_GAP;
+    }
+
+    fn queue_all(&mut self) {
+        self.swept = self.tracked.keys().cloned().collect();
+    }
+
+    fn queue_joining(&mut self) {
+        self.changed.extend(self.joining.keys().cloned());
+    }
+
+    fn queue_waiting(&mut self) {
+        self.changed.append(&mut self.waiting);
     }
 
     fn observe(&mut self, notice: Notice) {
         let context = self.context.clone();
         let nodes = &context.cluster.borrow().nodes;
-        if matches!(notice, Notice::Changed(_) | Notice::Deleted(_)) {
-            self.changed.append(&mut self.waiting);
-        }
         match notice {
             Notice::Listed => {
                 self.tracked.retain(|name, _| nodes.contains_key(name));
                 self.joining.clear();
-                nodes.values().for_each(|node| self.track(node, false));
+                for node in nodes.values() {
+                    self.track(node, false);
+                }
             }
-            Notice::Changed(node) => self.track(&node, self.sets_nodes),
+            Notice::Changed(node) => {
+                self.queue_waiting();
+                self.track(&node, self.sets_nodes);
+            }
             Notice::Deleted(name) => {
+                self.queue_waiting();
                 self.tracked.remove(&name);
                 self.joining.remove(&name);
             }
             Notice::ServingCsr(request) => {
                 let name = request.node.clone();
                 self.certificates.note(request, nodes.get(&name));
-                self.changed
-                    .extend(self.joining.contains_key(&name).then_some(name));
-            }
-            Notice::Bootstrapped(name, at) => {
-                // Once it is up again its agents lift the startup taints, which must then not come back.
-                let is_down = nodes
-                    .get(&name)
-                    .and_then(Node::down_since)
-                    .is_some_and(|since| since <= at);
-                if let Some(known) = self
-                    .tracked
-                    .get_mut(&name)
-                    .filter(|known| is_down && known.rejoined_at < Some(at))
-                {
-                    (known.rejoining, known.rejoined_at) = (true, Some(at));
+                if self.joining.contains_key(&name) {
                     self.changed.insert(name);
                 }
             }
-            Notice::RequestsCurrent(current) => {
-                self.certificates.current = current;
-                self.changed.extend(self.joining.keys().cloned());
+            Notice::Bootstrapped(name, at) => {
+                if let Some(node) = nodes.get(&name) {
+                    self.note_bootstrap(node, at);
+                }
             }
+            Notice::RequestsCurrent(is_current) => {
+                self.certificates.current = is_current;
+                self.queue_joining();
+            }
+        }
+    }
+
+    /// Only a Node that is still down rejoins. Once it is up, its agents lift the startup taints,
+    /// which must then not come back.
+    fn note_bootstrap(&mut self, node: &Node, at: Timestamp) {
+        let is_down = node.down_since().is_some_and(|since| since <= at);
+        if is_down
+            && let Some(tracked) = self.tracked.get_mut(&node.meta.name)
+            && tracked.rejoined_at < Some(at)
+        {
+            tracked.rejoining = true;
+            tracked.rejoined_at = Some(at);
+            self.changed.insert(node.meta.name.clone());
         }
     }
 
     fn track(&mut self, node: &Node, may_be_arriving: bool) {
         let name = &node.meta.name;
-        if self
-            .tracked
-            .get(name)
-            .is_none_or(|known| known.uid != node.meta.uid)
-        {
+        let tracked = self.tracked.get(name);
+        if tracked.is_none_or(|tracked| tracked.uid != node.meta.uid) {
             self.tracked
                 .insert(name.clone(), Tracked::new(node, may_be_arriving));
         }
@@ -207,14 +265,23 @@ impl Reconciler {
         self.changed.insert(name.clone());
     }
 
+    /// Only the leader counts joining Nodes.
     fn measure(&self) {
-        let (metrics, leads) = (&self.context.metrics, self.context.leadership.is_leader());
-        let oldest = self.joining.values().flatten().min().filter(|_| leads);
-        metrics
-            .joining_nodes
-            .set(if leads { self.joining.len() as i64 } else { 0 });
-        metrics.oldest_joining.set(oldest.map_or(0, |at| {
-            self.context.now().duration_since(*at).as_secs().max(0)
-        }));
+        let metrics = &self.context.metrics;
+        if !self.context.leadership.is_leader() {
+            metrics.joining_nodes.set(0);
+            metrics.oldest_joining.set(0);
+            return;
+        }
+        let now = self.context.now();
+        let oldest = self.joining.values().flatten().min();
+        let seconds = oldest.map_or(0, |created| now.duration_since(*created).as_secs());
+        metrics.joining_nodes.set(self.joining.len() as i64);
+        metrics.oldest_joining.set(seconds.max(0));
+    }
+
+    fn prune(&mut self) {
+        let is_joining = |name: &str| self.joining.contains_key(name);
+        self.certificates.prune(self.context.now(), is_joining);
     }
 }

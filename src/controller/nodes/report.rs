@@ -17,6 +17,7 @@ fn may_report(context: &Context, node: &Meta) -> bool {
         .allows(&format!("{NODE_PREFIX}{}", node.name))
 }
 
+/// False if it was dropped.
 fn event(
     context: &Context,
     node: &Meta,
@@ -45,10 +46,12 @@ pub(super) fn held(context: &Context, node: &Meta, hold: &Hold) -> bool {
     if !may_report(context, node) {
         return false;
     }
-    let (reason, warning) = (hold.reason(), *hold != Hold::AwaitingCertificate);
-    match warning {
-        true => warn!(node = node.name, reason, detail = %hold, "node held"),
-        false => info!(node = node.name, reason, detail = %hold, "node held"),
+    let reason = hold.reason();
+    let warning = *hold != Hold::AwaitingCertificate;
+    if warning {
+        warn!(node = node.name, reason, detail = %hold, "node held");
+    } else {
+        info!(node = node.name, reason, detail = %hold, "node held");
     }
     event(context, node, reason, warning, hold.to_string())
 }
@@ -82,21 +85,17 @@ pub(super) fn written(
     node: &Meta,
     plan: &Plan,
     result: &Result<(), CallError>,
-    locked_out: bool,
+    is_locked_out: bool,
 ) {
     let outcome = match result {
         Ok(()) => {
             info!(node = node.name, changes = plan.describe(), "node updated");
             "success"
         }
-        Err(error) if matches!(error.code, Some(404 | 409)) => "conflict",
+        Err(error) if error.is_not_found() || error.is_conflict() => "conflict",
         Err(error) => {
-            context
-                .metrics
-                .api_errors
-                .with_label_values(&["node"])
-                .inc();
-            if !locked_out && context.reporter.allows("Nodes") {
+            context.metrics.count_api_error("node");
+            if !is_locked_out && context.reporter.allows("Nodes") {
                 warn!(node = node.name, changes = plan.describe(), %error, "cannot update a node");
             }
             "failure"
@@ -111,8 +110,9 @@ pub(super) fn written(
 
 pub(super) fn lifted_on_silence(context: &Context, node: &Meta) {
     let message = format!(
-        "the join taint was lifted because the kubelet, Ready for {} s, asked for no serving certificate: it has \
-         one already, or it lacks serverTLSBootstrap: true",
+        "the join taint was lifted because the kubelet, Ready for {} s, asked for no \
+         serving certificate: it has one already, or it lacks \
+         serverTLSBootstrap: true",
         SILENCE.as_secs()
     );
     warn!(

@@ -16,6 +16,13 @@ const ARRIVING: Duration = Duration::from_secs(300);
 const RACES: u32 = 5;
 /// Writes further apart than this are no sign of a tug of war.
 const CALM: Duration = Duration::from_secs(10);
+/// Each write of a tug of war adds this much to the pause before the next, up to a limit.
+const STREAK_STEP: Duration = Duration::from_millis(50);
+const LONGEST_STREAK: u32 = 40;
+const AFTER_RACES: Backoff = Backoff::millis(20, 1000);
+const AFTER_FAILURES: Backoff = Backoff::millis(200, 6400);
+/// A refusal is not taken back in a moment.
+const AFTER_REFUSALS: Backoff = Backoff::millis(200, 51_200);
 
 /// A source often learns of a machine a moment after its Node appears, which is not worth an Event.
 const SETTLING: Duration = Duration::from_secs(2);
@@ -40,19 +47,22 @@ pub(super) struct Tracked {
     pub logged: String,
     /// When each reason is next to be reported.
     due: BTreeMap<&'static str, Instant>,
+    /// The reasons that it has been held for.
     met: BTreeSet<&'static str>,
     silent_since: Option<Instant>,
     races: u32,
     failures: u32,
+    /// Writes that followed each other with no calm between.
     streak: u32,
 }
 
 impl Tracked {
-    pub fn new(node: &Node, arriving: bool) -> Self {
+    pub(super) fn new(node: &Node, arriving: bool) -> Self {
         Self {
             uid: node.meta.uid.clone(),
             seen: Instant::now(),
-            // If its creation was missed, the first sight of it behind the join taint is the next best.
+            // If its creation was missed, the first sight of it behind the join taint is the next
+            // best.
             arrived_with: (arriving || has_join_taint(node)).then(|| node.taints.clone()),
             rejoining: false,
             rejoined_at: None,
@@ -70,78 +80,87 @@ impl Tracked {
     }
 
     /// A write to it is under way, or the watch has yet to show its result.
-    pub fn is_being_written(&self, node: &Node) -> bool {
+    pub(super) fn is_being_written(&self, node: &Node) -> bool {
         self.writing || self.replaced.as_ref() == Some(&node.meta.resource_version)
     }
 
-    pub fn report_due(&self, reason: &str) -> Instant {
+    pub(super) fn report_due(&self, reason: &str) -> Instant {
         self.due
             .get(reason)
             .copied()
             .unwrap_or(self.seen + SETTLING)
     }
 
-    pub fn reported(&mut self, reason: &'static str, sent: bool, now: Instant) {
+    pub(super) fn reported(&mut self, reason: &'static str, sent: bool, now: Instant) {
         self.due
             .insert(reason, now + if sent { REPEAT } else { REPORT_RETRY });
     }
 
     /// True once for each reason.
-    pub fn first_meets(&mut self, reason: &'static str) -> bool {
+    pub(super) fn first_meets(&mut self, reason: &'static str) -> bool {
         self.met.insert(reason)
     }
 
-    pub fn arrival_ends(&self) -> Instant {
+    pub(super) fn has_joined(&mut self) {
+        self.arrived_with = None;
+        self.rejoining = false;
+    }
+
+    pub(super) fn arrival_ends(&self) -> Instant {
         self.seen + ARRIVING
     }
 
-    pub fn expire_arrival(&mut self, node: &Node, now: Instant) {
+    pub(super) fn expire_arrival(&mut self, node: &Node, now: Instant) {
         if !has_join_taint(node) && now >= self.arrival_ends() {
             self.arrived_with = None;
         }
     }
 
     /// When its kubelet will have been silent for long enough, if it stays so.
-    pub fn silence_ends(&mut self, progress: Progress, now: Instant) -> Option<Instant> {
-        self.silent_since =
-            (progress == Progress::Silent).then(|| self.silent_since.unwrap_or(now));
-        self.silent_since.map(|since| since + SILENCE)
+    pub(super) fn silence_ends(&mut self, progress: Progress, now: Instant) -> Option<Instant> {
+        if progress != Progress::Silent {
+            self.silent_since = None;
+            return None;
+        }
+        Some(*self.silent_since.get_or_insert(now) + SILENCE)
     }
 
-    pub fn keeps_losing_races(&self) -> bool {
+    pub(super) fn keeps_losing_races(&self) -> bool {
         self.races >= RACES
     }
 
-    /// Sets the pause before the next write. It grows for a Node whose labels someone keeps undoing.
-    pub fn write_ended(&mut self, result: &Result<(), CallError>, now: Instant) {
+    /// Sets the pause before the next write.
+    pub(super) fn write_ended(&mut self, result: &Result<(), CallError>, now: Instant) {
         let pause = match result {
-            Ok(()) => {
-                self.streak = if now > self.not_before + CALM {
-                    0
-                } else {
-                    self.streak.saturating_add(1)
-                };
-                (self.races, self.failures) = (0, 0);
-                Duration::from_millis(50) * self.streak.min(40)
-            }
-            Err(error) if error.code == Some(409) => {
+            Ok(()) => self.pause_after_success(now),
+            Err(error) if error.is_conflict() => {
                 self.races = self.races.saturating_add(1);
-                Backoff::millis(20, 1000).after(self.races)
+                AFTER_RACES.after(self.races)
             }
             Err(error) => {
                 self.failures = self.failures.saturating_add(1);
-                // A refusal is not taken back in a moment.
-                let longest = if error.code == Some(403) {
-                    51_200
+                let backoff = if error.is_forbidden() {
+                    AFTER_REFUSALS
                 } else {
-                    6400
+                    AFTER_FAILURES
                 };
-                Backoff::millis(200, longest)
-                    .after(self.failures)
-                    .max(error.retry_after)
+                backoff.after(self.failures).max(error.retry_after)
             }
         };
-        (self.writing, self.not_before) = (false, now + pause);
+        self.writing = false;
+        self.not_before = now + pause;
+    }
+
+    /// It grows for a Node whose labels someone keeps undoing.
+    fn pause_after_success(&mut self, now: Instant) -> Duration {
+        self.races = 0;
+        self.failures = 0;
+        if now > self.not_before + CALM {
+            self.streak = 0;
+        } else {
+            self.streak = self.streak.saturating_add(1);
+        }
+        STREAK_STEP * self.streak.min(LONGEST_STREAK)
     }
 }
 

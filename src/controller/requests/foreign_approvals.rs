@@ -79,7 +79,8 @@ impl Approval<'_> {
         let only_a_node_is_in_its_way = decision.reason == Reason::NodeExists
             && decision.violations.len() == 1
             && self.csr.request.requesting_node().is_none();
-        // A Node that joined with this very certificate does not show that the policy was against it.
+        // A Node that joined with this very certificate does not show that the policy was against
+        // it.
         !(only_a_node_is_in_its_way && self.has_joined_since(cluster) == Some(true))
     }
 

@@ -34,7 +34,8 @@ pub(super) fn name(name: &str) -> String {
     clip(name.into(), USUAL_NAME_BYTES)
 }
 
-/// For a new CSR, the moment at which it was first `seen` is a finer measure than its creation time.
+/// For a new CSR, the moment at which it was first `seen` is a finer measure than its creation
+/// time.
 pub(super) fn age(context: &Context, created_at: Option<Timestamp>, seen: Instant) -> Duration {
     let by_clock = created_at
         .and_then(|at| Duration::try_from(context.now().duration_since(at)).ok())

@@ -28,12 +28,12 @@ impl Drop for Connection {
 pub(super) struct Connections(Vec<Connection>);
 
 impl Connections {
-    pub fn add(&mut self, connection: Connection) {
+    pub(super) fn add(&mut self, connection: Connection) {
         self.0.push(connection);
     }
 
     /// Refusing newcomers instead would let anyone lock out the probes and the API server.
-    pub fn shed(&mut self, most_bytes: usize) {
+    pub(super) fn shed(&mut self, most_bytes: usize) {
         self.0.retain(|connection| !connection.task.is_finished());
         self.shed_to(limits::CONNECTIONS, |_| 1);
         self.shed_to(most_bytes, |connection| {
@@ -41,22 +41,32 @@ impl Connections {
         });
     }
 
-    /// The peer that costs most loses its costliest connection, and of equal ones the oldest.
     fn shed_to(&mut self, limit: usize, cost: fn(&Connection) -> usize) {
         while self.0.iter().map(cost).sum::<usize>() > limit {
-            let mut peers: HashMap<_, usize> = HashMap::new();
-            self.0
-                .iter()
-                .for_each(|each| *peers.entry(each.peer).or_default() += cost(each));
-            let ranks = self
-                .0
-                .iter()
-                .enumerate()
-                .map(|(i, each)| (peers.get(&each.peer), cost(each), Reverse(i)));
-            let Some((.., Reverse(index))) = ranks.max() else {
+            let Some(index) = self.costliest(cost) else {
                 return;
             };
             self.0.remove(index);
         }
+    }
+
+    /// The costliest connection of the peer that costs most, and of equal ones the oldest.
+    fn costliest(&self, cost: fn(&Connection) -> usize) -> Option<usize> {
+        let mut peers: HashMap<IpAddr, usize> = HashMap::new();
+        for connection in &self.0 {
+            *peers.entry(connection.peer).or_default() += cost(connection);
+        }
+        let (index, _) = self
+            .0
+            .iter()
+            .enumerate()
+            .max_by_key(|(index, connection)| {
+                (
+                    peers.get(&connection.peer),
+                    cost(connection),
+                    Reverse(*index),
+                )
+            })?;
+        Some(index)
     }
 }

@@ -14,7 +14,7 @@ const LAST_LINES: Duration = Duration::from_secs(3);
 
 /// Each write is one line, and is queued or dropped whole.
 #[derive(Clone)]
-pub(crate) struct LogQueue {
+pub(in crate::controller) struct LogQueue {
     lines: mpsc::Sender<Vec<u8>>,
     backlog: Arc<Backlog>,
 }
@@ -60,7 +60,7 @@ impl LogQueue {
         Ok(queue)
     }
 
-    pub fn push(&self, line: &[u8]) {
+    pub(in crate::controller) fn push(&self, line: &[u8]) {
         let mut bytes = self.backlog.bytes();
         let has_room = *bytes + line.len() <= limits::LOG_BYTES;
         if has_room && self.lines.send(line.into()).is_ok() {
@@ -71,7 +71,7 @@ impl LogQueue {
     }
 
     /// Waits for the queued lines to be written, but not for long.
-    pub fn drain(&self) {
+    pub(in crate::controller) fn drain(&self) {
         drop(
             self.backlog
                 .shrunk

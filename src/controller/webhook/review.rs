@@ -1,5 +1,6 @@
 //! Answers an AdmissionReview. The answer always allows, and patches nothing but taints.
-//! kube's types would fail the whole review over an object that does not parse, and so block its creation.
+//! kube's types would fail the whole review over an object that does not parse, and so block its
+//! creation.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
@@ -42,7 +43,9 @@ struct Outline {
 
 /// The commas outside strings. Once parsed, a value of three bytes can take hundreds.
 pub(super) fn count_values(json: &[u8]) -> usize {
-    let (mut bytes, mut in_string, mut count) = (json.iter(), false, 0);
+    let mut bytes = json.iter();
+    let mut in_string = false;
+    let mut count = 0;
     while let Some(byte) = bytes.next() {
         match byte {
             b'\\' => _ = bytes.next(),
@@ -55,12 +58,12 @@ pub(super) fn count_values(json: &[u8]) -> usize {
 }
 
 impl<'a> Admission<'a> {
-    pub fn parse(body: &'a [u8]) -> serde_json::Result<Self> {
+    pub(super) fn parse(body: &'a [u8]) -> serde_json::Result<Self> {
         serde_json::from_slice(body).map(|review: Review| review.request)
     }
 
     /// `None` unless a Node is being created.
-    pub fn new_node(&self) -> Option<Node> {
+    pub(super) fn new_node(&self) -> Option<Node> {
         let creates_node = self.operation == "CREATE"
             && self.kind.group.is_empty()
             && self.kind.kind == "Node"
@@ -69,7 +72,7 @@ impl<'a> Admission<'a> {
     }
 
     /// How much of the call the answer may have to repeat.
-    pub fn echoed_bytes(&self, node: Option<&Node>) -> usize {
+    pub(super) fn echoed_bytes(&self, node: Option<&Node>) -> usize {
         let texts = node.iter().flat_map(|node| &node.taints).flat_map(|taint| {
             [&taint.key, &taint.value, &taint.effect]
                 .into_iter()
@@ -79,7 +82,7 @@ impl<'a> Admission<'a> {
     }
 
     /// With `taints`, they become the Node's whole list.
-    pub fn allow(&self, taints: Option<Vec<NodeTaint>>) -> Value {
+    pub(super) fn allow(&self, taints: Option<Vec<NodeTaint>>) -> Value {
         let response = match taints {
             None => json!({"uid": self.uid, "allowed": true}),
             Some(taints) => {
