@@ -14,11 +14,12 @@ pub struct Snapshot {
     pub machines: Vec<Arc<Machine>>,
     /// The records and values that were skipped, each as a printable line.
     pub warnings: Vec<String>,
-    /// Records that give no machine, but whose sound values are still nobody else's. A name may be invalid.
+    /// Records that give no machine, but whose valid values are still kept from other machines.
+    /// Their names may be invalid.
     pub skipped: Vec<Arc<Machine>>,
     /// A machine's providerID, and another spelling of it.
     pub aliases: Vec<[String; 2]>,
-    /// When each deleting machine began to be, by its name.
+    /// When the deletion of each deleting machine began, by its name.
     pub deletions: BTreeMap<String, Timestamp>,
 }
 
@@ -35,11 +36,16 @@ impl Snapshot {
         match value {
             Ok(value) => Some(value),
             Err(bad) => {
-                self.warnings
-                    .push(format!("skipped in {}: {}", Quoted(record), bad.problem));
+                self.warn(record, &bad);
                 None
             }
         }
+    }
+
+    /// Notes that a bad value in `record` was skipped.
+    pub(crate) fn warn(&mut self, record: &str, bad: &BadValue) {
+        let warning = format!("skipped in {}: {}", Quoted(record), bad.problem);
+        self.warnings.push(warning);
     }
 
     /// A machine of this name even if the name is bad, so that the rest of its record is still read.
@@ -52,15 +58,14 @@ impl Snapshot {
             .unwrap_or_else(skipped)
     }
 
-    /// One with a bad name is skipped.
+    /// Adds a machine. One with a bad name goes to `skipped`.
     pub fn push(&mut self, machine: Machine) -> Arc<Machine> {
-        let (is_sound, machine) = (HostName::parse(&machine.name).is_some(), Arc::new(machine));
-        if is_sound {
-            &mut self.machines
+        let machine = Arc::new(machine);
+        if HostName::parse(&machine.name).is_some() {
+            self.machines.push(machine.clone());
         } else {
-            &mut self.skipped
+            self.skipped.push(machine.clone());
         }
-        .push(machine.clone());
         machine
     }
 

@@ -1,3 +1,5 @@
+//! JSONPaths, by which `fields` and `records` point into a document.
+
 use std::collections::HashMap;
 
 use jsonpath_rust::parser::model::{JpQuery, Segment, Selector};
@@ -10,10 +12,18 @@ use crate::text::limits::{JSON_PATH_BYTES, JSON_PATH_DEPTH};
 #[derive(Clone, Debug, PartialEq)]
 pub struct JsonPath(JpQuery);
 
+/// The records that a path leads to.
+pub(crate) struct RecordList<'v> {
+    /// Each with its key, if it is a member of a map.
+    pub members: Vec<(Option<&'v str>, &'v Value)>,
+    /// The document itself says that there are none, and no filter has passed one over.
+    pub is_empty_list: bool,
+}
+
 impl JsonPath {
     pub fn find<'v>(&self, object: &'v Value) -> Vec<&'v Value> {
-        let found = jsonpath_rust::query::js_path_process(&self.0, object).unwrap_or_default();
-        found.into_iter().map(|each| each.val()).collect()
+        let matches = jsonpath_rust::query::js_path_process(&self.0, object).unwrap_or_default();
+        matches.into_iter().map(|each| each.val()).collect()
     }
 
     /// The whole document.
@@ -21,69 +31,70 @@ impl JsonPath {
         Self(JpQuery::new(Vec::new()))
     }
 
-    /// A path to one place gives the members of the list or map there. Any other gives what it finds, with a list
-    /// standing for its items. `None` if the document has no such list or map.
-    pub(crate) fn records<'v>(&self, document: &'v Value) -> Option<Records<'v>> {
-        let is_single = |segment: &Segment| {
-            matches!(
-                segment,
-                Segment::Selector(Selector::Name(_) | Selector::Index(_))
-            )
-        };
+    /// A path to one place gives the members of the list or map there. Any other path gives what it
+    /// finds, with a list standing for its items. `None` if the document has no such list or map.
+    pub(crate) fn records<'v>(&self, document: &'v Value) -> Option<RecordList<'v>> {
         let mut segments = self.0.segments.clone();
-        if segments.iter().all(is_single) {
+        if segments.iter().all(picks_one) {
             segments.push(Segment::Selector(Selector::Wildcard));
         }
-        let found = Self(JpQuery::new(segments.clone())).find(document);
-        // In `.groups[*].hosts`, a record that has no `hosts` is not an empty list.
-        let picks_members = segments.pop().is_some_and(|last| !is_single(&last));
-        let holders = Self(JpQuery::new(segments)).find(document);
-        let members = holders
-            .iter()
-            .filter_map(|holder| holder.as_object())
-            .flatten()
-            .filter(|_| picks_members);
-        let keys: HashMap<_, _> = members
-            .map(|(key, value)| (std::ptr::from_ref(value), key.as_str()))
-            .collect();
-        let found = found.into_iter().flat_map(|value| {
-            match (keys.get(&std::ptr::from_ref(value)), value) {
-                (None, Value::Array(items)) => items.iter().map(|item| (None, item)).collect(),
-                // A list of addresses under its machine's name is one record.
-                (Some(_), Value::Array(items)) if items.iter().all(Value::is_object) => {
-                    items.iter().map(|item| (None, item)).collect()
-                }
-                (key, _) => vec![(key.copied(), value)],
-            }
-        });
-        let found: Vec<_> = found.collect();
-        let size = |value: &Value| {
-            value
-                .as_array()
-                .map(Vec::len)
-                .or(value.as_object().map(|map| map.len()))
-        };
-        let lists = if picks_members {
-            holders
+        let values = Self(JpQuery::new(segments.clone())).find(document);
+
+        // `.hosts[*]` ends by picking members out of a container. `.groups[*].hosts` ends at the
+        // containers themselves, so there a group that has no `hosts` is not an empty list.
+        let picks_members = segments.pop().is_some_and(|last| !picks_one(&last));
+        let containers = if picks_members {
+            Self(JpQuery::new(segments)).find(document)
         } else {
             self.find(document)
         };
-        let passed_over = lists
+        // A match does not say under which key it stands, so that is looked up by its address.
+        let mut keys = HashMap::new();
+        if picks_members {
+            for (key, value) in containers.iter().filter_map(|c| c.as_object()).flatten() {
+                keys.insert(std::ptr::from_ref(value), key.as_str());
+            }
+        }
+
+        let mut members = Vec::new();
+        for value in values {
+            let key = keys.get(&std::ptr::from_ref(value)).copied();
+            match value {
+                // A list of addresses under its machine's name is one record.
+                Value::Array(items) if key.is_none() || items.iter().all(Value::is_object) => {
+                    members.extend(items.iter().map(|item| (None, item)));
+                }
+                _ => members.push((key, value)),
+            }
+        }
+        let contained = containers
             .into_iter()
             .filter_map(size)
             .reduce(usize::saturating_add);
-        (!found.is_empty() || passed_over.is_some()).then(|| Records {
-            found,
-            is_empty_list: passed_over == Some(0),
+        if members.is_empty() && contained.is_none() {
+            return None;
+        }
+        Some(RecordList {
+            members,
+            is_empty_list: contained == Some(0),
         })
     }
 }
 
-pub(crate) struct Records<'v> {
-    /// Each with its key, if it is a member of a map.
-    pub found: Vec<(Option<&'v str>, &'v Value)>,
-    /// The document itself says that there are none, and no filter has passed one over.
-    pub is_empty_list: bool,
+fn picks_one(segment: &Segment) -> bool {
+    matches!(
+        segment,
+        Segment::Selector(Selector::Name(_) | Selector::Index(_))
+    )
+}
+
+/// How many members a list or a map has.
+fn size(value: &Value) -> Option<usize> {
+    match value {
+        Value::Array(items) => Some(items.len()),
+        Value::Object(map) => Some(map.len()),
+        _ => None,
+    }
 }
 
 crate::text::diagnostic::parsed!(JsonPath, |text| {
@@ -159,12 +170,12 @@ mod tests {
         let records = |path: &str| {
             let records = path.parse::<JsonPath>().unwrap().records(&document)?;
             let each = records
-                .found
+                .members
                 .iter()
                 .map(|(key, value)| format!("{}{value}", key.unwrap_or("")));
             Some((each.collect::<String>(), records.is_empty_list))
         };
-        for (paths, found, is_empty_list) in [
+        for (paths, members, is_empty_list) in [
             (".list .list[*] .pools .pools.*", r#"{"n":1}{"n":2}"#, false),
             (".map .map.* .map[?(@.n==1)]", r#"a{"n":1}"#, false),
             (".list[?(@.n==1)] .groups[*].hosts", r#"{"n":1}"#, false),
@@ -173,7 +184,11 @@ mod tests {
             (".list[?(@.n==3)]", "", false),
         ] {
             paths.split(' ').for_each(|path| {
-                assert_eq!(records(path), Some((found.into(), is_empty_list)), "{path}")
+                assert_eq!(
+                    records(path),
+                    Some((members.into(), is_empty_list)),
+                    "{path}"
+                )
             });
         }
         for path in [

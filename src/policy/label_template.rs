@@ -10,85 +10,90 @@ use crate::text::{BadValue, Quoted, limits};
 /// Only those of which a machine has one value, and that no kubelet can steer.
 const PLACEHOLDERS: &str = "in a label use {label:KEY}, {name}, {short}, {id} or {infraName}";
 
-struct Written(LabelValue);
+/// Why a machine goes without a label.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum LabelError {
+    #[error("the machine picks its own name")]
+    NamesItself,
+    #[error("no inventory gives the machine a {}", Quoted(format!("{{{}}}", .0)))]
+    NoValue(String),
+    #[error(transparent)]
+    Invalid(#[from] BadValue),
+}
 
-crate::text::diagnostic::parsed!(Written, |text| {
+/// A label's value or a template for one, as a rule has it.
+struct ValueOrTemplate(LabelValue);
+
+crate::text::diagnostic::parsed!(ValueOrTemplate, |text| {
     if !text.contains('{') {
         return text.parse().map(Self);
     }
-    let is_known = |word: &str| {
-        ["name", "short", "id", "infraName"].contains(&word)
-            || word
-                .strip_prefix("label:")
-                .is_some_and(|key| !key.is_empty())
-    };
-    let sample = substitute(text, |word| {
-        if is_known(word) {
-            Ok("x")
-        } else {
-            Err(String::new())
-        }
-    });
-    match sample.is_ok_and(|sample| sample.parse::<LabelValue>().is_ok())
-        && text.len() <= limits::TEMPLATE_BYTES
-    {
-        true => Ok(Self(LabelValue::template(text))),
-        false => Err(BadValue::new(
-            text,
-            "a template for a label's value",
-            format!("{PLACEHOLDERS}, and around them only letters, digits, '-', '_' or '.'"),
-        )),
+    if !is_valid_template(text) {
+        let hint = format!("{PLACEHOLDERS}, and around them only letters, digits, '-', '_' or '.'");
+        return Err(BadValue::new(text, "a template for a label's value", hint));
     }
+    Ok(Self(LabelValue::template(text)))
 });
+
+/// Whether its placeholders are known, and it gives a valid value when they are filled.
+fn is_valid_template(text: &str) -> bool {
+    let sample = substitute(text, |placeholder| {
+        let is_known = match placeholder.strip_prefix("label:") {
+            Some(key) => !key.is_empty(),
+            None => matches!(placeholder, "name" | "short" | "id" | "infraName"),
+        };
+        if is_known { Ok("x") } else { Err(()) }
+    });
+    text.len() <= limits::TEMPLATE_BYTES
+        && sample.is_ok_and(|sample| sample.parse::<LabelValue>().is_ok())
+}
 
 pub(super) fn read<'de, D: Deserializer<'de>>(
     from: D,
 ) -> Result<BTreeMap<LabelKey, LabelValue>, D::Error> {
-    Ok(BTreeMap::<LabelKey, Written>::deserialize(from)?
+    let written = BTreeMap::<LabelKey, ValueOrTemplate>::deserialize(from)?;
+    Ok(written
         .into_iter()
         .map(|(key, value)| (key, value.0))
         .collect())
 }
 
-/// The value for `machine`, or why it has none. `trusts_name` is false for a machine that has a say in its name.
+/// The label's value for `machine`. `trusts_name` is false if the machine has a say in its name.
 pub(crate) fn fill_label(
-    value: &LabelValue,
+    template: &LabelValue,
     machine: &Machine,
     trusts_name: bool,
-) -> Result<LabelValue, String> {
-    let filled = substitute(value.as_str(), |word| {
-        let found = match word {
-            "name" | "short" if !trusts_name => return Err("the machine picks its own name".into()),
+) -> Result<LabelValue, LabelError> {
+    let filled = substitute(template.as_str(), |placeholder| {
+        let value = match placeholder {
+            "name" | "short" if !trusts_name => return Err(LabelError::NamesItself),
             "name" => Some(machine.name.trim_end_matches('.')),
             "short" => first_label(&machine.name),
             "id" => machine.id(),
             "infraName" => machine.infra_name.as_deref(),
-            _ => word
+            _ => placeholder
                 .strip_prefix("label:")
                 .and_then(|key| machine.labels.get(key)),
         };
-        found.filter(|text| !text.is_empty()).ok_or_else(|| {
-            format!(
-                "no inventory gives the machine a {}",
-                Quoted(format!("{{{word}}}"))
-            )
-        })
+        match value {
+            None | Some("") => Err(LabelError::NoValue(placeholder.into())),
+            Some(value) => Ok(value),
+        }
     })?;
-    filled
-        .parse()
-        .map_err(|bad: BadValue| format!("{}; {}", bad.problem, bad.hint))
+    Ok(filled.parse()?)
 }
 
-fn substitute<'v>(
+/// Replaces each `{placeholder}` with its value.
+fn substitute<'v, E>(
     mut text: &str,
-    value: impl Fn(&str) -> Result<&'v str, String>,
-) -> Result<String, String> {
+    value_of: impl Fn(&str) -> Result<&'v str, E>,
+) -> Result<String, E> {
     let mut filled = String::new();
-    while let Some((literal, (word, rest))) = text
-        .split_once('{')
-        .and_then(|(l, rest)| Some((l, rest.split_once('}')?)))
+    while let Some((literal, opened)) = text.split_once('{')
+        && let Some((placeholder, rest)) = opened.split_once('}')
     {
-        filled.extend([literal, value(word)?]);
+        filled.push_str(literal);
+        filled.push_str(value_of(placeholder)?);
         text = rest;
     }
     Ok(filled + text)

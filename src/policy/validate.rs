@@ -1,17 +1,18 @@
 //! The checks of a policy that span more than one value.
 
 use std::collections::HashSet;
-use std::path::Path;
 use std::sync::Arc;
 
 use serde_json::Value;
 use serde_saphyr::Spanned;
 
-use super::{NodeRule, Rule, Settings, SourceId, SourceSpec, Unsound};
-use crate::model::{JOIN_TAINT_KEY, RECORD_PREFIX};
-use crate::text::{Diagnostic, Quoted, list};
+use super::{NodeRule, Rule, SourceSpec};
+use crate::model::{JOIN_TAINT_KEY, LabelKey, RECORD_PREFIX, Taint};
+use crate::text::{Diagnostic, Quoted, list, printable};
 
-/// The node lifecycle and cloud controllers take these off a Node whose state does not call for them.
+const NAME_BYTES: usize = 63;
+
+/// Kubernetes' own controllers take these off a Node whose state does not call for them.
 const MANAGED_TAINTS: [&str; 9] = [
     "node.kubernetes.io/unschedulable",
     "node.kubernetes.io/not-ready",
@@ -23,7 +24,7 @@ const MANAGED_TAINTS: [&str; 9] = [
     "node.cloudprovider.kubernetes.io/uninitialized",
     "node.cloudprovider.kubernetes.io/shutdown",
 ];
-/// The kubelet keeps the first two true, and the node lifecycle controller copies them to the others.
+/// The kubelet resets the first two, and the node lifecycle controller copies them to the others.
 const MANAGED_LABELS: [&str; 4] = [
     "kubernetes.io/os",
     "kubernetes.io/arch",
@@ -31,48 +32,59 @@ const MANAGED_LABELS: [&str; 4] = [
     "beta.kubernetes.io/arch",
 ];
 
-/// Names stand unquoted in messages and metrics.
-fn check_name(what: &str, name: &str, taken: bool) -> Result<(), Diagnostic> {
-    if !(1..=63).contains(&name.len()) || crate::text::printable(name) != name {
+/// What is wrong with a rule. Each reads on from "rule NAME".
+#[derive(Debug, thiserror::Error)]
+enum RuleError<'a> {
+    #[error("has no nodeNames")]
+    NoNodeNames,
+    #[error("sets the label {0}")]
+    RecordLabel(&'a LabelKey),
+    #[error("keeps the taint {0}, which Kubernetes keeps taking off")]
+    ManagedTaint(&'a Taint),
+    #[error("sets the label {0}, which Kubernetes keeps resetting")]
+    ManagedLabel(&'a LabelKey),
+    #[error("sets the label {key}, by which source {selecting} selects Nodes")]
+    SelectingLabel { key: &'a str, selecting: &'a str },
+    #[error("lists the taint {0}")]
+    JoinTaint(&'a Taint),
+    #[error("repeats the taint {0}")]
+    RepeatedTaint(&'a Taint),
+}
+
+impl RuleError<'_> {
+    fn hint(&self) -> &'static str {
+        match self {
+            Self::NoNodeNames => {
+                "list a template, or leave nodeNames out for [\"{name}\", \"{hostname}\"]"
+            }
+            Self::RecordLabel(_) => {
+                "use another prefix: csr-warden records what it owns under that one"
+            }
+            Self::ManagedTaint(_) => {
+                "use a key of your own, or move it to startupTaints, which are not put back"
+            }
+            Self::ManagedLabel(_) => "remove it: every Node gets its true value",
+            Self::SelectingLabel { .. } => {
+                "select by a label that no rule sets, or a write could move the Node to another \
+                 rule and back"
+            }
+            Self::JoinTaint(_) => "remove it: csr-warden sets and lifts that taint itself",
+            Self::RepeatedTaint(_) => "a Node holds one taint for each key and effect; keep one",
+        }
+    }
+}
+
+/// The name of a source or a rule stands unquoted in messages and metrics.
+pub(super) fn check_name(what: &str, name: &str, is_taken: bool) -> Result<(), Diagnostic> {
+    if name.is_empty() || name.len() > NAME_BYTES || printable(name) != name {
         let message = format!("{} cannot be a {what}'s name", Quoted(name));
         return Err(Diagnostic::new(message, "use 1 to 63 printable characters"));
     }
-    if taken {
-        return Err(Diagnostic::new(
-            format!("two {what}s are named {}", Quoted(name)),
-            "rename one",
-        ));
+    if is_taken {
+        let message = format!("two {what}s are named {}", Quoted(name));
+        return Err(Diagnostic::new(message, "rename one"));
     }
     Ok(())
-}
-
-pub(super) fn check_source(
-    name: String,
-    mut settings: impl Settings,
-    enriches: bool,
-    folder: &Path,
-    earlier: &[SourceSpec],
-    tree: &Value,
-) -> Result<SourceSpec, Diagnostic> {
-    check_name(
-        "source",
-        &name,
-        earlier.iter().any(|other| other.name == name),
-    )?;
-    let fault = |Unsound(what, hint)| Diagnostic::new(format!("source {name} {what}"), hint);
-    let capabilities = settings.prepare(folder, enriches).map_err(fault)?;
-    let written = tree
-        .get(if enriches { "enrich" } else { "sources" })
-        .and_then(|all| all.get(&name));
-    let written = written.cloned().unwrap_or_default();
-    Ok(SourceSpec {
-        id: SourceId(earlier.len()),
-        name,
-        enriches,
-        capabilities,
-        settings: Arc::new(settings),
-        written,
-    })
 }
 
 pub(super) fn check_rule(
@@ -80,115 +92,94 @@ pub(super) fn check_rule(
     earlier: &[Arc<Rule>],
     sources: &[SourceSpec],
 ) -> Result<(), Diagnostic> {
-    let Rule {
-        name,
-        selects,
-        node_names,
-        node,
-        ..
-    } = &rule.value;
-    let fault = |what: String, hint: &str| Diagnostic::new(format!("rule {name} {what}"), hint);
-    check_name(
-        "rule",
-        name,
-        earlier.iter().any(|other| other.name == *name),
-    )
-    .map_err(|fault| fault.at(rule.referenced))?;
-    let known = || {
-        sources
-            .iter()
-            .filter(|source| !source.enriches)
-            .map(|source| &source.name)
+    let name = &rule.value.name;
+    let is_taken = earlier.iter().any(|other| other.name == *name);
+    check_name("rule", name, is_taken).map_err(|fault| fault.at(rule.referenced))?;
+    check_matched_source(&rule.value, sources)?;
+    check_grants(&rule.value, sources).map_err(|error| {
+        Diagnostic::new(format!("rule {name} {error}"), error.hint()).at(rule.referenced)
+    })
+}
+
+fn check_matched_source(rule: &Rule, sources: &[SourceSpec]) -> Result<(), Diagnostic> {
+    let Some(wanted) = &rule.selects.source else {
+        return Ok(());
     };
-    if let Some(wanted) = selects
-        .source
-        .as_ref()
-        .filter(|wanted| !known().any(|name| *name == wanted.value))
-    {
-        let what = format!(
-            "matches source {}, which is not under sources",
-            Quoted(&wanted.value)
-        );
-        return Err(fault(what, &format!("use {}", list(known(), "or"))).at(wanted.referenced));
+    let listing = sources.iter().filter(|source| !source.enriches);
+    let known: Vec<&String> = listing.map(|source| &source.name).collect();
+    if known.contains(&&wanted.value) {
+        return Ok(());
     }
-    if node_names.is_empty() {
-        let hint = "list a template, or leave nodeNames out for [\"{name}\", \"{hostname}\"]";
-        return Err(fault("has no nodeNames".into(), hint).at(rule.referenced));
+    let message = format!(
+        "rule {} matches source {}, which is not under sources",
+        rule.name,
+        Quoted(&wanted.value)
+    );
+    let hint = format!("use {}", list(known, "or"));
+    Err(Diagnostic::new(message, hint).at(wanted.referenced))
+}
+
+fn check_grants<'a>(rule: &'a Rule, sources: &'a [SourceSpec]) -> Result<(), RuleError<'a>> {
+    if rule.node_names.is_empty() {
+        return Err(RuleError::NoNodeNames);
     }
-    if let Some(key) = node
-        .labels
-        .keys()
-        .find(|key| key.as_str().starts_with(RECORD_PREFIX))
-    {
-        let hint = "use another prefix: csr-warden records what it owns under that one";
-        return Err(fault(format!("sets the label {key}"), hint).at(rule.referenced));
+    let node = &rule.node;
+    for key in node.labels.keys() {
+        if key.as_str().starts_with(RECORD_PREFIX) {
+            return Err(RuleError::RecordLabel(key));
+        }
     }
-    if let Some((what, hint)) = write_loop(node, sources) {
-        return Err(fault(what, hint).at(rule.referenced));
-    }
+    check_write_loops(node, sources)?;
     let mut seen = HashSet::new();
     for taint in node.taints.iter().chain(&node.startup_taints) {
         if taint.key.as_str() == JOIN_TAINT_KEY {
-            let hint = "remove it: csr-warden sets and lifts that taint itself";
-            return Err(fault(format!("lists the taint {taint}"), hint).at(rule.referenced));
+            return Err(RuleError::JoinTaint(taint));
         }
         if !seen.insert((&taint.key, taint.effect)) {
-            let hint = "a Node holds one taint for each key and effect; keep one";
-            return Err(fault(format!("repeats the taint {taint}"), hint).at(rule.referenced));
+            return Err(RuleError::RepeatedTaint(taint));
         }
     }
     Ok(())
 }
 
-/// A setting whose write would be undone, or would undo its own grounds. Gives the fault and its hint.
-fn write_loop(node: &NodeRule, sources: &[SourceSpec]) -> Option<(String, &'static str)> {
-    if let Some(taint) = node
-        .taints
-        .iter()
-        .find(|taint| MANAGED_TAINTS.contains(&taint.key.as_str()))
-    {
-        let hint = "use a key of your own, or move it to startupTaints, which are not put back";
-        return Some((
-            format!("keeps the taint {taint}, which Kubernetes keeps taking off"),
-            hint,
-        ));
+/// Refuses a write that Kubernetes would undo, or that would undo its own grounds.
+fn check_write_loops<'a>(
+    node: &'a NodeRule,
+    sources: &'a [SourceSpec],
+) -> Result<(), RuleError<'a>> {
+    for taint in &node.taints {
+        if MANAGED_TAINTS.contains(&taint.key.as_str()) {
+            return Err(RuleError::ManagedTaint(taint));
+        }
     }
-    if let Some(key) = node
-        .labels
-        .keys()
-        .find(|key| MANAGED_LABELS.contains(&key.as_str()))
-    {
-        let hint = "remove it: every Node gets its true value";
-        return Some((
-            format!("sets the label {key}, which Kubernetes keeps resetting"),
-            hint,
-        ));
+    for key in node.labels.keys() {
+        if MANAGED_LABELS.contains(&key.as_str()) {
+            return Err(RuleError::ManagedLabel(key));
+        }
     }
-    sources.iter().filter(|source| !source.enriches).find_map(|source| {
-        let key = source
-            .capabilities
-            .nodes
-            .as_ref()?
-            .keys()
-            .find(|key| node.labels.keys().any(|set| set.as_str() == *key))?;
-        let hint =
-            "select by a label that no rule sets, or a write could move the Node to another rule and back";
-        Some((format!("sets the label {key}, by which source {} selects Nodes", source.name), hint))
-    })
+    for source in sources.iter().filter(|source| !source.enriches) {
+        let Some(selector) = &source.capabilities.nodes else {
+            continue;
+        };
+        for key in selector.keys() {
+            if node.labels.keys().any(|set| set.as_str() == key) {
+                let selecting = &source.name;
+                return Err(RuleError::SelectingLabel { key, selecting });
+            }
+        }
+    }
+    Ok(())
 }
 
 /// A value that a templating tool left blank must not lift the restriction that its key stands for.
 pub(super) fn check_blanks(rule: &Spanned<Rule>, written: &Value) -> Result<(), Diagnostic> {
-    let is_blank =
-        |key: &&str| written.pointer(&format!("/{}", key.replace('.', "/"))) == Some(&Value::Null);
-    match ["match.name", "match.source", "client.joinWindow"]
-        .into_iter()
-        .find(is_blank)
-    {
-        Some(key) => {
+    for key in ["match.name", "match.source", "client.joinWindow"] {
+        let pointer = format!("/{}", key.replace('.', "/"));
+        if written.pointer(&pointer) == Some(&Value::Null) {
             let message = format!("rule {} has {key} with no value", rule.value.name);
-            Err(Diagnostic::new(message, "give it one, or remove the key").at(rule.referenced))
+            let hint = "give it one, or remove the key";
+            return Err(Diagnostic::new(message, hint).at(rule.referenced));
         }
-        None => Ok(()),
     }
+    Ok(())
 }

@@ -1,17 +1,29 @@
-//! What a policy allows but probably does not mean. A stored policy must keep loading, so none is an error.
+//! What a policy allows but probably does not mean. None of it is an error, since a stored policy
+//! must keep loading.
 
 use serde_json::Value;
 
-use super::{Bootstrappers, NodeRule, Policy, Rule, Signer, SourceSpec};
-use crate::model::{items_at, kubelet_may_set};
+use super::{Bootstrappers, NodeRule, Policy, Rule, Signer, SourceSpec, Template};
+use crate::model::{Network, items_at, kubelet_may_set};
 use crate::text::{Quoted, printable};
+
+/// No cluster has a name like this, so a pattern that matches it matches nearly anything.
+const FOREIGN_NAME: &str = "any.host.invalid";
 
 /// `written` is the policy's file.
 pub(super) fn of(policy: &Policy, written: &Value) -> Vec<String> {
     let mut warnings = Vec::new();
     blanks("", written, &mut warnings);
-    wide_grants(policy, &mut warnings);
-    useless(policy, &mut warnings);
+    open_bootstrap(policy, &mut warnings);
+    for rule in &policy.rules {
+        vast_networks(rule, &mut warnings);
+        open_names(policy, rule, &mut warnings);
+    }
+    rule_order(policy, &mut warnings);
+    idle_verify_dns(policy, &mut warnings);
+    stranded_nodes(policy, &mut warnings);
+    forgeable_selectors(policy, &mut warnings);
+    idle_join_by(policy, &mut warnings);
     idle_attestation(policy, written, &mut warnings);
     warnings
 }
@@ -20,15 +32,19 @@ pub(super) fn of(policy: &Policy, written: &Value) -> Vec<String> {
 fn blanks(path: &str, value: &Value, warnings: &mut Vec<String>) {
     match value {
         Value::Object(map) => {
-            // An empty label is a label.
-            let entries = map
-                .iter()
-                .filter(|(_, value)| !(path.ends_with(".labels") && *value == ""));
-            entries.for_each(|(key, value)| blanks(&format!("{path}.{key}"), value, warnings));
+            for (key, value) in map {
+                // An empty label is a label.
+                let is_empty_label = path.ends_with(".labels") && value == "";
+                if !is_empty_label {
+                    blanks(&format!("{path}.{key}"), value, warnings);
+                }
+            }
         }
-        Value::Array(items) => (0..)
-            .zip(items)
-            .for_each(|(n, item): (usize, _)| blanks(&format!("{path}[{n}]"), item, warnings)),
+        Value::Array(items) => {
+            for (index, item) in items.iter().enumerate() {
+                blanks(&format!("{path}[{index}]"), item, warnings);
+            }
+        }
         Value::String(text) if !text.trim().is_empty() => {}
         Value::Null if path == ".ledger" => {
             warnings.push("ledger is blank, and so on; write `ledger: false` to turn it off".into())
@@ -43,139 +59,155 @@ fn blanks(path: &str, value: &Value, warnings: &mut Vec<String>) {
     }
 }
 
+fn open_bootstrap(policy: &Policy, warnings: &mut Vec<String>) {
+    for group in &policy.bootstrappers.groups {
+        if Bootstrappers::is_everyones(group) {
+            warnings.push(format!(
+                "bootstrappers.groups has {}, so any user or pod in it can claim a machine",
+                Quoted(group)
+            ));
+        }
+    }
+}
+
+fn vast_networks(rule: &Rule, warnings: &mut Vec<String>) {
+    let bounds = &rule.serving.within_networks;
+    if !bounds.is_empty() && !bounds.iter().any(Network::is_vast) {
+        return;
+    }
+    for (key, networks) in [
+        ("extraNetworks", &rule.serving.extra_networks),
+        ("sharedAddresses", &rule.serving.shared_addresses),
+    ] {
+        for network in networks.iter().filter(|network| network.is_vast()) {
+            warnings.push(format!(
+                "rule {} has {network} in {key}, so its machines can serve as almost any host; \
+                 narrow it",
+                rule.name
+            ));
+        }
+    }
+}
+
+fn open_names(policy: &Policy, rule: &Rule, warnings: &mut Vec<String>) {
+    if !policy.sources.iter().any(SourceSpec::is_self_reported) {
+        return;
+    }
+    for pattern in &rule.serving.within_names {
+        if pattern.matches(FOREIGN_NAME) {
+            warnings.push(format!(
+                "rule {} has {} in withinNames, so a Node gets any name that it reports; narrow it",
+                rule.name,
+                Quoted(pattern.as_str())
+            ));
+        }
+    }
+}
+
+fn rule_order(policy: &Policy, warnings: &mut Vec<String>) {
+    let mut rules = policy.rules.iter();
+    let Some(catch_all) = rules.find(|rule| rule.selects.is_catch_all()) else {
+        warnings
+            .push("no rule is a catch-all, so a machine that fits none gets no certificate".into());
+        return;
+    };
+    for later in rules {
+        warnings.push(format!(
+            "rule {} is never used, because rule {} before it fits every machine",
+            later.name, catch_all.name
+        ));
+    }
+}
+
+fn idle_verify_dns(policy: &Policy, warnings: &mut Vec<String>) {
+    for rule in &policy.rules {
+        if rule.serving.verify_dns && rule.serving.extra_networks.is_empty() {
+            warnings.push(format!(
+                "verifyDNS does nothing in rule {}, which has no extraNetworks",
+                rule.name
+            ));
+        }
+    }
+}
+
+fn stranded_nodes(policy: &Policy, warnings: &mut Vec<String>) {
+    let sets_nodes = policy
+        .rules
+        .iter()
+        .any(|rule| rule.node != NodeRule::default());
+    if !sets_nodes && !policy.join.wait_for_serving_certificate {
+        return;
+    }
+    for rule in &policy.rules {
+        let only_by_node_ref = rule.node_names.iter().all(Template::follows_node_ref);
+        if only_by_node_ref && can_match_inventory(rule, &policy.sources) {
+            warnings.push(format!(
+                "rule {} names nodes only by {{nodeRef}}, which joining does not count, so its \
+                 Nodes get nothing from it and can stay behind the join taint; add a template such \
+                 as {{name}} to nodeNames",
+                rule.name
+            ));
+        }
+    }
+}
+
+/// Whether the rule can fit a machine that is more than a Node.
+fn can_match_inventory(rule: &Rule, sources: &[SourceSpec]) -> bool {
+    let wanted = rule.selects.source.as_ref();
+    sources.iter().any(|source| {
+        is_inventory(source) && wanted.is_none_or(|wanted| wanted.value == source.name)
+    })
+}
+
+fn is_inventory(source: &SourceSpec) -> bool {
+    !source.enriches && !source.is_self_reported()
+}
+
+fn forgeable_selectors(policy: &Policy, warnings: &mut Vec<String>) {
+    for source in &policy.sources {
+        let Some(selector) = &source.capabilities.nodes else {
+            continue;
+        };
+        for key in selector.keys().filter(|key| kubelet_may_set(key)) {
+            warnings.push(format!(
+                "source {} selects by label {key}, which any kubelet can give itself",
+                source.name
+            ));
+        }
+    }
+}
+
+fn idle_join_by(policy: &Policy, warnings: &mut Vec<String>) {
+    if policy.sources.iter().any(is_inventory) {
+        return;
+    }
+    for source in &policy.sources {
+        if source.capabilities.joins_by_address {
+            warnings.push(format!(
+                "source {} enriches nothing: joinBy finds a machine only by an address that an \
+                 inventory lists",
+                source.name
+            ));
+        }
+    }
+}
+
 fn idle_attestation(policy: &Policy, written: &Value, warnings: &mut Vec<String>) {
     for (rule, written) in policy.rules.iter().zip(items_at(written, "/rules")) {
-        let is_meant = written.pointer("/client/attestation").is_some()
+        let name = &rule.name;
+        let needs_proof = rule.client.needs_proof();
+        let means_proof = written.pointer("/client/attestation").is_some()
             || written.pointer("/client/rejoinAttested") == Some(&Value::Bool(true));
-        let fault = match rule.client.needs_proof() {
-            false if is_meant => "lists no method in client.attestation, so it asks for no proof",
-            true if !policy.signers.contains(&Signer::Client) => {
-                "has client.attestation, which does nothing until client is among the signers"
-            }
-            _ => continue,
-        };
-        warnings.push(format!("rule {} {fault}", rule.name));
-    }
-}
-
-fn wide_grants(policy: &Policy, warnings: &mut Vec<String>) {
-    for group in policy
-        .bootstrappers
-        .groups
-        .iter()
-        .filter(|group| Bootstrappers::is_everyones(group))
-    {
-        warnings.push(format!(
-            "bootstrappers.groups has {}, so any user or pod in it can claim a machine",
-            Quoted(group)
-        ));
-    }
-    let takes_reports = policy.sources.iter().any(SourceSpec::is_self_reported);
-    for Rule { name, serving, .. } in policy.rules.iter().map(|rule| &**rule) {
-        let is_bounded = !serving.within_networks.is_empty()
-            && !serving.within_networks.iter().any(|n| n.is_vast());
-        for (key, networks) in [
-            ("extraNetworks", &serving.extra_networks),
-            ("sharedAddresses", &serving.shared_addresses),
-        ] {
-            warnings.extend(networks.iter().filter(|network| network.is_vast() && !is_bounded).map(|network| {
-                format!("rule {name} has {network} in {key}, so its machines can serve as almost any host; narrow it")
-            }));
+        if means_proof && !needs_proof {
+            warnings.push(format!(
+                "rule {name} lists no method in client.attestation, so it asks for no proof"
+            ));
         }
-        // No cluster has a name like this one.
-        let open = serving
-            .within_names
-            .iter()
-            .filter(|pattern| takes_reports && pattern.matches("any.host.invalid"));
-        warnings.extend(open.map(|pattern| {
-            format!(
-                "rule {name} has {} in withinNames, so a Node gets any name that it reports; narrow it",
-                Quoted(pattern.as_str())
-            )
-        }));
-    }
-}
-
-/// Settings that cannot have the effect that they seem to.
-fn useless(
-    Policy {
-        sources,
-        rules,
-        join,
-        ..
-    }: &Policy,
-    warnings: &mut Vec<String>,
-) {
-    let mut from_catch_all = rules.iter().skip_while(|rule| !rule.selects.is_catch_all());
-    match from_catch_all.next() {
-        None => warnings
-            .push("no rule is a catch-all, so a machine that fits none gets no certificate".into()),
-        Some(all) => warnings.extend(from_catch_all.map(|rule| {
-            format!(
-                "rule {} is never used, because rule {} before it fits every machine",
-                rule.name, all.name
-            )
-        })),
-    }
-    for rule in rules
-        .iter()
-        .filter(|rule| rule.serving.verify_dns && rule.serving.extra_networks.is_empty())
-    {
-        warnings.push(format!(
-            "verifyDNS does nothing in rule {}, which has no extraNetworks",
-            rule.name
-        ));
-    }
-    let joins = join.wait_for_serving_certificate
-        || rules.iter().any(|rule| rule.node != NodeRule::default());
-    for rule in rules
-        .iter()
-        .filter(|rule| joins && strands_nodes(rule, sources))
-    {
-        warnings.push(format!(
-            "rule {} names nodes only by {{nodeRef}}, which joining does not count, so its Nodes get nothing from \
-             it and can stay behind the join taint; add a template such as {{name}} to nodeNames",
-            rule.name
-        ));
-    }
-    for source in sources {
-        if let Some(selector) = &source.capabilities.nodes {
-            warnings.extend(
-                selector
-                    .keys()
-                    .filter(|key| kubelet_may_set(key))
-                    .map(|key| {
-                        format!(
-                            "source {} selects by label {key}, which any kubelet can give itself",
-                            source.name
-                        )
-                    }),
-            );
+        if needs_proof && !policy.signers.contains(&Signer::Client) {
+            warnings.push(format!(
+                "rule {name} has client.attestation, which does nothing until client is among the \
+                 signers"
+            ));
         }
     }
-    if sources
-        .iter()
-        .all(|source| source.enriches || source.is_self_reported())
-    {
-        warnings.extend(sources.iter().filter(|source| source.capabilities.joins_by_address).map(|source| {
-            format!("source {} enriches nothing: joinBy finds a machine only by an address that an inventory lists", source.name)
-        }));
-    }
-}
-
-/// Whether the rule is for inventories' machines, and names them only as joining cannot.
-fn strands_nodes(rule: &Rule, sources: &[SourceSpec]) -> bool {
-    let feeds = |source: &&SourceSpec| {
-        rule.selects
-            .source
-            .as_ref()
-            .is_none_or(|name| name.value == source.name)
-    };
-    rule.node_names
-        .iter()
-        .all(|template| template.follows_node_ref())
-        && sources
-            .iter()
-            .filter(feeds)
-            .any(|source| !source.enriches && !source.is_self_reported())
 }

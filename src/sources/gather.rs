@@ -3,16 +3,16 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::kinds::file;
-use super::{Loaded, Reader, kind_of, parse_policy};
+use super::kinds::{Reader, file};
+use super::load::Loaded;
 use crate::audit::init::{MACHINES_FILE, POLICY_FILE};
 use crate::cluster::{Objects, Query};
 use crate::fleet::{Fleet, Health, Inventory};
 use crate::model::Snapshot;
-use crate::policy::{Policy, SourceSpec};
+use crate::policy::{Policy, SourceSpec, parse_policy};
 use crate::text::Diagnostic;
 
-/// What a source gave, or why it gave nothing.
+/// What a source gave, or one printable line that says why it gave nothing.
 pub(crate) type Answer = Result<Arc<Snapshot>, String>;
 
 /// A source that fails is marked so, and gives no machines. Also gives what the sources skipped.
@@ -34,38 +34,39 @@ pub(crate) async fn ask_all(
         .map(async |(source, file)| match (given(source), file) {
             (Some(answer), _) => answer,
             (None, Some(snapshot)) => Ok(snapshot),
-            (None, None) => ask(source, objects).await.map(Arc::new),
+            (None, None) => ask(source, objects).await,
         });
     futures::future::join_all(asked).await
 }
 
+/// The inventory that these answers give, and a line for each value that a source skipped.
 pub(crate) fn assemble(policy: Arc<Policy>, answers: Vec<Answer>) -> (Inventory, Vec<String>) {
-    let answers = answers.into_iter().map(|answer| match answer {
-        Ok(snapshot) => (snapshot, Health::Up),
-        Err(error) => (
-            Arc::default(),
-            Health::Failing {
-                error,
-                stale_since: None,
-            },
-        ),
-    });
-    let (snapshots, health): (Vec<_>, Vec<_>) = answers.unzip();
-    let skipped = policy
-        .sources
-        .iter()
-        .zip(&snapshots)
-        .flat_map(|(source, snapshot)| {
-            snapshot
-                .warnings
-                .iter()
-                .map(|warning| format!("source {}: {warning}", source.name))
-        });
-    let skipped = skipped.collect();
+    let mut snapshots = Vec::new();
+    let mut health = Vec::new();
+    let mut skipped = Vec::new();
+    for (source, answer) in policy.sources.iter().zip(answers) {
+        match answer {
+            Ok(snapshot) => {
+                for warning in &snapshot.warnings {
+                    skipped.push(format!("source {}: {warning}", source.name));
+                }
+                snapshots.push(snapshot);
+                health.push(Health::Up);
+            }
+            Err(error) => {
+                snapshots.push(Arc::default());
+                health.push(Health::Failing {
+                    error,
+                    stale_since: None,
+                });
+            }
+        }
+    }
+    let fleet = Arc::new(Fleet::new(&policy, &snapshots));
     (
         Inventory {
-            fleet: Arc::new(Fleet::new(&policy, &snapshots)),
             policy,
+            fleet,
             health,
         },
         skipped,
@@ -74,7 +75,7 @@ pub(crate) fn assemble(policy: Arc<Policy>, answers: Vec<Answer>) -> (Inventory,
 
 /// The objects that a source reads, if it is of such a kind.
 pub(crate) fn query_of(source: &SourceSpec) -> Option<Query> {
-    let Reader::Objects(reader) = kind_of(source).reader() else {
+    let Reader::Objects(reader) = source.kind.reader() else {
         return None;
     };
     Some(reader.query)
@@ -96,10 +97,11 @@ pub fn read_back(policy: &str, machines: &str) -> Result<Inventory, String> {
     })
 }
 
-async fn ask(source: &SourceSpec, objects: &Objects) -> Result<Snapshot, String> {
-    match kind_of(source).reader() {
-        Reader::Objects(kind) => kind.read(objects).await,
-        Reader::Api(mut api) => api.read().await,
-        Reader::File(_) => Err("its file was not read".into()),
-    }
+async fn ask(source: &SourceSpec, objects: &Objects) -> Answer {
+    let snapshot = match source.kind.reader() {
+        Reader::Objects(reader) => reader.read(objects).await.map_err(|e| e.to_string())?,
+        Reader::Api(mut reader) => reader.read().await?,
+        Reader::File(_) => return Err("its file was not read".into()),
+    };
+    Ok(Arc::new(snapshot))
 }

@@ -1,124 +1,128 @@
-//! Turns the records of a file or of an `http` source into machines, and notices when they are something else.
+//! Turns the records of a file or of an `http` source into machines, and notices when they are
+//! records of something else.
 
 use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::fields::{Field, Fields};
 use crate::model::Machine;
+use crate::policy::source::{Field, Fields};
 use crate::text::{BadValue, Quoted, count};
 
-pub struct Mapping {
+#[derive(Debug, thiserror::Error)]
+pub(super) enum MappingError {
+    #[error("record {record} has the unknown key {}", Quoted(.key))]
+    UnknownKey { record: usize, key: String },
+    #[error("no record has any of the fields")]
+    NoFields,
+}
+
+pub(super) struct Mapping {
     fields: Fields,
     /// The policy names no fields, so each is under its own name.
     is_default: bool,
-    /// Those that no record has had so far.
+    /// The policy's fields that no record has had so far.
     unseen: BTreeSet<Field>,
     /// Whether some record has given anything but a map's key.
     has_values: bool,
     records: usize,
+    /// How many times a `bootstrapUser` or a providerID was the empty string.
     blanks: usize,
 }
 
 impl Mapping {
     pub fn new(given: Option<Fields>) -> Self {
-        let unseen = given
-            .iter()
-            .flat_map(|fields| &fields.0)
-            .map(|(field, _)| field.clone())
-            .collect();
-        let (is_default, fields) = (given.is_none(), given.unwrap_or_else(Fields::own));
+        let named = given.iter().flat_map(|fields| &fields.0);
         Self {
-            fields,
-            is_default,
-            unseen,
+            unseen: named.map(|(field, _)| field.clone()).collect(),
+            is_default: given.is_none(),
+            fields: given.unwrap_or_else(Fields::own),
             has_values: false,
             records: 0,
             blanks: 0,
         }
     }
 
-    /// The machine, whose name may be empty or invalid, and the values that it goes without.
+    /// The machine, whose name may be empty or invalid, and the values that it goes without. `key`
+    /// is the record's key if it stands in a map.
     pub fn read(
         &mut self,
         key: Option<&str>,
         record: &Value,
-    ) -> Result<(Machine, Vec<BadValue>), String> {
+    ) -> Result<(Machine, Vec<BadValue>), MappingError> {
         self.records += 1;
-        let mut keys = record
-            .as_object()
-            .into_iter()
-            .flatten()
-            .map(|(key, _)| key)
-            .filter(|_| self.is_default);
-        if let Some(key) = keys
-            .find(|key| Field::binding_near(key).is_some_and(|field| field.to_string() != **key))
+        if self.is_default
+            && let Some(key) = misspelt_restriction(record)
         {
-            return Err(format!(
-                "record {} has the unknown key {}",
-                self.records,
-                Quoted(key)
-            ));
+            return Err(MappingError::UnknownKey {
+                record: self.records,
+                key: key.clone(),
+            });
         }
         let (mut machine, mut bad) = self.fields.fill(Machine::default(), record);
-        let own = self
+        let own_name = self
             .fields
             .name(record)
             .filter(|name| !self.is_default || !name.is_empty());
-        let has_values = own.is_some() || machine != Machine::default();
+        let has_values = own_name.is_some() || machine != Machine::default();
         self.has_values |= has_values;
-        // In `{"error": "try later"}`, no machine is called error.
-        machine.name = own
-            .or(key
-                .filter(|_| has_values || record.is_object())
-                .map(Into::into))
-            .unwrap_or_default();
+        machine.name = match (own_name, key) {
+            (Some(name), _) => name,
+            // In `{"error": "try later"}`, no machine is called error.
+            (None, Some(key)) if has_values || record.is_object() => key.into(),
+            (None, _) => String::new(),
+        };
 
-        self.unseen
-            .retain(|field| self.fields.find(field, record).next().is_none());
-        for (field, value) in self
-            .fields
-            .0
-            .iter()
-            .flat_map(|(field, path)| path.find(record).into_iter().map(move |it| (field, it)))
-        {
-            self.blanks += usize::from(
-                matches!(field, Field::BootstrapUser | Field::ProviderId) && value == "",
-            );
-            let fraction = value
-                .as_object()
-                .into_iter()
-                .flat_map(|map| map.values())
-                .chain([value])
-                .find(|it| it.is_f64());
-            bad.extend(fraction.map(|number| {
-                BadValue::new(
-                    &number.to_string(),
-                    "text, but a number that may have lost digits",
-                    "put it in quotes",
-                )
-            }));
+        for (field, path) in &self.fields.0 {
+            for value in path.find(record) {
+                self.unseen.remove(field);
+                if matches!(field, Field::BootstrapUser | Field::ProviderId) && value == "" {
+                    self.blanks += 1;
+                }
+                bad.extend(inexact_number(value));
+            }
         }
         Ok((machine, bad))
     }
 
-    /// Gives the warnings.
-    pub fn finish(self) -> Result<Vec<String>, String> {
+    /// Returns the warnings.
+    pub fn finish(self) -> Result<Vec<String>, MappingError> {
+        let mut warnings = Vec::new();
         if self.records == 0 {
-            return Ok(Vec::new());
-        } else if !self.has_values {
-            return Err("no record has any of the fields".into());
+            return Ok(warnings);
         }
-        let unseen = self.unseen.iter().map(|field| {
-            format!(
-                "no record has the path for {} in fields",
-                Quoted(field.to_string())
-            )
-        });
-        let blanks = format!(
-            "a blank bootstrapUser or providerID binds nothing, and the records have {}",
-            count(self.blanks, "blank")
-        );
-        Ok(unseen.chain((self.blanks > 0).then_some(blanks)).collect())
+        if !self.has_values {
+            return Err(MappingError::NoFields);
+        }
+        for field in &self.unseen {
+            let field = Quoted(field.to_string());
+            warnings.push(format!("no record has the path for {field} in fields"));
+        }
+        if self.blanks > 0 {
+            warnings.push(format!(
+                "a blank bootstrapUser or providerID binds nothing, and the records have {}",
+                count(self.blanks, "blank")
+            ));
+        }
+        Ok(warnings)
     }
+}
+
+/// A key that is nearly `bootstrapUser` or `providerID`.
+fn misspelt_restriction(record: &Value) -> Option<&String> {
+    record
+        .as_object()?
+        .keys()
+        .find(|key| Field::restriction_near(key).is_some_and(|field| field.to_string() != **key))
+}
+
+/// An unquoted `1.10` is read as the number 1.1, so no fraction can be trusted as text.
+fn inexact_number(value: &Value) -> Option<BadValue> {
+    let number = match value {
+        Value::Object(map) => map.values().find(|member| member.is_f64())?,
+        _ if value.is_f64() => value,
+        _ => return None,
+    };
+    let kind = "text, but a number that may have lost digits";
+    Some(BadValue::new(&number.to_string(), kind, "put it in quotes"))
 }

@@ -6,63 +6,19 @@ mod gather;
 pub mod kinds;
 mod load;
 mod mapping;
+mod news;
+mod object_machines;
 pub mod objects;
+mod text_file;
 pub(crate) mod watcher;
-
-use std::any::Any;
-use std::path::Path;
 
 pub(crate) use gather::{Answer, ask_all, assemble, query_of};
 pub use gather::{gather, read_back};
-use kinds::SourceKind;
-use kinds::file::FileSettings;
+pub(crate) use kinds::kind_of;
+pub use kinds::{Reader, file_of};
 pub(crate) use load::read_machines;
-pub use load::{Loaded, read_policy, read_stream, read_text};
-use tokio::time::Instant;
+pub use load::{Loaded, read_policy};
+pub(crate) use news::News;
+pub use text_file::{read_stream, read_text};
 
-use crate::model::Snapshot;
-use crate::policy::{Policy, SourceSpec};
-use crate::text::Diagnostic;
-
-/// How a source is read. Making one reads nothing yet.
-pub enum Reader {
-    File(FileSettings),
-    Objects(Box<objects::ObjectSource>),
-    Api(api::ApiSource),
-}
-
-/// What a source that is followed tells.
-pub(crate) enum News {
-    Answer(Result<Snapshot, String>),
-    /// Its last answer, or failure, was still so at `as_of` or later, and no other is due before `due`.
-    Current {
-        as_of: Instant,
-        due: Instant,
-    },
-}
-
-/// Reads a policy. Its relative paths start at `folder`.
-pub fn parse_policy(text: &str, folder: &Path) -> Result<Policy, Diagnostic> {
-    Policy::read::<SourceKind>(text, folder)
-}
-
-/// The JSON Schema of a policy file.
-pub fn policy_schema() -> serde_json::Value {
-    crate::policy::schema_of::<SourceKind>()
-}
-
-#[expect(clippy::expect_used, reason = "only `parse_policy` makes a policy")]
-pub(crate) fn kind_of(source: &SourceSpec) -> &SourceKind {
-    (&*source.settings as &dyn Any)
-        .downcast_ref()
-        .expect("a source of a listed kind")
-}
-
-/// The file that a source reads, if it is of that kind.
-pub fn file_of(source: &SourceSpec) -> Option<FileSettings> {
-    if let Reader::File(file) = kind_of(source).reader() {
-        Some(file)
-    } else {
-        None
-    }
-}
+pub use crate::policy::{parse_policy, policy_schema};

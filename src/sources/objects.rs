@@ -1,100 +1,51 @@
 //! The one reader for the kinds of source that are Kubernetes objects.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use futures::StreamExt;
 use futures::stream::{self, BoxStream};
 use kube::Client;
-use schemars::JsonSchema;
-use serde::Deserialize;
 use tokio::time::Instant;
 
-use super::kinds::nodes;
+use super::news::News;
+use super::object_machines::node_part;
 use super::watcher::Watcher;
-use super::{News, Reader};
 use crate::cluster::{
     Kind, Objects, Query, Seen, Target, Update, WantedAsOf, WatchBackoff, reduced, watch_once,
 };
-use crate::model::{AnyObject, Machine, Meta, Node, Snapshot, is_node_name, text_at};
-use crate::policy::{Capabilities, Selector, Settings, Unsound};
+use crate::model::{AnyObject, Machine, Node, Snapshot};
+use crate::policy::Selector;
+use crate::policy::source::ObjectSettings;
 use crate::text::{BadValue, limits, quoted};
+
+/// Up to so many updates that arrive together are published as one snapshot.
+const UPDATES_PER_BATCH: usize = 1024;
 
 /// Makes at most one machine of an object. What it skips goes into the snapshot's warnings.
 type Convert = Arc<dyn Fn(&AnyObject, &mut Snapshot) -> Option<Machine> + Send + Sync>;
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct ObjectSettings {
-    /// Default: all namespaces.
-    pub namespace: Option<String>,
-    /// A label selector as kubectl takes it.
-    pub selector: Selector,
-    /// A kubeconfig file for a separate management cluster.
-    pub kubeconfig: Option<PathBuf>,
+/// Each object's share of a snapshot, by its key.
+type Parts = BTreeMap<String, Snapshot>;
+
+type Updates = BoxStream<'static, Seen<Update<Snapshot>>>;
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum ObjectError {
+    /// The cluster could not be reached, or its objects not listed.
+    #[error("{0}")]
+    Cluster(String),
+    #[error(
+        "the cluster's name is in the namespaces {}; set namespace to this cluster's",
+        quoted(.0, "and")
+    )]
+    SeveralNamespaces(Vec<String>),
 }
 
-impl Settings for ObjectSettings {
-    fn prepare(&mut self, folder: &Path, _: bool) -> Result<Capabilities, Unsound> {
-        prepare(&self.namespace, &mut self.kubeconfig, folder)
-    }
-}
-
-/// For the two settings that every such kind has.
-pub(crate) fn prepare(
-    namespace: &Option<String>,
-    kubeconfig: &mut Option<PathBuf>,
-    folder: &Path,
-) -> Result<Capabilities, Unsound> {
-    *kubeconfig = kubeconfig.as_ref().map(|path| folder.join(path));
-    Unsound(
-        "has no valid namespace",
-        "name one namespace, or leave the key out for all",
-    )
-    .when(
-        namespace
-            .as_deref()
-            .is_some_and(|namespace| !is_node_name(namespace)),
-    )?;
-    Ok(Capabilities {
-        no_bootstrap_users: true,
-        ..Capabilities::default()
-    })
-}
-
-impl ObjectSettings {
-    pub(crate) fn source(
-        &self,
-        kind: Kind,
-        convert: impl Fn(&AnyObject, &mut Snapshot) -> Option<Machine> + Send + Sync + 'static,
-    ) -> ObjectSource {
-        let Self {
-            namespace,
-            selector,
-            kubeconfig,
-        } = self.clone();
-        ObjectSource {
-            query: Query {
-                namespace,
-                selector,
-                ..Query::all(kind)
-            },
-            elsewhere: kubeconfig.map(|path| Target {
-                kubeconfig: Some(path),
-                context: None,
-            }),
-            shape: Shape::Any(Arc::new(convert)),
-            one_namespace: false,
-        }
-    }
-
-    pub(crate) fn reader(
-        &self,
-        kind: Kind,
-        convert: impl Fn(&AnyObject, &mut Snapshot) -> Option<Machine> + Send + Sync + 'static,
-    ) -> Reader {
-        Reader::Objects(Box::new(self.source(kind, convert)))
+impl ObjectError {
+    fn cluster(error: impl ToString) -> Self {
+        Self::Cluster(error.to_string())
     }
 }
 
@@ -104,21 +55,39 @@ pub struct ObjectSource {
     pub(crate) elsewhere: Option<Target>,
     shape: Shape,
     /// It picks its objects by a name that is unique only within a namespace.
-    pub(in crate::sources) one_namespace: bool,
+    pub(super) one_namespace: bool,
 }
 
 #[derive(Clone)]
 enum Shape {
     Any(Convert),
-    /// They are too large to read whole. Those that the selector leaves out are read too, as they contest reports.
+    /// Nodes are too large to read whole. Those that the selector leaves out are read too, since
+    /// what they report contests the reports of the others.
     Nodes(Selector),
 }
 
-/// Each object's share of a snapshot, by its key.
-type Parts = BTreeMap<String, Snapshot>;
-
 impl ObjectSource {
-    pub(crate) fn nodes(selector: Selector) -> Self {
+    pub(super) fn new(
+        settings: &ObjectSettings,
+        kind: Kind,
+        convert: impl Fn(&AnyObject, &mut Snapshot) -> Option<Machine> + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            query: Query {
+                namespace: settings.namespace.clone(),
+                selector: settings.selector.clone(),
+                ..Query::all(kind)
+            },
+            elsewhere: settings.kubeconfig.clone().map(|path| Target {
+                kubeconfig: Some(path),
+                context: None,
+            }),
+            shape: Shape::Any(Arc::new(convert)),
+            one_namespace: false,
+        }
+    }
+
+    pub(super) fn nodes(selector: Selector) -> Self {
         Self {
             query: Query::nodes(),
             elsewhere: None,
@@ -128,67 +97,42 @@ impl ObjectSource {
     }
 
     /// Reads once. Dumped objects stand for a management cluster too.
-    pub(crate) async fn read(&self, objects: &Objects) -> Result<Snapshot, String> {
+    pub(super) async fn read(&self, objects: &Objects) -> Result<Snapshot, ObjectError> {
         let elsewhere = match (&self.elsewhere, objects) {
-            (Some(target), Objects::Live(_)) => Some(Objects::Live(target.connect().await?)),
+            (Some(target), Objects::Live(_)) => {
+                let client = target.connect().await.map_err(ObjectError::cluster)?;
+                Some(Objects::Live(client))
+            }
             _ => None,
         };
-        let (objects, query) = (elsewhere.as_ref().unwrap_or(objects), &self.query);
-        let parts = match &self.shape {
+        let objects = elsewhere.as_ref().unwrap_or(objects);
+        let listed = match &self.shape {
             Shape::Any(convert) => {
-                objects
-                    .list(query, |o: AnyObject| {
-                        Some((o.meta.key(), part(convert, &o)?))
-                    })
-                    .await?
+                let keyed = |object: AnyObject| Some((object.meta.key(), part(convert, &object)?));
+                objects.list(&self.query, keyed).await
             }
             Shape::Nodes(selector) => {
-                objects
-                    .list(query, |n: Node| {
-                        Some((n.meta.key(), nodes::part(selector, &n)))
-                    })
-                    .await?
+                let keyed = |node: Node| Some((node.meta.key(), node_part(selector, &node)));
+                objects.list(&self.query, keyed).await
             }
         };
+        let parts = listed.map_err(ObjectError::cluster)?;
         self.whole(&parts.into_iter().collect())
     }
 
     /// Publishes every change for ever, as a whole snapshot or a failure.
-    pub(crate) async fn follow(self, local: Client, demand: WantedAsOf, publish: impl Fn(News)) {
-        let (mut backoff, mut parts) = (WatchBackoff::default(), Parts::new());
+    pub(crate) async fn follow(self, local: Client, wanted: WantedAsOf, publish: impl Fn(News)) {
+        let kubeconfig = self
+            .elsewhere
+            .as_ref()
+            .and_then(|target| target.kubeconfig.as_deref());
+        let mut backoff = WatchBackoff::default();
+        // These outlive each watch, so that listing unchanged objects again costs no second copy.
+        let mut parts = Parts::new();
         loop {
-            let kubeconfig = self
-                .elsewhere
-                .as_ref()
-                .and_then(|target| target.kubeconfig.as_deref());
             let attempt = async {
-                let began = Instant::now();
-                let client = match &self.elsewhere {
-                    Some(target) => target.connect().await,
-                    None => Ok(local.clone()),
-                };
-                let updates = match (
-                    client,
-                    self.shape.clone(),
-                    self.query.clone(),
-                    demand.clone(),
-                ) {
-                    (Err(error), ..) => {
-                        stream::iter([Seen::Change(Update::Failed(error)), Seen::Current(began)])
-                            .boxed()
-                    }
-                    (Ok(client), Shape::Any(convert), query, demand) => {
-                        reduced(watch_once(client, query, demand), move |o| {
-                            part(&convert, &o)
-                        })
-                    }
-                    (Ok(client), Shape::Nodes(selector), query, demand) => {
-                        reduced(watch_once(client, query, demand), move |node| {
-                            Some(nodes::part(&selector, &node))
-                        })
-                    }
-                };
-                self.relay(updates, &mut parts, &publish).await
+                let updates = self.watch(local.clone(), wanted.clone()).await;
+                self.relay(updates, &mut parts, &publish).await;
             };
             tokio::select! {
                 biased;
@@ -198,116 +142,112 @@ impl ObjectSource {
         }
     }
 
-    /// Most updates, such as a status heartbeat, change nothing that a machine holds and publish nothing.
-    /// `parts` outlives the watch and is ordered, so that an unchanged list costs no second copy and no new index.
-    async fn relay(
-        &self,
-        updates: BoxStream<'static, Seen<Update<Snapshot>>>,
-        parts: &mut Parts,
-        publish: &impl Fn(News),
-    ) {
-        let mut batches = updates.ready_chunks(1024);
-        while let Some(batch) = batches.next().await {
-            let (mut changed, mut failure, mut current) = (false, None, None);
-            for seen in batch {
-                match seen {
-                    Seen::Change(Update::Listed(mut all)) => {
-                        parts.retain(|key, part| {
-                            all.get(key) == Some(part) && all.remove(key).is_some()
-                        });
-                        parts.extend(all);
-                        changed = true;
-                    }
-                    Seen::Change(Update::Changed(key, part))
-                        if parts.get(&key) == part.as_ref() => {}
-                    Seen::Change(Update::Changed(key, Some(part))) => {
-                        (_, changed) = (parts.insert(key, part), true)
-                    }
-                    Seen::Change(Update::Changed(key, None)) => {
-                        (_, changed) = (parts.remove(&key), true)
-                    }
-                    Seen::Change(Update::Failed(error)) => failure = Some(Err(error)),
-                    Seen::Current(as_of) => current = current.max(Some(as_of)),
-                }
+    /// The updates of one list and watch.
+    async fn watch(&self, local: Client, wanted: WantedAsOf) -> Updates {
+        let began = Instant::now();
+        let connected = match &self.elsewhere {
+            Some(target) => target.connect().await,
+            None => Ok(local),
+        };
+        let client = match connected {
+            Ok(client) => client,
+            Err(error) => {
+                let failure = Seen::Change(Update::Failed(error));
+                return stream::iter([failure, Seen::Current(began)]).boxed();
             }
-            let answers = changed
-                .then(|| self.whole(parts))
-                .into_iter()
-                .chain(failure)
-                .map(News::Answer);
-            answers
-                .chain(current.map(|as_of| News::Current { as_of, due: as_of }))
-                .for_each(publish);
+        };
+        let query = self.query.clone();
+        match self.shape.clone() {
+            Shape::Any(convert) => reduced(watch_once(client, query, wanted), move |object| {
+                part(&convert, &object)
+            }),
+            Shape::Nodes(selector) => reduced(watch_once(client, query, wanted), move |node| {
+                Some(node_part(&selector, &node))
+            }),
         }
     }
 
-    fn whole(&self, parts: &Parts) -> Result<Snapshot, String> {
-        let keys = parts.keys().filter(|_| self.one_namespace);
-        let namespaces: BTreeSet<_> = keys
-            .filter_map(|key| Some(key.split_once('/')?.0))
-            .collect();
-        if namespaces.len() > 1 {
-            return Err(format!(
-                "the cluster's name is in the namespaces {}; set namespace to this cluster's",
-                quoted(namespaces, "and")
-            ));
+    /// Most updates, such as a heartbeat, change nothing that a machine holds, and publish nothing.
+    async fn relay(&self, updates: Updates, parts: &mut Parts, publish: &impl Fn(News)) {
+        let mut batches = updates.ready_chunks(UPDATES_PER_BATCH);
+        while let Some(batch) = batches.next().await {
+            let mut has_changed = false;
+            let mut failure = None;
+            let mut current = None;
+            for seen in batch {
+                match seen {
+                    Seen::Change(Update::Listed(mut listed)) => {
+                        // Where a part is unchanged, the old copy stays: the fleet shares it.
+                        parts.retain(|key, part| listed.get(key) == Some(part));
+                        listed.retain(|key, _| !parts.contains_key(key));
+                        parts.extend(listed);
+                        has_changed = true;
+                    }
+                    Seen::Change(Update::Changed(key, part)) => {
+                        has_changed |= replace(parts, key, part)
+                    }
+                    Seen::Change(Update::Failed(error)) => failure = Some(error),
+                    Seen::Current(as_of) => current = current.max(Some(as_of)),
+                }
+            }
+            if has_changed {
+                publish(News::Answer(self.whole(parts).map_err(|e| e.to_string())));
+            }
+            if let Some(error) = failure {
+                publish(News::Answer(Err(error)));
+            }
+            if let Some(as_of) = current {
+                publish(News::Current { as_of, due: as_of });
+            }
+        }
+    }
+
+    fn whole(&self, parts: &Parts) -> Result<Snapshot, ObjectError> {
+        if self.one_namespace {
+            let namespaces: BTreeSet<&str> = parts
+                .keys()
+                .filter_map(|key| Some(key.split_once('/')?.0))
+                .collect();
+            if namespaces.len() > 1 {
+                let namespaces = namespaces.into_iter().map(String::from).collect();
+                return Err(ObjectError::SeveralNamespaces(namespaces));
+            }
         }
         let mut snapshot = Snapshot::default();
-        parts.values().for_each(|part| snapshot.extend(part));
+        for part in parts.values() {
+            snapshot.extend(part);
+        }
         Ok(snapshot)
     }
 }
 
-/// What every object gives: its name, labels and times.
-pub fn from_meta(name: &str, meta: &Meta, snapshot: &mut Snapshot) -> Machine {
-    snapshot
-        .deletions
-        .extend(meta.deletion_timestamp.map(|at| (name.into(), at)));
-    Machine {
-        labels: meta.labels.clone(),
-        created_at: meta.creation_timestamp,
-        deleting: meta.deletion_timestamp.is_some(),
-        ..snapshot.named(&meta.name, name)
+/// Sets or removes one object's part, and says whether that changed anything.
+fn replace(parts: &mut Parts, key: String, part: Option<Snapshot>) -> bool {
+    if parts.get(&key) == part.as_ref() {
+        return false;
     }
-}
-
-/// The fields that Cluster API's Machine shares with OpenShift's and with HetznerBareMetalMachine.
-pub fn cluster_api_shaped(object: &AnyObject, snapshot: &mut Snapshot) -> Option<Machine> {
-    let mut machine = from_meta(&object.meta.name, &object.meta, snapshot);
-    machine.provider_id = object.text("/spec/providerID").map(Into::into);
-    machine.node_ref = object.text("/status/nodeRef/name").map(Into::into);
-    for entry in object.items("/status/addresses") {
-        let field = |pointer| text_at(entry, pointer).unwrap_or_default();
-        snapshot.tolerate(
-            &object.meta.name,
-            machine.add_status_address(field("/type"), field("/address")),
-        );
-    }
-    Some(machine)
+    match part {
+        Some(part) => parts.insert(key, part),
+        None => parts.remove(&key),
+    };
+    true
 }
 
 /// One object's share of a snapshot, if it has any.
 fn part(convert: &Convert, object: &AnyObject) -> Option<Snapshot> {
-    let (mut part, name) = (Snapshot::default(), &object.meta.name);
-    let machine = match object.json.is_null() {
-        true => part.tolerate(
-            name,
-            Err(BadValue::new(
-                name,
-                "readable, as it is nested too deeply",
-                "",
-            )),
-        ),
-        false => convert(object, &mut part),
-    };
-    machine
-        .into_iter()
-        .for_each(|machine| _ = part.push(machine));
+    let mut part = Snapshot::default();
+    if object.json.is_null() {
+        let name = &object.meta.name;
+        let too_deep = BadValue::new(name, "readable, as it is nested too deeply", "");
+        part.warn(name, &too_deep);
+    } else if let Some(machine) = convert(object, &mut part) {
+        part.push(machine);
+    }
     part.machines.shrink_to_fit();
     (part != Snapshot::default()).then_some(part)
 }
 
-/// Ends when the kubeconfig's content changes. An open watch outlives its credentials, but not for long.
+/// Ends when the kubeconfig's content changes. An open watch would soon fail on old credentials.
 async fn rotation(kubeconfig: Option<&Path>) {
     let Some(path) = kubeconfig else {
         return std::future::pending().await;

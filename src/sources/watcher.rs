@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
+use super::text_file::read_text;
 use crate::text::FileError;
 
 /// A file must look the same on two polls running, so that one being written is not read.
@@ -40,7 +41,7 @@ impl Watcher {
     }
 
     pub fn read_text(&mut self, path: &Path, limit: usize) -> Result<String, FileError> {
-        super::read_text(self.watch(path), limit)
+        read_text(self.watch(path), limit)
     }
 
     /// Runs `read` off the runtime's thread, and watches the files that it names.

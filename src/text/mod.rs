@@ -12,7 +12,7 @@ pub use diagnostic::{Diagnostic, FileError};
 pub(crate) use show::quoted;
 pub use show::{Quoted, causes, clip, count, list, printable};
 pub(crate) use suggest::nearest;
-pub(crate) use yaml::{TextVisitor, parse_yaml, parse_yaml_stream, within_values};
+pub(crate) use yaml::{TextVisitor, TooManyValues, parse_yaml, parse_yaml_stream, within_values};
 
 /// Makes types that parse from text readable from a file, and describes them as strings in the schema.
 macro_rules! from_text {

@@ -208,15 +208,18 @@ impl<T: FromStr<Err = BadValue>> Visitor<'_> for TextVisitor<T> {
     }
 }
 
-/// Refuses JSON or YAML that could be too large to hold as a tree. Each value begins a line or follows one of a few signs.
-pub(crate) fn within_values(text: &str) -> Result<(), String> {
+/// It reads on from "the file" or "the reply".
+#[derive(Debug, thiserror::Error)]
+#[error("has more than the limit of {} values", limits::DOCUMENT_VALUES)]
+pub(crate) struct TooManyValues;
+
+/// Refuses JSON or YAML that could be too large to hold as a tree, without parsing it. Each value
+/// begins a line, or follows a comma or an opening bracket.
+pub(crate) fn within_values(text: &str) -> Result<(), TooManyValues> {
     let count = |signs: &[u8]| text.bytes().filter(|byte| signs.contains(byte)).count();
-    // JSON with a value on each line has both.
-    match count(b",[{").max(count(b"\n")) > limits::DOCUMENT_VALUES {
-        true => Err(format!(
-            "has more than the limit of {} values",
-            limits::DOCUMENT_VALUES
-        )),
-        false => Ok(()),
+    // The two are not added, since JSON with a value on each line has both.
+    if count(b",[{").max(count(b"\n")) > limits::DOCUMENT_VALUES {
+        return Err(TooManyValues);
     }
+    Ok(())
 }

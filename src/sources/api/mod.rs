@@ -1,11 +1,11 @@
 //! The one reader for the kinds of source that are asked over HTTP.
 
-pub mod http;
-pub mod records;
+pub(super) mod error;
+pub(super) mod http;
+pub(super) mod records;
 mod schedule;
 mod throttle;
-pub mod token;
-mod url;
+pub(super) mod token;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,16 +15,18 @@ use futures::future::BoxFuture;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 
+use self::error::ListError;
 use self::http::Http;
 use self::schedule::Schedule;
-pub use self::url::Url;
-use super::{News, Reader};
+use super::news::News;
 use crate::model::Snapshot;
-use crate::policy::{Span, Unsound};
+use crate::policy::Span;
 use crate::text::{clip, printable};
 
 /// For all the pages of one list together.
-pub const LIST_DEADLINE: Span = Span(Duration::from_secs(300));
+pub(super) const LIST_DEADLINE: Span = Span(Duration::from_mins(5));
+/// The longest message about a failure.
+const FAILURE_BYTES: usize = 800;
 
 pub struct ApiSource {
     api: Box<dyn Api>,
@@ -33,54 +35,44 @@ pub struct ApiSource {
 }
 
 /// What differs from one API to the next.
-pub trait Api: Send + Sync {
-    fn list<'a>(&'a mut self, http: &'a mut Http) -> BoxFuture<'a, Result<Snapshot, String>>;
-}
-
-pub fn reader(api: impl Api + 'static, interval: Option<Span>) -> Reader {
-    Reader::Api(ApiSource {
-        api: Box::new(api),
-        interval,
-        http: Http::default(),
-    })
-}
-
-pub(crate) fn check_interval(interval: Option<Span>) -> Result<(), Unsound> {
-    Unsound(
-        "has an interval under 100ms",
-        "lengthen it, or leave the key out",
-    )
-    .when(interval.is_some_and(|interval| interval.0 < Duration::from_millis(100)))
-}
-
-pub(crate) fn empty_list(what: &str) -> String {
-    format!(
-        "the list has no {what}, which can also be the answer to a token that may not read them; if there really is \
-         none, set allowEmpty: true"
-    )
+pub(super) trait Api: Send + Sync {
+    fn list<'a>(&'a mut self, http: &'a mut Http) -> BoxFuture<'a, Result<Snapshot, ListError>>;
 }
 
 impl ApiSource {
-    /// The whole list, or one printable line that says what is wrong.
-    pub(crate) async fn read(&mut self) -> Result<Snapshot, String> {
-        timeout(LIST_DEADLINE.0, self.api.list(&mut self.http))
-            .await
-            .unwrap_or_else(|_| Err(format!("the list was not complete after {LIST_DEADLINE}")))
-            .map_err(|problem| clip(printable(&self.http.redact(&problem)), 800))
-            .map(|mut snapshot| {
-                snapshot
-                    .warnings
-                    .iter_mut()
-                    .for_each(|warning| *warning = self.http.redact(warning));
-                snapshot
-            })
+    pub(super) fn new(api: impl Api + 'static, interval: Option<Span>) -> Self {
+        Self {
+            api: Box::new(api),
+            interval,
+            http: Http::default(),
+        }
+    }
+
+    /// The whole list, or one printable line that says what is wrong. Every error becomes text
+    /// here, so that none leaves with a token in it.
+    pub(super) async fn read(&mut self) -> Result<Snapshot, String> {
+        let listed = timeout(LIST_DEADLINE.0, self.api.list(&mut self.http)).await;
+        match listed.unwrap_or(Err(ListError::TimedOut(LIST_DEADLINE))) {
+            Ok(mut snapshot) => {
+                for warning in &mut snapshot.warnings {
+                    *warning = self.http.redact(warning);
+                }
+                Ok(snapshot)
+            }
+            Err(error) => {
+                let redacted = self.http.redact(&error.to_string());
+                Err(clip(printable(&redacted), FAILURE_BYTES))
+            }
+        }
     }
 
     /// Fetches at once, then each interval, and early after a `nudge`. Never returns.
     pub(crate) async fn follow(mut self, nudge: Arc<Notify>, publish: impl Fn(News)) {
         let mut schedule = Schedule::new(self.interval.map(|span| span.0), Instant::now());
         loop {
-            let (as_of, answer, ended) = (Instant::now(), self.read().await, Instant::now());
+            let as_of = Instant::now();
+            let answer = self.read().await;
+            let ended = Instant::now();
             let next = schedule.after(answer.is_ok(), self.http.take_usage(), ended);
             publish(News::Answer(answer));
             publish(News::Current {
@@ -104,7 +96,7 @@ mod tests {
     #[test]
     fn polling_can_be_spawned_before_its_files_exist() {
         let kind = r#"{"hetzner": {"tokenFile": "absent", "url": "http://127.0.0.1:1"}}"#;
-        let kind: crate::sources::kinds::SourceKind = serde_json::from_str(kind).unwrap();
+        let kind: crate::policy::source::SourceKind = serde_json::from_str(kind).unwrap();
         let crate::sources::Reader::Api(source) = kind.reader() else {
             panic!("it is no API")
         };

@@ -9,117 +9,126 @@ use serde::de::{Deserialize, Deserializer, Error, SeqAccess, Visitor};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::model::{Machine, Snapshot};
+use super::error::ListError;
+use crate::model::{HostName, Machine, Snapshot, first_label};
 use crate::text::limits::{API_RECORD_BYTES, API_RECORDS, size};
 use crate::text::{BadValue, Quoted, clip, printable};
 
-pub const MOST_WARNINGS: usize = 1000;
+pub(crate) const MOST_WARNINGS: usize = 1000;
+/// The longest account of why a record could not be read.
+const PROBLEM_BYTES: usize = 300;
+
+/// Why one record could not be read.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum RecordError {
+    #[error("it is over the limit of {}", size(API_RECORD_BYTES))]
+    TooLarge,
+    #[error(transparent)]
+    Json(#[from] serde_json::Error),
+    #[error(transparent)]
+    Xml(#[from] quick_xml::DeError),
+    /// With the name of the field that holds the ID.
+    #[error("it has no {0}")]
+    NoId(&'static str),
+}
 
 #[derive(Default)]
-pub struct Collector {
+pub(crate) struct Collector {
     snapshot: Snapshot,
-    /// With the machine that each gave.
+    /// The IDs so far, with the machine that each gave.
     ids: HashMap<String, Option<Arc<Machine>>>,
     unreadable: usize,
-    /// Repeats included.
+    /// The records so far, repeats included.
     offered: usize,
 }
 
 /// One record on its way to becoming a machine.
-pub struct RecordReader<'a> {
+pub(crate) struct RecordReader<'a> {
     pub id: String,
     snapshot: &'a mut Snapshot,
 }
 
 impl Collector {
-    /// `read` gives a record's ID and fields. `convert` gives its machine, if it counts as one. Says
-    /// whether it could be read.
+    /// Takes in one record, and says whether it could be read. `read` gives its ID and fields.
+    /// `convert` gives its machine, if it counts as one.
     pub fn add<T>(
         &mut self,
         text: &str,
-        read: impl FnOnce(&str) -> Result<(String, T), String>,
+        read: impl FnOnce(&str) -> Result<(String, T), RecordError>,
         convert: impl FnOnce(T, &mut RecordReader) -> Option<Machine>,
-    ) -> Result<bool, String> {
-        let unreadable = self.unreadable;
+    ) -> Result<bool, ListError> {
         self.offered += 1;
         if self.offered > API_RECORDS {
-            return Err(too_many());
+            return Err(ListError::TooManyRecords);
         }
-        let oversized = || {
-            Err(format!(
-                "it is over the limit of {}",
-                size(API_RECORD_BYTES)
-            ))
-        };
-        match if text.len() > API_RECORD_BYTES {
-            oversized()
+        let record = if text.len() > API_RECORD_BYTES {
+            Err(RecordError::TooLarge)
         } else {
             read(text)
-        } {
-            // A list that grows while it is paged repeats records. One that differs is a doubt.
-            Ok((id, fields)) if let Some(first) = self.ids.get(&id) => {
-                let differs = |again: &Machine| {
-                    first.as_ref().is_none_or(|first| {
-                        (&first.name, &first.addresses) != (&again.name, &again.addresses)
-                    })
-                };
-                let again = convert(
-                    fields,
-                    &mut RecordReader {
-                        id,
-                        snapshot: &mut Snapshot::default(),
-                    },
-                );
-                self.snapshot
-                    .skipped
-                    .extend(again.filter(differs).map(Arc::new));
+        };
+        let is_readable = record.is_ok();
+        match record {
+            Ok((id, fields)) if self.ids.contains_key(&id) => {
+                // The first of the two has given its warnings already.
+                let snapshot = &mut Snapshot::default();
+                let mut reader = RecordReader { id, snapshot };
+                if let Some(again) = convert(fields, &mut reader) {
+                    self.add_repeat(&reader.id, again);
+                }
             }
             Ok((id, fields)) => {
-                let machine = convert(
-                    fields,
-                    &mut RecordReader {
-                        id: id.clone(),
-                        snapshot: &mut self.snapshot,
-                    },
-                );
-                self.ids
-                    .insert(id, machine.map(|machine| self.snapshot.push(machine)));
+                let snapshot = &mut self.snapshot;
+                let mut reader = RecordReader { id, snapshot };
+                let machine = convert(fields, &mut reader).map(|m| reader.snapshot.push(m));
+                self.ids.insert(reader.id, machine);
             }
-            Err(problem) => {
+            Err(error) => {
                 self.unreadable += 1;
-                let problem = clip(printable(&problem), 300);
-                self.snapshot
-                    .warnings
-                    .push(format!("skipped record {}: {problem}", self.offered));
+                let problem = clip(printable(&error.to_string()), PROBLEM_BYTES);
+                let warning = format!("skipped record {}: {problem}", self.offered);
+                self.snapshot.warnings.push(warning);
             }
         }
         self.snapshot.warnings.truncate(MOST_WARNINGS);
-        Ok(self.unreadable == unreadable)
+        Ok(is_readable)
     }
 
-    /// For a JSON record that has no ID: what else it holds is still nobody else's.
-    pub fn salvage(
+    /// A list that grows while it is paged repeats records. A repeat that differs from the first
+    /// gives no machine, but keeps its values from others.
+    fn add_repeat(&mut self, id: &str, again: Machine) {
+        if let Some(Some(first)) = self.ids.get(id)
+            && first.name == again.name
+            && first.addresses == again.addresses
+        {
+            return;
+        }
+        self.snapshot.skipped.push(Arc::new(again));
+    }
+
+    /// Takes in one JSON record. One that has no ID gives no machine, but if it has an address, its
+    /// values are still kept from other machines.
+    pub fn add_json(
         &mut self,
-        text: &str,
-        convert: impl FnOnce(Value, &mut RecordReader) -> Option<Machine>,
-    ) {
+        record: &RawValue,
+        read: impl FnOnce(&str) -> Result<(String, Value), RecordError>,
+        mut convert: impl FnMut(Value, &mut RecordReader) -> Option<Machine>,
+    ) -> Result<(), ListError> {
+        let text = record.get();
+        if self.add(text, read, &mut convert)? || text.len() > API_RECORD_BYTES {
+            return Ok(());
+        }
         let mut reader = RecordReader {
             id: String::new(),
             snapshot: &mut Snapshot::default(),
         };
-        let value = Some(text)
-            .filter(|text| text.len() <= API_RECORD_BYTES)
-            .and_then(|text| serde_json::from_str(text).ok());
-        let machine = value
-            .and_then(|value| convert(value, &mut reader))
-            .filter(|machine| !machine.addresses.is_empty());
-        self.snapshot.skipped.extend(machine.map(|machine| {
-            Machine {
-                provider_id: None,
-                ..machine
-            }
-            .into()
-        }));
+        if let Ok(fields) = serde_json::from_str(text)
+            && let Some(mut machine) = convert(fields, &mut reader)
+            && !machine.addresses.is_empty()
+        {
+            machine.provider_id = None;
+            self.snapshot.skipped.push(Arc::new(machine));
+        }
+        Ok(())
     }
 
     /// Distinct records so far, usable or not.
@@ -128,11 +137,14 @@ impl Collector {
     }
 
     /// Nothing but unreadable records is some other API's answer, not an empty inventory.
-    pub fn finish(mut self) -> Result<Snapshot, String> {
-        if let (true, Some(first)) = (self.ids.is_empty(), self.snapshot.warnings.first()) {
-            return Err(format!(
-                "no record in the reply can be read ({first}); check url"
-            ));
+    pub fn finish(mut self) -> Result<Snapshot, ListError> {
+        if self.ids.is_empty()
+            && let Some(first) = self.snapshot.warnings.first()
+        {
+            return Err(ListError::NothingReadable {
+                first_problem: first.clone(),
+                settings: "url",
+            });
         }
         // The same machines in another order are no change.
         self.snapshot.machines.sort();
@@ -149,6 +161,23 @@ impl RecordReader<'_> {
 
     pub fn named(&mut self, name: &str) -> Machine {
         self.snapshot.named(&self.id, name)
+    }
+
+    /// A machine named by the first label of its DNS name, with the whole name as a hostname.
+    pub fn named_by_first_label(&mut self, dns_name: &str) -> Machine {
+        let Some(hostname) = HostName::parse(dns_name) else {
+            return self.named(dns_name);
+        };
+        let mut machine = self.named(first_label(dns_name).unwrap_or(dns_name));
+        machine.hostnames.push(hostname);
+        machine
+    }
+
+    /// Gives the machine the address in a JSON string, if there is one.
+    pub fn add_address(&mut self, machine: &mut Machine, value: Option<&Value>) {
+        if let Some(text) = self.text(value) {
+            self.keep(machine.add_address(text));
+        }
     }
 
     /// The record is no machine, but its values are nobody else's.
@@ -173,24 +202,25 @@ impl RecordReader<'_> {
     }
 }
 
-/// The text under one of `keys` in a JSON error reply.
-pub fn words(body: &str, keys: &[&str]) -> Option<String> {
+/// The text under one of `keys` in a JSON reply.
+pub(crate) fn text_under(body: &str, keys: &[&str]) -> Option<String> {
     let reply: Value = serde_json::from_str(body.get(..API_RECORD_BYTES).unwrap_or(body)).ok()?;
     keys.iter()
         .find_map(|key| Some(reply.get(key)?.as_str()?.into()))
 }
 
 /// The elements of a JSON array, or none.
-pub fn items(value: Option<&Value>) -> impl Iterator<Item = &Value> {
+pub(crate) fn items(value: Option<&Value>) -> impl Iterator<Item = &Value> {
     value.and_then(Value::as_array).into_iter().flatten()
 }
 
-pub fn too_many() -> String {
-    format!("the list is over the limit of {API_RECORDS} records")
+/// Whether a JSON flag is there, and neither null nor false.
+pub(crate) fn is_set(value: Option<&Value>) -> bool {
+    !matches!(value, None | Some(Value::Null | Value::Bool(false)))
 }
 
 /// A JSON array whose elements are left unparsed.
-pub struct RawList<'a>(pub Vec<&'a RawValue>);
+pub(crate) struct RawList<'a>(pub Vec<&'a RawValue>);
 
 impl<'de: 'a, 'a> Deserialize<'de> for RawList<'a> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
@@ -208,7 +238,7 @@ impl<'de: 'a, 'a> Visitor<'de> for RawList<'a> {
     fn visit_seq<A: SeqAccess<'de>>(mut self, mut elements: A) -> Result<Self, A::Error> {
         while let Some(element) = elements.next_element()? {
             if self.0.len() == API_RECORDS {
-                return Err(A::Error::custom(too_many()));
+                return Err(A::Error::custom(ListError::TooManyRecords));
             }
             self.0.push(element);
         }

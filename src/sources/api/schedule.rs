@@ -22,7 +22,7 @@ const CREDIT: Duration = Duration::from_secs(800);
 const PAUSE: Duration = Duration::from_secs(2);
 const RETRIES: Backoff = Backoff::millis(2000, 60_000);
 
-pub struct Schedule {
+pub(super) struct Schedule {
     interval: Option<Duration>,
     /// Requests that the whole list takes, as far as is known.
     pages: u32,
@@ -31,7 +31,7 @@ pub struct Schedule {
     failures: u32,
 }
 
-pub struct Next {
+pub(super) struct Next {
     /// When a nudge may bring the fetch forward to. Never after `due`.
     pub earliest: Instant,
     pub due: Instant,

@@ -12,7 +12,7 @@ const LONGEST_SECONDS: i64 = 3600;
 /// a second, so this long is enough for a list and leaves most of the refill to the cloud controller.
 const LONGEST_RESET_SECONDS: i64 = 300;
 
-pub fn quiet_time(status: StatusCode, headers: &HeaderMap, now: Timestamp) -> Duration {
+pub(super) fn quiet_time(status: StatusCode, headers: &HeaderMap, now: Timestamp) -> Duration {
     let header = |name| headers.get(name)?.to_str().ok();
     let until = |second: i64| second.saturating_sub(now.as_second());
     let retry_after = header("retry-after").and_then(|text| {

@@ -1,66 +1,44 @@
 //! Hetzner Cloud servers.
 
-use std::path::{Path, PathBuf};
-
 use futures::future::BoxFuture;
-use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
 use crate::model::{HostName, Machine, Snapshot};
-use crate::policy::{Capabilities, Settings, Span, Unsound};
-use crate::sources::Reader;
-use crate::sources::api::http::{Dialect, Http, url};
-use crate::sources::api::records::{Collector, RawList, RecordReader, items};
-use crate::sources::api::{self, Api, Url, token};
+use crate::policy::source::{BaseUrl, HetznerSettings};
+use crate::sources::api::error::ListError;
+use crate::sources::api::http::{Dialect, Http, parse_url};
+use crate::sources::api::records::{Collector, RawList, RecordError, RecordReader, items};
+use crate::sources::api::{Api, ApiSource, token};
 use crate::text::limits::API_PAGES;
 
-#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, rename_all = "camelCase")]
-pub struct HetznerSettings {
-    /// A file that holds a read-only API token.
-    pub token_file: PathBuf,
-    /// A Hetzner label selector.
-    pub selector: Option<String>,
-    /// Default: https://api.hetzner.cloud/v1.
-    pub url: Option<Url>,
-    /// How often to ask.
-    pub interval: Option<Span>,
-}
-
-impl Settings for HetznerSettings {
-    fn prepare(&mut self, folder: &Path, _: bool) -> Result<Capabilities, Unsound> {
-        self.token_file = folder.join(&self.token_file);
-        api::check_interval(self.interval)?;
-        Ok(Capabilities {
-            no_bootstrap_users: true,
-            ..Capabilities::default()
-        })
-    }
-}
-
-pub fn reader(settings: &HetznerSettings) -> Reader {
-    api::reader(settings.clone(), settings.interval)
-}
-
-impl Api for HetznerSettings {
-    fn list<'a>(&'a mut self, http: &'a mut Http) -> BoxFuture<'a, Result<Snapshot, String>> {
-        Box::pin(fetch(self, http))
-    }
-}
+const DEFAULT_URL: &str = "https://api.hetzner.cloud/v1";
 
 const API: Dialect = Dialect {
     explain: |body| {
-        Some(
-            serde_json::from_str::<Value>(body)
-                .ok()?
-                .pointer("/error/message")?
-                .as_str()?
-                .into(),
-        )
+        let reply: Value = serde_json::from_str(body).ok()?;
+        Some(reply.pointer("/error/message")?.as_str()?.into())
     },
     access_hint: "tokenFile must hold a read-only API token of the servers' project",
 };
+
+#[derive(Debug, thiserror::Error)]
+enum HetznerError {
+    #[error("a server was deleted while the list was being read")]
+    Shrank,
+    #[error("the list ended after {read} of {total} servers")]
+    EndedEarly { read: usize, total: usize },
+}
+
+pub(super) fn source(settings: &HetznerSettings) -> ApiSource {
+    ApiSource::new(settings.clone(), settings.interval)
+}
+
+impl Api for HetznerSettings {
+    fn list<'a>(&'a mut self, http: &'a mut Http) -> BoxFuture<'a, Result<Snapshot, ListError>> {
+        Box::pin(fetch(self, http))
+    }
+}
 
 #[derive(Deserialize)]
 struct Page<'a> {
@@ -81,67 +59,56 @@ struct Pagination {
     total_entries: Option<usize>,
 }
 
-/// Pages are offsets into a list that can change. With the newest first, a new server only repeats a
-/// record, and a server can slip between two pages only if the total falls.
-async fn fetch(settings: &HetznerSettings, http: &mut Http) -> Result<Snapshot, String> {
+/// Pages are offsets into a list that can change. With the newest first, a new server only repeats
+/// a record, and a server can slip between two pages only if the total falls.
+async fn fetch(settings: &HetznerSettings, http: &mut Http) -> Result<Snapshot, ListError> {
     let token = token::read(&settings.token_file).await?;
-    let base = settings
-        .url
-        .as_ref()
-        .map_or("https://api.hetzner.cloud/v1", |url| url.as_str());
+    let base = settings.url.as_ref().map_or(DEFAULT_URL, BaseUrl::as_str);
     let mut records = Collector::default();
     let mut totals = Vec::new();
     for number in 1..=API_PAGES {
-        let mut address = url(&format!(
+        let mut url = parse_url(&format!(
             "{base}/servers?sort=id:desc&per_page=50&page={number}"
         ))?;
-        address
-            .query_pairs_mut()
-            .extend_pairs(settings.selector.iter().map(|s| ("label_selector", s)));
-        let body = http.get(address, "Bearer ", &token, &API).await?;
-        let Page {
-            servers,
-            meta: Meta { pagination },
-        } = serde_json::from_str(&body).map_err(|error| {
-            format!("the reply is not a list of Hetzner servers: {error}; check url")
-        })?;
-        for server in &servers.0 {
-            if !records.add(server.get(), read, machine)? {
-                records.salvage(server.get(), machine);
-            }
+        if let Some(selector) = &settings.selector {
+            url.query_pairs_mut()
+                .append_pair("label_selector", selector);
         }
-        totals.extend(pagination.total_entries);
+        let body = http.get(url, "Bearer ", &token, &API).await?;
+        let page: Page = serde_json::from_str(&body)
+            .map_err(|error| ListError::not_a_list("Hetzner servers", error))?;
+        for server in &page.servers.0 {
+            records.add_json(server, read, machine)?;
+        }
+
+        totals.extend(page.meta.pagination.total_entries);
         if !totals.is_sorted() {
-            return Err("a server was deleted while the list was being read".into());
+            return Err(ListError::of_kind(HetznerError::Shrank));
         }
-        match (pagination.next_page, totals.first()) {
-            (Some(next), _) if next == number + 1 && !servers.0.is_empty() => {}
-            (Some(next), _) => {
-                let held = servers.0.len();
-                return Err(format!(
-                    "the paging is broken: page {number} holds {held} and leads to page {next}"
-                ));
+        let Some(next) = page.meta.pagination.next_page else {
+            let read = records.count();
+            if let Some(&total) = totals.first()
+                && read < total
+            {
+                return Err(ListError::of_kind(HetznerError::EndedEarly { read, total }));
             }
-            (None, Some(&total)) if records.count() < total => {
-                return Err(format!(
-                    "the list ended after {} of {total} servers",
-                    records.count()
-                ));
-            }
-            (None, _) => return records.finish(),
+            return records.finish();
+        };
+        let held = page.servers.0.len();
+        if next != number + 1 || held == 0 {
+            let how = format!("page {number} holds {held} and leads to page {next}");
+            return Err(ListError::BrokenPaging(how));
         }
     }
-    Err(format!(
-        "the list is over the limit of {API_PAGES} pages; narrow it with selector"
-    ))
+    Err(ListError::TooManyPages {
+        advice: "narrow it with selector",
+    })
 }
 
-fn read(text: &str) -> Result<(String, Value), String> {
-    let server: Value = serde_json::from_str(text).map_err(|error| error.to_string())?;
-    let id = server
-        .get("id")
-        .and_then(Value::as_u64)
-        .ok_or("it has no id")?;
+fn read(text: &str) -> Result<(String, Value), RecordError> {
+    let server: Value = serde_json::from_str(text)?;
+    let id = server.get("id").and_then(Value::as_u64);
+    let id = id.ok_or(RecordError::NoId("id"))?;
     Ok((format!("hcloud://{id}"), server))
 }
 
@@ -149,7 +116,7 @@ fn read(text: &str) -> Result<(String, Value), String> {
 fn machine(server: Value, record: &mut RecordReader) -> Option<Machine> {
     let name = record.text(server.get("name")).unwrap_or_default();
     let mut machine = record.named(name);
-    // The cloud controller publishes it as Hostname, even where an earlier source names the machine.
+    // The cloud controller publishes it as Hostname, even if an earlier source names the machine.
     machine.hostnames.extend(HostName::parse(name));
     machine.provider_id = Some(record.id.clone());
     machine.deleting = record.text(server.get("status")) == Some("deleting");
@@ -157,40 +124,29 @@ fn machine(server: Value, record: &mut RecordReader) -> Option<Machine> {
         .text(server.get("created"))
         .and_then(|text| record.time(text));
 
-    let private = items(server.get("private_net")).flat_map(|network| {
-        network
-            .get("ip")
-            .into_iter()
-            .chain(items(network.get("alias_ips")))
-    });
-    for address in server
-        .pointer("/public_net/ipv4/ip")
-        .into_iter()
-        .chain(private)
-    {
-        if let Some(text) = record.text(Some(address)) {
-            record.keep(machine.add_address(text));
+    record.add_address(&mut machine, server.pointer("/public_net/ipv4/ip"));
+    for network in items(server.get("private_net")) {
+        record.add_address(&mut machine, network.get("ip"));
+        for alias in items(network.get("alias_ips")) {
+            record.add_address(&mut machine, Some(alias));
         }
     }
     if let Some(text) = record.text(server.pointer("/public_net/ipv6/ip")) {
         record.keep(machine.add_network(text));
     }
-    let labels = server
-        .get("labels")
-        .and_then(Value::as_object)
-        .into_iter()
-        .flatten();
-    // An empty label is a label, although `text` takes it for no value.
-    let mut text = |value| {
-        if value == "" {
-            Some("")
-        } else {
-            record.text(Some(value))
+
+    let mut labels = Vec::new();
+    if let Some(Value::Object(written)) = server.get("labels") {
+        for (key, value) in written {
+            // An empty label is a label, although `text` takes it for no value.
+            if value == "" {
+                labels.push((key, ""));
+            } else if let Some(text) = record.text(Some(value)) {
+                labels.push((key, text));
+            }
         }
-    };
-    machine.labels = labels
-        .filter_map(|(key, value): (_, &Value)| Some((key, text(value)?)))
-        .collect();
+    }
+    machine.labels = labels.into_iter().collect();
     Some(machine)
 }
 
@@ -200,7 +156,7 @@ mod tests {
 
     use super::*;
 
-    fn convert(servers: &[Value]) -> Result<Snapshot, String> {
+    fn convert(servers: &[Value]) -> Result<Snapshot, ListError> {
         let mut records = Collector::default();
         servers
             .iter()
@@ -232,7 +188,7 @@ mod tests {
             deleting: true,
             ..Machine::default()
         };
-        assert_eq!(snapshot, Ok(Snapshot::of(vec![expected.into()])));
+        assert_eq!(snapshot.unwrap(), Snapshot::of(vec![expected.into()]));
     }
 
     #[test]
@@ -265,9 +221,10 @@ mod tests {
         assert!(
             convert(&[json!({})])
                 .unwrap_err()
+                .to_string()
                 .starts_with("no record in the reply can be read")
         );
-        assert_eq!(convert(&[]), Ok(Snapshot::default()));
+        assert_eq!(convert(&[]).unwrap(), Snapshot::default());
     }
 
     #[test]

@@ -2,11 +2,12 @@
 
 use crate::cluster::Kind;
 use crate::model::{AnyObject, Machine, Snapshot};
-use crate::sources::Reader;
-use crate::sources::objects::{ObjectSettings, from_meta};
+use crate::policy::source::ObjectSettings;
+use crate::sources::object_machines::from_meta;
+use crate::sources::objects::ObjectSource;
 
-pub fn reader(settings: &ObjectSettings) -> Reader {
-    settings.reader(kind(), machine)
+pub(super) fn source(settings: &ObjectSettings) -> ObjectSource {
+    ObjectSource::new(settings, kind(), machine)
 }
 
 pub fn kind() -> Kind {

@@ -2,14 +2,13 @@
 
 use crate::cluster::Kind;
 use crate::model::{AnyObject, Machine, Snapshot, text_at};
-use crate::sources::Reader;
-use crate::sources::objects::{ObjectSettings, from_meta};
+use crate::policy::source::ObjectSettings;
+use crate::sources::object_machines::from_meta;
+use crate::sources::objects::ObjectSource;
 
-pub fn reader(settings: &ObjectSettings) -> Reader {
-    settings.reader(
-        Kind::custom("metal3.io", &["v1alpha1"], "BareMetalHost"),
-        machine,
-    )
+pub(super) fn source(settings: &ObjectSettings) -> ObjectSource {
+    let kind = Kind::custom("metal3.io", &["v1alpha1"], "BareMetalHost");
+    ObjectSource::new(settings, kind, machine)
 }
 
 /// A spare host is in the inventory, but must not become a node.
@@ -26,27 +25,22 @@ fn machine(object: &AnyObject, snapshot: &mut Snapshot) -> Option<Machine> {
     if let Some(hostname) = object.text("/status/hardware/hostname") {
         snapshot.tolerate(name, machine.add_hostname(hostname));
     }
-    for ip in object
-        .items("/status/hardware/nics")
-        .iter()
-        .filter_map(|nic| text_at(nic, "/ip"))
+    for nic in object.items("/status/hardware/nics") {
+        if let Some(ip) = text_at(nic, "/ip") {
+            snapshot.tolerate(name, machine.add_address(ip));
+        }
+    }
+    if object.text("/spec/consumerRef/kind") == Some("Metal3Machine")
+        && let Some(namespace) = &object.meta.namespace
+        && let Some(consumer) = object.text("/spec/consumerRef/name")
     {
-        snapshot.tolerate(name, machine.add_address(ip));
+        let id = format!("metal3://{namespace}/{name}/{consumer}");
+        // The legacy form of the same providerID has the host's UID.
+        if !object.meta.uid.is_empty() {
+            let legacy_id = format!("metal3://{}", object.meta.uid);
+            snapshot.aliases.push([id.clone(), legacy_id]);
+        }
+        machine.provider_id = Some(id);
     }
-    if object.text("/spec/consumerRef/kind") == Some("Metal3Machine") {
-        let parts = object
-            .meta
-            .namespace
-            .as_ref()
-            .zip(object.text("/spec/consumerRef/name"));
-        machine.provider_id =
-            parts.map(|(namespace, consumer)| format!("metal3://{namespace}/{name}/{consumer}"));
-    }
-    let legacy = Some(&object.meta.uid)
-        .filter(|uid| !uid.is_empty())
-        .map(|uid| format!("metal3://{uid}"));
-    snapshot
-        .aliases
-        .extend(machine.provider_id.clone().zip(legacy).map(<[_; 2]>::from));
     Some(machine)
 }

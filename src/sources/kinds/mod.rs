@@ -1,70 +1,63 @@
-//! The one list of the kinds of source. Each has a file or a folder here, with its settings and its `reader`.
+//! A file or a folder for each kind of source. Their settings are in `crate::policy::source`.
 
 pub mod cluster_api;
-pub mod ec2;
+mod ec2;
 pub mod file;
-pub mod hetzner;
-pub mod hetzner_bare_metal;
-pub mod hetzner_hosts;
-pub mod http;
+mod hetzner;
+mod hetzner_bare_metal;
+mod hetzner_hosts;
+mod http;
 pub mod karpenter;
-pub mod metal3;
-pub mod netbird;
-pub mod netbox;
-pub mod nodes;
-pub mod openshift;
-pub mod resource;
-pub mod tailscale;
+mod metal3;
+mod netbird;
+mod netbox;
+mod openshift;
+mod resource;
+mod tailscale;
 
-use std::path::Path;
+use super::api::ApiSource;
+use super::objects::ObjectSource;
+use crate::policy::SourceSpec;
+use crate::policy::source::{FileSettings, SourceKind};
 
-use schemars::JsonSchema;
-use serde::Deserialize;
-
-use super::Reader;
-use super::objects::ObjectSettings;
-use crate::policy::{Capabilities, Settings, Unsound};
-
-macro_rules! kinds {
-    ($($name:ident($settings:ty) in $module:ident: $about:literal,)*) => {
-        #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
-        #[serde(deny_unknown_fields, rename_all = "camelCase")]
-        pub enum SourceKind {
-            $(#[doc = $about] $name($settings),)*
-        }
-
-        impl Settings for SourceKind {
-            fn prepare(&mut self, folder: &Path, enriches: bool) -> Result<Capabilities, Unsound> {
-                match self {
-                    $(Self::$name(settings) => settings.prepare(folder, enriches),)*
-                }
-            }
-        }
-
-        impl SourceKind {
-            pub fn reader(&self) -> Reader {
-                match self {
-                    $(Self::$name(settings) => $module::reader(settings),)*
-                }
-            }
-        }
-    };
+/// How a source is read. Making one reads nothing yet.
+pub enum Reader {
+    File(FileSettings),
+    Objects(Box<ObjectSource>),
+    Api(ApiSource),
 }
 
-kinds! {
-    File(file::FileSettings) in file: "A YAML, JSON or CSV file of machines.",
-    ClusterApi(cluster_api::ClusterApiSettings) in cluster_api: "Cluster API Machines.",
-    Openshift(ObjectSettings) in openshift: "OpenShift Machines.",
-    Metal3(ObjectSettings) in metal3: "Metal3 BareMetalHosts that are, or are being, provisioned.",
-    HetznerBareMetal(ObjectSettings) in hetzner_bare_metal: "HetznerBareMetalMachines.",
-    HetznerHosts(hetzner_hosts::HostSettings) in hetzner_hosts: "HetznerBareMetalHosts, which give Machines their providerIDs early.",
-    Karpenter(ObjectSettings) in karpenter: "Karpenter NodeClaims.",
-    Resource(Box<resource::ResourceSettings>) in resource: "Any other resource, by field paths.",
-    Nodes(nodes::NodesSettings) in nodes: "What the cluster's Nodes say of themselves.",
-    Hetzner(hetzner::HetznerSettings) in hetzner: "Hetzner Cloud servers.",
-    Ec2(ec2::Ec2Settings) in ec2: "EC2 instances.",
-    Netbird(netbird::NetbirdSettings) in netbird: "NetBird peers.",
-    Tailscale(tailscale::TailscaleSettings) in tailscale: "Tailscale devices.",
-    Netbox(netbox::NetboxSettings) in netbox: "NetBox devices and virtual machines.",
-    Http(Box<http::HttpSettings>) in http: "Any JSON API, by field paths.",
+impl SourceKind {
+    pub fn reader(&self) -> Reader {
+        let objects = |source| Reader::Objects(Box::new(source));
+        match self {
+            Self::File(settings) => Reader::File(settings.clone()),
+            Self::ClusterApi(settings) => objects(cluster_api::source(settings)),
+            Self::Openshift(settings) => objects(openshift::source(settings)),
+            Self::Metal3(settings) => objects(metal3::source(settings)),
+            Self::HetznerBareMetal(settings) => objects(hetzner_bare_metal::source(settings)),
+            Self::HetznerHosts(settings) => objects(hetzner_hosts::source(settings)),
+            Self::Karpenter(settings) => objects(karpenter::source(settings)),
+            Self::Resource(settings) => objects(resource::source(settings)),
+            Self::Nodes(settings) => objects(ObjectSource::nodes(settings.selector.clone())),
+            Self::Hetzner(settings) => Reader::Api(hetzner::source(settings)),
+            Self::Ec2(settings) => Reader::Api(ec2::source(settings)),
+            Self::Netbird(settings) => Reader::Api(netbird::source(settings)),
+            Self::Tailscale(settings) => Reader::Api(tailscale::source(settings)),
+            Self::Netbox(settings) => Reader::Api(netbox::source(settings)),
+            Self::Http(settings) => Reader::Api(http::source(settings)),
+        }
+    }
+}
+
+pub(crate) fn kind_of(source: &SourceSpec) -> &SourceKind {
+    &source.kind
+}
+
+/// The file that a source reads, if it is of that kind.
+pub fn file_of(source: &SourceSpec) -> Option<FileSettings> {
+    match &source.kind {
+        SourceKind::File(file) => Some(file.clone()),
+        _ => None,
+    }
 }

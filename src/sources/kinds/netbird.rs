@@ -1,144 +1,92 @@
 //! NetBird peers.
 
-use std::path::{Path, PathBuf};
-
 use futures::future::BoxFuture;
-use schemars::JsonSchema;
-use serde::Deserialize;
 use serde_json::Value;
 
-use crate::model::{Address, HostName, Machine, Snapshot, first_label};
-use crate::policy::{Capabilities, Settings, Span, Unsound};
-use crate::sources::Reader;
-use crate::sources::api::http::{Dialect, Http, url};
-use crate::sources::api::records::{Collector, RawList, RecordReader, items, words};
-use crate::sources::api::{self, Api, Url, token};
+use crate::model::{Address, Machine, Snapshot};
+use crate::policy::source::{BaseUrl, JoinBy, NetbirdSettings};
+use crate::sources::api::error::ListError;
+use crate::sources::api::http::{Dialect, Http, parse_url};
+use crate::sources::api::records::{
+    Collector, RawList, RecordError, RecordReader, is_set, items, text_under,
+};
+use crate::sources::api::{Api, ApiSource, token};
 use crate::text::{Quoted, quoted};
 
-#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, rename_all = "camelCase")]
-pub struct NetbirdSettings {
-    /// A file that holds an access token.
-    pub token_file: PathBuf,
-    /// Only peers in one of these groups count. Required under `sources`.
-    #[serde(default)]
-    pub groups: Vec<String>,
-    /// How a peer finds the machine it enriches.
-    #[serde(default)]
-    pub join_by: JoinBy,
-    /// Default: https://api.netbird.io.
-    pub url: Option<Url>,
-    /// How often to ask.
-    pub interval: Option<Span>,
-    /// Take a list with no peer as an answer. NetBird gives one to a token that may not list them.
-    #[serde(default)]
-    pub allow_empty: bool,
+const DEFAULT_URL: &str = "https://api.netbird.io";
+
+const API: Dialect = Dialect {
+    explain: |body| text_under(body, &["message"]),
+    access_hint: "tokenFile must hold an unexpired access token of a user who may read all peers",
+};
+
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "the list has no peer{}, which is also NetBird's answer to a token that may not read them; if \
+     there really is none, set allowEmpty: true",
+    in_groups(.groups)
+)]
+struct NoPeer {
+    groups: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
-pub enum JoinBy {
-    #[default]
-    #[serde(rename = "name")]
-    Name,
-    #[serde(rename = "connectionIP")]
-    ConnectionIp,
-}
-
-impl Settings for NetbirdSettings {
-    fn prepare(&mut self, folder: &Path, enriches: bool) -> Result<Capabilities, Unsound> {
-        let joins_by_address = self.join_by == JoinBy::ConnectionIp;
-        let hint = "list the groups that hold this cluster's machines, or move it under enrich";
-        Unsound("needs groups, or any peer could be a node", hint)
-            .when(!enriches && self.groups.is_empty())?;
-        Unsound(
-            "has joinBy, which only works under enrich",
-            "move it there, or remove joinBy",
-        )
-        .when(!enriches && joins_by_address)?;
-        self.token_file = folder.join(&self.token_file);
-        api::check_interval(self.interval)?;
-        Ok(Capabilities {
-            joins_by_address,
-            no_provider_ids: true,
-            no_deletions: true,
-            names_itself: true,
-            no_bootstrap_users: true,
-            ..Capabilities::default()
-        })
+fn in_groups(groups: &[String]) -> String {
+    if groups.is_empty() {
+        return String::new();
     }
+    format!(" in group {}", quoted(groups, "or"))
 }
 
-pub fn reader(settings: &NetbirdSettings) -> Reader {
-    api::reader(settings.clone(), settings.interval)
+pub(super) fn source(settings: &NetbirdSettings) -> ApiSource {
+    ApiSource::new(settings.clone(), settings.interval)
 }
 
 impl Api for NetbirdSettings {
-    fn list<'a>(&'a mut self, http: &'a mut Http) -> BoxFuture<'a, Result<Snapshot, String>> {
+    fn list<'a>(&'a mut self, http: &'a mut Http) -> BoxFuture<'a, Result<Snapshot, ListError>> {
         Box::pin(fetch(self, http))
     }
 }
 
-const API: Dialect = Dialect {
-    explain: |body| words(body, &["message"]),
-    access_hint: "tokenFile must hold an unexpired access token of a user who may read all peers",
-};
-
-async fn fetch(settings: &NetbirdSettings, http: &mut Http) -> Result<Snapshot, String> {
+async fn fetch(settings: &NetbirdSettings, http: &mut Http) -> Result<Snapshot, ListError> {
     let token = token::read(&settings.token_file).await?;
-    let base = settings
-        .url
-        .as_ref()
-        .map_or("https://api.netbird.io", |url| url.as_str());
-    let body = http
-        .get(url(&format!("{base}/api/peers"))?, "Token ", &token, &API)
-        .await?;
+    let base = settings.url.as_ref().map_or(DEFAULT_URL, BaseUrl::as_str);
+    let url = parse_url(&format!("{base}/api/peers"))?;
+    let body = http.get(url, "Token ", &token, &API).await?;
     convert(&body, settings)
 }
 
-fn convert(body: &str, settings: &NetbirdSettings) -> Result<Snapshot, String> {
-    let peers: RawList = serde_json::from_str(body)
-        .map_err(|error| format!("the reply is not a list of NetBird peers: {error}; check url"))?;
+fn convert(body: &str, settings: &NetbirdSettings) -> Result<Snapshot, ListError> {
+    let RawList(peers) = serde_json::from_str(body)
+        .map_err(|error| ListError::not_a_list("NetBird peers", error))?;
+    let groups = &settings.groups;
+    let mut empty_groups: Vec<&String> = groups.iter().collect();
     let mut records = Collector::default();
-    let mut unmatched: Vec<&String> = settings.groups.iter().collect();
-    let mut convert = |peer: Value, record: &mut RecordReader| {
-        unmatched.retain(|group| !is_in(&peer, group));
-        let counts =
-            settings.groups.is_empty() || settings.groups.iter().any(|group| is_in(&peer, group));
-        counts.then(|| machine(&peer, settings.join_by, record))?
-    };
-    for peer in peers.0 {
-        if !records.add(peer.get(), read, &mut convert)? {
-            records.salvage(peer.get(), &mut convert);
-        }
+    for peer in peers {
+        records.add_json(peer, read, |peer, record| {
+            empty_groups.retain(|group| !is_in(&peer, group));
+            if !groups.is_empty() && !groups.iter().any(|group| is_in(&peer, group)) {
+                return None;
+            }
+            machine(&peer, settings.join_by, record)
+        })?;
     }
     let mut snapshot = records.finish()?;
     if snapshot.machines.is_empty() && !settings.allow_empty {
-        let groups = if settings.groups.is_empty() {
-            String::new()
-        } else {
-            format!(" in group {}", quoted(&settings.groups, "or"))
-        };
-        return Err(format!(
-            "the list has no peer{groups}, which is also NetBird's answer to a token that may not read them; if there \
-             really is none, set allowEmpty: true"
-        ));
+        let groups = groups.clone();
+        return Err(ListError::of_kind(NoPeer { groups }));
     }
-    snapshot.warnings.extend(
-        unmatched
-            .iter()
-            .map(|group| format!("no peer is in group {}", Quoted(group))),
-    );
+    for group in empty_groups {
+        let warning = format!("no peer is in group {}", Quoted(group));
+        snapshot.warnings.push(warning);
+    }
     Ok(snapshot)
 }
 
 /// A peer goes by its `dns_label`, which NetBird keeps unique. Its `name` and `hostname` are not.
-fn read(text: &str) -> Result<(String, Value), String> {
-    let peer: Value = serde_json::from_str(text).map_err(|error| error.to_string())?;
-    let label = peer
-        .get("dns_label")
-        .and_then(Value::as_str)
-        .ok_or("it has no dns_label")?;
-    Ok((label.into(), peer))
+fn read(text: &str) -> Result<(String, Value), RecordError> {
+    let peer: Value = serde_json::from_str(text)?;
+    let label = peer.get("dns_label").and_then(Value::as_str);
+    Ok((label.ok_or(RecordError::NoId("dns_label"))?.into(), peer))
 }
 
 fn is_in(peer: &Value, wanted: &str) -> bool {
@@ -151,37 +99,24 @@ fn is_in(peer: &Value, wanted: &str) -> bool {
 /// `extra_dns_labels` are left out: a peer picks its own, and several peers can share one.
 fn machine(peer: &Value, join_by: JoinBy, record: &mut RecordReader) -> Option<Machine> {
     let label = record.id.clone();
-    let name = HostName::parse(&label);
-    let mut machine = record.named(
-        name.as_ref()
-            .and_then(|_| first_label(&label))
-            .unwrap_or(&label),
-    );
-    machine.hostnames.extend(name);
-    for key in ["ip", "ipv6"] {
-        if let Some(text) = record.text(peer.get(key)) {
-            record.keep(machine.add_address(text));
-        }
-    }
-    if !matches!(
-        peer.get("approval_required"),
-        None | Some(Value::Null | Value::Bool(false))
-    ) {
+    let mut machine = record.named_by_first_label(&label);
+    record.add_address(&mut machine, peer.get("ip"));
+    record.add_address(&mut machine, peer.get("ipv6"));
+    if is_set(peer.get("approval_required")) {
         record.skip(machine, "the peer awaits approval in NetBird");
         return None;
     }
     // Go prints an unset time as the year 1, and an unset address as `<nil>`.
-    let created = record
-        .text(peer.get("created_at"))
-        .filter(|text| !text.starts_with("0001-"));
-    machine.created_at = created.and_then(|text| record.time(text));
-    if join_by == JoinBy::ConnectionIp {
-        let text = record
-            .text(peer.get("connection_ip"))
-            .filter(|text| *text != "<nil>");
-        machine.connection_ip = text
-            .and_then(|text| record.keep(text.parse::<Address>()))
-            .map(|ip| ip.0);
+    if let Some(text) = record.text(peer.get("created_at"))
+        && !text.starts_with("0001-")
+    {
+        machine.created_at = record.time(text);
+    }
+    if join_by == JoinBy::ConnectionIp
+        && let Some(text) = record.text(peer.get("connection_ip"))
+        && text != "<nil>"
+    {
+        machine.connection_ip = record.keep(text.parse()).map(|Address(ip)| ip);
     }
     Some(machine)
 }
@@ -214,7 +149,7 @@ mod tests {
             ..Machine::default()
         };
         let snapshot = convert(&peers.to_string(), &settings(&[], "connectionIP"));
-        assert_eq!(snapshot, Ok(Snapshot::of(vec![expected.into()])));
+        assert_eq!(snapshot.unwrap(), Snapshot::of(vec![expected.into()]));
     }
 
     #[test]

@@ -1,12 +1,11 @@
 //! OpenShift Machines.
 
 use crate::cluster::Kind;
-use crate::sources::Reader;
-use crate::sources::objects::{ObjectSettings, cluster_api_shaped};
+use crate::policy::source::ObjectSettings;
+use crate::sources::object_machines::cluster_api_shaped;
+use crate::sources::objects::ObjectSource;
 
-pub fn reader(settings: &ObjectSettings) -> Reader {
-    settings.reader(
-        Kind::custom("machine.openshift.io", &["v1beta1"], "Machine"),
-        cluster_api_shaped,
-    )
+pub(super) fn source(settings: &ObjectSettings) -> ObjectSource {
+    let kind = Kind::custom("machine.openshift.io", &["v1beta1"], "Machine");
+    ObjectSource::new(settings, kind, cluster_api_shaped)
 }

@@ -1,115 +1,62 @@
 //! Tailscale devices.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use futures::future::BoxFuture;
 use http::HeaderValue;
 use http::header::CONTENT_TYPE;
 use reqwest::{Method, Request};
-use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::model::{HostName, Machine, Snapshot, first_label, text_at};
-use crate::policy::{Capabilities, Settings, Span, Unsound};
-use crate::sources::Reader;
-use crate::sources::api::http::{Dialect, Http, url};
-use crate::sources::api::records::{Collector, RawList, RecordReader, items, words};
-use crate::sources::api::{self, Api, Url, token};
+use crate::model::{Machine, Snapshot, text_at};
+use crate::policy::source::{BaseUrl, TailscaleSettings};
+use crate::sources::api::error::ListError;
+use crate::sources::api::http::{Dialect, Http, parse_url};
+use crate::sources::api::records::{
+    Collector, RawList, RecordError, RecordReader, is_set, items, text_under,
+};
+use crate::sources::api::{Api, ApiSource, token};
 use crate::text::Quoted;
 
-#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, rename_all = "camelCase")]
-pub struct TailscaleSettings {
-    /// Only devices with one of these tags count. Required under `sources`.
-    #[serde(default)]
-    pub tags: Vec<String>,
-    /// An OAuth client that may read devices.
-    #[serde(rename = "clientID")]
-    pub client_id: Option<String>,
-    /// A file that holds its secret.
-    pub secret_file: Option<PathBuf>,
-    /// A file that holds an API access token, in place of those two.
-    pub token_file: Option<PathBuf>,
-    /// Default: https://api.tailscale.com.
-    pub url: Option<Url>,
-    /// How often to ask.
-    pub interval: Option<Span>,
-    /// Take a tailnet with no device at all as an answer.
-    #[serde(default)]
-    pub allow_empty: bool,
+const DEFAULT_URL: &str = "https://api.tailscale.com";
+
+const API: Dialect = Dialect {
+    explain: |body| text_under(body, &["message"]),
+    access_hint: "the OAuth client needs the scope devices:core:read, and an API access token \
+                  lasts 90 days at most",
+};
+
+#[derive(Debug, thiserror::Error)]
+enum SignInError {
+    #[error("it has no way to sign in")]
+    NoCredentials,
+    #[error("the reply to the OAuth client has no access token; check url")]
+    NoAccessToken,
 }
 
-impl Settings for TailscaleSettings {
-    fn prepare(&mut self, folder: &Path, enriches: bool) -> Result<Capabilities, Unsound> {
-        let hint = "list the tags of this cluster's machines, as in [\"tag:k8s\"], or move it under enrich";
-        Unsound("needs tags, or any device could be a node", hint)
-            .when(!enriches && self.tags.is_empty())?;
-        let given = (
-            self.client_id.is_some(),
-            self.secret_file.is_some(),
-            self.token_file.is_some(),
-        );
-        Unsound(
-            "needs one way to sign in",
-            "give clientID and secretFile, or else tokenFile",
-        )
-        .when(!matches!(given, (true, true, false) | (false, false, true)))?;
-        self.secret_file
-            .iter_mut()
-            .chain(&mut self.token_file)
-            .for_each(|path| *path = folder.join(&*path));
-        self.tags
-            .iter_mut()
-            .filter(|tag| !tag.starts_with("tag:"))
-            .for_each(|tag| tag.insert_str(0, "tag:"));
-        api::check_interval(self.interval)?;
-        Ok(Capabilities {
-            no_provider_ids: true,
-            no_deletions: true,
-            no_bootstrap_users: true,
-            names_itself: true,
-            ..Capabilities::default()
-        })
-    }
-}
-
-pub fn reader(settings: &TailscaleSettings) -> Reader {
-    api::reader(settings.clone(), settings.interval)
+pub(super) fn source(settings: &TailscaleSettings) -> ApiSource {
+    ApiSource::new(settings.clone(), settings.interval)
 }
 
 impl Api for TailscaleSettings {
-    fn list<'a>(&'a mut self, http: &'a mut Http) -> BoxFuture<'a, Result<Snapshot, String>> {
+    fn list<'a>(&'a mut self, http: &'a mut Http) -> BoxFuture<'a, Result<Snapshot, ListError>> {
         Box::pin(fetch(self, http))
     }
 }
 
-const API: Dialect = Dialect {
-    explain: |body| words(body, &["message"]),
-    access_hint: "the OAuth client needs the scope devices:core:read, and an API access token lasts 90 days at most",
-};
-
-async fn fetch(settings: &TailscaleSettings, http: &mut Http) -> Result<Snapshot, String> {
-    let base = settings
-        .url
-        .as_ref()
-        .map_or("https://api.tailscale.com", |url| url.as_str());
-    let token = match (
-        &settings.client_id,
-        &settings.secret_file,
-        &settings.token_file,
-    ) {
-        (Some(id), Some(secret), _) => sign_in(base, id, secret, http).await?,
-        (.., file) => token::read(file.as_deref().ok_or("it has no way to sign in")?).await?,
+async fn fetch(settings: &TailscaleSettings, http: &mut Http) -> Result<Snapshot, ListError> {
+    let base = settings.url.as_ref().map_or(DEFAULT_URL, BaseUrl::as_str);
+    let token = if let (Some(id), Some(secret_file)) = (&settings.client_id, &settings.secret_file)
+    {
+        sign_in(base, id, secret_file, http).await?
+    } else if let Some(token_file) = &settings.token_file {
+        token::read(token_file).await?
+    } else {
+        return Err(ListError::of_kind(SignInError::NoCredentials));
     };
-    let body = http
-        .get(
-            url(&format!("{base}/api/v2/tailnet/-/devices"))?,
-            "Bearer ",
-            &token,
-            &API,
-        )
-        .await?;
+    let url = parse_url(&format!("{base}/api/v2/tailnet/-/devices"))?;
+    let body = http.get(url, "Bearer ", &token, &API).await?;
     convert(&body, settings)
 }
 
@@ -119,27 +66,20 @@ async fn sign_in(
     id: &str,
     secret_file: &Path,
     http: &mut Http,
-) -> Result<String, String> {
+) -> Result<String, ListError> {
     let secret = token::read_as("secretFile", secret_file).await?;
-    let form = [
-        ("grant_type", "client_credentials"),
-        ("client_id", id),
-        ("client_secret", &secret),
-    ];
-    let mut request = Request::new(Method::POST, url(&format!("{base}/api/v2/oauth/token"))?);
-    request.headers_mut().insert(
-        CONTENT_TYPE,
-        HeaderValue::from_static("application/x-www-form-urlencoded"),
-    );
-    *request.body_mut() = Some(
-        form_urlencoded::Serializer::new(String::new())
-            .extend_pairs(form)
-            .finish()
-            .into(),
-    );
+    let form = form_urlencoded::Serializer::new(String::new())
+        .append_pair("grant_type", "client_credentials")
+        .append_pair("client_id", id)
+        .append_pair("client_secret", &secret)
+        .finish();
+    let url = parse_url(&format!("{base}/api/v2/oauth/token"))?;
+    let mut request = Request::new(Method::POST, url);
+    let content_type = HeaderValue::from_static("application/x-www-form-urlencoded");
+    request.headers_mut().insert(CONTENT_TYPE, content_type);
+    *request.body_mut() = Some(form.into());
     let body = http.send(request, Some(&secret), &API).await?;
-    words(&body, &["access_token"])
-        .ok_or("the reply to the OAuth client has no access token; check url".into())
+    text_under(&body, &["access_token"]).ok_or(ListError::of_kind(SignInError::NoAccessToken))
 }
 
 #[derive(Deserialize)]
@@ -148,73 +88,57 @@ struct Reply<'a> {
     devices: RawList<'a>,
 }
 
-fn convert(body: &str, settings: &TailscaleSettings) -> Result<Snapshot, String> {
-    let Reply { devices } = serde_json::from_str(body).map_err(|error| {
-        format!("the reply is not a list of Tailscale devices: {error}; check url")
-    })?;
+fn convert(body: &str, settings: &TailscaleSettings) -> Result<Snapshot, ListError> {
+    let Reply { devices } = serde_json::from_str(body)
+        .map_err(|error| ListError::not_a_list("Tailscale devices", error))?;
     if devices.0.is_empty() && !settings.allow_empty {
-        return Err(api::empty_list("device"));
+        return Err(ListError::Empty("device"));
     }
+    let tags = &settings.tags;
+    let mut unused_tags: Vec<&String> = tags.iter().collect();
     let mut records = Collector::default();
-    let mut unmatched: Vec<&String> = settings.tags.iter().collect();
-    let mut convert = |device: Value, record: &mut RecordReader| {
-        let has = |tag: &String| items(device.get("tags")).any(|own| own == tag);
-        unmatched.retain(|tag| !has(tag));
-        (settings.tags.is_empty() || settings.tags.iter().any(has))
-            .then(|| machine(&device, record))?
-    };
     for device in devices.0 {
-        if !records.add(device.get(), read, &mut convert)? {
-            records.salvage(device.get(), &mut convert);
-        }
+        records.add_json(device, read, |device, record| {
+            unused_tags.retain(|tag| !has_tag(&device, tag));
+            if !tags.is_empty() && !tags.iter().any(|tag| has_tag(&device, tag)) {
+                return None;
+            }
+            machine(&device, record)
+        })?;
     }
     let mut snapshot = records.finish()?;
-    snapshot.warnings.extend(
-        unmatched
-            .iter()
-            .map(|tag| format!("no device has the tag {}", Quoted(tag))),
-    );
+    for tag in unused_tags {
+        let warning = format!("no device has the tag {}", Quoted(tag));
+        snapshot.warnings.push(warning);
+    }
     Ok(snapshot)
 }
 
-fn read(text: &str) -> Result<(String, Value), String> {
-    let device: Value = serde_json::from_str(text).map_err(|error| error.to_string())?;
-    let id = text_at(&device, "/nodeId")
-        .or(text_at(&device, "/id"))
-        .ok_or("it has no nodeId")?;
-    Ok((id.into(), device))
+fn has_tag(device: &Value, tag: &str) -> bool {
+    items(device.get("tags")).any(|own| own == tag)
 }
 
-/// A device goes by its MagicDNS name, which Tailscale keeps unique. Its `hostname` and its endpoints are its own word.
+fn read(text: &str) -> Result<(String, Value), RecordError> {
+    let device: Value = serde_json::from_str(text)?;
+    let id = text_at(&device, "/nodeId").or(text_at(&device, "/id"));
+    Ok((id.ok_or(RecordError::NoId("nodeId"))?.into(), device))
+}
+
+/// A device goes by its MagicDNS name, which Tailscale keeps unique. Its `hostname` and its
+/// endpoints are left out, since the device itself says what they are.
 fn machine(device: &Value, record: &mut RecordReader) -> Option<Machine> {
-    let whole = record.text(device.get("name")).unwrap_or_default();
-    let name = HostName::parse(whole);
-    let mut machine = record.named(
-        name.as_ref()
-            .and_then(|_| first_label(whole))
-            .unwrap_or(whole),
-    );
-    machine.hostnames.extend(name);
+    let dns_name = record.text(device.get("name")).unwrap_or_default();
+    let mut machine = record.named_by_first_label(dns_name);
     for address in items(device.get("addresses")) {
-        if let Some(text) = record.text(Some(address)) {
-            record.keep(machine.add_address(text));
-        }
+        record.add_address(&mut machine, Some(address));
     }
-    let is_set = |key| {
-        !matches!(
-            device.get(key),
-            None | Some(Value::Null | Value::Bool(false))
-        )
-    };
-    if is_set("isExternal") {
+    if is_set(device.get("isExternal")) {
         // Another tailnet has named it, so it must not stand in the way of a namesake here either.
-        record.skip(
-            Machine {
-                addresses: machine.addresses,
-                ..Machine::default()
-            },
-            "the device is shared in from another tailnet",
-        );
+        let nameless = Machine {
+            addresses: machine.addresses,
+            ..Machine::default()
+        };
+        record.skip(nameless, "the device is shared in from another tailnet");
         return None;
     }
     if device.get("authorized") != Some(&Value::Bool(true))

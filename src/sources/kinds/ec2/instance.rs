@@ -1,13 +1,15 @@
 //! One instance as a machine.
 
+use std::collections::HashSet;
+
 use serde::Deserialize;
 
 use crate::model::Machine;
-use crate::sources::api::records::RecordReader;
+use crate::sources::api::records::{RecordError, RecordReader};
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Instance {
+pub(super) struct Instance {
     instance_id: String,
     instance_state: State,
     placement: Placement,
@@ -68,15 +70,16 @@ struct Tag {
     value: String,
 }
 
-pub fn read(text: &str) -> Result<(String, Instance), String> {
-    match quick_xml::de::from_str::<Instance>(text).map_err(|error| error.to_string())? {
-        instance if instance.instance_id.is_empty() => Err("it has no instanceId".into()),
-        instance => Ok((instance.instance_id.clone(), instance)),
+pub(super) fn read(text: &str) -> Result<(String, Instance), RecordError> {
+    let instance: Instance = quick_xml::de::from_str(text)?;
+    if instance.instance_id.is_empty() {
+        return Err(RecordError::NoId("instanceId"));
     }
+    Ok((instance.instance_id.clone(), instance))
 }
 
 /// Has every name and address that the AWS cloud controller may publish.
-pub fn machine(instance: Instance, record: &mut RecordReader) -> Option<Machine> {
+pub(super) fn machine(instance: Instance, record: &mut RecordReader) -> Option<Machine> {
     // EC2 lists these for about an hour, while their addresses go to new instances.
     if instance.instance_state.name == "terminated" {
         return None;
@@ -85,44 +88,40 @@ pub fn machine(instance: Instance, record: &mut RecordReader) -> Option<Machine>
     machine.deleting = instance.instance_state.name == "shutting-down";
     machine.provider_id = given(&instance.placement.availability_zone)
         .map(|zone| format!("aws:///{zone}/{}", machine.name));
-    // The launch time is the last start. The primary interface, attached first and for good, dates the instance.
-    let attached = instance
-        .network_interface_set
-        .item
-        .iter()
-        .map(|interface| &interface.attachment.attach_time);
-    machine.created_at = attached
-        .chain([&instance.launch_time])
-        .filter_map(|text| record.time(given(text)?))
-        .min();
-    for name in [&instance.private_dns_name, &instance.dns_name]
-        .into_iter()
-        .filter_map(|name| given(name))
-    {
-        record.keep(machine.add_hostname(name));
+
+    // The launch time is that of the last start. The primary interface is attached first and for
+    // good, so it dates the instance.
+    let interfaces = &instance.network_interface_set.item;
+    let attach_times = interfaces.iter().map(|each| &each.attachment.attach_time);
+    let mut times = Vec::new();
+    for text in attach_times.chain([&instance.launch_time]) {
+        if let Some(text) = given(text) {
+            times.extend(record.time(text));
+        }
+    }
+    machine.created_at = times.into_iter().min();
+
+    for name in [&instance.private_dns_name, &instance.dns_name] {
+        if let Some(name) = given(name) {
+            record.keep(machine.add_hostname(name));
+        }
     }
 
-    let assigned = (instance.network_interface_set.item.iter())
-        .filter(|interface| interface.status == "in-use")
-        .flat_map(|interface| {
-            [
-                &interface.private_ip_addresses_set,
-                &interface.ipv6_addresses_set,
-            ]
-        })
-        .flat_map(|set| set.item.iter().map(|assigned| &assigned.address));
-    let primary = [
+    let mut addresses = vec![
         &instance.private_ip_address,
         &instance.ip_address,
         &instance.ipv6_address,
     ];
-    let mut seen = std::collections::HashSet::new();
-    for address in primary
-        .into_iter()
-        .chain(assigned)
-        .filter(|text| !text.is_empty() && seen.insert(*text))
-    {
-        record.keep(machine.add_address(address));
+    for interface in interfaces.iter().filter(|each| each.status == "in-use") {
+        let ipv4 = &interface.private_ip_addresses_set.item;
+        let ipv6 = &interface.ipv6_addresses_set.item;
+        addresses.extend(ipv4.iter().chain(ipv6).map(|assigned| &assigned.address));
+    }
+    let mut seen = HashSet::new();
+    for address in addresses {
+        if !address.is_empty() && seen.insert(address) {
+            record.keep(machine.add_address(address));
+        }
     }
     machine.labels = instance
         .tag_set

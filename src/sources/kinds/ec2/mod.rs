@@ -4,98 +4,77 @@ mod aws;
 mod instance;
 mod page;
 
-use std::collections::{BTreeMap, HashSet};
-use std::path::Path;
+use std::collections::HashSet;
 
 use futures::future::BoxFuture;
-use schemars::JsonSchema;
-use serde::Deserialize;
 
 use self::aws::Session;
 use crate::model::Snapshot;
-use crate::policy::{Capabilities, Settings, Span, Unsound};
-use crate::sources::Reader;
-use crate::sources::api::http::{Dialect, Http, url};
+use crate::policy::source::Ec2Settings;
+use crate::sources::api::error::ListError;
+use crate::sources::api::http::{Dialect, Http, parse_url};
 use crate::sources::api::records::Collector;
-use crate::sources::api::{self, Api, Url};
+use crate::sources::api::{Api, ApiSource};
 use crate::text::limits::API_PAGES;
-
-#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Ec2Settings {
-    /// Default: the region that the AWS configuration names.
-    pub region: Option<String>,
-    /// DescribeInstances filters, each a name and its values.
-    pub filters: BTreeMap<String, Vec<String>>,
-    /// Default: the region's endpoint.
-    pub url: Option<Url>,
-    /// How often to ask.
-    pub interval: Option<Span>,
-}
-
-impl Settings for Ec2Settings {
-    fn prepare(&mut self, _: &Path, _: bool) -> Result<Capabilities, Unsound> {
-        let hint = "select this cluster's instances, as in {\"tag:eks:cluster-name\": [prod]}";
-        Unsound(
-            "needs filters, each with a value, or any instance could be a node",
-            hint,
-        )
-        .when(self.filters.is_empty() || self.filters.values().any(Vec::is_empty))?;
-        api::check_interval(self.interval)?;
-        Ok(Capabilities {
-            no_bootstrap_users: true,
-            ..Capabilities::default()
-        })
-    }
-}
-
-pub fn reader(settings: &Ec2Settings) -> Reader {
-    api::reader((settings.clone(), None), settings.interval)
-}
-
-type Ec2 = (Ec2Settings, Option<Session>);
-
-impl Api for Ec2 {
-    fn list<'a>(&'a mut self, http: &'a mut Http) -> BoxFuture<'a, Result<Snapshot, String>> {
-        Box::pin(fetch(self, http))
-    }
-}
 
 const API: Dialect = Dialect {
     explain: page::error,
     access_hint: "the AWS credentials must be valid and allow ec2:DescribeInstances",
 };
 
-async fn fetch((settings, kept): &mut Ec2, http: &mut Http) -> Result<Snapshot, String> {
+/// With the VPC CNI's addresses an instance takes up to 100 KB, and a page must stay within the
+/// limit on a reply.
+const INSTANCES_PER_PAGE: &str = "250";
+
+struct Ec2 {
+    settings: Ec2Settings,
+    /// The session with which the last list succeeded.
+    session: Option<Session>,
+}
+
+pub(super) fn source(settings: &Ec2Settings) -> ApiSource {
+    let api = Ec2 {
+        settings: settings.clone(),
+        session: None,
+    };
+    ApiSource::new(api, settings.interval)
+}
+
+impl Api for Ec2 {
+    fn list<'a>(&'a mut self, http: &'a mut Http) -> BoxFuture<'a, Result<Snapshot, ListError>> {
+        Box::pin(fetch(self, http))
+    }
+}
+
+async fn fetch(ec2: &mut Ec2, http: &mut Http) -> Result<Snapshot, ListError> {
+    let settings = &ec2.settings;
     // The session is taken out, so that after a failure the chain is asked again.
-    let session = aws::session(kept.take(), settings.region.clone()).await?;
-    let endpoint = url(&settings
-        .url
-        .as_ref()
-        .map_or(endpoint(&session.region), |url| url.as_str().into()))?;
+    let session = aws::session(ec2.session.take(), settings.region.clone()).await?;
+    let url = match &settings.url {
+        Some(url) => parse_url(url.as_str())?,
+        None => parse_url(&endpoint(&session.region))?,
+    };
     let mut records = Collector::default();
     let mut next = None;
     let mut followed = HashSet::new();
     for _ in 0..API_PAGES {
-        let request = session.post("ec2", endpoint.clone(), form(settings, next.as_deref()))?;
+        let request = session.post("ec2", url.clone(), form(settings, next.as_deref()))?;
         let body = http.send(request, session.token(), &API).await?;
         next = page::read(&body, |text| {
-            records
-                .add(text, instance::read, instance::machine)
-                .map(drop)
+            records.add(text, instance::read, instance::machine)?;
+            Ok(())
         })?;
-        match &next {
-            Some(token) if followed.insert(token.clone()) => {}
-            Some(_) => return Err("the paging is broken: a nextToken came twice".into()),
-            None => {
-                *kept = Some(session);
-                return records.finish();
-            }
+        let Some(token) = &next else {
+            ec2.session = Some(session);
+            return records.finish();
+        };
+        if !followed.insert(token.clone()) {
+            return Err(ListError::BrokenPaging("a nextToken came twice".into()));
         }
     }
-    Err(format!(
-        "the list is over the limit of {API_PAGES} pages; narrow it with filters"
-    ))
+    Err(ListError::TooManyPages {
+        advice: "narrow it with filters",
+    })
 }
 
 fn endpoint(region: &str) -> String {
@@ -119,17 +98,17 @@ fn endpoint(region: &str) -> String {
 fn form(settings: &Ec2Settings, next: Option<&str>) -> String {
     let mut fields = form_urlencoded::Serializer::new(String::new());
     fields.extend_pairs([("Action", "DescribeInstances"), ("Version", "2016-11-15")]);
-    // With the VPC CNI's addresses an instance takes up to 100 KB, and a page must stay within the limit on a reply.
-    fields.extend_pairs([("MaxResults", "250"), ("IncludeManagedResources", "true")]);
+    fields.append_pair("MaxResults", INSTANCES_PER_PAGE);
+    fields.append_pair("IncludeManagedResources", "true");
     for (n, (name, values)) in (1..).zip(&settings.filters) {
         fields.append_pair(&format!("Filter.{n}.Name"), name);
-        fields.extend_pairs(
-            (1..)
-                .zip(values)
-                .map(|(m, value)| (format!("Filter.{n}.Value.{m}"), value)),
-        );
+        for (m, value) in (1..).zip(values) {
+            fields.append_pair(&format!("Filter.{n}.Value.{m}"), value);
+        }
     }
-    fields.extend_pairs(next.map(|token| ("NextToken", token)));
+    if let Some(token) = next {
+        fields.append_pair("NextToken", token);
+    }
     fields.finish()
 }
 

@@ -1,48 +1,54 @@
 //! The envelope of a `DescribeInstances` reply.
 
-use std::fmt::Display;
-
 use quick_xml::Reader;
 use quick_xml::escape::unescape;
 use quick_xml::events::Event;
 use serde::Deserialize;
 
+use crate::sources::api::error::ListError;
+
 const ROOT: &str = "DescribeInstancesResponse";
 /// The elements around an instance's `item`.
 const PATH: [&str; 4] = [ROOT, "reservationSet", "item", "instancesSet"];
+/// How many elements of [`PATH`] are open in each of these places.
+const IN_ROOT: usize = 1;
+const IN_RESERVATIONS: usize = 2;
+const IN_INSTANCES: usize = PATH.len();
 
 /// Gives each instance's XML to `instance`, and returns the next page's token.
-pub fn read(
+pub(super) fn read(
     body: &str,
-    mut instance: impl FnMut(&str) -> Result<(), String>,
-) -> Result<Option<String>, String> {
+    mut instance: impl FnMut(&str) -> Result<(), ListError>,
+) -> Result<Option<String>, ListError> {
     // The reader's positions do not count a byte order mark.
     let body = body.trim_start_matches('\u{feff}');
     let mut reader = Reader::from_str(body);
     reader.config_mut().expand_empty_elements = true;
-    let (mut depth, mut listed, mut next) = (0, false, None);
+    let mut depth = 0;
+    let mut has_list = false;
+    let mut next = None;
     loop {
         let start = reader.buffer_position() as usize;
         match reader.read_event().map_err(foreign)? {
             Event::Start(tag) if PATH.get(depth) == Some(&tag.local_name().as_ref()) => {
                 depth += 1;
-                listed |= depth == 2;
+                has_list |= depth == IN_RESERVATIONS;
             }
-            Event::Start(tag) if depth > 0 => {
+            Event::Start(tag) if depth >= IN_ROOT => {
                 let text = reader.read_text(tag.name()).map_err(foreign)?;
                 match (depth, tag.local_name().as_ref()) {
-                    (1, "nextToken") => {
+                    (IN_ROOT, "nextToken") => {
                         next = Some(unescape(text.trim()).map_err(foreign)?.into_owned())
                     }
-                    (4, "item") => instance(
+                    (IN_INSTANCES, "item") => instance(
                         body.get(start..reader.buffer_position() as usize)
                             .unwrap_or_default(),
                     )?,
                     _ => {}
                 }
             }
-            Event::End(_) if depth > 1 => depth -= 1,
-            Event::End(_) if listed => return Ok(next.filter(|token| !token.is_empty())),
+            Event::End(_) if depth > IN_ROOT => depth -= 1,
+            Event::End(_) if has_list => return Ok(next.filter(|token| !token.is_empty())),
             Event::Start(_) | Event::End(_) | Event::Eof => {
                 return Err(foreign(format!(
                     "it is not a whole {ROOT} with a reservationSet"
@@ -53,37 +59,37 @@ pub fn read(
     }
 }
 
-fn foreign(why: impl Display) -> String {
-    format!("the reply is not a list of EC2 instances: {why}; check url")
+fn foreign(why: impl ToString) -> ListError {
+    ListError::not_a_list("EC2 instances", why)
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
-struct Refusal {
+struct ErrorReply {
     errors: Errors,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
 struct Errors {
-    error: Vec<Fault>,
+    error: Vec<ApiError>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
-struct Fault {
+struct ApiError {
     code: String,
     message: String,
 }
 
 /// The first error in a refusal.
-pub fn error(body: &str) -> Option<String> {
-    let refusal: Refusal = quick_xml::de::from_str(body).ok()?;
-    refusal
+pub(super) fn error(body: &str) -> Option<String> {
+    let reply: ErrorReply = quick_xml::de::from_str(body).ok()?;
+    reply
         .errors
         .error
         .first()
-        .map(|fault| format!("{}: {}", fault.code, fault.message))
+        .map(|error| format!("{}: {}", error.code, error.message))
 }
 
 #[cfg(test)]
@@ -102,7 +108,7 @@ mod tests {
             seen.push(text.to_owned());
             Ok(())
         });
-        assert_eq!(next, Ok(Some("x&y".into())));
+        assert_eq!(next.unwrap(), Some("x&y".into()));
         assert_eq!(seen, ["<item><a><item/></a></item>", "<item>b</item>"]);
     }
 
@@ -123,8 +129,9 @@ mod tests {
             read(
                 &format!("<{ROOT}><reservationSet/><nextToken/></{ROOT}>"),
                 |_| Ok(())
-            ),
-            Ok(None)
+            )
+            .unwrap(),
+            None
         );
         for body in [
             &format!("<{ROOT}/>"),
@@ -134,6 +141,7 @@ mod tests {
             assert!(
                 read(body, |_| Ok(()))
                     .unwrap_err()
+                    .to_string()
                     .starts_with("the reply is not a list"),
                 "{body}"
             );

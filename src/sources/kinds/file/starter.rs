@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use crate::model::Address;
-use crate::sources::fields::{Field, NAMED};
+use crate::policy::source::{Field, NAMED_FIELDS};
 use crate::text::{Diagnostic, parse_yaml, within_values};
 
 /// Titles under which a machine's name stands, the likeliest first.
@@ -17,13 +17,13 @@ const NOT_OWN: &str = "bmc oob ipmi ilo drac mgmt management gateway mask dns vi
 const DEPTH: usize = 4;
 
 /// The first value under a title, with the way to it.
-pub struct Sample<'a> {
+pub(super) struct Sample<'a> {
     pub title: String,
     pub place: String,
     pub value: &'a str,
 }
 
-pub fn offer(mut fault: Diagnostic, line: Option<String>) -> Diagnostic {
+pub(super) fn offer(mut fault: Diagnostic, line: Option<String>) -> Diagnostic {
     let to = if fault.hint.ends_with('?') {
         " To"
     } else {
@@ -36,7 +36,7 @@ pub fn offer(mut fault: Diagnostic, line: Option<String>) -> Diagnostic {
 }
 
 /// Titles compare without case, spaces, underscores and hyphens.
-pub fn squeezed(title: &str) -> String {
+pub(super) fn squeezed(title: &str) -> String {
     title
         .chars()
         .filter(|c| !c.is_whitespace() && !"_-".contains(*c))
@@ -45,7 +45,7 @@ pub fn squeezed(title: &str) -> String {
 }
 
 /// `None` without a name, unless the records have keys to go by.
-pub fn fields(samples: &[Sample], has_keys: bool) -> Option<String> {
+pub(super) fn fields(samples: &[Sample], has_keys: bool) -> Option<String> {
     let titled = |name: &str| {
         samples
             .iter()
@@ -63,22 +63,24 @@ pub fn fields(samples: &[Sample], has_keys: bool) -> Option<String> {
                 .any(|part| squeezed(&sample.title).contains(part))
     };
     let name = NAMES.split(' ').find_map(titled);
-    let own = NAMED.into_iter().filter_map(|(title, field)| match field {
-        Field::Name => Some((title.into(), name?)),
-        Field::Addresses => Some((
-            title.into(),
-            titled(title).or_else(|| samples.iter().find(is_address))?,
-        )),
-        // A misspelt restriction is kept, and not dropped with the unknown titles.
-        _ => {
-            let near = || {
-                samples
-                    .iter()
-                    .find(|sample| Field::binding_near(&sample.title).as_ref() == Some(&field))
-            };
-            Some((title.into(), titled(title).or_else(near)?))
-        }
-    });
+    let own = NAMED_FIELDS
+        .into_iter()
+        .filter_map(|(title, field)| match field {
+            Field::Name => Some((title.into(), name?)),
+            Field::Addresses => Some((
+                title.into(),
+                titled(title).or_else(|| samples.iter().find(is_address))?,
+            )),
+            // A misspelt restriction is kept, and not dropped with the unknown titles.
+            _ => {
+                let near = || {
+                    samples.iter().find(|sample| {
+                        Field::restriction_near(&sample.title).as_ref() == Some(&field)
+                    })
+                };
+                Some((title.into(), titled(title).or_else(near)?))
+            }
+        });
     let labels = samples.iter().filter_map(|sample| {
         let (_, key) = sample
             .title
@@ -98,10 +100,10 @@ pub fn fields(samples: &[Sample], has_keys: bool) -> Option<String> {
 }
 
 /// `None` for a machine file of the usual shape, whose fault is a value's.
-pub fn for_tree(text: &str) -> Option<String> {
+pub(super) fn for_tree(text: &str) -> Option<String> {
     within_values(text).ok()?;
     let document: Value = parse_yaml(text, "").ok()?;
-    let is_own = |key: &String| NAMED.iter().any(|(name, _)| name == key);
+    let is_own = |key: &String| NAMED_FIELDS.iter().any(|(name, _)| name == key);
     let is_usual = |record: &Value| {
         record
             .as_object()
@@ -119,7 +121,7 @@ pub fn for_tree(text: &str) -> Option<String> {
 }
 
 /// Goes by the longest list or map whose members look like machines.
-pub fn for_document(document: &Value) -> Option<String> {
+pub(super) fn for_document(document: &Value) -> Option<String> {
     let (mut level, mut best) = (vec![(String::new(), document)], None::<(usize, String)>);
     for _ in 0..=DEPTH {
         for (path, holder) in &level {

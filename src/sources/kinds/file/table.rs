@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use csv::{Reader, ReaderBuilder, StringRecord};
 
+use super::bounds::{bounded, too_many};
 use super::starter::{self, Sample, squeezed};
-use super::{Place, bounded, too_many};
 use crate::model::Machine;
-use crate::sources::fields::{Field, Fields, NAMED, Time};
+use crate::policy::source::{ColumnOrPath, Field, Fields, NAMED_FIELDS};
+use crate::sources::fields::Time;
 use crate::text::{BadValue, Diagnostic, Quoted, count, limits, quoted};
 
 const COLUMNS: &str = "the columns are name, hostnames, addresses, networks, providerID, createdAt, bootstrapUser, \
@@ -30,7 +31,7 @@ struct Layout {
 /// A header with no rows is an error, since a cut-off file looks the same.
 pub fn read_table(
     text: &str,
-    fields: Option<&Fields<Place>>,
+    fields: Option<&Fields<ColumnOrPath>>,
 ) -> Result<Vec<Arc<Machine>>, Diagnostic> {
     let text = text.trim_start_matches('\u{feff}');
     let name = fields
@@ -208,7 +209,7 @@ fn own_columns(header: &StringRecord) -> Result<Fields<usize>, Diagnostic> {
             .split_once(':')
             .filter(|(word, key)| squeezed(word) == "label" && !key.is_empty());
         let named = || {
-            NAMED
+            NAMED_FIELDS
                 .into_iter()
                 .find(|(name, _)| squeezed(name) == squeezed(title))
         };
@@ -234,9 +235,9 @@ fn own_columns(header: &StringRecord) -> Result<Fields<usize>, Diagnostic> {
 
 fn named_columns(
     header: &StringRecord,
-    fields: &Fields<Place>,
+    fields: &Fields<ColumnOrPath>,
 ) -> Result<Fields<usize>, Diagnostic> {
-    let column = |(field, Place(title)): &(Field, Place)| {
+    let column = |(field, ColumnOrPath(title)): &(Field, ColumnOrPath)| {
         let mut found = header
             .iter()
             .enumerate()

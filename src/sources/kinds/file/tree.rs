@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde::de::{SeqAccess, Visitor};
 
-use super::{bounded, too_many};
+use super::bounds::{bounded, too_many};
 use crate::model::{Address, HostName, Machine, MachineKey, Method, Network, Snapshot};
 use crate::sources::fields::Time;
 use crate::text::{self, Diagnostic, Quoted, limits};

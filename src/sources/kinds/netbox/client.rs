@@ -4,25 +4,27 @@ use http::StatusCode;
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
-use crate::sources::api::Url;
-use crate::sources::api::http::{Dialect, Http, url};
-use crate::sources::api::records::{RawList, too_many, words};
+use crate::policy::source::BaseUrl;
+use crate::sources::api::error::ListError;
+use crate::sources::api::http::{Dialect, Http, HttpError, parse_url};
+use crate::sources::api::records::{RawList, text_under};
 use crate::text::limits::{API_PAGES, API_RECORD_BYTES, API_RECORDS, size};
 
-/// What a policy cannot have among its filters.
-pub const OWN_PARAMETERS: [&str; 11] = [
-    "id__gt", "start", "offset", "limit", "ordering", "fields", "omit", "exclude", "brief",
-    "export", "format",
-];
-
 const API: Dialect = Dialect {
-    explain: |body| words(body, &["detail"]).or_else(|| body.starts_with('{').then(|| body.into())),
-    access_hint: "tokenFile must hold an unexpired token that may view devices, virtual machines and IP addresses",
+    explain: |body| {
+        text_under(body, &["detail"]).or_else(|| body.starts_with('{').then(|| body.into()))
+    },
+    access_hint: "tokenFile must hold an unexpired token that may view devices, virtual machines \
+                  and IP addresses",
 };
+
+#[derive(Debug, thiserror::Error)]
+#[error("a record is over the limit of {}", size(API_RECORD_BYTES))]
+struct RecordTooLarge;
 
 type Query = [(String, String)];
 
-pub struct Client<'a> {
+pub(super) struct Client<'a> {
     http: &'a mut Http,
     base: &'a str,
     token: String,
@@ -44,7 +46,7 @@ struct Id {
 }
 
 impl<'a> Client<'a> {
-    pub fn new(http: &'a mut Http, base: &'a Url, token: String) -> Self {
+    pub fn new(http: &'a mut Http, base: &'a BaseUrl, token: String) -> Self {
         Self {
             http,
             base: base.as_str().trim_end_matches("/api"),
@@ -53,59 +55,61 @@ impl<'a> Client<'a> {
         }
     }
 
-    /// Each page starts after the last one's last ID, so that a deletion meanwhile moves nothing out of sight.
+    /// Each page starts after the last ID of the page before, so that a deletion meanwhile moves no
+    /// record out of sight.
     pub async fn list<T: DeserializeOwned>(
         &mut self,
         path: &str,
         query: &Query,
         fields: &str,
-    ) -> Result<Vec<T>, String> {
-        let (mut all, mut last) = (Vec::new(), 0);
+    ) -> Result<Vec<T>, ListError> {
+        let mut all = Vec::new();
+        let mut last_id = 0;
         loop {
             let paging = [
                 ("fields", fields),
                 ("ordering", "id"),
-                ("id__gt", &last.to_string()),
+                ("id__gt", &last_id.to_string()),
                 ("limit", "1000"),
             ];
             let body = self.get(path, query, &paging).await?;
-            let (Page { results, next }, before) = (parse(&body)?, last);
-            for record in results.0.iter().map(|record| record.get()) {
+            let page: Page = parse(&body)?;
+            for record in page.results.0.iter().map(|record| record.get()) {
                 if record.len() > API_RECORD_BYTES {
-                    return Err(format!(
-                        "a record is over the limit of {}",
-                        size(API_RECORD_BYTES)
-                    ));
+                    return Err(ListError::of_kind(RecordTooLarge));
                 }
                 let Id { id } = parse(record)?;
-                if id <= last {
-                    return Err(
-                        "the paging is broken: the records are not in the order of their IDs"
-                            .into(),
-                    );
+                if id <= last_id {
+                    let how = "the records are not in the order of their IDs";
+                    return Err(ListError::BrokenPaging(how.into()));
                 }
-                last = id;
+                last_id = id;
                 all.push(parse(record)?);
             }
-            match next {
-                _ if all.len() > API_RECORDS => return Err(too_many()),
-                Some(_) if last == before => {
-                    return Err("the paging is broken: an empty page leads to another".into());
-                }
-                Some(_) => {}
-                None => return Ok(all),
+            if all.len() > API_RECORDS {
+                return Err(ListError::TooManyRecords);
+            }
+            if page.next.is_none() {
+                return Ok(all);
+            }
+            if page.results.0.is_empty() {
+                let how = "an empty page leads to another";
+                return Err(ListError::BrokenPaging(how.into()));
             }
         }
     }
 
-    /// The filters that NetBox ignores in this list: a record that fits them also fits a value that it cannot have.
-    pub async fn ignored(&mut self, path: &str, filters: &Query) -> Result<Vec<String>, String> {
-        const ONE: [(&str, &str); 2] = [("fields", "id"), ("limit", "1")];
-        let body = self.get(path, filters, &ONE).await?;
+    /// The filters that NetBox ignores in this list. It takes one record that fits them all, and
+    /// asks for it again with a contrary value for each. If the record still comes, the filter does
+    /// nothing.
+    pub async fn ignored(&mut self, path: &str, filters: &Query) -> Result<Vec<String>, ListError> {
+        const ONE_ID: [(&str, &str); 2] = [("fields", "id"), ("limit", "1")];
+        let body = self.get(path, filters, &ONE_ID).await?;
         let Some(first) = parse::<Page>(&body)?.results.0.into_iter().next() else {
             return Ok(Vec::new());
         };
-        let (Id { id }, mut ignored) = (parse(first.get())?, Vec::new());
+        let Id { id } = parse(first.get())?;
+        let mut ignored = Vec::new();
         // Of several values for a filter that takes one, NetBox heeds the last.
         for (name, value) in filters.chunk_by(|a, b| a.0 == b.0).filter_map(<[_]>::last) {
             let contrary = match value.to_lowercase().as_str() {
@@ -117,12 +121,15 @@ impl<'a> Client<'a> {
                 ("id".into(), id.to_string()),
                 (name.clone(), contrary.into()),
             ];
-            match self.get(path, &probe, &ONE).await {
+            match self.get(path, &probe, &ONE_ID).await {
                 Ok(body) if parse::<Page>(&body)?.results.0.is_empty() => {}
                 Ok(_) => ignored.push(name.clone()),
                 // It knows the filter well enough to refuse the value.
-                Err(_) if self.http.status == Some(StatusCode::BAD_REQUEST) => {}
-                Err(problem) => return Err(problem),
+                Err(ListError::Http(HttpError::Refused {
+                    status: StatusCode::BAD_REQUEST,
+                    ..
+                })) => {}
+                Err(error) => return Err(error),
             }
         }
         Ok(ignored)
@@ -133,17 +140,15 @@ impl<'a> Client<'a> {
         path: &str,
         query: &Query,
         own: &[(&str, &str)],
-    ) -> Result<String, String> {
+    ) -> Result<String, ListError> {
         self.pages += 1;
         if self.pages > API_PAGES {
-            self.http.status = None;
-            return Err(format!(
-                "the list is over the limit of {API_PAGES} pages; narrow it with filters"
-            ));
+            return Err(ListError::TooManyPages {
+                advice: "narrow it with filters",
+            });
         }
-        let mut address = url(&format!("{}/api/{path}/", self.base))?;
-        address
-            .query_pairs_mut()
+        let mut url = parse_url(&format!("{}/api/{path}/", self.base))?;
+        url.query_pairs_mut()
             .extend_pairs(query)
             .extend_pairs(own)
             .append_pair("exclude", "config_context");
@@ -152,11 +157,10 @@ impl<'a> Client<'a> {
         } else {
             "Token "
         };
-        self.http.get(address, prefix, &self.token, &API).await
+        Ok(self.http.get(url, prefix, &self.token, &API).await?)
     }
 }
 
-fn parse<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T, String> {
-    serde_json::from_str(text)
-        .map_err(|error| format!("the reply is not a list of NetBox records: {error}; check url"))
+fn parse<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T, ListError> {
+    serde_json::from_str(text).map_err(|error| ListError::not_a_list("NetBox records", error))
 }

@@ -3,82 +3,37 @@
 mod client;
 mod record;
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use futures::future::BoxFuture;
-use schemars::JsonSchema;
-use serde::Deserialize;
 
 use self::client::Client;
 use self::record::{Assigned, Host};
 use crate::model::Snapshot;
-use crate::policy::{Capabilities, Settings, Span, Unsound};
-use crate::sources::Reader;
+use crate::policy::Span;
+use crate::policy::source::NetboxSettings;
+use crate::sources::api::error::ListError;
 use crate::sources::api::http::Http;
 use crate::sources::api::records::MOST_WARNINGS;
-use crate::sources::api::{self, Api, Url, token};
+use crate::sources::api::{Api, ApiSource, token};
 use crate::text::quoted;
 
-#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, rename_all = "camelCase")]
-pub struct NetboxSettings {
-    /// NetBox's address, without /api.
-    pub url: Url,
-    /// A file that holds a token that may view devices, virtual machines and IP addresses.
-    pub token_file: PathBuf,
-    /// NetBox's own filters, each a name and its values.
-    pub filters: BTreeMap<String, Vec<String>>,
-    /// A file of the only authorities to trust, in PEM.
-    pub ca_file: Option<PathBuf>,
-    /// How often to ask. Default: 2m.
-    pub interval: Option<Span>,
-    /// Take a list with no machine as an answer. NetBox gives one to a token whose permissions hide them.
-    #[serde(default)]
-    pub allow_empty: bool,
-}
+const DEFAULT_INTERVAL: Span = Span(Duration::from_mins(2));
 
-impl Settings for NetboxSettings {
-    fn prepare(&mut self, folder: &Path, _: bool) -> Result<Capabilities, Unsound> {
-        let is_blank = |values: &Vec<String>| {
-            values.is_empty() || values.iter().any(|value| value.trim().is_empty())
-        };
-        Unsound(
-            "needs filters, each with a value, or any device could be a node",
-            "select this cluster's, as in {tag: [k8s-dog]}",
-        )
-        .when(self.filters.is_empty() || self.filters.values().any(is_blank))?;
-        // No probe can tell whether NetBox heeds one that excludes.
-        let is_unfit =
-            |name: &String| name.contains("__n") || client::OWN_PARAMETERS.contains(&name.as_str());
-        Unsound(
-            "has a filter that excludes, or one that pages",
-            "select by what the machines have, such as a tag, role or site",
-        )
-        .when(self.filters.keys().any(is_unfit))?;
-        self.ca_file
-            .iter_mut()
-            .chain([&mut self.token_file])
-            .for_each(|path| *path = folder.join(&*path));
-        api::check_interval(self.interval)?;
-        Ok(Capabilities {
-            no_provider_ids: true,
-            no_bootstrap_users: true,
-            ..Capabilities::default()
-        })
-    }
-}
+#[derive(Debug, thiserror::Error)]
+#[error("nothing matches, and NetBox ignores the filter {}; mend filters", quoted(.0, "and"))]
+struct IgnoredFilters(BTreeSet<String>);
 
-pub fn reader(settings: &NetboxSettings) -> Reader {
-    api::reader(
+pub(super) fn source(settings: &NetboxSettings) -> ApiSource {
+    ApiSource::new(
         settings.clone(),
-        settings.interval.or(Some(Span(Duration::from_secs(120)))),
+        settings.interval.or(Some(DEFAULT_INTERVAL)),
     )
 }
 
 impl Api for NetboxSettings {
-    fn list<'a>(&'a mut self, http: &'a mut Http) -> BoxFuture<'a, Result<Snapshot, String>> {
+    fn list<'a>(&'a mut self, http: &'a mut Http) -> BoxFuture<'a, Result<Snapshot, ListError>> {
         Box::pin(fetch(self, http))
     }
 }
@@ -104,57 +59,56 @@ const KINDS: [Kind; 2] = [
     },
 ];
 /// So many owners' IDs fit in the 4 KiB that NetBox's server allows a request's line.
-const OWNERS: usize = 100;
+const OWNERS_PER_REQUEST: usize = 100;
 
-async fn fetch(settings: &NetboxSettings, http: &mut Http) -> Result<Snapshot, String> {
+async fn fetch(settings: &NetboxSettings, http: &mut Http) -> Result<Snapshot, ListError> {
     http.trust(settings.ca_file.as_deref()).await?;
-    let mut client = Client::new(
-        http,
-        &settings.url,
-        token::read(&settings.token_file).await?,
-    );
-    let filters = settings
-        .filters
-        .iter()
-        .flat_map(|(name, all)| all.iter().map(move |one| (name.clone(), one.clone())));
-    let filters: Vec<_> = filters.collect();
-    let (mut snapshot, mut unknown) = (Snapshot::default(), Vec::new());
+    let token = token::read(&settings.token_file).await?;
+    let mut client = Client::new(http, &settings.url, token);
+    let mut filters = Vec::new();
+    for (name, values) in &settings.filters {
+        filters.extend(values.iter().map(|value| (name.clone(), value.clone())));
+    }
+
+    let mut snapshot = Snapshot::default();
+    let mut all_ignored = BTreeSet::new();
     for kind in &KINDS {
-        // NetBox passes over a filter that it does not know. A virtual machine has no rack, so none matches one.
+        // NetBox passes over a filter that it does not know, and then lists too much. A virtual
+        // machine has no rack, so under a filter by rack none of them may count.
         let ignored = client.ignored(kind.path, &filters).await?;
         if !ignored.is_empty() {
-            unknown.extend(ignored);
+            all_ignored.extend(ignored);
             continue;
         }
         let hosts: Vec<Host> = client.list(kind.path, &filters, kind.fields).await?;
-        for hosts in hosts.chunks(OWNERS) {
-            let owners = Vec::from_iter(
-                hosts
-                    .iter()
-                    .map(|host| (format!("{}_id", kind.name), host.id.to_string())),
-            );
-            let assigned: Vec<Assigned> = client
-                .list("ipam/ip-addresses", &owners, Assigned::FIELDS)
-                .await?;
-            hosts
-                .iter()
-                .for_each(|host| host.add_to(&mut snapshot, kind.name, &assigned));
+        for hosts in hosts.chunks(OWNERS_PER_REQUEST) {
+            let addresses = addresses_of(&mut client, kind, hosts).await?;
+            for host in hosts {
+                host.add_to(&mut snapshot, kind.name, &addresses);
+            }
             snapshot.warnings.truncate(MOST_WARNINGS);
         }
     }
-    if snapshot.machines.is_empty() && !unknown.is_empty() {
-        unknown.sort();
-        unknown.dedup();
-        return Err(format!(
-            "nothing matches, and NetBox ignores the filter {}; mend filters",
-            quoted(&unknown, "and")
-        ));
+    if snapshot.machines.is_empty() && !all_ignored.is_empty() {
+        return Err(ListError::of_kind(IgnoredFilters(all_ignored)));
     }
     if snapshot.machines.is_empty() && !settings.allow_empty {
-        return Err(api::empty_list(
+        return Err(ListError::Empty(
             "named device or virtual machine that fits filters",
         ));
     }
     snapshot.machines.sort();
     Ok(snapshot)
+}
+
+async fn addresses_of(
+    client: &mut Client<'_>,
+    kind: &Kind,
+    hosts: &[Host],
+) -> Result<Vec<Assigned>, ListError> {
+    let owner = |host: &Host| (format!("{}_id", kind.name), host.id.to_string());
+    let owners: Vec<_> = hosts.iter().map(owner).collect();
+    client
+        .list("ipam/ip-addresses", &owners, Assigned::FIELDS)
+        .await
 }

@@ -2,13 +2,14 @@
 
 use serde::Deserialize;
 
-use crate::model::{Machine, Snapshot};
+use crate::model::{Labels, Machine, Snapshot};
 use crate::text::Quoted;
 
+/// The roles of addresses that move between machines.
 const SHARED_ROLES: [&str; 6] = ["anycast", "vip", "vrrp", "hsrp", "glbp", "carp"];
 
 #[derive(Deserialize)]
-pub struct Host {
+pub(super) struct Host {
     pub id: u64,
     name: Option<String>,
     status: Choice,
@@ -23,7 +24,7 @@ pub struct Host {
 }
 
 #[derive(Deserialize)]
-pub struct Assigned {
+pub(super) struct Assigned {
     id: u64,
     address: String,
     status: Choice,
@@ -56,16 +57,19 @@ impl Assigned {
 
     /// Asked for a device's addresses, NetBox also gives those of the rest of its virtual chassis.
     fn belongs_to(&self, kind: &str, id: u64) -> bool {
-        let interface = self.assigned_object.as_ref();
-        let owner = interface.and_then(|at| {
-            if kind == "device" {
-                &at.device
-            } else {
-                &at.virtual_machine
-            }
-            .as_ref()
-        });
-        owner.is_some_and(|owner| owner.id == id)
+        let Some(interface) = &self.assigned_object else {
+            return false;
+        };
+        let owner = if kind == "device" {
+            &interface.device
+        } else {
+            &interface.virtual_machine
+        };
+        owner.as_ref().is_some_and(|owner| owner.id == id)
+    }
+
+    fn interface_id(&self) -> Option<u64> {
+        Some(self.assigned_object.as_ref()?.id)
     }
 
     fn is_own(&self) -> bool {
@@ -78,71 +82,73 @@ impl Assigned {
 }
 
 impl Host {
+    /// `addresses` holds its own among those of other hosts.
     pub fn add_to(&self, snapshot: &mut Snapshot, kind: &str, addresses: &[Assigned]) {
         let record = format!("{kind} {}", self.id);
-        let related = [
-            ("site", &self.site),
-            ("rack", &self.rack),
-            ("role", &self.role),
-            ("tenant", &self.tenant),
-        ];
-        // A rack has no slug.
-        let labels = related.into_iter().filter_map(|(key, to)| {
-            Some((
-                key,
-                to.as_ref()
-                    .and_then(|to| to.slug.as_ref().or(to.name.as_ref()))?,
-            ))
-        });
         let mut machine = Machine {
-            labels: labels.chain([("status", &self.status.value)]).collect(),
+            labels: self.labels(),
             deleting: self.status.value == "decommissioning",
             created_at: self.created.as_ref().and_then(|text| text.parse().ok()),
             ..snapshot.named(&record, self.name.as_deref().unwrap_or_default())
         };
-        let assigned = Vec::from_iter(
-            addresses
-                .iter()
-                .filter(|address| address.belongs_to(kind, self.id)),
-        );
+        let assigned: Vec<&Assigned> = addresses
+            .iter()
+            .filter(|address| address.belongs_to(kind, self.id))
+            .collect();
         if assigned.is_empty() && self.primary_ip.is_some() {
             let name = Quoted(&machine.name);
             snapshot.warnings.push(format!(
                 "{name} has a primary address, but the token sees none on its interfaces"
             ));
         }
-        let interface_of = |wanted: &Option<Related>| {
-            let address = addresses
-                .iter()
-                .find(|address| Some(address.id) == wanted.as_ref().map(|it| it.id))?;
-            Some(address.assigned_object.as_ref()?.id)
-        };
-        // A BMC has its whole interface, unless it shares the host's port.
-        let port =
-            interface_of(&self.oob_ip).filter(|port| Some(*port) != interface_of(&self.primary_ip));
-        let is_bmc = |address: &Assigned| {
-            self.oob_ip.as_ref().is_some_and(|oob| oob.id == address.id)
-                || port.is_some_and(|port| {
-                    address
-                        .assigned_object
-                        .as_ref()
-                        .is_some_and(|at| at.id == port)
-                })
-        };
-        for address in assigned
-            .into_iter()
-            .filter(|address| address.is_own() && !is_bmc(address))
-        {
+
+        let bmc_interface = self.bmc_interface(addresses);
+        for address in assigned {
+            let is_bmcs = self.oob_ip.as_ref().is_some_and(|oob| oob.id == address.id)
+                || bmc_interface.is_some_and(|bmc| address.interface_id() == Some(bmc));
+            if is_bmcs || !address.is_own() {
+                continue;
+            }
             snapshot.tolerate(&record, machine.add_address(&address.address));
-            if let Some(name) = address
-                .dns_name
-                .as_ref()
-                .filter(|name| !name.is_empty() && !name.starts_with('*'))
+            if let Some(name) = &address.dns_name
+                && !name.is_empty()
+                && !name.starts_with('*')
             {
                 snapshot.tolerate(&record, machine.add_hostname(name));
             }
         }
         machine.hostnames.dedup();
         snapshot.push(machine);
+    }
+
+    fn labels(&self) -> Labels {
+        let mut labels = vec![("status", &self.status.value)];
+        for (key, related) in [
+            ("site", &self.site),
+            ("rack", &self.rack),
+            ("role", &self.role),
+            ("tenant", &self.tenant),
+        ] {
+            // A rack has no slug.
+            if let Some(related) = related
+                && let Some(value) = related.slug.as_ref().or(related.name.as_ref())
+            {
+                labels.push((key, value));
+            }
+        }
+        labels.into_iter().collect()
+    }
+
+    /// The interface whose addresses are all the BMC's. There is none if the BMC shares the host's.
+    fn bmc_interface(&self, addresses: &[Assigned]) -> Option<u64> {
+        let interface_of = |wanted: &Option<Related>| {
+            let id = wanted.as_ref()?.id;
+            addresses.iter().find(|each| each.id == id)?.interface_id()
+        };
+        let bmc = interface_of(&self.oob_ip)?;
+        if interface_of(&self.primary_ip) == Some(bmc) {
+            return None;
+        }
+        Some(bmc)
     }
 }

@@ -1,0 +1,34 @@
+//! The settings of a `hetzner` source.
+
+use std::path::{Path, PathBuf};
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::api::{BaseUrl, check_interval};
+use super::capabilities::{BadSettings, Capabilities};
+use crate::policy::Span;
+
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct HetznerSettings {
+    /// A file that holds a read-only API token.
+    pub token_file: PathBuf,
+    /// A Hetzner label selector.
+    pub selector: Option<String>,
+    /// Default: https://api.hetzner.cloud/v1.
+    pub url: Option<BaseUrl>,
+    /// How often to ask.
+    pub interval: Option<Span>,
+}
+
+impl HetznerSettings {
+    pub(super) fn prepare(&mut self, folder: &Path) -> Result<Capabilities, BadSettings> {
+        self.token_file = folder.join(&self.token_file);
+        check_interval(self.interval)?;
+        Ok(Capabilities {
+            no_bootstrap_users: true,
+            ..Capabilities::default()
+        })
+    }
+}

@@ -1,0 +1,77 @@
+//! The settings of an `http` source.
+
+use std::path::{Path, PathBuf};
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use url::Url;
+
+use super::api::{check_interval, not_an_address, resolve_path};
+use super::capabilities::{BadSettings, Capabilities};
+use super::fields::{Field, Fields};
+use crate::policy::{JsonPath, Span};
+
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct HttpSettings {
+    /// The first page's address, with its query.
+    pub url: Endpoint,
+    /// The JSONPath of a page's records. Default: the reply is the list.
+    pub records: Option<JsonPath>,
+    /// Default: each field under its own name.
+    pub fields: Option<Fields>,
+    /// The JSONPath of the next page's URL. A Link header is followed too.
+    pub next: Option<JsonPath>,
+    /// A file that holds a token for the Authorization header.
+    pub token_file: Option<PathBuf>,
+    /// What stands before the token. Default: "Bearer ".
+    pub token_prefix: Option<String>,
+    /// A file of the only authorities to trust, in PEM.
+    pub ca_file: Option<PathBuf>,
+    /// How often to ask.
+    pub interval: Option<Span>,
+    /// Take a list with no record as an answer. Many APIs give one to a token without rights.
+    #[serde(default)]
+    pub allow_empty: bool,
+}
+
+impl HttpSettings {
+    pub(super) fn prepare(&mut self, folder: &Path) -> Result<Capabilities, BadSettings> {
+        if self.token_prefix.is_some() && self.token_file.is_none() {
+            return Err(BadSettings {
+                problem: "has tokenPrefix without tokenFile",
+                hint: "name the file that holds the token",
+            });
+        }
+        resolve_path(&mut self.token_file, folder);
+        resolve_path(&mut self.ca_file, folder);
+        check_interval(self.interval)?;
+        let fields = self.fields.clone().unwrap_or_else(Fields::own);
+        Ok(Capabilities {
+            no_provider_ids: !fields.has(&Field::ProviderId),
+            no_bootstrap_users: !fields.has(&Field::BootstrapUser),
+            no_deletions: true,
+            has_keys: fields.has_keys(),
+            ..Capabilities::default()
+        })
+    }
+}
+
+/// A web address that may have a query, but no credentials.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Endpoint(pub(crate) Url);
+
+crate::text::diagnostic::parsed!(Endpoint, |text| {
+    match text.parse::<Url>() {
+        Ok(url) if matches!(url.scheme(), "http" | "https") && !has_credentials(&url) => {
+            Ok(Self(url))
+        }
+        _ => Err(not_an_address(
+            "write http(s)://host[:port][/path][?query], and put credentials in tokenFile",
+        )),
+    }
+});
+
+pub(crate) fn has_credentials(url: &Url) -> bool {
+    !url.username().is_empty() || url.password().is_some()
+}
