@@ -110,7 +110,8 @@ impl Fleet {
     /// that it loses to a doubt must not become free for other machines.
     fn add(&mut self, mut entry: Entry, alternatives: Vec<Entry>) {
         entry.id = MachineId(self.entries.len());
-        // With too many possible names to go through, nobody can tell whether it has a Node already.
+        // With too many possible names to go through, nobody can tell whether it has a Node
+        // already.
         if entry.overflow.is_none() {
             entry.overflow = alternatives.iter().find_map(|other| other.overflow);
         }

@@ -160,7 +160,8 @@ impl Entry {
         names.chain(report.hostnames).collect()
     }
 
-    /// The node names that it has or may have, but that the fleet's limit has kept out of its lists.
+    /// The node names that it has or may have, but that the fleet's limit has kept out of its
+    /// lists.
     pub(super) fn unindexed_node_names(&self, purpose: Purpose) -> Vec<HostName> {
         let mut names = Vec::new();
         for unexpanded in self.unexpanded.iter().chain(&self.disputed_unexpanded) {

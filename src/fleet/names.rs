@@ -93,7 +93,8 @@ impl Fleet {
         self.common_names.get(name).map_or(&[], Vec::as_slice)
     }
 
-    /// The best claim by another machine's unexpanded templates, if it is at least as good as `own`.
+    /// The best claim by another machine's unexpanded templates, if it is at least as good as
+    /// `own`.
     fn unindexed_rival(&self, entry: &Entry, name: &str, own: ClaimSource) -> Option<Rival<'_>> {
         self.unexpanded
             .on_name(name)

@@ -1,9 +1,17 @@
+//! IP addresses and networks.
+
 use std::fmt;
 use std::net::IpAddr;
 
 use ipnet::{IpNet, Ipv4Net};
 
 use crate::text::BadValue;
+
+/// The bits that stand before the IPv4 address in an IPv4-mapped IPv6 address.
+const MAPPED_PREFIX_BITS: u8 = 96;
+/// The prefix lengths of the widest private ranges, 10.0.0.0/8 and fc00::/7.
+const WIDEST_PRIVATE_V4: u8 = 8;
+const WIDEST_PRIVATE_V6: u8 = 7;
 
 /// One address, with IPv4-mapped IPv6 as IPv4. A `/length` after it is a netmask and is dropped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -13,7 +21,8 @@ pub struct Address(pub IpAddr);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Network(IpNet);
 
-/// The standard library reads the address, because ipnet takes leading zeros that others read as octal.
+/// The standard library reads the address, because ipnet takes leading zeros that others read as
+/// octal.
 fn with_length(text: &str) -> Option<IpNet> {
     match text.split_once('/') {
         Some((address, length)) => IpNet::new(address.parse().ok()?, length.parse().ok()?).ok(),
@@ -21,27 +30,20 @@ fn with_length(text: &str) -> Option<IpNet> {
     }
 }
 
-crate::text::diagnostic::parsed!(Address, |text| {
-    with_length(text)
-        .map(|net| Self(net.addr().to_canonical()))
-        .ok_or_else(|| {
-            BadValue::new(
-                text,
-                "an IP address",
-                "write it like 192.0.2.1 or 2001:db8::1",
-            )
-        })
+crate::text::parsed!(Address, |text| {
+    let Some(net) = with_length(text) else {
+        let hint = "write it like 192.0.2.1 or 2001:db8::1";
+        return Err(BadValue::new(text, "an IP address", hint));
+    };
+    Ok(Self(net.addr().to_canonical()))
 });
 
-crate::text::diagnostic::parsed!(Network, |text| {
+crate::text::parsed!(Network, |text| {
+    let Some(net) = with_length(text) else {
+        let hint = "write it like 192.0.2.0/24, 2001:db8::/64 or 192.0.2.1";
+        return Err(BadValue::new(text, "a network", hint));
+    };
     // Host bits are refused: `10.0.0.5/8` may mean the one address or sixteen million.
-    let net = with_length(text).ok_or_else(|| {
-        BadValue::new(
-            text,
-            "a network",
-            "write it like 192.0.2.0/24, 2001:db8::/64 or 192.0.2.1",
-        )
-    })?;
     if net != net.trunc() {
         let hint = format!(
             "write {} for the network or {} for the one address",
@@ -54,19 +56,17 @@ crate::text::diagnostic::parsed!(Network, |text| {
             hint,
         ));
     }
-    Ok(
-        match (
-            net.addr(),
-            net.addr().to_canonical(),
-            net.prefix_len().checked_sub(96),
-        ) {
-            (IpAddr::V6(_), IpAddr::V4(mapped), Some(length)) => {
-                Self(Ipv4Net::new(mapped, length).map_or(net, IpNet::V4))
-            }
-            _ => Self(net),
-        },
-    )
+    Ok(Self(unmapped(net).map_or(net, IpNet::V4)))
 });
+
+/// The IPv4 network that an IPv4-mapped IPv6 network stands for.
+fn unmapped(net: IpNet) -> Option<Ipv4Net> {
+    let IpNet::V6(net) = net else {
+        return None;
+    };
+    let length = net.prefix_len().checked_sub(MAPPED_PREFIX_BITS)?;
+    Ipv4Net::new(net.addr().to_ipv4_mapped()?, length).ok()
+}
 
 impl Network {
     /// The network of that length which holds `address`.
@@ -82,7 +82,10 @@ impl Network {
 
     /// Wider than any private range: more than one site or provider could have.
     pub(crate) fn is_vast(&self) -> bool {
-        self.length() < if self.first().is_ipv4() { 8 } else { 7 }
+        match self.0 {
+            IpNet::V4(_) => self.length() < WIDEST_PRIVATE_V4,
+            IpNet::V6(_) => self.length() < WIDEST_PRIVATE_V6,
+        }
     }
 
     pub fn first(&self) -> IpAddr {

@@ -1,8 +1,13 @@
+//! Host names and node names.
+
 use std::borrow::Borrow;
 use std::net::Ipv4Addr;
 use std::sync::Arc;
 
 use crate::text::BadValue;
+
+const LABEL_BYTES: usize = 63;
+pub(crate) const NAME_BYTES: usize = 253;
 
 /// A host name in the form in which names compare: lower case, with no final dot.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -13,15 +18,17 @@ impl HostName {
     pub fn parse(text: &str) -> Option<Self> {
         let name = text.strip_suffix('.').unwrap_or(text);
         let allowed = |b: u8| b.is_ascii_alphanumeric() || b == b'_';
-        let sound = |label: &str| label.len() <= 63 && is_label(label, allowed);
-        (name.len() <= 253 && name.split('.').all(sound))
-            .then(|| Self(name.to_ascii_lowercase().into()))
+        let is_valid = |label: &str| label.len() <= LABEL_BYTES && is_label(label, allowed);
+        if name.len() > NAME_BYTES || !name.split('.').all(is_valid) {
+            return None;
+        }
+        Some(Self(name.to_ascii_lowercase().into()))
     }
 }
 
-super::label::as_text!(HostName);
+crate::text::as_text!(HostName);
 
-crate::text::diagnostic::parsed!(HostName, |text| {
+crate::text::parsed!(HostName, |text| {
     let hint = "use letters, digits and hyphens between dots, at most 63 to a label and 253 in all";
     Self::parse(text).ok_or_else(|| BadValue::new(text, "a host name", hint))
 });
@@ -40,9 +47,10 @@ impl Borrow<str> for HostName {
 
 /// The first DNS label. An IP literal has none.
 pub fn first_label(name: &str) -> Option<&str> {
-    name.parse::<Ipv4Addr>()
-        .is_err()
-        .then(|| name.split_once('.').map_or(name, |(first, _)| first))
+    if name.parse::<Ipv4Addr>().is_ok() {
+        return None;
+    }
+    name.split('.').next()
 }
 
 /// What a host is called before it has a name.
@@ -53,7 +61,7 @@ pub fn is_localhost(name: &str) -> bool {
 /// Whether Kubernetes takes this as a Node's name: an RFC 1123 subdomain in lower case.
 pub fn is_node_name(name: &str) -> bool {
     let allowed = |b: u8| b.is_ascii_lowercase() || b.is_ascii_digit();
-    name.len() <= 253 && name.split('.').all(|label| is_label(label, allowed))
+    name.len() <= NAME_BYTES && name.split('.').all(|label| is_label(label, allowed))
 }
 
 /// Some `allowed` bytes, with hyphens only between them.

@@ -1,3 +1,5 @@
+//! The keys and values of labels and taints.
+
 use super::is_node_name;
 use crate::text::BadValue;
 
@@ -12,36 +14,40 @@ pub struct LabelValue(String);
 /// Every label of the ownership record on a Node starts with this.
 pub const RECORD_PREFIX: &str = "csr-warden.node-restriction.kubernetes.io/";
 
+const WORD_BYTES: usize = 63;
 const WORD: &str =
     "at most 63 letters, digits, '-', '_' or '.', with a letter or digit at each end";
 
 fn is_word(text: &str) -> bool {
     let alphanumeric = |c: char| c.is_ascii_alphanumeric();
-    text.len() <= 63
+    text.len() <= WORD_BYTES
         && text.starts_with(alphanumeric)
         && text.ends_with(alphanumeric)
         && text.chars().all(|c| alphanumeric(c) || "-_.".contains(c))
 }
 
-crate::text::diagnostic::parsed!(LabelKey, |text| {
-    let sound = match text.split_once('/') {
+crate::text::parsed!(LabelKey, |text| {
+    let is_valid = match text.split_once('/') {
         Some((prefix, name)) => is_node_name(prefix) && is_word(name),
         None => is_word(text),
     };
-    let hint = || format!("use {WORD}, after an optional lower-case domain and '/'");
-    sound
-        .then(|| Self(text.into()))
-        .ok_or_else(|| BadValue::new(text, "a label or taint key", hint()))
+    if !is_valid {
+        let hint = format!("use {WORD}, after an optional lower-case domain and '/'");
+        return Err(BadValue::new(text, "a label or taint key", hint));
+    }
+    Ok(Self(text.into()))
 });
 
-crate::text::diagnostic::parsed!(LabelValue, |text| {
-    (text.is_empty() || is_word(text))
-        .then(|| Self(text.into()))
-        .ok_or_else(|| BadValue::new(text, "a label or taint value", format!("use {WORD}")))
+crate::text::parsed!(LabelValue, |text| {
+    if !text.is_empty() && !is_word(text) {
+        let hint = format!("use {WORD}");
+        return Err(BadValue::new(text, "a label or taint value", hint));
+    }
+    Ok(Self(text.into()))
 });
 
 impl LabelValue {
-    /// As a rule holds it, until a machine fills it.
+    /// A value with placeholders, which is not valid until a machine fills them.
     pub(crate) fn template(text: &str) -> Self {
         Self(text.into())
     }
@@ -51,23 +57,7 @@ impl LabelValue {
     }
 }
 
-macro_rules! as_text {
-    ($($name:ty),*) => {$(
-        impl $name {
-            pub fn as_str(&self) -> &str {
-                &self.0
-            }
-        }
-
-        impl std::fmt::Display for $name {
-            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                f.write_str(&self.0)
-            }
-        }
-    )*};
-}
-pub(super) use as_text;
-as_text!(LabelKey, LabelValue);
+crate::text::as_text!(LabelKey, LabelValue);
 
 /// Whether NodeRestriction lets a kubelet put this label on its own Node.
 pub fn kubelet_may_set(key: &str) -> bool {

@@ -1,7 +1,10 @@
+//! A compact map of labels.
+
 use std::collections::BTreeMap;
 use std::fmt;
 
-/// A map of labels in two allocations. As a `BTreeMap` they would be most of a Node's or a machine's memory.
+/// A map of labels in two allocations. As a `BTreeMap` they would be most of a Node's or a
+/// machine's memory.
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Labels {
     /// Keys and values end to end, sorted by key.

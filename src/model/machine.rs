@@ -1,3 +1,5 @@
+//! A machine as one source describes it.
+
 use std::net::IpAddr;
 
 use jiff::Timestamp;

@@ -1,5 +1,5 @@
-//! The values that everything else speaks of: names, addresses, labels, machines, and Nodes and CSRs as we
-//! keep them.
+//! The values that everything else speaks of: names, addresses, labels, machines, and Nodes and
+//! CSRs as we keep them.
 
 mod address;
 mod certificate;
@@ -20,6 +20,7 @@ mod taint;
 pub use address::{Address, Network, is_link_local};
 pub use certificate::{Fingerprint, X509};
 pub use csr::{ATTESTATION, Csr, NodeRef, Outcome, WAITED_ON};
+pub(crate) use host::NAME_BYTES as HOST_NAME_BYTES;
 pub use host::{HostName, first_label, is_localhost, is_node_name};
 pub use label::{LabelKey, LabelValue, RECORD_PREFIX, kubelet_may_set};
 pub use labels::Labels;

@@ -1,3 +1,5 @@
+//! A Node, cut down as it is read to what decisions need.
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -6,7 +8,7 @@ use super::{Meta, Object, RECORD_PREFIX};
 
 /// A Node, without its images, capacity or heartbeats.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(from = "Wire")]
+#[serde(from = "WireNode")]
 pub struct Node {
     pub meta: Meta,
     pub provider_id: Option<String>,
@@ -97,23 +99,23 @@ impl Node {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Wire {
+struct WireNode {
     metadata: Meta,
     #[serde(deserialize_with = "or_default")]
-    spec: Spec,
+    spec: WireSpec,
     #[serde(deserialize_with = "or_default")]
-    status: Status,
+    status: WireStatus,
 }
 
 #[derive(Default, Deserialize)]
-struct Spec {
+struct WireSpec {
     #[serde(rename = "providerID")]
     provider_id: Option<String>,
     taints: Option<Vec<NodeTaint>>,
 }
 
 #[derive(Default, Deserialize)]
-struct Status {
+struct WireStatus {
     addresses: Option<Vec<NodeAddress>>,
     conditions: Option<Vec<Condition>>,
 }
@@ -128,8 +130,8 @@ struct Condition {
 }
 
 impl Condition {
-    /// `Unknown` is the control plane's word. `False` is the kubelet's, by a clock that may have been slow, so it
-    /// counts from the write that brought it. A kubelet that has stopped writing is soon `Unknown`.
+    /// The control plane sets `Unknown`, so its time is trusted. The kubelet sets `False`, by a
+    /// clock that may be slow, so that counts no earlier than the write that brought it.
     fn down_since(&self, written: Option<Timestamp>) -> Option<Timestamp> {
         let since = self
             .last_transition_time
@@ -144,13 +146,13 @@ impl Condition {
     }
 }
 
-impl From<Wire> for Node {
+impl From<WireNode> for Node {
     fn from(
-        Wire {
+        WireNode {
             mut metadata,
             spec,
             status,
-        }: Wire,
+        }: WireNode,
     ) -> Self {
         let ready = status
             .conditions

@@ -6,8 +6,9 @@ use std::collections::HashMap;
 /// Compares providerIDs, with the pairs of spellings that sources have told of.
 #[derive(Debug, Default)]
 pub struct ProviderIds {
-    /// From the spelling that a source gives its machine to the other, and back.
+    /// From the spelling that a source gives its machine to the other spelling.
     other: HashMap<String, String>,
+    /// The reverse of `other`.
     usual: HashMap<String, String>,
 }
 
@@ -50,20 +51,26 @@ impl ProviderIds {
     }
 
     pub fn compare(&self, machines: &str, nodes: &str) -> IdMatch {
-        let (machines, nodes) = (self.normal(machines), self.normal(nodes));
-        let mut spellings =
-            std::iter::once(&*machines).chain(self.other.get(&*machines).map(String::as_str));
-        match scheme(&nodes) {
-            _ if machines == nodes => IdMatch::Same,
-            Some(theirs) if spellings.any(|ours| scheme(ours) == Some(theirs)) => {
-                IdMatch::Different
-            }
-            _ => IdMatch::Unrelated,
+        let machines = self.normal(machines);
+        let nodes = self.normal(nodes);
+        if machines == nodes {
+            return IdMatch::Same;
+        }
+        let Some(nodes_scheme) = scheme(&nodes) else {
+            return IdMatch::Unrelated;
+        };
+        let has_that_scheme = |id: &str| scheme(id) == Some(nodes_scheme);
+        let other_spelling = self.other.get(&*machines);
+        if has_that_scheme(&machines) || other_spelling.is_some_and(|id| has_that_scheme(id)) {
+            IdMatch::Different
+        } else {
+            IdMatch::Unrelated
         }
     }
 }
 
-/// Metal3's legacy form, a host's UID, says nothing of the present one, and so counts as a scheme of its own.
+/// Metal3's legacy form, a host's UID, says nothing of the present one, and so counts as a scheme
+/// of its own.
 fn scheme(id: &str) -> Option<(&str, bool)> {
     id.split_once("://")
         .map(|(scheme, rest)| (scheme, scheme == "metal3" && !rest.contains('/')))

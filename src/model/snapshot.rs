@@ -48,7 +48,8 @@ impl Snapshot {
         self.warnings.push(warning);
     }
 
-    /// A machine of this name even if the name is bad, so that the rest of its record is still read.
+    /// A machine of this name even if the name is bad, so that the rest of its record is still
+    /// read.
     pub fn named(&mut self, record: &str, name: &str) -> Machine {
         let skipped = || Machine {
             name: name.into(),

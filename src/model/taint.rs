@@ -1,5 +1,8 @@
+//! Taints as a policy writes them.
+
 use std::fmt;
-use std::str::FromStr;
+
+use strum::{EnumString, IntoStaticStr};
 
 use super::{LabelKey, LabelValue};
 use crate::text::BadValue;
@@ -15,7 +18,8 @@ pub struct Taint {
     pub effect: Effect,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, EnumString, IntoStaticStr)]
+#[strum(parse_err_ty = BadValue, parse_err_fn = unknown_effect)]
 pub enum Effect {
     NoSchedule,
     PreferNoSchedule,
@@ -24,32 +28,16 @@ pub enum Effect {
 
 impl Effect {
     pub fn as_str(self) -> &'static str {
-        match self {
-            Self::NoSchedule => "NoSchedule",
-            Self::PreferNoSchedule => "PreferNoSchedule",
-            Self::NoExecute => "NoExecute",
-        }
+        self.into()
     }
 }
 
-impl FromStr for Effect {
-    type Err = BadValue;
-
-    fn from_str(text: &str) -> Result<Self, BadValue> {
-        [Self::NoSchedule, Self::PreferNoSchedule, Self::NoExecute]
-            .into_iter()
-            .find(|effect| effect.as_str() == text)
-            .ok_or_else(|| {
-                BadValue::new(
-                    text,
-                    "a taint effect",
-                    "use NoSchedule, PreferNoSchedule or NoExecute",
-                )
-            })
-    }
+fn unknown_effect(text: &str) -> BadValue {
+    let hint = "use NoSchedule, PreferNoSchedule or NoExecute";
+    BadValue::new(text, "a taint effect", hint)
 }
 
-crate::text::diagnostic::parsed!(Taint, |text| {
+crate::text::parsed!(Taint, |text| {
     let (pair, effect) = text
         .split_once(':')
         .ok_or_else(|| BadValue::new(text, "a taint", "write key=value:Effect or key:Effect"))?;
@@ -63,18 +51,11 @@ crate::text::diagnostic::parsed!(Taint, |text| {
 
 impl fmt::Display for Taint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let equals = if self.value.as_str().is_empty() {
-            ""
-        } else {
-            "="
-        };
-        write!(
-            f,
-            "{}{equals}{}:{}",
-            self.key,
-            self.value,
-            self.effect.as_str()
-        )
+        write!(f, "{}", self.key)?;
+        if !self.value.as_str().is_empty() {
+            write!(f, "={}", self.value)?;
+        }
+        write!(f, ":{}", self.effect.as_str())
     }
 }
 

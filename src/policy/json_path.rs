@@ -97,7 +97,7 @@ fn size(value: &Value) -> Option<usize> {
     }
 }
 
-crate::text::diagnostic::parsed!(JsonPath, |text| {
+crate::text::parsed!(JsonPath, |text| {
     let bare = text
         .strip_prefix('{')
         .and_then(|t| t.strip_suffix('}'))

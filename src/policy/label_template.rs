@@ -24,7 +24,7 @@ pub(crate) enum LabelError {
 /// A label's value or a template for one, as a rule has it.
 struct ValueOrTemplate(LabelValue);
 
-crate::text::diagnostic::parsed!(ValueOrTemplate, |text| {
+crate::text::parsed!(ValueOrTemplate, |text| {
     if !text.contains('{') {
         return text.parse().map(Self);
     }

@@ -1,3 +1,5 @@
+//! Regular expressions for names.
+
 use std::fmt;
 
 use regex::bytes::{Regex, RegexBuilder};
@@ -41,7 +43,7 @@ impl Pattern {
     }
 }
 
-crate::text::diagnostic::parsed!(Pattern, |text| {
+crate::text::parsed!(Pattern, |text| {
     let bad = |hint: String| BadValue::new(text, "a usable regular expression", hint);
     if text.len() > limits::REGEX_BYTES {
         return Err(bad(format!(

@@ -1,3 +1,5 @@
+//! A rule and its parts. Their comments are their descriptions in the schema.
+
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 

@@ -1,9 +1,12 @@
+//! Label selectors.
+
 use std::str::FromStr;
 
 use crate::model::{LabelKey, LabelValue, Labels};
 use crate::text::BadValue;
 
-/// A label selector as kubectl takes it. The API server applies it to a watch; `check` applies it itself.
+/// A label selector as kubectl takes it. The API server applies it to a watch; `check` applies it
+/// itself.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Selector {
     text: String,
@@ -22,20 +25,9 @@ crate::text::from_text!(Selector);
 
 impl Selector {
     pub fn matches(&self, labels: &Labels) -> bool {
-        self.requirements.iter().all(
-            |Requirement {
-                 key,
-                 values,
-                 negated,
-             }| {
-                let fits = |value: &str| {
-                    values
-                        .as_ref()
-                        .is_none_or(|values| values.iter().any(|v| v == value))
-                };
-                labels.get(key).is_some_and(fits) != *negated
-            },
-        )
+        self.requirements
+            .iter()
+            .all(|requirement| requirement.is_met_by(labels))
     }
 
     pub fn as_str(&self) -> &str {
@@ -56,6 +48,7 @@ impl FromStr for Selector {
         if text.trim().is_empty() {
             return Ok(Self::default());
         }
+        // A comma inside the brackets of a set parts values, not terms.
         let mut in_set = false;
         let terms = text.split(|c| {
             in_set = (in_set || c == '(') && c != ')';
@@ -64,7 +57,7 @@ impl FromStr for Selector {
         let hint =
             "write terms like k=v, k!=v, k, !k, k in (a,b) or k notin (a,b), with commas between";
         let requirements = terms
-            .map(|term| requirement(term.trim()))
+            .map(|term| Requirement::parse(term.trim()))
             .collect::<Option<_>>();
         Ok(Self {
             text: text.into(),
@@ -74,40 +67,56 @@ impl FromStr for Selector {
     }
 }
 
-fn requirement(term: &str) -> Option<Requirement> {
-    let (key, values, negated) =
+impl Requirement {
+    fn parse(term: &str) -> Option<Self> {
         if let Some((head, set)) = term.strip_suffix(')').and_then(|term| term.split_once('(')) {
-            let (key, word) = head
-                .trim_end()
-                .rsplit_once(' ')
-                .filter(|(_, word)| matches!(*word, "in" | "notin"))?;
-            (key, Some(set), word == "notin")
-        } else if let Some((key, value)) = ["!=", "==", "="]
-            .iter()
-            .find_map(|sign| term.split_once(sign))
-        {
-            (key, Some(value), term.contains("!="))
-        } else {
-            (
-                term.strip_prefix('!').unwrap_or(term),
-                None,
-                term.starts_with('!'),
-            )
+            return match head.trim_end().rsplit_once(' ')? {
+                (key, "in") => Self::new(key, Some(set)),
+                (key, "notin") => Self::new(key, Some(set)).map(Self::negate),
+                _ => None,
+            };
+        }
+        if let Some((key, value)) = term.split_once("!=") {
+            return Self::new(key, Some(value)).map(Self::negate);
+        }
+        if let Some((key, value)) = term.split_once("==").or(term.split_once('=')) {
+            return Self::new(key, Some(value));
+        }
+        match term.strip_prefix('!') {
+            Some(key) => Self::new(key, None).map(Self::negate),
+            None => Self::new(term, None),
+        }
+    }
+
+    /// `values` has commas between them. `None` if the key or a value is not valid.
+    fn new(key: &str, values: Option<&str>) -> Option<Self> {
+        let valid = |text: &str| Some(text.trim().parse::<LabelValue>().ok()?.to_string());
+        let values = match values {
+            Some(values) => Some(values.split(',').map(valid).collect::<Option<_>>()?),
+            None => None,
         };
-    let value = |text: &str| {
-        text.trim()
-            .parse::<LabelValue>()
-            .map(|value| value.to_string())
-    };
-    let values = values
-        .map(|set| set.split(',').map(value).collect())
-        .transpose()
-        .ok()?;
-    Some(Requirement {
-        key: key.trim().parse::<LabelKey>().ok()?.to_string(),
-        values,
-        negated,
-    })
+        Some(Self {
+            key: key.trim().parse::<LabelKey>().ok()?.to_string(),
+            values,
+            negated: false,
+        })
+    }
+
+    fn negate(self) -> Self {
+        Self {
+            negated: true,
+            ..self
+        }
+    }
+
+    fn is_met_by(&self, labels: &Labels) -> bool {
+        let holds = match (labels.get(&self.key), &self.values) {
+            (None, _) => false,
+            (Some(_), None) => true,
+            (Some(value), Some(wanted)) => wanted.iter().any(|each| each == value),
+        };
+        holds != self.negated
+    }
 }
 
 #[cfg(test)]

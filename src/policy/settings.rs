@@ -91,7 +91,7 @@ impl Default for DnsSettings {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct DnsServer(pub SocketAddr);
 
-crate::text::diagnostic::parsed!(DnsServer, |text| {
+crate::text::parsed!(DnsServer, |text| {
     if let Ok(with_port) = text.parse() {
         return Ok(Self(with_port));
     }

@@ -1,3 +1,5 @@
+//! Lengths of time as a policy writes them.
+
 use std::fmt;
 use std::time::Duration;
 
@@ -7,14 +9,17 @@ use crate::text::BadValue;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Span(pub Duration);
 
-const DAY: u64 = 24 * 60 * 60;
+const MINUTE: u64 = 60;
+const HOUR: u64 = 60 * MINUTE;
+const DAY: u64 = 24 * HOUR;
+const LONGEST: u64 = 36_500 * DAY;
 
-crate::text::diagnostic::parsed!(Span, |text| {
+crate::text::parsed!(Span, |text| {
     // humantime reads `5M` as five months, which nobody who writes it here means.
     let hint = "write a number and a lower-case unit, like 90s, 5m, 2h or 367d, up to 36500d";
     humantime::parse_duration(text)
         .ok()
-        .filter(|length| !text.contains('M') && length.as_secs() <= 36_500 * DAY)
+        .filter(|length| !text.contains('M') && length.as_secs() <= LONGEST)
         .map(Self)
         .ok_or_else(|| BadValue::new(text, "a length of time", hint))
 });
@@ -25,7 +30,7 @@ impl fmt::Display for Span {
         if rest == 0 {
             return write!(f, "{}ms", self.0.as_millis());
         }
-        for (seconds, unit) in [(DAY, 'd'), (3600, 'h'), (60, 'm'), (1, 's')] {
+        for (seconds, unit) in [(DAY, 'd'), (HOUR, 'h'), (MINUTE, 'm'), (1, 's')] {
             if rest >= seconds {
                 write!(f, "{}{unit}", rest / seconds)?;
                 rest %= seconds;

@@ -1,6 +1,8 @@
+//! Name templates, and the names that they give a machine.
+
 use std::fmt;
 
-use crate::model::{HostName, Machine, first_label};
+use crate::model::{HOST_NAME_BYTES, HostName, Machine, first_label};
 use crate::text::{BadValue, Quoted, limits};
 
 /// A name with placeholders, such as `{name}.netbird.cloud`.
@@ -9,12 +11,14 @@ pub struct Template {
     text: String,
     /// Each distinct placeholder once, so that a repeated one has the same value in both places.
     placeholders: Vec<Placeholder>,
+    /// Literals and placeholders by turns. The first and the last are literals, perhaps empty.
     parts: Vec<Part>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 enum Part {
     Literal(String),
+    /// The placeholder at this position in the template's `placeholders`.
     Value(usize),
 }
 
@@ -109,21 +113,26 @@ pub(crate) fn expand_within<'t>(
     (names, None)
 }
 
-/// Each name that `templates` give `machine` has one of these among its template's [`Template::openings`].
+/// Each name that `templates` give `machine` has one of these among its template's
+/// [`Template::openings`].
 pub(crate) fn openings_of(templates: &[Template], machine: &Machine) -> Vec<String> {
-    let mut firsts = Vec::new();
-    for first in templates
-        .iter()
-        .map(|template| template.placeholders.first())
-    {
-        firsts.extend((!firsts.contains(&first)).then_some(first));
+    let mut seen = Vec::new();
+    let mut openings = Vec::new();
+    for template in templates {
+        let first = template.placeholders.first();
+        if seen.contains(&first) {
+            continue;
+        }
+        seen.push(first);
+        let Some(placeholder) = first else {
+            openings.push(String::new());
+            continue;
+        };
+        for value in placeholder.values(machine) {
+            openings.push(value.trim_end_matches('.').to_ascii_lowercase());
+        }
     }
-    let values = firsts
-        .iter()
-        .flat_map(|first| first.map_or(vec![String::new()], |p| p.values(machine)));
-    values
-        .map(|value| value.trim_end_matches('.').to_ascii_lowercase())
-        .collect()
+    openings
 }
 
 impl Template {
@@ -157,22 +166,28 @@ impl Template {
         &self.text
     }
 
-    /// The values that its first placeholder could have in `name`, of any machine. A constant has only "".
+    /// The values that its first placeholder could have in `name`, of any machine. A constant has
+    /// only "".
     pub(crate) fn openings<'n>(&self, name: &'n str) -> impl Iterator<Item = &'n str> {
-        let literal = |index| match self.parts.get(index) {
-            Some(Part::Literal(text)) => text
-                .strip_suffix('.')
-                .filter(|_| index + 1 == self.parts.len())
-                .unwrap_or(text),
-            _ => "",
-        };
-        let (rest, next) = (after(name, literal(0)), literal(2));
-        let ends =
-            move |rest: &'n str| (0..=rest.len()).filter_map(|end| rest.split_at_checked(end));
-        rest.into_iter()
-            .flat_map(ends)
-            .filter(move |(_, rest)| after(rest, next).is_some())
+        // The value starts after the first literal, and may end wherever the second one follows.
+        let next_literal = self.literal(2);
+        let splits = |rest: &'n str| (0..=rest.len()).filter_map(|end| rest.split_at_checked(end));
+        after(name, self.literal(0))
+            .into_iter()
+            .flat_map(splits)
+            .filter(move |(_, rest)| after(rest, next_literal).is_some())
             .map(|(value, _)| value.trim_end_matches('.'))
+    }
+
+    /// The literal at this position among the parts, without the template's final dot.
+    fn literal(&self, position: usize) -> &str {
+        let Some(Part::Literal(text)) = self.parts.get(position) else {
+            return "";
+        };
+        if position + 1 == self.parts.len() {
+            return text.strip_suffix('.').unwrap_or(text);
+        }
+        text
     }
 
     /// Whether `name` is among those that it gives `machine`, however many they are.
@@ -210,7 +225,7 @@ impl Template {
             .iter()
             .map(length)
             .sum::<usize>()
-            .clamp(1, 253)
+            .clamp(1, HOST_NAME_BYTES)
             .div_ceil(limits::EXPANSION_BYTES)
     }
 
@@ -232,32 +247,36 @@ impl Template {
     }
 }
 
+/// What follows `start` in `text`, whatever the case of either.
 fn after<'t>(text: &'t str, start: &str) -> Option<&'t str> {
     let (head, rest) = text.split_at_checked(start.len())?;
     head.eq_ignore_ascii_case(start).then_some(rest)
 }
 
-/// Whether some choice among the `open` values makes `parts` read `text`, with or without its final dot.
+/// Whether some choice among the `open` values makes `parts` read `text`, with or without its final
+/// dot.
 fn spells(parts: &[Part], open: &[&[String]], text: &str) -> bool {
     match parts {
         [] => text.is_empty() || text == ".",
         [Part::Literal(literal), parts @ ..] => {
             after(text, literal).is_some_and(|rest| spells(parts, open, rest))
         }
-        [Part::Value(index), parts @ ..] => open
-            .get(*index)
-            .copied()
-            .unwrap_or_default()
-            .iter()
-            .any(|value| {
-                after(text, value).is_some_and(|rest| {
-                    let mut open = open.to_vec();
-                    open.get_mut(*index)
-                        .into_iter()
-                        .for_each(|values| *values = std::slice::from_ref(value));
-                    spells(parts, &open, rest)
-                })
-            }),
+        [Part::Value(index), parts @ ..] => {
+            for value in open.get(*index).copied().unwrap_or_default() {
+                let Some(rest) = after(text, value) else {
+                    continue;
+                };
+                // Where the placeholder stands again, it must have the same value.
+                let mut narrowed = open.to_vec();
+                if let Some(values) = narrowed.get_mut(*index) {
+                    *values = std::slice::from_ref(value);
+                }
+                if spells(parts, &narrowed, rest) {
+                    return true;
+                }
+            }
+            false
+        }
     }
 }
 
@@ -340,11 +359,12 @@ impl Placeholder {
             Self::Label(key) => machine.labels.get(key)?,
             Self::Hostname | Self::Short | Self::Ip | Self::IpDashed => return None,
         };
-        (1..=254).contains(&value.len()).then_some(value)
+        let with_final_dot = HOST_NAME_BYTES + 1;
+        (1..=with_final_dot).contains(&value.len()).then_some(value)
     }
 }
 
-crate::text::diagnostic::parsed!(Template, |text| {
+crate::text::parsed!(Template, |text| {
     let bad = |hint: String| BadValue::new(text, "a name template", hint);
     if text.len() > limits::TEMPLATE_BYTES {
         return Err(bad(format!(
@@ -369,28 +389,27 @@ crate::text::diagnostic::parsed!(Template, |text| {
                 Quoted(format!("{{{word}}}"))
             ))
         })?;
-        let index = template
-            .placeholders
-            .iter()
-            .position(|known| *known == placeholder)
-            .unwrap_or_else(|| {
-                template.placeholders.push(placeholder);
-                template.placeholders.len() - 1
-            });
+        let known = &mut template.placeholders;
+        let index = match known.iter().position(|other| *other == placeholder) {
+            Some(index) => index,
+            None => {
+                known.push(placeholder);
+                known.len() - 1
+            }
+        };
         template
             .parts
             .extend([Part::Literal(literal.into()), Part::Value(index)]);
         rest = after;
     }
     template.parts.push(Part::Literal(rest.into()));
-    match template.fill(&vec![vec!["x".into()]; template.placeholders.len()], 0) {
-        Some(_) => Ok(template),
-        None => Err(bad(
-            "outside its placeholders use only letters, digits, hyphens and single dots; \
-                         it takes no wildcard or regular expression"
-                .into(),
-        )),
+    let sample_values = vec![vec!["x".into()]; template.placeholders.len()];
+    if template.fill(&sample_values, 0).is_none() {
+        let hint = "outside its placeholders use only letters, digits, hyphens and single dots; \
+                    it takes no wildcard or regular expression";
+        return Err(bad(hint.into()));
     }
+    Ok(template)
 });
 
 impl fmt::Display for Template {

@@ -12,7 +12,7 @@ use crate::text::BadValue;
 /// A time with its zone.
 pub struct Time(pub Timestamp);
 
-crate::text::diagnostic::parsed!(Time, |text| {
+crate::text::parsed!(Time, |text| {
     let hint = "write the date, time and zone, like 2026-01-31T09:00:00Z";
     text.parse()
         .map(Self)
@@ -121,7 +121,8 @@ impl Fields {
             .flat_map(|(_, path)| path.find(record))
     }
 
-    /// The same as text, with a list standing for its items. Null and the empty string are no value.
+    /// The same as text, with a list standing for its items. Null and the empty string are no
+    /// value.
     fn texts<'v>(&self, field: &Field, record: &'v Value) -> impl Iterator<Item = Cow<'v, str>> {
         self.find(field, record)
             .flat_map(|value| match value {

@@ -17,26 +17,38 @@ const PATIENCE: u32 = 7;
 /// A fault may have been the disk's, which changes no stamp.
 pub(crate) const RETRY: Duration = Duration::from_secs(30);
 
-/// What tells one version of a file from the next. It follows symlinks, so a ConfigMap's swap shows.
-type Stamp = Option<[i64; 5]>;
+/// What tells one version of a file from the next. It follows symlinks, so a ConfigMap's swap
+/// shows.
+#[derive(Clone, Copy, PartialEq)]
+struct Stamp {
+    inode: u64,
+    size: u64,
+    modified: i64,
+    changed: i64,
+    changed_nanos: i64,
+}
+
+impl Stamp {
+    fn of(path: &Path) -> Option<Self> {
+        let file = std::fs::metadata(path).ok()?;
+        Some(Self {
+            inode: file.ino(),
+            size: file.len(),
+            modified: file.mtime(),
+            changed: file.ctime(),
+            changed_nanos: file.ctime_nsec(),
+        })
+    }
+}
 
 /// Each file that was read, as it was just before.
 #[derive(Clone, Default, PartialEq)]
-pub(crate) struct Watcher(BTreeMap<PathBuf, Stamp>);
+pub(crate) struct Watcher(BTreeMap<PathBuf, Option<Stamp>>);
 
 impl Watcher {
     /// Call it before reading the file, so that no change is missed.
     pub fn watch<'p>(&mut self, path: &'p Path) -> &'p Path {
-        let stamp = std::fs::metadata(path).map(|file| {
-            [
-                file.ino() as i64,
-                file.len() as i64,
-                file.mtime(),
-                file.ctime(),
-                file.ctime_nsec(),
-            ]
-        });
-        self.0.entry(path.into()).or_insert(stamp.ok());
+        self.0.entry(path.into()).or_insert(Stamp::of(path));
         path
     }
 
@@ -66,40 +78,49 @@ impl Watcher {
         self.reread_telling(retry, read, |_| {}).await.0
     }
 
-    /// The same, with the time at which the read began. `unchanged` is told each time at which nothing had changed.
+    /// The same, with the time at which the read began. `unchanged` is told each time at which
+    /// nothing had changed.
     pub async fn reread_telling<T: Send + 'static>(
         &mut self,
         retry: Option<Duration>,
         read: impl FnOnce(&mut Self) -> T + Clone + Send + 'static,
         mut unchanged: impl FnMut(Instant),
     ) -> (T, Instant) {
-        let (started, mut last_poll, mut restless_polls) = (Instant::now(), self.clone(), 0);
+        let started = Instant::now();
+        let mut last_poll = self.clone();
+        let mut restless_polls = 0;
         loop {
             tokio::time::sleep(POLL).await;
-            let (began, poll) = (Instant::now(), self.poll().await);
-            restless_polls = if poll == *self { 0 } else { restless_polls + 1 };
+            let began = Instant::now();
+            let poll = self.poll().await;
+            let has_changed = poll != *self;
+            let has_settled = poll == last_poll;
+            restless_polls = if has_changed { restless_polls + 1 } else { 0 };
             let is_overdue = restless_polls >= PATIENCE;
-            if is_overdue
-                || poll == last_poll
-                    && (poll != *self || retry.is_some_and(|retry| started.elapsed() > retry))
-            {
+            let is_retry_due = retry.is_some_and(|retry| started.elapsed() > retry);
+            if is_overdue || (has_settled && (has_changed || is_retry_due)) {
                 let (value, watcher) = Self::read(read.clone()).await;
                 // A swap in mid-read may have paired one file with another version of the next.
                 if is_overdue || watcher.poll().await == watcher {
                     *self = watcher;
                     return (value, began);
                 }
-            } else if poll == *self {
+            } else if !has_changed {
                 unchanged(began);
             }
             last_poll = poll;
         }
     }
 
+    /// The same files as they are now.
     async fn poll(&self) -> Self {
         let known = self.clone();
-        Self::read(move |now| known.0.keys().for_each(|path| _ = now.watch(path)))
-            .await
-            .1
+        let stamp_all = move |now: &mut Self| {
+            for path in known.0.keys() {
+                now.watch(path);
+            }
+        };
+        let ((), now) = Self::read(stamp_all).await;
+        now
     }
 }

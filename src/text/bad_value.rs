@@ -1,3 +1,5 @@
+//! The error of every type that parses from text.
+
 use super::Quoted;
 
 /// Text that is not the kind of value it should be.

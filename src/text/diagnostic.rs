@@ -1,7 +1,14 @@
+//! What is wrong with a file, with the place and the faulty line.
+
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+pub(crate) use super::macros::parsed;
 use super::{BadValue, printable};
+
+/// A long line is shown from at most so many characters before the fault.
+const SNIPPET_LEAD_CHARS: usize = 100;
+const SNIPPET_CHARS: usize = 160;
 
 /// What is wrong with a text, where, and what to do about it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -38,26 +45,24 @@ impl Diagnostic {
 
     /// Names the file, and takes the faulty line from its text.
     pub fn in_file(self, path: &Path, text: &str) -> FileError {
-        let line = self
-            .line
-            .checked_sub(1)
-            .and_then(|index| text.trim_start_matches('\u{feff}').lines().nth(index));
-        let snippet = line.map(|line| {
-            let skipped = self.column.saturating_sub(100);
-            let part =
-                |chars| printable(&line.chars().skip(skipped).take(chars).collect::<String>());
-            (
-                part(160),
-                part(self.column.saturating_sub(skipped + 1))
-                    .chars()
-                    .count(),
-            )
-        });
+        let snippet = self.snippet(text);
         FileError {
             path: path.into(),
             diagnostic: Box::new(self),
             snippet,
         }
+    }
+
+    fn snippet(&self, text: &str) -> Option<Snippet> {
+        let mut lines = text.trim_start_matches('\u{feff}').lines();
+        let line = lines.nth(self.line.checked_sub(1)?)?;
+        let skipped = self.column.saturating_sub(SNIPPET_LEAD_CHARS);
+        let shown = |chars| printable(&line.chars().skip(skipped).take(chars).collect::<String>());
+        let before_fault = shown(self.column.saturating_sub(skipped + 1));
+        Some(Snippet {
+            text: shown(SNIPPET_CHARS),
+            indent: before_fault.chars().count(),
+        })
     }
 }
 
@@ -67,29 +72,20 @@ impl From<BadValue> for Diagnostic {
     }
 }
 
-/// Gives a type its `FromStr`, and makes it readable from a file, where a bad value becomes a [`Diagnostic`].
-macro_rules! parsed {
-    ($name:ty, $parse:expr) => {
-        impl std::str::FromStr for $name {
-            type Err = $crate::text::BadValue;
-
-            fn from_str(text: &str) -> Result<Self, Self::Err> {
-                let parse: fn(&str) -> Result<Self, Self::Err> = $parse;
-                parse(text)
-            }
-        }
-        $crate::text::from_text!($name);
-    };
-}
-pub(crate) use parsed;
-
 /// A [`Diagnostic`] with its file. It displays on several lines; [`FileError::line`] gives one.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct FileError {
     pub path: PathBuf,
     pub diagnostic: Box<Diagnostic>,
-    /// The faulty line, and how far into it the fault is.
-    snippet: Option<(String, usize)>,
+    snippet: Option<Snippet>,
+}
+
+/// The faulty line, printable and clipped.
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Snippet {
+    text: String,
+    /// How many of its characters stand before the fault.
+    indent: usize,
 }
 
 impl FileError {
@@ -99,7 +95,7 @@ impl FileError {
 
     /// The faulty line, printable and clipped.
     pub fn snippet(&self) -> Option<&str> {
-        self.snippet.as_ref().map(|(text, _)| text.as_str())
+        self.snippet.as_ref().map(|snippet| snippet.text.as_str())
     }
 
     fn headline(&self) -> String {
@@ -121,7 +117,7 @@ impl FileError {
 impl fmt::Display for FileError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "{}", self.headline())?;
-        if let Some((text, indent)) = &self.snippet {
+        if let Some(Snippet { text, indent }) = &self.snippet {
             writeln!(f, "{:>6} | {text}", self.diagnostic.line)?;
             if self.diagnostic.column > 0 {
                 writeln!(f, "{:>6} | {:indent$}^", "", "")?;

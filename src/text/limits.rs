@@ -5,9 +5,11 @@ const MIB: usize = 1024 * KIB;
 
 /// Bytes of PEM in one CSR.
 pub const REQUEST_BYTES: usize = 128 * KIB;
-/// Bytes in the name of a CSR that is written to. Proxies take 8 KiB of URL, where a byte may need three.
+/// Bytes in the name of a CSR that is written to. Proxies take 8 KiB of URL, where a byte may need
+/// three.
 pub const WRITABLE_NAME_BYTES: usize = 2 * KIB;
-/// The JSON of a bootstrap that is approved. Kubernetes takes 256 KiB of annotations, and one may have to be ours.
+/// The JSON of a bootstrap that is approved. Kubernetes takes 256 KiB of annotations, and one may
+/// have to be ours.
 pub const BOOTSTRAP_BYTES: usize = 255 * KIB;
 /// Bytes of memory for the CSRs that the controller holds whole.
 pub const HELD_REQUEST_BYTES: usize = 4 * MIB;
@@ -24,11 +26,13 @@ pub const RSA_BITS: usize = 8192;
 /// Bytes in a decision's message.
 pub const MESSAGE_BYTES: usize = 2000;
 
-/// Bytes of one node's working client certificates in the ledger, at about 700 each. Past it, its renewals wait.
+/// Bytes of one node's working client certificates in the ledger, at about 700 each. Past it, its
+/// renewals wait.
 pub(crate) const CLIENT_RECORD_BYTES: usize = 192 * KIB;
 /// The same for its serving certificates.
 pub(crate) const SERVING_RECORD_BYTES: usize = 384 * KIB;
-/// Bytes of certificates in one NodeIdentity, past which the expired ones go before their retention ends.
+/// Bytes of certificates in one NodeIdentity, past which the expired ones go before their retention
+/// ends.
 pub(crate) const HISTORY_BYTES: usize = 384 * KIB;
 /// Bytes of certificates in one NodeIdentity at the most.
 pub(crate) const IDENTITY_BYTES: usize = 768 * KIB;
@@ -75,7 +79,8 @@ pub const TOKEN_BYTES: usize = 16 * KIB;
 
 /// Open connections on one port. An API server has up to 200 writes in flight by default.
 pub const CONNECTIONS: usize = 256;
-/// Seconds from accepting a connection to the end of its reply. Prometheus gives up as soon, and the others sooner.
+/// Seconds from accepting a connection to the end of its reply. Prometheus gives up as soon, and
+/// the others sooner.
 pub const CONNECTION_SECONDS: usize = 10;
 /// Bytes in a request's line and headers.
 pub const HEADER_BYTES: usize = 16 * KIB;
@@ -110,7 +115,8 @@ pub const TEMPLATE_BYTES: usize = 512;
 pub const TEMPLATES: usize = 256;
 /// Names that one list of templates may give one machine.
 pub const EXPANSIONS: usize = 2048;
-/// Names from templates that are indexed for all machines together. Past it, those that want most have an equal share.
+/// Names from templates that are indexed for all machines together. Past it, those that want most
+/// have an equal share.
 pub const FLEET_EXPANSIONS: usize = 100_000;
 /// The least share for each of a machine's lists, however large the fleet.
 pub const ASSURED_EXPANSIONS: usize = 8;

@@ -5,6 +5,9 @@ use std::fmt::{self, Display, Write};
 
 /// The longest host name fits whole.
 const VALUE_CHARS: usize = 270;
+const LISTED_ITEMS: usize = 6;
+const CAUSES_BYTES: usize = 600;
+const ELLIPSIS: &str = "...";
 
 /// A value in double quotes, escaped and clipped.
 pub struct Quoted<T>(pub T);
@@ -19,11 +22,10 @@ impl<T: AsRef<str>> Display for Quoted<T> {
                 _ => write!(f, "{}", c.escape_debug())?,
             }
         }
-        f.write_str(if chars.next().is_some() {
-            "...\""
-        } else {
-            "\""
-        })
+        if chars.next().is_some() {
+            f.write_str(ELLIPSIS)?;
+        }
+        f.write_char('"')
     }
 }
 
@@ -42,8 +44,8 @@ pub fn printable(text: &str) -> String {
 /// At most `bytes` of `text`, ending in `...` when some is cut.
 pub fn clip(mut text: String, bytes: usize) -> String {
     if text.len() > bytes {
-        text.truncate(text.floor_char_boundary(bytes.saturating_sub(3)));
-        text.push_str("...");
+        text.truncate(text.floor_char_boundary(bytes.saturating_sub(ELLIPSIS.len())));
+        text.push_str(ELLIPSIS);
     }
     text
 }
@@ -53,12 +55,12 @@ pub fn list<T: Display>(items: impl IntoIterator<Item = T>, conjunction: &str) -
     let mut items = items.into_iter();
     let mut shown: Vec<String> = items
         .by_ref()
-        .take(6)
+        .take(LISTED_ITEMS)
         .map(|item| item.to_string())
         .collect();
-    match items.count() {
-        0 => {}
-        rest => shown.push(format!("{rest} more")),
+    let rest = items.count();
+    if rest > 0 {
+        shown.push(format!("{rest} more"));
     }
     match shown.split_last() {
         None => String::new(),
@@ -86,7 +88,7 @@ pub fn causes(error: &dyn Error) -> String {
             line = format!("{line}: {cause}");
         }
     }
-    clip(printable(&line), 600)
+    clip(printable(&line), CAUSES_BYTES)
 }
 
 #[cfg(test)]

@@ -1,22 +1,31 @@
 //! Finds the known name that a wrong one was meant to be.
 
+const MOST_TYPOS: usize = 2;
+/// A name may have one typo for each so many characters.
+const CHARS_PER_TYPO: usize = 5;
+
 /// The name that `given` is but for case, punctuation and a typo or two.
 pub fn nearest<'k>(given: &str, known: impl IntoIterator<Item = &'k str>) -> Option<&'k str> {
     let given = squeezed(given);
-    let allowed = ((given.len() + 1) / 5).min(2);
-    let wanted = letters(&given);
-    let scored = known.into_iter().filter_map(|name| {
+    let given_letters = letters(&given);
+    let allowed = ((given.len() + 1) / CHARS_PER_TYPO).min(MOST_TYPOS);
+    let mut close = Vec::new();
+    for name in known {
         // A typo adds or removes at most two distinct letters, which rules out most names cheaply.
-        let close = (letters(name.as_bytes()) ^ wanted).count_ones() as usize <= 2 * allowed;
-        let other = close
-            .then(|| squeezed(name))
-            .filter(|other| other.len().abs_diff(given.len()) <= allowed)?;
-        Some((strsim::generic_levenshtein(&given, &other), name))
-    });
-    scored
-        .filter(|(typos, _)| *typos <= allowed)
-        .min()
-        .map(|(_, name)| name)
+        let differing_letters = (letters(name.as_bytes()) ^ given_letters).count_ones() as usize;
+        if differing_letters > 2 * allowed {
+            continue;
+        }
+        let other = squeezed(name);
+        if other.len().abs_diff(given.len()) > allowed {
+            continue;
+        }
+        let typos = strsim::generic_levenshtein(&given, &other);
+        if typos <= allowed {
+            close.push((typos, name));
+        }
+    }
+    close.into_iter().min().map(|(_, name)| name)
 }
 
 fn squeezed(name: &str) -> Vec<u8> {

@@ -1,3 +1,5 @@
+//! Reads YAML and JSON within limits, and puts the parser's errors in plain words.
+
 use std::cell::Cell;
 use std::fmt;
 use std::marker::PhantomData;
@@ -12,8 +14,12 @@ use serde_saphyr::{
 
 use super::{BadValue, Diagnostic, Quoted, clip, limits, nearest};
 
+/// The longest message of the parser's that is passed on.
+const PARSER_MESSAGE_BYTES: usize = 400;
+
 thread_local! {
-    /// serde's errors carry only text, so a diagnostic travels beside the error that was made of it.
+    /// serde's errors carry only text, so a diagnostic travels beside the error that was made of
+    /// it.
     static RAISED: Cell<Option<(String, Diagnostic)>> = const { Cell::new(None) };
 }
 
@@ -57,7 +63,7 @@ fn options(text: &str) -> Options {
 }
 
 fn explain(error: &Error, shape: &str) -> Diagnostic {
-    let found = match error {
+    let diagnostic = match error {
         Error::SerdeUnknownField {
             field, expected, ..
         } => unknown("key", field, expected),
@@ -70,8 +76,8 @@ fn explain(error: &Error, shape: &str) -> Diagnostic {
         _ => reword(error, shape),
     };
     match error.location() {
-        Some(place) => found.at(place),
-        None => found,
+        Some(place) => diagnostic.at(place),
+        None => diagnostic,
     }
 }
 
@@ -80,7 +86,10 @@ fn reword(error: &Error, shape: &str) -> Diagnostic {
     let say = |message: &str, hint: &str| Diagnostic::new(message, hint);
     let verbatim = |hint| {
         Diagnostic::new(
-            clip(UserMessageFormatter.format_message(error).into(), 400),
+            clip(
+                UserMessageFormatter.format_message(error).into(),
+                PARSER_MESSAGE_BYTES,
+            ),
             hint,
         )
     };
@@ -154,13 +163,11 @@ fn reword(error: &Error, shape: &str) -> Diagnostic {
 }
 
 fn past_limit() -> Diagnostic {
-    let (depth, values, bytes) = (
+    let message = format!(
+        "the YAML is past a limit: {} levels of nesting, or aliases that expand to {} values or {}",
         limits::YAML_DEPTH,
         limits::YAML_ALIAS_EVENTS,
         limits::size(limits::YAML_ALIAS_BYTES),
-    );
-    let message = format!(
-        "the YAML is past a limit: {depth} levels of nesting, or aliases that expand to {values} values or {bytes}"
     );
     Diagnostic::new(message, "write it flatter, and with fewer aliases")
 }

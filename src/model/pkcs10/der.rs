@@ -22,13 +22,13 @@ pub struct Element<'a> {
 }
 
 #[derive(Clone, Copy)]
-pub struct Reader<'a>(pub &'a [u8]);
+pub struct DerCursor<'a>(pub &'a [u8]);
 
 fn broken() -> Malformed {
     "it is not well-formed PKCS#10".into()
 }
 
-impl<'a> Reader<'a> {
+impl<'a> DerCursor<'a> {
     /// The content of the one element that `bytes` holds.
     pub fn only(bytes: &'a [u8], tag: u8) -> Result<Self, Malformed> {
         let mut outer = Self(bytes);
@@ -63,7 +63,8 @@ impl<'a> Reader<'a> {
         self.optional(tag)?.ok_or_else(broken)
     }
 
-    /// An object identifier's bytes. A padded spelling is refused, so that equal bytes mean equal values.
+    /// An object identifier's bytes. A padded spelling is refused, so that equal bytes mean equal
+    /// values.
     pub fn oid(&mut self) -> Result<&'a [u8], Malformed> {
         let bytes = self.take(OID)?.0;
         let padded = bytes

@@ -29,14 +29,14 @@ const KEY_CERT_SIGN: u8 = 0x04;
 
 /// Reads a DER request and verifies its signature.
 pub fn parse_der(der: &[u8]) -> Result<Content, Malformed> {
-    let mut request = Reader::only(der, SEQUENCE)?;
+    let mut request = DerCursor::only(der, SEQUENCE)?;
     let signed = request.element()?.whole;
     let algorithm = request.take(SEQUENCE)?;
     let signature = request.bits()?;
     request.end()?;
 
     let mut content = Content::default();
-    let mut info = Reader::only(signed, SEQUENCE)?;
+    let mut info = DerCursor::only(signed, SEQUENCE)?;
     info.take(INTEGER)?;
     read_subject(info.take(SEQUENCE)?, &mut content)?;
     let key = info.take(SEQUENCE)?;
@@ -50,7 +50,7 @@ pub fn parse_der(der: &[u8]) -> Result<Content, Malformed> {
 /// The subject and the SubjectPublicKeyInfo alone, with no check of the rest.
 pub fn subject_and_key(der: &[u8]) -> Result<(Content, &[u8]), Malformed> {
     let (mut info, mut content) = (
-        Reader::only(der, SEQUENCE)?.take(SEQUENCE)?,
+        DerCursor::only(der, SEQUENCE)?.take(SEQUENCE)?,
         Content::default(),
     );
     info.take(INTEGER)?;
@@ -58,7 +58,7 @@ pub fn subject_and_key(der: &[u8]) -> Result<(Content, &[u8]), Malformed> {
     Ok((content, info.element()?.whole))
 }
 
-fn read_subject(mut subject: Reader, content: &mut Content) -> Result<(), Malformed> {
+fn read_subject(mut subject: DerCursor, content: &mut Content) -> Result<(), Malformed> {
     while !subject.is_empty() {
         let mut group = subject.take(SET)?;
         while !group.is_empty() {
@@ -81,7 +81,7 @@ fn read_subject(mut subject: Reader, content: &mut Content) -> Result<(), Malfor
     Ok(())
 }
 
-fn read_attributes(mut attributes: Reader, content: &mut Content) -> Result<(), Malformed> {
+fn read_attributes(mut attributes: DerCursor, content: &mut Content) -> Result<(), Malformed> {
     let mut seen = HashSet::new();
     while !attributes.is_empty() {
         let mut attribute = attributes.take(SEQUENCE)?;
@@ -108,7 +108,7 @@ fn read_attributes(mut attributes: Reader, content: &mut Content) -> Result<(), 
     Ok(())
 }
 
-fn read_extensions(mut extensions: Reader, content: &mut Content) -> Result<(), Malformed> {
+fn read_extensions(mut extensions: DerCursor, content: &mut Content) -> Result<(), Malformed> {
     let mut seen = HashSet::new();
     while !extensions.is_empty() {
         let mut extension = extensions.take(SEQUENCE)?;
@@ -123,13 +123,13 @@ fn read_extensions(mut extensions: Reader, content: &mut Content) -> Result<(), 
             )));
         }
         match kind {
-            SUBJECT_ALT_NAME => read_sans(Reader::only(value, SEQUENCE)?, content)?,
+            SUBJECT_ALT_NAME => read_sans(DerCursor::only(value, SEQUENCE)?, content)?,
             BASIC_CONSTRAINTS => {
-                let is_ca = Reader::only(value, SEQUENCE)?.optional(BOOLEAN)?;
+                let is_ca = DerCursor::only(value, SEQUENCE)?.optional(BOOLEAN)?;
                 content.wants_ca |= is_ca.is_some_and(|flag| flag.0 != [0]);
             }
             KEY_USAGE => {
-                let bits = Reader::only(value, BIT_STRING)?.0;
+                let bits = DerCursor::only(value, BIT_STRING)?.0;
                 content.wants_ca |= bits.get(1).is_some_and(|first| first & KEY_CERT_SIGN != 0);
             }
             _ => {}
@@ -138,7 +138,7 @@ fn read_extensions(mut extensions: Reader, content: &mut Content) -> Result<(), 
     Ok(())
 }
 
-fn read_sans(mut sans: Reader, content: &mut Content) -> Result<(), Malformed> {
+fn read_sans(mut sans: DerCursor, content: &mut Content) -> Result<(), Malformed> {
     for _ in 0..limits::SANS {
         if sans.is_empty() {
             break;

@@ -1,5 +1,5 @@
-//! Verifies a request's self-signature with aws-lc-rs, which unlike x509-parser pairs every curve with
-//! every hash, as the API server does.
+//! Verifies a request's self-signature with aws-lc-rs, which unlike x509-parser pairs every curve
+//! with every hash, as the API server does.
 
 use aws_lc_rs::signature::{self as aws, UnparsedPublicKey, VerificationAlgorithm};
 use x509_parser::asn1_rs::oid;
@@ -80,11 +80,11 @@ const PSS_HASHES: [(&[u8], Hash); 4] = [
     (&oid!(raw 2.16.840.1.101.3.4.2.3), Hash::Sha512),
 ];
 
-/// Gives what is weak about the key or signature, if anything. A weak request that cannot be verified
-/// passes here, since its weakness refuses it.
+/// Gives what is weak about the key or signature, if anything. A weak request that cannot be
+/// verified passes here, since its weakness refuses it.
 pub fn verify(
-    mut key_info: Reader,
-    algorithm: Reader,
+    mut key_info: DerCursor,
+    algorithm: DerCursor,
     signed: &[u8],
     signature: &[u8],
 ) -> Result<Option<String>, Malformed> {
@@ -106,12 +106,12 @@ pub fn verify(
     Ok(weakness)
 }
 
-fn read_key<'a>(mut kind: Reader<'a>, bytes: &[u8]) -> Result<Key<'a>, Malformed> {
+fn read_key<'a>(mut kind: DerCursor<'a>, bytes: &[u8]) -> Result<Key<'a>, Malformed> {
     match kind.oid()? {
         EC => Ok(Key::Curve(kind.oid()?)),
         oid @ (ED25519 | ML_DSA_44 | ML_DSA_65 | ML_DSA_87) => Ok(Key::Pure(oid)),
         RSA => {
-            let modulus = Reader::only(bytes, SEQUENCE)?.take(INTEGER)?.0;
+            let modulus = DerCursor::only(bytes, SEQUENCE)?.take(INTEGER)?.0;
             let mut digits = modulus.iter().skip_while(|byte| **byte == 0);
             let top = digits
                 .next()
@@ -128,10 +128,10 @@ fn read_key<'a>(mut kind: Reader<'a>, bytes: &[u8]) -> Result<Key<'a>, Malformed
     }
 }
 
-fn read_scheme(mut algorithm: Reader) -> Result<Scheme, Malformed> {
+fn read_scheme(mut algorithm: DerCursor) -> Result<Scheme, Malformed> {
     fn find<T: Copy>(table: &[(&[u8], T)], oid: &[u8]) -> Result<T, Malformed> {
-        let found = table.iter().find(|(known, _)| *known == oid);
-        Ok(found.ok_or("its signature algorithm is unknown")?.1)
+        let row = table.iter().find(|(known, _)| *known == oid);
+        Ok(row.ok_or("its signature algorithm is unknown")?.1)
     }
 
     match algorithm.oid()? {

@@ -20,7 +20,7 @@ impl BaseUrl {
     }
 }
 
-crate::text::diagnostic::parsed!(BaseUrl, |text| {
+crate::text::parsed!(BaseUrl, |text| {
     let is_web = |uri: http::Uri| matches!(uri.scheme_str(), Some("http" | "https"));
     if !text.parse().is_ok_and(is_web) || text.contains(['@', '?', '#']) {
         return Err(not_an_address(

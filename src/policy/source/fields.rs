@@ -46,7 +46,7 @@ pub(crate) const NAMED_FIELDS: [(&str, Field); 12] = [
     ("tpmEKs", Field::Keys(Method::Tpm)),
 ];
 
-crate::text::diagnostic::parsed!(Field, |text| {
+crate::text::parsed!(Field, |text| {
     if let Some(key) = text.strip_prefix("label:")
         && !key.is_empty()
     {

@@ -23,7 +23,7 @@ pub struct FileSettings {
 #[derive(Clone, Debug, PartialEq)]
 pub struct ColumnOrPath(pub(crate) String);
 
-crate::text::diagnostic::parsed!(ColumnOrPath, |text| Ok(Self(text.into())));
+crate::text::parsed!(ColumnOrPath, |text| Ok(Self(text.into())));
 
 impl FileSettings {
     pub(crate) fn is_table(&self) -> bool {

@@ -61,7 +61,7 @@ impl HttpSettings {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Endpoint(pub(crate) Url);
 
-crate::text::diagnostic::parsed!(Endpoint, |text| {
+crate::text::parsed!(Endpoint, |text| {
     match text.parse::<Url>() {
         Ok(url) if matches!(url.scheme(), "http" | "https") && !has_credentials(&url) => {
             Ok(Self(url))

@@ -79,7 +79,8 @@ impl ApiSource {
                 as_of,
                 due: as_of + (next.due - ended),
             });
-            // `Notify` keeps a nudge that came during the fetch, which may have missed that machine.
+            // `Notify` keeps a nudge that came during the fetch, which may have missed that
+            // machine.
             if timeout_at(next.due, nudge.notified()).await.is_ok() {
                 sleep_until(next.earliest).await;
                 // The coming fetch answers the nudges that arrived meanwhile too.

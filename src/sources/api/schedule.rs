@@ -1,8 +1,9 @@
 //! When to ask an API next.
 //!
-//! Hetzner allows a project 3,600 requests an hour, shared with its cloud controller. By default a replica
-//! spends at most 120 of them on its interval, and at most 220 however often it is nudged, so a leader
-//! and a standby together stay under a tenth. The other APIs are less strict and get the same treatment.
+//! Hetzner allows a project 3,600 requests an hour, shared with its cloud controller. By default a
+//! replica spends at most 120 of them on its interval, and at most 220 however often it is nudged,
+//! so a leader and a standby together stay under a tenth. The other APIs are less strict and get
+//! the same treatment.
 
 use std::time::Duration;
 
@@ -53,7 +54,8 @@ impl Schedule {
         let interval = self
             .interval
             .unwrap_or((INTERVAL_PER_PAGE * self.pages).max(SHORTEST_DEFAULT));
-        // Whoever sets a short interval has chosen a larger budget, and a third of it is left for nudges.
+        // Whoever sets a short interval has chosen a larger budget, and a third of it is left for
+        // nudges.
         let price = REQUEST_PRICE.min(interval * 2 / 3 / self.pages);
         self.paid_at = self.paid_at.max(now) + price * usage.requests;
 

@@ -8,8 +8,9 @@ use jiff::fmt::rfc2822::DateTimeParser;
 
 const UNSTATED_SECONDS: i64 = 10;
 const LONGEST_SECONDS: i64 = 3600;
-/// `RateLimit-Reset` is when Hetzner's whole quota is back, up to an hour away. It refills at one request
-/// a second, so this long is enough for a list and leaves most of the refill to the cloud controller.
+/// `RateLimit-Reset` is when Hetzner's whole quota is back, up to an hour away. It refills at one
+/// request a second, so this long is enough for a list and leaves most of the refill to the cloud
+/// controller.
 const LONGEST_RESET_SECONDS: i64 = 300;
 
 pub(super) fn quiet_time(status: StatusCode, headers: &HeaderMap, now: Timestamp) -> Duration {

@@ -263,7 +263,7 @@ fn the_hint_for_a_file_of_another_shape_reads_it() {
         let fault = load(name, &text, "").unwrap_err();
         let line = fault.split_once("beside its path: ").expect(&fault).1;
         assert_eq!(
-            load(name, &text, line).map(|it| it.0),
+            load(name, &text, line).map(|loaded| loaded.0),
             Ok(load("m.csv", "name,addresses\nant,192.0.2.1", "").unwrap().0),
             "{fault}"
         );

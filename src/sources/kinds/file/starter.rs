@@ -23,15 +23,17 @@ pub(super) struct Sample<'a> {
     pub value: &'a str,
 }
 
+/// Adds the line to start from, if there is one, to the hint.
 pub(super) fn offer(mut fault: Diagnostic, line: Option<String>) -> Diagnostic {
-    let to = if fault.hint.ends_with('?') {
-        " To"
-    } else {
-        "; to"
-    };
-    fault.hint.extend(line.map(|line| {
-        format!("{to} read the file as it is, start from this beside its path: {line}")
-    }));
+    if let Some(line) = line {
+        let to = if fault.hint.ends_with('?') {
+            " To"
+        } else {
+            "; to"
+        };
+        fault.hint +=
+            &format!("{to} read the file as it is, start from this beside its path: {line}");
+    }
     fault
 }
 
@@ -51,52 +53,48 @@ pub(super) fn fields(samples: &[Sample], has_keys: bool) -> Option<String> {
             .iter()
             .find(|sample| squeezed(&sample.title) == squeezed(name))
     };
-    let is_address = |sample: &&Sample| {
-        let first = sample
-            .value
-            .split([' ', ',', ';'])
-            .next()
-            .unwrap_or_default();
-        first.parse::<Address>().is_ok()
-            && !NOT_OWN
-                .split(' ')
-                .any(|part| squeezed(&sample.title).contains(part))
-    };
     let name = NAMES.split(' ').find_map(titled);
-    let own = NAMED_FIELDS
-        .into_iter()
-        .filter_map(|(title, field)| match field {
-            Field::Name => Some((title.into(), name?)),
-            Field::Addresses => Some((
-                title.into(),
-                titled(title).or_else(|| samples.iter().find(is_address))?,
-            )),
+    let mut entries = Vec::new();
+    for (title, field) in NAMED_FIELDS {
+        let sample = match field {
+            Field::Name => name,
+            Field::Addresses => titled(title).or_else(|| samples.iter().find(|s| s.is_address())),
             // A misspelt restriction is kept, and not dropped with the unknown titles.
-            _ => {
-                let near = || {
-                    samples.iter().find(|sample| {
-                        Field::restriction_near(&sample.title).as_ref() == Some(&field)
-                    })
-                };
-                Some((title.into(), titled(title).or_else(near)?))
-            }
-        });
-    let labels = samples.iter().filter_map(|sample| {
-        let (_, key) = sample
-            .title
-            .split_once(':')
-            .filter(|(word, _)| squeezed(word) == "label")?;
-        Some((
-            Value::from(format!("label:{}", key.trim())).to_string(),
-            sample,
-        ))
-    });
-    let all = own.chain(labels);
-    let all = Vec::from_iter(all.map(|(field, sample): (String, _)| {
-        format!("{field}: {}", Value::from(sample.place.as_str()))
-    }));
-    (name.is_some() || has_keys && !all.is_empty())
-        .then(|| format!("fields: {{{}}}", all.join(", ")))
+            _ => titled(title).or_else(|| samples.iter().find(|s| s.is_nearly(&field))),
+        };
+        if let Some(sample) = sample {
+            entries.push(format!("{title}: {}", sample.quoted_place()));
+        }
+    }
+    for sample in samples {
+        if let Some((word, key)) = sample.title.split_once(':')
+            && squeezed(word) == "label"
+        {
+            let field = Value::from(format!("label:{}", key.trim()));
+            entries.push(format!("{field}: {}", sample.quoted_place()));
+        }
+    }
+    if entries.is_empty() || (name.is_none() && !has_keys) {
+        return None;
+    }
+    Some(format!("fields: {{{}}}", entries.join(", ")))
+}
+
+impl Sample<'_> {
+    /// Whether its value is an address, under a title that does not say it is something else's.
+    fn is_address(&self) -> bool {
+        let first = self.value.split([' ', ',', ';']).next().unwrap_or_default();
+        let title = squeezed(&self.title);
+        first.parse::<Address>().is_ok() && !NOT_OWN.split(' ').any(|part| title.contains(part))
+    }
+
+    fn is_nearly(&self, restriction: &Field) -> bool {
+        Field::restriction_near(&self.title).as_ref() == Some(restriction)
+    }
+
+    fn quoted_place(&self) -> Value {
+        self.place.as_str().into()
+    }
 }
 
 /// `None` for a machine file of the usual shape, whose fault is a value's.
@@ -122,7 +120,8 @@ pub(super) fn for_tree(text: &str) -> Option<String> {
 
 /// Goes by the longest list or map whose members look like machines.
 pub(super) fn for_document(document: &Value) -> Option<String> {
-    let (mut level, mut best) = (vec![(String::new(), document)], None::<(usize, String)>);
+    let mut level = vec![(String::new(), document)];
+    let mut best: Option<(usize, String)> = None;
     for _ in 0..=DEPTH {
         for (path, holder) in &level {
             let records: Vec<_> = match holder {
@@ -130,14 +129,17 @@ pub(super) fn for_document(document: &Value) -> Option<String> {
                 Value::Object(map) if map.values().all(Value::is_object) => map.values().collect(),
                 _ => continue,
             };
-            let (size, mut seen) = (records.len(), HashSet::new());
-            let all = records
-                .into_iter()
-                .flat_map(samples)
-                .filter(|sample| seen.insert(sample.title.clone()));
-            let line = fields(&Vec::from_iter(all), holder.is_object());
+            let size = records.len();
+            let mut seen = HashSet::new();
+            let mut first_samples = Vec::new();
+            for sample in records.into_iter().flat_map(samples) {
+                if seen.insert(sample.title.clone()) {
+                    first_samples.push(sample);
+                }
+            }
             // Of two as long, the inner one holds the records, and the outer one only that list.
-            if let Some(line) = line.filter(|_| best.as_ref().is_none_or(|(most, _)| size >= *most))
+            if let Some(line) = fields(&first_samples, holder.is_object())
+                && best.as_ref().is_none_or(|(most, _)| size >= *most)
             {
                 let path = Value::from(if path.is_empty() { "$" } else { path });
                 best = Some((size, format!("records: {path}, {line}")));

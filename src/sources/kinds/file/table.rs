@@ -28,105 +28,117 @@ struct Layout {
     is_mapped: bool,
 }
 
+/// A table whose header row has been found.
+struct Table<'t> {
+    separator: u8,
+    /// The rows above the header.
+    titles: Vec<StringRecord>,
+    header: StringRecord,
+    /// The rows below it.
+    body: Rows<'t>,
+}
+
 /// A header with no rows is an error, since a cut-off file looks the same.
 pub fn read_table(
     text: &str,
     fields: Option<&Fields<ColumnOrPath>>,
 ) -> Result<Vec<Arc<Machine>>, Diagnostic> {
     let text = text.trim_start_matches('\u{feff}');
-    let name = fields
-        .and_then(|fields| fields.first(&Field::Name))
-        .map_or("name", |place| &place.0);
-    let misshapen = |fault| starter::offer(fault, starter_line(text));
-    let (mut reader, titles, header, separator) = SEPARATORS
-        .into_iter()
-        .filter_map(|separator| find_header(text, separator, name))
-        .min_by_key(|(_, _, header, _)| start(text, header))
-        .ok_or_else(|| {
-            let hint = if fields.is_some() {
-                "mend fields.name in the policy"
-            } else {
-                COLUMNS
-            };
-            match text.trim() {
-                "" => Diagnostic::new("the file is empty", COLUMNS),
-                _ => misshapen(
-                    Diagnostic::new(format!("no header row has a {} column", Quoted(name)), hint)
-                        .on_line(1),
-                ),
-            }
-        })?;
-    let line = |row: &StringRecord| {
-        1 + text
-            .bytes()
-            .take(start(text, row))
-            .filter(|b| *b == b'\n')
-            .count()
-    };
-    let columns = match fields {
-        _ if header.len() > limits::COLUMNS => {
-            let message = format!(
-                "the file has more than the limit of {} columns",
-                limits::COLUMNS
-            );
-            Err(Diagnostic::new(message, COLUMNS))
-        }
-        Some(fields) => named_columns(&header, fields),
-        None => own_columns(&header).map_err(misshapen),
-    };
-    let columns = columns.map_err(|fault| fault.on_line(line(&header)))?;
+    let at = |row: &StringRecord, fault: Diagnostic| fault.on_line(line_of(text, row));
+    let mut table = find_table(text, fields)?;
     let layout = Layout {
-        separator,
-        header,
-        columns,
+        separator: table.separator,
+        columns: columns(text, &table.header, fields).map_err(|fault| at(&table.header, fault))?,
+        header: table.header,
         is_mapped: fields.is_some(),
     };
+    let header = &layout.header;
     layout
-        .check_quotes(&layout.header)
-        .map_err(|fault| fault.on_line(line(&layout.header)))?;
+        .check_quotes(header)
+        .map_err(|fault| at(header, fault))?;
+
     // Sorting a whole file moves rows above its header, where they would pass for titles.
-    let is_machine = |row: &&StringRecord| {
-        layout
-            .machine(row)
-            .is_ok_and(|found| !found.addresses.is_empty())
-    };
-    if let Some(row) = titles.iter().find(is_machine) {
-        let fault = Diagnostic::new(
-            "a machine's row stands above the header",
-            "move the header to the top",
-        );
-        return Err(fault.on_line(line(row)));
+    for row in &table.titles {
+        if let Ok(machine) = layout.machine(row)
+            && !machine.addresses.is_empty()
+        {
+            let message = "a machine's row stands above the header";
+            let fault = Diagnostic::new(message, "move the header to the top");
+            return Err(at(row, fault));
+        }
     }
 
     let mut machines = Vec::new();
-    for row in reader.records() {
+    for row in table.body.records() {
         let row = row.map_err(|error| Diagnostic::new(error.to_string(), COLUMNS))?;
-        layout
-            .check_quotes(&row)
-            .map_err(|fault| fault.on_line(line(&row)))?;
+        layout.check_quotes(&row).map_err(|fault| at(&row, fault))?;
         if layout.passes_over(&row) {
             continue;
         }
         if machines.len() == limits::MACHINES {
             return Err(too_many());
         }
-        machines.push(
-            layout
-                .machine(&row)
-                .and_then(bounded)
-                .map_err(|fault| fault.on_line(line(&row)))?,
-        );
+        let machine = layout.machine(&row).and_then(bounded);
+        machines.push(machine.map_err(|fault| at(&row, fault))?);
     }
     if machines.is_empty() {
+        let message = "no row follows the header, as if the file were cut off";
         let hint =
             "add a row for each machine; for none at all, use a YAML file with \"machines: []\"";
-        return Err(Diagnostic::new(
-            "no row follows the header, as if the file were cut off",
-            hint,
-        )
-        .on_line(line(&layout.header)));
+        return Err(at(header, Diagnostic::new(message, hint)));
     }
     Ok(machines)
+}
+
+/// Tries each separator, and takes the one under which the name's column comes first.
+fn find_table<'t>(
+    text: &'t str,
+    fields: Option<&Fields<ColumnOrPath>>,
+) -> Result<Table<'t>, Diagnostic> {
+    let name = match fields.and_then(|fields| fields.first(&Field::Name)) {
+        Some(ColumnOrPath(title)) => title,
+        None => "name",
+    };
+    let table = SEPARATORS
+        .into_iter()
+        .filter_map(|separator| find_header(text, separator, name))
+        .min_by_key(|table| start(text, &table.header));
+    if let Some(table) = table {
+        return Ok(table);
+    }
+    if text.trim().is_empty() {
+        return Err(Diagnostic::new("the file is empty", COLUMNS));
+    }
+    let message = format!("no header row has a {} column", Quoted(name));
+    let hint = match fields {
+        Some(_) => "mend fields.name in the policy",
+        None => COLUMNS,
+    };
+    let fault = Diagnostic::new(message, hint).on_line(1);
+    Err(starter::offer(fault, starter_line(text)))
+}
+
+fn columns(
+    text: &str,
+    header: &StringRecord,
+    fields: Option<&Fields<ColumnOrPath>>,
+) -> Result<Fields<usize>, Diagnostic> {
+    if header.len() > limits::COLUMNS {
+        let message = format!(
+            "the file has more than the limit of {} columns",
+            limits::COLUMNS
+        );
+        return Err(Diagnostic::new(message, COLUMNS));
+    }
+    match fields {
+        Some(fields) => named_columns(header, fields),
+        None => own_columns(header).map_err(|fault| starter::offer(fault, starter_line(text))),
+    }
+}
+
+fn line_of(text: &str, row: &StringRecord) -> usize {
+    let before = text.bytes().take(start(text, row));
+    1 + before.filter(|byte| *byte == b'\n').count()
 }
 
 fn rows(text: &str, separator: u8) -> Rows<'_> {
@@ -139,20 +151,22 @@ fn rows(text: &str, separator: u8) -> Rows<'_> {
     builder.from_reader(text.as_bytes())
 }
 
-/// Also gives a reader for the rows below it, and those above.
-fn find_header<'t>(
-    text: &'t str,
-    separator: u8,
-    name: &str,
-) -> Option<(Rows<'t>, Vec<StringRecord>, StringRecord, u8)> {
-    let (mut reader, name, mut titles) = (rows(text, separator), squeezed(name), Vec::new());
+/// The header is the first row that has a cell called `name`.
+fn find_header<'t>(text: &'t str, separator: u8, name: &str) -> Option<Table<'t>> {
+    let name = squeezed(name);
+    let mut body = rows(text, separator);
+    let mut titles = Vec::new();
     while titles.len() <= TITLE_ROWS {
-        match reader.records().next()?.ok()? {
-            row if row.iter().any(|cell| squeezed(cell) == name) => {
-                return Some((reader, titles, row, separator));
-            }
-            row => titles.push(row),
+        let row = body.records().next()?.ok()?;
+        if row.iter().any(|cell| squeezed(cell) == name) {
+            return Some(Table {
+                separator,
+                titles,
+                header: row,
+                body,
+            });
         }
+        titles.push(row);
     }
     None
 }
@@ -237,35 +251,23 @@ fn named_columns(
     header: &StringRecord,
     fields: &Fields<ColumnOrPath>,
 ) -> Result<Fields<usize>, Diagnostic> {
-    let column = |(field, ColumnOrPath(title)): &(Field, ColumnOrPath)| {
-        let mut found = header
-            .iter()
-            .enumerate()
-            .filter(|(_, other)| squeezed(other) == squeezed(title));
-        match (found.next(), found.next()) {
-            (Some((index, _)), None) => Ok((field.clone(), index)),
-            (Some(_), Some(_)) => Err(twice(title)),
-            (None, _) => Err(Diagnostic::new(
-                format!(
-                    "the column {}, which fields names for {field}, is missing",
-                    Quoted(title)
-                ),
-                format!(
-                    "use {}",
-                    quoted(
-                        Vec::from_iter(header.iter().filter(|title| !title.is_empty())),
-                        "or"
-                    )
-                ),
-            )),
+    let mut columns = Fields::default();
+    for (field, ColumnOrPath(title)) in &fields.0 {
+        let is_wanted = |(_, other): &(usize, &str)| squeezed(other) == squeezed(title);
+        let mut matching = header.iter().enumerate().filter(is_wanted);
+        let Some((index, _)) = matching.next() else {
+            let title = Quoted(title);
+            let message = format!("the column {title}, which fields names for {field}, is missing");
+            let titles = header.iter().filter(|title| !title.is_empty());
+            let hint = format!("use {}", quoted(titles, "or"));
+            return Err(Diagnostic::new(message, hint));
+        };
+        if matching.next().is_some() {
+            return Err(twice(title));
         }
-    };
-    fields
-        .0
-        .iter()
-        .map(column)
-        .collect::<Result<_, _>>()
-        .map(Fields)
+        columns.0.push((field.clone(), index));
+    }
+    Ok(columns)
 }
 
 fn twice(title: &str) -> Diagnostic {
@@ -341,16 +343,14 @@ impl Layout {
                 !self.is_named(index)
             }
         };
-        row.iter()
-            .enumerate()
-            .find(|(index, cell)| !cell.is_empty() && is_stray(*index))
-            .map_or(Ok(()), |(_, cell)| {
+        for (index, cell) in row.iter().enumerate() {
+            if !cell.is_empty() && is_stray(index) {
+                let message = format!("{} stands under no column", Quoted(cell));
                 let hint = "put spaces between the values of a list, or name the column";
-                Err(Diagnostic::new(
-                    format!("{} stands under no column", Quoted(cell)),
-                    hint,
-                ))
-            })
+                return Err(Diagnostic::new(message, hint));
+            }
+        }
+        Ok(())
     }
 
     fn machine(&self, row: &StringRecord) -> Result<Machine, Diagnostic> {
@@ -362,7 +362,8 @@ impl Layout {
                 Diagnostic::new("the row has no name", "fill in its name, or delete the row")
             })?;
         let mut machine = Machine::named(name)?;
-        let (mut labels, mut keys) = (Vec::new(), Vec::new());
+        let mut labels = Vec::new();
+        let mut keys = Vec::new();
         for (field, cell) in self.cells(row) {
             let mut each = |add: fn(&mut Machine, &str) -> Result<(), BadValue>| {
                 let values = cell.split(|c: char| c.is_whitespace() || c == ',' || c == ';');

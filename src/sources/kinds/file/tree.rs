@@ -36,7 +36,7 @@ struct File {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
-struct Written {
+struct WrittenMachine {
     name: Named,
     hostnames: Option<Vec<HostName>>,
     addresses: Option<Vec<Address>>,
@@ -56,16 +56,16 @@ struct Written {
 pub(crate) struct SshKeys(pub Vec<MachineKey>);
 pub(crate) struct TpmKeys(pub Vec<MachineKey>);
 
-crate::text::diagnostic::parsed!(SshKeys, |text| Method::Ssh.read_keys(text).map(Self));
-crate::text::diagnostic::parsed!(TpmKeys, |text| Method::Tpm.read_keys(text).map(Self));
+crate::text::parsed!(SshKeys, |text| Method::Ssh.read_keys(text).map(Self));
+crate::text::parsed!(TpmKeys, |text| Method::Tpm.read_keys(text).map(Self));
 
 /// Tells a key with no value from one that is left out.
 fn blank_as_empty<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Option<String>, D::Error> {
     Ok(Some(Option::deserialize(from)?.unwrap_or_default()))
 }
 
-impl From<Written> for Machine {
-    fn from(record: Written) -> Self {
+impl From<WrittenMachine> for Machine {
+    fn from(record: WrittenMachine) -> Self {
         let labels = record.labels.into_iter().flatten();
         let ssh = record
             .ssh_host_keys
@@ -98,7 +98,7 @@ impl From<Written> for Machine {
 
 struct Named(Machine);
 
-crate::text::diagnostic::parsed!(Named, |text| { Machine::named(text).map(Self) });
+crate::text::parsed!(Named, |text| { Machine::named(text).map(Self) });
 
 /// Converts and counts as it reads, so that a file past the limit is not held in memory first.
 struct Machines(Snapshot);
@@ -117,7 +117,7 @@ impl<'de> Visitor<'de> for Machines {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(mut self, mut records: A) -> Result<Self, A::Error> {
-        while let Some(record) = records.next_element::<Written>()? {
+        while let Some(record) = records.next_element::<WrittenMachine>()? {
             if self.0.machines.len() == limits::MACHINES {
                 return Err(too_many().through_serde());
             }
@@ -125,15 +125,13 @@ impl<'de> Visitor<'de> for Machines {
                 ("providerID", &record.provider_id),
                 ("bootstrapUser", &record.bootstrap_user),
             ] {
-                let name = Quoted(&record.name.0.name);
-                let blank = || {
-                    format!(
-                        "machine {name} has a blank {key}, which binds nothing; give it a value, or remove it"
-                    )
-                };
-                self.0
-                    .warnings
-                    .extend((value.as_deref() == Some("")).then(blank));
+                if value.as_deref() == Some("") {
+                    self.0.warnings.push(format!(
+                        "machine {} has a blank {key}, which binds nothing; give it a value, or \
+                         remove it",
+                        Quoted(&record.name.0.name)
+                    ));
+                }
             }
             self.0
                 .machines
