@@ -107,7 +107,11 @@ impl LedgerCache {
         }
         // What holds for every name of the machine.
         let mut shared = Identity::default();
-        if certificate.is_bootstrap() {
+        // A record that cannot be read may hold a revocation that refuses this bootstrap.
+        let is_in_doubt = around
+            .namesakes(node)
+            .any(|name| self.unreadable(name).is_some());
+        if certificate.is_bootstrap() && !is_in_doubt {
             shared.bootstrapped_at = Some(certificate.issued_at);
             shared.superseded_by = around.superseding(node, &certificate);
         }
@@ -179,6 +183,18 @@ impl LedgerCache {
                     .machine
                     .as_deref()
                     .is_some_and(|machine| identity.may_be_of(machine));
+            // One that is recorded late falls under the revocation of its own time, unless that let it in.
+            let of_its_time = identity
+                .revocations
+                .iter()
+                .rfind(|earlier| earlier.at < requested_at);
+            if let Some(earlier) = of_its_time.filter(|earlier| earlier.at != revocation.at)
+                && is_this_machines
+                && earlier.is_in_force(requested_at)
+                && earlier.lifted_at != Some(bootstrap.issued_at)
+            {
+                return Some(earlier.clone());
+            }
             let objection = identity.objection_to_bootstrap(requested_at, Some(key), requested_at);
             if is_this_machines
                 && objection.is_some_and(|objection| objection.since() <= bootstrap.issued_at)

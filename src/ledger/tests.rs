@@ -239,6 +239,18 @@ fn an_undo_does_not_go_past_a_rejoin_that_is_not_recorded_yet() {
 }
 
 #[test]
+fn a_record_from_before_the_rejoin_takes_that_from_the_set() {
+    let mut stale = issued(0, 10, None);
+    stale.revoke(&order(20, true));
+    stale.recover(&rejoined().refusal(at(40)).unwrap());
+    stale.merge(&issued(2, 50, None));
+    assert_eq!(
+        [0, 1, 2].map(|n| accepts(&stale, n, at(60))[1]),
+        [false, true, false]
+    );
+}
+
+#[test]
 fn a_stored_rejoin_with_the_revoked_key_is_not_accepted() {
     let mut identity = issued(0, 10, None);
     let mut again = issued(1, 30, None);

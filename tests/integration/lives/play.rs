@@ -108,6 +108,7 @@ impl<S: Stage> Play<S> {
             bootstrap: None,
             keys,
             is_known_as_former: false,
+            was_forgotten: false,
             is_recorded: false,
         };
         play.truths[0].joined(host, play.stage.now());
@@ -231,6 +232,7 @@ impl<S: Stage> Play<S> {
             bootstrap: Some(ask),
             keys,
             is_known_as_former: false,
+            was_forgotten: false,
             is_recorded: true,
         }
     }

@@ -18,6 +18,8 @@ pub struct Host {
     pub is_known_as_former: bool,
     /// The ledger has a certificate of it.
     pub is_recorded: bool,
+    /// Its record went once, so not all of its keys can be traced any more.
+    pub was_forgotten: bool,
 }
 
 impl Host {
@@ -94,7 +96,7 @@ impl Truth {
 
     pub fn joined(&mut self, host: Host, now: Timestamp) {
         for former in &mut self.hosts {
-            former.is_known_as_former |= former.is_recorded;
+            former.is_known_as_former |= former.is_recorded && !former.was_forgotten;
         }
         self.rightful = Some(self.hosts.len());
         if let Some(last) = self.revocations.last_mut() {
@@ -107,7 +109,7 @@ impl Truth {
     pub fn replaced(&mut self) {
         self.generation += 1;
         if let Some(former) = self.rightful.take().map(|host| &mut self.hosts[host]) {
-            former.is_known_as_former = former.is_recorded;
+            former.is_known_as_former = former.is_recorded && !former.was_forgotten;
         }
     }
 
@@ -144,6 +146,7 @@ impl Truth {
         for host in &mut self.hosts {
             host.is_known_as_former = false;
             host.is_recorded = false;
+            host.was_forgotten = true;
         }
     }
 
