@@ -1,4 +1,5 @@
-//! The parsers of keys, proofs, challenges and a TPM's replies: none panics, and no bytes make a signature.
+//! The parsers of keys, proofs, challenges and a TPM's replies: none panics, and no bytes make a
+//! signature.
 
 #![no_main]
 
@@ -13,10 +14,8 @@ fn strings(bytes: &[u8]) -> Vec<u8> {
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let mut halves = bytes.splitn(2, |byte| *byte == 0xfe).map(strings);
-    let (key, rest) = (
-        halves.next().unwrap_or_default(),
-        halves.next().unwrap_or_default(),
-    );
+    let key = halves.next().unwrap_or_default();
+let rest = halves.next().unwrap_or_default();
     let about = strings(b"attestation@csr-warden.io\xff\xffsha512");
     let signature = [
         b"SSHSIG\0\0\0\x01",

@@ -7,17 +7,15 @@ use super::*;
 
 #[test]
 fn a_host_key_enrolls_its_machine_once_and_as_the_kubelet_would_store_it() {
-    let (site, keys) = (
-        Site::start(),
-        [
-            "ed25519",
-            "ecdsa -b 256",
-            "ecdsa -b 384",
-            "ecdsa -b 521",
-            "rsa -b 3072",
-        ]
-        .map(HostKey::new),
-    );
+    let site = Site::start();
+    let keys = [
+        "ed25519",
+        "ecdsa -b 256",
+        "ecdsa -b 384",
+        "ecdsa -b 521",
+        "rsa -b 3072",
+    ]
+    .map(HostKey::new);
     site.apply_crds(crate::ledger::CRDS);
     let entry = |(n, key): (usize, &HostKey)| {
         run(&[
@@ -46,10 +44,8 @@ fn a_host_key_enrolls_its_machine_once_and_as_the_kubelet_would_store_it() {
         key.assert_signed(&site.request("MachineVerified"));
         site.delete(CSRS);
     }
-    let (link, key) = (
-        site.folder("m0").join("kubelet-client-current.pem"),
-        keys[0].path(),
-    );
+    let link = site.folder("m0").join("kubelet-client-current.pem");
+    let key = keys[0].path();
     let file = fs::read_link(&link).unwrap();
     assert_eq!(
         (
@@ -88,7 +84,8 @@ fn a_host_key_enrolls_its_machine_once_and_as_the_kubelet_would_store_it() {
         "{said}"
     );
 
-    // A reinstall waits neither for the minute after the last approval, nor in vain for the API server.
+    // A reinstall waits neither for the minute after the last approval, nor in vain for the API
+    // server.
     fs::remove_dir_all(site.folder("m0")).unwrap();
     fs::create_dir(site.folder("m0")).unwrap();
     fs::write(&link, site.ca().ending("m0", &[], -1).cert).unwrap();
@@ -204,15 +201,13 @@ fn a_host_key_enrolls_its_machine_once_and_as_the_kubelet_would_store_it() {
 
 #[test]
 fn each_kind_of_endorsement_key_enrolls_its_machine_and_leaves_the_tpm_as_it_was() {
-    let (site, tpms) = (
-        Site::start(),
-        [
-            Tpm::blank(),
-            Tpm::provisioned(),
-            Tpm::blank(),
-            Tpm::provisioned(),
-        ],
-    );
+    let site = Site::start();
+    let tpms = [
+        Tpm::blank(),
+        Tpm::provisioned(),
+        Tpm::blank(),
+        Tpm::provisioned(),
+    ];
     tpms[0].tool("createek -G rsa -c ek.ctx");
     tpms[2].tool("createek -G ecc -c 0x81010002");
     tpms[3].tool("evictcontrol -C o -c 0x81010001");
@@ -230,10 +225,8 @@ fn each_kind_of_endorsement_key_enrolls_its_machine_and_leaves_the_tpm_as_it_was
         let before = handles();
         site.enroll(&format!("m{n}"), &["--tpm", text(&tpm.socket())], 0);
         assert_eq!(handles(), before);
-        let (challenged, approved) = (
-            site.request("AttestationChallenge"),
-            site.request("MachineVerified"),
-        );
+        let challenged = site.request("AttestationChallenge");
+        let approved = site.request("MachineVerified");
         let entry = lab::yaml(&run(&["identify", "--tpm", text(&tpm.socket())]).1);
         let note = format!(
             "; proven by tpm key {}",
@@ -267,11 +260,9 @@ fn each_kind_of_endorsement_key_enrolls_its_machine_and_leaves_the_tpm_as_it_was
 
 #[test]
 fn auto_goes_on_to_the_host_key_when_the_tpm_is_not_wanted_or_not_listed() {
-    let (site, tpm, keys) = (
-        Site::start(),
-        Tpm::blank(),
-        ["ed25519"; 2].map(HostKey::new),
-    );
+    let site = Site::start();
+    let tpm = Tpm::blank();
+    let keys = ["ed25519"; 2].map(HostKey::new);
     let machines = listing(
         json!([{"name": "ant", "sshHostKeys": [keys[0].public()]}, {"name": "bee", "sshHostKeys": [keys[1].public()]}]),
     );
@@ -279,7 +270,8 @@ fn auto_goes_on_to_the_host_key_when_the_tpm_is_not_wanted_or_not_listed() {
     let _warden = site
         .warden(&crate::controller::policy(rules), &machines)
         .start();
-    let (socket, paths) = (tpm.socket(), keys.each_ref().map(HostKey::path));
+    let socket = tpm.socket();
+    let paths = keys.each_ref().map(HostKey::path);
     let said = site.enroll(
         "ant",
         &[

@@ -46,10 +46,8 @@ fn render_gives_the_drop_in_only_when_the_rule_asks_for_a_proof() {
         assert_eq!(status, 0, "{printed}");
         printed
     };
-    let (asks, call) = (
-        "attestation: [tpm, ssh]",
-        format!("ExecStartPre=/usr/bin/csr-warden enroll -- {BOTH}\n"),
-    );
+    let asks = "attestation: [tpm, ssh]";
+    let call = format!("ExecStartPre=/usr/bin/csr-warden enroll -- {BOTH}\n");
     let drop_in = render(asks, "systemd", "ant");
     assert!(
         drop_in.ends_with(&format!(

@@ -1,4 +1,5 @@
-//! What a thief can do with the token and with every CSR that it lets them read, and what an outage can.
+//! What a thief can do with the token and with every CSR that it lets them read, and what an outage
+//! can.
 
 use lab::{Action, Proxy};
 
@@ -6,7 +7,9 @@ use super::*;
 
 #[test]
 fn the_token_and_all_that_it_can_read_get_no_answer_out_of_a_tpm() {
-    let (site, tpm, other) = (Site::start(), Tpm::blank(), Tpm::blank());
+    let site = Site::start();
+    let tpm = Tpm::blank();
+    let other = Tpm::blank();
     let machines = format!(
         "machines:\n{}",
         run(&["identify", "--tpm", text(&tpm.socket()), "--name", "ant"]).1
@@ -45,7 +48,8 @@ fn the_token_and_all_that_it_can_read_get_no_answer_out_of_a_tpm() {
     assert!(enroll.wait_exit().success());
 
     let deny = |csr: Csr, reason: &str| site.expect_denied(&site.submit(&csr), reason).message;
-    let (announcement, answer) = (proof_of(&challenged), proof_of(&answered));
+    let announcement = proof_of(&challenged);
+    let answer = proof_of(&answered);
     deny(Csr::bootstrap("ant"), "AttestationRequired");
     assert!(
         deny(Csr::bootstrap("ant").proof(&answer), "AttestationFailed").contains("not the answer")
@@ -112,7 +116,8 @@ fn the_token_and_all_that_it_can_read_get_no_answer_out_of_a_tpm() {
 
 #[test]
 fn a_copied_proof_neither_supersedes_nor_lifts_a_revocation_nor_rejoins() {
-    let (site, key) = (Site::start(), HostKey::new("ed25519"));
+    let site = Site::start();
+    let key = HostKey::new("ed25519");
     site.apply_crds(crate::ledger::CRDS);
     let machines = listing(json!(
         ["ant", "bee", "cat"].map(|name| json!({"name": name}))
@@ -177,7 +182,8 @@ fn a_copied_proof_neither_supersedes_nor_lifts_a_revocation_nor_rejoins() {
 
 #[test]
 fn a_proof_that_is_dated_ahead_is_as_old_as_its_first_request() {
-    let (site, key) = (Site::start(), HostKey::new("ed25519"));
+    let site = Site::start();
+    let key = HostKey::new("ed25519");
     site.apply_crds(crate::ledger::CRDS);
     let machines = listing(json!([{"name": "ant", "sshHostKeys": [key.public()]}]));
     let start = || {
@@ -218,7 +224,8 @@ fn a_proof_that_is_dated_ahead_is_as_old_as_its_first_request() {
 
 #[test]
 fn a_silent_source_of_keys_approves_and_denies_no_proof_and_audit_knows_what_is_open() {
-    let (site, key) = (Site::start(), HostKey::new("ed25519"));
+    let site = Site::start();
+    let key = HostKey::new("ed25519");
     let machines =
         listing(json!([{"name": "ant", "sshHostKeys": [key.public()]}, {"name": "open"}]));
     let sound = crate::controller::policy(
@@ -274,7 +281,8 @@ fn a_silent_source_of_keys_approves_and_denies_no_proof_and_audit_knows_what_is_
 #[test]
 fn a_flood_of_proofs_is_only_its_requesters_turn() {
     const FLOOD: usize = 300;
-    let (site, key) = (Cluster::start(), HostKey::new("ed25519"));
+    let site = Cluster::start();
+    let key = HostKey::new("ed25519");
     let forged = Csr::bootstrap("ant").proof(key.prove(&Csr::bootstrap("ant").pem(), 0, &[]));
     (0..FLOOD).for_each(|_| drop(site.submit(&forged)));
     let sound = site.submit(
@@ -282,10 +290,8 @@ fn a_flood_of_proofs_is_only_its_requesters_turn() {
             .name("sound")
             .by("system:bootstrap:others", &["system:bootstrappers"]),
     );
-    let (machines, proxy) = (
-        listing(json!([{"name": "ant", "sshHostKeys": [key.public()]}])),
-        Proxy::start(&site),
-    );
+    let machines = listing(json!([{"name": "ant", "sshHostKeys": [key.public()]}]));
+    let proxy = Proxy::start(&site);
     // No denial is ever written, so none can be what the sound one waits behind.
     proxy.intercept(|call| {
         if call.decides().is_some_and(|name| name != "sound") {

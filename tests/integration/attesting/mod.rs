@@ -113,18 +113,20 @@ impl Site {
     /// The one CSR with this reason, which is empty while it is pending.
     #[track_caller]
     fn request(&self, reason: &str) -> Value {
-        let has_it = |csr: &Value| {
+        let has_reason = |csr: &Value| {
             Verdict::of(csr)
                 .map(|verdict| verdict.reason)
                 .unwrap_or_default()
                 == reason
         };
-        let mut found = lab::wait_for(&format!("a request with the reason {reason:?}"), || {
-            Some(Vec::from_iter(self.list(CSRS).into_iter().filter(has_it)))
-                .filter(|found| !found.is_empty())
+        let mut requests = lab::wait_for(&format!("a request with the reason {reason:?}"), || {
+            Some(Vec::from_iter(
+                self.list(CSRS).into_iter().filter(has_reason),
+            ))
+            .filter(|requests| !requests.is_empty())
         });
-        assert_eq!(found.len(), 1, "{found:?}");
-        found.remove(0)
+        assert_eq!(requests.len(), 1, "{requests:?}");
+        requests.remove(0)
     }
 }
 

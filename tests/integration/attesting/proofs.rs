@@ -35,7 +35,8 @@ fn each_kind_of_host_key_proves_its_own_machine_however_it_is_written() {
     ];
     let mut cases = Vec::new();
     for (n, key) in keys.iter().enumerate() {
-        let (own, pem) = (format!("m{n}"), Csr::bootstrap(&format!("m{n}")).pem());
+        let own = format!("m{n}");
+        let pem = Csr::bootstrap(&format!("m{n}")).pem();
         let by_sha256 = Csr::bootstrap(&own).with_pem(&pem).proof(key.prove(
             &pem,
             0,
@@ -81,11 +82,9 @@ fn each_kind_of_host_key_proves_its_own_machine_however_it_is_written() {
 
 #[test]
 fn a_proof_that_is_missing_stale_or_malformed_proves_nothing() {
-    let (key, weak, pem) = (
-        HostKey::new("ed25519"),
-        HostKey::new("rsa -b 1024"),
-        Csr::bootstrap("ant").pem(),
-    );
+    let key = HostKey::new("ed25519");
+    let weak = HostKey::new("rsa -b 1024");
+    let pem = Csr::bootstrap("ant").pem();
     let with = |proof: Value| Csr::bootstrap("ant").with_pem(&pem).proof(proof);
     let edited = |field: &str, value: Value| {
         let mut proof = key.prove(&pem, 0, &[]);
@@ -192,7 +191,8 @@ fn a_proof_lets_a_machine_rejoin_only_by_rule_and_only_while_its_own_node_is_dow
 
 #[test]
 fn a_policy_or_a_key_that_cannot_work_is_named() {
-    let (scratch, key) = (Scratch::new(), HostKey::new("ed25519"));
+    let scratch = Scratch::new();
+    let key = HostKey::new("ed25519");
     let private = std::fs::read_to_string(key.path()).unwrap();
     let good = json!({"sshHostKeys": [key.public()]});
     for (policy, keys, status, wanted) in [

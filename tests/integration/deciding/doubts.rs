@@ -1,4 +1,5 @@
-//! Where two laws meet: a second machine, source or Node must open nothing, and a report must close nothing.
+//! Where two laws meet: a second machine, source or Node must open nothing, and a report must close
+//! nothing.
 
 use lab::{Value, json};
 

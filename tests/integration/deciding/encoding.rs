@@ -49,7 +49,8 @@ fn second_attribute() -> String {
     ])
 }
 
-/// Go reads the line with the colon as a header, and so takes the second request for the block's content.
+/// Go reads the line with the colon as a header, and so takes the second request for the block's
+/// content.
 fn behind_a_header() -> String {
     let hidden = with_extensions(&[named("bee")]);
     let decoy = format!(
@@ -61,7 +62,8 @@ fn behind_a_header() -> String {
 
 #[test]
 fn no_san_hides_in_a_second_attribute_value_or_extension() {
-    let (own, other) = (sequence(&[named("ant")]), sequence(&[named("bee")]));
+    let own = sequence(&[named("ant")]);
+    let other = sequence(&[named("bee")]);
     let password = attribute(
         &[0x2a, 0x86, 0x48, 0x86, 0xf7, 0x0d, 1, 9, 7],
         &[tagged(0x0c, b"x")],
@@ -126,7 +128,8 @@ fn no_san_hides_in_a_second_attribute_value_or_extension() {
 
 #[test]
 fn every_part_of_the_subject_counts() {
-    let (nodes, node) = (part(O, "system:nodes"), part(CN, "system:node:ant"));
+    let nodes = part(O, "system:nodes");
+    let node = part(CN, "system:node:ant");
     let plus = |more: Der| with_subject(&[ant(), vec![set(&[more])]].concat());
     let wide: Vec<u8> = "system:masters"
         .bytes()

@@ -96,7 +96,8 @@ fn every_ask() -> impl Iterator<Item = Ask> {
     })
 }
 
-/// Two cases are left out, where the SAN itself is what was missing: the first one, and a name for `verifyDNS`.
+/// Two cases are left out, where the SAN itself is what was missing: the first one, and a name for
+/// `verifyDNS`.
 #[test]
 fn adding_a_san_never_turns_a_refusal_into_approval() {
     holds(WORLDS, zoo(), |zoo| {
@@ -141,7 +142,8 @@ fn no_node_is_approved_for_what_only_another_machine_has() {
         zoo.files
             .iter_mut()
             .for_each(|file| file.retain(|record| seen.insert(record["name"].to_string())));
-        let (world, records) = (zoo.world(), zoo.files.concat());
+        let world = zoo.world();
+        let records = zoo.files.concat();
         let mut met = 0;
         for (name, san) in NAMES
             .into_iter()
@@ -176,7 +178,8 @@ fn the_order_of_machines_changes_nothing() {
         (files, Just(zoo.nodes.clone()).prop_shuffle(), Just(zoo))
     });
     holds(WORLDS, shuffled, |(files, nodes, zoo)| {
-        let (before, after) = (zoo.world(), Zoo { files, nodes }.world());
+        let before = zoo.world();
+        let after = Zoo { files, nodes }.world();
         let decisions = every_ask().map(|ask| (before.decide(&ask), after.decide(&ask)));
         decisions
             .inspect(|(a, b)| assert_eq!(a, b))

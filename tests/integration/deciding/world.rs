@@ -131,7 +131,8 @@ impl World {
         }
     }
 
-    /// Each outcome is `Verdict Reason`, then after each ` | ` some words that the message must hold.
+    /// Each outcome is `Verdict Reason`, then after each ` | ` some words that the message must
+    /// hold.
     #[track_caller]
     pub fn expect(&self, cases: &[(Ask, &str)]) {
         let wrong = cases.iter().filter_map(|(ask, outcome)| {

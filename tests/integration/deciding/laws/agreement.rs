@@ -8,9 +8,11 @@ use super::zoo::{Node, State, Zoo, joins};
 
 /// Gives the number of approvals, since most questions are about strangers.
 fn verdicts_agree(zoo: &Zoo) -> usize {
-    let (model, world) = (Model::new(zoo), zoo.world());
+    let model = Model::new(zoo);
+    let world = zoo.world();
     let outcomes = questions().map(|question| {
-        let (wanted, got) = (model.decide(&question), world.decide(&question.ask()));
+        let wanted = model.decide(&question);
+        let got = world.decide(&question.ask());
         let verdict = match wanted {
             Outcome::Approve => Verdict::Approve,
             Outcome::Wait => Verdict::Wait,
@@ -56,7 +58,8 @@ fn on_the_rule_that_a_new_node_gets() {
             State::Gone,
         ]),
         |zoo| {
-            let (model, world) = (Model::new(&zoo), zoo.world());
+            let model = Model::new(&zoo);
+            let world = zoo.world();
             let unseen = NAMES
                 .iter()
                 .filter(|&&name| zoo.nodes.iter().all(|node| node.name != name));

@@ -1,4 +1,5 @@
-//! Silence, a kubelet's word and a doubtful record open nothing. Both verdicts of each pair are the product's.
+//! Silence, a kubelet's word and a doubtful record open nothing. Both verdicts of each pair are the
+//! product's.
 
 use csr_warden::decision::{Decision, Verdict};
 use proptest::prelude::*;
@@ -15,7 +16,9 @@ fn opens_only(
     after: &Zoo,
     excused: impl Fn(&Question, &Decision, &Decision) -> bool,
 ) -> usize {
-    let (before, after, mut met) = (before.world(), after.world(), 0);
+    let before = before.world();
+    let after = after.world();
+    let mut met = 0;
     for question in questions() {
         let was = before.decide(&question.ask());
         if was.verdict != Verdict::Approve {
@@ -41,7 +44,8 @@ fn healed(zoo: &Zoo) -> Zoo {
     zoo
 }
 
-/// The first law's exception, judged by what the silent sources do hold, where the product must guess.
+/// The first law's exception, judged by what the silent sources do hold, where the product must
+/// guess.
 fn is_its_own_and_unrestricted(ill: &Zoo, question: &Question) -> bool {
     let mut heard = ill.clone();
     heard
@@ -57,7 +61,8 @@ fn is_its_own_and_unrestricted(ill: &Zoo, question: &Question) -> bool {
     let is_unrestricted = |whole: &super::machines::Machine| {
         let admits =
             whole.users().all(|user| user == TOKEN) || !matches!(question, Question::Bootstrap(_));
-        // A providerID that stands twice closes the machine, but is no restriction that the law names.
+        // A providerID that stands twice closes the machine, but is no restriction that the law
+        // names.
         admits
             && !whole.is_deleting()
             && (whole.closed || whole.rule(&ill.rules) == seen.rule(&ill.rules))
@@ -89,7 +94,8 @@ fn silence_denies_nothing_that_evidence_could_mend() {
         40,
         ailing(&[State::Shaky, State::Stale, State::Gone]),
         |ill| {
-            let (well, ill) = (healed(&ill).world(), ill.world());
+            let well = healed(&ill).world();
+            let ill = ill.world();
             let was_approved = |question: &Question| {
                 let is = ill.decide(&question.ask());
                 assert!(is.verdict != Verdict::Deny, "{question:?}: {}", is.message);
@@ -133,7 +139,8 @@ fn a_report_opens_nothing_but_an_uncontested_value_to_its_own_machine() {
             let mut after = before.clone();
             let node = which.get_mut(&mut after.nodes);
             node.reports.push(value);
-            let (name, templated) = (node.name, format!("at-{}", value.replace('.', "-")));
+            let name = node.name;
+            let templated = format!("at-{}", value.replace('.', "-"));
             let model = Model::new(&before);
             opens_only(&before, &after, |question, _, _| {
                 let Question::Serving(asker, san) = *question else {
@@ -191,7 +198,8 @@ fn a_damaged_name_opens_no_more_than_a_sound_new_one() {
         let objects =
             records(&before).filter(|(source, _)| before.sources[*source].kind == Kind::ClusterApi);
         let damaged = objects.map(|(source, at)| {
-            let (mut after, mut renamed) = (before.clone(), before.clone());
+            let mut after = before.clone();
+            let mut renamed = before.clone();
             after.sources[source].records[at].skipped = true;
             renamed.sources[source].records[at].name =
                 another(before.sources[source].records[at].name);

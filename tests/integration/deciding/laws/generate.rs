@@ -143,7 +143,8 @@ pub fn rule() -> impl Strategy<Value = Rule> {
     let bounds = (maybe(0.2, select(NETWORKS)), maybe(0.25, Just("abd")));
     let client = (chance(0.9), chance(0.2), maybe(0.4, Just(2)));
     (fits, names, grants, bounds, client).prop_map(|(fits, names, grants, bounds, client)| {
-        let ((if_source, if_name, if_pool), (node_names, dns_names)) = (fits, names);
+        let (if_source, if_name, if_pool) = fits;
+        let (node_names, dns_names) = names;
         let ((extra, shared), (within, within_names), (bootstrap, rename, rejoin_hours)) =
             (grants, bounds, client);
         Rule {

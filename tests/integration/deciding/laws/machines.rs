@@ -1,4 +1,5 @@
-//! The second model, first half: which machines the records make. It shares no code with the product.
+//! The second model, first half: which machines the records make. It shares no code with the
+//! product.
 
 use super::zoo::{Kind, Node, Record, Rule, State, Word, Zoo};
 

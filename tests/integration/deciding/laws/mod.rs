@@ -1,4 +1,5 @@
-//! The laws of a verdict on generated worlds: a second model of them, and what no change may bring about.
+//! The laws of a verdict on generated worlds: a second model of them, and what no change may bring
+//! about.
 
 mod agreement;
 mod changes;

@@ -120,7 +120,8 @@ impl<'a> Model<'a> {
 
     /// What inventories give a machine, and what its rule's templates make of that.
     fn listed_claims(&self, m: usize) -> Vec<Claim> {
-        let (machine, mut claims) = (&self.machines[m], Vec::new());
+        let machine = &self.machines[m];
+        let mut claims = Vec::new();
         let rank = match machine.node {
             Some(_) => Rank::OfNode,
             None if machine.is_deleting() => Rank::Deleting,
@@ -258,7 +259,8 @@ impl<'a> Model<'a> {
     }
 
     fn stands(&self, claim: &Claim) -> bool {
-        let (m, value) = (claim.machine, claim.value.as_str());
+        let m = claim.machine;
+        let value = claim.value.as_str();
         // A doubtful record's rule may not be its machine's.
         let sharing = |m: usize| {
             !self.machines[m].closed && self.rule(m).is_some_and(|rule| rule.shared == Some(value))
@@ -270,7 +272,8 @@ impl<'a> Model<'a> {
             claim.rank,
             Rank::OfNode | Rank::Reported | Rank::ExtraOfNode
         );
-        // A machine's Node has made its claims, in which a name counts only if something vouches for it.
+        // A machine's Node has made its claims, in which a name counts only if something vouches
+        // for it.
         let reports = |node: &Node| {
             node.reports.contains(&value)
                 && (is_address(value)
@@ -286,7 +289,8 @@ impl<'a> Model<'a> {
 
     /// A name that is made of a reported address needs that address.
     fn is_founded(&self, claim: &Claim) -> bool {
-        let (m, rule) = (claim.machine, self.rule(claim.machine).unwrap());
+        let m = claim.machine;
+        let rule = self.rule(claim.machine).unwrap();
         let is_reported =
             |node: &&Node| node.reports.contains(&&*claim.value) && rule.within_names.is_some();
         let makes_it = |c: &Claim| {
@@ -336,7 +340,8 @@ impl<'a> Model<'a> {
 
     /// The first law's exception. `values` starts with the node name.
     fn despite_silence(&self, m: usize, values: &[Word], bootstrap: bool, nodes: &[Node]) -> bool {
-        let (machine, rules) = (&self.machines[m], &self.zoo.rules);
+        let machine = &self.machines[m];
+        let rules = &self.zoo.rules;
         let changes_rule = |source: usize| {
             let pools = POOLS.iter().copied().map(Some).chain([None]);
             pools
@@ -413,7 +418,8 @@ impl<'a> Model<'a> {
 
     /// `None` where providerIDs do not tell.
     fn is_its_id(&self, m: usize, node: &Node) -> Option<bool> {
-        let (ours, theirs) = (self.machines[m].any_id()?, normal(node.id)?);
+        let ours = self.machines[m].any_id()?;
+        let theirs = normal(node.id)?;
         (ours == theirs || self.machines[m].id().is_some() || self.is_predecessor(m, node))
             .then_some(ours == theirs)
     }
@@ -434,17 +440,19 @@ impl<'a> Model<'a> {
             .iter()
             .all(|source| source.state == State::Up);
         let refusal = if all_up { Outcome::Deny } else { Outcome::Wait };
-        let (name, bootstrap) = (question.node(), matches!(question, Question::Bootstrap(_)));
+        let name = question.node();
+        let bootstrap = matches!(question, Question::Bootstrap(_));
         let Some(m) = self.named(name) else {
             return refusal;
         };
-        let (machine, rule) = (&self.machines[m], self.rule(m).unwrap());
-        let its = |node: &&Node| {
+        let machine = &self.machines[m];
+        let rule = self.rule(m).unwrap();
+        let has_own_name = |node: &&Node| {
             self.claims
                 .iter()
                 .any(|c| c.machine == m && c.role == Role::NodeName && c.value == node.name)
         };
-        let mut nodes = self.zoo.nodes.iter().filter(its);
+        let mut nodes = self.zoo.nodes.iter().filter(has_own_name);
         let only_reported = |san: &Word| {
             let best = self
                 .claims
@@ -494,14 +502,13 @@ impl<'a> Model<'a> {
             };
             !rule.rename && nodes.find(up).is_some_and(|oldest| oldest.name != name)
         };
-        match allowed {
-            false => refusal,
-            true if taken
-                || !self.despite_silence(m, &question.values(), bootstrap, &self.zoo.nodes) =>
-            {
-                Outcome::Wait
-            }
-            true => Outcome::Approve,
+        if !allowed {
+            refusal
+        } else if taken || !self.despite_silence(m, &question.values(), bootstrap, &self.zoo.nodes)
+        {
+            Outcome::Wait
+        } else {
+            Outcome::Approve
         }
     }
 

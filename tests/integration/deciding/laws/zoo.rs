@@ -215,9 +215,12 @@ impl Rule {
 }
 
 impl Zoo {
-    /// The policy after its version, each file's name and list of machines, and the cluster's objects.
+    /// The policy after its version, each file's name and list of machines, and the cluster's
+    /// objects.
     pub fn written(&self) -> (String, Vec<(String, String)>, Vec<Value>) {
-        let (mut sources, mut enrich, mut files) = (json!({}), json!({}), Vec::new());
+        let mut sources = json!({});
+        let mut enrich = json!({});
+        let mut files = Vec::new();
         let mut objects: Vec<_> = self
             .nodes
             .iter()
