@@ -1,28 +1,14 @@
 //! Pairs arguments into flags as the kubelet's parser does, and reports the ones that arrived damaged.
 
 use super::finding::Findings;
+use super::flag::Flag;
 use super::flag_table::{self, ValueType};
 use super::placeholder::{is_masked, is_unknown, quoted};
 use super::shell_syntax::{is_unexpanded, swallows, with_substitutions_whole};
 use super::systemd::Word;
 use super::version::{self, Version};
-use super::{Code, Place, field_table, values};
+use super::{Code, field_table, values};
 use crate::text::{list, nearest};
-
-/// A flag that arrived whole.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Flag {
-    pub name: String,
-    pub value: Option<String>,
-    pub place: Place,
-}
-
-impl Flag {
-    /// A flag given bare is a boolean that is on.
-    pub fn value(&self) -> &str {
-        self.value.as_deref().unwrap_or("true")
-    }
-}
 
 /// The names and values of the flags among a kubelet's arguments.
 pub fn flag_values(arguments: &[String]) -> Vec<(String, String)> {

@@ -13,6 +13,7 @@ macro_rules! pattern {
 mod arguments;
 pub mod field_table;
 mod finding;
+mod flag;
 pub mod flag_table;
 mod lint;
 mod placeholder;

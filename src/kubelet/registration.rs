@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::arguments::Flag;
 use super::finding::Findings;
+use super::flag::Flag;
 use super::flag_table::{self, ValueType};
 use super::placeholder::{is_masked, is_unknown, quoted};
 use super::{Code, Place};

@@ -5,9 +5,9 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::arguments::Flag;
 use super::field_table::{self, Shape};
 use super::finding::Findings;
+use super::flag::Flag;
 use super::flag_table::{self, ValueType};
 use super::placeholder::{is_unknown, quoted};
 use super::{Code, version};

@@ -41,20 +41,20 @@ impl AddressRanges {
             ..self.0.partition_point(|start| *start <= network.last())
     }
 
-    /// `leave` is asked about a stretch's first address.
+    /// `permission` is asked about a stretch's first address.
     pub fn shift(
         &self,
-        stretch: usize,
-        leave: impl FnOnce(IpAddr) -> [Permission; 2],
+        range: usize,
+        permission: impl FnOnce(IpAddr) -> [Permission; 2],
     ) -> Option<Shift> {
-        Some((stretch, leave(*self.0.get(stretch)?))).filter(|(_, [old, new])| old != new)
+        Some((range, permission(*self.0.get(range)?))).filter(|(_, [old, new])| old != new)
     }
 
-    fn ends(&self, stretch: usize) -> Option<(IpAddr, IpAddr)> {
-        let first = *self.0.get(stretch)?;
+    fn ends(&self, range: usize) -> Option<(IpAddr, IpAddr)> {
+        let first = *self.0.get(range)?;
         let next = self
             .0
-            .get(stretch + 1)
+            .get(range + 1)
             .filter(|next| next.is_ipv4() == first.is_ipv4());
         Some((
             first,
@@ -105,8 +105,8 @@ impl AddressRanges {
         told.collect()
     }
 
-    pub fn start(&self, stretch: usize) -> Option<IpAddr> {
-        self.0.get(stretch).copied()
+    pub fn start(&self, range: usize) -> Option<IpAddr> {
+        self.0.get(range).copied()
     }
 
     fn tell(
@@ -118,7 +118,7 @@ impl AddressRanges {
         let mut groups: BTreeMap<_, Vec<(IpAddr, IpAddr)>> = BTreeMap::new();
         for ((first, last), [from, to]) in shifts
             .iter()
-            .filter_map(|(at, leave)| Some((self.ends(*at)?, *leave)))
+            .filter_map(|(at, permission)| Some((self.ends(*at)?, *permission)))
         {
             let grounds = if to > from { new } else { old }
                 .iter()

@@ -5,241 +5,256 @@ use std::time::Duration;
 
 use super::addresses::AddressRanges;
 use super::fold::{Changes, Holder};
-use super::pairs::{self, both};
+use super::pairs::{self, Pair, both};
 use super::rule::asks_dns;
 use super::term::Sense::{Condition, Effect, Grant};
 use super::term::{Difference, Extent, Kind, Term, differences};
 use crate::decision::{Permission, is_always_reserved, is_always_reserved_name, special_networks};
-use crate::policy::{ForeignRequesters, OnRefusal, Policy, Signer, SourceSpec, Span};
+use crate::policy::{
+    Bootstrappers, DnsSettings, ForeignRequesters, JoinSettings, LedgerSettings, OnRefusal, Policy,
+    Reserved, Signer, SourceSpec, Span,
+};
 use crate::text::{Quoted, list};
 
+const MAX_LIFETIME: Kind = Grant.one("maxLifetime", "ask for a certificate that lasts");
+const MAX_STALE: Kind = Grant.one(
+    "maxStale",
+    "be approved on a failing source's last answer for",
+);
+const GRACE: Kind = Effect.one("grace", "wait for evidence for");
+const ON_REFUSAL: Kind = Effect.one("onRefusal", "have a refused request");
+/// A condition, since Kubernetes approves every client request that the policy does not decide.
+const SIGNER: Kind = Condition.many(
+    "signers",
+    "pass this policy for a certificate of the signer",
+);
+const BOOTSTRAP_GROUP: Kind = Grant.many("bootstrappers", "bootstrap by being in the group");
+const BOOTSTRAP_USER: Kind = Grant.many("bootstrappers", "bootstrap by being the user");
+const RESERVED_NAME: Kind = Condition.many("reserved", "leave alone the reserved name");
+const RESERVED_NETWORK: Kind = Condition.many("reserved", "leave alone, as reserved,");
+const DNS_SERVERS: Kind = Effect.one("dns", "have names looked up at");
+const DNS_TIMEOUT: Kind = Effect.one("dns", "wait for DNS for");
+const NOT_FOREIGN: Kind = Condition.many(
+    "foreignRequesters",
+    "be a node or a bootstrapper, or be refused",
+);
+const HAS_SERVING_CERTIFICATE: Kind = Condition.many(
+    "waitForServingCertificate",
+    "have a serving certificate to lose the join taint",
+);
+const CURRENT_CREDENTIAL: Kind = Condition.many(
+    "ledger",
+    "ask with a certificate that is not superseded or a replaced machine's",
+);
+const RECORDED: Kind = Effect.one("ledger", "have certificates recorded until");
+const MACHINE_SOURCE: Kind = Grant.many("source", "be a machine by being in source");
+const ENRICH_SOURCE: Kind =
+    Grant.many("source", "give machines names and addresses through source");
+/// A grant, since nothing says whether the new settings choose more machines or fewer.
+const SOURCE_SETTINGS: Kind = Grant.many("source", "be chosen by the changed settings of source");
+const SOURCE_ORDER: Kind = Effect.many(
+    "source",
+    "be named by the first to list the machine of the sources",
+);
+
 pub(super) fn compare(policies: [&Policy; 2], changes: &mut Changes) {
-    let asks = |policy: &&Policy| {
-        policy.signers.contains(&Signer::Serving)
-            && policy.rules.iter().any(|rule| asks_dns(&rule.serving))
-    };
-    let both_ask = policies.iter().all(asks);
-    let terms = differences(policies.map(|policy| Some(terms(policy, both_ask))));
-    let found = [terms, reserved(policies), sources(policies)];
-    changes.add(Holder::Anyone, "", found.iter().flatten());
+    let both_ask_dns = policies.into_iter().all(uses_dns);
+    let mut all = differences(policies.map(|policy| Some(terms(policy, both_ask_dns))));
+    all.extend(reserved_networks(policies));
+    all.extend(sources(policies));
+    changes.add(Holder::Anyone, "", all.iter());
+}
+
+fn uses_dns(policy: &Policy) -> bool {
+    policy.signers.contains(&Signer::Serving)
+        && policy.rules.iter().any(|rule| asks_dns(&rule.serving))
 }
 
 fn terms(policy: &Policy, both_ask_dns: bool) -> Vec<Term> {
-    let up_to = |kind: Kind, span: Duration| {
-        kind.reaching(Span(span), [Extent::Between(0, Extent::nanoseconds(span))])
-    };
-    let exactly =
-        |kind: Kind, span: Duration| kind.reaching(Span(span), [Extent::Just(format!("{span:?}"))]);
-    let refusal = match policy.on_refusal {
+    let Policy {
+        // Compared by `sources`.
+        sources: _,
+        signers,
+        grace,
+        on_refusal,
+        foreign_requesters,
+        max_lifetime,
+        max_stale,
+        bootstrappers: Bootstrappers { groups, users },
+        reserved:
+            Reserved {
+                names: reserved_names,
+                // Compared by `reserved_networks`.
+                networks: _,
+            },
+        dns,
+        join: JoinSettings {
+            wait_for_serving_certificate,
+        },
+        ledger,
+        // Compared by `future` and `machines`.
+        rules: _,
+        // Advice to the policy's author, which grants nothing.
+        warnings: _,
+    } = policy;
+
+    let refusal = match on_refusal {
         OnRefusal::Deny => "denied",
         OnRefusal::LeavePending => "left pending, for any other approver",
     };
     let mut terms = vec![
-        up_to(
-            Grant.one("maxLifetime", "ask for a certificate that lasts"),
-            policy.max_lifetime,
-        ),
-        up_to(
-            Grant.one(
-                "maxStale",
-                "be approved on a failing source's last answer for",
-            ),
-            policy.max_stale,
-        ),
-        exactly(Effect.one("grace", "wait for evidence for"), policy.grace),
-        Effect
-            .one("onRefusal", "have a refused request")
-            .of(refusal),
+        up_to(MAX_LIFETIME, *max_lifetime),
+        up_to(MAX_STALE, *max_stale),
+        exactly(GRACE, *grace),
+        ON_REFUSAL.of(refusal),
     ];
-    // A signer that is not decided is left to Kubernetes, which approves every client request.
-    let decided = Condition.many(
-        "signers",
-        "pass this policy for a certificate of the signer",
-    );
-    terms.extend(
-        policy
-            .signers
-            .iter()
-            .map(|signer| decided.of(signer.as_str())),
-    );
-    if policy.signers.contains(&Signer::Client) {
-        let allowed = &policy.bootstrappers;
-        terms.extend(allowed.groups.iter().map(|g| {
-            Grant
-                .many("bootstrappers", "bootstrap by being in the group")
-                .of(g)
-        }));
-        terms.extend(allowed.users.iter().map(|user| {
-            Grant
-                .many("bootstrappers", "bootstrap by being the user")
-                .of(user)
-        }));
+    terms.extend(signers.iter().map(|signer| SIGNER.of(signer.as_str())));
+    if signers.contains(&Signer::Client) {
+        terms.extend(groups.iter().map(|group| BOOTSTRAP_GROUP.of(group)));
+        terms.extend(users.iter().map(|user| BOOTSTRAP_USER.of(user)));
     }
-    if policy.signers.contains(&Signer::Serving) {
-        let names = policy
-            .reserved
-            .names
-            .iter()
-            .filter(|name| !is_always_reserved_name(name));
-        terms.extend(names.map(|name| {
-            Condition
-                .many("reserved", "leave alone the reserved name")
-                .of(name)
-        }));
+    if signers.contains(&Signer::Serving) {
+        for name in reserved_names {
+            if !is_always_reserved_name(name) {
+                terms.push(RESERVED_NAME.of(name));
+            }
+        }
         if both_ask_dns {
-            let servers =
-                BTreeSet::from_iter(policy.dns.servers.iter().map(|server| server.0.to_string()));
-            let servers = Vec::from_iter(servers).join(", ");
-            let servers = if servers.is_empty() {
-                "the system's resolver"
-            } else {
-                &servers
-            };
-            terms.push(Effect.one("dns", "have names looked up at").of(servers));
-            terms.push(exactly(
-                Effect.one("dns", "wait for DNS for"),
-                policy.dns.timeout.0,
-            ));
+            terms.extend(dns_terms(dns));
         }
     }
-    let flags = [
-        (
-            Condition.many(
-                "foreignRequesters",
-                "be a node or a bootstrapper, or be refused",
-            ),
-            policy.foreign_requesters == ForeignRequesters::Deny,
-        ),
-        (
-            Condition.many(
-                "waitForServingCertificate",
-                "have a serving certificate to lose the join taint",
-            ),
-            policy.join.wait_for_serving_certificate,
-        ),
-        (
-            Condition.many(
-                "ledger",
-                "ask with a certificate that is not superseded or a replaced machine's",
-            ),
-            policy.ledger.is_some(),
-        ),
-    ];
-    terms.extend(
-        flags
-            .into_iter()
-            .filter(|(_, is_set)| *is_set)
-            .map(|(kind, _)| kind.of("")),
-    );
-    terms.extend(policy.ledger.map(|ledger| {
-        let kept = format!(
-            "{} past their end, for {} node names",
-            ledger.retention, ledger.max_nodes
-        );
-        Effect
-            .one("ledger", "have certificates recorded until")
-            .of(kept)
-    }));
+    if *foreign_requesters == ForeignRequesters::Deny {
+        terms.push(NOT_FOREIGN.of(""));
+    }
+    if *wait_for_serving_certificate {
+        terms.push(HAS_SERVING_CERTIFICATE.of(""));
+    }
+    if let Some(LedgerSettings {
+        retention,
+        max_nodes,
+    }) = ledger
+    {
+        terms.push(CURRENT_CREDENTIAL.of(""));
+        terms.push(RECORDED.of(format!(
+            "{retention} past their end, for {max_nodes} node names"
+        )));
+    }
     terms
 }
 
-fn reserved(policies: [&Policy; 2]) -> Vec<Difference> {
-    let networks = policies.map(|policy| match policy.signers.contains(&Signer::Serving) {
-        true => policy.reserved.networks.as_slice(),
-        false => &[],
+fn up_to(kind: Kind, span: Duration) -> Term {
+    kind.reaching(Span(span), [Extent::Between(0, Extent::nanoseconds(span))])
+}
+
+fn exactly(kind: Kind, span: Duration) -> Term {
+    kind.reaching(Span(span), [Extent::Just(format!("{span:?}"))])
+}
+
+fn dns_terms(DnsSettings { servers, timeout }: &DnsSettings) -> [Term; 2] {
+    let servers = BTreeSet::from_iter(servers.iter().map(|server| server.0.to_string()));
+    let resolver = if servers.is_empty() {
+        "the system's resolver".into()
+    } else {
+        Vec::from_iter(servers).join(", ")
+    };
+    [DNS_SERVERS.of(resolver), exactly(DNS_TIMEOUT, timeout.0)]
+}
+
+fn reserved_networks(policies: [&Policy; 2]) -> Vec<Difference> {
+    let networks = policies.map(|policy| {
+        if policy.signers.contains(&Signer::Serving) {
+            policy.reserved.networks.as_slice()
+        } else {
+            &[]
+        }
     });
-    let stretches = AddressRanges::new(
-        networks
-            .into_iter()
-            .flatten()
-            .copied()
-            .chain(special_networks()),
-    );
-    let holds = |ip| {
+    let written = networks.into_iter().flatten().copied();
+    let ranges = AddressRanges::new(written.chain(special_networks()));
+    let is_reserved = |ip| {
         networks.map(|all| {
             Permission::from(is_always_reserved(ip) || all.iter().any(|n| n.contains(ip)))
         })
     };
     let shifts = Vec::from_iter(
-        stretches
+        ranges
             .all()
-            .filter_map(|stretch| stretches.shift(stretch, holds)),
+            .filter_map(|range| ranges.shift(range, is_reserved)),
     );
-    stretches.describe(
-        Condition.many("reserved", "leave alone, as reserved,"),
-        &shifts,
-        networks,
+    ranges.describe(RESERVED_NETWORK, &shifts, networks)
+}
+
+/// Compares the sources that are not files. A file's machines are compared one by one instead.
+fn sources(policies: [&Policy; 2]) -> Vec<Difference> {
+    let specs = policies.map(|policy| policy.sources.as_slice());
+    let pairs = pairs::sources(policies);
+    let mut differences = Vec::new();
+    for pair in &pairs {
+        let sides = both(specs, *pair);
+        match sides.map(|source| source.filter(|source| !source.capabilities.in_file)) {
+            [Some(old), Some(new)] if pairs::kind(old) == pairs::kind(new) => {
+                differences.extend(changed_settings(old, new));
+            }
+            [old, new] => {
+                differences.extend(old.map(|old| source_term(old).lost()));
+                differences.extend(new.map(|new| source_term(new).gained()));
+            }
+        }
+    }
+    differences.extend(changed_order(specs, &pairs));
+    differences
+}
+
+fn name_and_kind(source: &SourceSpec) -> String {
+    format!("{} ({})", source.name, pairs::kind(source))
+}
+
+fn source_term(source: &SourceSpec) -> Term {
+    let kind = if source.enriches {
+        ENRICH_SOURCE
+    } else {
+        MACHINE_SOURCE
+    };
+    kind.of(name_and_kind(source))
+}
+
+fn changed_settings(old: &SourceSpec, new: &SourceSpec) -> Option<Difference> {
+    let before = pairs::settings(old);
+    let after = pairs::settings(new);
+    let mut keys = BTreeSet::new();
+    for setting @ (key, _) in before.iter().chain(&after) {
+        if !before.contains(setting) || !after.contains(setting) {
+            keys.insert(*key);
+        }
+    }
+    if keys.is_empty() {
+        return None;
+    }
+    let keys = list(keys.into_iter().map(Quoted), "and");
+    Some(
+        SOURCE_SETTINGS
+            .of(format!("{}: {keys}", name_and_kind(new)))
+            .gained(),
     )
 }
 
-/// A file's machines are all compared, so only the other kinds of source are.
-fn sources(policies: [&Policy; 2]) -> Vec<Difference> {
-    let (specs, pairs) = (
-        policies.map(|policy| policy.sources.as_slice()),
-        pairs::sources(policies),
-    );
-    let named = |source: &SourceSpec| format!("{} ({})", source.name, pairs::kind(source));
-    let term = |source: &SourceSpec| {
-        let verb = if source.enriches {
-            "give machines names and addresses through source"
-        } else {
-            "be a machine by being in source"
-        };
-        Grant.many("source", verb).of(named(source))
-    };
-    let mut found = Vec::new();
-    for pair in pairs.iter().map(|pair| both(specs, *pair)) {
-        match pair.map(|source| source.filter(|source| !source.capabilities.in_file)) {
-            [Some(old), Some(new)] if pairs::kind(old) == pairs::kind(new) => {
-                let [was, is] = [old, new].map(pairs::settings);
-                let differing = was
-                    .iter()
-                    .chain(&is)
-                    .filter(|setting| !(was.contains(setting) && is.contains(setting)));
-                let keys = list(
-                    BTreeSet::from_iter(differing.map(|(key, _)| *key))
-                        .into_iter()
-                        .map(Quoted),
-                    "and",
-                );
-                // Whether they choose more machines or fewer is not known, so it is taken for more.
-                let other = Grant.many("source", "be chosen by the changed settings of source");
-                found.extend(
-                    (!keys.is_empty())
-                        .then(|| other.of(format!("{}: {keys}", named(new))).gained()),
-                );
-            }
-            [old, new] => found.extend(
-                old.map(|old| term(old).lost())
-                    .into_iter()
-                    .chain(new.map(|new| term(new).gained())),
-            ),
+/// Order matters among sources that can list the same machine: the earlier one names it.
+fn changed_order(specs: [&[SourceSpec]; 2], pairs: &[Pair]) -> Option<Difference> {
+    let mut old_positions = Vec::new();
+    let mut kept = Vec::new();
+    for pair in pairs {
+        if let [Some(old_position), _] = *pair
+            && let [_, Some(source)] = both(specs, *pair)
+            && !source.enriches
+            && !source.capabilities.no_provider_ids
+            && !source.is_self_reported()
+        {
+            old_positions.push(old_position);
+            kept.push(source);
         }
     }
-    // The earlier of two sources names a machine that both have.
-    let merging = |source: &SourceSpec| {
-        !source.enriches && !source.capabilities.no_provider_ids && !source.is_self_reported()
-    };
-    let kept = pairs.iter().filter_map(|pair| {
-        Some((
-            pair.first().copied()??,
-            both(specs, *pair).last().copied()??,
-        ))
-    });
-    let kept = Vec::from_iter(kept.filter(|(_, source)| merging(source)));
-    if !kept.is_sorted_by_key(|(was, _)| was)
-        && kept.iter().any(|(_, source)| !source.capabilities.in_file)
-    {
-        let order = list(kept.iter().map(|(_, source)| &source.name), "and");
-        found.push(
-            Effect
-                .many(
-                    "source",
-                    "be named by the first to list the machine of the sources",
-                )
-                .of(order)
-                .gained(),
-        );
+    if old_positions.is_sorted() || kept.iter().all(|source| source.capabilities.in_file) {
+        return None;
     }
-    found
+    let order = list(kept.iter().map(|source| &source.name), "and");
+    Some(SOURCE_ORDER.of(order).gained())
 }

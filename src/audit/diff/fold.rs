@@ -6,21 +6,13 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::rule::NODE_NAME;
-use super::term::{Difference, Pattern, Term};
+use super::term::{Difference, Direction, Pattern, Term};
 use crate::text::{list, quoted};
 
 /// Up to so many machines with a listed value each keep a line each.
 const FEW: usize = 10;
 /// As many as a list shows.
 const SHOWN: usize = 6;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Direction {
-    Widened,
-    Changed,
-    Narrowed,
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -61,7 +53,7 @@ impl Change {
     pub fn sentence(&self) -> String {
         let machines = |adjective: &str| match self.names.len() {
             1 => format!("{adjective}machine {}", quoted(&self.names, "and")),
-            2..=6 => format!("{adjective}machines {}", quoted(&self.names, "and")),
+            2..=SHOWN => format!("{adjective}machines {}", quoted(&self.names, "and")),
             many => format!(
                 "{many} {adjective}machines ({})",
                 quoted(&self.names, "and")

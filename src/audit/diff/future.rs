@@ -13,17 +13,15 @@ use super::term::Sense::Grant;
 use super::term::{Difference, Extent, Kind, Term, against};
 use crate::decision::Permission;
 use crate::fleet::{Entry, Inventory};
-use crate::policy::{Pattern, Policy, Rule, ServingRule, Signer, SourceSpec, Template};
+use crate::policy::{Match, Pattern, Policy, Rule, ServingRule, Signer, SourceSpec, Template};
 
 /// A policy, one of its sources, and the rule that a machine of that source would get.
-type Place<'a> = (&'a Policy, &'a SourceSpec, &'a Rule);
+type Placement<'a> = (&'a Policy, &'a SourceSpec, &'a Rule);
 
 pub(super) fn compare(inventories: [&Inventory; 2], changes: &mut Changes) {
     let policies @ [before, after] = inventories.map(|inventory| &*inventory.policy);
-    let (specs, pairs) = (
-        policies.map(|policy| policy.sources.as_slice()),
-        pairs::sources(policies),
-    );
+    let specs = policies.map(|policy| policy.sources.as_slice());
+    let pairs = pairs::sources(policies);
     let [old, new] = [0, 1].map(|side| RuleOrder::new(policies, &pairs, side));
     for (index, pair) in pairs.iter().enumerate() {
         let sources @ [from, to] = both(specs, *pair);
@@ -54,14 +52,14 @@ pub(super) fn compare(inventories: [&Inventory; 2], changes: &mut Changes) {
         .flatten()
         .any(|source| source.enriches && !source.capabilities.in_file)
     {
-        in_files(inventories)
-            .into_iter()
-            .for_each(|places| tell(places, changes));
+        for placements in in_files(inventories) {
+            tell(placements, changes);
+        }
     }
 }
 
-/// The places that the machines in files go from and to. An `enrich` source may yet give them more.
-fn in_files(inventories: [&Inventory; 2]) -> Vec<[Option<Place<'_>>; 2]> {
+/// The placements that the machines in files go from and to. An `enrich` source may yet give them more.
+fn in_files(inventories: [&Inventory; 2]) -> Vec<[Option<Placement<'_>>; 2]> {
     let machines = inventories.map(|Inventory { policy, fleet, .. }| {
         Vec::from_iter(fleet.entries().iter().filter_map(|entry| {
             let source = policy
@@ -83,27 +81,27 @@ fn in_files(inventories: [&Inventory; 2]) -> Vec<[Option<Place<'_>>; 2]> {
         .into_iter()
         .map(|pair| both(machines, pair));
     // One that comes or goes has lines of its own, if it has a node name.
-    let is_told = |sides: &[Option<&(&Entry, Place)>; 2]| {
+    let is_told = |sides: &[Option<&(&Entry, Placement)>; 2]| {
         sides.iter().any(Option::is_none)
             && sides
                 .iter()
                 .flatten()
                 .all(|(entry, _)| !entry.node_names.is_empty())
     };
-    let places = sides
+    let placements = sides
         .filter(|sides| !is_told(sides))
-        .map(|sides| sides.map(|side| side.map(|(_, place)| *place)));
-    let by_names = places.map(|places| {
+        .map(|sides| sides.map(|side| side.map(|(_, placement)| *placement)));
+    let by_names = placements.map(|placements| {
         (
-            places.map(|place| place.map(|(_, s, r)| (&s.name, &r.name))),
-            places,
+            placements.map(|placement| placement.map(|(_, s, r)| (&s.name, &r.name))),
+            placements,
         )
     });
     BTreeMap::from_iter(by_names).into_values().collect()
 }
 
-fn tell(places: [Option<Place>; 2], changes: &mut Changes) {
-    let whose = match places {
+fn tell(placements: [Option<Placement>; 2], changes: &mut Changes) {
+    let whose = match placements {
         [Some((.., was)), Some((_, source, is))] if was.name != is.name => {
             format!(
                 "source {} under rule {} (was {})",
@@ -115,13 +113,13 @@ fn tell(places: [Option<Place>; 2], changes: &mut Changes) {
         }
         [None, None] => return,
     };
-    let terms = against(places, |place, other| {
-        terms(place, other.map(|(.., rule)| rule))
+    let terms = against(placements, |placement, other| {
+        terms(placement, other.map(|(.., rule)| rule))
     });
     changes.add(
         Holder::AnyMachine,
         &whose,
-        terms.iter().chain(&addresses(places)),
+        terms.iter().chain(&addresses(placements)),
     );
 }
 
@@ -186,7 +184,7 @@ struct RuleOrder<'a>(Vec<(Traits<'a>, Option<&'a Rule>)>);
 impl<'a> RuleOrder<'a> {
     fn new(policies: [&'a Policy; 2], pairs: &[Pair], side: usize) -> Self {
         let specs = policies.map(|policy| policy.sources.as_slice());
-        let source = |name: &str| {
+        let traits_of_source = |name: &str| {
             let mut all = pairs
                 .iter()
                 .enumerate()
@@ -194,29 +192,29 @@ impl<'a> RuleOrder<'a> {
             all.find(|(_, source)| source.name == name)
                 .map(|(index, source)| Traits::of_source(index, source))
         };
-        let rungs = policies
+        let mut order = Vec::new();
+        for rule in policies
             .get(side)
             .into_iter()
             .flat_map(|policy| &policy.rules)
-            .map(|rule| {
-                let traits = Traits {
-                    labels: rule.selects.labels.iter().collect(),
-                    names: rule
-                        .selects
-                        .name
-                        .iter()
-                        .filter(|name| name.as_str() != ".*")
-                        .collect(),
-                    ..rule
-                        .selects
-                        .source
-                        .as_ref()
-                        .and_then(|name| source(&name.value))
-                        .unwrap_or_default()
-                };
-                (traits, Some(&**rule))
-            });
-        Self(rungs.chain([(Traits::default(), None)]).collect())
+        {
+            let Match {
+                source,
+                name,
+                labels,
+            } = &rule.selects;
+            let of_source = source
+                .as_ref()
+                .and_then(|source| traits_of_source(&source.value));
+            let traits = Traits {
+                labels: labels.iter().collect(),
+                names: name.iter().filter(|name| name.as_str() != ".*").collect(),
+                ..of_source.unwrap_or_default()
+            };
+            order.push((traits, Some(&**rule)));
+        }
+        order.push((Traits::default(), None));
+        Self(order)
     }
 
     fn first_fit(&self, machine: &Traits) -> usize {
@@ -234,129 +232,139 @@ fn meetings<'a>(
     [old, new]: [Option<&RuleOrder<'a>>; 2],
 ) -> Vec<[Option<&'a Rule>; 2]> {
     let none = RuleOrder(vec![(Traits::default(), None)]);
-    let [old, new] = [old, new].map(|ladder| ladder.unwrap_or(&none));
+    let [old, new] = [old, new].map(|order| order.unwrap_or(&none));
     // For each rule that can be reached: its machine, and the last rule that this can have on the other side.
     let reached = |own: &RuleOrder<'a>, other: &RuleOrder| {
-        let rungs = own
+        let rules = own
             .0
             .iter()
             .enumerate()
             .filter_map(|(at, (wanted, rule))| Some((at, source.and(wanted)?, *rule)));
-        let rungs = rungs.filter(|(at, machine, _)| own.first_fit(machine) == *at);
+        let rules = rules.filter(|(at, machine, _)| own.first_fit(machine) == *at);
         Vec::from_iter(
-            rungs.map(|(at, machine, rule)| (at, other.first_fit(&machine), machine, rule)),
+            rules.map(|(at, machine, rule)| (at, other.first_fit(&machine), machine, rule)),
         )
     };
-    let (olds, news, mut met) = (reached(old, new), reached(new, old), Vec::new());
+    let olds = reached(old, new);
+    let news = reached(new, old);
+    let mut met = Vec::new();
     for (to, last_old, wanted, is) in &news {
         for (from, _, had, was) in olds
             .iter()
             .filter(|(from, last_new, ..)| from <= last_old && to <= last_new)
         {
-            let meets = had.and(wanted).is_some_and(|both| {
-                [old, new].map(|ladder| ladder.first_fit(&both)) == [*from, *to]
-            });
-            met.extend(meets.then_some([*was, *is]));
+            let meets = had
+                .and(wanted)
+                .is_some_and(|both| [old, new].map(|order| order.first_fit(&both)) == [*from, *to]);
+            if meets {
+                met.push([*was, *is]);
+            }
         }
     }
     met
 }
 
-fn terms((policy, source, rule): Place, other: Option<&Rule>) -> Vec<Term> {
-    // Letter case counts only inside a placeholder.
-    let text = |template: &Template| {
-        let parts = template
-            .as_str()
-            .trim_end_matches('.')
-            .split_inclusive(['{', '}']);
-        String::from_iter(parts.map(|part| {
-            if part.ends_with('}') {
-                part.into()
-            } else {
-                part.to_ascii_lowercase()
-            }
-        }))
-    };
-    let (serves, is_node) = (
-        policy.signers.contains(&Signer::Serving),
-        source.is_self_reported(),
-    );
+fn terms((policy, source, rule): Placement, other: Option<&Rule>) -> Vec<Term> {
+    let Rule {
+        // It only labels the change.
+        name: _,
+        // Compared by `RuleOrder`.
+        selects: _,
+        node_names,
+        serving,
+        client,
+        node,
+    } = rule;
+    // A machine that is a Node's own report has that Node's name, and never joins.
+    let is_node = source.is_self_reported();
+    let node_names = if is_node { &[][..] } else { node_names };
+
     let mut terms = Vec::new();
-    let node_names = if is_node { &[][..] } else { &rule.node_names };
     if is_node {
         terms.push(rule::node_name("{name}", None));
     } else {
-        let only_for = |template: &Template| template.follows_node_ref().then_some(Signer::Serving);
-        terms.extend(
-            node_names
-                .iter()
-                .map(|template| rule::node_name(&text(template), only_for(template))),
-        );
-        terms.extend(rule.client.rename.then(|| RENAME.of("")));
-        let methods = rule.client.attestation.iter();
-        let keys = methods
-            .map(|method| (method.as_str(), String::new()))
-            .collect();
-        terms.extend(rule::joins(
-            policy,
-            rule,
-            Applicant {
-                user: None,
-                created_at: Some(Timestamp::UNIX_EPOCH),
-                is_moved: false,
-                keys,
-            },
-        ));
-        terms.extend(
-            rule.node
-                .set_provider_id
-                .then(|| SETS_ID.of("of its record")),
-        );
-    }
-    if serves {
-        let names = node_names.iter().chain(&rule.serving.dns_names).map(text);
-        let own = ["{name}", "{hostname}"];
-        terms.extend(
-            names
-                .filter(|name| !own.contains(&name.as_str()))
-                .map(|name| DNS_NAME.of(name)),
-        );
-        let bound = Grant.one(
-            "dnsName",
-            "have, of the names that are listed or reported for it,",
-        );
-        let patterns = &rule.serving.within_names;
-        // A reported name needs a pattern to vouch for it, so there no pattern is less than any.
-        let takes_reports = policy.sources.iter().any(SourceSpec::is_self_reported);
-        terms.extend(
-            patterns
-                .iter()
-                .map(|pattern| bound.of(format!("those that match {pattern}"))),
-        );
-        if patterns.is_empty() {
-            terms.push(match takes_reports {
-                true => bound.of("each listed one and its Node's"),
-                false => bound.reaching("all", [Extent::All]),
-            });
+        for template in node_names {
+            let only_for = template.follows_node_ref().then_some(Signer::Serving);
+            terms.push(rule::node_name(&normal_form(template), only_for));
         }
-        terms.extend(rule::serving(&rule.serving, other));
+        if client.rename {
+            terms.push(RENAME.of(""));
+        }
+        let methods = client.attestation.iter();
+        let applicant = Applicant {
+            user: None,
+            created_at: Some(Timestamp::UNIX_EPOCH),
+            is_moved: false,
+            keys: methods
+                .map(|method| (method.as_str(), String::new()))
+                .collect(),
+        };
+        terms.extend(rule::joins(policy, client, applicant));
+        if node.set_provider_id {
+            terms.push(SETS_ID.of("of its record"));
+        }
     }
-    terms.extend(
-        rule.node
-            .labels
-            .iter()
-            .map(|(key, value)| LABEL.of(format!("{key}={value}"))),
-    );
-    terms.extend(rule::taints(rule));
+    if policy.signers.contains(&Signer::Serving) {
+        for name in node_names.iter().chain(&serving.dns_names).map(normal_form) {
+            if name != "{name}" && name != "{hostname}" {
+                terms.push(DNS_NAME.of(name));
+            }
+        }
+        terms.extend(own_names(policy, &serving.within_names));
+        terms.extend(rule::serving(serving, other));
+    }
+    for (key, value) in &node.labels {
+        terms.push(LABEL.of(format!("{key}={value}")));
+    }
+    terms.extend(rule::taints(node));
     terms
 }
 
-fn addresses(places: [Option<Place>; 2]) -> Vec<Difference> {
+/// A template with no final dot, and in lower case outside its placeholders.
+fn normal_form(template: &Template) -> String {
+    let mut text = String::new();
+    for part in template
+        .as_str()
+        .trim_end_matches('.')
+        .split_inclusive(['{', '}'])
+    {
+        if part.ends_with('}') {
+            text += part;
+        } else {
+            text += &part.to_ascii_lowercase();
+        }
+    }
+    text
+}
+
+/// Which of its own names a machine may have under `withinNames`.
+fn own_names(policy: &Policy, patterns: &[Pattern]) -> Vec<Term> {
+    const OWN_NAMES: Kind = Grant.one(
+        "dnsName",
+        "have, of the names that are listed or reported for it,",
+    );
+    if !patterns.is_empty() {
+        let term = |pattern| OWN_NAMES.of(format!("those that match {pattern}"));
+        return patterns.iter().map(term).collect();
+    }
+    // A name that a Node reports passes only by a pattern, so having none does not allow them all.
+    if policy.sources.iter().any(SourceSpec::is_self_reported) {
+        vec![OWN_NAMES.of("each listed one and its Node's")]
+    } else {
+        vec![OWN_NAMES.reaching("all", [Extent::All])]
+    }
+}
+
+fn addresses(placements: [Option<Placement>; 2]) -> Vec<Difference> {
     type Layer = (Kind, fn(&ServingRule, IpAddr) -> Permission);
     const LAYERS: [Layer; 3] = [
-        (ADDRESS, |serving, ip| match serving.extends_to(ip) {
-            true if rule::asks_dns(serving) => Permission::IfDnsConfirms,
-            extends => extends.into(),
+        (ADDRESS, |serving, ip| {
+            let extends = serving.extends_to(ip);
+            if extends && rule::asks_dns(serving) {
+                Permission::IfDnsConfirms
+            } else {
+                extends.into()
+            }
         }),
         (SHARE, |serving, ip| serving.shares(ip).into()),
         (
@@ -364,30 +372,31 @@ fn addresses(places: [Option<Place>; 2]) -> Vec<Difference> {
             |_, _| Permission::Yes,
         ),
     ];
-    let rules =
-        places.map(|place| place.filter(|(policy, ..)| policy.signers.contains(&Signer::Serving)));
-    let rules = rules.map(|place| place.map(|(.., rule)| &rule.serving));
-    let grounds = rules.map(|rule| {
+    let rules = placements.map(|placement| {
+        placement.filter(|(policy, ..)| policy.signers.contains(&Signer::Serving))
+    });
+    let rules = rules.map(|placement| placement.map(|(.., rule)| &rule.serving));
+    let networks = rules.map(|rule| {
         Vec::from_iter(
             rule.into_iter()
                 .flat_map(ServingRule::networks)
                 .chain(everything()),
         )
     });
-    let stretches = AddressRanges::new(grounds.iter().flatten().copied());
-    let layers = LAYERS.into_iter().flat_map(|(kind, leave)| {
-        let leave = |ip| {
+    let ranges = AddressRanges::new(networks.iter().flatten().copied());
+    let layers = LAYERS.into_iter().flat_map(|(kind, permission)| {
+        let permission = |ip| {
             rules.map(|rule| {
                 rule.filter(|rule| rule.bounds(ip))
-                    .map_or(Permission::No, |rule| leave(rule, ip))
+                    .map_or(Permission::No, |rule| permission(rule, ip))
             })
         };
         let shifts = Vec::from_iter(
-            stretches
+            ranges
                 .all()
-                .filter_map(|stretch| stretches.shift(stretch, leave)),
+                .filter_map(|range| ranges.shift(range, permission)),
         );
-        stretches.describe(kind, &shifts, grounds.each_ref().map(Vec::as_slice))
+        ranges.describe(kind, &shifts, networks.each_ref().map(Vec::as_slice))
     });
     layers.collect()
 }

@@ -5,12 +5,25 @@ use std::net::IpAddr;
 
 use super::rule::{self, Applicant, DNS_NAME, LABEL, MATCHES_ID, RENAME, SETS_ID};
 use super::term::Sense::{Condition, Grant};
-use super::term::{Extent, Pattern, Term};
+use super::term::{Extent, Kind, Pattern, Term};
 use crate::decision::{Facts, Permission, Reach};
 use crate::fleet::{Entry, Purpose, Resolution};
 use crate::model::{HostName, is_localhost, is_node_name};
-use crate::policy::{Rule, Signer, Template, expand_all};
+use crate::policy::{ClientRule, NodeRule, Rule, ServingRule, Signer, Template, expand_all};
 use crate::text::printable;
+
+const WAITS_FOR_DELETION: Kind = Condition.many(
+    "nodeExists",
+    "wait for a Node to be deleted, to be the node",
+);
+const WAITS_TO_JOIN: Kind = Condition.many("nodeExists", "wait, to join, for the Node");
+const CONFIRMED_BY: Kind = Grant.many(
+    "verifyDNS",
+    "have an address confirmed by the DNS records of",
+);
+
+/// Where each of a machine's names comes from.
+type Patterns = BTreeMap<HostName, Pattern>;
 
 /// A machine that some request could be approved for.
 pub(super) struct Holding<'a> {
@@ -38,7 +51,7 @@ impl<'a> Holding<'a> {
                 let resolved = [Purpose::Serving, Purpose::Identity]
                     .map(|purpose| facts.inventory.fleet.resolve(name, purpose));
                 match resolved.map(
-                    |found| matches!(found, Resolution::One(owner) if std::ptr::eq(owner, entry)),
+                    |resolution| matches!(resolution, Resolution::One(owner) if std::ptr::eq(owner, entry)),
                 ) {
                     [true, true] => Some((name, None)),
                     [true, false] => serves.then_some((name, Some(Signer::Serving))),
@@ -93,113 +106,144 @@ impl<'a> Holding<'a> {
 
     /// All but its addresses. A condition on what it lacks under the `other` policy is no news, and is left out.
     pub fn terms(&self, other: Option<&Self>) -> Vec<Term> {
-        let Self {
-            entry,
-            rule,
-            facts: Facts {
-                inventory, cluster, ..
-            },
-            ..
-        } = *self;
+        let Rule {
+            // It only labels the change.
+            name: _,
+            // Already applied: they gave the machine this rule and its node names.
+            selects: _,
+            node_names: _,
+            serving,
+            client,
+            node,
+        } = self.rule;
         let patterns = self.patterns();
-        let pattern = |name: &str| patterns.get(name).cloned();
-        let named = self
-            .node_names
-            .iter()
-            .map(|(name, only_for)| rule::node_name(name, *only_for).like(pattern(name)));
-        let mut terms = Vec::from_iter(named);
-        terms.extend((rule.client.rename && self.node_names.len() > 1).then(|| RENAME.of("")));
-        if let Some((shown, normal)) = entry.provider_id().zip(inventory.fleet.normal_id(entry)) {
+        let mut terms = self.identity_terms(client, other, &patterns);
+        if let Some(node_name) = self.serves_as {
+            terms.extend(self.serving_terms(serving, node_name, other, &patterns));
+        }
+        if self.names_for(Signer::Client).next().is_some() {
+            terms.extend(self.join_terms(other, &patterns));
+            terms.extend(self.node_terms(node));
+        }
+        terms
+    }
+
+    /// Which Nodes it may be.
+    fn identity_terms(
+        &self,
+        client: &ClientRule,
+        other: Option<&Self>,
+        patterns: &Patterns,
+    ) -> Vec<Term> {
+        let entry = self.entry;
+        let mut terms = Vec::new();
+        for (name, only_for) in &self.node_names {
+            terms.push(rule::node_name(name, *only_for).like(patterns.get(*name).cloned()));
+        }
+        if client.rename && self.node_names.len() > 1 {
+            terms.push(RENAME.of(""));
+        }
+        let normal_id = self.facts.inventory.fleet.normal_id(entry);
+        if let Some((shown, normal)) = entry.provider_id().zip(normal_id) {
             // One from `enrich` does not contradict an ID of another scheme.
             let extents = [
                 Extent::Just(normal),
                 Extent::of(entry.machine.provider_id.is_none().then_some("its scheme")),
             ];
-            let term = MATCHES_ID.reaching(shown, extents);
-            terms.push(term.like(listed("its own")));
+            terms.push(MATCHES_ID.reaching(shown, extents).like(listed("its own")));
         }
-        let kept = self
-            .node_names
-            .keys()
-            .filter(|name| other.is_some_and(|o| o.node_names.contains_key(*name)));
-        let displaced = kept.filter(|name| self.reach.is_displaced(entry, name));
-        let waits = Condition.many(
-            "nodeExists",
-            "wait for a Node to be deleted, to be the node",
-        );
-        terms.extend(displaced.map(|name| waits.of(name).like(pattern(name))));
-
-        if let Some(node) = self.serves_as {
-            let nodes = match rule.serving.require_node_name_prefix {
-                true => self.names_for(Signer::Serving).collect(),
-                false => vec![node],
-            };
-            let names = BTreeSet::from_iter(
-                nodes
-                    .into_iter()
-                    .flat_map(|node| self.reach.names(entry, node)),
-            );
-            terms.extend(
-                names
-                    .iter()
-                    .map(|name| DNS_NAME.of(name).like(pattern(name.as_str()))),
-            );
-            let other = other.map(|other| other.rule);
-            terms.extend(rule::serving(&rule.serving, other));
-            let witnesses = names
-                .iter()
-                .filter(|_| rule::both_ask_dns(&rule.serving, other));
-            let confirms = Grant.many(
-                "verifyDNS",
-                "have an address confirmed by the DNS records of",
-            );
-            for name in witnesses {
-                let witnesses = self.reach.witnesses(entry, node, name);
-                terms.extend(
-                    witnesses
-                        .iter()
-                        .map(|witness| confirms.of(witness).like(pattern(name.as_str()))),
+        for name in self.node_names.keys() {
+            let is_kept = other.is_some_and(|other| other.node_names.contains_key(name));
+            if is_kept && self.reach.is_displaced(entry, name) {
+                terms.push(
+                    WAITS_FOR_DELETION
+                        .of(name)
+                        .like(patterns.get(*name).cloned()),
                 );
             }
         }
+        terms
+    }
 
-        if self.names_for(Signer::Client).next().is_some() {
-            let joins = self.joins(other);
-            let both_join =
-                !joins.is_empty() && other.is_some_and(|other| !other.joins(None).is_empty());
-            let in_the_way = entry
-                .possible_node_names()
-                .filter(|name| both_join && cluster.nodes.contains_key(name.as_str()));
-            let waits = Condition.many("nodeExists", "wait, to join, for the Node");
-            terms.extend(in_the_way.map(|name| waits.of(name).like(pattern(name.as_str()))));
-            terms.extend(joins);
-            terms.extend(
-                entry
-                    .node_labels(&inventory.policy, rule)
-                    .given
-                    .into_iter()
-                    .map(|(key, value)| {
-                        let template = rule
-                            .node
-                            .labels
-                            .get(&key)
-                            .filter(|written| written.is_template());
-                        let pattern = template
-                            .map(|template| Pattern::Made(printable(&format!("{key}={template}"))));
-                        LABEL.of(format!("{key}={value}")).like(pattern)
-                    }),
-            );
-            terms.extend(rule::taints(rule));
-            let id = entry
-                .machine
-                .provider_id
-                .as_ref()
-                .filter(|_| rule.node.set_provider_id);
-            terms.extend(id.map(|id| {
+    /// What its serving certificate may hold, but for the addresses.
+    fn serving_terms(
+        &self,
+        serving: &ServingRule,
+        node_name: &'a str,
+        other: Option<&Self>,
+        patterns: &Patterns,
+    ) -> Vec<Term> {
+        let node_names = if serving.require_node_name_prefix {
+            self.names_for(Signer::Serving).collect()
+        } else {
+            vec![node_name]
+        };
+        let mut names = BTreeSet::new();
+        for node_name in node_names {
+            names.extend(self.reach.names(self.entry, node_name));
+        }
+        let pattern = |name: &HostName| patterns.get(name).cloned();
+
+        let mut terms = Vec::from_iter(
+            names
+                .iter()
+                .map(|name| DNS_NAME.of(name).like(pattern(name))),
+        );
+        let other = other.map(|other| other.rule);
+        terms.extend(rule::serving(serving, other));
+        if rule::both_ask_dns(serving, other) {
+            for name in &names {
+                for witness in self.reach.witnesses(self.entry, node_name, name) {
+                    terms.push(CONFIRMED_BY.of(witness).like(pattern(name)));
+                }
+            }
+        }
+        terms
+    }
+
+    /// How it may join, and the Nodes that are in its way.
+    fn join_terms(&self, other: Option<&Self>, patterns: &Patterns) -> Vec<Term> {
+        let joins = self.joins(other);
+        let both_join =
+            !joins.is_empty() && other.is_some_and(|other| !other.joins(None).is_empty());
+        let mut terms = Vec::new();
+        for name in self.entry.possible_node_names() {
+            if both_join && self.facts.cluster.nodes.contains_key(name.as_str()) {
+                terms.push(
+                    WAITS_TO_JOIN
+                        .of(name)
+                        .like(patterns.get(name.as_str()).cloned()),
+                );
+            }
+        }
+        terms.extend(joins);
+        terms
+    }
+
+    /// What its Node is given.
+    fn node_terms(&self, node: &NodeRule) -> Vec<Term> {
+        let mut terms = Vec::new();
+        let labels = self
+            .entry
+            .node_labels(&self.facts.inventory.policy, self.rule);
+        for (key, value) in labels.given {
+            let template = node
+                .labels
+                .get(&key)
+                .filter(|written| written.is_template());
+            let pattern =
+                template.map(|template| Pattern::Made(printable(&format!("{key}={template}"))));
+            terms.push(LABEL.of(format!("{key}={value}")).like(pattern));
+        }
+        terms.extend(rule::taints(node));
+        if node.set_provider_id
+            && let Some(id) = &self.entry.machine.provider_id
+        {
+            terms.push(
                 SETS_ID
                     .of(id)
-                    .like(Some(Pattern::Made("of its record".into())))
-            }));
+                    .like(Some(Pattern::Made("of its record".into()))),
+            );
         }
         terms
     }
@@ -210,13 +254,14 @@ impl<'a> Holding<'a> {
             .next()
             .and_then(|_| self.applicant(other));
         applicant.map_or(Vec::new(), |applicant| {
-            rule::joins(&self.facts.inventory.policy, self.rule, applicant)
+            rule::joins(&self.facts.inventory.policy, &self.rule.client, applicant)
         })
     }
 
     /// `None` if no bootstrapper can become it.
     fn applicant(&self, other: Option<&Self>) -> Option<Applicant<'a>> {
-        let (entry, inventory) = (self.entry, self.facts.inventory);
+        let entry = self.entry;
+        let inventory = self.facts.inventory;
         let user = entry.bootstrap_users().next();
         let methods = &self.rule.client.attestation;
         let keys = entry.keys().filter(|key| {
@@ -238,8 +283,8 @@ impl<'a> Holding<'a> {
         })
     }
 
-    /// Where each of its names comes from. A constant is the same for all, and needs no pattern.
-    fn patterns(&self) -> BTreeMap<HostName, Pattern> {
+    /// A constant name is the same for all machines, and needs no pattern.
+    fn patterns(&self) -> Patterns {
         let Self { entry, rule, .. } = *self;
         let made = |template: &Template| Pattern::Made(printable(template.as_str()));
         let mut patterns = BTreeMap::new();
@@ -254,11 +299,11 @@ impl<'a> Holding<'a> {
                 .flatten()
                 .rev()
             {
-                _ = if template.is_constant() {
-                    patterns.remove(&name)
+                if template.is_constant() {
+                    patterns.remove(&name);
                 } else {
-                    patterns.insert(name, made(template))
-                };
+                    patterns.insert(name, made(template));
+                }
             }
         }
         patterns.extend(

@@ -57,13 +57,13 @@ pub(super) fn compare(facts: [Facts; 2], changes: &mut Changes) {
             .flat_map(|facts| facts.inventory.fleet.claimed()),
     );
     let networks = sides.iter().flat_map(|(_, reach)| reach.networks());
-    let stretches = AddressRanges::new(networks.chain(claimed.iter().map(|(network, _)| *network)));
+    let ranges = AddressRanges::new(networks.chain(claimed.iter().map(|(network, _)| *network)));
     let mut claims: HashMap<*const Entry, Vec<_>> = HashMap::new();
     claimed.into_iter().for_each(|(network, entry)| {
         claims
             .entry(entry)
             .or_default()
-            .push(stretches.within(network))
+            .push(ranges.within(network))
     });
 
     // Machines that are alike fare alike where they have no claim, so one of them is asked for all.
@@ -87,10 +87,10 @@ pub(super) fn compare(facts: [Facts; 2], changes: &mut Changes) {
     }
     kinds
         .values()
-        .for_each(|members| compare_alike(members, &stretches, changes));
+        .for_each(|members| compare_alike(members, &ranges, changes));
 }
 
-fn compare_alike(members: &[Member], stretches: &AddressRanges, changes: &mut Changes) {
+fn compare_alike(members: &[Member], ranges: &AddressRanges, changes: &mut Changes) {
     let Some(first) = members.first() else { return };
     let rules = first.sides.map(|side| side.map(|side| &side.rule.serving));
     let grounds =
@@ -100,24 +100,24 @@ fn compare_alike(members: &[Member], stretches: &AddressRanges, changes: &mut Ch
         .iter()
         .flatten()
         .flat_map(|rule| rule.extra_networks.iter().chain(&rule.shared_addresses));
-    let open = BTreeSet::from_iter(open.flat_map(|network| stretches.within(*network)));
-    let common = Vec::from_iter(open.into_iter().filter_map(|stretch| {
+    let open = BTreeSet::from_iter(open.flat_map(|network| ranges.within(*network)));
+    let common = Vec::from_iter(open.into_iter().filter_map(|range| {
         let member = members
             .iter()
-            .find(|member| !member.claims.iter().any(|claim| claim.contains(&stretch)))?;
-        stretches.shift(stretch, |ip| member.leave(ip))
+            .find(|member| !member.claims.iter().any(|claim| claim.contains(&range)))?;
+        ranges.shift(range, |ip| member.permission(ip))
     }));
     let tell = |shifts: &[Shift]| {
-        let is_shared = |(stretch, [from, to]): &Shift| {
+        let is_shared = |(range, [from, to]): &Shift| {
             let [old, new] = rules;
             let rule = if to > from { new } else { old };
-            rule.zip(stretches.start(*stretch))
+            rule.zip(ranges.start(*range))
                 .is_some_and(|(rule, address)| rule.shares(address))
         };
         let (shared, own): (Vec<_>, Vec<_>) = shifts.iter().copied().partition(is_shared);
         [
-            stretches.describe(ADDRESS, &own, grounds),
-            stretches.describe(SHARE, &shared, grounds),
+            ranges.describe(ADDRESS, &own, grounds),
+            ranges.describe(SHARE, &shared, grounds),
         ]
         .concat()
     };
@@ -126,16 +126,16 @@ fn compare_alike(members: &[Member], stretches: &AddressRanges, changes: &mut Ch
     // With resolveAll, withinNetworks bounds what a name resolves to as well.
     let mut answers = Vec::new();
     if let [Some(old), Some(new)] = rules.map(|rule| rule.filter(|rule| rule.resolve_all)) {
-        let leave = |ip| [old, new].map(|rule| Permission::from(rule.bounds(ip)));
+        let permission = |ip| [old, new].map(|rule| Permission::from(rule.bounds(ip)));
         let shifts = Vec::from_iter(
-            stretches
+            ranges
                 .all()
-                .filter_map(|stretch| stretches.shift(stretch, leave)),
+                .filter_map(|range| ranges.shift(range, permission)),
         );
         let grounds = grounds
             .map(|some| Vec::from_iter(some.iter().copied().chain(super::addresses::everything())));
         let kind = Grant.many("resolveAll", "have a name that resolves to");
-        answers = stretches.describe(kind, &shifts, grounds.each_ref().map(Vec::as_slice));
+        answers = ranges.describe(kind, &shifts, grounds.each_ref().map(Vec::as_slice));
     }
 
     for member in members {
@@ -146,13 +146,13 @@ fn compare_alike(members: &[Member], stretches: &AddressRanges, changes: &mut Ch
         }) else {
             continue;
         };
-        let (apart, own) = member.apart_from(&common, stretches);
+        let (apart, own) = member.apart_from(&common, ranges);
         let retold = (!apart.is_empty() && common.len() <= RETOLD).then(|| {
             tell(&Vec::from_iter(
                 common
                     .iter()
                     .copied()
-                    .filter(|(stretch, _)| !apart.contains(stretch)),
+                    .filter(|(range, _)| !apart.contains(range)),
             ))
         });
         let terms = against(member.sides, Holding::terms);
@@ -166,7 +166,7 @@ fn compare_alike(members: &[Member], stretches: &AddressRanges, changes: &mut Ch
 }
 
 impl Member<'_> {
-    fn leave(&self, address: IpAddr) -> [Permission; 2] {
+    fn permission(&self, address: IpAddr) -> [Permission; 2] {
         self.sides
             .map(|side| side.map_or(Permission::No, |side| side.address(address)))
     }
@@ -175,23 +175,23 @@ impl Member<'_> {
     fn apart_from(
         &self,
         common: &[Shift],
-        stretches: &AddressRanges,
+        ranges: &AddressRanges,
     ) -> (BTreeSet<usize>, Vec<Difference>) {
         let (mut apart, mut shifts) = (BTreeSet::new(), Vec::new());
-        for stretch in BTreeSet::from_iter(self.claims.iter().cloned().flatten()) {
+        for range in BTreeSet::from_iter(self.claims.iter().cloned().flatten()) {
             let usual = common
-                .binary_search_by_key(&stretch, |(at, _)| *at)
+                .binary_search_by_key(&range, |(at, _)| *at)
                 .ok()
                 .and_then(|at| common.get(at));
-            let own = stretches.shift(stretch, |ip| self.leave(ip));
+            let own = ranges.shift(range, |ip| self.permission(ip));
             if own.as_ref() != usual {
-                apart.extend(usual.map(|_| stretch));
+                apart.extend(usual.map(|_| range));
                 shifts.extend(own);
             }
         }
         let listed = self
             .sides
             .map(|side| side.map_or(&[][..], |side| &side.entry.machine.networks));
-        (apart, stretches.describe_listed(ADDRESS, &shifts, listed))
+        (apart, ranges.describe_listed(ADDRESS, &shifts, listed))
     }
 }

@@ -1,4 +1,7 @@
 //! What one policy grants and another does not.
+//!
+//! `Policy`, `Rule` and their parts are destructured here with no `..`. A new key of the policy
+//! therefore does not compile until it has a term, or a comment that says why it needs none.
 
 mod addresses;
 mod anyone;
@@ -11,8 +14,9 @@ mod records;
 mod rule;
 mod term;
 
-pub use fold::{Change, Direction, Holder, fold};
+pub use fold::{Change, Holder, fold};
 pub use pairs::sources;
+pub use term::Direction;
 
 use crate::decision::Facts;
 

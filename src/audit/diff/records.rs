@@ -21,7 +21,7 @@ pub(super) fn compare(inventories: [&Inventory; 2], changes: &mut Changes) {
         let Some(named) = sides.into_iter().flatten().find(|record| record.is_ahead) else {
             continue;
         };
-        let found = [
+        let all = [
             differences(sides.map(|side| Some(side.map(terms).unwrap_or_default()))),
             addresses(sides, |machine| {
                 machine
@@ -33,7 +33,7 @@ pub(super) fn compare(inventories: [&Inventory; 2], changes: &mut Changes) {
             }),
             addresses(sides, |machine| machine.networks.clone()),
         ];
-        changes.add(Holder::Record, &named.machine.name, found.iter().flatten());
+        changes.add(Holder::Record, &named.machine.name, all.iter().flatten());
     }
 }
 
@@ -82,13 +82,9 @@ fn terms(
 fn addresses(sides: [Option<&FileRecord>; 2], of: fn(&Machine) -> Vec<Network>) -> Vec<Difference> {
     let networks = sides.map(|side| side.map(|record| of(record.machine)).unwrap_or_default());
     let networks = networks.each_ref().map(Vec::as_slice);
-    let stretches = AddressRanges::new(networks.into_iter().flatten().copied());
+    let ranges = AddressRanges::new(networks.into_iter().flatten().copied());
     let holds =
         |ip| networks.map(|all| Permission::from(all.iter().any(|network| network.contains(ip))));
-    let shifts = Vec::from_iter(
-        stretches
-            .all()
-            .filter_map(|stretch| stretches.shift(stretch, holds)),
-    );
-    stretches.describe_listed(ADDRESS, &shifts, networks)
+    let shifts = Vec::from_iter(ranges.all().filter_map(|range| ranges.shift(range, holds)));
+    ranges.describe_listed(ADDRESS, &shifts, networks)
 }

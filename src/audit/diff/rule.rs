@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::term::Sense::{Condition, Effect, Grant};
 use super::term::{Extent, Kind, Pattern, Term};
-use crate::policy::{Policy, Rule, ServingRule, Signer};
+use crate::policy::{ClientRule, NodeRule, Policy, Rule, ServingRule, Signer, Span};
 use crate::text::{Quoted, count};
 
 pub(super) const NODE_NAME: Kind = Grant.many("nodeName", "be the node");
@@ -21,6 +21,15 @@ pub(super) const MATCHES_ID: Kind = Condition.one("providerID", "match the provi
 const JOIN: Kind = Grant.one("join", "join");
 const REJOIN: Kind = Grant.one("rejoin", "join again");
 const REJOIN_PROVEN: Kind = Grant.one("rejoin", "join again at once");
+const MAX_DNS_NAMES: Kind = Condition.one("maxDNSNames", "ask for at most");
+const NAME_PREFIX: Kind = Condition.many(
+    "requireNodeNamePrefix",
+    "start each DNS name with the node's name",
+);
+const RESOLVE_ALL: Kind = Condition.many("resolveAll", "have DNS confirm every name and address");
+const SEARCH_DOMAIN: Kind = Grant.many("searchDomains", "have a short name looked up in");
+const TAINT: Kind = Effect.many("taint", "get the taint");
+const STARTUP_TAINT: Kind = Effect.many("startupTaint", "get the startup taint");
 
 /// Who a machine is, as far as a bootstrap goes. A machine to come has the default.
 #[derive(Default)]
@@ -28,7 +37,7 @@ pub(super) struct Applicant<'a> {
     pub user: Option<&'a str>,
     /// Where its window starts, if it has a start.
     pub created_at: Option<Timestamp>,
-    /// That is another time under the other policy.
+    /// Whether `created_at` is another time under the other policy.
     pub is_moved: bool,
     /// Under a rule that asks for a proof, each key that would do, with its method.
     pub keys: Vec<(&'static str, String)>,
@@ -46,35 +55,36 @@ pub(super) fn node_name(name: &str, only_for: Option<Signer>) -> Term {
 
 /// How names are looked up is news only where the `other` policy's rule looks them up too.
 pub(super) fn serving(serving: &ServingRule, other: Option<&Rule>) -> Vec<Term> {
-    let most = serving.max_dns_names.map(|most| {
+    let ServingRule {
+        // Names, which the caller compares as templates or as the machine's own.
+        dns_names: _,
+        within_names: _,
+        // Addresses, which the caller compares range by range.
+        extra_networks: _,
+        shared_addresses: _,
+        within_networks: _,
+        verify_dns: _,
+        resolve_all,
+        search_domains,
+        max_dns_names,
+        require_node_name_prefix,
+    } = serving;
+
+    let mut terms = Vec::new();
+    if let Some(most) = *max_dns_names {
         let refused = Extent::Between(most as i128, i128::MAX);
-        Condition
-            .one("maxDNSNames", "ask for at most")
-            .reaching(count(most, "DNS name"), [refused])
-    });
-    let prefix = Condition.many(
-        "requireNodeNamePrefix",
-        "start each DNS name with the node's name",
-    );
-    let resolves = Condition.many("resolveAll", "have DNS confirm every name and address");
-    let flags = [
-        (prefix, serving.require_node_name_prefix),
-        (resolves, serving.resolve_all),
-    ];
-    let flags = flags
-        .into_iter()
-        .filter(|(_, is_set)| *is_set)
-        .map(|(kind, _)| kind.of(""));
-    let domains = serving
-        .search_domains
-        .iter()
-        .filter(|_| both_ask_dns(serving, other));
-    let domains = domains.map(|domain| {
-        Grant
-            .many("searchDomains", "have a short name looked up in")
-            .of(domain)
-    });
-    most.into_iter().chain(flags).chain(domains).collect()
+        terms.push(MAX_DNS_NAMES.reaching(count(most, "DNS name"), [refused]));
+    }
+    if *require_node_name_prefix {
+        terms.push(NAME_PREFIX.of(""));
+    }
+    if *resolve_all {
+        terms.push(RESOLVE_ALL.of(""));
+    }
+    if both_ask_dns(serving, other) {
+        terms.extend(search_domains.iter().map(|domain| SEARCH_DOMAIN.of(domain)));
+    }
+    terms
 }
 
 pub(super) fn asks_dns(serving: &ServingRule) -> bool {
@@ -85,92 +95,118 @@ pub(super) fn both_ask_dns(serving: &ServingRule, other: Option<&Rule>) -> bool 
     asks_dns(serving) && other.is_some_and(|other| asks_dns(&other.serving))
 }
 
-pub(super) fn taints(Rule { node, .. }: &Rule) -> impl Iterator<Item = Term> {
-    let kept = node
-        .taints
-        .iter()
-        .map(|taint| Effect.many("taint", "get the taint").of(taint));
-    kept.chain(node.startup_taints.iter().map(|taint| {
-        Effect
-            .many("startupTaint", "get the startup taint")
-            .of(taint)
-    }))
+pub(super) fn taints(node: &NodeRule) -> impl Iterator<Item = Term> {
+    let NodeRule {
+        taints,
+        startup_taints,
+        // Their values depend on the machine, so the caller compares them.
+        labels: _,
+        set_provider_id: _,
+    } = node;
+    let kept = taints.iter().map(|taint| TAINT.of(taint));
+    kept.chain(startup_taints.iter().map(|taint| STARTUP_TAINT.of(taint)))
 }
 
 /// Each way in which a bootstrapper can become the machine's node.
-pub(super) fn joins(policy: &Policy, rule: &Rule, applicant: Applicant) -> Vec<Term> {
-    let client = &rule.client;
-    if !policy.signers.contains(&Signer::Client) || !client.bootstrap {
+pub(super) fn joins(policy: &Policy, client: &ClientRule, applicant: Applicant) -> Vec<Term> {
+    let ClientRule {
+        bootstrap,
+        join_window,
+        rejoin_after,
+        // Read through `needs_proof` and `rejoins_by_proof`.
+        attestation: _,
+        rejoin_attested: _,
+        // No way to join. The caller compares it with the node names.
+        rename: _,
+    } = client;
+    if !policy.signers.contains(&Signer::Client) || !bootstrap {
         return Vec::new();
     }
-    // Each time is told for this machine, and for many at once.
-    let alike = |when: String| [when.clone(), when];
-    let first = match (client.join_window, applicant.created_at) {
-        (None, _) => Some((alike("at any time".into()), Extent::All)),
-        (Some(_), None) => None,
-        (Some(window), Some(at)) => {
-            let start = at.as_nanosecond();
-            let open = Extent::Between(start, start.saturating_add(Extent::nanoseconds(window.0)));
-            let usual = format!("within {window} of its createdAt");
-            Some((
-                [
-                    if applicant.is_moved {
-                        format!("{usual} {at}")
-                    } else {
-                        usual.clone()
-                    },
-                    usual,
-                ],
-                open,
-            ))
-        }
-    };
-    let again = client.rejoin_after.map(|wait| {
-        (
-            alike(format!("once its Node has been not Ready for {wait}")),
-            Extent::Between(Extent::nanoseconds(wait.0), i128::MAX),
-        )
-    });
-    let proven = client
-        .rejoins_by_proof()
-        .then(|| (alike("when its Node is not Ready".into()), Extent::All));
-    let keys = if client.needs_proof() {
-        applicant.keys.iter().map(Some).collect()
-    } else {
-        vec![None]
-    };
+
+    let mut windows = Vec::from_iter(Window::first_join(*join_window, &applicant));
+    if let Some(wait) = rejoin_after {
+        let when = format!("once its Node has been not Ready for {wait}");
+        let open = Extent::Between(Extent::nanoseconds(wait.0), i128::MAX);
+        windows.push(Window::new(REJOIN, when, open));
+    }
+    if client.rejoins_by_proof() {
+        let when = "when its Node is not Ready".into();
+        windows.push(Window::new(REJOIN_PROVEN, when, Extent::All));
+    }
+
     let mut terms = Vec::new();
-    for (kind, time) in [(JOIN, first), (REJOIN, again), (REJOIN_PROVEN, proven)] {
-        for (([when, usual], open), key) in time
-            .iter()
-            .flat_map(|time| keys.iter().map(move |key| (time, *key)))
-        {
-            let say = |when: &str, user: Option<String>, key: Option<String>| {
-                let who = user.map_or("with any bootstrap token".into(), |user| {
-                    format!("as {user}")
-                });
-                format!(
-                    "{when}, {who}, {}",
-                    key.map_or("with no proof".into(), |key| format!("proven by {key}"))
-                )
-            };
-            let own = key.map(|(method, key)| format!("{method} key {key}").trim_end().to_owned());
-            let value = say(
-                when,
-                applicant.user.map(|user| Quoted(user).to_string()),
-                own.clone(),
-            );
-            let general = say(
-                usual,
-                applicant.user.map(|_| "its bootstrapUser".into()),
-                key.map(|(method, _)| format!("its {method} key")),
-            );
-            let term = kind.reaching(
-                &value,
-                [open.clone(), Extent::of(applicant.user), Extent::of(own)],
-            );
-            terms.push(term.like((general != value).then_some(Pattern::Listed(general))));
+    for window in &windows {
+        if client.needs_proof() {
+            for key in &applicant.keys {
+                terms.push(window.term(applicant.user, Some(key)));
+            }
+        } else {
+            terms.push(window.term(applicant.user, None));
         }
     }
     terms
+}
+
+/// A time at which a machine may join.
+struct Window {
+    kind: Kind,
+    /// In words, for this machine.
+    when: String,
+    /// In words that fit many machines at once.
+    when_in_general: String,
+    open: Extent,
+}
+
+impl Window {
+    fn new(kind: Kind, when: String, open: Extent) -> Self {
+        Self {
+            kind,
+            when_in_general: when.clone(),
+            when,
+            open,
+        }
+    }
+
+    /// `None` if there is a `joinWindow`, and the machine has no `createdAt` to start it.
+    fn first_join(length: Option<Span>, applicant: &Applicant) -> Option<Self> {
+        let Some(length) = length else {
+            return Some(Self::new(JOIN, "at any time".into(), Extent::All));
+        };
+        let created_at = applicant.created_at?;
+        let start = created_at.as_nanosecond();
+        let open = Extent::Between(start, start.saturating_add(Extent::nanoseconds(length.0)));
+        let mut window = Self::new(JOIN, format!("within {length} of its createdAt"), open);
+        if applicant.is_moved {
+            window.when += &format!(" {created_at}");
+        }
+        Some(window)
+    }
+
+    fn term(&self, user: Option<&str>, key: Option<&(&str, String)>) -> Term {
+        let own_key = key.map(|(method, key)| format!("{method} key {key}").trim_end().to_owned());
+        let value = way_to_join(
+            &self.when,
+            user.map(|user| Quoted(user).to_string()),
+            own_key.clone(),
+        );
+        let general = way_to_join(
+            &self.when_in_general,
+            user.map(|_| "its bootstrapUser".into()),
+            key.map(|(method, _)| format!("its {method} key")),
+        );
+        let extents = [self.open.clone(), Extent::of(user), Extent::of(own_key)];
+        let pattern = (general != value).then_some(Pattern::Listed(general));
+        self.kind.reaching(&value, extents).like(pattern)
+    }
+}
+
+fn way_to_join(when: &str, user: Option<String>, key: Option<String>) -> String {
+    let who = match user {
+        Some(user) => format!("as {user}"),
+        None => "with any bootstrap token".into(),
+    };
+    match key {
+        Some(key) => format!("{when}, {who}, proven by {key}"),
+        None => format!("{when}, {who}, with no proof"),
+    }
 }

@@ -4,7 +4,15 @@ use std::collections::HashSet;
 use std::fmt::Display;
 use std::time::Duration;
 
-use super::Direction;
+use serde::Serialize;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Direction {
+    Widened,
+    Changed,
+    Narrowed,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Sense {
@@ -117,6 +125,12 @@ impl Kind {
 }
 
 impl Term {
+    /// Whether it goes as far in every respect as `other`, which is of the same kind.
+    fn covers(&self, other: &Self) -> bool {
+        let mut extents = self.extents.iter().zip(&other.extents);
+        extents.all(|(own, other)| own.covers(other))
+    }
+
     pub fn like(self, pattern: Option<Pattern>) -> Self {
         Self { pattern, ..self }
     }
@@ -193,34 +207,28 @@ pub(super) fn against<T: Copy>(
 pub(super) fn differences([old, new]: [Option<Vec<Term>>; 2]) -> Vec<Difference> {
     let is_in_both = old.is_some() && new.is_some();
     let [old, new] = [old, new].map(Option::unwrap_or_default);
-    let mut found = Vec::new();
+    let mut differences = Vec::new();
     for (these, others, is_gained) in [(&new, &old, true), (&old, &new, false)] {
         let mut known: HashSet<_> = others
             .iter()
             .map(|term| (term.kind, &term.extents))
             .collect();
-        for term in these
-            .iter()
-            .filter(|term| is_in_both || term.kind.sense != Sense::Condition)
-        {
+        for term in these {
+            if term.kind.sense == Sense::Condition && !is_in_both {
+                continue;
+            }
             let alike = || others.iter().filter(|other| other.kind == term.kind);
-            let covers = |other: &Term| {
-                other
-                    .extents
-                    .iter()
-                    .zip(&term.extents)
-                    .all(|(a, b)| a.covers(b))
-            };
-            if !known.insert((term.kind, &term.extents)) || alike().any(covers) {
+            let is_new = known.insert((term.kind, &term.extents));
+            if !is_new || alike().any(|other| other.covers(term)) {
                 continue;
             }
             let instead = alike()
                 .next()
                 .filter(|_| term.kind.is_single && alike().nth(1).is_none())
                 .cloned();
-            // One line says all of an effect that was replaced.
+            // A replaced effect is told once, by the line for what was gained.
             if is_gained || instead.is_none() || term.kind.sense != Sense::Effect {
-                found.push(Difference {
+                differences.push(Difference {
                     term: term.clone(),
                     is_gained,
                     instead,
@@ -228,5 +236,5 @@ pub(super) fn differences([old, new]: [Option<Vec<Term>>; 2]) -> Vec<Difference>
             }
         }
     }
-    found
+    differences
 }

@@ -1,6 +1,6 @@
 //! Signs that the cluster has an inventory which needs no list kept by hand.
 
-use super::write::quoted;
+use super::yaml::quoted;
 use crate::model::{AnyObject, is_node_name};
 
 /// Local objects sort before a Node's hint of the same thing.

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 
 use super::POLICY_FILE;
-use super::write::quoted;
+use super::yaml::quoted;
 use crate::audit::{Sans, serving_request};
 use crate::decision::{Answers, ClusterFacts, Facts, Verdict, judge};
 use crate::fleet::{Health, Inventory};

@@ -7,6 +7,7 @@ mod layout;
 #[cfg(test)]
 mod tests;
 mod write;
+mod yaml;
 
 use jiff::Timestamp;
 

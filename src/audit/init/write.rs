@@ -3,13 +3,9 @@
 use std::fmt::Display;
 
 use super::layout::{DEFAULT_RULE, Group};
+use super::yaml::quoted;
 use super::{BetterSource, MACHINES_FILE};
 use crate::text::list;
-
-/// A JSON string is a YAML string.
-pub(super) fn quoted(value: impl Display) -> String {
-    serde_json::Value::from(value.to_string()).to_string()
-}
 
 /// The line `key: ["a", "b"]`, or nothing for no values.
 fn sequence(key: &str, values: impl IntoIterator<Item: Display>) -> String {

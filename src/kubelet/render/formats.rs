@@ -6,7 +6,7 @@ use regex::Regex;
 
 use super::Join;
 use super::settings::Settings;
-use crate::kubelet::arguments::Flag;
+use crate::kubelet::flag::Flag;
 use crate::kubelet::flag_table::TALOS_OWN;
 use crate::kubelet::systemd::{escape_unquoted, is_variable_name, quote_value, quote_word};
 use crate::model::Taint;

@@ -1,8 +1,9 @@
 //! A kubelet's flags, merged so that none displaces another.
 
 use super::{add_taint, conflict};
-use crate::kubelet::arguments::{self, Flag};
+use crate::kubelet::arguments;
 use crate::kubelet::finding::Findings;
+use crate::kubelet::flag::Flag;
 use crate::kubelet::flag_table::{self, ValueType};
 use crate::kubelet::registration::{
     LABELS_FLAG, NAME_FLAG, TAINTS_FLAG, comma_separated, flag_taints,

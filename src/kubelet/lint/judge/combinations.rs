@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use crate::kubelet::arguments::Flag;
 use crate::kubelet::field_table::Shape;
 use crate::kubelet::finding::Findings;
+use crate::kubelet::flag::Flag;
 use crate::kubelet::lint::find::Settings;
 use crate::kubelet::lint::syntax::tree::Value;
 use crate::kubelet::placeholder::{is_unknown, quoted};

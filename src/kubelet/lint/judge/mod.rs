@@ -5,8 +5,9 @@ mod config;
 
 use super::find::Settings;
 use super::{Kubelet, secrets};
-use crate::kubelet::arguments::{self, Flag};
+use crate::kubelet::arguments;
 use crate::kubelet::finding::Findings;
+use crate::kubelet::flag::Flag;
 use crate::kubelet::placeholder::{is_masked, quoted, reveal};
 use crate::kubelet::registration::{LABELS_FLAG, NAME_FLAG, TAINTS_FLAG};
 use crate::kubelet::{Code, Registration};

@@ -1,0 +1,18 @@
+//! One of a kubelet's flags.
+
+use super::Place;
+
+/// A flag that arrived whole.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Flag {
+    pub name: String,
+    pub value: Option<String>,
+    pub place: Place,
+}
+
+impl Flag {
+    /// A flag given bare is a boolean that is on.
+    pub fn value(&self) -> &str {
+        self.value.as_deref().unwrap_or("true")
+    }
+}
