@@ -1,20 +1,18 @@
 use std::path::PathBuf;
 
-use jiff::Timestamp;
-use serde::Serialize;
-
-use super::output::{self, BAD, DOUBTFUL, FAINT, Format, GOOD, STRONG};
-use super::{Exit, Failure, dumps};
-use crate::attest::{Decided, proof_noted_in};
+pub(super) use super::inputs::warn_of_failing_sources;
+use super::inputs::{Inputs, require_readable};
+use super::output::{self, Format};
+use super::{Exit, Failure, dumps, verdict};
+use crate::attest::Decided;
 use crate::cluster::{Objects, Query, Target};
-use crate::decision::{Answers, ClusterFacts, Decision, Facts, Ledger, Reason, Verdict, Violation};
+use crate::decision::{Answers, ClusterFacts, Facts, Ledger, Verdict};
 use crate::evidence::decide_all;
-use crate::fleet::{Health, Inventory};
-use crate::ledger::LedgerCache;
+use crate::fleet::Inventory;
 use crate::model::{Csr, Object, Outcome, Request};
 use crate::policy::Signer;
-use crate::sources::{Loaded, gather};
-use crate::text::{Quoted, list, printable, quoted};
+use crate::sources::Loaded;
+use crate::text::Quoted;
 
 /// Judge CSRs as the controller would, and change nothing
 #[derive(clap::Args)]
@@ -38,47 +36,20 @@ pub struct Args {
     target: Target,
 }
 
-#[derive(Serialize)]
-pub(super) struct Row<'a> {
-    name: &'a str,
-    verdict: Verdict,
-    reason: Reason,
-    message: &'a str,
-    machine: &'a Option<String>,
-    rule: &'a Option<String>,
-    violations: &'a [Violation],
-}
-
-pub(super) fn row<'a>((request, decision): (&'a Request, &'a Decision)) -> Row<'a> {
-    let Decision {
-        verdict,
-        message,
-        machine,
-        rule,
-        violations,
-        ..
-    } = decision;
-    Row {
-        name: &request.name,
-        verdict: *verdict,
-        reason: decision.reason,
-        message,
-        machine,
-        rule,
-        violations,
-    }
-}
-
 pub async fn run(args: Args) -> Result<Exit, Failure> {
     let loaded = Loaded::read(&args.policy)?;
-    let (objects, csrs) = if args.live {
+    let (inputs, csrs) = if args.live {
         from_cluster(&args).await?
     } else {
         from_files(&args.inputs)?
     };
-    let (cluster, clock) = (objects.facts().await?, objects.clock().await?);
-    let (inventory, skipped) = gather(loaded, &objects).await;
-    warn_of_sources(&inventory, &skipped);
+    let inputs = inputs.without_progress();
+    let cluster = inputs.cluster_facts().await?;
+    let clock = inputs.objects.clock().await?;
+    let gathered = inputs.gather(loaded).await;
+    let inventory = &gathered.inventory;
+    gathered.warn_of_records();
+    warn_of_failing_sources(inventory);
     if csrs.is_empty() {
         output::warning(if args.live {
             "no CSR is pending"
@@ -88,10 +59,10 @@ pub async fn run(args: Args) -> Result<Exit, Failure> {
     }
 
     let requests: Vec<_> = csrs.iter().map(|csr| &*csr.request).collect();
-    let cache = read_ledger(&objects, clock.now()).await?;
+    let cache = inputs.ledger(clock.now()).await?;
     let facts = Facts {
         ledger: Some(Ledger::just_read(&cache)),
-        ..Facts::new(&inventory, &cluster, clock.now())
+        ..Facts::new(inventory, &cluster, clock.now())
     };
     let mut answers = Answers::default();
     if requests.iter().any(|request| request.proof.is_some()) {
@@ -101,70 +72,33 @@ pub async fn run(args: Args) -> Result<Exit, Failure> {
         };
         answers
             .challenges
-            .extend(objects.list(&Query::csrs(), challenged).await?);
+            .extend(inputs.objects.read(&Query::csrs(), challenged).await?);
     }
     let decisions = decide_all(&requests, facts, answers).await;
     if !args.live && !csrs.is_empty() {
-        output::warnings(&gaps(&requests, &inventory, &cluster));
+        output::warnings(&gaps(&requests, inventory, &cluster));
     }
     let judged = requests.iter().copied().zip(&decisions);
     match args.output {
-        Format::Text => output::print(&judged.map(show).collect::<Vec<_>>().join("\n"))?,
-        Format::Json => output::json(&judged.map(row).collect::<Vec<_>>())?,
+        Format::Text => output::print(&judged.map(verdict::show).collect::<Vec<_>>().join("\n"))?,
+        Format::Json => output::json(&judged.map(verdict::row).collect::<Vec<_>>())?,
     }
-    let asks_as = |request: &&Request, node: &str| {
-        request.requesting_node() == Some(node)
-            || request
-                .body
-                .content()
-                .is_ok_and(|content| content.node_name() == Some(node))
-    };
     require_readable(&cache, |node| {
-        requests.iter().any(|request| asks_as(request, node))
+        requests.iter().any(|request| concerns(request, node))
     })?;
-    Ok(Exit::fine_if(decisions.iter().all(|d| {
-        matches!(d.verdict, Verdict::Approve | Verdict::Ignore)
-    })))
+    let all_pass = decisions
+        .iter()
+        .all(|decision| matches!(decision.verdict, Verdict::Approve | Verdict::Ignore));
+    Ok(Exit::fine_if(all_pass))
 }
 
-pub(super) fn warn_of_sources(inventory: &Inventory, skipped: &[String]) {
-    output::warnings(skipped);
-    output::warnings(&inventory.warnings());
-    warn_of_failing_sources(inventory);
-}
-
-pub(super) fn warn_of_failing_sources(inventory: &Inventory) {
-    for (source, health) in inventory.source_health() {
-        if let Health::Failing { error, .. } = health {
-            output::warning(&format!("source {} is failing: {error}", source.name));
-        }
-    }
-}
-
-pub(super) async fn read_ledger(objects: &Objects, now: Timestamp) -> Result<LedgerCache, Failure> {
-    Ok(objects
-        .cache(now)
-        .await
-        .map_err(|error| format!("cannot tell which nodes are revoked: {error}"))?)
-}
-
-/// Fails if a NodeIdentity of these names cannot be read.
-pub(super) fn require_readable(
-    cache: &LedgerCache,
-    matters: impl Fn(&str) -> bool,
-) -> Result<(), Failure> {
-    let mut unreadable: Vec<_> = cache
-        .all_unreadable()
-        .filter(|(node, _)| matters(node))
-        .collect();
-    unreadable.sort_by_key(|(node, _)| *node);
-    let Some((_, cause)) = unreadable.first() else {
-        return Ok(());
-    };
-    let nodes = quoted(unreadable.iter().map(|(node, _)| node), "and");
-    let hint =
-        "mend it with `kubectl edit nodeidentity`, or delete it: a revocation is then put back";
-    Err(format!("the NodeIdentity of {nodes} cannot be read: {cause}\n  hint: {hint}").into())
+/// Whether the request comes from this node, or asks for its name.
+fn concerns(request: &Request, node: &str) -> bool {
+    request.requesting_node() == Some(node)
+        || request
+            .body
+            .content()
+            .is_ok_and(|content| content.node_name() == Some(node))
 }
 
 /// What a dump was probably meant to hold. Without it, a verdict can differ from the controller's.
@@ -184,7 +118,7 @@ fn gaps(requests: &[&Request], inventory: &Inventory, cluster: &ClusterFacts) ->
     gaps
 }
 
-fn from_files(paths: &[PathBuf]) -> Result<(Objects, Vec<Csr>), Failure> {
+fn from_files(paths: &[PathBuf]) -> Result<(Inputs, Vec<Csr>), Failure> {
     let dump = dumps::read(paths).map_err(|mut error| {
         if error.path.as_os_str() != "-" && matches!(error.path.try_exists(), Ok(false)) {
             error.diagnostic.hint =
@@ -193,11 +127,11 @@ fn from_files(paths: &[PathBuf]) -> Result<(Objects, Vec<Csr>), Failure> {
         error
     })?;
     let csrs = dump.all(&Query::csrs())?;
-    Ok((Objects::Dumped(dump), csrs))
+    Ok((Inputs::of(Objects::Dumped(dump)), csrs))
 }
 
-async fn from_cluster(args: &Args) -> Result<(Objects, Vec<Csr>), Failure> {
-    let objects = Objects::Live(args.target.connect().await?);
+async fn from_cluster(args: &Args) -> Result<(Inputs, Vec<Csr>), Failure> {
+    let inputs = Inputs::connect(&args.target).await?;
     // `kubectl get -o name` puts the kind and a slash first.
     let names = args.inputs.iter().map(|name| {
         name.file_name()
@@ -209,86 +143,24 @@ async fn from_cluster(args: &Args) -> Result<(Objects, Vec<Csr>), Failure> {
         [] => csr.outcome == Outcome::Pending,
         names => names.iter().any(|name| *name == csr.meta.name),
     };
-    let mut csrs = objects
-        .list(&Query::csrs(), |csr| Some(csr).filter(wanted))
+    let csrs = inputs
+        .objects
+        .read(&Query::csrs(), |csr| Some(csr).filter(wanted))
         .await?;
-    if !names.is_empty() {
-        let find = |name| {
-            csrs.iter()
-                .find(|csr| csr.meta.name == name)
-                .cloned()
-                .ok_or(name)
-        };
-        let found: Result<_, _> = names.iter().map(|name| find(&**name)).collect();
-        csrs = found.map_err(|name| {
+    if names.is_empty() {
+        return Ok((inputs, csrs));
+    }
+    let mut in_order = Vec::new();
+    for name in &names {
+        let Some(csr) = csrs.iter().find(|csr| csr.meta.name == *name) else {
             let hint = "`kubectl get csr` lists the names; with none, every pending CSR is judged";
-            format!(
+            return Err(format!(
                 "the cluster has no CSR named {}\n  hint: {hint}",
                 Quoted(name)
             )
-        })?;
+            .into());
+        };
+        in_order.push(csr.clone());
     }
-    Ok((objects, csrs))
-}
-
-pub(super) fn show((request, decision): (&Request, &Decision)) -> String {
-    let (verdict, reason) = (&decision.verdict, decision.reason);
-    let style = match verdict {
-        Verdict::Approve => GOOD,
-        Verdict::Deny => BAD,
-        Verdict::Wait => DOUBTFUL,
-        Verdict::Ignore => STRONG,
-    };
-    let mut lines = vec![format!(
-        "{STRONG}{}{STRONG:#}: {style}{verdict} {reason}{style:#}",
-        printable(&request.name)
-    )];
-    let mut fact =
-        |label: &str, value: String| lines.push(format!("  {FAINT}{label:<9}{FAINT:#} {value}"));
-    fact("requester", printable(&request.username));
-    if let (Ok(content), false) = (request.body.content(), *verdict == Verdict::Ignore) {
-        let names = content
-            .common_names
-            .iter()
-            .chain(&content.dns_names)
-            .map(|name| Quoted(name).to_string());
-        fact(
-            "asks for",
-            list(
-                names.chain(content.addresses.iter().map(ToString::to_string)),
-                "and",
-            ),
-        );
-    }
-    if let (Some(machine), Some(rule)) = (&decision.machine, &decision.rule) {
-        fact("machine", format!("{machine} (rule {rule})"));
-    }
-    if let Some(key) = proof_noted_in(&decision.message).filter(|_| *verdict == Verdict::Approve) {
-        fact("proven by", format!("{} key {key}", key.method.as_str()));
-    }
-    for check in decision.checks.iter() {
-        if decision
-            .violations
-            .iter()
-            .all(|violation| violation.reason != check)
-        {
-            lines.push(format!("  {GOOD}pass{GOOD:#}      {}", check.check()));
-        }
-        for violation in decision
-            .violations
-            .iter()
-            .filter(|violation| violation.reason == check)
-        {
-            let message =
-                output::paragraph(&format!("{}: {}", violation.reason, violation.message), 12);
-            lines.push(format!("  {BAD}FAIL{BAD:#}      {message}"));
-        }
-    }
-    if let Some(at) = decision.recheck_at {
-        lines.push(format!(
-            "  {FAINT}{:<9}{FAINT:#} {at:.0}, or when the evidence changes",
-            "next look"
-        ));
-    }
-    lines.join("\n") + "\n"
+    Ok((inputs, in_order))
 }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 
 use super::audit::{examine, table};
+use super::inputs::Inputs;
 use super::output::{self, shown};
 use super::progress::during;
 use super::{Exit, Failure};
@@ -41,11 +42,11 @@ pub async fn run(args: Args) -> Result<Exit, Failure> {
             );
         }
     }
-    let objects = Objects::Live(args.target.connect().await?);
-    let cluster = during("reading the Nodes", objects.facts()).await?;
+    let inputs = Inputs::connect(&args.target).await?;
+    let cluster = inputs.cluster_facts().await?;
     let (better, unread) = during(
         "looking for Cluster API and Karpenter",
-        better_sources(&objects),
+        better_sources(&inputs.objects),
     )
     .await;
     let first = FirstPolicy::write(&cluster, &better, Timestamp::now(), read_back)?;
@@ -123,7 +124,7 @@ async fn better_sources(objects: &Objects) -> (Vec<BetterSource>, Vec<String>) {
     let (mut signs, mut unread) = (Vec::new(), Vec::new());
     for answer in answers {
         match answer {
-            Ok(found) => signs.extend(found),
+            Ok(more) => signs.extend(more),
             Err(ReadError::NotServed(_)) => {}
             Err(why) => unread.push(format!(
                 "cannot tell whether a better source than a file exists: {why}"
@@ -133,26 +134,39 @@ async fn better_sources(objects: &Objects) -> (Vec<BetterSource>, Vec<String>) {
     (BetterSource::choose(signs), unread)
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("cannot create {}: {cause}", shown(path))]
+struct CreateError {
+    path: PathBuf,
+    cause: io::Error,
+}
+
 /// Creates all of the files or none, and never opens one that is there.
-fn create(dir: &Path, files: &[(&Path, &str)]) -> Result<(), String> {
-    let fault = |path: &Path, error: io::Error| format!("cannot create {}: {error}", shown(path));
+fn create(dir: &Path, files: &[(&Path, &str)]) -> Result<(), CreateError> {
+    let failed = |path: &Path, cause| CreateError {
+        path: path.into(),
+        cause,
+    };
     let was_there = dir.exists();
-    fs::create_dir_all(dir).map_err(|error| fault(dir, error))?;
+    fs::create_dir_all(dir).map_err(|cause| failed(dir, cause))?;
     let mut made = Vec::new();
-    let written = files.iter().try_for_each(|(path, text)| {
-        let mut file = File::create_new(path).map_err(|error| fault(path, error))?;
-        made.push(path);
-        file.write_all(text.as_bytes())
-            .and_then(|()| file.sync_all())
-            .map_err(|error| fault(path, error))
-    });
-    if written.is_err() {
-        made.into_iter().for_each(|path| _ = fs::remove_file(path));
-        if !was_there {
-            _ = fs::remove_dir(dir);
+    for (path, text) in files {
+        let written = File::create_new(path).and_then(|mut file| {
+            made.push(path);
+            file.write_all(text.as_bytes())?;
+            file.sync_all()
+        });
+        if let Err(cause) = written {
+            for path in made {
+                _ = fs::remove_file(path);
+            }
+            if !was_there {
+                _ = fs::remove_dir(dir);
+            }
+            return Err(failed(path, cause));
         }
     }
-    written
+    Ok(())
 }
 
 #[cfg(test)]
@@ -165,7 +179,7 @@ mod tests {
         let [first, second] = ["first", "second"].map(|name| dir.path().join(name));
         fs::write(&second, "theirs").unwrap();
         let error = create(dir.path(), &[(&first, "ours"), (&second, "ours")]).unwrap_err();
-        assert!(error.contains("second: File exists"), "{error}");
+        assert!(error.to_string().contains("second: File exists"), "{error}");
         assert!(!first.exists());
         assert_eq!(fs::read_to_string(second).unwrap(), "theirs");
     }

@@ -10,6 +10,7 @@ mod enroll;
 mod examples;
 mod identify;
 mod init;
+mod inputs;
 mod kubelet;
 mod output;
 mod progress;
@@ -18,6 +19,7 @@ mod revoke;
 mod run;
 mod test;
 mod validate;
+mod verdict;
 
 use std::process::ExitCode;
 

@@ -2,7 +2,7 @@ use futures::StreamExt;
 use kube::Client;
 
 use super::{Exit, Failure, output};
-use crate::cluster::{Backoff, CallError, Objects, Query, Target, bounded};
+use crate::cluster::{Backoff, CallError, Objects, Query, ReadError, Target, bounded};
 use crate::controller::patch_node;
 use crate::join;
 use crate::model::{JOIN_TAINT_KEY, Node};
@@ -29,21 +29,21 @@ pub async fn run(args: Args) -> Result<Exit, Failure> {
         output::note(&format!("no Node has the taint {JOIN_TAINT_KEY}"));
     }
     if args.dry_run {
-        nodes
-            .iter()
-            .try_for_each(|node| output::print(&format!("would release {}\n", node.meta.name)))?;
+        for node in &nodes {
+            output::print(&format!("would release {}\n", node.meta.name))?;
+        }
         return Ok(Exit::Fine);
     }
     let mut failed = lift(&client, &nodes).await?;
     for pass in 1..PASSES {
-        if failed.iter().all(|(_, error)| error.code == Some(403)) {
+        if failed.iter().all(|(_, error)| error.is_forbidden()) {
             break;
         }
         tokio::time::sleep(Backoff::millis(200, 800).after(pass)).await;
         failed = lift(&client, &held(&client).await?).await?;
     }
     for (name, error) in &failed {
-        let advice = if error.code == Some(403) {
+        let advice = if error.is_forbidden() {
             "; grant patch on nodes (RBAC)"
         } else {
             ""
@@ -53,10 +53,10 @@ pub async fn run(args: Args) -> Result<Exit, Failure> {
     Ok(Exit::fine_if(failed.is_empty()))
 }
 
-async fn held(client: &Client) -> Result<Vec<Node>, String> {
+async fn held(client: &Client) -> Result<Vec<Node>, ReadError> {
     let keep = |node: Node| join::has_join_taint(&node).then_some(node);
     Objects::Live(client.clone())
-        .list(&Query::nodes(), keep)
+        .read(&Query::nodes(), keep)
         .await
 }
 
@@ -74,7 +74,7 @@ async fn lift(client: &Client, nodes: &[Node]) -> Result<Vec<(String, CallError)
     while let Some((name, result)) = writes.next().await {
         match result {
             Ok(()) => output::print(&format!("released {name}\n"))?,
-            Err(error) if error.code == Some(404) => {}
+            Err(error) if error.is_not_found() => {}
             Err(error) => failed.push((name, error)),
         }
     }

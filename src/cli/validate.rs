@@ -26,45 +26,68 @@ pub struct Args {
     strict: bool,
 }
 
+/// Why a policy is not fine, although it parses.
+#[derive(Debug, thiserror::Error)]
+enum Flaw {
+    #[error(
+        "machine {} has no node name, because {cause}\n  hint: use fewer placeholders",
+        Quoted(machine)
+    )]
+    TooManyNames { machine: String, cause: String },
+    #[error("{}, and --strict takes none", count(*.0, "warning"))]
+    Warnings(usize),
+}
+
+struct Review {
+    summary: String,
+    warnings: Vec<String>,
+}
+
 pub fn run(args: Args) -> Result<Exit, Failure> {
-    let mut status = Ok(Exit::Fine);
+    let mut exit = Exit::Fine;
+    // The last file that cannot be opened becomes the command's own failure.
+    let mut unopened = None;
     for path in args.policy.iter().chain(&args.policies) {
         let shown = output::shown(path);
-        let reviewed = match Loaded::read(path) {
-            Ok(loaded) => review(loaded).map_err(|fault| format!("{shown}: {fault}")),
+        match Loaded::read(path) {
+            Ok(loaded) => match validate(loaded, &shown, args.strict) {
+                Ok(summary) => output::print(&format!("{shown}: {GOOD}ok{GOOD:#}, {summary}\n"))?,
+                Err(flaw) => {
+                    output::error(&format!("{shown}: {flaw}"));
+                    exit = Exit::NotFine;
+                }
+            },
             Err(error) if std::fs::File::open(path).is_err() || path.is_dir() => {
-                if let Err(earlier) = std::mem::replace(&mut status, Err(error)) {
+                if let Some(earlier) = unopened.replace(error) {
                     output::error(&earlier.to_string());
                 }
-                continue;
             }
-            Err(error) => Err(error.to_string()),
-        };
-        let reviewed = reviewed.and_then(|(summary, warnings)| {
-            output::warnings(&Vec::from_iter(
-                warnings.iter().map(|warning| format!("{shown}: {warning}")),
-            ));
-            match warnings.len() {
-                many @ 1.. if args.strict => Err(format!(
-                    "{shown}: {}, and --strict takes none",
-                    count(many, "warning")
-                )),
-                _ => Ok(summary),
-            }
-        });
-        match reviewed {
-            Ok(summary) => output::print(&format!("{shown}: {GOOD}ok{GOOD:#}, {summary}\n"))?,
-            Err(fault) => {
-                output::error(&fault);
-                status = status.and(Ok(Exit::NotFine));
+            Err(error) => {
+                output::error(&error.to_string());
+                exit = Exit::NotFine;
             }
         }
     }
-    Ok(status?)
+    match unopened {
+        Some(error) => Err(error.into()),
+        None => Ok(exit),
+    }
+}
+
+/// Prints one policy's warnings, and gives its summary.
+fn validate(loaded: Loaded, shown: &str, is_strict: bool) -> Result<String, Flaw> {
+    let Review { summary, warnings } = review(loaded)?;
+    output::warnings(&Vec::from_iter(
+        warnings.iter().map(|warning| format!("{shown}: {warning}")),
+    ));
+    if is_strict && !warnings.is_empty() {
+        return Err(Flaw::Warnings(warnings.len()));
+    }
+    Ok(summary)
 }
 
 /// Only files are read: the other sources need a cluster or an API.
-fn review(Loaded { policy, files }: Loaded) -> Result<(String, Vec<String>), String> {
+fn review(Loaded { policy, files }: Loaded) -> Result<Review, Flaw> {
     let health = files
         .iter()
         .map(|file| {
@@ -89,10 +112,10 @@ fn review(Loaded { policy, files }: Loaded) -> Result<(String, Vec<String>), Str
         .iter()
         .find_map(|entry| Some((entry, entry.overflow?)))
     {
-        let (name, hint) = (Quoted(&entry.machine.name), "use fewer placeholders");
-        return Err(format!(
-            "machine {name} has no node name, because {overflow}\n  hint: {hint}"
-        ));
+        return Err(Flaw::TooManyNames {
+            machine: entry.machine.name.to_string(),
+            cause: overflow.to_string(),
+        });
     }
 
     let mut warnings = inventory.warnings();
@@ -154,5 +177,5 @@ fn review(Loaded { policy, files }: Loaded) -> Result<(String, Vec<String>), Str
     if inventory.health.iter().any(Health::is_up) {
         summary += &format!(", {} in files", count(fleet.entries().len(), "machine"));
     }
-    Ok((summary, warnings))
+    Ok(Review { summary, warnings })
 }

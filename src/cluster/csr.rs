@@ -34,7 +34,7 @@ pub(crate) async fn decided(client: &Client, name: &str) -> Result<Option<Decide
             .map_err(Error::SerdeError)
     };
     match bounded(read).await {
-        Err(error) if error.code == Some(404) => Ok(None),
+        Err(error) if error.is_not_found() => Ok(None),
         read => read,
     }
 }

@@ -2,9 +2,9 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::{Kind, Query};
+use super::{BadObject, Kind, Query};
 use crate::model::{AnyObject, Object, text_at};
-use crate::text::{Diagnostic, Quoted, causes, parse_yaml_stream};
+use crate::text::{Diagnostic, causes, parse_yaml_stream};
 
 const SHAPE: &str = "give what `kubectl get csr,nodes -o yaml` or `-o json` prints";
 
@@ -108,7 +108,7 @@ impl Dump {
     }
 
     /// Every object of a kind in input order, repeats included.
-    pub fn all<K: Object>(&self, query: &Query) -> Result<Vec<K>, String> {
+    pub fn all<K: Object>(&self, query: &Query) -> Result<Vec<K>, BadObject> {
         let fits = |object: &&AnyObject| {
             let meta = &object.meta;
             object.is(&query.kind.group, &query.kind.name)
@@ -117,30 +117,28 @@ impl Dump {
                     .namespace
                     .as_ref()
                     .zip(meta.namespace.as_ref())
-                    .is_none_or(|(ours, its)| ours == its)
+                    .is_none_or(|(wanted, given)| wanted == given)
                 && query.selector.matches(&meta.labels)
         };
         let read = |object: &AnyObject| {
-            let fault = |error| {
-                format!(
-                    "{} {}: {}",
-                    query.kind.name,
-                    Quoted(&object.meta.name),
-                    causes(&error)
-                )
-            };
-            K::deserialize(&object.json).map_err(fault)
+            K::deserialize(&object.json).map_err(|error| BadObject {
+                kind: query.kind.name.clone(),
+                name: object.meta.name.clone(),
+                cause: causes(&error),
+            })
         };
         self.objects.iter().filter(fits).map(read).collect()
     }
 
     /// As a cluster would hold them: an object printed twice is one object, and the later print counts.
-    pub(super) fn select<K: Object>(&self, query: &Query) -> Result<Vec<K>, String> {
-        let (all, mut seen) = (self.all::<K>(query)?, HashSet::new());
-        Ok(all
-            .into_iter()
-            .rev()
-            .filter(|object| seen.insert(object.meta().key()))
-            .collect())
+    pub(super) fn select<K: Object>(&self, query: &Query) -> Result<Vec<K>, BadObject> {
+        let mut seen = HashSet::new();
+        let mut objects = Vec::new();
+        for object in self.all::<K>(query)?.into_iter().rev() {
+            if seen.insert(object.meta().key()) {
+                objects.push(object);
+            }
+        }
+        Ok(objects)
     }
 }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Kind, Objects, Query};
+use super::{Kind, Objects, Query, ReadError};
 use crate::decision::{ApiIdentity, ClusterFacts};
 use crate::fleet::Health;
 use crate::model::{Address, AnyObject, HostName, Node, items_at, text_at};
@@ -108,9 +108,9 @@ pub fn api_identity<'a>(objects: impl IntoIterator<Item = &'a AnyObject>) -> Api
 
 impl Objects {
     /// Reads once what the controller keeps current.
-    pub async fn facts(&self) -> Result<ClusterFacts, String> {
+    pub async fn facts(&self) -> Result<ClusterFacts, ReadError> {
         let nodes = self
-            .list(&Query::nodes(), |node: Node| {
+            .read(&Query::nodes(), |node: Node| {
                 Some((node.meta.name.clone(), node))
             })
             .await?;
@@ -124,13 +124,12 @@ impl Objects {
         }
         let mut objects: Vec<AnyObject> = Vec::new();
         for query in &queries {
-            objects.extend(self.list(query, Some).await?);
+            objects.extend(self.read(query, Some).await?);
         }
-        let (nodes, api) = (nodes.into_iter().collect(), api_identity(&objects));
         Ok(ClusterFacts {
-            nodes,
+            nodes: nodes.into_iter().collect(),
             nodes_health: Health::Up,
-            api,
+            api: api_identity(&objects),
             api_health: Health::Up,
         })
     }

@@ -9,9 +9,9 @@ use kube::Client;
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
+use super::collection::{Collection, get};
 use super::json_stream::JsonStream;
-use super::query::{Collection, ReadError, get};
-use super::{CallError, Expected, Query, bounded};
+use super::{CallError, Expected, Query, ReadError, bounded};
 use crate::model::{HostName, Node, Object};
 
 /// The API server holds a page whole, and each of its objects may be 1.5 MiB.
@@ -121,7 +121,10 @@ impl List {
             };
             match meta.next.len() {
                 0 => return Ok(None),
-                1..=LONGEST_TOKEN => (self.token, self.given) = (meta.next, 0),
+                1..=LONGEST_TOKEN => {
+                    self.token = meta.next;
+                    self.given = 0;
+                }
                 _ => self.given = page.count,
             }
             self.page = None;
@@ -158,7 +161,7 @@ pub(crate) fn list<K: Object>(
             },
         )
     };
-    stream::once(query.locate(client, "list"))
+    stream::once(Collection::locate(client, query, "list"))
         .map_ok(objects)
         .try_flatten()
         .boxed()

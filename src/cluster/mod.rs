@@ -1,17 +1,22 @@
 //! Reads Kubernetes objects: once or by a watch from a cluster, or from what kubectl printed.
 
 mod backoff;
+mod call;
 mod clock;
+mod collection;
 mod connect;
 mod credentials;
 mod csr;
+mod describe;
 mod dump;
 mod facts;
 mod json_stream;
 mod ledger;
 mod list;
 mod query;
+mod read_error;
 mod retry_after;
+mod target;
 mod updates;
 mod watch;
 
@@ -20,9 +25,9 @@ use kube::Client;
 
 pub(crate) use backoff::Backoff;
 pub use backoff::WatchBackoff;
+pub(crate) use call::Expected;
+pub use call::{CallError, bounded};
 pub(crate) use clock::Clock;
-pub(crate) use connect::Expected;
-pub use connect::{CallError, Target, bounded};
 pub(crate) use csr::{CSRS, csr_path, decided};
 pub use dump::Dump;
 pub use facts::{api_identity, api_queries};
@@ -30,8 +35,9 @@ pub(crate) use ledger::{
     IdentityObject, NewFields, SetObject, delete_identity, find_identity, is_ledger_missing,
 };
 pub(crate) use list::{list, node};
-pub(crate) use query::ReadError;
 pub use query::{Kind, Query};
+pub use read_error::{BadObject, ReadError};
+pub use target::Target;
 pub use updates::Update;
 pub(crate) use updates::reduced;
 pub(crate) use watch::{Events, Seen, Start, WantedAsOf, watch, watch_from, watch_once};
@@ -47,9 +53,9 @@ pub enum Objects {
 
 impl Objects {
     /// The API server's clock, if there is one.
-    pub(crate) async fn clock(&self) -> Result<Clock, String> {
+    pub(crate) async fn clock(&self) -> Result<Clock, CallError> {
         match self {
-            Self::Live(client) => Clock::of(client).await.map_err(|error| error.message),
+            Self::Live(client) => Clock::of(client).await,
             Self::Dumped(_) => Ok(Clock::local()),
         }
     }
@@ -59,7 +65,7 @@ impl Objects {
         matches!(self, Self::Dumped(dump) if !dump.has(&query.kind))
     }
 
-    /// Every object that fits, each reduced as it arrives. The error is one line that says what to fix.
+    /// [`Self::read`], with its error as text.
     pub async fn list<K: Object, V>(
         &self,
         query: &Query,
@@ -69,7 +75,7 @@ impl Objects {
     }
 
     /// The ledger, abridged. One whose CRD is not installed is empty.
-    pub(crate) async fn cache(&self, now: jiff::Timestamp) -> Result<LedgerCache, String> {
+    pub(crate) async fn cache(&self, now: jiff::Timestamp) -> Result<LedgerCache, ReadError> {
         let abridge = |object: NodeIdentity| (object.meta.name.clone(), Stored::of(object, now));
         let stored = self.identities(abridge).await?.unwrap_or_default();
         let mut cache = LedgerCache::default();
@@ -77,6 +83,7 @@ impl Objects {
         Ok(cache)
     }
 
+    /// Every object that fits, each reduced as it arrives.
     pub(crate) async fn read<K: Object, V>(
         &self,
         query: &Query,
@@ -90,12 +97,10 @@ impl Objects {
                     .try_collect()
                     .await
             }
-            Self::Dumped(dump) => Ok(dump
-                .select(query)
-                .map_err(ReadError::Failed)?
-                .into_iter()
-                .filter_map(reduce)
-                .collect()),
+            Self::Dumped(dump) => {
+                let objects = dump.select(query)?;
+                Ok(objects.into_iter().filter_map(reduce).collect())
+            }
         }
     }
 }

@@ -26,10 +26,11 @@ tokio::task_local! {
 }
 
 pub(super) async fn send<F: Future<Output = kube::Result<Response<Body>>>>(
-    request: Request<Body>,
+    mut request: Request<Body>,
     send_once: impl Fn(Request<Body>) -> F,
 ) -> kube::Result<Response<Body>> {
-    let (mut request, mut retries, mut waited) = (request, 0, Duration::ZERO);
+    let mut retries = 0;
+    let mut waited = Duration::ZERO;
     loop {
         let may_retry = request.method() == Method::GET && retries < RETRIES && waited < PATIENCE;
         let (head, body) = request.into_parts();
@@ -55,7 +56,9 @@ pub(super) async fn send<F: Future<Output = kube::Result<Response<Body>>>>(
             })
         });
         sleep(pause).await;
-        (request, retries, waited) = (again, retries + 1, waited + pause);
+        request = again;
+        retries += 1;
+        waited += pause;
     }
 }
 

@@ -12,10 +12,11 @@ use kube::runtime::watcher::Event;
 use tokio::sync::watch;
 use tokio::time::Instant;
 
-use super::connect::{Expected, WATCH_SECONDS};
+use super::call::Expected;
+use super::collection::Collection;
 use super::list::{self, List};
-use super::query::{Collection, ReadError};
-use super::{Query, WatchBackoff};
+use super::target::WATCH_SECONDS;
+use super::{Query, ReadError, WatchBackoff};
 use crate::model::Object;
 
 /// The shortest that the API server takes.
@@ -71,10 +72,8 @@ struct Cursor {
 
 impl Cursor {
     async fn open(client: Client, query: Query, start: Start) -> Result<Self, ReadError> {
-        let (as_of, collection) = (
-            Instant::now(),
-            query.locate(client, "list and watch").await?,
-        );
+        let as_of = Instant::now();
+        let collection = Collection::locate(client, query, "list and watch").await?;
         let (version, stage) = match start {
             Start::WithList => (String::new(), Stage::Listing(Box::default())),
             Start::Now => (list::version(&collection).await?, Stage::Started),
@@ -90,7 +89,7 @@ impl Cursor {
 
     async fn next<K: Object>(
         &mut self,
-        demand: &mut WantedAsOf,
+        wanted_as_of: &mut WantedAsOf,
     ) -> Result<Seen<Event<K>>, ReadError> {
         loop {
             let reached = |probe: &mut Probe| {
@@ -107,8 +106,8 @@ impl Cursor {
                     if let Some(object) = list.next(&self.collection).await? {
                         return Ok(Seen::Change(Event::InitApply(object)));
                     }
-                    (self.version, self.stage) =
-                        (std::mem::take(&mut list.version), Stage::Started);
+                    self.version = std::mem::take(&mut list.version);
+                    self.stage = Stage::Started;
                     continue;
                 }
                 Stage::Started => {
@@ -125,7 +124,7 @@ impl Cursor {
                 }
                 Stage::Watching(lines) => lines,
             };
-            let is_wanted = async { demand.wait_for(|at| *at > self.as_of).await.is_ok() };
+            let is_wanted = async { wanted_as_of.wait_for(|at| *at > self.as_of).await.is_ok() };
             let line = tokio::select! {
                 true = is_wanted, if self.probe.is_none() => {
                     let began = Instant::now();
@@ -165,9 +164,9 @@ impl Cursor {
         } else {
             WATCH_SECONDS.into()
         };
-        self.probe
-            .iter_mut()
-            .for_each(|probe| probe.quiet_since = Some(Instant::now()));
+        if let Some(probe) = &mut self.probe {
+            probe.quiet_since = Some(Instant::now());
+        }
         let options = [
             ("watch", "true"),
             ("allowWatchBookmarks", "true"),
@@ -199,32 +198,44 @@ impl Cursor {
             }
         };
         self.version.clone_from(&object.meta().resource_version);
-        self.probe
-            .iter_mut()
-            .for_each(|probe| probe.quiet_since = None);
+        if let Some(probe) = &mut self.probe {
+            probe.quiet_since = None;
+        }
         Ok(Some(event(object)))
     }
 }
 
 /// Lists, then watches, and ends after the first failure.
-pub(crate) fn watch_once<K: Object>(client: Client, query: Query, demand: WantedAsOf) -> Events<K> {
-    attempt(client, query, demand, Start::WithList)
+pub(crate) fn watch_once<K: Object>(
+    client: Client,
+    query: Query,
+    wanted_as_of: WantedAsOf,
+) -> Events<K> {
+    attempt(client, query, wanted_as_of, Start::WithList)
 }
 
-fn attempt<K: Object>(client: Client, query: Query, demand: WantedAsOf, start: Start) -> Events<K> {
+fn attempt<K: Object>(
+    client: Client,
+    query: Query,
+    wanted_as_of: WantedAsOf,
+    start: Start,
+) -> Events<K> {
     let open = async move {
         let began = Instant::now();
         let rest = |state| {
             stream::try_unfold(
                 state,
-                |(mut cursor, mut demand): (Cursor, WantedAsOf)| async {
-                    Ok::<_, ReadError>(Some((cursor.next(&mut demand).await?, (cursor, demand))))
+                |(mut cursor, mut wanted_as_of): (Cursor, WantedAsOf)| async {
+                    Ok::<_, ReadError>(Some((
+                        cursor.next(&mut wanted_as_of).await?,
+                        (cursor, wanted_as_of),
+                    )))
                 },
             )
         };
         let opened = Cursor::open(client, query, start)
             .await
-            .map(|cursor| rest((cursor, demand)));
+            .map(|cursor| rest((cursor, wanted_as_of)));
         // A failure says nothing new of the time since the attempt began: a pause of ours may be its cause.
         stream::iter([opened]).try_flatten().flat_map(move |seen| {
             let (first, then) = match seen {
@@ -241,18 +252,22 @@ fn attempt<K: Object>(client: Client, query: Query, demand: WantedAsOf, start: S
 }
 
 /// One watch after another, for ever.
-pub(crate) fn watch<K: Object>(client: Client, query: Query, demand: WantedAsOf) -> Events<K> {
-    watch_from(Start::WithList, client, query, demand)
+pub(crate) fn watch<K: Object>(
+    client: Client,
+    query: Query,
+    wanted_as_of: WantedAsOf,
+) -> Events<K> {
+    watch_from(Start::WithList, client, query, wanted_as_of)
 }
 
 pub(crate) fn watch_from<K: Object>(
     start: Start,
     client: Client,
     query: Query,
-    demand: WantedAsOf,
+    wanted_as_of: WantedAsOf,
 ) -> Events<K> {
     let attempts = stream::unfold(None, move |backoff: Option<WatchBackoff>| {
-        let next = attempt(client.clone(), query.clone(), demand.clone(), start);
+        let next = attempt(client.clone(), query.clone(), wanted_as_of.clone(), start);
         async move {
             let backoff = match backoff {
                 Some(backoff) => backoff.wait().await,

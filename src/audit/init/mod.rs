@@ -34,6 +34,18 @@ pub struct FirstPolicy {
     pub warnings: Vec<String>,
 }
 
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum InitError {
+    #[error(
+        "so many Nodes share names or addresses that their rules pass the limit of {}",
+        limits::size(limits::POLICY_BYTES)
+    )]
+    TooLarge,
+    /// What was written is no sound policy or machine file.
+    #[error("{0}")]
+    NotReadBack(String),
+}
+
 impl FirstPolicy {
     /// `read_back` takes a policy and its machine file.
     pub(crate) fn write(
@@ -41,19 +53,17 @@ impl FirstPolicy {
         better: &[BetterSource],
         now: Timestamp,
         read_back: fn(&str, &str) -> Result<Inventory, String>,
-    ) -> Result<Self, String> {
-        let blank = read_back(&write::policy(&[], &[]), &write::machines(&[]))?;
+    ) -> Result<Self, InitError> {
+        let blank = read_back(&write::policy(&[], &[]), &write::machines(&[]))
+            .map_err(InitError::NotReadBack)?;
         let survey = Survey::take(cluster, &blank, now);
         let groups = layout::groups(&survey.nodes, cluster);
         let (policy, machines) = (write::policy(&groups, better), write::machines(&groups));
         if policy.len() > limits::POLICY_BYTES {
-            let limit = limits::size(limits::POLICY_BYTES);
-            return Err(format!(
-                "so many Nodes share names or addresses that their rules pass the limit of {limit}"
-            ));
+            return Err(InitError::TooLarge);
         }
         let patterns = groups.iter().flat_map(Group::patterns).collect();
-        let inventory = read_back(&policy, &machines)?;
+        let inventory = read_back(&policy, &machines).map_err(InitError::NotReadBack)?;
         Ok(Self {
             policy,
             machines,

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::builder::BoolishValueParser;
 
-use super::check::{read_ledger, require_readable};
+use super::inputs::{Gathered, Inputs, require_readable};
 use super::output::{self, Format};
 use super::progress::during;
 use super::{Exit, Failure, dumps};
@@ -18,7 +18,7 @@ use crate::fleet::Inventory;
 use crate::ledger::LedgerCache;
 use crate::model::AnyObject;
 use crate::policy::{Policy, Signer};
-use crate::sources::{Loaded, gather};
+use crate::sources::Loaded;
 use crate::text::{count, list};
 
 /// Find out whether every Node would get its next certificates, and change nothing
@@ -58,22 +58,26 @@ struct Json<'a> {
 
 pub async fn run(args: Args) -> Result<Exit, Failure> {
     let loaded = Loaded::read(&args.policy)?;
-    let objects = match args.dumps.as_slice() {
-        [] => Objects::Live(args.target.connect().await?),
-        paths => Objects::Dumped(dumps::read(paths)?),
+    let inputs = if args.dumps.is_empty() {
+        Inputs::connect(&args.target).await?
+    } else {
+        Inputs::read_dumps(&args.dumps)?
     };
+    let objects = &inputs.objects;
     if objects.lacks(&Query::nodes()) {
         return Err(
             "the input holds no Node\n  hint: add what `kubectl get nodes -o yaml` prints".into(),
         );
     }
-    dumps::cut_off(&objects).map_or(Ok(()), Err)?;
-    let cluster = during("reading the Nodes", objects.facts()).await?;
-    let enforcement = during("reading the admission policies", enforcement(&objects)).await;
+    if let Some(why) = dumps::cut_off(objects) {
+        return Err(why.into());
+    }
+    let cluster = inputs.cluster_facts().await?;
+    let enforcement = during("reading the admission policies", enforcement(objects)).await;
     let faults = enforcement.faults(&loaded.policy.signers, args.expect_enforcement);
     let bypasses = during(
         "reading the role bindings",
-        bypasses(&objects, &loaded.policy, &enforcement),
+        bypasses(objects, &loaded.policy, &enforcement),
     )
     .await?;
     if let Some(error) = enforcement
@@ -82,18 +86,18 @@ pub async fn run(args: Args) -> Result<Exit, Failure> {
     {
         output::warning(&format!("enforcement counts as not in force: {error}"));
     }
-    let (inventory, skipped) = during("asking the sources", gather(loaded, &objects)).await;
+    let Gathered { inventory, skipped } = inputs.gather(loaded).await;
     output::warnings(&inventory.warnings());
     output::warnings(&skipped);
     let not_seen = if args.dumps.is_empty() {
         Vec::new()
     } else {
-        gaps(&objects, &inventory, &enforcement)
+        gaps(objects, &inventory, &enforcement)
     };
     output::warnings(&not_seen);
 
-    let now = objects.clock().await?.now();
-    let cache = during("reading the ledger", read_ledger(&objects, now)).await?;
+    let now = inputs.now().await?;
+    let cache = inputs.ledger(now).await?;
     require_readable(&cache, |_| true)?;
     let audit = examine(
         Input {
@@ -200,17 +204,17 @@ async fn bypasses(
     objects: &Objects,
     policy: &Policy,
     enforcement: &Enforcement,
-) -> Result<Vec<Bypass>, String> {
+) -> Result<Vec<Bypass>, ReadError> {
     if !policy.signers.contains(&Signer::Client) || enforcement.covers(Signer::Client) {
         return Ok(Vec::new());
     }
     let [roles, bindings] = Query::rbac();
     let granting = |role: AnyObject| bypass::grants_nodeclient(&role).then_some(role.meta.name);
-    let roles = objects.list(&roles, granting).await?;
+    let roles = objects.read(&roles, granting).await?;
     let bypassing = |binding| {
         Binding::read(binding)
             .filter(|b| roles.contains(&b.role))?
             .bypass(&policy.bootstrappers)
     };
-    objects.list(&bindings, bypassing).await
+    objects.read(&bindings, bypassing).await
 }

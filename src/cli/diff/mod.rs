@@ -2,12 +2,13 @@ mod show;
 
 use std::path::PathBuf;
 
+use super::inputs::{Inputs, failing_sources};
 use super::progress::during;
 use super::{Exit, Failure, dumps, output};
 use crate::audit::diff;
 use crate::cluster::{Objects, Query, Target};
 use crate::decision::Facts;
-use crate::fleet::{Health, Inventory};
+use crate::fleet::Inventory;
 use crate::policy::{Policy, Signer, SourceSpec};
 use crate::sources::{Answer, Loaded, ask_all, assemble, kind_of, query_of};
 use show::{Gap, Report};
@@ -49,59 +50,44 @@ enum Format {
 
 pub async fn run(args: Args) -> Result<Exit, Failure> {
     let loaded = [Loaded::read(&args.old)?, Loaded::read(&args.new)?];
-    let objects = match args.live {
-        true => Objects::Live(args.target.connect().await?),
-        false => Objects::Dumped(dumps::read(&args.dumps)?),
+    let inputs = if args.live {
+        Inputs::connect(&args.target).await?
+    } else {
+        Inputs::read_dumps(&args.dumps)?
     };
-    let (cluster, now) = (
-        during("reading the Nodes", objects.facts()).await?,
-        objects.clock().await?.now(),
-    );
-    let ([old, new], mut gaps) = during("asking the sources", inventories(loaded, &objects)).await;
+    let objects = &inputs.objects;
+    let cluster = inputs.cluster_facts().await?;
+    let now = inputs.now().await?;
+    let ([old, new], mut gaps) = during("asking the sources", inventories(loaded, objects)).await;
     let changes = diff::compare(
         Facts::new(&old, &cluster, now),
         Facts::new(&new, &cluster, now),
     );
 
     gaps.extend([&old, &new].into_iter().flat_map(unread));
-    let unseen = dumps::cut_off(&objects).into_iter().chain(nodes_in_the_way(
-        &changes,
-        &new.policy,
-        &objects,
-    ));
+    let unseen =
+        dumps::cut_off(objects)
+            .into_iter()
+            .chain(nodes_in_the_way(&changes, &new.policy, objects));
     gaps.extend(unseen.map(|message| Gap {
         source: None,
         message: message.into(),
     }));
     gaps.sort();
     gaps.dedup();
-    let lines = if args.all {
+    let lines = if args.all || matches!(args.output, Format::Json) {
         changes.clone()
     } else {
         diff::fold(&changes)
     };
+    let report = Report {
+        changes: &lines,
+        gaps: &gaps,
+    };
     match args.output {
-        Format::Text => output::print(
-            &Report {
-                changes: &lines,
-                gaps: &gaps,
-            }
-            .text(),
-        )?,
-        Format::Markdown => output::print(
-            &Report {
-                changes: &lines,
-                gaps: &gaps,
-            }
-            .markdown(),
-        )?,
-        Format::Json => output::json(
-            &Report {
-                changes: &changes,
-                gaps: &gaps,
-            }
-            .json(),
-        )?,
+        Format::Text => output::print(&report.text())?,
+        Format::Markdown => output::print(&report.markdown())?,
+        Format::Json => output::json(&report.json())?,
     }
     if changes.is_empty() && !gaps.is_empty() {
         return Err(
@@ -182,18 +168,11 @@ async fn inventories([old, new]: [Loaded; 2], objects: &Objects) -> ([Inventory;
 }
 
 fn unread(inventory: &Inventory) -> impl Iterator<Item = Gap> {
-    let unread = inventory.source_health().filter_map(|(source, health)| {
-        let Health::Failing { error, .. } = health else {
-            return None;
-        };
-        let message = format!(
-            "source {} could not be read, so its records were not compared: {error}",
-            source.name
-        );
-        Some(Gap {
-            source: Some(source.name.clone()),
-            message,
-        })
+    let unread = failing_sources(inventory).map(|(name, error)| Gap {
+        source: Some(name.into()),
+        message: format!(
+            "source {name} could not be read, so its records were not compared: {error}"
+        ),
     });
     let short = inventory
         .fleet

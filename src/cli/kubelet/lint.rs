@@ -29,7 +29,7 @@ pub struct Args {
 }
 
 /// What came of one file.
-enum Outcome {
+enum FileResult {
     /// With the file's text, in which secrets are hidden.
     Examined(Examination, String),
     NoSettings(FileError),
@@ -41,8 +41,8 @@ pub fn run(args: &Args) -> Result<Exit, Failure> {
         return run_several(args);
     };
     match examine(path, args.kubelet_version) {
-        Outcome::NoSettings(error) | Outcome::Refused(error) => Err(error.into()),
-        Outcome::Examined(examination, text) => {
+        FileResult::NoSettings(error) | FileResult::Refused(error) => Err(error.into()),
+        FileResult::Examined(examination, text) => {
             match args.output {
                 Format::Text => output::print(&show(&examination, path, &text))?,
                 Format::Json => output::json(&to_json(&examination, path))?,
@@ -58,8 +58,8 @@ fn run_several(args: &Args) -> Result<Exit, Failure> {
     let (mut errors, mut warnings) = (0, 0);
     for path in &args.files {
         match examine(path, args.kubelet_version) {
-            Outcome::NoSettings(_) => passed_over.push(path.to_string_lossy()),
-            Outcome::Refused(error) => {
+            FileResult::NoSettings(_) => passed_over.push(path.to_string_lossy()),
+            FileResult::Refused(error) => {
                 output::error(&error.to_string());
                 let Diagnostic {
                     line,
@@ -72,7 +72,7 @@ fn run_several(args: &Args) -> Result<Exit, Failure> {
                     json!({"file": file, "line": line, "column": column, "message": message, "fix": hint}),
                 );
             }
-            Outcome::Examined(examination, text) => {
+            FileResult::Examined(examination, text) => {
                 errors += examination.report.errors;
                 warnings += examination.report.warnings;
                 files.push(to_json(&examination, path));
@@ -105,21 +105,21 @@ fn run_several(args: &Args) -> Result<Exit, Failure> {
     }
 }
 
-fn examine(path: &Path, version: Option<Version>) -> Outcome {
+fn examine(path: &Path, version: Option<Version>) -> FileResult {
     let text = match read(path) {
         Ok(text) => text,
-        Err(error) => return Outcome::Refused(error),
+        Err(error) => return FileResult::Refused(error),
     };
     let shown = || kubelet::without_secrets(&text);
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     match kubelet::examine_named(&name, &text, version) {
-        Ok(examination) => Outcome::Examined(examination, shown()),
-        Err(Refusal::Unreadable(fault)) => Outcome::Refused(fault.in_file(path, &shown())),
+        Ok(examination) => FileResult::Examined(examination, shown()),
+        Err(Refusal::Unreadable(fault)) => FileResult::Refused(fault.in_file(path, &shown())),
         Err(refusal @ Refusal::Unsupported(..)) => {
-            Outcome::Refused(Diagnostic::from(refusal).in_file(path, ""))
+            FileResult::Refused(Diagnostic::from(refusal).in_file(path, ""))
         }
         Err(refusal @ Refusal::NoSettings) => {
-            Outcome::NoSettings(Diagnostic::from(refusal).in_file(path, ""))
+            FileResult::NoSettings(Diagnostic::from(refusal).in_file(path, ""))
         }
     }
 }

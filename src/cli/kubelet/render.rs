@@ -1,13 +1,14 @@
 use std::path::PathBuf;
 
+use crate::cli::inputs::{Inputs, failing_sources};
 use crate::cli::{Exit, Failure, output};
 use crate::cluster::{Dump, Objects, Target};
-use crate::fleet::{Entry, Fleet, Health, Inventory, Purpose, Resolution};
+use crate::fleet::{Entry, Fleet, Inventory, Purpose, Resolution};
 use crate::kubelet::{self, Discovery, Format, Join, KubeadmApi};
 use crate::model::HostName;
 use crate::policy::{Policy, Rule};
-use crate::sources::{self, Loaded, gather, kind_of, read_policy};
-use crate::text::{Quoted, printable, quoted};
+use crate::sources::{self, Loaded, kind_of, read_policy};
+use crate::text::{BadValue, Quoted, printable, quoted};
 
 /// Print a machine's join configuration: its node name, labels, taints and flags
 #[derive(clap::Args)]
@@ -20,7 +21,7 @@ pub struct Args {
     policy: PathBuf,
     /// What will read the output
     #[arg(long, value_enum)]
-    format: Reader,
+    format: Consumer,
     /// The machine's name, or one of its node names or hostnames
     #[arg(required_unless_present = "rule", conflicts_with = "rule")]
     machine: Option<String>,
@@ -64,7 +65,7 @@ pub struct Args {
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Reader {
+enum Consumer {
     /// A systemd environment file
     Env,
     /// A JoinConfiguration
@@ -116,50 +117,54 @@ pub async fn run(args: Args) -> Result<Exit, Failure> {
 async fn inventory(args: &Args) -> Result<Inventory, Failure> {
     let loaded = Loaded::read(&args.policy)?;
     let in_cluster = |source| matches!(kind_of(source).reader(), sources::Reader::Objects(_));
-    let objects = match loaded.policy.sources.iter().any(in_cluster) {
-        true => Objects::Live(args.target.connect().await?),
-        false => Objects::Dumped(Dump::default()),
+    let inputs = if loaded.policy.sources.iter().any(in_cluster) {
+        Inputs::connect(&args.target).await?
+    } else {
+        Inputs::of(Objects::Dumped(Dump::default()))
     };
-    let (inventory, skipped) = gather(loaded, &objects).await;
-    output::warnings(&skipped);
-    output::warnings(&inventory.warnings());
-    for (source, health) in inventory.source_health() {
-        if let Health::Failing { error, .. } = health {
-            let hint = "mend the source, or use --rule, which reads none";
-            let (name, doubt) = (&source.name, "the machine's name and rule are in doubt");
-            return Err(
-                format!("source {name} is failing, so {doubt}: {error}\n  hint: {hint}").into(),
-            );
-        }
+    let gathered = inputs.without_progress().gather(loaded).await;
+    gathered.warn_of_records();
+    if let Some((name, error)) = failing_sources(&gathered.inventory).next() {
+        let doubt = "the machine's name and rule are in doubt";
+        let hint = "mend the source, or use --rule, which reads none";
+        return Err(
+            format!("source {name} is failing, so {doubt}: {error}\n  hint: {hint}").into(),
+        );
     }
-    Ok(inventory)
+    Ok(gathered.inventory)
 }
 
-fn find<'f>(fleet: &'f Fleet, given: &str) -> Result<&'f Entry, String> {
-    let name: HostName = given.parse().map_err(|bad| format!("{bad}"))?;
-    let by_name = |entry: &Entry| HostName::parse(&entry.machine.name).as_ref() == Some(&name);
-    let by_node_name = |entry: &Entry| entry.node_names.contains(&name);
-    let by_hostname = |entry: &Entry| entry.machine.hostnames.contains(&name);
-    for fits in [
-        &by_name as &dyn Fn(&Entry) -> bool,
-        &by_node_name,
-        &by_hostname,
-    ] {
-        let found: Vec<&Entry> = fleet.entries().iter().filter(|entry| fits(entry)).collect();
-        let live: Vec<&Entry> = found
-            .iter()
-            .copied()
-            .filter(|entry| !entry.machine.deleting)
-            .collect();
-        match if live.is_empty() { found } else { live }.as_slice() {
+#[derive(Debug, thiserror::Error)]
+enum FindError {
+    #[error("{0}")]
+    BadName(BadValue),
+    #[error("{} fits more than one machine: {machines}", Quoted(given))]
+    Ambiguous { given: String, machines: String },
+    #[error("no source has a machine {}\n  hint: {hint}", Quoted(given))]
+    Unknown { given: String, hint: String },
+}
+
+/// Looks among the machines' names, then their node names, then their hostnames. A machine that is being deleted counts only where no other fits.
+fn find<'f>(fleet: &'f Fleet, given: &str) -> Result<&'f Entry, FindError> {
+    let name: HostName = given.parse().map_err(FindError::BadName)?;
+    let ways: [&dyn Fn(&Entry) -> bool; 3] = [
+        &|entry| HostName::parse(&entry.machine.name).as_ref() == Some(&name),
+        &|entry| entry.node_names.contains(&name),
+        &|entry| entry.machine.hostnames.contains(&name),
+    ];
+    for fits in ways {
+        let mut fitting: Vec<&Entry> = fleet.entries().iter().filter(|entry| fits(entry)).collect();
+        if fitting.iter().any(|entry| !entry.machine.deleting) {
+            fitting.retain(|entry| !entry.machine.deleting);
+        }
+        match fitting.as_slice() {
             [] => {}
             [only] => return Ok(only),
             several => {
-                let names = quoted(several.iter().map(|entry| &entry.machine.name), "and");
-                return Err(format!(
-                    "{} fits more than one machine: {names}",
-                    Quoted(given)
-                ));
+                return Err(FindError::Ambiguous {
+                    given: given.into(),
+                    machines: quoted(several.iter().map(|entry| &entry.machine.name), "and"),
+                });
             }
         }
     }
@@ -167,10 +172,10 @@ fn find<'f>(fleet: &'f Fleet, given: &str) -> Result<&'f Entry, String> {
         Some(near) => format!("did you mean {}?", Quoted(&near.machine.name)),
         None => "for a machine that is not made yet, use --rule".into(),
     };
-    Err(format!(
-        "no source has a machine {}\n  hint: {hint}",
-        Quoted(given)
-    ))
+    Err(FindError::Unknown {
+        given: given.into(),
+        hint,
+    })
 }
 
 fn print(
@@ -187,16 +192,16 @@ fn print(
         controller_writes_nodes: !args.no_join_taint,
     };
     let format = match args.format {
-        Reader::Systemd if !args.flags.is_empty() => {
+        Consumer::Systemd if !args.flags.is_empty() => {
             return Err(
                 "the drop-in holds no flag for the kubelet; render those with --format env or kubeadm".into(),
             );
         }
-        Reader::Systemd => return output::print(&kubelet::drop_in(join)).map(|()| Exit::Fine),
-        Reader::Env => Format::Env {
+        Consumer::Systemd => return output::print(&kubelet::drop_in(join)).map(|()| Exit::Fine),
+        Consumer::Env => Format::Env {
             variable: args.variable.clone(),
         },
-        Reader::Kubeadm => Format::Kubeadm {
+        Consumer::Kubeadm => Format::Kubeadm {
             api: if args.kubeadm_api == "v1beta3" {
                 KubeadmApi::V1beta3
             } else {
@@ -208,8 +213,8 @@ fn print(
                 ca_cert_hash: args.ca_cert_hash.clone(),
             },
         },
-        Reader::Nodeadm => Format::Nodeadm,
-        Reader::Talos => Format::Talos,
+        Consumer::Nodeadm => Format::Nodeadm,
+        Consumer::Talos => Format::Talos,
     };
     let rendered = kubelet::render(join, &format).map_err(|refusal| {
         format!(
@@ -218,13 +223,11 @@ fn print(
             printable(&refusal.hint)
         )
     })?;
-    rendered
-        .warnings
-        .iter()
-        .for_each(|warning| output::warning(&printable(warning)));
-    rendered
-        .notes
-        .iter()
-        .for_each(|note| output::note(&printable(note)));
+    for warning in &rendered.warnings {
+        output::warning(&printable(warning));
+    }
+    for note in &rendered.notes {
+        output::note(&printable(note));
+    }
     output::print(&rendered.text).map(|()| Exit::Fine)
 }

@@ -8,8 +8,9 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::check::{self, Row, read_ledger, warn_of_sources};
+use super::inputs::{Gathered, Inputs, warn_of_failing_sources};
 use super::output::{self, BAD, Format, GOOD, shown};
+use super::verdict::{self, Row};
 use super::{Exit, Failure};
 use crate::cluster::{Dump, Objects, Query, api_queries};
 use crate::decision::{Answers, Decision, Facts, Ledger, Question, judge};
@@ -36,7 +37,7 @@ pub struct Args {
     output: Format,
 }
 
-struct Outcome {
+struct CaseResult {
     line: u64,
     expected: Expectation,
     request: Request,
@@ -53,7 +54,7 @@ struct Json<'a> {
     row: Row<'a>,
 }
 
-impl Outcome {
+impl CaseResult {
     fn is_ok(&self) -> bool {
         self.expected.is_met(&self.decision)
     }
@@ -63,38 +64,39 @@ pub async fn run(args: Args) -> Result<Exit, Failure> {
     let (mut ran, mut last_fault) = (Vec::new(), None);
     for path in &args.files {
         match run_file(path).await {
-            Ok(outcomes) if args.output == Format::Text => {
-                output::print(&show(path, &outcomes))?;
-                ran.push((path, outcomes));
+            Ok(results) if args.output == Format::Text => {
+                output::print(&show(path, &results))?;
+                ran.push((path, results));
             }
-            Ok(outcomes) => ran.push((path, outcomes)),
-            Err(fault) => last_fault
-                .replace(fault)
-                .into_iter()
-                .for_each(|earlier| output::error(&earlier.to_string())),
+            Ok(results) => ran.push((path, results)),
+            Err(fault) => {
+                if let Some(earlier) = last_fault.replace(fault) {
+                    output::error(&earlier.to_string());
+                }
+            }
         }
     }
     let all = ran
         .iter()
-        .flat_map(|(path, outcomes)| outcomes.iter().map(move |outcome| (path, outcome)));
+        .flat_map(|(path, results)| results.iter().map(move |result| (path, result)));
     if args.output == Format::Json {
-        output::json(&Vec::from_iter(all.clone().map(|(path, outcome)| Json {
+        output::json(&Vec::from_iter(all.clone().map(|(path, result)| Json {
             file: path.display().to_string(),
-            line: outcome.line,
-            ok: outcome.is_ok(),
-            expected: outcome.expected.to_string(),
-            row: check::row((&outcome.request, &outcome.decision)),
+            line: result.line,
+            ok: result.is_ok(),
+            expected: result.expected.to_string(),
+            row: verdict::row((&result.request, &result.decision)),
         })))?;
     }
-    last_fault.map_or(
-        Ok(Exit::fine_if(
-            all.into_iter().all(|(_, outcome)| outcome.is_ok()),
+    match last_fault {
+        Some(fault) => Err(fault),
+        None => Ok(Exit::fine_if(
+            all.into_iter().all(|(_, result)| result.is_ok()),
         )),
-        Err,
-    )
+    }
 }
 
-async fn run_file(path: &Path) -> Result<Vec<Outcome>, Failure> {
+async fn run_file(path: &Path) -> Result<Vec<CaseResult>, Failure> {
     let text = output::read_input(path, limits::CASES_BYTES)?;
     let here = |fault: Diagnostic| fault.in_file(path, &text);
     let CaseFile {
@@ -132,9 +134,12 @@ async fn run_file(path: &Path) -> Result<Vec<Outcome>, Failure> {
         let at = |fault: Diagnostic| here(fault.at(object.referenced));
         let mut alone = Dump::default();
         alone.add_document(object.value.clone()).map_err(at)?;
-        alone
-            .all::<Node>(&Query::nodes())
-            .map_err(|why| at(Diagnostic::new(why, "write it as kubectl prints it")))?;
+        alone.all::<Node>(&Query::nodes()).map_err(|why| {
+            at(Diagnostic::new(
+                why.to_string(),
+                "write it as kubectl prints it",
+            ))
+        })?;
         if let Some([version, kind]) = alone.unread(&queries).map(|both| both.map(Quoted)) {
             let (path, line) = (shown(path), object.referenced.line());
             output::warning(&format!(
@@ -161,21 +166,22 @@ async fn run_file(path: &Path) -> Result<Vec<Outcome>, Failure> {
         given.insert(name, Arc::new(Snapshot::of(machines)));
     }
 
-    let (objects, now) = (
-        Objects::Dumped(dump),
-        now.map_or_else(Timestamp::now, |time| time.0),
-    );
-    let cluster = objects.facts().await?;
-    let answers = ask_all(loaded, &objects, |source| {
+    let inputs = Inputs::of(Objects::Dumped(dump)).without_progress();
+    let now = now.map_or_else(Timestamp::now, |time| time.0);
+    let cluster = inputs.cluster_facts().await?;
+    let answers = ask_all(loaded, &inputs.objects, |source| {
         given.get(&source.name).cloned().map(Ok)
     })
     .await;
     let (inventory, skipped) = assemble(policy, answers);
-    warn_of_sources(&inventory, &skipped);
-    let cache = read_ledger(&objects, now).await?;
+    let gathered = Gathered { inventory, skipped };
+    let inventory = &gathered.inventory;
+    gathered.warn_of_records();
+    warn_of_failing_sources(inventory);
+    let cache = inputs.ledger(now).await?;
     let facts = Facts {
         ledger: Some(Ledger::just_read(&cache)),
-        ..Facts::new(&inventory, &cluster, now)
+        ..Facts::new(inventory, &cluster, now)
     };
 
     let requests = Vec::from_iter(
@@ -188,19 +194,19 @@ async fn run_file(path: &Path) -> Result<Vec<Outcome>, Failure> {
         .map(|zone| resolve(&requests, facts, &zone))
         .unwrap_or_default();
     let decisions = decide_all(&Vec::from_iter(&requests), facts, answers).await;
-    let outcomes =
+    let results =
         cases
             .value
             .iter()
             .zip(requests)
             .zip(decisions)
-            .map(|((case, request), decision)| Outcome {
+            .map(|((case, request), decision)| CaseResult {
                 line: case.referenced.line(),
                 expected: case.value.expect,
                 request,
                 decision,
             });
-    Ok(outcomes.collect())
+    Ok(results.collect())
 }
 
 /// Answers from `zone` whatever the requests would have DNS asked.
@@ -226,11 +232,11 @@ fn resolve(requests: &[Request], facts: Facts, zone: &BTreeMap<HostName, Vec<Add
     }
 }
 
-fn show(path: &Path, outcomes: &[Outcome]) -> String {
-    let (path, all) = (shown(path), count(outcomes.len(), "case"));
-    let failed = outcomes.iter().filter(|outcome| !outcome.is_ok());
+fn show(path: &Path, results: &[CaseResult]) -> String {
+    let (path, all) = (shown(path), count(results.len(), "case"));
+    let failed = results.iter().filter(|result| !result.is_ok());
     let details = failed.clone().map(
-        |Outcome {
+        |CaseResult {
              line,
              expected,
              request,
@@ -238,7 +244,7 @@ fn show(path: &Path, outcomes: &[Outcome]) -> String {
          }| {
             format!(
                 "{path}, line {line}: {BAD}expected {expected}{BAD:#}\n{}\n",
-                check::show((request, decision))
+                verdict::show((request, decision))
             )
         },
     );

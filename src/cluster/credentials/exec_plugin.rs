@@ -8,16 +8,21 @@ use kube::config::{AuthInfo, ExecConfig, ExecInteractiveMode};
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::cluster::connect::NO_CREDENTIALS;
+use crate::cluster::describe::NO_CREDENTIALS;
+
+/// It says no more than that, since whatever the plugin printed may hold a token.
+#[derive(Debug, thiserror::Error)]
+#[error("{NO_CREDENTIALS}")]
+pub(super) struct PluginFailed;
 
 #[derive(Deserialize)]
 struct ExecCredential {
-    status: Status,
+    status: ExecCredentialStatus,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Status {
+struct ExecCredentialStatus {
     expiration_timestamp: Option<Timestamp>,
     token: Option<String>,
     client_certificate_data: Option<String>,
@@ -29,14 +34,12 @@ struct Status {
 pub(super) async fn run(
     plugin: &ExecConfig,
     user: &mut AuthInfo,
-) -> Result<Option<Timestamp>, &'static str> {
+) -> Result<Option<Timestamp>, PluginFailed> {
     let interactive = plugin.interactive_mode != Some(ExecInteractiveMode::Never);
     let mut spec = serde_json::Map::from_iter([("interactive".into(), interactive.into())]);
-    spec.extend(
-        plugin
-            .provide_cluster_info
-            .then(|| ("cluster".into(), json!(plugin.cluster))),
-    );
+    if plugin.provide_cluster_info {
+        spec.insert("cluster".into(), json!(plugin.cluster));
+    }
     let info = json!({"apiVersion": plugin.api_version, "kind": "ExecCredential", "spec": spec});
     let terminal = || {
         if interactive {
@@ -46,7 +49,7 @@ pub(super) async fn run(
         }
     };
 
-    let mut command = tokio::process::Command::new(plugin.command.as_ref().ok_or(NO_CREDENTIALS)?);
+    let mut command = tokio::process::Command::new(plugin.command.as_ref().ok_or(PluginFailed)?);
     command.args(plugin.args.iter().flatten());
     command.envs(
         plugin
@@ -63,16 +66,16 @@ pub(super) async fn run(
         .kill_on_drop(true);
     let output = command
         .spawn()
-        .map_err(|_| NO_CREDENTIALS)?
+        .map_err(|_| PluginFailed)?
         .wait_with_output()
         .await;
     let output = output
         .ok()
         .filter(|output| output.status.success())
-        .ok_or(NO_CREDENTIALS)?;
+        .ok_or(PluginFailed)?;
     // client-go takes YAML as well as JSON.
     let ExecCredential { status } =
-        serde_saphyr::from_slice(&output.stdout).map_err(|_| NO_CREDENTIALS)?;
+        serde_saphyr::from_slice(&output.stdout).map_err(|_| PluginFailed)?;
 
     let given = |text: Option<String>| text.filter(|text| !text.is_empty());
     user.token = given(status.token).map(Into::into);
@@ -81,7 +84,7 @@ pub(super) async fn run(
             user.client_certificate_data = Some(BASE64_STANDARD.encode(certificate + "\n"));
             user.client_key_data = Some(BASE64_STANDARD.encode(key + "\n").into());
         }
-        None if user.token.is_none() => return Err(NO_CREDENTIALS),
+        None if user.token.is_none() => return Err(PluginFailed),
         None => {}
     }
     Ok(status.expiration_timestamp)

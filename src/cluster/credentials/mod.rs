@@ -12,14 +12,17 @@ use http::header::CONNECTION;
 use http::{Request, Response, StatusCode};
 use jiff::{SignedDuration, Timestamp};
 use kube::client::Body;
-use kube::config::ExecInteractiveMode;
+use kube::config::{AuthInfo, ExecInteractiveMode};
 use kube::{Client, Config};
 use tokio::sync::{Mutex, watch};
 use tokio::time::{Instant, timeout};
 use tracing::{debug, warn};
 
 use super::Target;
-use super::connect::{CALL_DEADLINE, brief};
+use super::call::CALL_DEADLINE;
+use super::describe::{NoCredentials, brief};
+use exec_plugin::PluginFailed;
+use oidc::OidcError;
 
 /// Long enough for a person to log in.
 const LOGIN_DEADLINE: Duration = Duration::from_secs(300);
@@ -29,10 +32,26 @@ const BETWEEN_RENEWALS: Duration = Duration::from_secs(2);
 /// How long before they expire credentials are renewed, at most.
 const EARLY: SignedDuration = SignedDuration::from_secs(60);
 
-/// It holds no token, and nothing that a plugin or an issuer said.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("cannot use the cluster's credentials: {0}")]
-pub(super) struct NoCredentials(String);
+#[derive(Debug, thiserror::Error)]
+enum LoginError {
+    #[error(transparent)]
+    Oidc(#[from] OidcError),
+    #[error(transparent)]
+    Plugin(#[from] PluginFailed),
+    /// As [`brief`] tells it, since kube's own error may quote a token.
+    #[error("{0}")]
+    Client(String),
+    #[error("the client could not be made")]
+    ClientTask,
+    #[error("its credential plugin or issuer did not finish")]
+    Unfinished,
+}
+
+impl From<LoginError> for NoCredentials {
+    fn from(error: LoginError) -> Self {
+        Self(error.to_string())
+    }
+}
 
 /// One set of credentials. It has connections of its own, since a connection keeps its client certificate.
 struct Login {
@@ -49,8 +68,13 @@ pub(super) struct Credentials {
     target: Target,
     config: Config,
     login: watch::Sender<Arc<Login>>,
-    /// When the last renewal ended, and why it failed. It is locked while one runs.
-    renewal: Arc<Mutex<(Instant, Option<NoCredentials>)>>,
+    /// Locked while a renewal runs.
+    renewal: Arc<Mutex<LastRenewal>>,
+}
+
+struct LastRenewal {
+    ended: Instant,
+    failure: Option<NoCredentials>,
 }
 
 impl Credentials {
@@ -60,7 +84,10 @@ impl Credentials {
             target,
             config,
             login,
-            renewal: Arc::new(Mutex::new((Instant::now(), None))),
+            renewal: Arc::new(Mutex::new(LastRenewal {
+                ended: Instant::now(),
+                failure: None,
+            })),
         }))
     }
 
@@ -71,9 +98,11 @@ impl Credentials {
             self.begin_renewal();
         }
         if now >= login.expires {
-            let ended = timeout(CALL_DEADLINE, self.renewal.lock()).await;
-            if let Some(failure) = ended.map_or_else(|_| Some(unfinished()), |last| last.1.clone())
-            {
+            let failure = match timeout(CALL_DEADLINE, self.renewal.lock()).await {
+                Ok(last) => last.failure.clone(),
+                Err(_) => Some(LoginError::Unfinished.into()),
+            };
+            if let Some(failure) = failure {
                 return Err(kube::Error::Service(failure.into()));
             }
             login = self.login.borrow().clone();
@@ -92,7 +121,7 @@ impl Credentials {
 
     fn begin_renewal(self: &Arc<Self>) {
         let idle = self.renewal.clone().try_lock_owned().ok();
-        let Some(mut last) = idle.filter(|last| last.0.elapsed() >= BETWEEN_RENEWALS) else {
+        let Some(mut last) = idle.filter(|last| last.ended.elapsed() >= BETWEEN_RENEWALS) else {
             return;
         };
         let this = self.clone();
@@ -113,68 +142,72 @@ impl Credentials {
             let login = log_in(&this.target, config, RENEWAL_DEADLINE).await;
             match &login {
                 Ok(_) => debug!("credentials renewed"),
-                Err(error) if last.1.is_none() => warn!(%error, "cannot renew the credentials"),
+                Err(error) if last.failure.is_none() => {
+                    warn!(%error, "cannot renew the credentials")
+                }
                 Err(_) => {}
             }
             let failure = login.map(|login| this.login.send_replace(login)).err();
-            *last = (Instant::now(), failure);
+            *last = LastRenewal {
+                ended: Instant::now(),
+                failure,
+            };
         });
     }
 }
 
-fn unfinished() -> NoCredentials {
-    NoCredentials("its credential plugin or issuer did not finish".into())
-}
-
-/// kube gets plain tokens and certificates. By itself it runs a plugin three times and with no deadline, never
-/// renews a certificate, and knows neither an issuer's CA nor a client without a secret.
 async fn log_in(
     target: &Target,
-    mut config: Config,
+    config: Config,
     deadline: Duration,
 ) -> Result<Arc<Login>, NoCredentials> {
-    let made = async {
-        let user = &mut config.auth_info;
-        let has_other = user.auth_provider.is_some()
-            || user.token.is_some()
-            || user.token_file.is_some()
-            || user.password.is_some();
-        let plugin = user.exec.take().filter(|_| !has_other);
-        let expires = match (
-            user.auth_provider
-                .take_if(|provider| provider.name == "oidc"),
-            plugin,
-        ) {
-            (Some(provider), _) => {
-                let token = oidc::id_token(provider.config, target.files()).await?;
-                user.token = Some(token.as_str().into());
-                oidc::expiry(&token)
-            }
-            (None, Some(plugin)) => exec_plugin::run(&plugin, user).await?,
-            (None, None) => None,
-        };
+    match timeout(deadline, Login::new(target, config)).await {
+        Ok(login) => Ok(Arc::new(login?)),
+        Err(_) => Err(LoginError::Unfinished.into()),
+    }
+}
+
+impl Login {
+    async fn new(target: &Target, mut config: Config) -> Result<Self, LoginError> {
+        let expires = make_plain(target, &mut config.auth_info).await?;
         // This reads files, and may run the `gcp` provider's command.
         let clients = tokio::task::spawn_blocking(move || {
-            let make = || Client::try_from(config.clone()).map_err(|error| brief(&error));
-            Ok::<_, String>((make()?, make()?))
+            let make = || {
+                Client::try_from(config.clone()).map_err(|error| LoginError::Client(brief(&error)))
+            };
+            Ok::<_, LoginError>((make()?, make()?))
         });
-        let (client, closing) = clients
-            .await
-            .map_err(|_| "the client could not be made")??;
+        let (client, closing) = clients.await.map_err(|_| LoginError::ClientTask)??;
         let expires = expires.unwrap_or(Timestamp::MAX);
         let early =
             (expires.duration_since(Timestamp::now()) / 2).clamp(SignedDuration::ZERO, EARLY);
-        let due = expires.checked_sub(early).unwrap_or(expires);
-        Ok::<_, String>(Arc::new(Login {
+        Ok(Self {
             client,
             closing,
             expires,
-            due,
+            due: expires.checked_sub(early).unwrap_or(expires),
             refused: AtomicBool::new(false),
-        }))
-    };
-    timeout(deadline, made)
-        .await
-        .map_err(|_| unfinished())?
-        .map_err(NoCredentials)
+        })
+    }
+}
+
+/// Replaces the user's plugin or OIDC provider by a plain token or certificate, and says when that expires. By itself kube runs a plugin three times and with no deadline, never renews a certificate, and knows neither an issuer's CA nor a client without a secret.
+async fn make_plain(target: &Target, user: &mut AuthInfo) -> Result<Option<Timestamp>, LoginError> {
+    let has_other = user.auth_provider.is_some()
+        || user.token.is_some()
+        || user.token_file.is_some()
+        || user.password.is_some();
+    let plugin = user.exec.take();
+    if let Some(provider) = user
+        .auth_provider
+        .take_if(|provider| provider.name == "oidc")
+    {
+        let token = oidc::id_token(provider.config, target.files()).await?;
+        user.token = Some(token.as_str().into());
+        return Ok(oidc::expiry(&token));
+    }
+    match plugin {
+        Some(plugin) if !has_other => Ok(exec_plugin::run(&plugin, user).await?),
+        _ => Ok(None),
+    }
 }

@@ -4,22 +4,55 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use reqwest::{Certificate, Client, RequestBuilder};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use tokio::sync::Mutex;
 
 use super::EARLY;
-use crate::cluster::connect::CALL_DEADLINE;
+use crate::cluster::call::CALL_DEADLINE;
 use crate::text::{causes, limits};
 
 type Settings = HashMap<String, String>;
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum OidcError {
+    #[error("its OIDC token has expired, and {0}")]
+    Expired(RefreshError),
+    #[error("its OIDC token could not be refreshed")]
+    Task,
+}
+
+/// None holds anything from the body of the issuer's reply.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum RefreshError {
+    #[error("it lacks a refresh-token, idp-issuer-url or client-id; log in again")]
+    MissingSetting,
+    #[error("its idp-certificate-authority cannot be read")]
+    BadAuthority,
+    #[error("HTTPS to its issuer cannot be set up")]
+    NoHttps,
+    #[error("its issuer gave no answer: {0}")]
+    NoAnswer(String),
+    #[error("its issuer answered {0}; log in again")]
+    Refused(http::StatusCode),
+    #[error("its issuer's answer has no token_endpoint or id_token")]
+    BadAnswer,
+}
 
 #[derive(Clone, Deserialize)]
 struct Tokens {
     id_token: String,
     refresh_token: Option<String>,
+}
+
+impl Tokens {
+    /// Whether the ID token is good for longer than `margin`. One with no expiry is.
+    fn outlast(&self, margin: SignedDuration) -> bool {
+        let left = expiry(&self.id_token).map(|end| end.duration_since(Timestamp::now()));
+        !self.id_token.is_empty() && left.is_none_or(|left| left > margin)
+    }
 }
 
 #[derive(Deserialize)]
@@ -32,57 +65,47 @@ struct Discovery {
 static LATEST: Mutex<BTreeMap<[String; 2], Tokens>> = Mutex::const_new(BTreeMap::new());
 
 /// `files` are the kubeconfigs that the settings may have come from.
-pub(super) async fn id_token(settings: Settings, files: Vec<PathBuf>) -> Result<String, String> {
+pub(super) async fn id_token(settings: Settings, files: Vec<PathBuf>) -> Result<String, OidcError> {
     // A task of its own, so that a caller who gives up does not lose a refresh token on its way.
-    let task = tokio::spawn(async move {
-        let setting = |key| settings.get(key).cloned().unwrap_or_default();
-        let (key, mut latest) = (
-            ["idp-issuer-url", "refresh-token"].map(setting),
-            LATEST.lock().await,
-        );
-        let stored = Tokens {
-            id_token: setting("id-token"),
-            refresh_token: Some(setting("refresh-token")),
-        };
-        let lasts = |tokens: &&Tokens, margin| {
-            let left = expiry(&tokens.id_token).map(|end| end.duration_since(Timestamp::now()));
-            !tokens.id_token.is_empty() && left.is_none_or(|left| left > margin)
-        };
-        let known = latest.get(&key).unwrap_or(&stored).clone();
-        let usable = |margin| {
-            [&stored, &known]
-                .into_iter()
-                .find(|tokens| lasts(tokens, margin))
-        };
-        if let Some(tokens) = usable(EARLY) {
-            return Ok(tokens.id_token.clone());
-        }
-        let new = match refresh(
-            &settings,
-            known.refresh_token.as_deref().unwrap_or_default(),
-        )
-        .await
-        {
-            Ok(new) => new,
-            Err(why) => {
-                let why = format!("its OIDC token has expired, and {why}");
-                return usable(Default::default())
-                    .map(|tokens| tokens.id_token.clone())
-                    .ok_or(why);
-            }
-        };
-        let rotated = new.refresh_token.filter(|token| !token.is_empty());
-        let new = Tokens {
-            refresh_token: rotated.or(known.refresh_token),
-            ..new
-        };
-        if !store(&files, &stored, &new).await || new.refresh_token == stored.refresh_token {
-            latest.insert(key, new.clone());
-        }
-        Ok(new.id_token)
-    });
+    let task = tokio::spawn(reuse_or_refresh(settings, files));
     task.await
-        .map_err(|_| "its OIDC token could not be refreshed")?
+        .map_err(|_| OidcError::Task)?
+        .map_err(OidcError::Expired)
+}
+
+async fn reuse_or_refresh(settings: Settings, files: Vec<PathBuf>) -> Result<String, RefreshError> {
+    let setting = |key| settings.get(key).cloned().unwrap_or_default();
+    let key = ["idp-issuer-url", "refresh-token"].map(setting);
+    let mut latest = LATEST.lock().await;
+    let stored = Tokens {
+        id_token: setting("id-token"),
+        refresh_token: Some(setting("refresh-token")),
+    };
+    let known = latest.get(&key).unwrap_or(&stored).clone();
+    let usable = |margin| {
+        let tokens = [&stored, &known]
+            .into_iter()
+            .find(|tokens| tokens.outlast(margin))?;
+        Some(tokens.id_token.clone())
+    };
+    if let Some(token) = usable(EARLY) {
+        return Ok(token);
+    }
+    let refresh_token = known.refresh_token.as_deref().unwrap_or_default();
+    let new = match refresh(&settings, refresh_token).await {
+        Ok(new) => new,
+        Err(why) => return usable(SignedDuration::ZERO).ok_or(why),
+    };
+    let rotated = new.refresh_token.filter(|token| !token.is_empty());
+    let new = Tokens {
+        refresh_token: rotated.or(known.refresh_token),
+        ..new
+    };
+    let is_stored = store(&files, &stored, &new).await;
+    if !is_stored || new.refresh_token == stored.refresh_token {
+        latest.insert(key, new.clone());
+    }
+    Ok(new.id_token)
 }
 
 pub(super) fn expiry(token: &str) -> Option<Timestamp> {
@@ -93,7 +116,7 @@ pub(super) fn expiry(token: &str) -> Option<Timestamp> {
     Timestamp::from_second(claims.get("exp")?.as_f64()? as i64).ok()
 }
 
-async fn refresh(settings: &Settings, refresh_token: &str) -> Result<Tokens, String> {
+async fn refresh(settings: &Settings, refresh_token: &str) -> Result<Tokens, RefreshError> {
     let setting = |key| {
         settings
             .get(key)
@@ -105,7 +128,7 @@ async fn refresh(settings: &Settings, refresh_token: &str) -> Result<Tokens, Str
         setting("client-id"),
         refresh_token.is_empty(),
     ) else {
-        return Err("it lacks a refresh-token, idp-issuer-url or client-id; log in again".into());
+        return Err(RefreshError::MissingSetting);
     };
     let roots = match (
         setting("idp-certificate-authority-data"),
@@ -120,14 +143,13 @@ async fn refresh(settings: &Settings, refresh_token: &str) -> Result<Tokens, Str
         .redirect(reqwest::redirect::Policy::none());
     if let Some(pem) = roots {
         let roots = pem.and_then(|pem| Certificate::from_pem_bundle(&pem).ok());
-        builder =
-            builder.tls_certs_only(roots.ok_or("its idp-certificate-authority cannot be read")?);
+        builder = builder.tls_certs_only(roots.ok_or(RefreshError::BadAuthority)?);
     }
     let client = tokio::task::spawn_blocking(|| builder.timeout(CALL_DEADLINE).build()).await;
     let client = client
         .ok()
         .and_then(Result::ok)
-        .ok_or("HTTPS to its issuer cannot be set up")?;
+        .ok_or(RefreshError::NoHttps)?;
 
     let discovery = format!(
         "{}/.well-known/openid-configuration",
@@ -158,27 +180,19 @@ async fn refresh(settings: &Settings, refresh_token: &str) -> Result<Tokens, Str
     }
 }
 
-async fn ask<T: DeserializeOwned>(request: RequestBuilder) -> Result<T, String> {
-    let broken = |error: reqwest::Error| {
-        format!(
-            "its issuer gave no answer: {}",
-            causes(&error.without_url())
-        )
-    };
-    let (mut reply, mut body) = (request.send().await.map_err(broken)?, Vec::new());
+async fn ask<T: DeserializeOwned>(request: RequestBuilder) -> Result<T, RefreshError> {
+    let broken = |error: reqwest::Error| RefreshError::NoAnswer(causes(&error.without_url()));
+    let mut reply = request.send().await.map_err(broken)?;
     if !reply.status().is_success() {
-        return Err(format!(
-            "its issuer answered {}; log in again",
-            reply.status()
-        ));
+        return Err(RefreshError::Refused(reply.status()));
     }
+    let mut body = Vec::new();
     while body.len() <= limits::API_RECORD_BYTES
         && let Some(chunk) = reply.chunk().await.map_err(broken)?
     {
         body.extend_from_slice(&chunk);
     }
-    serde_json::from_slice(&body)
-        .map_err(|_| "its issuer's answer has no token_endpoint or id_token".into())
+    serde_json::from_slice(&body).map_err(|_| RefreshError::BadAnswer)
 }
 
 /// Writes the new tokens over the old, as kubectl does: its login would end with a refresh token that we used up.
