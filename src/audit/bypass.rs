@@ -1,4 +1,5 @@
-//! Finds the RBAC bindings through which kube-controller-manager approves client CSRs past the policy.
+//! Finds the RBAC bindings through which kube-controller-manager approves client CSRs past the
+//! policy.
 
 use serde_json::Value;
 
@@ -41,7 +42,8 @@ enum Subject {
 impl Binding {
     pub fn read(binding: AnyObject) -> Option<Self> {
         let subject = |subject: &Value| {
-            let (name, namespace) = (text_at(subject, "/name")?, text_at(subject, "/namespace"));
+            let name = text_at(subject, "/name")?;
+            let namespace = text_at(subject, "/namespace");
             Some(match text_at(subject, "/kind")? {
                 "Group" => Subject::Group(name.into()),
                 "User" => Subject::User(name.into()),
@@ -59,7 +61,8 @@ impl Binding {
         })
     }
 
-    /// If the binding's role grants `nodeclient`: how it lets bootstrappers or nodes past the policy.
+    /// If the binding's role grants `nodeclient`: how it lets bootstrappers or nodes past the
+    /// policy.
     pub fn bypass(&self, bootstrappers: &Bootstrappers) -> Option<Bypass> {
         let reached = self.subjects.iter().filter_map(|subject| match subject {
             // A token's extra groups all start with `system:bootstrappers:`.
@@ -90,8 +93,8 @@ pub struct Bypass {
 impl Bypass {
     pub fn problem(&self) -> String {
         format!(
-            "ClusterRoleBinding {} grants nodeclient to {}, so kube-controller-manager approves any node name for them \
-             until the chart's enforce.enabled disarms it or it is deleted",
+            "ClusterRoleBinding {} grants nodeclient to {}, so kube-controller-manager approves \
+             any node name for them until the chart's enforce.enabled disarms it or it is deleted",
             Quoted(&self.binding),
             self.who
         )

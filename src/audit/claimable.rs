@@ -14,8 +14,8 @@ const ANY_TOKEN: &str = "system:bootstrap:*";
 pub(super) fn find(input: Input) -> Vec<Item> {
     let everything = |message: String| Item::new(Topic::Claimable, "*", message);
     if !input.inventory.policy.signers.contains(&Signer::Client) {
-        let message = "client is not among the signers, so this policy sets no limit on the node names that a \
-                       stolen bootstrap token could claim";
+        let message = "client is not among the signers, so this policy sets no limit on the node \
+            names that a stolen bootstrap token could claim";
         // A `nodes` source lets no machine join, so `client` alone would shut every new node out.
         let no_inventory = input
             .inventory
@@ -63,7 +63,8 @@ fn claim(input: Input, entry: &Entry) -> Option<Item> {
         (None, false) => (ANY_TOKEN, "any bootstrapper's token".into()),
     };
     let is_approved = |name: &str| {
-        let (username, groups) = (requester.into(), bootstrappers.groups.clone());
+        let username = requester.into();
+        let groups = bootstrappers.groups.clone();
         let request = Request {
             username,
             groups,

@@ -1,4 +1,5 @@
-//! Whether the API server keeps other approvers out, judged from its admission policies and their bindings.
+//! Whether the API server keeps other approvers out, judged from its admission policies and their
+//! bindings.
 
 use std::sync::LazyLock;
 
@@ -37,7 +38,8 @@ pub(crate) struct GuardBinding {
     flaw: Option<&'static str>,
 }
 
-/// Whether `matchConstraints` or `matchResources` lets some requests off. No `namespaceSelector` does, for a CSR.
+/// Whether `matchConstraints` or `matchResources` lets some requests off. No `namespaceSelector`
+/// does, for a CSR.
 fn exempts(object: &AnyObject, at: &str) -> bool {
     let selector = object
         .json
@@ -69,15 +71,15 @@ impl Guard {
         }
         // The chart writes each as JSON. Anything else may depend on the request.
         let variable = |name: &str| {
-            let found = policy
-                .items("/spec/variables")
+            let variables = policy.items("/spec/variables");
+            variables
                 .iter()
-                .find(|each| text_at(each, "/name") == Some(name));
-            found
-                .and_then(|found| serde_json::from_str(text_at(found, "/expression")?).ok())
+                .find(|each| text_at(each, "/name") == Some(name))
+                .and_then(|variable| serde_json::from_str(text_at(variable, "/expression")?).ok())
                 .unwrap_or(Value::Null)
         };
-        let (signers, approver) = (variable("signers"), variable("approver"));
+        let signers = variable("signers");
+        let approver = variable("approver");
         let is_narrowed = !has("/matchConstraints/resourceRules", "")
             || exempts(&policy, "/spec/matchConstraints")
             || !policy.items("/spec/matchConditions").is_empty()
@@ -148,7 +150,8 @@ impl GuardBinding {
 pub(crate) struct Enforcement {
     /// Each signer for which it is in force, with the binding that makes it so.
     covered: Vec<(Signer, String)>,
-    /// Each signer that the asking controller may not decide, with the binding and the user who may.
+    /// Each signer that the asking controller may not decide, with the binding and the user who
+    /// may.
     barred: Vec<(Signer, String, String)>,
     /// Why it is not in force for the others, if some of it is installed.
     lapse: Option<String>,
@@ -159,20 +162,24 @@ pub(crate) struct Enforcement {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Fault {
     pub signer: Signer,
-    /// The one approver that is let in does not decide this signer. Otherwise it is not in force, and should be.
+    /// The one approver that is let in does not decide this signer. Otherwise it is not in force,
+    /// and should be.
     pub no_approver: bool,
     pub problem: String,
     pub fix: String,
 }
 
 impl Enforcement {
-    /// `own_user` is whom the API server takes the controller for, if it is the controller that asks.
+    /// `own_user` is whom the API server takes the controller for, if it is the controller that
+    /// asks.
     pub fn of<'a>(
         guards: impl IntoIterator<Item = &'a Guard>,
         bindings: impl IntoIterator<Item = &'a GuardBinding> + Clone,
         own_user: Option<&str>,
     ) -> Self {
-        let (mut covered, mut barred, mut lapses) = (Vec::new(), Vec::new(), Vec::new());
+        let mut covered = Vec::new();
+        let mut barred = Vec::new();
+        let mut lapses = Vec::new();
         for guard in guards {
             let about = |flaw| format!("ValidatingAdmissionPolicy {} {flaw}", Quoted(&guard.name));
             let own = bindings
@@ -246,14 +253,16 @@ impl Enforcement {
         self.covered.iter().any(|(covered, _)| *covered == signer)
     }
 
-    /// `decided` is empty in a dry run. Enforcement that is installed in part is expected, whatever `expected` says.
+    /// `decided` is empty in a dry run. Enforcement that is installed in part is expected, whatever
+    /// `expected` says.
     pub fn faults(&self, decided: &[Signer], expected: bool) -> Vec<Fault> {
         let fault = |signer: Signer| {
             if let Some((_, binding, user)) =
                 self.barred.iter().find(|(barred, ..)| *barred == signer)
             {
                 let problem = format!(
-                    "only {} may decide {} requests, and this controller is another user, so its verdicts are refused",
+                    "only {} may decide {} requests, and this controller is another user, so its \
+                     verdicts are refused",
                     Quoted(user),
                     signer.as_str()
                 );
@@ -269,7 +278,8 @@ impl Enforcement {
             let (problem, fix) = match (binding, decided.contains(&signer)) {
                 (Some((_, binding)), false) => (
                     format!(
-                        "only csr-warden may decide {} requests, and it does not decide them, so they have no approver",
+                        "only csr-warden may decide {} requests, and it does not decide them, so \
+                         they have no approver",
                         signer.as_str()
                     ),
                     format!(

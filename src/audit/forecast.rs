@@ -69,8 +69,8 @@ pub struct Forecast<'a> {
 }
 
 impl<'a> Forecast<'a> {
-    /// One for each Node and each of the policy's signers, by name. Each is already `grace` old, so that
-    /// its verdict is the one that would last.
+    /// One for each Node and each of the policy's signers, by name. Each is already `grace` old, so
+    /// that its verdict is the one that would last.
     pub fn all(input: Input<'a>) -> Vec<Self> {
         let policy = &input.inventory.policy;
         let created_at = input
@@ -112,7 +112,8 @@ impl<'a> Forecast<'a> {
         }
     }
 
-    /// A Node that reports nothing yet sends no request. One for its name alone shows whether it has a machine.
+    /// A Node that reports nothing yet sends no request. One for its name alone shows whether it
+    /// has a machine.
     pub(super) fn is_stand_in(&self) -> bool {
         self.signer == Signer::Serving && self.sans.len() == 0
     }
@@ -120,10 +121,8 @@ impl<'a> Forecast<'a> {
 
 /// What the node of this name sends for its serving certificate.
 pub fn serving_request(node: &str, sans: &Sans, created_at: Timestamp) -> Request {
-    let (names, addresses) = (
-        sans.names.iter().cloned().collect(),
-        sans.addresses.iter().copied().collect(),
-    );
+    let names = sans.names.iter().cloned().collect();
+    let addresses = sans.addresses.iter().copied().collect();
     kubelet_request(node, Signer::Serving, names, addresses, created_at)
 }
 

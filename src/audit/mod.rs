@@ -36,7 +36,9 @@ pub(crate) fn examine<'a>(
     judged: impl IntoIterator<Item = (&'a Forecast<'a>, Decision)>,
 ) -> Audit {
     let machines = NodesByMachine::take(input);
-    let (mut failures, mut notes, mut requests) = (Vec::new(), Vec::new(), 0);
+    let mut failures = Vec::new();
+    let mut notes = Vec::new();
+    let mut requests = 0;
     for (forecast, decision) in judged {
         requests += 1;
         notes.extend(early(forecast));
@@ -114,9 +116,10 @@ fn failing_sources(input: Input<'_>) -> impl Iterator<Item = Item> {
 }
 
 fn bypasses(input: Input<'_>) -> impl Iterator<Item = Item> {
-    let unproven = match input.inventory.policy.asks_for_proofs() {
-        true => ". client.attestation stops no one until enforce is on or this binding is gone",
-        false => "",
+    let unproven = if input.inventory.policy.asks_for_proofs() {
+        ". client.attestation stops no one until enforce is on or this binding is gone"
+    } else {
+        ""
     };
     let item = move |bypass: &Bypass| {
         Item::new(Topic::Bypass, &bypass.binding, bypass.problem() + unproven).fix(bypass.removal())
@@ -158,18 +161,30 @@ fn retired_nodes<'a>(input: Input<'a>, cache: &'a LedgerCache) -> impl Iterator<
 }
 
 fn conflicts(input: Input<'_>) -> impl Iterator<Item = Item> {
-    input.inventory.fleet.contested().into_iter().map(move |(conflict, what)| {
-        let or = match what {
-            Contested::Address => {
-                " or, if they really share it, add it to serving.sharedAddresses in the rule of each"
-            }
-            Contested::Name => " or, if they really share it, move it from the inventory to serving.dnsNames",
-            Contested::ProviderId => "",
-            Contested::Key => " or, if one was cloned from the other, give it new host keys",
-        };
-        Item::new(Topic::Conflict, &conflict.value, conflict.describe(input.inventory))
+    input
+        .inventory
+        .fleet
+        .contested()
+        .into_iter()
+        .map(move |(conflict, what)| {
+            let or = match what {
+                Contested::Address => {
+                    " or, if they really share it, add it to serving.sharedAddresses in \
+                     the rule of each"
+                }
+                Contested::Name => {
+                    " or, if they really share it, move it from the inventory to serving.dnsNames"
+                }
+                Contested::ProviderId => "",
+                Contested::Key => " or, if one was cloned from the other, give it new host keys",
+            };
+            Item::new(
+                Topic::Conflict,
+                &conflict.value,
+                conflict.describe(input.inventory),
+            )
             .fix(format!("take it from one of them{or}"))
-    })
+        })
 }
 
 /// What the controller would write to each Node, and what it would refuse to.

@@ -44,12 +44,21 @@ impl<'a> NodesByMachine<'a> {
     }
 
     pub fn twins(&self) -> impl Iterator<Item = Item> {
-        self.machines.iter().filter(|(_, nodes)| nodes.len() > 1).map(|(entry, nodes)| {
-            let names = quoted(nodes.iter().map(|node| &node.meta.name), "and");
-            let message = format!("{} has {}: {names}", self.describe(entry), count(nodes.len(), "Node"));
-            Item::new(Topic::DuplicateNode, &entry.machine.name, message)
-                .fix("delete the Node that no kubelet uses or, if they are different hosts, list each as a machine")
-        })
+        self.machines
+            .iter()
+            .filter(|(_, nodes)| nodes.len() > 1)
+            .map(|(entry, nodes)| {
+                let names = quoted(nodes.iter().map(|node| &node.meta.name), "and");
+                let message = format!(
+                    "{} has {}: {names}",
+                    self.describe(entry),
+                    count(nodes.len(), "Node")
+                );
+                Item::new(Topic::DuplicateNode, &entry.machine.name, message).fix(
+                    "delete the Node that no kubelet uses or, if they are different hosts, \
+                     list each as a machine",
+                )
+            })
     }
 
     /// A machine whose Node is refused for another cause, such as a second claimant, is not absent.

@@ -97,7 +97,8 @@ impl Failure {
             violations,
             ..
         } = decision;
-        let (node, signer) = (forecast.node.meta.name.clone(), forecast.signer.as_str());
+        let node = forecast.node.meta.name.clone();
+        let signer = forecast.signer.as_str();
         Self {
             node,
             signer,

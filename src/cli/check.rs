@@ -29,7 +29,8 @@ pub struct Args {
     /// Read from the cluster: the named CSRs, or else the pending ones
     #[arg(long)]
     live: bool,
-    /// What `kubectl get -o yaml` or `-o json` printed (- is standard input); with --live, names of CSRs
+    /// What `kubectl get -o yaml` or `-o json` printed (- is standard input); with --live, names of
+    /// CSRs
     #[arg(value_name = "FILE|NAME", required_unless_present = "live")]
     inputs: Vec<PathBuf>,
     #[command(flatten)]

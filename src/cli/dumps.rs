@@ -40,6 +40,7 @@ pub fn empty_sources(Inventory { policy, fleet, .. }: &Inventory) -> impl Iterat
 
 pub fn cut_off(objects: &Objects) -> Option<&'static str> {
     matches!(objects, Objects::Dumped(dump) if dump.is_partial()).then_some(
-        "the input holds one page of a longer list; print it with `kubectl get`, which reads them all",
+        "the input holds one page of a longer list; print it with `kubectl get`, which \
+         reads them all",
     )
 }

@@ -25,7 +25,8 @@ use crate::text::count;
     after_help = "Example:\n  csr-warden init warden && csr-warden audit --policy warden/policy.yaml"
 )]
 pub struct Args {
-    /// The folder for policy.yaml, machines.yaml and cases.yaml; it is created if need be, and no file is overwritten
+    /// The folder for policy.yaml, machines.yaml and cases.yaml; it is created if need be, and no
+    /// file is overwritten
     dir: PathBuf,
     #[command(flatten)]
     target: Target,
@@ -70,7 +71,8 @@ pub async fn run(args: Args) -> Result<Exit, Failure> {
 
     output::warnings(&unread);
     output::warnings(&first.warnings);
-    let (policy, machines) = (shown(&policy_path), shown(&machines_path));
+    let policy = shown(&policy_path);
+    let machines = shown(&machines_path);
     let mut lines = vec![format!(
         "Wrote {policy}, and {machines} with {}.",
         count(report.summary.machines, "machine")
@@ -106,10 +108,8 @@ pub async fn run(args: Args) -> Result<Exit, Failure> {
 
 /// Also gives what could not be read, which only costs the advice.
 async fn better_sources(objects: &Objects) -> (Vec<BetterSource>, Vec<String>) {
-    let (machines, claims) = (
-        Query::all(cluster_api::kind()),
-        Query::all(karpenter::kind()),
-    );
+    let machines = Query::all(cluster_api::kind());
+    let claims = Query::all(karpenter::kind());
     let answers = [
         objects
             .read(&Query::nodes(), |node| BetterSource::of_node(&node))
@@ -121,7 +121,8 @@ async fn better_sources(objects: &Objects) -> (Vec<BetterSource>, Vec<String>) {
             .read(&claims, |_: AnyObject| Some(BetterSource::Karpenter))
             .await,
     ];
-    let (mut signs, mut unread) = (Vec::new(), Vec::new());
+    let mut signs = Vec::new();
+    let mut unread = Vec::new();
     for answer in answers {
         match answer {
             Ok(more) => signs.extend(more),

@@ -1,6 +1,7 @@
 //! What a command reads before it examines anything: the cluster or its dumps, and the sources.
 //!
-//! A command loads its policy first, so that a fault in that is told before any call is made. It then opens its [`Inputs`] and asks them for what it needs.
+//! A command loads its policy first, so that a fault in that is told before any call is made. It
+//! then opens its [`Inputs`] and asks them for what it needs.
 
 use std::path::PathBuf;
 

@@ -32,7 +32,8 @@ pub fn print(text: &str) -> Result<(), Failure> {
     }
 }
 
-/// A long message that starts `indent` columns in. A terminal gets it in lines, and a pipe whole, for grep.
+/// A long message that starts `indent` columns in. A terminal gets it in lines, and a pipe whole,
+/// for grep.
 pub fn paragraph(text: &str, indent: usize) -> String {
     const COLUMNS: usize = 80;
     if !std::io::stdout().is_terminal() {
@@ -46,21 +47,22 @@ pub fn paragraph(text: &str, indent: usize) -> String {
     .join(&format!("\n{:indent$}", ""))
 }
 
-/// serde escapes only ASCII's control characters. Any other that a terminal would act on can stand only inside
-/// a string, where its `\u` escape means the same.
+/// serde escapes only ASCII's control characters. Any other that a terminal would act on can stand
+/// only inside a string, where its `\u` escape means the same.
 pub fn json(value: &impl serde::Serialize) -> Result<(), Failure> {
     let mut text = String::new();
     for c in serde_json::to_string_pretty(value)
         .map_err(|error| error.to_string())?
         .chars()
     {
-        match c < '\u{7f}' || c.escape_debug().len() == 1 {
-            true => text.push(c),
-            false => text.extend(
+        if c < '\u{7f}' || c.escape_debug().len() == 1 {
+            text.push(c)
+        } else {
+            text.extend(
                 c.encode_utf16(&mut [0; 2])
                     .iter()
                     .map(|unit| format!("\\u{unit:04x}")),
-            ),
+            )
         }
     }
     print(&(text + "\n"))
@@ -84,10 +86,9 @@ pub fn note(message: &str) {
 /// The first few of what may be thousands.
 pub fn warnings(messages: &[String]) {
     const SHOWN: usize = 20;
-    messages
-        .iter()
-        .take(SHOWN)
-        .for_each(|message| warning(message));
+    for message in messages.iter().take(SHOWN) {
+        warning(message);
+    }
     if messages.len() > SHOWN {
         warning(&format!("and {} more", messages.len() - SHOWN));
     }

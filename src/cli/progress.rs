@@ -29,7 +29,8 @@ async fn showing<T>(step: impl Fn() -> String, work: impl Future<Output = T>) ->
     if !stderr().is_terminal() {
         return work.await;
     }
-    let (started, mut width) = (Instant::now(), 0);
+    let started = Instant::now();
+    let mut width = 0;
     let draw = async {
         loop {
             let line = format!("{}... {:.1}s", step(), started.elapsed().as_secs_f32());

@@ -40,7 +40,8 @@ pub(super) fn row<'a>((request, decision): (&'a Request, &'a Decision)) -> Row<'
 }
 
 pub(super) fn show((request, decision): (&Request, &Decision)) -> String {
-    let (verdict, reason) = (&decision.verdict, decision.reason);
+    let verdict = &decision.verdict;
+    let reason = decision.reason;
     let style = match verdict {
         Verdict::Approve => GOOD,
         Verdict::Deny => BAD,

@@ -5,12 +5,14 @@ use std::time::Duration;
 use backon::{BackoffBuilder, ExponentialBuilder};
 use tokio::time::Instant;
 
-/// Pauses that double from the first to the longest. Its user counts, so a Node or a CSR costs no state here.
+/// Pauses that double from the first to the longest. Its user counts, so a Node or a CSR costs no
+/// state here.
 pub(crate) struct Backoff(ExponentialBuilder);
 
 impl Backoff {
     pub const fn millis(first: u64, longest: u64) -> Self {
-        let (first, longest) = (Duration::from_millis(first), Duration::from_millis(longest));
+        let first = Duration::from_millis(first);
+        let longest = Duration::from_millis(longest);
         Self(
             ExponentialBuilder::new()
                 .with_min_delay(first)

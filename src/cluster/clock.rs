@@ -19,8 +19,8 @@ impl Clock {
         Self(Timestamp::now(), Instant::now())
     }
 
-    /// Every reply has a `Date`, whatever its status. That is in whole seconds, so this host's clock is kept for as
-    /// long as it agrees.
+    /// Every reply has a `Date`, whatever its status. That is in whole seconds, so this host's
+    /// clock is kept for as long as it agrees.
     pub async fn of(client: &Client) -> Result<Self, CallError> {
         let sent = Instant::now();
         let ask = async {
@@ -32,7 +32,8 @@ impl Clock {
                 )
                 .await
         };
-        let (reply, local) = (bounded(ask).await?, Self::local());
+        let reply = bounded(ask).await?;
+        let local = Self::local();
         let date = reply
             .headers()
             .get(http::header::DATE)

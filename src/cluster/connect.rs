@@ -7,7 +7,8 @@ use super::retry_after;
 use super::target::Target;
 
 impl Target {
-    /// Reads the credentials, which the client renews by itself. Nothing is sent to the cluster yet.
+    /// Reads the credentials, which the client renews by itself. Nothing is sent to the cluster
+    /// yet.
     pub async fn connect(&self) -> Result<Client, String> {
         let (config, context) = self.config().await.map_err(|error| error.to_string())?;
         let namespace = config.default_namespace.clone();

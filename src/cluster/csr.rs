@@ -16,13 +16,15 @@ pub(crate) fn csr_path(name: &str) -> String {
     format!("{CSRS}/{}", utf8_percent_encode(name, ESCAPED))
 }
 
-/// `None` if there is none, or if it is too large to be one of `enroll`'s: a requester chooses the name.
+/// `None` if there is none, or if it is too large to be one of `enroll`'s: a requester chooses the
+/// name.
 pub(crate) async fn decided(client: &Client, name: &str) -> Result<Option<Decided>, CallError> {
     let read = async {
         let request = http::Request::get(csr_path(name))
             .body(Vec::new())
             .map_err(Error::HttpError)?;
-        let (reply, mut json) = (client.request_stream(request).await?, Vec::new());
+        let reply = client.request_stream(request).await?;
+        let mut json = Vec::new();
         let mut reply = std::pin::pin!(reply.take(limits::CHALLENGE_BYTES as u64 + 1));
         reply
             .read_to_end(&mut json)

@@ -14,7 +14,8 @@ const LONGEST_MESSAGE: usize = 500;
 #[error("cannot use the cluster's credentials: {0}")]
 pub(super) struct NoCredentials(pub String);
 
-/// A parse error quotes the file, and a credential plugin's error its output: either may hold a token.
+/// A parse error quotes the file, and a credential plugin's error its output: either may hold a
+/// token.
 pub(super) fn brief(error: &(dyn std::error::Error + 'static)) -> String {
     let mut chain = std::iter::successors(Some(error), |error| error.source());
     if matches!(error.downcast_ref(), Some(KubeconfigError::Parse(_))) {

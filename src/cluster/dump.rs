@@ -20,7 +20,8 @@ impl Dump {
     pub fn add(&mut self, text: &str) -> Result<(), Diagnostic> {
         let text = text.trim_start_matches('\u{feff}');
         if text.trim_start().starts_with("-----BEGIN") {
-            let message = "it is PEM, which lacks the requester and signer of a CertificateSigningRequest object";
+            let message = "it is PEM, which lacks the requester and signer of a \
+                CertificateSigningRequest object";
             return Err(Diagnostic::new(message, SHAPE));
         }
         let is_json = text
@@ -130,7 +131,8 @@ impl Dump {
         self.objects.iter().filter(fits).map(read).collect()
     }
 
-    /// As a cluster would hold them: an object printed twice is one object, and the later print counts.
+    /// As a cluster would hold them: an object printed twice is one object, and the later print
+    /// counts.
     pub(super) fn select<K: Object>(&self, query: &Query) -> Result<Vec<K>, BadObject> {
         let mut seen = HashSet::new();
         let mut objects = Vec::new();

@@ -62,7 +62,8 @@ impl<R: AsyncBufRead + Unpin> JsonStream<R> {
         self.buffer.get(self.start..).unwrap_or_default()
     }
 
-    /// Doubles what is unread, so that the attempts at a long value cost no more than reading it twice.
+    /// Doubles what is unread, so that the attempts at a long value cost no more than reading it
+    /// twice.
     async fn read_more(&mut self) -> io::Result<()> {
         self.buffer.drain(..std::mem::take(&mut self.start));
         let had = self.buffer.len();

@@ -16,7 +16,8 @@ use crate::model::{HostName, Node, Object};
 
 /// The API server holds a page whole, and each of its objects may be 1.5 MiB.
 const PAGE_SIZE: usize = 100;
-/// The token of the next page holds the last object's name, which for a CSR may be too long for any URL.
+/// The token of the next page holds the last object's name, which for a CSR may be too long for any
+/// URL.
 const LONGEST_TOKEN: usize = 2048;
 /// A page of Nodes has about 1.5 MiB.
 const LARGE_PAGE: usize = 2 << 20;
@@ -181,7 +182,8 @@ pub(super) async fn version(collection: &Collection) -> Result<String, ReadError
         .resource_version)
 }
 
-/// The Node of this name as the API server has it now. A list needs no other right than a watch does.
+/// The Node of this name as the API server has it now. A list needs no other right than a watch
+/// does.
 pub(crate) async fn node(client: &Client, name: &HostName) -> Result<Option<Node>, CallError> {
     #[derive(Deserialize)]
     struct Nodes {
@@ -209,10 +211,8 @@ mod tests {
 
     fn read(text: &[u8], chunk: usize) -> io::Result<(Vec<Value>, Option<String>)> {
         let read = async {
-            let (mut page, mut items) = (
-                Page::open(BufReader::with_capacity(chunk, text)).await?,
-                Vec::new(),
-            );
+            let mut page = Page::open(BufReader::with_capacity(chunk, text)).await?;
+            let mut items = Vec::new();
             while let Some(item) = page.next().await? {
                 items.push(item);
             }
@@ -228,7 +228,8 @@ mod tests {
             json!({}),
             json!({"a": true}),
         ];
-        let (list, meta) = (json!(items), r#""metadata":{"resourceVersion":"7"}"#);
+        let list = json!(items);
+        let meta = r#""metadata":{"resourceVersion":"7"}"#;
         for (text, items) in [
             (
                 format!(r#"{{"kind":"L",{meta},"items":{list}}}"#),

@@ -28,7 +28,8 @@ fn not_served(kind: &Kind) -> String {
         None => printable(&kind.name.to_lowercase()) + "s",
     };
     format!(
-        "the cluster does not serve {name} in {group}/{versions}; install its CRD ({plural}.{group})"
+        "the cluster does not serve {name} in {group}/{versions}; install its CRD \
+         ({plural}.{group})"
     )
 }
 

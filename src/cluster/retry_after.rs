@@ -1,5 +1,5 @@
-//! Honours `Retry-After`. As in client-go, it counts on a 429 or a 5xx, and a read is tried ten more times.
-//! A write is left to its caller, who retries with fresh evidence and under its lease.
+//! Honours `Retry-After`. As in client-go, it counts on a 429 or a 5xx, and a read is tried ten
+//! more times. A write is left to its caller, who retries with fresh evidence and under its lease.
 
 use std::cell::Cell;
 use std::time::Duration;
@@ -74,12 +74,14 @@ fn pause(reply: &Response<Body>) -> Option<Duration> {
     Some(Duration::from_secs(seconds.parse().ok()?).min(LONGEST))
 }
 
-/// A call's outcome and the pause that it still owes, unless it takes longer than `limit`, its waits aside.
+/// A call's outcome and the pause that it still owes, unless it takes longer than `limit`, its
+/// waits aside.
 pub(super) async fn within<T>(
     limit: Duration,
     call: impl Future<Output = T>,
 ) -> Option<(T, Duration)> {
-    let (end, mut call) = (Instant::now() + limit, Box::pin(call));
+    let end = Instant::now() + limit;
+    let mut call = Box::pin(call);
     let timed = async move {
         loop {
             let waited = ASKED.with(Cell::get).waited;

@@ -1,5 +1,5 @@
-//! Lists, then watches. kube-runtime's watcher resumes in silence after an error, and then nobody can tell
-//! when the objects are current again.
+//! Lists, then watches. kube-runtime's watcher resumes in silence after an error, and then nobody
+//! can tell when the objects are current again.
 
 use std::io;
 use std::time::Duration;
@@ -44,8 +44,9 @@ pub(crate) enum Seen<T> {
 
 pub(crate) type Events<K> = BoxStream<'static, Seen<Result<Event<K>, String>>>;
 
-/// A check that nothing has been missed. The API server's version at its start is reached by the changes that
-/// follow or, since other kinds of object raise that version too, a short watch from ours shows that there are none.
+/// A check that nothing has been missed. The API server's version at its start is reached by the
+/// changes that follow or, since other kinds of object raise that version too, a short watch from
+/// ours shows that there are none.
 struct Probe {
     began: Instant,
     version: Option<u64>,
@@ -236,7 +237,8 @@ fn attempt<K: Object>(
         let opened = Cursor::open(client, query, start)
             .await
             .map(|cursor| rest((cursor, wanted_as_of)));
-        // A failure says nothing new of the time since the attempt began: a pause of ours may be its cause.
+        // A failure says nothing new of the time since the attempt began: a pause of ours may be
+        // its cause.
         stream::iter([opened]).try_flatten().flat_map(move |seen| {
             let (first, then) = match seen {
                 Ok(Seen::Change(event)) => (Seen::Change(Ok(event)), None),

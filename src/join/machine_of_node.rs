@@ -13,13 +13,14 @@ use crate::policy::Rule;
 /// Time enough, from a Node's creation, for a watch or an early refresh to bring its machine.
 const CATCH_UP: Duration = Duration::from_secs(15);
 
+/// The machine that a Node stands for, with that machine's rule.
 #[derive(Clone, Copy)]
-pub(super) struct Found<'a> {
+pub(super) struct NodeMachine<'a> {
     pub entry: &'a Entry,
     pub rule: &'a Rule,
 }
 
-impl Found<'_> {
+impl NodeMachine<'_> {
     /// Whether a `nodes` source has the Node for want of an inventory's machine.
     pub fn is_fallback(&self, inventory: &Inventory) -> bool {
         let mut sources = inventory.policy.sources.iter();
@@ -35,11 +36,12 @@ impl Found<'_> {
         Some(Hold::ProviderIdMismatch {
             machine: self.entry.machine.name.clone(),
             expected: self.entry.provider_id()?.into(),
-            found: node.provider_id.clone()?,
+            actual: node.provider_id.clone()?,
         })
     }
 
-    /// A providerID can never be changed, and a failing source's last answer may still have the predecessor.
+    /// A providerID can never be changed, and a failing source's last answer may still have the
+    /// predecessor.
     pub fn await_its_sources(&self, inventory: &Inventory) -> Result<(), Hold> {
         let has_id = self.entry.machine.provider_id.is_some();
         let mut sources = inventory.source_health().enumerate();
@@ -81,8 +83,9 @@ pub(super) fn find<'a>(
     inventory: &'a Inventory,
     nodes: Option<&HashMap<String, Node>>,
     now: Timestamp,
-) -> Result<Found<'a>, Hold> {
-    let (name, silence) = (node.meta.name.as_str(), inventory.silence(now));
+) -> Result<NodeMachine<'a>, Hold> {
+    let name = node.meta.name.as_str();
+    let silence = inventory.silence(now);
     let unavailable = |index: usize| Hold::SourceUnavailable {
         source: inventory
             .policy
@@ -91,12 +94,12 @@ pub(super) fn find<'a>(
             .map(|source| source.name.clone())
             .unwrap_or_default(),
     };
-    let found = match inventory.fleet.resolve(name, Purpose::Identity) {
+    let machine = match inventory.fleet.resolve(name, Purpose::Identity) {
         _ if is_localhost(name) => return Err(Hold::UnknownMachine),
         Resolution::One(entry) => entry
             .rule
             .as_deref()
-            .map(|rule| Found { entry, rule })
+            .map(|rule| NodeMachine { entry, rule })
             .ok_or_else(|| ruleless(entry)),
         Resolution::Ambiguous(first, second) => Err(Hold::AmbiguousMachine {
             machines: [first, second].map(|e| e.machine.name.clone()),
@@ -106,18 +109,18 @@ pub(super) fn find<'a>(
             .ruleless_owner(name)
             .map_or(Hold::UnknownMachine, ruleless)),
     };
-    let found = found.map_err(|hold| silence.first().map_or(hold, unavailable))?;
-    if let Some(index) = silence.withholds(found.entry, || Grant {
+    let machine = machine.map_err(|hold| silence.first().map_or(hold, unavailable))?;
+    if let Some(index) = silence.withholds(machine.entry, || Grant {
         node_names: vec![name],
         nodes,
         ..Grant::default()
     }) {
         return Err(unavailable(index));
     }
-    if found.entry.self_reported {
-        check_self_reported(node, found.entry, inventory)?;
+    if machine.entry.self_reported {
+        check_self_reported(node, machine.entry, inventory)?;
     }
-    Ok(found)
+    Ok(machine)
 }
 
 fn ruleless(entry: &Entry) -> Hold {
@@ -126,8 +129,8 @@ fn ruleless(entry: &Entry) -> Hold {
     }
 }
 
-/// A Node of this age joins under a `nodes` source only once every other source has had its say. An answer
-/// within `maxStale` will not do, since it is older than the Node.
+/// A Node of this age joins under a `nodes` source only once every other source has had its say. An
+/// answer within `maxStale` will not do, since it is older than the Node.
 pub(super) fn await_inventory(inventory: &Inventory, age: Duration) -> Result<(), Hold> {
     let mut others = inventory
         .source_health()
@@ -143,8 +146,8 @@ pub(super) fn await_inventory(inventory: &Inventory, age: Duration) -> Result<()
     }
 }
 
-/// The machine's labels are ones that a kubelet cannot set. That leaves the source's selector, and labels
-/// that the source remembers from an earlier Node of the same name.
+/// The machine's labels are ones that a kubelet cannot set. That leaves the source's selector, and
+/// labels that the source remembers from an earlier Node of the same name.
 fn check_self_reported(node: &Node, entry: &Entry, inventory: &Inventory) -> Result<(), Hold> {
     let source = || inventory.source_of(entry).to_owned();
     if let Some(selector) = inventory

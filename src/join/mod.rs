@@ -35,8 +35,9 @@ pub fn has_join_taint(node: &Node) -> bool {
     node.taints.iter().any(|taint| taint.key == JOIN_TAINT_KEY)
 }
 
-/// The taints that a Node lacks as it is created. Whatever is in doubt, the join taint is among them.
-/// A taint that is there with another value is left for the plan to correct, behind the join taint.
+/// The taints that a Node lacks as it is created. Whatever is in doubt, the join taint is among
+/// them. A taint that is there with another value is left for the plan to correct, behind the join
+/// taint.
 pub fn taints_on_arrival(
     node: &Node,
     inventory: Option<&Inventory>,
@@ -44,12 +45,12 @@ pub fn taints_on_arrival(
     now: Timestamp,
 ) -> Vec<NodeTaint> {
     let rule = inventory.and_then(|inventory| {
-        let found = machine_of_node::find(node, inventory, Some(nodes), now)
+        let machine = machine_of_node::find(node, inventory, Some(nodes), now)
             .ok()
-            .filter(|found| !found.is_fallback(inventory))?;
-        let is_sure = found.contradiction(node, inventory).is_none()
-            && found.displacement(node, inventory, nodes, true).is_none();
-        is_sure.then_some(&found.rule.node)
+            .filter(|machine| !machine.is_fallback(inventory))?;
+        let is_sure = machine.contradiction(node, inventory).is_none()
+            && machine.displacement(node, inventory, nodes, true).is_none();
+        is_sure.then_some(&machine.rule.node)
     });
     let join = NodeTaint {
         key: JOIN_TAINT_KEY.into(),
@@ -71,23 +72,26 @@ pub(crate) fn labels_left_out(
     inventory: &Inventory,
     now: Timestamp,
 ) -> Option<String> {
-    inventory
+    const LONGEST_MESSAGE: usize = 1000;
+    let mut values = inventory
         .policy
         .rules
         .iter()
-        .flat_map(|rule| rule.node.labels.values())
-        .find(|value| value.is_template())?;
-    let found = machine_of_node::find(node, inventory, None, now).ok()?;
-    let left_out = found
+        .flat_map(|rule| rule.node.labels.values());
+    if !values.any(|value| value.is_template()) {
+        return None;
+    }
+    let machine = machine_of_node::find(node, inventory, None, now).ok()?;
+    let left_out = machine
         .entry
-        .node_labels(&inventory.policy, found.rule)
+        .node_labels(&inventory.policy, machine.rule)
         .left_out;
     let lines = Vec::from_iter(
         left_out
             .iter()
             .map(|(key, why)| format!("the label {key} is left out: {why}")),
     );
-    (!lines.is_empty()).then(|| clip(lines.join(". "), 1000))
+    (!lines.is_empty()).then(|| clip(lines.join(". "), LONGEST_MESSAGE))
 }
 
 /// Lifts the join taint, and changes nothing else.

@@ -1,8 +1,8 @@
 //! What csr-warden owns on a Node. This is a stored format, which docs/joining.md describes.
 //!
 //! A kubelet can rewrite its annotations and managedFields, so the record is in labels that
-//! NodeRestriction closes to it. A label's value cannot hold another's key, so it holds digests. Only
-//! what a policy names is ever recorded, so they need to withstand accidents and no more.
+//! NodeRestriction closes to it. A label's value cannot hold another's key, so it holds digests.
+//! Only what a policy names is ever recorded, so they need to withstand accidents and no more.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -14,15 +14,15 @@ use crate::model::{Labels, Node, NodeTaint, RECORD_PREFIX, kubelet_may_set};
 const HEAD: &str = "record";
 const FROM_INVENTORY: &str = "v1";
 const FROM_NODES: &str = "v1-nodes";
-const MARKS: &str = "owns-";
+const OWNS_PREFIX: &str = "owns-";
 /// With dots between them they fill the 63 characters of a value.
-const MARKS_PER_LABEL: usize = 4;
+const DIGESTS_PER_LABEL: usize = 4;
 
 /// Stands for one label or taint, with its value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Mark(u64);
+pub(super) struct Digest(u64);
 
-impl Mark {
+impl Digest {
     pub fn label(key: &str, value: &str) -> Self {
         Self::of(&format!("label {key}={value}"))
     }
@@ -46,7 +46,7 @@ impl Mark {
 pub(super) struct Ownership {
     /// Its machine came from a `nodes` source.
     pub self_reported: bool,
-    pub owns: BTreeSet<Mark>,
+    pub owns: BTreeSet<Digest>,
 }
 
 impl Ownership {
@@ -61,10 +61,10 @@ impl Ownership {
                 });
             }
         };
-        let lists = labels_of(node).filter(|(name, _)| name.starts_with(MARKS));
-        let marks = lists.flat_map(|(_, list)| list.split('.'));
-        let owns = marks
-            .filter_map(|mark| u64::from_str_radix(mark, 16).ok().map(Mark))
+        let lists = labels_of(node).filter(|(name, _)| name.starts_with(OWNS_PREFIX));
+        let digests = lists.flat_map(|(_, list)| list.split('.'));
+        let owns = digests
+            .filter_map(|owned| u64::from_str_radix(owned, 16).ok().map(Digest))
             .collect();
         Ok(Some(Self {
             self_reported,
@@ -79,13 +79,14 @@ impl Ownership {
         } else {
             FROM_INVENTORY
         };
-        let marks: Vec<_> = self
+        let digests: Vec<_> = self
             .owns
             .iter()
-            .map(|Mark(mark)| format!("{mark:015x}"))
+            .map(|Digest(owned)| format!("{owned:015x}"))
             .collect();
-        let lists = marks.chunks(MARKS_PER_LABEL).enumerate();
-        let wanted = lists.map(|(index, list)| (format!("{MARKS}{index}"), Some(list.join("."))));
+        let lists = digests.chunks(DIGESTS_PER_LABEL).enumerate();
+        let wanted =
+            lists.map(|(index, list)| (format!("{OWNS_PREFIX}{index}"), Some(list.join("."))));
         let old = labels_of(node).map(|(name, _)| (name.to_owned(), None));
         let mut changes = BTreeMap::new();
         for (name, value) in old.chain([(HEAD.into(), Some(head.into()))]).chain(wanted) {
@@ -103,8 +104,8 @@ fn labels_of(node: &Node) -> impl Iterator<Item = (&str, &str)> {
         .filter_map(|(key, value)| Some((key.strip_prefix(RECORD_PREFIX)?, value)))
 }
 
-/// The labels that may choose a Node's rule: not those that its kubelet could have set, nor those that a
-/// rule set, since two rules could then hand the Node back and forth for ever.
+/// The labels that may choose a Node's rule: not those that its kubelet could have set, nor those
+/// that a rule set, since two rules could then hand the Node back and forth for ever.
 pub fn independent_labels(node: &Node) -> Labels {
     let owns = Ownership::read(node)
         .ok()
@@ -114,7 +115,7 @@ pub fn independent_labels(node: &Node) -> Labels {
     let is_independent = |(key, value): &(&str, &str)| {
         !kubelet_may_set(key)
             && !key.starts_with(RECORD_PREFIX)
-            && !owns.contains(&Mark::label(key, value))
+            && !owns.contains(&Digest::label(key, value))
     };
     node.meta.labels.iter().filter(is_independent).collect()
 }

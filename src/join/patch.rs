@@ -30,8 +30,9 @@ impl Edit {
         json!({"metadata": {"resourceVersion": version, "labels": self.labels}, "spec": spec})
     }
 
-    /// A JSON patch, which fails only if what the edit rests on has changed. A kubelet that rewrites its
-    /// Node without pause wins every race for the version, but cannot change these fields back and forth.
+    /// A JSON patch, which fails only if what the edit rests on has changed. A kubelet that
+    /// rewrites its Node without pause wins every race for the version, but cannot change these
+    /// fields back and forth.
     pub fn guarded_patch(&self, node: &Node) -> Value {
         let op =
             |op: &str, path: &str, value: Value| json!({"op": op, "path": path, "value": value});

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::machine_of_node::{self, Found};
-use super::ownership::{Mark, Ownership};
+use super::machine_of_node::{self, NodeMachine};
+use super::ownership::{Digest, Ownership};
 use super::{Change, Edit, Hold, has_join_taint, on_node, same_slot, sets_nodes, spelled};
 use crate::fleet::{Health, Inventory};
 use crate::model::{JOIN_TAINT_KEY, LabelKey, LabelValue, Node, NodeTaint, kubelet_may_set};
@@ -16,7 +16,8 @@ use crate::policy::NodeRule;
 #[derive(Clone, Copy, Debug)]
 pub struct Circumstances<'a> {
     pub now: Timestamp,
-    /// The taints that it was created with, if it was seen to arrive and has been given nothing since.
+    /// The taints that it was created with, if it was seen to arrive and has been given nothing
+    /// since.
     pub arrived_with: Option<&'a [NodeTaint]>,
     /// How long it has been in sight.
     pub watched: Duration,
@@ -46,7 +47,8 @@ impl Circumstances<'_> {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Plan {
-    /// The write, with the ownership record. It may change the record alone, and then `changes` is empty.
+    /// The write, with the ownership record. It may change the record alone, and then `changes` is
+    /// empty.
     pub edit: Edit,
     /// What the write does, each printable as a phrase such as `add label pool=ingress`.
     pub changes: Vec<Change>,
@@ -95,23 +97,24 @@ fn draft(
     circumstances: &Circumstances,
     around: Surroundings,
 ) -> Result<Plan, Hold> {
-    let (policy, record) = (&inventory.policy, Ownership::read(node)?);
+    let policy = &inventory.policy;
+    let record = Ownership::read(node)?;
     // A Node with a record is still cleared of what the policy's last setting gave it.
     if record.is_none() && !sets_nodes(policy) && !has_join_taint(node) {
         return Ok(Plan::default());
     }
     let others = record.is_none().then_some(around.nodes);
-    let found @ Found { entry, rule } =
+    let machine @ NodeMachine { entry, rule } =
         machine_of_node::find(node, inventory, others, circumstances.now)?;
     let inventory_gave = record
         .as_ref()
         .is_some_and(|r| !r.self_reported && !r.owns.is_empty());
-    if found.is_fallback(inventory) && inventory_gave {
+    if machine.is_fallback(inventory) && inventory_gave {
         // Its machine has vanished, and the `nodes` source only stands in for it.
         return Err(Hold::UnknownMachine);
     }
-    let hold = found.contradiction(node, inventory);
-    if let Some(displaced) = found
+    let hold = machine.contradiction(node, inventory);
+    if let Some(displaced) = machine
         .displacement(node, inventory, around.nodes, record.is_none())
         .filter(|_| hold.is_none())
     {
@@ -120,7 +123,7 @@ fn draft(
 
     let joining =
         record.is_none() && (has_join_taint(node) || circumstances.arrived_with.is_some());
-    if found.is_fallback(inventory) && (joining || has_join_taint(node)) {
+    if machine.is_fallback(inventory) && (joining || has_join_taint(node)) {
         machine_of_node::await_inventory(inventory, circumstances.age(node))?;
     }
     let mut draft = Draft {
@@ -139,7 +142,8 @@ fn draft(
         owns: BTreeSet::new(),
         may_remove: inventory.health.iter().all(Health::is_up),
     };
-    // A kubelet picks its own providerID, so a wrong one must not save it a label that the policy dropped.
+    // A kubelet picks its own providerID, so a wrong one must not save it a label that the policy
+    // dropped.
     draft.drop_labels();
     let granting = draft.plan.hold.is_none();
     draft.drop_taints(granting);
@@ -150,7 +154,7 @@ fn draft(
             draft.set_startup_taints(circumstances.arrived_with.filter(|_| joining));
         }
         if rule.node.set_provider_id && node.provider_id.is_none() && !entry.machine.deleting {
-            found.await_its_sources(inventory)?;
+            machine.await_its_sources(inventory)?;
             draft
                 .plan
                 .edit
@@ -193,8 +197,8 @@ struct Draft<'a> {
     plan: Plan,
     taints: Vec<NodeTaint>,
     /// What the record holds, and what it will hold.
-    owned: BTreeSet<Mark>,
-    owns: BTreeSet<Mark>,
+    owned: BTreeSet<Digest>,
+    owns: BTreeSet<Digest>,
     may_remove: bool,
 }
 
@@ -207,8 +211,8 @@ impl Draft<'_> {
             .iter()
             .filter(|_| !self.owned.is_empty())
         {
-            let mark = Mark::label(key, value);
-            if !self.owned.contains(&mark) {
+            let digest = Digest::label(key, value);
+            if !self.owned.contains(&digest) {
                 continue;
             }
             let wanted = self
@@ -218,7 +222,7 @@ impl Draft<'_> {
                 .map(|(_, v)| v.as_str());
             match wanted {
                 Some(other) if other != value && self.plan.hold.is_none() => {}
-                _ if wanted == Some(value) || !self.may_remove => _ = self.owns.insert(mark),
+                _ if wanted == Some(value) || !self.may_remove => _ = self.owns.insert(digest),
                 _ => {
                     self.plan.edit.labels.insert(key.into(), None);
                     self.plan
@@ -234,7 +238,7 @@ impl Draft<'_> {
             .node
             .taints
             .iter()
-            .filter(|taint| self.owned.contains(&Mark::taint(taint)))
+            .filter(|taint| self.owned.contains(&Digest::taint(taint)))
         {
             let wanted = self
                 .rule
@@ -248,7 +252,7 @@ impl Draft<'_> {
                     self.taints.retain(|other| other != taint);
                     self.plan.changes.push(Change::RemoveTaint(spelled(taint)));
                 }
-                _ => _ = self.owns.insert(Mark::taint(taint)),
+                _ => _ = self.owns.insert(Digest::taint(taint)),
             }
         }
     }
@@ -269,12 +273,12 @@ impl Draft<'_> {
                 Some(_) => {
                     // Every kubelet sets the ones in kubernetes.io, with or without a rule.
                     if joining && kubelet_may_set(key) && !key.starts_with("kubernetes.io/") {
-                        self.owns.insert(Mark::label(key, value));
+                        self.owns.insert(Digest::label(key, value));
                     }
                     continue;
                 }
             };
-            self.owns.insert(Mark::label(key, value));
+            self.owns.insert(Digest::label(key, value));
             self.plan.edit.labels.insert(key.into(), Some(value.into()));
             self.plan.changes.push(change);
         }
@@ -283,7 +287,8 @@ impl Draft<'_> {
     fn set_taints(&mut self, joining: bool, arrived_with: Option<&[NodeTaint]>) {
         let registered = arrived_with.unwrap_or(&self.node.taints);
         for wanted in self.rule.taints.iter().map(on_node) {
-            let (mark, new) = (Mark::taint(&wanted), spelled(&wanted));
+            let digest = Digest::taint(&wanted);
+            let new = spelled(&wanted);
             match self
                 .taints
                 .iter_mut()
@@ -300,11 +305,14 @@ impl Draft<'_> {
                     });
                     *old = wanted;
                 }
-                Some(_) if joining && registered.iter().any(|taint| Mark::taint(taint) == mark) => {
-                }
+                Some(_)
+                    if joining
+                        && registered
+                            .iter()
+                            .any(|taint| Digest::taint(taint) == digest) => {}
                 Some(_) => continue,
             }
-            self.owns.insert(mark);
+            self.owns.insert(digest);
         }
     }
 

@@ -1,4 +1,5 @@
-//! Pairs arguments into flags as the kubelet's parser does, and reports the ones that arrived damaged.
+//! Pairs arguments into flags as the kubelet's parser does, and reports the ones that arrived
+//! damaged.
 
 use super::finding::Findings;
 use super::flag::Flag;
@@ -239,7 +240,8 @@ fn unknown(flag: &Flag, findings: &mut Findings) {
     {
         findings.error(Code::UnknownFlag, flag.place, message, "remove it");
     } else {
-        let (oldest, newest) = (Version::OLDEST, Version::NEWEST);
+        let oldest = Version::OLDEST;
+        let newest = Version::NEWEST;
         let message = format!(
             "kubelets {oldest} to {newest} have no flag --{}, and would not start",
             flag.name

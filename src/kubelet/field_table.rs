@@ -1,4 +1,5 @@
-//! The fields of a KubeletConfiguration, and what each may hold. A flag takes the values of its field.
+//! The fields of a KubeletConfiguration, and what each may hold. A flag takes the values of its
+//! field.
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
@@ -62,8 +63,9 @@ const INT64: Shape = Integer(i64::MIN, i64::MAX);
 const COUNT: Shape = Integer(0, MAX);
 
 const SIGNAL: Shape = Choice(
-    "memory.available nodefs.available nodefs.inodesFree imagefs.available imagefs.inodesFree pid.available \
-     containerfs.available containerfs.inodesFree allocatableMemory.available",
+    "memory.available nodefs.available nodefs.inodesFree \
+     imagefs.available imagefs.inodesFree pid.available containerfs.available \
+     containerfs.inodesFree allocatableMemory.available",
 );
 
 const CIPHER: Shape = Choice(
@@ -86,33 +88,36 @@ const FIELDS: &[(Shape, &str)] = &[
     (
         Boolean,
         "authentication.anonymous.enabled authentication.webhook.enabled cgroupsPerQOS cpuCFSQuota \
-         enableContentionProfiling enableControllerAttachDetach enableDebugFlagsHandler enableDebuggingHandlers \
-         enableProfilingHandler enableServer enableSystemLogHandler enableSystemLogQuery failCgroupV1 failSwapOn \
-         kernelMemcgNotification localStorageCapacityIsolation logging.options.json.splitStream \
+         enableContentionProfiling enableControllerAttachDetach enableDebugFlagsHandler \
+         enableDebuggingHandlers enableProfilingHandler enableServer enableSystemLogHandler \
+         enableSystemLogQuery failCgroupV1 failSwapOn kernelMemcgNotification \
+         localStorageCapacityIsolation logging.options.json.splitStream \
          logging.options.text.splitStream makeIPTablesUtilChains mergeDefaultEvictionSettings \
-         protectKernelDefaults registerNode rotateCertificates runOnce seccompDefault serializeImagePulls \
-         serverTLSBootstrap singleProcessOOMKill",
+         protectKernelDefaults registerNode rotateCertificates runOnce seccompDefault \
+         serializeImagePulls serverTLSBootstrap singleProcessOOMKill",
     ),
     (
         Text,
-        "apiVersion authentication.x509.clientCAFile cgroupRoot clusterDomain containerRuntimeEndpoint \
-         contentType imageServiceEndpoint kind kubeReservedCgroup kubeletCgroups memoryReservationPolicy podCIDR \
-         podLogsDir providerID resolvConf showHiddenMetricsForVersion staticPodPath staticPodURL systemCgroups \
-         systemReservedCgroup tlsCertFile tlsPrivateKeyFile tracing.endpoint volumePluginDir",
+        "apiVersion authentication.x509.clientCAFile cgroupRoot clusterDomain \
+         containerRuntimeEndpoint contentType imageServiceEndpoint kind kubeReservedCgroup \
+         kubeletCgroups memoryReservationPolicy podCIDR podLogsDir providerID resolvConf \
+         showHiddenMetricsForVersion staticPodPath staticPodURL systemCgroups systemReservedCgroup \
+         tlsCertFile tlsPrivateKeyFile tracing.endpoint volumePluginDir",
     ),
     (
         Duration,
         "authentication.webhook.cacheTTL authorization.webhook.cacheAuthorizedTTL \
          authorization.webhook.cacheUnauthorizedTTL containerLogMonitorInterval cpuCFSQuotaPeriod \
-         cpuManagerReconcilePeriod crashLoopBackOff.maxContainerRestartPeriod evictionPressureTransitionPeriod \
-         fileCheckFrequency httpCheckFrequency imageMaximumGCAge imageMinimumGCAge nodeStatusReportFrequency \
-         nodeStatusUpdateFrequency runtimeRequestTimeout shutdownGracePeriod shutdownGracePeriodCriticalPods \
+         cpuManagerReconcilePeriod crashLoopBackOff.maxContainerRestartPeriod \
+         evictionPressureTransitionPeriod fileCheckFrequency httpCheckFrequency imageMaximumGCAge \
+         imageMinimumGCAge nodeStatusReportFrequency nodeStatusUpdateFrequency \
+         runtimeRequestTimeout shutdownGracePeriod shutdownGracePeriodCriticalPods \
          streamingConnectionIdleTimeout syncFrequency volumeStatsAggPeriod",
     ),
     (
         COUNT,
-        "eventBurst eventRecordQPS kubeAPIBurst kubeAPIQPS logging.verbosity maxPods nodeLeaseDurationSeconds \
-         podsPerCore registryBurst registryPullQPS",
+        "eventBurst eventRecordQPS kubeAPIBurst kubeAPIQPS logging.verbosity maxPods \
+         nodeLeaseDurationSeconds podsPerCore registryBurst registryPullQPS",
     ),
     (
         INT32,
@@ -177,7 +182,8 @@ const FIELDS: &[(Shape, &str)] = &[
     (List(&INT32), "tlsCurvePreferences"),
     (
         List(&Choice(
-            "none pods system-reserved kube-reserved system-reserved-compressible kube-reserved-compressible",
+            "none pods system-reserved kube-reserved system-reserved-compressible \
+             kube-reserved-compressible",
         )),
         "enforceNodeAllocatable",
     ),

@@ -7,12 +7,12 @@ use crate::text::Diagnostic;
 
 /// Where in a file something is. Both count from 1; the column counts characters.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Place {
+pub struct TextPlace {
     pub line: usize,
     pub column: usize,
 }
 
-impl Place {
+impl TextPlace {
     pub fn of_line(line: usize) -> Self {
         Self { line, column: 0 }
     }
@@ -74,7 +74,7 @@ pub struct Findings {
     pub list: Vec<Finding>,
     /// The kubelet that they are for. Without one, they are for every supported kubelet.
     pub version: Option<Version>,
-    places: BTreeSet<Place>,
+    places: BTreeSet<TextPlace>,
 }
 
 impl Findings {
@@ -89,7 +89,7 @@ impl Findings {
         &mut self,
         severity: Severity,
         code: Code,
-        place: Place,
+        place: TextPlace,
         message: impl Into<String>,
         fix: impl Into<String>,
     ) {
@@ -104,7 +104,7 @@ impl Findings {
     pub fn error(
         &mut self,
         code: Code,
-        place: Place,
+        place: TextPlace,
         message: impl Into<String>,
         fix: impl Into<String>,
     ) {
@@ -114,19 +114,19 @@ impl Findings {
     pub fn warn(
         &mut self,
         code: Code,
-        place: Place,
+        place: TextPlace,
         message: impl Into<String>,
         fix: impl Into<String>,
     ) {
         self.add(Severity::Warning, code, place, message, fix);
     }
 
-    pub fn has_one_at(&self, place: Place) -> bool {
+    pub fn has_one_at(&self, place: TextPlace) -> bool {
         self.places.contains(&place)
     }
 
     /// Reports `what`, which not every supported version has, if that matters.
-    pub fn changed(&mut self, change: Change, code: Code, place: Place, what: &str, fix: &str) {
+    pub fn changed(&mut self, change: Change, code: Code, place: TextPlace, what: &str, fix: &str) {
         match (change, self.version) {
             (Change::Added(first), Some(version)) if version < first => {
                 let message = format!("Kubernetes {version} lacks {what}, which came in {first}");

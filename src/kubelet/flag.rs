@@ -1,13 +1,13 @@
 //! One of a kubelet's flags.
 
-use super::Place;
+use super::TextPlace;
 
 /// A flag that arrived whole.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Flag {
     pub name: String,
     pub value: Option<String>,
-    pub place: Place,
+    pub place: TextPlace,
 }
 
 impl Flag {

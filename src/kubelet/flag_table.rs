@@ -79,10 +79,10 @@ pub const TALOS_OWN: [&str; 5] = [
     "kubeconfig",
 ];
 
-const REMOVED: &str = "allow-privileged alsologtostderr azure-container-registry-config cadvisor-port cni-bin-dir \
-    cni-cache-dir cni-conf-dir container-runtime docker-endpoint dynamic-config-dir \
-    image-pull-progress-deadline log-dir log-file logtostderr \
-    network-plugin network-plugin-mtu non-masquerade-cidr";
+const REMOVED: &str = "allow-privileged alsologtostderr azure-container-registry-config \
+    cadvisor-port cni-bin-dir cni-cache-dir cni-conf-dir container-runtime docker-endpoint \
+    dynamic-config-dir image-pull-progress-deadline log-dir log-file logtostderr network-plugin \
+    network-plugin-mtu non-masquerade-cidr";
 
 /// Name, kind and config field.
 const FLAGS: &[(&str, ValueType, &str)] = &[

@@ -1,4 +1,5 @@
-//! Gets a node's name, labels, taints and flags to its kubelet: writes the configuration, and reads it back.
+//! Gets a node's name, labels, taints and flags to its kubelet: writes the configuration, and reads
+//! it back.
 
 /// A regular expression that is compiled when it is first used.
 macro_rules! pattern {
@@ -25,8 +26,8 @@ mod values;
 mod version;
 
 pub(crate) use arguments::flag_values;
-pub use finding::{Code, Finding, Place, Severity};
-pub use lint::{Examination, Kubelet, Refusal, Report, examine};
+pub use finding::{Code, Finding, Severity, TextPlace};
+pub use lint::{Examination, Kubelet, NotExamined, Report, examine};
 pub(crate) use lint::{Unsupported, examine_named, without_secrets};
 pub(crate) use registration::NAME_FLAG;
 pub use registration::Registration;

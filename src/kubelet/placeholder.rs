@@ -1,7 +1,8 @@
 //! Text that something fills in before the kubelet starts, such as `{{ name }}` or a shell's `$IP`.
 //!
-//! Its characters are moved into a private Unicode plane. There they mean nothing to YAML, a shell or systemd,
-//! so a placeholder passes through every layer of a file in one piece, and can still be shown as it was written.
+//! Its characters are moved into a private Unicode plane. There they mean nothing to YAML, a shell
+//! or systemd, so a placeholder passes through every layer of a file in one piece, and can still be
+//! shown as it was written.
 
 use crate::text::Quoted;
 

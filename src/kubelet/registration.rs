@@ -6,7 +6,7 @@ use super::finding::Findings;
 use super::flag::Flag;
 use super::flag_table::{self, ValueType};
 use super::placeholder::{is_masked, is_unknown, quoted};
-use super::{Code, Place};
+use super::{Code, TextPlace};
 use crate::model::{LabelKey, LabelValue, Taint, is_node_name, kubelet_may_set};
 use crate::text::list;
 
@@ -43,7 +43,8 @@ impl Registration {
                     if let Some(earlier) =
                         earlier.filter(|earlier| differ(earlier.value(), flag.value()))
                     {
-                        let (new, old) = (quoted(flag.value()), quoted(earlier.value()));
+                        let new = quoted(flag.value());
+                        let old = quoted(earlier.value());
                         let message =
                             format!("--{} is repeated, and {new} replaces {old}", flag.name);
                         findings.warn(Code::RepeatedFlag, flag.place, message, "keep one of them");
@@ -57,7 +58,7 @@ impl Registration {
         node
     }
 
-    pub(super) fn set_name(&mut self, given: &str, place: Place, findings: &mut Findings) {
+    pub(super) fn set_name(&mut self, given: &str, place: TextPlace, findings: &mut Findings) {
         let name = given.trim().to_lowercase();
         if given.is_empty() || is_unknown(given) {
             return;
@@ -88,9 +89,10 @@ impl Registration {
         for item in flag.value().split(',').filter(|item| !item.is_empty()) {
             let (key, value) = item.split_once('=').unwrap_or((item, ""));
             // Whatever fills it in, a key with this prefix is a role.
-            let key = match key.starts_with("node-role.kubernetes.io/") && is_unknown(key) {
-                true => "node-role.kubernetes.io/ROLE",
-                false => key,
+            let key = if key.starts_with("node-role.kubernetes.io/") && is_unknown(key) {
+                "node-role.kubernetes.io/ROLE"
+            } else {
+                key
             };
             let value = if is_unknown(value) { "" } else { value };
             match (
@@ -172,10 +174,11 @@ pub fn flag_taints(flag: &Flag, findings: &mut Findings) -> Vec<Taint> {
 
 /// The sound taints among `items`. Two with one key and effect are fatal, even when they are equal.
 pub fn parse_taints(
-    items: impl IntoIterator<Item = (String, Place)>,
+    items: impl IntoIterator<Item = (String, TextPlace)>,
     findings: &mut Findings,
 ) -> Vec<Taint> {
-    let (mut taints, mut seen) = (Vec::new(), BTreeSet::new());
+    let mut taints = Vec::new();
+    let mut seen = BTreeSet::new();
     for (item, place) in items {
         let known = match item.rsplit(is_masked).next().filter(|_| is_unknown(&item)) {
             None => item.clone(),

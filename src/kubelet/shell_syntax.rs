@@ -33,11 +33,11 @@ pub fn swallows(word: &Word, findings: &mut Findings) -> bool {
     let Some((before, rest, spaced)) = hidden else {
         return false;
     };
-    let fix = match spaced {
-        true => {
-            "remove the quotes inside the value: systemd takes one of them as the start of a quoted argument"
-        }
-        false => "put a space between the flags, and all of them inside one pair of quotes",
+    let fix = if spaced {
+        "remove the quotes inside the value: systemd takes one of them as the start of a \
+         quoted argument"
+    } else {
+        "put a space between the flags, and all of them inside one pair of quotes"
     };
     let message = format!(
         "{} swallows {}: the kubelet gets them as one argument",
@@ -71,7 +71,8 @@ pub fn is_unexpanded(word: &Word, findings: &mut Findings) -> bool {
     certain
 }
 
-/// Joins the words of each `$(a b)` or `` `a b` ``, so that it is one fault and not one for each word.
+/// Joins the words of each `$(a b)` or `` `a b` ``, so that it is one fault and not one for each
+/// word.
 pub fn with_substitutions_whole(words: &[Word]) -> Vec<Word> {
     let mut whole: Vec<Word> = Vec::new();
     let mut open: Option<(usize, char)> = None;

@@ -1,11 +1,12 @@
-//! systemd's two passes over a kubelet's flags: the `EnvironmentFile`, then a lone `$VARIABLE` in `ExecStart`.
+//! systemd's two passes over a kubelet's flags: the `EnvironmentFile`, then a lone `$VARIABLE` in
+//! `ExecStart`.
 
 use std::iter::Peekable;
 
-use super::Place;
+use super::TextPlace;
 
 /// Text that remembers where each of its characters came from.
-pub type Traced = Vec<(char, Place)>;
+pub type Traced = Vec<(char, TextPlace)>;
 
 /// What the first pass makes of one logical line.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -14,22 +15,22 @@ pub enum Line {
     /// It has no `=`.
     Stray {
         text: String,
-        place: Place,
+        place: TextPlace,
     },
     /// It follows a comment that ends in a backslash, which hides it from systemd before 254.
     Hidden {
         text: String,
-        place: Place,
+        place: TextPlace,
     },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Assignment {
     pub name: String,
-    pub place: Place,
+    pub place: TextPlace,
     pub value: Traced,
     /// A quote that is still open at the end of the file.
-    pub unclosed: Option<Place>,
+    pub unclosed: Option<TextPlace>,
 }
 
 impl Assignment {
@@ -47,7 +48,7 @@ impl Assignment {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Word {
     pub text: String,
-    pub place: Place,
+    pub place: TextPlace,
     /// It runs to the end of the value, inside a quote that never closes.
     pub unclosed: bool,
 }
@@ -63,12 +64,12 @@ pub fn parse_environment_file(text: &str) -> Vec<Line> {
     parse_traced(lines.flat_map(|(text, line)| {
         text.chars()
             .zip(1..)
-            .map(move |(c, column)| (c, Place { line, column }))
+            .map(move |(c, column)| (c, TextPlace { line, column }))
     }))
 }
 
 /// The first pass, over a file that another program would assemble from pieces.
-pub fn parse_traced(text: impl IntoIterator<Item = (char, Place)>) -> Vec<Line> {
+pub fn parse_traced(text: impl IntoIterator<Item = (char, TextPlace)>) -> Vec<Line> {
     let mut text = text.into_iter().peekable();
     let mut lines = Vec::new();
     while let Some((first, place)) = text.find(|(c, _)| !is_space(*c)) {
@@ -97,8 +98,11 @@ pub fn parse_traced(text: impl IntoIterator<Item = (char, Place)>) -> Vec<Line> 
     lines
 }
 
-fn skip_comment(text: &mut Peekable<impl Iterator<Item = (char, Place)>>, lines: &mut Vec<Line>) {
-    let mut hidden: Option<(String, Place)> = None;
+fn skip_comment(
+    text: &mut Peekable<impl Iterator<Item = (char, TextPlace)>>,
+    lines: &mut Vec<Line>,
+) {
+    let mut hidden: Option<(String, TextPlace)> = None;
     loop {
         let next = text.next().map(|(c, _)| c).filter(|c| !is_newline(*c));
         if let Some(c) = next
@@ -122,7 +126,7 @@ fn skip_comment(text: &mut Peekable<impl Iterator<Item = (char, Place)>>, lines:
 }
 
 /// Quotes count only at the start and straight after another quoted part, where spaces are skipped.
-fn value(text: &mut impl Iterator<Item = (char, Place)>) -> (Traced, Option<Place>) {
+fn value(text: &mut impl Iterator<Item = (char, TextPlace)>) -> (Traced, Option<TextPlace>) {
     let mut value = Traced::new();
     while let Some((c, place)) = text.next() {
         match c {
@@ -138,7 +142,11 @@ fn value(text: &mut impl Iterator<Item = (char, Place)>) -> (Traced, Option<Plac
 }
 
 /// Reads up to the closing quote, and says whether there was one.
-fn quoted(quote: char, text: &mut impl Iterator<Item = (char, Place)>, value: &mut Traced) -> bool {
+fn quoted(
+    quote: char,
+    text: &mut impl Iterator<Item = (char, TextPlace)>,
+    value: &mut Traced,
+) -> bool {
     while let Some((c, place)) = text.next() {
         match c {
             _ if c == quote => return true,
@@ -153,7 +161,7 @@ fn quoted(quote: char, text: &mut impl Iterator<Item = (char, Place)>, value: &m
     false
 }
 
-fn unquoted(text: &mut impl Iterator<Item = (char, Place)>, value: &mut Traced) {
+fn unquoted(text: &mut impl Iterator<Item = (char, TextPlace)>, value: &mut Traced) {
     let mut kept = value.len();
     while let Some((c, place)) = text.next().filter(|(c, _)| !is_newline(*c)) {
         match c {
@@ -168,7 +176,7 @@ fn unquoted(text: &mut impl Iterator<Item = (char, Place)>, value: &mut Traced) 
 }
 
 /// The second pass. Quotes group and vanish, a backslash escapes anything, and nothing is an error.
-pub fn split_words(value: &[(char, Place)]) -> Vec<Word> {
+pub fn split_words(value: &[(char, TextPlace)]) -> Vec<Word> {
     split_traced(value)
         .into_iter()
         .map(|(word, _)| word)
@@ -176,12 +184,13 @@ pub fn split_words(value: &[(char, Place)]) -> Vec<Word> {
 }
 
 /// The same words, each with the places of its characters.
-pub(crate) fn split_traced(value: &[(char, Place)]) -> Vec<(Word, Traced)> {
+pub(crate) fn split_traced(value: &[(char, TextPlace)]) -> Vec<(Word, Traced)> {
     let mut text = value.iter().copied();
     let mut words = Vec::new();
     while let Some((first, place)) = text.find(|(c, _)| !is_space(*c)) {
         let mut chars = std::iter::once((first, place)).chain(text.by_ref());
-        let (mut word, mut quote) = (Traced::new(), None);
+        let mut word = Traced::new();
+        let mut quote = None;
         while let Some((c, at)) = chars.next() {
             match (c, quote) {
                 ('\\', _) => word.extend(chars.next()),
@@ -206,9 +215,10 @@ pub(crate) fn split_traced(value: &[(char, Place)]) -> Vec<(Word, Traced)> {
 
 /// `text` as the second pass must see it to keep it whole.
 pub fn quote_word(text: &str) -> String {
-    match text.contains(|c| is_space(c) || "\"'\\".contains(c)) {
-        true => format!("\"{}\"", escape(text, "\"\\")),
-        false => text.into(),
+    if text.contains(|c| is_space(c) || "\"'\\".contains(c)) {
+        format!("\"{}\"", escape(text, "\"\\"))
+    } else {
+        text.into()
     }
 }
 

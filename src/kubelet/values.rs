@@ -14,15 +14,14 @@ use super::{Code, version};
 use crate::text::{list, nearest};
 
 pub fn check(flag: &Flag, kind: ValueType, findings: &mut Findings) {
-    let (name, value) = (flag.name.as_str(), flag.value());
+    let name = flag.name.as_str();
+    let value = flag.value();
     if matches!(name, "help" | "version") && switch(value) != Some(false) {
         let message = format!("with --{name} the kubelet prints and exits");
         findings.error(Code::InvalidValue, flag.place, message, "remove it");
     } else if name == "cloud-provider" && matches!(value, "azure" | "gce" | "vsphere") {
-        let (what, fix) = (
-            "the built-in cloud providers",
-            "give it external, and run a cloud controller manager",
-        );
+        let what = "the built-in cloud providers";
+        let fix = "give it external, and run a cloud controller manager";
         findings.changed(
             version::IN_TREE_CLOUD_PROVIDERS,
             Code::InvalidValue,
@@ -228,7 +227,8 @@ pub fn seconds(text: &str) -> Option<f64> {
         .map(|size| if text.starts_with('-') { -size } else { size })
 }
 
-/// Whether Go quotes it as itself: letters, marks, numbers, punctuation, symbols and the plain space.
+/// Whether Go quotes it as itself: letters, marks, numbers, punctuation, symbols and the plain
+/// space.
 pub fn is_printable(c: char) -> bool {
     // Rust escapes the same characters, and also a combining mark that starts a string.
     matches!(c, ' '..='~') || format!("a{c}").escape_debug().count() == 2

@@ -1,4 +1,5 @@
-//! Compares what is granted of the whole address space, by one address of each stretch that is treated alike.
+//! Compares what is granted of the whole address space, by one address of each range that is
+//! treated alike.
 
 use std::collections::BTreeMap;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
@@ -8,13 +9,14 @@ use super::term::{Difference, Kind, Pattern};
 use crate::decision::Permission;
 use crate::model::Network;
 
-/// Addresses that take more networks than this to spell out are told by the one network around them.
+/// Addresses that take more networks than this to spell out are told by the one network around
+/// them.
 const PIECES: usize = 6;
 
-/// A stretch, with its leave under the old policy and under the new.
+/// A range, with its permission under the old policy and under the new.
 pub(super) type Shift = (usize, [Permission; 2]);
 
-/// The address space, cut at the edges of some networks. It holds where each stretch starts.
+/// The address space, cut at the edges of some networks. It holds where each range starts.
 pub(super) struct AddressRanges(Vec<IpAddr>);
 
 impl AddressRanges {
@@ -41,7 +43,7 @@ impl AddressRanges {
             ..self.0.partition_point(|start| *start <= network.last())
     }
 
-    /// `permission` is asked about a stretch's first address.
+    /// `permission` is asked about a range's first address.
     pub fn shift(
         &self,
         range: usize,
@@ -63,8 +65,8 @@ impl AddressRanges {
         ))
     }
 
-    /// `shifts` are in order. Each is told within the smallest of `grounds` that holds it on the side that grants
-    /// more, or else by itself.
+    /// `shifts` are in order. Each is told within the smallest of `grounds` that holds it on the
+    /// side that grants more, or else by itself.
     pub fn describe(
         &self,
         kind: Kind,
@@ -93,9 +95,10 @@ impl AddressRanges {
                 };
                 // The length shows, so that one vast network cannot hide among many small ones.
                 difference.term.pattern =
-                    Some(Pattern::Listed(match network.first() == network.last() {
-                        true => "a listed or reported address".into(),
-                        false => format!("a listed {family} /{}", network.length()),
+                    Some(Pattern::Listed(if network.first() == network.last() {
+                        "a listed or reported address".into()
+                    } else {
+                        format!("a listed {family} /{}", network.length())
                     }));
                 difference.term.near = String::from_iter(
                     Network::around(network.first(), near).map(|n| n.to_string()),
@@ -173,9 +176,12 @@ fn spell(runs: &[(IpAddr, IpAddr)]) -> Vec<(String, Network)> {
                 .find(|network| network.contains(*last))
         });
     let Some(around) = around.filter(|_| pieces.len() > PIECES) else {
-        let name = |network: &Network| match network.first() == network.last() {
-            true => format!("the address {network}"),
-            false => format!("any address in {network}"),
+        let name = |network: &Network| {
+            if network.first() == network.last() {
+                format!("the address {network}")
+            } else {
+                format!("any address in {network}")
+            }
         };
         return pieces.iter().map(|piece| (name(piece), *piece)).collect();
     };

@@ -83,10 +83,10 @@ impl Changes {
         &mut self,
         holder: Holder,
         name: &str,
-        found: impl IntoIterator<Item = &'d Difference>,
+        differences: impl IntoIterator<Item = &'d Difference>,
     ) {
         let name = Arc::<str>::from(name);
-        for difference in found {
+        for difference in differences {
             let predicate = difference.predicate(|term| &term.value);
             let place = *self
                 .places
@@ -110,7 +110,8 @@ impl Changes {
                     Pattern::Made(_) => Pattern::Made(general()),
                     Pattern::Listed(_) => Pattern::Listed(general()),
                 });
-                let (direction, value) = (difference.direction(), value.clone());
+                let direction = difference.direction();
+                let value = value.clone();
                 self.all.push(Change {
                     direction,
                     holder,
@@ -122,10 +123,11 @@ impl Changes {
                     near: near.clone(),
                 });
             }
-            let change = self.all.get_mut(place).filter(|_| holder != Holder::Anyone);
-            change
-                .into_iter()
-                .for_each(|change| change.names.push(name.clone()));
+            if holder != Holder::Anyone
+                && let Some(change) = self.all.get_mut(place)
+            {
+                change.names.push(name.clone());
+            }
         }
     }
 
@@ -148,7 +150,8 @@ impl Changes {
 
 /// Makes one change of those that differ only in each machine's own value.
 pub fn fold(changes: &[Change]) -> Vec<Change> {
-    let (mut places, mut groups) = (HashMap::new(), BTreeMap::<_, Vec<&Change>>::new());
+    let mut places = HashMap::new();
+    let mut groups = BTreeMap::<_, Vec<&Change>>::new();
     for (index, change) in changes.iter().enumerate() {
         // A value that several machines have is nobody's own.
         let pattern = change
@@ -196,21 +199,23 @@ pub fn fold(changes: &[Change]) -> Vec<Change> {
     .sorted()
 }
 
-/// Parts a few from the usual ones: the values that lie far from the rest, and those of a machine with more than most.
+/// Parts a few from the usual ones: the values that lie far from the rest, and those of a machine
+/// with more than most.
 fn odd_ones(group: Vec<&Change>) -> (Vec<&Change>, Vec<&Change>) {
-    let (mut counts, mut sizes) = (HashMap::<_, usize>::new(), BTreeMap::<_, usize>::new());
-    group
-        .iter()
-        .for_each(|change| *counts.entry(&change.names).or_default() += 1);
+    let mut counts = HashMap::<_, usize>::new();
+    let mut sizes = BTreeMap::<_, usize>::new();
+    for change in &group {
+        *counts.entry(&change.names).or_default() += 1;
+    }
     let sort = |change: &Change| {
         (
             std::cmp::Reverse(counts.get(&change.names)),
             change.near.clone(),
         )
     };
-    group
-        .iter()
-        .for_each(|change| *sizes.entry(sort(change)).or_default() += 1);
+    for change in &group {
+        *sizes.entry(sort(change)).or_default() += 1;
+    }
     let mut sorts = Vec::from_iter(sizes);
     sorts.sort_by_key(|(_, size)| *size);
     sorts.pop();

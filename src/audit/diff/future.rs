@@ -1,4 +1,5 @@
-//! What the rules grant to whichever machine a source comes to list, or that it has and could not be asked for.
+//! What the rules grant to whichever machine a source comes to list, or that it has and could not
+//! be asked for.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
@@ -58,7 +59,8 @@ pub(super) fn compare(inventories: [&Inventory; 2], changes: &mut Changes) {
     }
 }
 
-/// The placements that the machines in files go from and to. An `enrich` source may yet give them more.
+/// The placements that the machines in files go from and to. An `enrich` source may yet give them
+/// more.
 fn in_files(inventories: [&Inventory; 2]) -> Vec<[Option<Placement<'_>>; 2]> {
     let machines = inventories.map(|Inventory { policy, fleet, .. }| {
         Vec::from_iter(fleet.entries().iter().filter_map(|entry| {
@@ -123,11 +125,12 @@ fn tell(placements: [Option<Placement>; 2], changes: &mut Changes) {
     );
 }
 
-/// What a machine has, or must have to fit a rule. Patterns are taken to be unrelated, unless they plainly exclude
-/// each other.
+/// What a machine has, or must have to fit a rule. Patterns are taken to be unrelated, unless they
+/// plainly exclude each other.
 #[derive(Clone, Default)]
 struct Traits<'a> {
-    /// By their place among the pairs of sources, each with whether it can share a machine with another.
+    /// By their place among the pairs of sources, each with whether it can share a machine with
+    /// another.
     sources: BTreeSet<(usize, bool)>,
     labels: BTreeSet<(&'a String, &'a String)>,
     names: Vec<&'a Pattern>,
@@ -225,15 +228,17 @@ impl<'a> RuleOrder<'a> {
     }
 }
 
-/// Each old rule and new rule that one machine of the source can have. More traits only ever lead to an earlier
-/// rule, so two meet if they do for the machine that has nothing but what the two ask for.
+/// Each old rule and new rule that one machine of the source can have. More traits only ever lead
+/// to an earlier rule, so two meet if they do for the machine that has nothing but what the two ask
+/// for.
 fn meetings<'a>(
     source: &Traits<'a>,
     [old, new]: [Option<&RuleOrder<'a>>; 2],
 ) -> Vec<[Option<&'a Rule>; 2]> {
     let none = RuleOrder(vec![(Traits::default(), None)]);
     let [old, new] = [old, new].map(|order| order.unwrap_or(&none));
-    // For each rule that can be reached: its machine, and the last rule that this can have on the other side.
+    // For each rule that can be reached: its machine, and the last rule that this can have on the
+    // other side.
     let reached = |own: &RuleOrder<'a>, other: &RuleOrder| {
         let rules = own
             .0

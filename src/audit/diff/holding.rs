@@ -33,7 +33,8 @@ pub(super) struct Holding<'a> {
     pub rule: &'a Rule,
     /// Each with the signer that it counts for, if not for both.
     pub node_names: BTreeMap<&'a str, Option<Signer>>,
-    /// The one of them under which it may have most, as only a control-plane node gets the API server's values.
+    /// The one of them under which it may have most, as only a control-plane node gets the API
+    /// server's values.
     serves_as: Option<&'a str>,
 }
 
@@ -104,7 +105,8 @@ impl<'a> Holding<'a> {
         })
     }
 
-    /// All but its addresses. A condition on what it lacks under the `other` policy is no news, and is left out.
+    /// All but its addresses. A condition on what it lacks under the `other` policy is no news, and
+    /// is left out.
     pub fn terms(&self, other: Option<&Self>) -> Vec<Term> {
         let Rule {
             // It only labels the change.

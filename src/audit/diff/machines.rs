@@ -14,14 +14,14 @@ use super::term::{Difference, against};
 use crate::decision::{Facts, Permission, Reach};
 use crate::fleet::Entry;
 
-/// Up to so many stretches that change for all of a kind are told anew for a machine that lists one of them. More
-/// are told by the network around them anyway.
+/// Up to so many ranges that change for all of a kind are told anew for a machine that lists one of
+/// them. More are told by the network around them anyway.
 const RETOLD: usize = 256;
 
 /// One machine under both policies.
 struct Member<'a> {
     sides: [Option<&'a Holding<'a>>; 2],
-    /// The stretches that it has a claim on under either.
+    /// The ranges that it has a claim on under either.
     claims: Vec<Range<usize>>,
 }
 
@@ -59,15 +59,16 @@ pub(super) fn compare(facts: [Facts; 2], changes: &mut Changes) {
     let networks = sides.iter().flat_map(|(_, reach)| reach.networks());
     let ranges = AddressRanges::new(networks.chain(claimed.iter().map(|(network, _)| *network)));
     let mut claims: HashMap<*const Entry, Vec<_>> = HashMap::new();
-    claimed.into_iter().for_each(|(network, entry)| {
+    for (network, entry) in claimed {
         claims
             .entry(entry)
             .or_default()
             .push(ranges.within(network))
-    });
+    }
 
     // Machines that are alike fare alike where they have no claim, so one of them is asked for all.
-    let (mut places, mut kinds) = (HashMap::new(), BTreeMap::<usize, Vec<Member>>::new());
+    let mut places = HashMap::new();
+    let mut kinds = BTreeMap::<usize, Vec<Member>>::new();
     for (index, sides) in pairs
         .into_iter()
         .map(|pair| both(holdings, pair))
@@ -85,9 +86,9 @@ pub(super) fn compare(facts: [Facts; 2], changes: &mut Changes) {
             claims: own.flatten().collect(),
         });
     }
-    kinds
-        .values()
-        .for_each(|members| compare_alike(members, &ranges, changes));
+    for members in kinds.values() {
+        compare_alike(members, &ranges, changes);
+    }
 }
 
 fn compare_alike(members: &[Member], ranges: &AddressRanges, changes: &mut Changes) {
@@ -156,11 +157,11 @@ fn compare_alike(members: &[Member], ranges: &AddressRanges, changes: &mut Chang
             ))
         });
         let terms = against(member.sides, Holding::terms);
-        let found = [&terms, &own, retold.as_ref().unwrap_or(&told), &answers];
+        let differences = [&terms, &own, retold.as_ref().unwrap_or(&told), &answers];
         changes.add(
             holder,
             &named.entry.machine.name,
-            found.into_iter().flatten(),
+            differences.into_iter().flatten(),
         );
     }
 }
@@ -171,13 +172,14 @@ impl Member<'_> {
             .map(|side| side.map_or(Permission::No, |side| side.address(address)))
     }
 
-    /// The stretches in which it does not share the `common` shift, and what happens to it there.
+    /// The ranges in which it does not share the `common` shift, and what happens to it there.
     fn apart_from(
         &self,
         common: &[Shift],
         ranges: &AddressRanges,
     ) -> (BTreeSet<usize>, Vec<Difference>) {
-        let (mut apart, mut shifts) = (BTreeSet::new(), Vec::new());
+        let mut apart = BTreeSet::new();
+        let mut shifts = Vec::new();
         for range in BTreeSet::from_iter(self.claims.iter().cloned().flatten()) {
             let usual = common
                 .binary_search_by_key(&range, |(at, _)| *at)

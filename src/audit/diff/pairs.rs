@@ -10,7 +10,8 @@ use crate::policy::{Policy, SourceSpec};
 /// A thing's index on the old side and on the new. One that was added or removed has only one.
 pub type Pair = [Option<usize>; 2];
 
-/// Pairs those that have the same `key(0, _)`, then of the rest those with the same `key(1, _)`, and so on.
+/// Pairs those that have the same `key(0, _)`, then of the rest those with the same `key(1, _)`,
+/// and so on.
 pub(super) fn pair<'t, T, K: Eq + Hash>(
     [old, new]: [&'t [T]; 2],
     keys: usize,
@@ -40,7 +41,8 @@ pub(super) fn pair<'t, T, K: Eq + Hash>(
             if let Some((index, is_unpaired)) =
                 waiting.get_mut(&key(pass, thing)).and_then(Vec::pop)
             {
-                (*partner, *is_unpaired) = (Some(index), false);
+                *partner = Some(index);
+                *is_unpaired = false;
             }
         }
     }

@@ -1,4 +1,5 @@
-//! The records in files that give nothing yet. What their machines will be is not known, so they are compared as written.
+//! The records in files that give nothing yet. What their machines will be is not known, so they
+//! are compared as written.
 
 use super::addresses::AddressRanges;
 use super::fold::{Changes, Holder};

@@ -48,8 +48,8 @@ impl BetterSource {
         (is_node_name(cluster) && is_node_name(namespace)).then_some(source)
     }
 
-    /// At most one of each kind. A management cluster holds many clusters' Machines, so the Cluster that
-    /// the Nodes name comes first.
+    /// At most one of each kind. A management cluster holds many clusters' Machines, so the Cluster
+    /// that the Nodes name comes first.
     pub fn choose(mut signs: Vec<Self>) -> Vec<Self> {
         signs.sort();
         signs.dedup();
@@ -76,20 +76,35 @@ impl BetterSource {
     /// A sentence, and then the entries for `sources`.
     pub fn advice(&self) -> Vec<String> {
         match self {
-            Self::ClusterApi { cluster, namespace, elsewhere } => {
-                let (cluster, namespace) = (quoted(cluster), quoted(namespace));
-                let (whose, kubeconfig) = match elsewhere {
-                    true => ("the management cluster's Machines", ", kubeconfig: /etc/management/kubeconfig"),
-                    false => ("its Machines, if they are this cluster's,", ""),
+            Self::ClusterApi {
+                cluster,
+                namespace,
+                elsewhere,
+            } => {
+                let cluster = quoted(cluster);
+                let namespace = quoted(namespace);
+                let (whose, kubeconfig) = if *elsewhere {
+                    (
+                        "the management cluster's Machines",
+                        ", kubeconfig: /etc/management/kubeconfig",
+                    )
+                } else {
+                    ("its Machines, if they are this cluster's,", "")
                 };
                 vec![
-                    format!("Cluster API is in use. To follow {whose} instead of the file, make this the source:"),
-                    format!("capi: {{clusterApi: {{cluster: {cluster}, namespace: {namespace}{kubeconfig}}}}}"),
+                    format!(
+                        "Cluster API is in use. To follow {whose} instead of the file, make \
+                         this the source:"
+                    ),
+                    format!(
+                        "capi: {{clusterApi: {{cluster: {cluster}, namespace: \
+                         {namespace}{kubeconfig}}}}}"
+                    ),
                 ]
             }
             Self::Karpenter => vec![
-                "Karpenter is in use, and no file keeps up with it. Make these the sources (a NodeClaim has no \
-                 addresses), with nodeNames [\"{hostname}\"]:"
+                "Karpenter is in use, and no file keeps up with it. Make these the sources (a \
+                 NodeClaim has no addresses), with nodeNames [\"{hostname}\"]:"
                     .into(),
                 "karpenter: {karpenter: {}}".into(),
                 "aws: {ec2: {filters: {tag-key: [kubernetes.io/cluster/CLUSTER]}}}".into(),

@@ -12,8 +12,8 @@ use crate::fleet::{Health, Inventory};
 
 pub const CASES_FILE: &str = "cases.yaml";
 
-/// For one Node of each rule: what it reports, and what it must not get. Each is judged as `test` will judge it, with
-/// no cluster, and written only if the policy does as the case's name says.
+/// For one Node of each rule: what it reports, and what it must not get. Each is judged as `test`
+/// will judge it, with no cluster, and written only if the policy does as the case's name says.
 pub fn first_cases(inventory: &Inventory, cluster: &ClusterFacts, now: Timestamp) -> String {
     let alone = ClusterFacts {
         nodes_health: Health::Up,
@@ -57,9 +57,12 @@ pub fn first_cases(inventory: &Inventory, cluster: &ClusterFacts, now: Timestamp
             } else {
                 format!(" {}", decision.reason)
             };
-            let values = |key: &str, values: Vec<String>| match values.is_empty() {
-                true => String::new(),
-                false => format!(" {key}: [{}],", values.join(", ")),
+            let values = |key: &str, values: Vec<String>| {
+                if values.is_empty() {
+                    String::new()
+                } else {
+                    format!(" {key}: [{}],", values.join(", "))
+                }
             };
             let dns = values("dns", sans.names.iter().map(quoted).collect());
             let ips = values("ips", sans.addresses.iter().map(quoted).collect());

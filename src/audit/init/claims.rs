@@ -97,13 +97,15 @@ impl Survey {
         let addresses = addresses
             .into_iter()
             .map(|(address, nodes)| (format!("the address {address}"), nodes));
-        self.warnings.extend(names.chain(addresses).map(|(value, nodes)| {
-            format!(
-                "Nodes {} all report {value}, so a rule lets each have it, and pose as the others under it; if it \
-                 is not meant to be shared, correct the Nodes and remove it from the rule",
-                quoted(nodes, "and")
-            )
-        }));
+        self.warnings
+            .extend(names.chain(addresses).map(|(value, nodes)| {
+                format!(
+                    "Nodes {} all report {value}, so a rule lets each have it, and pose as the \
+                     others under it; if it is not meant to be shared, correct the Nodes and \
+                     remove it from the rule",
+                    quoted(nodes, "and")
+                )
+            }));
     }
 }
 
@@ -128,13 +130,15 @@ fn contested<V: Ord>(
 /// Keeps out of the inventory what a kubelet's word must not put there.
 fn sift(facts: Facts, host: HostName, node: &Node) -> Claims {
     const API: &str = "the API server's, and the Node is not labelled control-plane";
-    let (cluster, Sans { names, addresses }) = (facts.cluster, Sans::of(node));
+    let cluster = facts.cluster;
+    let Sans { names, addresses } = Sans::of(node);
     let is_reserved = |sans: &Sans| {
         let request = serving_request("any", sans, facts.now);
         judge(&request, facts, &Answers::default()).decision.reason == Reason::ReservedIdentity
     };
     let is_worker = !node.is_control_plane();
-    let (mut own, mut left_out) = (Values::default(), Vec::new());
+    let mut own = Values::default();
+    let mut left_out = Vec::new();
     for text in names {
         let alone = Sans {
             names: [text.clone()].into(),

@@ -33,7 +33,8 @@ pub(super) fn groups<'a>(nodes: &'a [Claims], cluster: &ClusterFacts) -> Vec<Gro
             .or_default()
             .push((name, claims));
     }
-    // With a choice of suffixes none is the default: a new machine with no label gets its bare name.
+    // With a choice of suffixes none is the default: a new machine with no label gets its bare
+    // name.
     let suffixes: BTreeSet<_> = members.keys().map(|(_, suffix)| *suffix).collect();
     let usual = suffixes
         .first()
@@ -43,7 +44,8 @@ pub(super) fn groups<'a>(nodes: &'a [Claims], cluster: &ClusterFacts) -> Vec<Gro
     let nothing = Values::default();
     let rest = members.remove(&(&nothing, usual)).unwrap_or_default();
 
-    let (mut domains, mut shares) = (0, 0);
+    let mut domains = 0;
+    let mut shares = 0;
     let mut groups = Vec::new();
     for ((shared, suffix), machines) in members {
         let (word, number) = if shared.is_empty() {
@@ -99,9 +101,11 @@ impl<'a> Group<'a> {
 
     /// What the rule makes of its machines' names, in sentences.
     pub fn patterns(&self) -> impl Iterator<Item = String> {
-        let (rule, machines) = (&self.rule, count(self.machines.len(), "machine"));
+        let rule = &self.rule;
+        let machines = count(self.machines.len(), "machine");
         let adds = format!(
-            "Rule {rule} adds the suffix {} to the names of {machines}. Each may also serve under its bare name.",
+            "Rule {rule} adds the suffix {} to the names of {machines}. Each may also serve under \
+             its bare name.",
             Quoted(self.suffix)
         );
         let serves = move |end| {

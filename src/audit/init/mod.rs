@@ -58,7 +58,8 @@ impl FirstPolicy {
             .map_err(InitError::NotReadBack)?;
         let survey = Survey::take(cluster, &blank, now);
         let groups = layout::groups(&survey.nodes, cluster);
-        let (policy, machines) = (write::policy(&groups, better), write::machines(&groups));
+        let policy = write::policy(&groups, better);
+        let machines = write::machines(&groups);
         if policy.len() > limits::POLICY_BYTES {
             return Err(InitError::TooLarge);
         }

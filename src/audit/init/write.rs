@@ -54,7 +54,8 @@ fn rule(
         text += "    serving:\n";
     }
     if !shared.is_empty() {
-        text += "      # Several Nodes report these, and each may pose as the others under them. Is that meant?\n";
+        text += "      # Several Nodes report these, and each may pose as the others under them. \
+            Is that meant?\n";
     }
     let templates = dns_suffixes
         .iter()

@@ -37,7 +37,8 @@ pub struct Args {
     /// Print every row, however many have one cause
     #[arg(long)]
     all: bool,
-    /// Fail unless the API server keeps other approvers out, as the chart's enforce.enabled has it do
+    /// Fail unless the API server keeps other approvers out, as the chart's enforce.enabled
+    /// has it do
     #[arg(long, env = "CSR_WARDEN_EXPECT_ENFORCEMENT", value_parser = BoolishValueParser::new())]
     expect_enforcement: bool,
     /// What `kubectl get -o yaml` or `-o json` printed, in place of a cluster (- is standard input)
@@ -148,7 +149,8 @@ pub(super) async fn examine(input: Input<'_>, cache: &LedgerCache, faults: Vec<F
 
 /// What the dumps lack, and the report therefore cannot speak of.
 fn gaps(objects: &Objects, inventory: &Inventory, enforcement: &Enforcement) -> Vec<String> {
-    let (policy, [service, endpoints, _]) = (&inventory.policy, api_queries());
+    let policy = &inventory.policy;
+    let [service, endpoints, _] = api_queries();
     let has_bypasses =
         policy.signers.contains(&Signer::Client) && !enforcement.covers(Signer::Client);
     let wanted = [
@@ -199,7 +201,8 @@ async fn enforcement(objects: &Objects) -> Enforcement {
     }
 }
 
-/// No binding matters to a policy that leaves client requests to Kubernetes, or once enforcement has disarmed them.
+/// No binding matters to a policy that leaves client requests to Kubernetes, or once enforcement
+/// has disarmed them.
 async fn bypasses(
     objects: &Objects,
     policy: &Policy,

@@ -164,10 +164,8 @@ fn table(header: &[&str], style: Style, rows: Vec<Row>, all: bool) -> String {
             lines.extend(row.details.iter().map(|detail| format!("    {detail}")));
         }
         if !folded.is_empty() {
-            let (more, names) = (
-                folded.len(),
-                list(folded.iter().filter_map(|row| row.cells.get(1)), "and"),
-            );
+            let more = folded.len();
+            let names = list(folded.iter().filter_map(|row| row.cells.get(1)), "and");
             let rest = format!("{style}... {more} more like these{style:#}");
             lines.push(format!("{rest}: {names} (audit --all lists them)"));
         }
@@ -177,8 +175,9 @@ fn table(header: &[&str], style: Style, rows: Vec<Row>, all: bool) -> String {
 
 /// Keeps the rows' order within a cause. Causes of one reason or kind stand together.
 fn by_cause(rows: Vec<Row>) -> Vec<Vec<Row>> {
-    let (mut kinds, mut causes, mut groups) =
-        (HashMap::new(), HashMap::new(), BTreeMap::<_, Vec<_>>::new());
+    let mut kinds = HashMap::new();
+    let mut causes = HashMap::new();
+    let mut groups = BTreeMap::<_, Vec<_>>::new();
     for (index, row) in rows.into_iter().enumerate() {
         let kind = *kinds.entry(row.cells.first().cloned()).or_insert(index);
         let cause = *causes.entry((kind, row.cause.clone())).or_insert(index);
@@ -188,31 +187,29 @@ fn by_cause(rows: Vec<Row>) -> Vec<Vec<Row>> {
 }
 
 fn summary(report: &Report) -> String {
-    let (nodes, failing) = (report.summary.nodes, report.failing_nodes());
+    let nodes = report.summary.nodes;
+    let failing = report.failing_nodes();
     let (style, word) = if report.ok {
         (GOOD, "ok")
     } else {
         (BAD, "FAIL")
     };
-    let (all, whose) = (
-        count(nodes, "Node"),
-        if nodes == 1 || failing == 1 {
-            "its"
-        } else {
-            "their"
-        },
-    );
-    let outlook = match (nodes, failing) {
+    let all = count(nodes, "Node");
+    let whose = if nodes == 1 || failing == 1 {
+        "its"
+    } else {
+        "their"
+    };
+    let forecast = match (nodes, failing) {
         (0, _) => "the cluster has no Node".into(),
         (_, 0) => format!("{nodes} of {all} would get {whose} next certificates"),
         _ => format!("{failing} of {all} would not get {whose} next certificates"),
     };
-    let (findings, notes) = (
-        count(report.findings.len(), "finding"),
-        count(report.notes.len(), "note"),
-    );
-    match failing == 0 && !report.ok {
-        true => format!("{style}{word}{style:#}: {findings} to mend, though {outlook}; {notes}\n"),
-        false => format!("{style}{word}{style:#}: {outlook}; {findings}, {notes}\n"),
+    let findings = count(report.findings.len(), "finding");
+    let notes = count(report.notes.len(), "note");
+    if failing == 0 && !report.ok {
+        format!("{style}{word}{style:#}: {findings} to mend, though {forecast}; {notes}\n")
+    } else {
+        format!("{style}{word}{style:#}: {forecast}; {findings}, {notes}\n")
     }
 }

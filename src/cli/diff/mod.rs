@@ -24,7 +24,8 @@ pub struct Args {
     old: PathBuf,
     /// The policy as it is to be
     new: PathBuf,
-    /// What `kubectl get -o yaml` or `-o json` printed, for sources that read the cluster (- is standard input)
+    /// What `kubectl get -o yaml` or `-o json` printed, for sources that read the cluster (- is
+    /// standard input)
     #[arg(value_name = "FILE")]
     dumps: Vec<PathBuf>,
     /// Read those from the cluster
@@ -97,8 +98,9 @@ pub async fn run(args: Args) -> Result<Exit, Failure> {
     Ok(Exit::fine_if(changes.is_empty()))
 }
 
-/// A source that both have is asked once. One that is no file, and that only one side could read, is left out of both, or all of its
-/// machines would seem to come or go. The gaps are the sources of which the dumps hold nothing.
+/// A source that both have is asked once. One that is no file, and that only one side could read,
+/// is left out of both, or all of its machines would seem to come or go. The gaps are the sources
+/// of which the dumps hold nothing.
 async fn inventories([old, new]: [Loaded; 2], objects: &Objects) -> ([Inventory; 2], Vec<Gap>) {
     let policies = [old.policy.clone(), new.policy.clone()];
     let [before, after] = &policies;
@@ -192,6 +194,7 @@ fn nodes_in_the_way(
 ) -> Option<&'static str> {
     let is_blind = new.signers.contains(&Signer::Client) && objects.lacks(&Query::nodes());
     (is_blind && changes.iter().any(diff::Change::takes_a_node_name)).then_some(
-        "no Node was given; a machine that loses a node name may then join beside a Node that still has that name",
+        "no Node was given; a machine that loses a node name may then join beside a \
+         Node that still has that name",
     )
 }

@@ -51,26 +51,30 @@ impl Report<'_> {
 
     /// The lines stand in code blocks, where no name can become a link, a mention or markup.
     pub fn markdown(&self) -> String {
-        let sections = self.sections().map(|Section { title, sign, lines, .. }| {
-            let (total, mut block) = (lines.len(), String::new());
-            let mut rest = lines
-                .into_iter()
-                .map(|line| format!("{sign} {}\n", clip(line.replace('`', "\\u{60}"), LINE_BYTES)));
-            while let Some(line) = (block.len() + LINE_BYTES < SECTION_BYTES).then(|| rest.next()).flatten() {
-                block += &line;
+        let mut text = format!("## What the policy grants\n\n{}\n", self.summary());
+        for Section {
+            title, sign, lines, ..
+        } in self.sections()
+        {
+            let total = lines.len();
+            let mut left_out = 0;
+            let mut block = String::new();
+            for line in lines {
+                if block.len() + LINE_BYTES < SECTION_BYTES {
+                    let line = clip(line.replace('`', "\\u{60}"), LINE_BYTES);
+                    block += &format!("{sign} {line}\n");
+                } else {
+                    left_out += 1;
+                }
             }
-            let more = match rest.len() {
-                0 => String::new(),
-                more => format!(
-                    "\n**{more} of these {total} do not fit here.** Without `-o markdown`, all are printed.\n"
-                ),
-            };
-            format!("\n### {title}\n\n```diff\n{block}```\n{more}")
-        });
-        [format!("## What the policy grants\n\n{}\n", self.summary())]
-            .into_iter()
-            .chain(sections)
-            .collect()
+            text += &format!("\n### {title}\n\n```diff\n{block}```\n");
+            if left_out > 0 {
+                text += &format!(
+                    "\n**{left_out} of these {total} do not fit here.** Without `-o markdown`, all are printed.\n"
+                );
+            }
+        }
+        text
     }
 
     pub fn json(&self) -> Value {

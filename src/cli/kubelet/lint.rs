@@ -6,7 +6,9 @@ use serde_json::{Map, Value, json};
 
 use crate::cli::output::{self, BAD, DOUBTFUL, FAINT, Format, GOOD, STRONG};
 use crate::cli::{Exit, Failure};
-use crate::kubelet::{self, Examination, Kubelet, Place, Refusal, Severity, Unsupported, Version};
+use crate::kubelet::{
+    self, Examination, Kubelet, NotExamined, Severity, TextPlace, Unsupported, Version,
+};
 use crate::sources::read_stream;
 use crate::text::{Diagnostic, FileError, count, limits, printable};
 
@@ -54,8 +56,11 @@ pub fn run(args: &Args) -> Result<Exit, Failure> {
 
 /// Files with no kubelet settings are passed over, so that it can be given all of a repository's.
 fn run_several(args: &Args) -> Result<Exit, Failure> {
-    let (mut files, mut passed_over, mut refused) = (Vec::new(), Vec::new(), Vec::new());
-    let (mut errors, mut warnings) = (0, 0);
+    let mut files = Vec::new();
+    let mut passed_over = Vec::new();
+    let mut refused = Vec::new();
+    let mut errors = 0;
+    let mut warnings = 0;
     for path in &args.files {
         match examine(path, args.kubelet_version) {
             FileResult::NoSettings(_) => passed_over.push(path.to_string_lossy()),
@@ -114,11 +119,11 @@ fn examine(path: &Path, version: Option<Version>) -> FileResult {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     match kubelet::examine_named(&name, &text, version) {
         Ok(examination) => FileResult::Examined(examination, shown()),
-        Err(Refusal::Unreadable(fault)) => FileResult::Refused(fault.in_file(path, &shown())),
-        Err(refusal @ Refusal::Unsupported(..)) => {
+        Err(NotExamined::Unreadable(fault)) => FileResult::Refused(fault.in_file(path, &shown())),
+        Err(refusal @ NotExamined::Unsupported(..)) => {
             FileResult::Refused(Diagnostic::from(refusal).in_file(path, ""))
         }
-        Err(refusal @ Refusal::NoSettings) => {
+        Err(refusal @ NotExamined::NoSettings) => {
             FileResult::NoSettings(Diagnostic::from(refusal).in_file(path, ""))
         }
     }
@@ -140,7 +145,7 @@ fn read(path: &Path) -> Result<String, FileError> {
             .map(|_| input)
     });
     if magic == [0x1f, 0x8b] {
-        let refusal = Refusal::Unsupported(Unsupported::Encoded, Place::default());
+        let refusal = NotExamined::Unsupported(Unsupported::Encoded, TextPlace::default());
         return Err(Diagnostic::from(refusal).in_file(path, ""));
     }
     read_stream(
@@ -204,9 +209,10 @@ fn show_kubelet(
     )];
     // Quotes show where an argument with spaces ends.
     lines.extend(arguments.iter().map(|argument| {
-        match argument.is_empty() || argument.contains(' ') {
-            true => format!("  '{}'", printable(argument)),
-            false => format!("  {}", printable(argument)),
+        if argument.is_empty() || argument.contains(' ') {
+            format!("  '{}'", printable(argument))
+        } else {
+            format!("  {}", printable(argument))
         }
     }));
     let labels: Vec<String> = node

@@ -144,7 +144,8 @@ enum FindError {
     Unknown { given: String, hint: String },
 }
 
-/// Looks among the machines' names, then their node names, then their hostnames. A machine that is being deleted counts only where no other fits.
+/// Looks among the machines' names, then their node names, then their hostnames. A machine that is
+/// being deleted counts only where no other fits.
 fn find<'f>(fleet: &'f Fleet, given: &str) -> Result<&'f Entry, FindError> {
     let name: HostName = given.parse().map_err(FindError::BadName)?;
     let ways: [&dyn Fn(&Entry) -> bool; 3] = [
@@ -194,7 +195,9 @@ fn print(
     let format = match args.format {
         Consumer::Systemd if !args.flags.is_empty() => {
             return Err(
-                "the drop-in holds no flag for the kubelet; render those with --format env or kubeadm".into(),
+                "the drop-in holds no flag for the kubelet; render those with --format \
+                 env or kubeadm"
+                    .into(),
             );
         }
         Consumer::Systemd => return output::print(&kubelet::drop_in(join)).map(|()| Exit::Fine),

@@ -131,7 +131,8 @@ crate::text::diagnostic::parsed!(
 );
 
 impl Case {
-    /// As a kubelet would send it at `now`. Unless the case says otherwise, a token is one of the policy's.
+    /// As a kubelet would send it at `now`. Unless the case says otherwise, a token is one of the
+    /// policy's.
     pub fn request(&self, policy: &Policy, now: Timestamp) -> Request {
         let signer = if self.kind == Kind::Serving {
             Signer::Serving

@@ -61,7 +61,8 @@ impl CaseResult {
 }
 
 pub async fn run(args: Args) -> Result<Exit, Failure> {
-    let (mut ran, mut last_fault) = (Vec::new(), None);
+    let mut ran = Vec::new();
+    let mut last_fault = None;
     for path in &args.files {
         match run_file(path).await {
             Ok(results) if args.output == Format::Text => {
@@ -141,7 +142,8 @@ async fn run_file(path: &Path) -> Result<Vec<CaseResult>, Failure> {
             ))
         })?;
         if let Some([version, kind]) = alone.unread(&queries).map(|both| both.map(Quoted)) {
-            let (path, line) = (shown(path), object.referenced.line());
+            let path = shown(path);
+            let line = object.referenced.line();
             output::warning(&format!(
                 "{path}, line {line}: nothing reads the kind {kind} of apiVersion {version}"
             ));
@@ -233,7 +235,8 @@ fn resolve(requests: &[Request], facts: Facts, zone: &BTreeMap<HostName, Vec<Add
 }
 
 fn show(path: &Path, results: &[CaseResult]) -> String {
-    let (path, all) = (shown(path), count(results.len(), "case"));
+    let path = shown(path);
+    let all = count(results.len(), "case");
     let failed = results.iter().filter(|result| !result.is_ok());
     let details = failed.clone().map(
         |CaseResult {

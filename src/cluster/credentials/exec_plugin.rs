@@ -29,8 +29,8 @@ struct ExecCredentialStatus {
     client_key_data: Option<String>,
 }
 
-/// Gives `user` the plugin's token, its certificate or both, and says when they expire. Dropping the call kills
-/// the plugin.
+/// Gives `user` the plugin's token, its certificate or both, and says when they expire. Dropping
+/// the call kills the plugin.
 pub(super) async fn run(
     plugin: &ExecConfig,
     user: &mut AuthInfo,

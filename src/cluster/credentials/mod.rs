@@ -1,4 +1,5 @@
-//! Keeps a client's credentials fresh. They are fetched again shortly before they expire, and after a 401.
+//! Keeps a client's credentials fresh. They are fetched again shortly before they expire, and after
+//! a 401.
 
 mod exec_plugin;
 mod oidc;
@@ -53,10 +54,12 @@ impl From<LoginError> for NoCredentials {
     }
 }
 
-/// One set of credentials. It has connections of its own, since a connection keeps its client certificate.
+/// One set of credentials. It has connections of its own, since a connection keeps its client
+/// certificate.
 struct Login {
     client: Client,
-    /// For calls that close their connection, which would otherwise use up those that the others keep open.
+    /// For calls that close their connection, which would otherwise use up those that the others
+    /// keep open.
     closing: Client,
     expires: Timestamp,
     due: Timestamp,
@@ -93,7 +96,8 @@ impl Credentials {
 
     /// A call waits for a renewal only if the credentials have already expired.
     pub async fn send(self: Arc<Self>, request: Request<Body>) -> kube::Result<Response<Body>> {
-        let (mut login, now) = (self.login.borrow().clone(), Timestamp::now());
+        let mut login = self.login.borrow().clone();
+        let now = Timestamp::now();
         if now >= login.due || login.refused.load(Ordering::Relaxed) {
             self.begin_renewal();
         }
@@ -130,7 +134,8 @@ impl Credentials {
             let reread = this.target.config().await.ok().map(|(config, _)| config);
             let same = reread.filter(|config| config.cluster_url == this.config.cluster_url);
             let mut config = same.unwrap_or_else(|| this.config.clone());
-            // Nobody is there to be asked, and a plugin would hang on a standard error that is blocked.
+            // Nobody is there to be asked, and a plugin would hang on a standard error that is
+            // blocked.
             if let Some(plugin) = config
                 .auth_info
                 .exec
@@ -191,7 +196,9 @@ impl Login {
     }
 }
 
-/// Replaces the user's plugin or OIDC provider by a plain token or certificate, and says when that expires. By itself kube runs a plugin three times and with no deadline, never renews a certificate, and knows neither an issuer's CA nor a client without a secret.
+/// Replaces the user's plugin or OIDC provider by a plain token or certificate, and says when that
+/// expires. By itself kube runs a plugin three times and with no deadline, never renews a
+/// certificate, and knows neither an issuer's CA nor a client without a secret.
 async fn make_plain(target: &Target, user: &mut AuthInfo) -> Result<Option<Timestamp>, LoginError> {
     let has_other = user.auth_provider.is_some()
         || user.token.is_some()

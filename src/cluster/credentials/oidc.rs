@@ -60,8 +60,8 @@ struct Discovery {
     token_endpoint: String,
 }
 
-/// What has replaced the tokens of a kubeconfig that could not be written, by its issuer and refresh token. An issuer
-/// may take each refresh token only once.
+/// What has replaced the tokens of a kubeconfig that could not be written, by its issuer and
+/// refresh token. An issuer may take each refresh token only once.
 static LATEST: Mutex<BTreeMap<[String; 2], Tokens>> = Mutex::const_new(BTreeMap::new());
 
 /// `files` are the kubeconfigs that the settings may have come from.
@@ -195,8 +195,8 @@ async fn ask<T: DeserializeOwned>(request: RequestBuilder) -> Result<T, RefreshE
     serde_json::from_slice(&body).map_err(|_| RefreshError::BadAnswer)
 }
 
-/// Writes the new tokens over the old, as kubectl does: its login would end with a refresh token that we used up.
-/// Nothing else in the file changes.
+/// Writes the new tokens over the old, as kubectl does: its login would end with a refresh token
+/// that we used up. Nothing else in the file changes.
 async fn store(files: &[PathBuf], old: &Tokens, new: &Tokens) -> bool {
     let is_plain = |token: &str| {
         !token.is_empty()

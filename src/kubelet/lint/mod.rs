@@ -1,5 +1,5 @@
-//! Works out the arguments that a file really gives a kubelet, and what is wrong with them: `find` gathers the
-//! settings, and `judge` says what a kubelet makes of them.
+//! Works out the arguments that a file really gives a kubelet, and what is wrong with them: `find`
+//! gathers the settings, and `judge` says what a kubelet makes of them.
 
 mod find;
 mod judge;
@@ -11,11 +11,11 @@ mod taint_list;
 
 use std::collections::BTreeSet;
 
-pub use refusal::{Refusal, Unsupported};
+pub use refusal::{NotExamined, Unsupported};
 pub use secrets::without_secrets;
 
 use super::finding::Findings;
-use super::{Code, Finding, Place, Registration, Severity, Version};
+use super::{Code, Finding, Registration, Severity, TextPlace, Version};
 use crate::text::{Diagnostic, limits, list};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -50,7 +50,7 @@ pub struct Examination {
 const BRANCHES: usize = 4;
 
 /// Tells the format from the content. Without a `version`, it judges for every supported kubelet.
-pub fn examine(text: &str, version: Option<Version>) -> Result<Examination, Refusal> {
+pub fn examine(text: &str, version: Option<Version>) -> Result<Examination, NotExamined> {
     examine_named("", text, version)
 }
 
@@ -59,7 +59,7 @@ pub fn examine_named(
     name: &str,
     text: &str,
     version: Option<Version>,
-) -> Result<Examination, Refusal> {
+) -> Result<Examination, NotExamined> {
     let is_template = name
         .split('.')
         .skip(1)
@@ -77,7 +77,9 @@ pub fn examine_named(
     let first = syntax::template::branch(&text, 0);
     let others =
         (1..first.most.min(BRANCHES)).map(|number| syntax::template::branch(&text, number));
-    let (mut findings, mut refusal, mut shown) = (Vec::new(), None, None);
+    let mut findings = Vec::new();
+    let mut refusal = None;
+    let mut shown = None;
     for branch in std::iter::once(first).chain(others) {
         match read(&branch, version, is_template) {
             Ok(mut examination) => {
@@ -87,7 +89,7 @@ pub fn examine_named(
             Err(why) => _ = refusal.get_or_insert(why),
         }
     }
-    let mut examination = shown.ok_or(refusal.unwrap_or(Refusal::NoSettings))?;
+    let mut examination = shown.ok_or(refusal.unwrap_or(NotExamined::NoSettings))?;
     examination.report.set_findings(findings);
     Ok(examination)
 }
@@ -96,27 +98,27 @@ fn read(
     branch: &syntax::template::Branch,
     version: Option<Version>,
     is_template: bool,
-) -> Result<Examination, Refusal> {
+) -> Result<Examination, NotExamined> {
     let mut search = find::Search::new(Findings::for_version(version), is_template);
     search.file(&branch.text)?;
     let find::Search {
-        mut found,
+        kubelets: mut all_settings,
         mut findings,
         unsupported,
         ..
     } = search;
-    let format = match (found.first(), unsupported.first()) {
+    let format = match (all_settings.first(), unsupported.first()) {
         (Some(settings), _) => settings.format,
-        (None, Some((what, place))) => return Err(Refusal::Unsupported(*what, *place)),
-        (None, None) => return Err(Refusal::NoSettings),
+        (None, Some((what, place))) => return Err(NotExamined::Unsupported(*what, *place)),
+        (None, None) => return Err(NotExamined::NoSettings),
     };
-    let mut notes: Vec<Diagnostic> = placeholder_note(&found).into_iter().collect();
+    let mut notes: Vec<Diagnostic> = placeholder_note(&all_settings).into_iter().collect();
     let passed_over = unsupported.into_iter().take(limits::KUBELET_FINDINGS);
-    notes.extend(passed_over.map(|(what, place)| Refusal::Unsupported(what, place).into()));
-    found
-        .iter_mut()
-        .for_each(|settings| settings.is_whole &= branch.most == 0);
-    let kubelets = found
+    notes.extend(passed_over.map(|(what, place)| NotExamined::Unsupported(what, place).into()));
+    for settings in &mut all_settings {
+        settings.is_whole &= branch.most == 0;
+    }
+    let kubelets = all_settings
         .iter()
         .map(|settings| judge::judge(settings, &mut findings))
         .collect();
@@ -129,7 +131,7 @@ fn read(
              ..
          }| {
             !matches!(code, Code::Reassigned | Code::RepeatedFlag)
-                || !branch.is_conditional(Place {
+                || !branch.is_conditional(TextPlace {
                     line: *line,
                     column: *column,
                 })
@@ -147,13 +149,14 @@ fn read(
     })
 }
 
-fn placeholder_note(found: &[find::Settings]) -> Option<Diagnostic> {
-    let mut unknown: Vec<(Place, String)> = found
+fn placeholder_note(all_settings: &[find::Settings]) -> Option<Diagnostic> {
+    let mut unknown: Vec<(TextPlace, String)> = all_settings
         .iter()
         .flat_map(find::Settings::placeholders)
         .collect();
     unknown.sort();
-    let (place, mut seen) = (unknown.first()?.0, BTreeSet::new());
+    let place = unknown.first()?.0;
+    let mut seen = BTreeSet::new();
     let names = unknown
         .iter()
         .map(|(_, text)| text)

@@ -6,14 +6,17 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use regex::Regex;
 
-use crate::kubelet::Place;
+use crate::kubelet::TextPlace;
 use crate::text::Diagnostic;
 
+/// A shorter text is valid base64 too often by chance.
+const SHORTEST_ENCODED: usize = 16;
+
 #[derive(Debug)]
-pub enum Refusal {
+pub enum NotExamined {
     /// Nothing in it is meant for a kubelet.
     NoSettings,
-    Unsupported(Unsupported, Place),
+    Unsupported(Unsupported, TextPlace),
     Unreadable(Diagnostic),
 }
 
@@ -35,7 +38,7 @@ pub enum Unsupported {
 }
 
 impl Unsupported {
-    /// By the marks that each leaves in a text.
+    /// Recognises one by words that only it puts in a text.
     pub(super) fn of(text: &str) -> Option<Self> {
         static BOTTLEROCKET: LazyLock<Regex> =
             pattern!(r#"(?m)^\s*(\[+"?settings"?[.\]]|settings\.kubernetes\.)|\bapiclient set\b"#);
@@ -44,34 +47,39 @@ impl Unsupported {
         );
         let names = |name: &str| text.to_ascii_lowercase().contains(name);
         let joined = text.replace(['\n', '\r'], "");
-        Some(match () {
-            () if BOTTLEROCKET.is_match(text) => Self::Bottlerocket,
-            () if RANCHER.is_match(text) => match (names("k3s"), names("rke2")) {
+        if BOTTLEROCKET.is_match(text) {
+            Some(Self::Bottlerocket)
+        } else if RANCHER.is_match(text) {
+            Some(match (names("k3s"), names("rke2")) {
                 (true, false) => Self::K3s,
                 (false, true) => Self::Rke2,
                 _ => Self::K3sOrRke2,
-            },
-            () if names("-kubeletextraargs") => Self::PowerShell,
-            () if joined.len() >= 16 && STANDARD.decode(joined.trim()).is_ok() => Self::Encoded,
-            () => return None,
-        })
+            })
+        } else if names("-kubeletextraargs") {
+            Some(Self::PowerShell)
+        } else if joined.len() >= SHORTEST_ENCODED && STANDARD.decode(joined.trim()).is_ok() {
+            Some(Self::Encoded)
+        } else {
+            None
+        }
     }
 }
 
-impl From<Diagnostic> for Refusal {
+impl From<Diagnostic> for NotExamined {
     fn from(fault: Diagnostic) -> Self {
         Self::Unreadable(fault)
     }
 }
 
-impl From<Refusal> for Diagnostic {
-    fn from(refusal: Refusal) -> Self {
+impl From<NotExamined> for Diagnostic {
+    fn from(refusal: NotExamined) -> Self {
         let (what, place) = match refusal {
-            Refusal::Unreadable(fault) => return fault,
-            Refusal::Unsupported(what, place) => (what, place),
-            Refusal::NoSettings => {
-                let hint = "give it a kubelet, kubeadm, nodeadm, kind or Talos config, a Cluster API or Karpenter \
-                    manifest, a systemd environment file or drop-in, or a script or user data that writes one";
+            NotExamined::Unreadable(fault) => return fault,
+            NotExamined::Unsupported(what, place) => (what, place),
+            NotExamined::NoSettings => {
+                let hint = "give it a kubelet, kubeadm, nodeadm, kind or Talos config, a Cluster \
+                    API or Karpenter manifest, a systemd environment file or drop-in, or a script \
+                    or user data that writes one";
                 return Self::new("this is not a kubelet's configuration", hint);
             }
         };

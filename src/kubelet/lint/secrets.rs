@@ -4,8 +4,8 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-/// Bootstrap tokens, long runs of base64 or hexadecimal, and whatever follows a word such as `password`, as stars.
-/// Every character keeps its line and column.
+/// Bootstrap tokens, long runs of base64 or hexadecimal, and whatever follows a word such as
+/// `password`, as stars. Every character keeps its line and column.
 pub fn without_secrets(text: &str) -> String {
     static UNNAMED: LazyLock<Regex> = pattern!(
         r"(?-u)\b[a-z0-9]{6}\.([a-z0-9]{16})\b|([A-Za-z0-9+]{48}[A-Za-z0-9+/=]*|LS0tLS1CRUdJT[A-Za-z0-9+/=]*)"
@@ -29,15 +29,15 @@ pub fn without_named_secrets(text: &str) -> String {
 
 /// Stars in place of the group that matched, which ends its match.
 fn hide(pattern: &Regex, text: &str) -> String {
-    let stars = |found: &Captures| {
-        let secret = found
+    let stars = |captures: &Captures| {
+        let secret = captures
             .iter()
             .flatten()
             .last()
             .map_or("", |group| group.as_str());
         format!(
             "{}{}",
-            found
+            captures
                 .get_match()
                 .as_str()
                 .strip_suffix(secret)

@@ -1,4 +1,5 @@
-//! Whether Go can read a YAML value into a field, and whether the value is one that the field takes.
+//! Whether Go can read a YAML value into a field, and whether the value is one that the field
+//! takes.
 
 use super::syntax::tree::{Node, Value};
 use crate::kubelet::field_table::Shape;
@@ -30,9 +31,10 @@ pub fn check(node: &Node, shape: Shape, path: &str, findings: &mut Findings) {
         (Shape::Fraction, Value::Number(text)) => return value(text, node, shape, path, findings),
         (Shape::Integer(..) | Shape::Fraction, _) => "a number, without quotes",
         (Shape::List(item), Value::List(items)) => {
-            return items
-                .iter()
-                .for_each(|node| check(node, *item, &format!("an entry of {path}"), findings));
+            for item_node in items {
+                check(item_node, *item, &format!("an entry of {path}"), findings);
+            }
+            return;
         }
         (Shape::List(_), _) => "a list",
         (Shape::Map(keys, values), Value::Map(_)) => {

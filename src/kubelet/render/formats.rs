@@ -84,8 +84,8 @@ fn environment(settings: &Settings, variable: &str, notes: &mut Vec<String>) -> 
     )])
 }
 
-/// Taints go in a flag, for two reasons. Setting `nodeRegistration.taints` drops the default control-plane
-/// taint, and a control-plane node gets that list only some time after it registers.
+/// Taints go in a flag, for two reasons. Setting `nodeRegistration.taints` drops the default
+/// control-plane taint, and a control-plane node gets that list only some time after it registers.
 fn kubeadm(
     settings: &Settings,
     api: KubeadmApi,
@@ -156,7 +156,8 @@ fn kubeadm(
         no_repeats(&flags, "kubeadm's v1beta3")?;
     }
     for flag in &flags {
-        let (name, value) = (scalar(&flag.name), scalar(&quote_word(flag.value())));
+        let name = scalar(&flag.name);
+        let value = scalar(&quote_word(flag.value()));
         match api {
             KubeadmApi::V1beta3 => args.push(format!("{name}: {value}")),
             KubeadmApi::V1beta4 => {
@@ -180,8 +181,8 @@ fn kubeadm(
 fn nodeadm(settings: &Settings, notes: &mut Vec<String>) -> Vec<String> {
     if !settings.node.taints.is_empty() {
         notes.push(
-            "under Karpenter, its own taints replace this registerWithTaints: list these in the NodePool too, \
-             or let the webhook add them"
+            "under Karpenter, its own taints replace this registerWithTaints: list these in \
+             the NodePool too, or let the webhook add them"
                 .into(),
         );
     }
@@ -200,8 +201,8 @@ fn nodeadm(settings: &Settings, notes: &mut Vec<String>) -> Vec<String> {
     lines
 }
 
-/// Talos finds its Node by its own hostname, so the name is set there and not in a flag. It adds the
-/// control-plane taint to those in `extraConfig`, but not to those in a flag.
+/// Talos finds its Node by its own hostname, so the name is set there and not in a flag. It adds
+/// the control-plane taint to those in `extraConfig`, but not to those in a flag.
 fn talos(settings: &Settings, join: Join<'_>) -> Lines {
     let flags = settings.flags(false, false);
     no_repeats(&flags, "Talos")?;
@@ -273,9 +274,9 @@ fn taints(taints: &[Taint]) -> Vec<String> {
     let mut lines = Vec::new();
     for Taint { key, value, effect } in taints {
         lines.push(format!("- key: {}", scalar(key.as_str())));
-        lines.extend(
-            (!value.as_str().is_empty()).then(|| format!("  value: {}", scalar(value.as_str()))),
-        );
+        if !value.as_str().is_empty() {
+            lines.push(format!("  value: {}", scalar(value.as_str())));
+        }
         lines.push(format!("  effect: {}", effect.as_str()));
     }
     section("registerWithTaints", lines)

@@ -11,7 +11,7 @@ use settings::Settings;
 use super::finding::Findings;
 use super::registration::{NAME_FLAG, TAINTS_FLAG};
 use super::values::switch;
-use super::{Place, Registration};
+use super::{Registration, TextPlace};
 use crate::fleet::Entry;
 use crate::model::{JOIN_TAINT_KEY, Taint, is_node_name, kubelet_may_set};
 use crate::policy::{Policy, Rule};
@@ -43,7 +43,8 @@ pub struct Rendered {
 
 /// Every value reaches the kubelet as given, or the error names it.
 pub fn render(join: Join<'_>, format: &Format) -> Result<Rendered, Diagnostic> {
-    let (mut findings, mut notes) = (Findings::default(), Vec::new());
+    let mut findings = Findings::default();
+    let mut notes = Vec::new();
     let mut settings = Settings::from_arguments(join.flags, &mut findings)?;
     let node = &join.rule.node;
 
@@ -84,7 +85,7 @@ pub fn render(join: Join<'_>, format: &Format) -> Result<Rendered, Diagnostic> {
     if let Some(name) = node_name(join, settings.take(NAME_FLAG), &mut notes)? {
         settings
             .node
-            .set_name(&name, Place::default(), &mut findings);
+            .set_name(&name, TextPlace::default(), &mut findings);
     }
 
     let mut provider_id_follows = false;
@@ -100,7 +101,8 @@ pub fn render(join: Join<'_>, format: &Format) -> Result<Rendered, Diagnostic> {
         }
     }
 
-    // The join taint is for what only the controller can give: with nothing to wait for, it only adds risk.
+    // The join taint is for what only the controller can give: with nothing to wait for, it only
+    // adds risk.
     let awaits_certificate = join.policy.join.wait_for_serving_certificate;
     let holds = join.controller_writes_nodes
         && (awaits_certificate || provider_id_follows || !restricted.is_empty());
@@ -130,8 +132,8 @@ pub fn render(join: Join<'_>, format: &Format) -> Result<Rendered, Diagnostic> {
     }
     if holds {
         notes.push(format!(
-            "the node keeps the taint {JOIN_TAINT_KEY} until the controller lifts it; if the controller may not \
-             write Nodes, render with --no-join-taint"
+            "the node keeps the taint {JOIN_TAINT_KEY} until the controller lifts it; if the \
+             controller may not write Nodes, render with --no-join-taint"
         ));
     }
     // A kubelet that asks for no certificate would keep the taint for ever. nodeadm's always asks.

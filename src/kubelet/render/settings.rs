@@ -10,7 +10,7 @@ use crate::kubelet::registration::{
 };
 use crate::kubelet::systemd::Word;
 use crate::kubelet::values::is_printable;
-use crate::kubelet::{Code, Place, Registration, Severity};
+use crate::kubelet::{Code, Registration, Severity, TextPlace};
 use crate::text::{Diagnostic, Quoted};
 
 #[derive(Debug, Default)]
@@ -50,7 +50,8 @@ impl Settings {
                 }
                 (_, Some(earlier)) if earlier.value() == flag.value() => {}
                 (_, Some(earlier)) => {
-                    let (new, old) = (Quoted(flag.value()), Quoted(earlier.value()));
+                    let new = Quoted(flag.value());
+                    let old = Quoted(earlier.value());
                     let message = format!("--{} is repeated, and {new} replaces {old}", flag.name);
                     findings.warn(Code::RepeatedFlag, flag.place, message, "keep one of them");
                     *earlier = flag;
@@ -69,7 +70,8 @@ impl Settings {
         self.others.remove(at).value
     }
 
-    /// Adds a flag that the policy calls for, unless it was given already with a value that `agrees`.
+    /// Adds a flag that the policy calls for, unless it was given already with a value that
+    /// `agrees`.
     pub fn require(
         &mut self,
         name: &str,
@@ -97,7 +99,8 @@ impl Settings {
         Ok(())
     }
 
-    /// The first error among `findings`, or else the warnings. What `lint` would refuse is never written.
+    /// The first error among `findings`, or else the warnings. What `lint` would refuse is never
+    /// written.
     pub fn verify(&self, mut findings: Findings) -> Result<Vec<String>, Diagnostic> {
         let merged = self
             .flags(true, true)
@@ -117,7 +120,8 @@ impl Settings {
         findings.list.into_iter().map(warning).collect()
     }
 
-    /// The flags to write. A format leaves out the name or the taints if it has a better place for them.
+    /// The flags to write. A format leaves out the name or the taints if it has a better place for
+    /// them.
     pub fn flags(&self, with_name: bool, with_taints: bool) -> Vec<Flag> {
         let Registration {
             name,
@@ -147,7 +151,7 @@ impl Settings {
         own.map(|(name, value)| Flag {
             name: name.into(),
             value: Some(value),
-            place: Place::default(),
+            place: TextPlace::default(),
         })
         .chain(self.others.iter().cloned())
         .collect()
@@ -166,7 +170,8 @@ fn parse(arguments: impl Iterator<Item = String>, findings: &mut Findings) -> Ve
     )
 }
 
-/// nodeadm cannot pass a line break, and kubeadm turns any of these into an escape that systemd does not undo.
+/// nodeadm cannot pass a line break, and kubeadm turns any of these into an escape that systemd
+/// does not undo.
 fn printable(text: &str) -> Result<(), Diagnostic> {
     let Some(c) = text.chars().find(|c| !is_printable(*c)) else {
         return Ok(());

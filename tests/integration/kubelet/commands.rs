@@ -168,10 +168,8 @@ fn a_rule_renders_without_a_name_and_options_shape_the_output() {
         format!("ARGS=\"--node-labels=pool=edge --register-with-taints={taints}\"\n")
     );
 
-    let (token, hash) = (
-        "a1b2c3.aaaabbbbccccdddd",
-        format!("sha256:{}", "ab".repeat(32)),
-    );
+    let token = "a1b2c3.aaaabbbbccccdddd";
+    let hash = format!("sha256:{}", "ab".repeat(32));
     let options = format!(
         "--kubeadm-api v1beta3 --api-server [2001:db8::1]:6443 --token {token} --ca-cert-hash {hash}"
     );

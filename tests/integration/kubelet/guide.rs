@@ -49,7 +49,8 @@ fn the_commands_install_a_policy_whose_files_are_mounted_and_whose_account_reads
     let management = Cluster::builder()
         .controllers(&["serviceaccount-token"])
         .start();
-    let (workload, folder) = (Cluster::start(), Scratch::new());
+    let workload = Cluster::start();
+    let folder = Scratch::new();
     let from_file = format!("--from-file=value={}", workload.kubeconfig().display());
     management.kubectl(&["create", "secret", "generic", "dog-kubeconfig", &from_file]);
     for name in ["policies", "manifests"] {

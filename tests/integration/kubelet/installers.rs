@@ -170,10 +170,8 @@ fn node_configs_merge_as_nodeadm_merges_them() {
         "drops a:NoSchedule",
     );
 
-    let (one, two) = (
-        node_config("flags: [--v=2]"),
-        node_config("flags: [--max-pods 9]"),
-    );
+    let one = node_config("flags: [--v=2]");
+    let two = node_config("flags: [--max-pods 9]");
     assert_eq!(
         lint(&both(&one, &two)).kubelets[0].arguments,
         ["--v=2", "--max-pods", "9"]

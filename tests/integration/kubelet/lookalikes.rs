@@ -1,4 +1,5 @@
-//! Text that looks like something else: a title like a command, a template like a fault, a comment like a template.
+//! Text that looks like something else: a title like a command, a template like a fault, a comment
+//! like a template.
 
 use std::fs::File;
 
@@ -194,7 +195,8 @@ fn a_variable_that_may_change_before_it_is_used_is_unknown() {
 
 #[test]
 fn a_brace_in_a_comment_or_a_shells_pattern_hides_nothing() {
-    let (fault, write) = ("KUBELET_EXTRA_ARGS=--port=x", write("--port=x"));
+    let fault = "KUBELET_EXTRA_ARGS=--port=x";
+    let write = write("--port=x");
     assert_outcomes([
         (
             format!("# open with {{{{\n{fault}\n# and close with }}}}\n"),

@@ -9,7 +9,8 @@ use lab::{KUBERNETES, OLD_KUBERNETES, Scratch, kube_tool};
 use super::commands::kubelet;
 use super::{assert_error, assert_only_warns, lint_alone};
 
-/// What lint does not judge is filled in: how a node finds its cluster, and a version, which kubeadm would look up.
+/// What lint does not judge is filled in: how a node finds its cluster, and a version, which
+/// kubeadm would look up.
 fn validates(version: &str, text: &str) -> bool {
     let endpoint = "localAPIEndpoint: {advertiseAddress: 192.0.2.1}";
     let discovery = "discovery: {file: {kubeConfigPath: 'https://api.invalid/config'}}";
@@ -38,8 +39,8 @@ fn validates(version: &str, text: &str) -> bool {
     validate.output().unwrap().status.success()
 }
 
-/// kubeadm refuses a file exactly when lint finds a fault in its form or in the node's name. Flags and the
-/// KubeletConfiguration are for the kubelet to refuse.
+/// kubeadm refuses a file exactly when lint finds a fault in its form or in the node's name. Flags
+/// and the KubeletConfiguration are for the kubelet to refuse.
 #[track_caller]
 pub fn assert_agrees(text: &str) {
     let documents = text

@@ -13,7 +13,8 @@ const HEADER: &str = "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletCo
 /// The last words of a kubelet that has found nothing wrong with its flags and config.
 const ACCEPTED: &str = "no lock file specified";
 
-/// Asked to watch a lock file and given none, it stops once it has checked its settings, and before it uses any.
+/// Asked to watch a lock file and given none, it stops once it has checked its settings, and before
+/// it uses any.
 fn kubelet_log(version: &str, config: &str, flags: &[&str]) -> String {
     let scratch = Scratch::new();
     let mut kubelet = Command::new(kube_tool(version, "kubelet"));
@@ -115,7 +116,8 @@ fn only_a_duration_cannot_be_left_empty() {
 #[test]
 fn each_kubelet_has_the_fields_and_flags_that_lint_says() {
     for version in [OLD_KUBERNETES, KUBERNETES] {
-        let (known, (optional, durations)) = (fields(version), by_null(all_fields()));
+        let known = fields(version);
+        let (optional, durations) = by_null(all_fields());
         let log = [
             config(&optional, &Value::Null),
             config(&durations, &json!("1s")),
@@ -188,7 +190,8 @@ fn lint_refuses_the_values_that_the_kubelet_refuses() {
     let lint = |text: &str| kubelet(&format!("lint --kubelet-version {KUBERNETES} -"), text);
     for case in configs.split('|') {
         let text = format!("{HEADER}{case}\n");
-        let (log, done) = (kubelet_log(KUBERNETES, &text, &[]), lint(&text));
+        let log = kubelet_log(KUBERNETES, &text, &[]);
+        let done = lint(&text);
         assert_eq!(
             done.status,
             i32::from(!log.contains(ACCEPTED)),
@@ -197,10 +200,8 @@ fn lint_refuses_the_values_that_the_kubelet_refuses() {
         );
     }
     for flag in flags.split(' ') {
-        let (log, done) = (
-            kubelet_log(KUBERNETES, HEADER, &[flag]),
-            lint(&format!("KUBELET_ARGS={flag}")),
-        );
+        let log = kubelet_log(KUBERNETES, HEADER, &[flag]);
+        let done = lint(&format!("KUBELET_ARGS={flag}"));
         assert_eq!(
             done.status,
             i32::from(!log.contains(ACCEPTED)),

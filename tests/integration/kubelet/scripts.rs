@@ -78,7 +78,8 @@ fn a_fault_is_placed_in_the_script() {
 #[test]
 fn writes_that_exclude_each_other_are_judged_apart() {
     let write = |level: u8| format!("echo KUBELET_EXTRA_ARGS=--v={level} >> /etc/default/kubelet");
-    let (one, two) = (write(1), write(2));
+    let one = write(1);
+    let two = write(2);
     assert_only_warns(&format!("if a; then {one}; else {two}; fi"), &[]);
     assert_only_warns(
         &format!("a() {{\n{one}\n}}\nfunction b {{\n{two}\n}}\n{one}"),

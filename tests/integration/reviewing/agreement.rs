@@ -1,4 +1,5 @@
-//! On generated worlds, `diff` tells of every verdict that a change turns, and of none after a rewrite.
+//! On generated worlds, `diff` tells of every verdict that a change turns, and of none after a
+//! rewrite.
 
 use csr_warden::decision::Verdict;
 use lab::{Value, json};
@@ -8,7 +9,8 @@ use crate::commands::Desk;
 use crate::deciding::laws::generate::{holds, questions, record, rule, zoo};
 use crate::deciding::laws::zoo::{Kind, Question, Record, Rule, Zoo, is_address};
 
-/// The changes for the machines of today. Those for machines to come would tell of any change to a rule.
+/// The changes for the machines of today. Those for machines to come would tell of any change to a
+/// rule.
 fn changes(old: &Zoo, new: &Zoo) -> (Vec<Value>, Vec<Value>) {
     let mut desk = Desk::new();
     for (folder, zoo) in [("old", old), ("new", new)] {
@@ -33,7 +35,8 @@ fn changes(old: &Zoo, new: &Zoo) -> (Vec<Value>, Vec<Value>) {
         .partition(|change| change["machines"] != json!([]))
 }
 
-/// Takes one small part of `rule` or `record`, so that little else can keep the diff from being empty.
+/// Takes one small part of `rule` or `record`, so that little else can keep the diff from being
+/// empty.
 fn change(zoo: &Zoo, (part, place): (usize, usize), rule: Rule, record: Record) -> Zoo {
     let mut zoo = zoo.clone();
     let count = zoo.rules.len();
@@ -90,7 +93,8 @@ fn whenever_a_verdict_differs_the_diff_is_not_empty_and_a_new_approval_is_among_
     let changed = (zoo(), (0..17usize, 0..60usize), rule(), record(Kind::File));
     holds(600, changed, |(old, part, rule, record)| {
         let new = change(&old, part, rule, record);
-        let (before, after) = (old.world(), new.world());
+        let before = old.world();
+        let after = new.world();
         let decided = questions().map(|question| {
             (
                 before.decide(&question.ask()),

@@ -13,10 +13,8 @@ fn desk(old: &str, new: &str) -> Desk {
 
 #[test]
 fn diff_tells_what_they_will_give() {
-    let (wide, bound) = (
-        "{name: bee, networks: [10.0.0.0/8]}",
-        "{name: bee, bootstrapUser: pxe}",
-    );
+    let wide = "{name: bee, networks: [10.0.0.0/8]}";
+    let bound = "{name: bee, bootstrapUser: pxe}";
     let halves = "{name: BEE, networks: [10.0.0.0/9, 10.128.0.0/9]}";
     let gained = "+ may now have any address in 10.0.0.0/8";
     let freed = "+ need no longer go without what the record gives, if another fits it too";

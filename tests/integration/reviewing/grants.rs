@@ -16,10 +16,8 @@ fn expect(old: (&str, &str), new: (&str, &str), wanted: &[&str]) {
         )
     };
     let desk = sides([(&whole(old.0), old.1), (&whole(new.0), new.1)]);
-    let (forth, back) = (
-        desk.run(DIFF),
-        desk.run("diff new/policy.yaml old/policy.yaml"),
-    );
+    let forth = desk.run(DIFF);
+    let back = desk.run("diff new/policy.yaml old/policy.yaml");
     assert_eq!(
         lines(forth.expect(i32::from(!wanted.is_empty()), &[])),
         wanted,
@@ -274,10 +272,8 @@ fn each_top_level_key_is_told_for_anyone() {
 
 #[test]
 fn a_proof_or_a_token_that_is_no_longer_needed_is_a_widening_and_nothing_else() {
-    let (keyed, proven) = (
-        format!("[{{name: ant, sshHostKeys: ['{KEY}']}}]"),
-        rule("client: {attestation: [ssh]}"),
-    );
+    let keyed = format!("[{{name: ant, sshHostKeys: ['{KEY}']}}]");
+    let proven = rule("client: {attestation: [ssh]}");
     let join =
         "+ machine \"ant\" may now join at any time, with any bootstrap token, with no proof";
     let was =

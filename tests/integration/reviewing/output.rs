@@ -23,9 +23,9 @@ fn a_change_to_5000_machines_is_a_few_lines_with_the_widenings_first() {
         format!("+ {all} may now have a listed or reported address: the address 10.1.0.0, "),
         "- anyone may no longer be approved".into(),
     ];
-    let found = lines(ran.expect(1, &["3 widenings, 1 narrowing, 0 other changes"]));
+    let printed = lines(ran.expect(1, &["3 widenings, 1 narrowing, 0 other changes"]));
     assert!(
-        found
+        printed
             .iter()
             .zip(&wanted)
             .all(|(line, start)| line.starts_with(start)),

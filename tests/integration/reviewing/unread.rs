@@ -1,4 +1,5 @@
-//! `diff` with sources that are no files: those that it cannot read, and the machines that they have yet to list.
+//! `diff` with sources that are no files: those that it cannot read, and the machines that they
+//! have yet to list.
 
 use lab::{Cluster, json};
 

@@ -3,7 +3,7 @@
 use super::{Search, Settings, unit};
 use crate::kubelet::lint::syntax::traced::{self, Text, Traced};
 use crate::kubelet::placeholder::{is_unknown, quoted};
-use crate::kubelet::{Code, Place, flag_table};
+use crate::kubelet::{Code, TextPlace, flag_table};
 use crate::text::nearest;
 
 const EXTRA_ARGS: &str = "--kubelet-extra-args";
@@ -15,9 +15,10 @@ impl Search {
         name: &str,
         program: &str,
         arguments: &[(String, &Text)],
-        place: Place,
+        place: TextPlace,
     ) {
-        let (mut drop_in, mut is_call) = (Traced::new(), program == "/etc/eks/bootstrap.sh");
+        let mut drop_in = Traced::new();
+        let mut is_call = program == "/etc/eks/bootstrap.sh";
         for (number, (word, text)) in arguments.iter().enumerate() {
             let option = word.split('=').next().unwrap_or_default();
             if name == "bootstrap.sh" && is_misspelt(option) {
@@ -78,7 +79,7 @@ impl Search {
                 format!("{EXTRA_ARGS} of {name}"),
                 words.unwrap_or_default(),
             );
-            self.found.push(Settings {
+            self.kubelets.push(Settings {
                 bootstrap_call: Some(place),
                 ..settings
             });

@@ -1,4 +1,5 @@
-//! Cluster API's bootstrap and control-plane objects, and the patches that a ClusterClass makes to them.
+//! Cluster API's bootstrap and control-plane objects, and the patches that a ClusterClass makes to
+//! them.
 
 use std::collections::BTreeSet;
 
@@ -8,7 +9,7 @@ use super::{Done, Search, Settings, json_patch, kubeadm, misplaced, nodeadm};
 use crate::kubelet::lint::Unsupported;
 use crate::kubelet::lint::syntax::tree::Node;
 use crate::kubelet::placeholder::quoted;
-use crate::kubelet::{Code, Place, field_table};
+use crate::kubelet::{Code, TextPlace, field_table};
 use crate::text::nearest;
 
 pub const SECTIONS: [&str; 2] = ["initConfiguration", "joinConfiguration"];
@@ -44,19 +45,24 @@ fn is_for_kubelet(key: &str) -> bool {
 
 impl Search {
     pub(super) fn cluster_api(&mut self, object: &Node) -> Done {
-        let (kind, start) = (object.get("kind").text(), self.found.len());
-        let (unsupported, before) = (self.unsupported.len(), self.findings.list.len());
+        let kind = object.get("kind").text();
+        let start = self.kubelets.len();
+        let unsupported = self.unsupported.len();
+        let before = self.findings.list.len();
         let spec = if kind.ends_with("Template") {
             object.at("spec.template.spec")
         } else {
             object.get("spec")
         };
-        let line = Place::of_line(object.place.line);
+        let line = TextPlace::of_line(object.place.line);
         match kind.trim_end_matches("Template") {
             _ if home(kind).is_some() => {
                 self.kubeadm_object(object, kind, args_shape(object.get("apiVersion")))?;
-                let is_silent = self.found.len() == start && self.unsupported.len() == unsupported;
-                self.found.extend(is_silent.then(Settings::default));
+                let is_silent =
+                    self.kubelets.len() == start && self.unsupported.len() == unsupported;
+                if is_silent {
+                    self.kubelets.push(Settings::default());
+                }
             }
             "Machine" | "MachineSet" | "MachineDeployment" | "MachinePool" => {
                 let keys = SECTIONS
@@ -67,8 +73,9 @@ impl Search {
                     .map(|key| (*key, "the object that bootstrap.configRef names"))
                     .collect();
                 misplaced::report(object, &homes, &mut self.findings);
-                self.found
-                    .extend((self.findings.list.len() > before).then(Settings::default));
+                if self.findings.list.len() > before {
+                    self.kubelets.push(Settings::default());
+                }
             }
             "ClusterClass" => {
                 for definition in object
@@ -78,10 +85,8 @@ impl Search {
                     .flat_map(|patch| patch.get("definitions").items())
                 {
                     let selector = definition.get("selector");
-                    let (kind, shape) = (
-                        selector.get("kind").text(),
-                        args_shape(selector.get("apiVersion")),
-                    );
+                    let kind = selector.get("kind").text();
+                    let shape = args_shape(selector.get("apiVersion"));
                     for target in
                         json_patch::targets(definition.get("jsonPatches"), &mut self.copied)?
                     {
@@ -138,7 +143,9 @@ impl Search {
         } else {
             "kubelet"
         };
-        let (spec, start, findings) = (object.at(home), self.found.len(), &mut self.findings);
+        let spec = object.at(home);
+        let start = self.kubelets.len();
+        let findings = &mut self.findings;
         misplaced::report(object, &[(key, &format!("{home}.{key}"))], findings);
         spec.only_keys_among(
             |key| key.starts_with("kubelet"),
@@ -146,7 +153,7 @@ impl Search {
             &[key],
             findings,
         );
-        self.found.push(if key == "kubelet" {
+        self.kubelets.push(if key == "kubelet" {
             nodeadm::kubelet_sections(&[spec.get(key)], findings)
         } else {
             let shape = ArgsShape::Mapping("in an EKSConfig");
@@ -185,7 +192,7 @@ impl Search {
                     .any(|key| !target.at(home).get(key).is_null())
             })
         };
-        let start = self.found.len();
+        let start = self.kubelets.len();
         self.kubeadm_object(
             target,
             kinds.into_iter().find(fits).unwrap_or_default(),
@@ -199,7 +206,8 @@ impl Search {
         let Some(home) = home(kind) else {
             return Ok(());
         };
-        let (start, before) = (self.found.len(), self.findings.list.len());
+        let start = self.kubelets.len();
+        let before = self.findings.list.len();
         let below = [
             "",
             ".nodeRegistration",
@@ -236,10 +244,9 @@ impl Search {
             );
         }
         self.kubeadm_spec(spec, shape, kind.contains("ControlPlane"))?;
-        self.found.extend(
-            (self.found.len() == start && self.findings.list.len() > before)
-                .then(Settings::default),
-        );
+        if self.kubelets.len() == start && self.findings.list.len() > before {
+            self.kubelets.push(Settings::default());
+        }
         Ok(())
     }
 
@@ -253,7 +260,8 @@ impl Search {
             let fix = match nearest(key.text(), SECTIONS.into_iter().chain(COMMANDS)) {
                 Some(near) if near != key.text() => format!("did you mean {near}?"),
                 None if key.text().starts_with("kubelet") && key.text() != "kubeletExtraArgs" => {
-                    "use kubeletExtraArgs under nodeRegistration, or a kubeletconfiguration patch in files"
+                    "use kubeletExtraArgs under nodeRegistration, or a kubeletconfiguration \
+                     patch in files"
                         .into()
                 }
                 _ => continue,
@@ -271,7 +279,8 @@ impl Search {
             &mut self.findings,
         );
         self.butane(spec.at("ignition.containerLinuxConfig.additionalConfig"));
-        let (mut host, start) = (Host::default(), self.found.len());
+        let mut host = Host::default();
+        let start = self.kubelets.len();
         self.provision(
             spec.get("files"),
             &COMMANDS.map(|key| spec.get(key)),
@@ -284,7 +293,8 @@ impl Search {
             .enumerate()
         {
             let section = spec.get(key);
-            // Forks of the provider have more keys, so only those that may be meant for the kubelet are judged.
+            // Forks of the provider have more keys, so only those that may be meant for the kubelet
+            // are judged.
             let known = [&kubeadm::COMMON_KEYS[..], &own].concat();
             section.only_keys_among(is_for_kubelet, key, &known, &mut self.findings);
             let mut registration = section.get("nodeRegistration").clone();
@@ -314,7 +324,7 @@ impl Search {
             }
             let is_control_plane =
                 is_control_plane || number == 0 || !section.get("controlPlane").is_null();
-            self.found.push(node_registration::read(
+            self.kubelets.push(node_registration::read(
                 &registration,
                 key,
                 shape,

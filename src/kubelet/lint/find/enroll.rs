@@ -1,10 +1,10 @@
-//! A call of `csr-warden enroll`. If it takes another name than the kubelet, `kubeadm join` reports success and no
-//! Node appears.
+//! A call of `csr-warden enroll`. If it takes another name than the kubelet, `kubeadm join` reports
+//! success and no Node appears.
 
 use crate::kubelet::finding::Findings;
 use crate::kubelet::placeholder::{is_unknown, quoted, reveal};
 use crate::kubelet::registration::NAME_FLAG;
-use crate::kubelet::{Code, Place, Severity};
+use crate::kubelet::{Code, Severity, TextPlace};
 
 /// kubeadm's unit has these two after others, which hold only paths.
 pub const STOCK: [&str; 2] = ["$KUBELET_KUBEADM_ARGS", "$KUBELET_EXTRA_ARGS"];
@@ -21,13 +21,15 @@ pub struct Naming {
 
 impl Naming {
     pub fn of<'a>(arguments: impl IntoIterator<Item = &'a str>) -> Self {
-        let (mut naming, mut arguments) = (Self::default(), arguments.into_iter());
+        let mut naming = Self::default();
+        let mut arguments = arguments.into_iter();
         let mut awaits_value = false;
         while let Some(word) = arguments.next() {
             let (flag, value) = word
                 .split_once('=')
                 .map_or((word, None), |(flag, value)| (flag, Some(value)));
-            // In braces a variable is one word, and so not the same as without. One that a script fills in is its own.
+            // In braces a variable is one word, and so not the same as without. One that a script
+            // fills in is its own.
             let variable = if is_unknown(word) {
                 format!("{} of the script", reveal(word))
             } else {
@@ -72,13 +74,13 @@ impl Naming {
 
 #[derive(Clone, Debug)]
 pub struct Enrollment {
-    place: Place,
+    place: TextPlace,
     naming: Naming,
 }
 
 impl Enrollment {
     /// `words` are a whole command.
-    pub fn of(words: &[&str], place: Place) -> Option<Self> {
+    pub fn of(words: &[&str], place: TextPlace) -> Option<Self> {
         let [program, "enroll", rest @ ..] = words else {
             return None;
         };
@@ -110,7 +112,8 @@ impl Enrollment {
                     .as_deref()
                     .is_some_and(|name| is_unknown(name) || name.contains('$'))
         };
-        let (ours, both_named) = (&self.naming, self.naming.has_name() && kubelets.has_name());
+        let ours = &self.naming;
+        let both_named = self.naming.has_name() && kubelets.has_name();
         if ours == kubelets
             || (both_named
                 && ours.variables == kubelets.variables
@@ -128,7 +131,8 @@ impl Enrollment {
             (Severity::Warning, "may get")
         };
         let message = format!(
-            "enroll takes the node name from {}, and the kubelet from {}, so the kubelet {verb} a certificate for another name",
+            "enroll takes the node name from {}, and the kubelet from {}, so the kubelet {verb} a \
+             certificate for another name",
             ours.describe(),
             kubelets.describe()
         );

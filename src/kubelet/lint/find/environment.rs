@@ -12,7 +12,7 @@ use crate::kubelet::placeholder::is_unknown;
 use crate::kubelet::systemd::{
     Assignment, Line, parse_environment_file, parse_traced, split_words,
 };
-use crate::kubelet::{Code, Place};
+use crate::kubelet::{Code, TextPlace};
 
 /// `None` when nothing in the file is meant for a kubelet.
 pub fn read(text: &Text, findings: &mut Findings) -> Option<Settings> {
@@ -51,16 +51,16 @@ pub fn read(text: &Text, findings: &mut Findings) -> Option<Settings> {
 }
 
 /// The first line that gives a kubelet's variable a flag, in any language.
-pub fn line_with_flags(text: &Text) -> Option<Place> {
+pub fn line_with_flags(text: &Text) -> Option<TextPlace> {
     static LINE: LazyLock<Regex> =
         pattern!(r#"(?m)^[ \t]*(\w+ +)?\w*KUBELET\w* *\+?=["'\\\s]*(\$\{?\w+\}? +)?(--[a-z]|-v)"#);
     let whole = traced::string(text);
     let (_, place) = text.get(whole.split_at(LINE.find(&whole)?.start()).0.chars().count())?;
-    Some(Place::of_line(place.line))
+    Some(TextPlace::of_line(place.line))
 }
 
-/// Whether it is code or prose. systemd skips a stray line and applies the rest, so beside an assignment of flags
-/// only the marks of Terraform or a Dockerfile count.
+/// Whether it is code or prose. systemd skips a stray line and applies the rest, so beside an
+/// assignment of flags only the marks of Terraform or a Dockerfile count.
 pub fn is_something_else(text: &Text) -> bool {
     static SETS: LazyLock<Regex> = pattern!(
         r#"(?m)^[ \t\u{feff}]*(export[ \t]+)?([A-Z_]*KUBELET[A-Z0-9_]*[ \t]*\+?=|\w+=["']?-[-v])"#
@@ -94,7 +94,10 @@ pub fn is_something_else(text: &Text) -> bool {
 }
 
 /// After a closing quote systemd drops the spaces, so a comment there joins the last argument.
-fn before_comment<'a>(variable: &'a Assignment, findings: &mut Findings) -> &'a [(char, Place)] {
+fn before_comment<'a>(
+    variable: &'a Assignment,
+    findings: &mut Findings,
+) -> &'a [(char, TextPlace)] {
     let pairs = variable.value.iter().zip(variable.value.iter().skip(1));
     // A quote and a space leave a wider gap than any escape does.
     let comment = pairs.enumerate().find(|(_, ((_, before), (c, place)))| {
@@ -113,14 +116,15 @@ fn before_comment<'a>(variable: &'a Assignment, findings: &mut Findings) -> &'a 
     variable.value.split_at(index + 1).0
 }
 
-fn unclosed(assignment: &Assignment, place: Place, findings: &mut Findings) {
+fn unclosed(assignment: &Assignment, place: TextPlace, findings: &mut Findings) {
     let message = format!(
         "this quote never closes, so {} takes the rest of the file",
         assignment.name
     );
-    match assignment.text().trim_end().contains('\n') {
-        true => findings.error(Code::UnclosedQuote, place, message, "close the quote"),
-        false => findings.warn(Code::UnclosedQuote, place, message, "close the quote"),
+    if assignment.text().trim_end().contains('\n') {
+        findings.error(Code::UnclosedQuote, place, message, "close the quote")
+    } else {
+        findings.warn(Code::UnclosedQuote, place, message, "close the quote")
     }
 }
 
@@ -130,8 +134,10 @@ fn ignored(line: &Line, has_crlf_continuation: bool, findings: &mut Findings) ->
         Line::Assignment(assignment)
             if assignment.name == "Environment" && names_kubelet(&assignment.text()) =>
         {
-            let message = "this sets a variable called Environment: only a unit's [Service] section has that key";
-            let fix = "write KUBELET_EXTRA_ARGS=\"--flag=value ...\"; in a drop-in, put [Service] above it";
+            let message = "this sets a variable called Environment: only a unit's [Service] \
+                section has that key";
+            let fix = "write KUBELET_EXTRA_ARGS=\"--flag=value ...\"; in a drop-in, put \
+                [Service] above it";
             findings.error(Code::IgnoredText, assignment.place, message, fix);
             return true;
         }
@@ -152,7 +158,8 @@ fn ignored(line: &Line, has_crlf_continuation: bool, findings: &mut Findings) ->
             let hides = |line: &Line| matches!(line, Line::Assignment(a) if a.takes_effect() && holds_flags(a));
             let hides_flags = parse_environment_file(text).iter().any(hides);
             if hides_flags {
-                let message = "the comment above ends in a backslash, so systemd before 254 skips this line too";
+                let message = "the comment above ends in a backslash, so systemd before 254 \
+                    skips this line too";
                 findings.error(
                     Code::IgnoredText,
                     *place,
@@ -165,15 +172,17 @@ fn ignored(line: &Line, has_crlf_continuation: bool, findings: &mut Findings) ->
     };
     let text = text.trim_start_matches(['"', '\'']);
     let (cause, fix) = if looks_like_flag(text) {
-        match has_crlf_continuation {
-            true => (
+        if has_crlf_continuation {
+            (
                 "a backslash before CRLF does not continue the line above",
                 "save the file with LF line ends",
-            ),
-            false => (
+            )
+        } else {
+            (
                 "it is outside any assignment",
-                "end the line above with a backslash, or keep all the flags inside one pair of quotes",
-            ),
+                "end the line above with a backslash, or keep all the flags inside one \
+                 pair of quotes",
+            )
         }
     } else if !has_flags || text.trim_start_matches('\u{feff}').starts_with(['#', ';']) {
         return false;

@@ -16,7 +16,7 @@ use crate::kubelet::lint::syntax::traced::{self, Copied, Text, Traced};
 use crate::kubelet::lint::syntax::tree::{Node, Value};
 use crate::kubelet::lint::syntax::yaml;
 use crate::kubelet::placeholder::{is_unknown, quoted};
-use crate::kubelet::{Code, Place, values};
+use crate::kubelet::{Code, TextPlace, values};
 use crate::text::{list, nearest};
 
 #[derive(Default)]
@@ -121,18 +121,23 @@ impl Host {
         Ok(())
     }
 
-    /// Takes note of what `sed` looks for if that looks like a stand-in, and says whether it did. Any word does
-    /// if sed `is_aimed` at a file that may matter.
+    /// Takes note of what `sed` looks for if that looks like a stand-in, and says whether it did.
+    /// Any word does if sed `is_aimed` at a file that may matter.
     pub fn fills(&mut self, old: &str, is_aimed: bool) -> bool {
+        const MOST_STAND_INS: usize = 64;
         static STAND_IN: LazyLock<Regex> =
             pattern!(r"^([A-Z][A-Z0-9_-]{1,60}|[$<@%_\[{#]+[A-Za-z0-9_-]{1,60}[>@%\]}#]*)$");
         static WORD: LazyLock<Regex> = pattern!(r"^[A-Za-z][A-Za-z0-9_-]{0,60}[a-z0-9]$");
         let old = old.replace('\\', "");
-        let pattern = match () {
-            () if old.ends_with("ARGS") || self.stand_ins.len() >= 64 => return false,
-            () if STAND_IN.is_match(&old) => regex::escape(&old),
-            () if WORD.is_match(&old) && is_aimed => format!(r"(?-u:\b){old}(?-u:\b)"),
-            () => return false,
+        if old.ends_with("ARGS") || self.stand_ins.len() >= MOST_STAND_INS {
+            return false;
+        }
+        let pattern = if STAND_IN.is_match(&old) {
+            regex::escape(&old)
+        } else if WORD.is_match(&old) && is_aimed {
+            format!(r"(?-u:\b){old}(?-u:\b)")
+        } else {
+            return false;
         };
         self.stand_ins.push(pattern);
         true
@@ -199,12 +204,12 @@ pub fn is_kubelets(path: &str) -> bool {
 /// The path that was meant, if nothing reads this one.
 fn meant_path(path: &str) -> Option<String> {
     let usual = ["/etc/default/kubelet", "/etc/sysconfig/kubelet"];
-    match () {
-        () if is_unknown(path) || is_environment_file(path) => None,
-        () if path.contains("kubelet.service.d/") => {
-            (!path.ends_with(".conf")).then(|| format!("{path}.conf"))
-        }
-        () => nearest(path, usual).map(Into::into),
+    if is_unknown(path) || is_environment_file(path) {
+        None
+    } else if path.contains("kubelet.service.d/") {
+        (!path.ends_with(".conf")).then(|| format!("{path}.conf"))
+    } else {
+        nearest(path, usual).map(Into::into)
     }
 }
 
@@ -238,9 +243,11 @@ impl Search {
     /// Files and commands as cloud-init and Cluster API list them.
     pub(super) fn provision(&mut self, files: &Node, commands: &[&Node], host: &mut Host) -> Done {
         for file in files.list("the files", "{path: ..., content: ...}", &mut self.findings) {
-            let (path, content) = (file.get("path").text(), file.get("content"));
+            let path = file.get("path").text();
+            let content = file.get("content");
             let append = values::switch(file.get("append").text()) == Some(true);
-            let (matters, source) = (is_kubelets(path), file.get("contentFrom"));
+            let matters = is_kubelets(path);
+            let source = file.get("contentFrom");
             if matters {
                 let is_content = |key: &str| nearest(key, ["content"]).is_some();
                 file.only_keys_among(is_content, "a file", &["content"], &mut self.findings);
@@ -248,9 +255,10 @@ impl Search {
             if !["", "text/plain"].contains(&file.get("encoding").text())
                 || (matters && Unsupported::of(content.text()) == Some(Unsupported::Encoded))
             {
-                self.unsupported.extend(
-                    matters.then_some((Unsupported::Encoded, Place::of_line(content.place.line))),
-                );
+                if matters {
+                    self.unsupported
+                        .push((Unsupported::Encoded, TextPlace::of_line(content.place.line)));
+                }
             } else if matters && !source.is_null() {
                 host.unknown
                     .push(Settings::unknown(path, "contentFrom", source.place));
@@ -271,7 +279,8 @@ impl Search {
                 );
             }
         }
-        // They become the lines of one script. cloud-init quotes each word of a command that is a list.
+        // They become the lines of one script. cloud-init quotes each word of a command that is a
+        // list.
         let mut script = Traced::new();
         let lists = commands
             .iter()
@@ -313,90 +322,92 @@ impl Search {
         self.script(&script, None, host)
     }
 
-    /// Reads the host's files, and joins their flags to those that kubeadm gets from what was found since `start`.
+    /// Reads the host's files, and joins their flags to those that kubeadm gets from what was found
+    /// since `start`.
     pub(super) fn settle(&mut self, mut host: Host, start: usize) -> Done {
-        let (fill, mut names_node) = (host.filler(), host.names_node);
+        let fill = host.filler();
+        let mut names_node = host.names_node;
         for file in host.files.iter().filter(|file| holds_flags(&file.to.path)) {
             if let Some(later) = file.replaced_by.and_then(|number| host.files.get(number)) {
                 overwritten(file, later, &mut self.findings);
             }
         }
         for File { to, text, .. } in std::mem::take(&mut host.files) {
-            let first = self.found.len();
+            let first = self.kubelets.len();
             self.nested(traced::place(&text), |search| {
                 search.written(&to, &fill(&text), &mut names_node)
             })?;
             self.label(first, "shell", &to.path);
         }
-        let mut found = self.found.split_off(start);
-        found.append(&mut host.unknown);
-        for settings in &mut found {
+        let mut kubelets = self.kubelets.split_off(start);
+        kubelets.append(&mut host.unknown);
+        for settings in &mut kubelets {
             settings.late_name = settings.late_name.filter(|_| !names_node);
             // Flags in another file may complete the config.
             settings.is_whole = false;
         }
-        let has_kubeadm = found
+        let has_kubeadm = kubelets
             .iter()
             .any(|settings| settings.writer == Writer::Kubeadm);
-        if let Some(last) = found
+        if let Some(last) = kubelets
             .iter()
             .rposition(|settings| has_kubeadm && settings.writer == Writer::ExtraArgs)
         {
-            let extra = found.remove(last);
-            for settings in found
+            let extra = kubelets.remove(last);
+            for settings in kubelets
                 .iter_mut()
                 .filter(|settings| settings.writer == Writer::Kubeadm)
             {
                 self.copied.add(
                     extra.words.iter().map(|word| word.text.len() + 8).sum(),
-                    Place::default(),
+                    TextPlace::default(),
                 )?;
                 settings.source = format!("{} and {}", settings.source, extra.source);
                 settings.words.extend(extra.words.iter().cloned());
                 settings.meant.extend(extra.meant.iter().cloned());
-                (settings.late_name, settings.writer) = (extra.late_name, Writer::Other);
+                settings.late_name = extra.late_name;
+                settings.writer = Writer::Other;
             }
         }
-        let namings = found
+        let namings = kubelets
             .iter()
             .map(|settings| Naming::of(settings.meant.iter().map(|word| word.text.as_str())));
         if let [only] = Vec::from_iter(namings.filter(Naming::has_name)).as_slice() {
-            host.enrollments
-                .iter()
-                .for_each(|enrollment| enrollment.compare(only, &mut self.findings));
+            for enrollment in &host.enrollments {
+                enrollment.compare(only, &mut self.findings);
+            }
         }
-        self.found.extend(found);
+        self.kubelets.extend(kubelets);
         Ok(())
     }
 
     fn written(&mut self, to: &Redirect, text: &Text, names_node: &mut bool) -> Done {
-        let (path, whole) = (to.path.as_str(), traced::string(text));
+        let path = to.path.as_str();
+        let whole = traced::string(text);
         // A path that a variable holds says nothing, so the content decides.
         let by_content =
             |syntax| is_unknown(path) && whole.contains("KUBELET_") && Syntax::of(text) == syntax;
         if let Some(meant) = meant_path(path).filter(|_| names_kubelet(&whole)) {
-            let (message, fix) = (
-                format!("the kubelet's unit does not read {}", quoted(path)),
-                format!("write to {}", quoted(meant)),
-            );
+            let message = format!("the kubelet's unit does not read {}", quoted(path));
+            let fix = format!("write to {}", quoted(meant));
             self.findings
                 .warn(Code::IgnoredText, traced::place(text), message, fix);
-            self.found.push(Settings::default());
+            self.kubelets.push(Settings::default());
         } else if is_unit(path)
             || by_content(Syntax::Unit)
             || (is_unknown(path) && whole.starts_with("Environment="))
         {
-            self.found
+            self.kubelets
                 .extend(unit::read(text, to.append, &mut self.findings));
         } else if is_environment_file(path) || by_content(Syntax::Environment) {
             let settings = environment::read(text, &mut self.findings);
-            self.found.push(settings.unwrap_or_default());
+            self.kubelets.push(settings.unwrap_or_default());
         } else if is_config(path)
             && to.append
             && (whole.starts_with(' ') || whole.starts_with("- "))
         {
             let what = "the key that these lines are appended to";
-            self.found
+            self.kubelets
                 .push(Settings::unknown("", what, traced::place(text)));
         } else if is_config(path) {
             let patch = yaml::parse(text, &mut self.copied)?;
@@ -405,7 +416,7 @@ impl Search {
             } else {
                 json_patch::targets(&patch, &mut self.copied)?
             };
-            self.found.push(Settings {
+            self.kubelets.push(Settings {
                 configs,
                 ..Settings::default()
             });
@@ -413,13 +424,14 @@ impl Search {
             self.recognise(
                 &[
                     &traced::at(path, traced::place(text)),
-                    &traced::at("\n", Place::default()),
+                    &traced::at("\n", TextPlace::default()),
                     text,
                 ]
                 .concat(),
             );
         } else if whole.starts_with("#!") {
-            let (mut host, start) = (Host::default(), self.found.len());
+            let mut host = Host::default();
+            let start = self.kubelets.len();
             self.script(text, None, &mut host)?;
             *names_node |= host.names_node;
             self.settle(host, start)?;

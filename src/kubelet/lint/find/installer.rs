@@ -5,24 +5,27 @@ use crate::kubelet::lint::syntax::tree::Node;
 use crate::kubelet::placeholder::{is_masked, is_unknown, quoted};
 use crate::kubelet::systemd::{self, Line, Word};
 use crate::kubelet::values::is_printable;
-use crate::kubelet::{Code, Place};
+use crate::kubelet::{Code, TextPlace};
 use crate::text::count;
 
-/// The words that systemd makes of entries that an installer joined with spaces and put between `quote`s.
+/// The words that systemd makes of entries that an installer joined with spaces and put between
+/// `quote`s.
 pub fn through_systemd(
-    entries: &[(String, Place)],
+    entries: &[(String, TextPlace)],
     quote: &str,
     findings: &mut Findings,
 ) -> Vec<Word> {
-    let traced = |text: &str, place: Place| text.chars().map(|c| (c, place)).collect::<Vec<_>>();
-    // The installer's own flags come first, so a quote that starts an entry does not start the value.
-    let mut file = traced(&format!("A={quote}--own"), Place::default());
+    let traced =
+        |text: &str, place: TextPlace| text.chars().map(|c| (c, place)).collect::<Vec<_>>();
+    // The installer's own flags come first, so a quote that starts an entry does not start the
+    // value.
+    let mut file = traced(&format!("A={quote}--own"), TextPlace::default());
     // Entries can share a place, so each is traced by its number.
     for (number, (entry, _)) in entries.iter().enumerate() {
-        file.extend(traced(&format!(" {entry}"), Place::of_line(number)));
+        file.extend(traced(&format!(" {entry}"), TextPlace::of_line(number)));
     }
-    let origin = |traced: Place| entries.get(traced.line).map_or(traced, |(_, place)| *place);
-    file.extend(traced(quote, Place::default()));
+    let origin = |traced: TextPlace| entries.get(traced.line).map_or(traced, |(_, place)| *place);
+    file.extend(traced(quote, TextPlace::default()));
     let mut lines = systemd::parse_traced(file).into_iter();
     let Some(Line::Assignment(assignment)) = lines.next() else {
         return Vec::new();
@@ -56,7 +59,8 @@ pub fn through_systemd(
                 quoted(&first.text),
                 quoted(&second.text)
             );
-            let fix = "give each flag an entry of its own, and put a value that has spaces in double quotes";
+            let fix = "give each flag an entry of its own, and put a value that has spaces \
+                in double quotes";
             findings.warn(Code::SplitEntry, origin(first.place), message, fix);
         }
     }

@@ -13,18 +13,21 @@ pub fn targets(operations: &Node, copied: &mut Copied) -> Result<Vec<Node>, Diag
         .iter()
         .filter(|item| matches!(item.get("op").text(), "add" | "replace"))
     {
-        let (path, template) = (operation.get("path"), operation.at("valueFrom.template"));
+        let path = operation.get("path");
+        let template = operation.at("valueFrom.template");
         let variable = operation.at("valueFrom.variable");
-        let value = match () {
-            () if !template.is_null() => match yaml::parse(&template.traced, copied) {
+        let value = if !template.is_null() {
+            match yaml::parse(&template.traced, copied) {
                 Ok(value) if !value.is_null() => value,
                 _ => continue,
-            },
-            () if !variable.is_null() => Node::new(
+            }
+        } else if !variable.is_null() {
+            Node::new(
                 Value::Text(traced::string(&traced::masked(&variable.traced))),
                 variable.place,
-            ),
-            () => operation.get("value").clone(),
+            )
+        } else {
+            operation.get("value").clone()
         };
         let steps: Vec<&str> = path
             .text()

@@ -5,16 +5,14 @@ use super::{Done, Search, Settings, misplaced};
 use crate::kubelet::lint::Unsupported;
 use crate::kubelet::lint::syntax::tree::Node;
 use crate::kubelet::placeholder::quoted;
-use crate::kubelet::{Code, Place};
+use crate::kubelet::{Code, TextPlace};
 use crate::text::nearest;
 
 impl Search {
     /// Only before v1 did it have a `kubelet` section.
     pub(super) fn node_pool(&mut self, pool: &Node) {
-        let (source, before) = (
-            format!("NodePool {}", pool.at("metadata.name").text()),
-            self.findings.list.len(),
-        );
+        let source = format!("NodePool {}", pool.at("metadata.name").text());
+        let before = self.findings.list.len();
         let kubelet = pool.at("spec.template.spec.kubelet");
         if pool.get("apiVersion").text() != "karpenter.sh/v1beta1" {
             let homes = [
@@ -24,14 +22,15 @@ impl Search {
             misplaced::report(pool, &homes, &mut self.findings);
         }
         if !kubelet.is_null() || self.findings.list.len() > before {
-            self.found
+            self.kubelets
                 .push(Settings::of_config("karpenter", source.trim_end(), kubelet));
         }
     }
 
     pub(super) fn ec2_node_class(&mut self, class: &Node) -> Done {
-        let (spec, start, unsupported) =
-            (class.get("spec"), self.found.len(), self.unsupported.len());
+        let spec = class.get("spec");
+        let start = self.kubelets.len();
+        let unsupported = self.unsupported.len();
         let before = self.findings.list.len();
         misplaced::report(
             class,
@@ -63,18 +62,21 @@ impl Search {
             "" => alias.map_or("", |(family, _)| family),
             family => family,
         };
-        let (family, data) = (family.to_ascii_lowercase(), spec.get("userData"));
+        let family = family.to_ascii_lowercase();
+        let data = spec.get("userData");
         match data.string("userData", &mut self.findings).trim() {
             "" => {}
             _ if family == "bottlerocket" => {
-                self.unsupported
-                    .push((Unsupported::Bottlerocket, Place::of_line(data.place.line)));
+                self.unsupported.push((
+                    Unsupported::Bottlerocket,
+                    TextPlace::of_line(data.place.line),
+                ));
             }
             _ if family.starts_with("windows") => _ = self.recognise(&data.traced),
             _ => self.nested(data.place, |search| search.user_data(&data.traced, true))?,
         }
         let has_own_unit = data.text().contains("ExecStart=");
-        for settings in self.found.iter().skip(start) {
+        for settings in self.kubelets.iter().skip(start) {
             if family == "al2023"
                 && settings.writer == Writer::ExtraArgs
                 && !has_own_unit
@@ -99,7 +101,8 @@ impl Search {
                 settings.node_config,
             ) {
                 ("al2023", Some(call), _) => {
-                    let message = "Amazon Linux 2023 has no working bootstrap.sh, so the kubelet gets none of this";
+                    let message = "Amazon Linux 2023 has no working bootstrap.sh, so the kubelet \
+                         gets none of this";
                     self.findings.error(
                         Code::IgnoredText,
                         call,
@@ -107,7 +110,7 @@ impl Search {
                         "use spec.kubelet.flags in a NodeConfig",
                     );
                 }
-                ("al2", _, Some(section)) if section != Place::default() => {
+                ("al2", _, Some(section)) if section != TextPlace::default() => {
                     let message = "Amazon Linux 2 has no nodeadm, so nothing reads this NodeConfig";
                     self.findings.error(
                         Code::IgnoredText,
@@ -118,7 +121,8 @@ impl Search {
                 }
                 ("al2023", _, Some(_)) => {
                     for list in taints.filter(|list| !list.items().is_empty()) {
-                        let message = "Karpenter puts its own registerWithTaints last, which replaces this one";
+                        let message = "Karpenter puts its own registerWithTaints last, which \
+                             replaces this one";
                         self.findings.warn(
                             Code::DisplacedTaints,
                             list.place,
@@ -130,21 +134,23 @@ impl Search {
                 _ => {}
             }
         }
-        let is_silent = self.found.len() == start
+        let is_silent = self.kubelets.len() == start
             && (self.unsupported.len() == unsupported || self.findings.list.len() > before);
         match (
             spec.get("kubelet"),
-            self.found
+            self.kubelets
                 .iter_mut()
                 .skip(start)
                 .find(|settings| settings.node_config.is_some()),
         ) {
             (kubelet, _) if kubelet.is_null() => {
-                self.found.extend(is_silent.then(Settings::default))
+                if is_silent {
+                    self.kubelets.push(Settings::default());
+                }
             }
             (kubelet, Some(settings)) => settings.configs.push(kubelet.clone()),
             (kubelet, None) => {
-                self.found
+                self.kubelets
                     .push(Settings::of_config("karpenter", "spec.kubelet", kubelet))
             }
         }

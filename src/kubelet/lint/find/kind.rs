@@ -1,4 +1,5 @@
-//! A kind cluster's patches to the kubeadm config, for all its nodes and for each, and its nodes' labels.
+//! A kind cluster's patches to the kubeadm config, for all its nodes and for each, and its nodes'
+//! labels.
 
 use super::{Done, Search, Settings, json_patch, kubeadm, misplaced, shortened};
 use crate::kubelet::Code;
@@ -13,7 +14,7 @@ const JSON_PATCHES: &str = "kubeadmConfigPatchesJSON6902";
 
 impl Search {
     pub(super) fn kind_cluster(&mut self, cluster: &Node) -> Done {
-        let first = self.found.len();
+        let first = self.kubelets.len();
         let homes = [
             (PATCHES, PATCHES),
             (PATCHES, "nodes.kubeadmConfigPatches"),
@@ -70,19 +71,20 @@ impl Search {
                     "add one, such as kind: InitConfiguration",
                 );
             }
-            let start = self.found.len();
-            self.found
+            let start = self.kubelets.len();
+            self.kubelets
                 .extend(kubeadm::read(&patches, true, &mut self.findings));
             if number == 0 {
                 self.label(start, "kind", "the cluster's patches");
                 continue;
             }
             other_command(&patches, founder == Some(number), &mut self.findings);
-            self.found.extend(labels(owner));
+            self.kubelets.extend(labels(owner));
             self.label(start, "kind", &format!("node {number}"));
         }
-        self.found
-            .extend((self.found.len() == first).then(Default::default));
+        if self.kubelets.len() == first {
+            self.kubelets.push(Settings::default());
+        }
         self.label(first, "kind", "");
         Ok(())
     }

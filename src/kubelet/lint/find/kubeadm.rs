@@ -37,10 +37,8 @@ pub const JOIN_KEYS: [&str; 3] = ["caCertPath", "discovery", "controlPlane"];
 
 /// Which of kubeadm's kinds the document is, or was meant to be.
 pub fn kind_of(document: &Node) -> Option<&'static str> {
-    let (kind, version) = (
-        document.get("kind").text(),
-        document.get("apiVersion").text(),
-    );
+    let kind = document.get("kind").text();
+    let version = document.get("apiVersion").text();
     let group = version.split('/').next().unwrap_or_default();
     let is_ours = nearest(
         group,
@@ -61,7 +59,9 @@ pub fn kind_of(document: &Node) -> Option<&'static str> {
 
 /// The documents of one file. Patches are laid over a config of kind's, so they need not be whole.
 pub fn read(documents: &[Node], are_patches: bool, findings: &mut Findings) -> Vec<Settings> {
-    let (mut found, mut configs, mut seen) = (Vec::new(), Vec::new(), BTreeSet::new());
+    let mut kubelets = Vec::new();
+    let mut configs = Vec::new();
+    let mut seen = BTreeSet::new();
     let before = findings.list.len();
     for (document, kind) in documents
         .iter()
@@ -92,7 +92,7 @@ pub fn read(documents: &[Node], are_patches: bool, findings: &mut Findings) -> V
                         "merge them, or give each a file",
                     );
                 }
-                found.push(node_document(document, kind, are_patches, findings));
+                kubelets.push(node_document(document, kind, are_patches, findings));
             }
             _ => other_document(document, kind, findings),
         }
@@ -117,28 +117,30 @@ pub fn read(documents: &[Node], are_patches: bool, findings: &mut Findings) -> V
             findings.warn(Code::IgnoredText, config.place, message, fix);
         }
     }
-    if found.is_empty() && (!configs.is_empty() || findings.list.len() > before) {
+    if kubelets.is_empty() && (!configs.is_empty() || findings.list.len() > before) {
         let (format, source) = if configs.is_empty() {
             ("kubeadm", "")
         } else {
             ("kubelet", KUBELET)
         };
-        found.push(Settings::new(format, source, Vec::new()));
+        kubelets.push(Settings::new(format, source, Vec::new()));
     }
     let is_whole = !are_patches
         && configs
             .iter()
             .any(|config| !config.get("apiVersion").is_null());
     // kubeadm takes one of each kind, so more copies would show nothing new.
-    for settings in found.iter_mut().take(4) {
-        (settings.configs, settings.is_whole) = (configs.clone(), is_whole);
+    for settings in kubelets.iter_mut().take(4) {
+        settings.configs = configs.clone();
+        settings.is_whole = is_whole;
     }
-    found
+    kubelets
 }
 
 fn node_document(document: &Node, kind: &str, is_patch: bool, findings: &mut Findings) -> Settings {
     let api = document.get("apiVersion");
-    let fix = "use kubeadm.k8s.io/v1beta4, or v1beta3 before 1.31; kubeadm config migrate converts a file";
+    let fix = "use kubeadm.k8s.io/v1beta4, or v1beta3 before 1.31; kubeadm config migrate \
+        converts a file";
     let shape = match api.text().strip_prefix("kubeadm.k8s.io/") {
         _ if api.is_open() => ArgsShape::Either,
         Some("v1beta3") => ArgsShape::Mapping("up to v1beta3"),

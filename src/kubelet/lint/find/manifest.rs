@@ -8,14 +8,15 @@ use super::cluster_api::SECTIONS;
 use super::host::Host;
 use super::node_registration::{self, ArgsShape};
 use super::{Done, Search, json_patch, kubeadm, nodeadm, talos};
-use crate::kubelet::Place;
+use crate::kubelet::TextPlace;
 use crate::kubelet::lint::Unsupported;
 use crate::kubelet::lint::syntax::traced::{self, Text};
 use crate::kubelet::lint::syntax::tree::Node;
 use crate::kubelet::lint::syntax::yaml;
 
-/// A document that cannot be read is refused if it has one of these, and is otherwise someone else's.
-const MARKS: [&str; 11] = [
+/// A document that cannot be read is refused if it has one of these, and is otherwise someone
+/// else's.
+const SETTINGS_KEYWORDS: [&str; 11] = [
     "KubeletConfig",
     "NodeConfig",
     "EC2NodeClass",
@@ -31,10 +32,14 @@ const MARKS: [&str; 11] = [
 
 impl Search {
     pub(super) fn documents(&mut self, text: &Text) -> Done {
-        let (mut documents, mut has_lost_object, start) = (Vec::new(), false, self.found.len());
+        let mut documents = Vec::new();
+        let mut has_lost_object = false;
+        let start = self.kubelets.len();
         for text in yaml::documents(text) {
             let whole = format!("\n{}", traced::string(&text));
-            let is_marked = MARKS.iter().any(|mark| whole.contains(mark));
+            let has_keyword = SETTINGS_KEYWORDS
+                .iter()
+                .any(|keyword| whole.contains(keyword));
             match yaml::parse(&text, &mut self.copied) {
                 Ok(list) if list.get("kind").text().ends_with("List") => {
                     documents.extend_from_slice(list.get("items").items())
@@ -47,7 +52,9 @@ impl Search {
                     documents.extend(objects.filter(|item| !item.get("kind").is_null()).cloned());
                     for target in json_patch::targets(&patch, &mut self.copied)? {
                         self.kubeadm_patch(&target)?;
-                        documents.extend(talos::is_talos(&target).then_some(target));
+                        if talos::is_talos(&target) {
+                            documents.push(target);
+                        }
                     }
                 }
                 Ok(document) => {
@@ -56,13 +63,13 @@ impl Search {
                         .fields()
                         .filter(|(key, _)| key.text() == "kind")
                         .count();
-                    if kinds > 1 && is_marked {
+                    if kinds > 1 && has_keyword {
                         document.no_repeats_among(|key| key == "kind", &mut self.findings);
                         has_lost_object = true;
                     }
                     documents.push(document);
                 }
-                Err(fault) if is_marked => return Err(fault),
+                Err(fault) if has_keyword => return Err(fault),
                 Err(_) => {}
             }
         }
@@ -70,27 +77,28 @@ impl Search {
             .extract_if(.., |document| nodeadm::is_node_config(document))
             .collect();
         if !node_configs.is_empty() {
-            self.found
+            self.kubelets
                 .push(nodeadm::read(&[node_configs], &mut self.findings));
         }
         let for_talos: Vec<Node> = documents
             .extract_if(.., |document| talos::is_talos(document))
             .collect();
         self.talos(&for_talos);
-        self.found
+        self.kubelets
             .extend(kubeadm::read(&documents, false, &mut self.findings));
         documents
             .iter()
             .try_for_each(|document| self.object(document))?;
-        if has_lost_object && self.found.len() == start {
-            self.found
+        if has_lost_object && self.kubelets.len() == start {
+            self.kubelets
                 .push(super::Settings::new("kubeadm", "", Vec::new()));
         }
         Ok(())
     }
 
     fn object(&mut self, object: &Node) -> Done {
-        let (kind, start) = (object.get("kind").text(), self.found.len());
+        let kind = object.get("kind").text();
+        let start = self.kubelets.len();
         let group = object
             .get("apiVersion")
             .text()
@@ -103,13 +111,13 @@ impl Search {
             ("kind.x-k8s.io" | "kind.sigs.k8s.io", _) => self.kind_cluster(object)?,
             ("eksctl.io", _) => self
                 .unsupported
-                .push((Unsupported::Eksctl, Place::of_line(object.place.line))),
+                .push((Unsupported::Eksctl, TextPlace::of_line(object.place.line))),
             ("k0s.k0sproject.io" | "k0sctl.k0sproject.io", _) => self
                 .unsupported
-                .push((Unsupported::K0s, Place::of_line(object.place.line))),
+                .push((Unsupported::K0s, TextPlace::of_line(object.place.line))),
             ("k3d.io", _) => self
                 .unsupported
-                .push((Unsupported::K3s, Place::of_line(object.place.line))),
+                .push((Unsupported::K3s, TextPlace::of_line(object.place.line))),
             _ if group.ends_with("cluster.x-k8s.io") || kind.starts_with("KubeadmCon") => {
                 self.cluster_api(object)?
             }
@@ -124,7 +132,7 @@ impl Search {
                     } else if name.starts_with("kubelet-config") && key.text() == "kubelet" {
                         value.string("data.kubelet", &mut self.findings);
                         let config = yaml::parse(&value.traced, &mut self.copied)?;
-                        self.found
+                        self.kubelets
                             .push(super::Settings::of_config("kubelet", "", &config));
                     }
                 }
@@ -151,8 +159,9 @@ impl Search {
             }
             // Pieces of a config, as a chart's helpers have them.
             ("", "") if !object.get("nodeRegistration").entries().is_empty() => {
-                let (registration, findings) = (object.get("nodeRegistration"), &mut self.findings);
-                self.found.push(node_registration::read(
+                let registration = object.get("nodeRegistration");
+                let findings = &mut self.findings;
+                self.kubelets.push(node_registration::read(
                     registration,
                     "nodeRegistration",
                     ArgsShape::Either,
@@ -181,9 +190,13 @@ impl Search {
 
     /// Notes a Butane config that has kubelet settings.
     pub(super) fn butane(&mut self, config: &Node) {
-        let has_settings = |node: &&Node| MARKS.iter().any(|mark| node.text().contains(mark));
+        let has_settings = |node: &&Node| {
+            SETTINGS_KEYWORDS
+                .iter()
+                .any(|keyword| node.text().contains(keyword))
+        };
         let first = config.all().into_iter().find(has_settings);
         self.unsupported
-            .extend(first.map(|node| (Unsupported::Ignition, Place::of_line(node.place.line))));
+            .extend(first.map(|node| (Unsupported::Ignition, TextPlace::of_line(node.place.line))));
     }
 }

@@ -22,16 +22,16 @@ const PASSED_OVER: [&str; 12] = [
     "nodeLabels",
 ];
 
-/// `homes` pairs a key with each dotted path at which it counts. Anywhere else in `root` it is an error,
-/// and so is a repeat of any key on the way there.
+/// `homes` pairs a key with each dotted path at which it counts. Anywhere else in `root` it is an
+/// error, and so is a repeat of any key on the way there.
 pub fn report(root: &Node, homes: &[(&str, &str)], findings: &mut Findings) {
     walk(root, "", homes, findings);
 }
 
 fn walk(node: &Node, prefix: &str, homes: &[(&str, &str)], findings: &mut Findings) {
-    node.items()
-        .iter()
-        .for_each(|item| walk(item, prefix, homes, findings));
+    for item in node.items() {
+        walk(item, prefix, homes, findings);
+    }
     let steps = || {
         homes
             .iter()

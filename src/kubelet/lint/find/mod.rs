@@ -1,4 +1,5 @@
-//! Finds the kubelet settings in a file, and reports those that will not reach the kubelet as written.
+//! Finds the kubelet settings in a file, and reports those that will not reach the kubelet as
+//! written.
 
 mod bootstrap_sh;
 mod cluster_api;
@@ -31,7 +32,7 @@ pub use settings::Settings;
 use super::Unsupported;
 use super::syntax::traced::{self, Copied, Text};
 use super::syntax::{mime, template};
-use crate::kubelet::Place;
+use crate::kubelet::TextPlace;
 use crate::kubelet::finding::Findings;
 use crate::text::{Diagnostic, limits};
 
@@ -40,9 +41,10 @@ type Done = Result<(), Diagnostic>;
 
 #[derive(Debug, Default)]
 pub struct Search {
-    pub found: Vec<Settings>,
+    /// The settings of each kubelet that the file configures.
+    pub kubelets: Vec<Settings>,
     pub findings: Findings,
-    pub unsupported: Vec<(Unsupported, Place)>,
+    pub unsupported: Vec<(Unsupported, TextPlace)>,
     /// The file's name says that it is a template.
     is_template: bool,
     copied: Copied,
@@ -84,22 +86,39 @@ impl Syntax {
             .lines()
             .map(str::trim)
             .filter(|line| !line.is_empty() && !line.starts_with(['#', ';']));
-        let [first, second] = [(); 2].map(|()| lines.next().unwrap_or_default());
-        match () {
-            () if whole.trim_start().starts_with("#!") => Self::Script,
-            () if mime::is_multipart(text) => Self::Mime,
-            // A lone brace starts JSON or a group of commands.
-            () if YAML.is_match(&format!("{first}\n{second}")) => Self::Yaml,
-            // Pasted with its Markdown fence. The commands in it do not make it a script.
-            () if first.starts_with("```") && YAML.is_match(second) => Self::Yaml,
-            () if SECTION.is_match(first) => Self::Unit,
-            () if COMMAND.is_match(&whole) => Self::Script,
-            () if SECTION.is_match(&whole) => Self::Unit,
-            // Its first line is damaged.
-            () if TOP_KEY.is_match(&whole) => Self::Yaml,
-            () if environment::is_something_else(text) => Self::Other,
-            () => Self::Environment,
+        let first = lines.next().unwrap_or_default();
+        let second = lines.next().unwrap_or_default();
+        if whole.trim_start().starts_with("#!") {
+            return Self::Script;
         }
+        if mime::is_multipart(text) {
+            return Self::Mime;
+        }
+        // A lone brace starts JSON or a group of commands, so the second line counts too.
+        if YAML.is_match(&format!("{first}\n{second}")) {
+            return Self::Yaml;
+        }
+        // Pasted with its Markdown fence. The commands in it do not make it a script.
+        if first.starts_with("```") && YAML.is_match(second) {
+            return Self::Yaml;
+        }
+        if SECTION.is_match(first) {
+            return Self::Unit;
+        }
+        if COMMAND.is_match(&whole) {
+            return Self::Script;
+        }
+        if SECTION.is_match(&whole) {
+            return Self::Unit;
+        }
+        // YAML whose first line is damaged.
+        if TOP_KEY.is_match(&whole) {
+            return Self::Yaml;
+        }
+        if environment::is_something_else(text) {
+            return Self::Other;
+        }
+        Self::Environment
     }
 }
 
@@ -147,20 +166,20 @@ impl Search {
             Syntax::Mime | Syntax::Script => self.user_data(&text, false)?,
             Syntax::Yaml => self.documents(&text)?,
             Syntax::Unit => self
-                .found
+                .kubelets
                 .extend(unit::read(&text, false, &mut self.findings)),
             Syntax::Environment if self.is_template || TERRAFORM.is_match(&whole) => {
                 let text = template::mask_variables(as_saved, is_terraforms);
-                self.found
+                self.kubelets
                     .extend(environment::read(&text, &mut self.findings));
             }
             // systemd minds a byte order mark here, and CRLF after a backslash.
             Syntax::Environment => self
-                .found
+                .kubelets
                 .extend(environment::read(as_saved, &mut self.findings)),
             Syntax::Other => {}
         }
-        if self.found.is_empty() && self.unsupported.is_empty() && !self.recognise(&text) {
+        if self.kubelets.is_empty() && self.unsupported.is_empty() && !self.recognise(&text) {
             self.unsupported.extend(
                 environment::line_with_flags(&text).map(|line| (Unsupported::Variable, line)),
             );
@@ -172,12 +191,12 @@ impl Search {
     fn recognise(&mut self, text: &Text) -> bool {
         let what = Unsupported::of(&traced::string(text));
         self.unsupported
-            .extend(what.map(|what| (what, Place::of_line(traced::place(text).line))));
+            .extend(what.map(|what| (what, TextPlace::of_line(traced::place(text).line))));
         what.is_some()
     }
 
     /// Reads a file or a script that stands inside another.
-    fn nested(&mut self, place: Place, read: impl FnOnce(&mut Self) -> Done) -> Done {
+    fn nested(&mut self, place: TextPlace, read: impl FnOnce(&mut Self) -> Done) -> Done {
         if self.depth >= limits::KUBELET_NESTING {
             let message = format!(
                 "files and scripts nest past the limit of {} levels",
@@ -191,10 +210,11 @@ impl Search {
         done
     }
 
-    /// Says of all that was found since `start` that it stands in `source`, a file or an object of this `format`.
+    /// Says of all that was found since `start` that it stands in `source`, a file or an object of
+    /// this `format`.
     fn label(&mut self, start: usize, format: &'static str, source: &str) {
         let source = shortened(source);
-        for settings in self.found.iter_mut().skip(start) {
+        for settings in self.kubelets.iter_mut().skip(start) {
             settings.format = format;
             settings.source = match (settings.source.as_str(), source.as_str()) {
                 (inner, "") | ("", inner) => inner.into(),

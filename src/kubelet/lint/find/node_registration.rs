@@ -1,5 +1,5 @@
-//! kubeadm's `nodeRegistration`. kubeadm sorts the flags, joins them with spaces, and quotes the whole as a Go
-//! string: that sees them through systemd's first pass, but not its second.
+//! kubeadm's `nodeRegistration`. kubeadm sorts the flags, joins them with spaces, and quotes the
+//! whole as a Go string: that sees them through systemd's first pass, but not its second.
 
 use std::collections::BTreeMap;
 
@@ -150,10 +150,8 @@ pub fn extra_args(
     installer: &str,
     findings: &mut Findings,
 ) -> Vec<Flag> {
-    let (as_mapping, as_list) = (
-        "write each as max-pods: \"110\"",
-        "write each as - {name: max-pods, value: \"110\"}",
-    );
+    let as_mapping = "write each as max-pods: \"110\"";
+    let as_list = "write each as - {name: max-pods, value: \"110\"}";
     let wanted = match (shape, &args.value) {
         _ if args.is_open() => None,
         (ArgsShape::Mapping(_) | ArgsShape::Either, Value::Map(_)) => None,

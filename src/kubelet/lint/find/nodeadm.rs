@@ -1,4 +1,5 @@
-//! nodeadm's `NodeConfig`. It joins the flags with spaces into an environment file, and escapes nothing.
+//! nodeadm's `NodeConfig`. It joins the flags with spaces into an environment file, and escapes
+//! nothing.
 
 use super::installer::through_systemd;
 use super::{Settings, misplaced};
@@ -83,7 +84,8 @@ pub fn read(files: &[Vec<Node>], findings: &mut Findings) -> Settings {
         .any(|config| !config.get("registerWithTaints").items().is_empty());
     if let Some(flag) = flag.filter(|_| !has_list) {
         let message = format!(
-            "under Karpenter, --{TAINTS_FLAG} would replace the NodePool's taints and Karpenter's own"
+            "under Karpenter, --{TAINTS_FLAG} would replace the NodePool's \
+             taints and Karpenter's own"
         );
         let fix =
             "use spec.kubelet.config.registerWithTaints; under Karpenter, the NodePool's taints";

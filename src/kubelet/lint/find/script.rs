@@ -1,9 +1,10 @@
-//! What a shell script does that bears on a kubelet: the files that it writes, and the flags that it hands on.
+//! What a shell script does that bears on a kubelet: the files that it writes, and the flags that
+//! it hands on.
 
 use super::enroll::Enrollment;
 use super::host::{File, Host, Turn, is_kubelets};
 use super::{Done, Search, Settings};
-use crate::kubelet::Place;
+use crate::kubelet::TextPlace;
 use crate::kubelet::lint::Unsupported;
 use crate::kubelet::lint::syntax::shell::{self, Command, Redirect};
 use crate::kubelet::lint::syntax::traced::{self, Text, Traced};
@@ -74,13 +75,11 @@ impl Search {
         let Some([(program, written), arguments @ ..]) = words.get(start..) else {
             return Ok(None);
         };
-        let (place, count) = (
-            traced::place(written),
-            arguments
-                .iter()
-                .take_while(|(word, _)| is_option(word))
-                .count(),
-        );
+        let place = traced::place(written);
+        let count = arguments
+            .iter()
+            .take_while(|(word, _)| is_option(word))
+            .count();
         let (options, operands) = arguments.split_at(count);
         let has = |letter: char| {
             options
@@ -91,7 +90,9 @@ impl Search {
             "echo" => {
                 let texts: Vec<&Text> = operands.iter().map(|(_, text)| *text).collect();
                 let mut line = texts.join(&(' ', place));
-                line.extend((!has('n')).then_some(('\n', place)));
+                if !has('n') {
+                    line.push(('\n', place));
+                }
                 return Ok(Some(if has('e') { format(&line, None) } else { line }));
             }
             "printf" => {
@@ -177,7 +178,7 @@ impl Search {
             }
             "k0s" => self
                 .unsupported
-                .push((Unsupported::K0s, Place::of_line(place.line))),
+                .push((Unsupported::K0s, TextPlace::of_line(place.line))),
             "sh" | "bash" if has('c') || operands.is_empty() => match (operands.first(), stdin) {
                 (Some((_, text)), stdin) => {
                     self.nested(place, |search| search.script(text, stdin, host))?

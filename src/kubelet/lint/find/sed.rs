@@ -11,15 +11,17 @@ use crate::kubelet::placeholder::is_masked;
 use crate::kubelet::systemd::Word;
 
 impl Search {
-    /// The file that it edits is not at hand, so the flags that it puts into one of the kubelet's are judged alone.
-    /// Says whether it only fills in stand-ins, so that its input is as good as its output.
+    /// The file that it edits is not at hand, so the flags that it puts into one of the kubelet's
+    /// are judged alone. Says whether it only fills in stand-ins, so that its input is as good as
+    /// its output.
     pub(super) fn sed(&mut self, arguments: &[(String, &Text)], host: &mut Host) -> bool {
         static FLAG: LazyLock<Regex> = pattern!(r#"--[a-z][a-z0-9-]*=[^\s"'&\\]+"#);
         let path = arguments
             .last()
             .map(|(path, _)| path)
             .filter(|path| holds_flags(path));
-        let (path, mut fills) = (path.map(|path| shortened(path)), Vec::new());
+        let path = path.map(|path| shortened(path));
+        let mut fills = Vec::new();
         let is_aimed = arguments
             .last()
             .is_some_and(|(path, _)| host.may_matter(path));
@@ -48,7 +50,7 @@ impl Search {
                     .iter()
                     .rfind(|word| word.text.starts_with("--hostname-override="));
                 let late_name = name.map(|word| word.place);
-                self.found.push(Settings {
+                self.kubelets.push(Settings {
                     late_name,
                     ..Settings::new("shell", format!("sed's edit of {path}"), words)
                 });

@@ -1,6 +1,6 @@
 //! What `find` hands to `judge`.
 
-use crate::kubelet::Place;
+use crate::kubelet::TextPlace;
 use crate::kubelet::lint::syntax::tree::{Node, Value};
 use crate::kubelet::placeholder::{is_masked, mask};
 use crate::kubelet::systemd::Word;
@@ -23,11 +23,11 @@ pub struct Settings {
     pub is_whole: bool,
     pub writer: Writer,
     /// A `--hostname-override` that kubeadm does not see.
-    pub late_name: Option<Place>,
+    pub late_name: Option<TextPlace>,
     /// The call of `bootstrap.sh` that they are given to.
-    pub bootstrap_call: Option<Place>,
+    pub bootstrap_call: Option<TextPlace>,
     /// The NodeConfig's `kubelet` section that they come from.
-    pub node_config: Option<Place>,
+    pub node_config: Option<TextPlace>,
 }
 
 /// Which part of kubeadm's unit the words are.
@@ -65,8 +65,9 @@ impl Settings {
         }
     }
 
-    /// For a file of the kubelet's whose content is not at hand. `what` gets the note that a placeholder does.
-    pub fn unknown(path: &str, what: &str, place: Place) -> Self {
+    /// For a file of the kubelet's whose content is not at hand. `what` gets the note that a
+    /// placeholder does.
+    pub fn unknown(path: &str, what: &str, place: TextPlace) -> Self {
         Self::of_config(
             "shell",
             super::shortened(path),
@@ -75,7 +76,7 @@ impl Settings {
     }
 
     /// Each placeholder, with the place of the value that holds it.
-    pub fn placeholders(&self) -> impl Iterator<Item = (Place, String)> {
+    pub fn placeholders(&self) -> impl Iterator<Item = (TextPlace, String)> {
         let values = self
             .configs
             .iter()

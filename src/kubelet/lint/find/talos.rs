@@ -80,7 +80,8 @@ pub fn is_talos(document: &Node) -> bool {
 }
 
 impl Search {
-    /// Each document that configures the kubelet is judged by itself, since a later patch is meant to override.
+    /// Each document that configures the kubelet is judged by itself, since a later patch is meant
+    /// to override.
     pub(super) fn talos(&mut self, documents: &[Node]) {
         let last = |paths: [&str; 2]| {
             documents
@@ -108,7 +109,8 @@ impl Search {
                     hostname,
                 )
             });
-        let (start, findings) = (self.found.len(), &mut self.findings);
+        let start = self.kubelets.len();
+        let findings = &mut self.findings;
         for document in documents.iter().filter(|document| is_talos(document)) {
             let (source, section, config, flags_key) = match document.get("kind").text() {
                 "" => {
@@ -157,14 +159,14 @@ impl Search {
                 .chain(extra_args(section.get("extraArgs"), findings))
                 .collect();
             let settings = Settings::new("talos", source, words).without_dashed_names();
-            self.found.push(Settings {
+            self.kubelets.push(Settings {
                 configs: vec![config.clone()],
                 flags_key: Some(flags_key),
                 ..settings
             });
         }
-        if self.found.len() == start && documents.iter().any(is_talos) {
-            self.found.push(Settings::new(
+        if self.kubelets.len() == start && documents.iter().any(is_talos) {
+            self.kubelets.push(Settings::new(
                 "talos",
                 "machine.kubelet",
                 name.into_iter().collect(),

@@ -19,8 +19,11 @@ use crate::kubelet::systemd::{Assignment, Word, is_variable_name, split_traced, 
 pub fn read(text: &Text, mut in_service: bool, findings: &mut Findings) -> Option<Settings> {
     // systemd fills in specifiers such as %H.
     static SPECIFIER: LazyLock<Regex> = pattern!("%[A-Za-z]");
-    let (mut assignments, mut command, before) = (Vec::new(), None, findings.list.len());
-    let (whole, mut before_start) = (traced::string(text), Vec::new());
+    let mut assignments = Vec::new();
+    let mut command = None;
+    let before = findings.list.len();
+    let whole = traced::string(text);
+    let mut before_start = Vec::new();
     if !names_kubelet(&whole) && !whole.contains("csr-warden") {
         return None;
     }
@@ -29,7 +32,8 @@ pub fn read(text: &Text, mut in_service: bool, findings: &mut Findings) -> Optio
         &SPECIFIER,
     )) {
         let (key, value) = traced::split_once(&line, '=').unwrap_or((&line, &[]));
-        let (key, place) = (traced::string(traced::trim(key)), traced::place(&line));
+        let key = traced::string(traced::trim(key));
+        let place = traced::place(&line);
         let (cause, fix) = match key.as_str() {
             _ if key.starts_with('[') => {
                 in_service = key == "[Service]";
@@ -95,9 +99,9 @@ pub fn read(text: &Text, mut in_service: bool, findings: &mut Findings) -> Optio
     let kubelets = command
         .as_ref()
         .map(|words| Naming::of(spelt_out(words, &assignments).iter().map(String::as_str)));
-    enrollment
-        .iter()
-        .for_each(|it| it.compare(kubelets.as_ref().unwrap_or(&Naming::of(STOCK)), findings));
+    if let Some(enrollment) = &enrollment {
+        enrollment.compare(kubelets.as_ref().unwrap_or(&Naming::of(STOCK)), findings);
+    }
     match command {
         Some(arguments) => Some(Settings::new(
             "systemd",
@@ -111,7 +115,8 @@ pub fn read(text: &Text, mut in_service: bool, findings: &mut Findings) -> Optio
     }
 }
 
-/// With each variable that the unit sets replaced by its words, but for those that kubeadm's files set again.
+/// With each variable that the unit sets replaced by its words, but for those that kubeadm's files
+/// set again.
 fn spelt_out(words: &[(Word, Traced)], assignments: &[Assignment]) -> Vec<String> {
     let each = |(word, _): &(Word, Traced)| {
         let name = word
@@ -141,7 +146,8 @@ fn without_doubled_percent(text: &Text) -> Traced {
 
 /// Without comments, and with a line that ends in a backslash joined to the next.
 fn logical_lines(text: &Text) -> Vec<Traced> {
-    let (mut lines, mut continued) = (Vec::<Traced>::new(), false);
+    let mut lines = Vec::<Traced>::new();
+    let mut continued = false;
     for line in traced::lines(text)
         .map(traced::trim)
         .filter(|line| !matches!(line.first(), Some(('#' | ';', _))))
@@ -161,7 +167,8 @@ fn logical_lines(text: &Text) -> Vec<Traced> {
 }
 
 fn environment(value: &Text, assignments: &mut Vec<Assignment>, findings: &mut Findings) {
-    let (words, is_kubelets) = (split_traced(value), names_kubelet(&traced::string(value)));
+    let words = split_traced(value);
+    let is_kubelets = names_kubelet(&traced::string(value));
     if words.is_empty() {
         assignments.clear();
     }
@@ -217,7 +224,8 @@ fn expand(
 ) -> Vec<Word> {
     let values: BTreeMap<&str, &Traced> =
         assignments.iter().map(|a| (&*a.name, &a.value)).collect();
-    let (mut words, mut used) = (Vec::new(), BTreeSet::new());
+    let mut words = Vec::new();
+    let mut used = BTreeSet::new();
     for (word, text) in arguments {
         match word
             .text
@@ -252,10 +260,8 @@ fn expand(
             && variable.value.first().is_some_and(|(c, _)| !is_masked(*c))
     };
     for variable in meant_for_it.iter().filter(is_unused) {
-        let (message, fix) = (
-            format!("ExecStart does not expand {}", variable.name),
-            format!("add ${}", variable.name),
-        );
+        let message = format!("ExecStart does not expand {}", variable.name);
+        let fix = format!("add ${}", variable.name);
         findings.warn(Code::IgnoredText, variable.place, message, fix);
     }
     words

@@ -11,7 +11,7 @@ use crate::kubelet::lint::syntax::mime::{self, Multipart, Part};
 use crate::kubelet::lint::syntax::traced::{self, Text};
 use crate::kubelet::lint::syntax::tree::Node;
 use crate::kubelet::lint::syntax::yaml;
-use crate::kubelet::{Code, Place};
+use crate::kubelet::{Code, TextPlace};
 use crate::text::Diagnostic;
 
 const NODE_CONFIG: &str = "application/node.eks.aws";
@@ -51,7 +51,7 @@ impl Search {
                 message,
                 format!("start it with the line {opening}"),
             );
-            self.found.push(Settings::new("nodeadm", "", Vec::new()));
+            self.kubelets.push(Settings::new("nodeadm", "", Vec::new()));
         }
         let (for_nodeadm, others): (Vec<_>, Vec<_>) = parts
             .iter()
@@ -61,8 +61,10 @@ impl Search {
             .map(|part| self.node_configs(&part.body))
             .collect::<Result<Vec<_>, _>>()?;
         files.retain(|documents| !documents.is_empty());
-        let (mut host, mut has_node_config) = (Host::default(), !files.is_empty());
-        let (mut scripts, mut cloud_configs) = (Vec::new(), Vec::new());
+        let mut host = Host::default();
+        let mut has_node_config = !files.is_empty();
+        let mut scripts = Vec::new();
+        let mut cloud_configs = Vec::new();
         for Part { body, .. } in others {
             let whole = traced::string(body);
             if is_cloud_config(body) {
@@ -74,7 +76,7 @@ impl Search {
                 let fix = format!("write Content-Type: {NODE_CONFIG}, then an empty line");
                 self.findings.error(
                     Code::IgnoredText,
-                    Place::of_line(traced::place(body).line),
+                    TextPlace::of_line(traced::place(body).line),
                     message,
                     fix,
                 );
@@ -84,7 +86,8 @@ impl Search {
             }
         }
         if has_node_config {
-            self.found.push(nodeadm::read(&files, &mut self.findings));
+            self.kubelets
+                .push(nodeadm::read(&files, &mut self.findings));
         }
         // cloud-init does without the last boundary.
         if let Some((place, closing)) = unclosed.filter(|_| has_node_config || is_karpenters) {
@@ -97,7 +100,7 @@ impl Search {
                 format!("end it with the line {closing}"),
             );
         }
-        let start = self.found.len();
+        let start = self.kubelets.len();
         for text in cloud_configs {
             let config = yaml::parse(text, &mut self.copied)?;
             self.cloud_config(&config, &mut host)?;
@@ -119,7 +122,7 @@ impl Search {
 
     /// nodeadm decodes a part that is base64, whatever its headers say.
     fn node_configs(&mut self, body: &Text) -> Result<Vec<Node>, Diagnostic> {
-        let start = Place::of_line(traced::place(body).line);
+        let start = TextPlace::of_line(traced::place(body).line);
         let text = match STANDARD
             .decode(traced::string(body).replace('\n', ""))
             .map(String::from_utf8)

@@ -9,7 +9,7 @@ use crate::kubelet::lint::find::Settings;
 use crate::kubelet::lint::syntax::tree::Value;
 use crate::kubelet::placeholder::{is_unknown, quoted};
 use crate::kubelet::values::{integer, seconds, switch, wanted};
-use crate::kubelet::{Code, Place, Severity, Version, flag_table};
+use crate::kubelet::{Code, Severity, TextPlace, Version, flag_table};
 
 /// The value that the kubelet ends up with for each field: a flag's, or else the last config's.
 struct Effective<'s> {
@@ -20,7 +20,7 @@ struct Effective<'s> {
 /// A list or the keys of a mapping have commas between them, as in a flag.
 struct Given {
     text: String,
-    place: Place,
+    place: TextPlace,
 }
 
 impl Effective<'_> {
@@ -73,7 +73,7 @@ impl Effective<'_> {
         let default = || {
             self.settings.is_whole.then(|| Given {
                 text: default.into(),
-                place: Place::default(),
+                place: TextPlace::default(),
             })
         };
         self.given(field)
@@ -194,9 +194,12 @@ pub fn check(settings: &Settings, flags: &[Flag], findings: &mut Findings) {
             continue;
         };
         if is_refused(&a.text, &b.text) {
-            let shown = |field: &str, given: &Given| match given.place == Place::default() {
-                true => format!("{field} left at {}", quoted(&given.text)),
-                false => format!("{field} {}", quoted(&given.text)),
+            let shown = |field: &str, given: &Given| {
+                if given.place == TextPlace::default() {
+                    format!("{field} left at {}", quoted(&given.text))
+                } else {
+                    format!("{field} {}", quoted(&given.text))
+                }
             };
             let message = format!(
                 "the kubelet refuses {} with {}",

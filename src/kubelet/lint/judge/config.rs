@@ -1,4 +1,5 @@
-//! A KubeletConfiguration. The kubelet skips the keys that it does not know, and starts all the same.
+//! A KubeletConfiguration. The kubelet skips the keys that it does not know, and starts all the
+//! same.
 
 use crate::kubelet::field_table::Shape;
 use crate::kubelet::finding::Findings;
@@ -56,7 +57,8 @@ pub fn read(configs: &[Node], flags_key: Option<&str>, findings: &mut Findings) 
     registered
 }
 
-/// Go cannot read null as a duration, unless the field is a pointer. In a patch, null removes the field.
+/// Go cannot read null as a duration, unless the field is a pointer. In a patch, null removes the
+/// field.
 pub fn empty_durations(config: &Node, findings: &mut Findings) {
     const POINTERS: [&str; 3] = [
         "containerLogMonitorInterval",

@@ -15,10 +15,9 @@ use crate::kubelet::{Code, Registration};
 pub fn judge(settings: &Settings, findings: &mut Findings) -> Kubelet {
     let taints = config::read(&settings.configs, settings.flags_key, findings);
     if settings.is_whole {
-        settings
-            .configs
-            .iter()
-            .for_each(|config| config::empty_durations(config, findings));
+        for config in &settings.configs {
+            config::empty_durations(config, findings);
+        }
     }
     let flags = arguments::parse(&settings.meant, findings);
     combinations::check(settings, &flags, findings);
@@ -60,8 +59,9 @@ fn name_hidden_from_kubeadm(settings: &Settings, flags: &[Flag], findings: &mut 
         .filter(|flag| seen.last().is_none_or(|seen| known(seen) != known(flag)))
     {
         let message = format!(
-            "kubeadm does not see --{NAME_FLAG} in KUBELET_EXTRA_ARGS when it names the node, so the kubelet may \
-             get a client certificate for another name and fail to register"
+            "kubeadm does not see --{NAME_FLAG} in KUBELET_EXTRA_ARGS when it \
+             names the node, so the kubelet may get a client certificate for another name and \
+             fail to register"
         );
         let fix = format!(
             "set nodeRegistration.name, or kubeadm's --node-name, to {}",

@@ -1,16 +1,16 @@
 //! The parts of MIME multipart user data.
 
 use super::traced::{self, Text, Traced};
-use crate::kubelet::Place;
+use crate::kubelet::TextPlace;
 use crate::text::Diagnostic;
 
 #[derive(Debug, Default)]
 pub struct Multipart {
     pub parts: Vec<Part>,
     /// The last line, and the boundary that should follow it, if the last part never ends.
-    pub unclosed: Option<(Place, String)>,
+    pub unclosed: Option<(TextPlace, String)>,
     /// A part's header that no boundary comes before, and the boundary that should.
-    pub unopened: Option<(Place, String)>,
+    pub unopened: Option<(TextPlace, String)>,
 }
 
 #[derive(Debug)]
@@ -52,7 +52,8 @@ pub fn parse(text: &Text) -> Result<Multipart, Diagnostic> {
         let fix = "write Content-Type: multipart/mixed; boundary=\"//\"";
         traced::place(text).diagnostic("the multipart header names no boundary", fix)
     })?;
-    let (opening, closing) = (format!("--{boundary}"), format!("--{boundary}--"));
+    let opening = format!("--{boundary}");
+    let closing = format!("--{boundary}--");
     let end = body.iter().position(|(line, _)| *line == closing);
     // Go takes an opening boundary with nothing after it for the end.
     let ends_open = body
@@ -72,7 +73,7 @@ pub fn parse(text: &Text) -> Result<Multipart, Diagnostic> {
                 body,
             }
         });
-    let unclosed = (end.is_none() && !ends_open).then(|| (Place::of_line(last), closing));
+    let unclosed = (end.is_none() && !ends_open).then(|| (TextPlace::of_line(last), closing));
     let mut preamble = body.iter().take_while(|(line, _)| *line != opening);
     let header = preamble.find(|(line, _)| line.to_ascii_lowercase().starts_with("content-type:"));
     let unopened = header.map(|(_, line)| (traced::place(line), opening.clone()));
@@ -83,7 +84,8 @@ pub fn parse(text: &Text) -> Result<Multipart, Diagnostic> {
     })
 }
 
-/// The unfolded `Content-Type`, and what follows the headers. They end at an empty line, or where one is missing.
+/// The unfolded `Content-Type`, and what follows the headers. They end at an empty line, or where
+/// one is missing.
 fn split_headers<'l, 't>(lines: &'l [Line<'t>]) -> (String, &'l [Line<'t>]) {
     let is_header = |line: &str| {
         line.starts_with([' ', '\t']) || (line.contains(':') && !line.starts_with('#'))

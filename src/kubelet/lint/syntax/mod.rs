@@ -1,4 +1,5 @@
-//! The languages that kubelet settings are wrapped in. Each reads and gives text that is traced to the user's file.
+//! The languages that kubelet settings are wrapped in. Each reads and gives text that is traced to
+//! the user's file.
 
 pub mod mime;
 pub mod shell;

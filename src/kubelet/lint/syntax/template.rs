@@ -1,4 +1,5 @@
-//! Marks what Helm, cloud-init, Ansible, clusterctl or Terraform will fill in, and chooses among their branches.
+//! Marks what Helm, cloud-init, Ansible, clusterctl or Terraform will fill in, and chooses among
+//! their branches.
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
@@ -6,13 +7,14 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::traced::{self, Text, Traced};
-use crate::kubelet::Place;
+use crate::kubelet::TextPlace;
 use crate::kubelet::placeholder::{is_masked, mask, reveal};
 
 /// An opener with no closer within this many characters is plain text.
 const LONGEST: usize = 2048;
 
-/// Masks `{{ }}`, `{% %}`, `%{ }`, `<% %>` and `{# #}`, and stand-ins such as `@NAME@` and `__NAME__`.
+/// Masks `{{ }}`, `{% %}`, `%{ }`, `<% %>` and `{# #}`, and stand-ins such as `@NAME@` and
+/// `__NAME__`.
 pub fn mask_actions(text: &Text) -> Traced {
     const PAIRS: [(&str, &str); 6] = [
         ("{{", "}}"),
@@ -31,7 +33,8 @@ pub fn mask_actions(text: &Text) -> Traced {
             .is_some()
     };
     // Each search for a closer goes on from where the last one stopped.
-    let (braces, mut searched) = (closing_braces(&text), [0; PAIRS.len()]);
+    let braces = closing_braces(&text);
+    let mut searched = [0; PAIRS.len()];
     let comments = comments(&text);
     mask_spans(&text, "{%<", |at| {
         if starts(at, "%{") && is_in_pattern(&text, at + 1) {
@@ -51,7 +54,8 @@ pub fn mask_actions(text: &Text) -> Traced {
             .get(&at)
             .filter(|last| *opener == "{{" && starts(**last - 1, "}}"));
         let end = outer.map_or(*next + closer.len(), |last| last + 1);
-        // An opener in a comment is only talked about, unless it closes there or starts the template's own comment.
+        // An opener in a comment is only talked about, unless it closes there or starts the
+        // template's own comment.
         let leaves_comment = comments
             .range(..at)
             .next_back()
@@ -93,7 +97,8 @@ fn is_in_pattern(text: &Text, at: usize) -> bool {
 
 /// For each `{` that is closed soon enough, where its `}` is.
 fn closing_braces(text: &Text) -> BTreeMap<usize, usize> {
-    let (mut open, mut closed) = (Vec::new(), BTreeMap::new());
+    let mut open = Vec::new();
+    let mut closed = BTreeMap::new();
     for (at, (c, _)) in text.iter().enumerate() {
         match c {
             '{' if !is_in_pattern(text, at) => open.push(at),
@@ -108,14 +113,15 @@ fn closing_braces(text: &Text) -> BTreeMap<usize, usize> {
     closed
 }
 
-/// Masks each `${NAME}` and `${NAME:=default}` whose name `is_filled`, the escape `$${NAME}`, and CloudFormation's
-/// `${AWS::Region}`.
+/// Masks each `${NAME}` and `${NAME:=default}` whose name `is_filled`, the escape `$${NAME}`, and
+/// CloudFormation's `${AWS::Region}`.
 pub fn mask_variables(text: &Text, is_filled: impl Fn(&str) -> bool) -> Traced {
     let braces = closing_braces(text);
     mask_spans(text, "$", |at| {
         let is_escaped = text.get(at + 1)?.0 == '$';
         let first = at + 1 + usize::from(is_escaped);
-        let (last, inside) = (braces.get(&first)?, text.get(first + 1..)?);
+        let last = braces.get(&first)?;
+        let inside = text.get(first + 1..)?;
         let name: String = inside
             .iter()
             .map(|(c, _)| *c)
@@ -149,7 +155,8 @@ static KEYWORD: LazyLock<Regex> = pattern!(
           (?: (?<open>if|range|with|define|block|for|macro|(?<captured>set\s+\w+\s*-?%)) | (?<next>else|elif) | (?<end>end(?:if|for|block|macro|set|with)?) ) (?:\b|\})"
 );
 
-/// The line, and apart from it an `if` or a loop that starts or ends after its text, as in `taints: {{ range .a }}`.
+/// The line, and apart from it an `if` or a loop that starts or ends after its text, as in
+/// `taints: {{ range .a }}`.
 fn parted(line: &Text) -> [Traced; 2] {
     let actions = reveal(
         &line
@@ -176,11 +183,11 @@ pub struct Branch {
     /// The most branches that any `if` has, which is 0 if there is no `if` or loop.
     pub most: usize,
     /// Where each line starts, and whether it stands inside one.
-    inside: BTreeMap<Place, bool>,
+    inside: BTreeMap<TextPlace, bool>,
 }
 
 impl Branch {
-    pub fn is_conditional(&self, place: Place) -> bool {
+    pub fn is_conditional(&self, place: TextPlace) -> bool {
         self.inside
             .range(..=place)
             .next_back()
@@ -188,14 +195,18 @@ impl Branch {
     }
 }
 
-/// The text with branch number `wanted` of every `if` that spans lines, or the last of one with fewer.
+/// The text with branch number `wanted` of every `if` that spans lines, or the last of one with
+/// fewer.
 pub fn branch(text: &Text, wanted: usize) -> Branch {
     static SILENT: LazyLock<Regex> = pattern!(r"^(\{%|\{#|%\{|\{\{-?\s*(/\*|\$\w+\s*:?=))");
-    // For each open block, where its text starts in `kept`, and the number of the branch that is being read.
+    // For each open block, where its text starts in `kept`, and the number of the branch that is
+    // being read.
     let mut blocks: Vec<(usize, usize)> = Vec::new();
     // Where the text starts that is to go when the block at this depth ends.
     let mut surplus: Option<(usize, usize)> = None;
-    let (mut kept, mut most, mut inside) = (Traced::new(), 0, BTreeMap::new());
+    let mut kept = Traced::new();
+    let mut most = 0;
+    let mut inside = BTreeMap::new();
     for line in traced::lines(text).flat_map(parted) {
         let action = if is_lone_placeholder(&line) {
             reveal(&traced::string(traced::trim(&line)))
@@ -219,9 +230,10 @@ pub fn branch(text: &Text, wanted: usize) -> Branch {
             } else if let Some((start, number)) = blocks.last_mut() {
                 *number += 1;
                 most = most.max(*number + 1);
-                match *number <= wanted {
-                    true => kept.truncate(*start),
-                    false => _ = surplus.get_or_insert((kept.len(), depth)),
+                if *number <= wanted {
+                    kept.truncate(*start)
+                } else {
+                    _ = surplus.get_or_insert((kept.len(), depth));
                 }
             }
         }

@@ -1,13 +1,14 @@
 //! Text in which each character knows its place in the user's file, however many layers deep it is.
 
-use crate::kubelet::Place;
+use crate::kubelet::TextPlace;
 use crate::kubelet::placeholder::{is_masked, mask};
 pub use crate::kubelet::systemd::Traced;
 use crate::text::{Diagnostic, limits};
 
-pub type Text = [(char, Place)];
+pub type Text = [(char, TextPlace)];
 
-/// A character that could pass for part of a placeholder becomes U+FFFD, and a CR with no LF after it becomes one.
+/// A character that could pass for part of a placeholder becomes U+FFFD, and a CR with no LF after
+/// it becomes one.
 pub fn of_file(text: &str) -> Traced {
     let marked = usize::from(text.starts_with('\u{feff}'));
     let lines = text
@@ -34,7 +35,7 @@ pub fn of_file(text: &str) -> Traced {
                         } else {
                             c
                         },
-                        Place { line, column },
+                        TextPlace { line, column },
                     )
                 })
         });
@@ -42,7 +43,7 @@ pub fn of_file(text: &str) -> Traced {
 }
 
 /// Text that a program adds because of what is at `place`.
-pub fn at(text: &str, place: Place) -> Traced {
+pub fn at(text: &str, place: TextPlace) -> Traced {
     text.chars().map(|c| (c, place)).collect()
 }
 
@@ -51,7 +52,7 @@ pub fn string(text: &Text) -> String {
 }
 
 /// Where it starts.
-pub fn place(text: &Text) -> Place {
+pub fn place(text: &Text) -> TextPlace {
     text.first().map(|(_, place)| *place).unwrap_or_default()
 }
 
@@ -91,9 +92,9 @@ pub fn mask_matches(text: &Text, pattern: &regex::Regex) -> Traced {
     let whole = string(text);
     let mut matches = pattern.find_iter(&whole).peekable();
     let chars = whole.char_indices().zip(text).map(|((at, c), (_, place))| {
-        while matches.next_if(|found| found.end() <= at).is_some() {}
+        while matches.next_if(|matched| matched.end() <= at).is_some() {}
         (
-            if matches.peek().is_some_and(|found| found.start() <= at) {
+            if matches.peek().is_some_and(|matched| matched.start() <= at) {
                 mask(c)
             } else {
                 c
@@ -115,12 +116,13 @@ pub fn tidied(text: &Text) -> Traced {
         .collect()
 }
 
-/// What aliases, variables and paths that many commands share have added to a file. Copies of copies would otherwise grow without bound.
+/// What aliases, variables and paths that many commands share have added to a file. Copies of
+/// copies would otherwise grow without bound.
 #[derive(Clone, Debug, Default)]
 pub struct Copied(usize);
 
 impl Copied {
-    pub fn add(&mut self, chars: usize, place: Place) -> Result<(), Diagnostic> {
+    pub fn add(&mut self, chars: usize, place: TextPlace) -> Result<(), Diagnostic> {
         self.0 += chars;
         if self.0 <= limits::KUBELET_COPIED_CHARS {
             return Ok(());

@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use super::traced::{self, Text, Traced};
 use crate::kubelet::finding::Findings;
 use crate::kubelet::placeholder::{is_unknown, quoted};
-use crate::kubelet::{Code, Place, Severity};
+use crate::kubelet::{Code, Severity, TextPlace};
 use crate::text::{list, nearest};
 
 #[derive(Clone, Debug, Default)]
 pub struct Node {
     pub value: Value,
-    pub place: Place,
+    pub place: TextPlace,
     /// A scalar's text, for reading it as a file or a script of its own.
     pub traced: Traced,
 }
@@ -27,10 +27,10 @@ pub enum Value {
     Map(Vec<(Node, Node)>),
 }
 
-static ABSENT: Node = Node::new(Value::Null, Place { line: 0, column: 0 });
+static ABSENT: Node = Node::new(Value::Null, TextPlace { line: 0, column: 0 });
 
 impl Node {
-    pub const fn new(value: Value, place: Place) -> Self {
+    pub const fn new(value: Value, place: TextPlace) -> Self {
         Self {
             value,
             place,
@@ -69,7 +69,8 @@ impl Node {
 
     /// Itself, and every value below it.
     pub fn all(&self) -> Vec<&Node> {
-        let (mut all, mut left) = (Vec::new(), vec![self]);
+        let mut all = Vec::new();
+        let mut left = vec![self];
         while let Some(node) = left.pop() {
             all.push(node);
             left.extend(
@@ -223,10 +224,16 @@ impl Node {
                 self.traced = change(&self.traced);
                 *text = traced::string(&self.traced);
             }
-            Value::List(items) => items.iter_mut().for_each(|item| item.rewrite(change)),
-            Value::Map(entries) => entries
-                .iter_mut()
-                .for_each(|(_, value)| value.rewrite(change)),
+            Value::List(items) => {
+                for item in items {
+                    item.rewrite(change);
+                }
+            }
+            Value::Map(entries) => {
+                for (_, value) in entries {
+                    value.rewrite(change);
+                }
+            }
             _ => {}
         }
     }

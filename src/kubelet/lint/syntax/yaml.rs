@@ -1,4 +1,5 @@
-//! Reads YAML as Go does, from the parser's events: only they tell `no` from `"no"`, and keep a repeated key.
+//! Reads YAML as Go does, from the parser's events: only they tell `no` from `"no"`, and keep a
+//! repeated key.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
@@ -10,12 +11,13 @@ use super::template::is_lone_placeholder;
 use super::traced::{self, Copied, Text, Traced};
 use super::tree::{Node, Value};
 use crate::kubelet::placeholder::{is_masked, reveal};
-use crate::kubelet::{Place, values};
+use crate::kubelet::{TextPlace, values};
 use crate::text::{Diagnostic, clip, limits};
 
 /// The text of each document, so that one which cannot be read does not hide the others.
 pub fn documents(text: &Text) -> Vec<Traced> {
-    let (mut documents, mut has_ended): (Vec<Traced>, _) = (Vec::new(), false);
+    let mut documents: Vec<Traced> = Vec::new();
+    let mut has_ended = false;
     for line in traced::lines(text) {
         let is_marker = |marker| {
             traced::strip_prefix(line, marker)
@@ -67,12 +69,12 @@ pub fn parse(text: &Text, copied: &mut Copied) -> Result<Node, Diagnostic> {
                 let written = text
                     .get(span.start.index()..span.end.index())
                     .unwrap_or_default();
-                let value = match style == ScalarStyle::Plain
-                    && tag.is_none_or(|tag| tag.suffix() != "str")
-                {
-                    true => resolve(&content),
-                    false => Value::Text(content.to_string()),
-                };
+                let value =
+                    if style == ScalarStyle::Plain && tag.is_none_or(|tag| tag.suffix() != "str") {
+                        resolve(&content)
+                    } else {
+                        Value::Text(content.to_string())
+                    };
                 (
                     Node {
                         value,
@@ -120,7 +122,7 @@ pub fn parse(text: &Text, copied: &mut Copied) -> Result<Node, Diagnostic> {
     Ok(root)
 }
 
-fn within_depth(depth: usize, place: Place) -> Result<(), Diagnostic> {
+fn within_depth(depth: usize, place: TextPlace) -> Result<(), Diagnostic> {
     let message = || {
         format!(
             "the YAML is past a limit: {} levels of nesting",
@@ -186,7 +188,7 @@ fn mapping(children: Vec<Node>, copied: &mut Copied) -> Result<Value, Diagnostic
 }
 
 /// Finds each character of a scalar's `content` in the way that it is `written`.
-fn align(content: &str, style: ScalarStyle, written: &Text, mut last: Place) -> Traced {
+fn align(content: &str, style: ScalarStyle, written: &Text, mut last: TextPlace) -> Traced {
     let is_quoted = matches!(style, ScalarStyle::SingleQuoted | ScalarStyle::DoubleQuoted);
     let mut written = written.iter().copied().skip(usize::from(is_quoted));
     let mut find = |wanted: char| loop {
@@ -207,14 +209,15 @@ fn align(content: &str, style: ScalarStyle, written: &Text, mut last: Place) -> 
             return Some(place);
         }
     };
-    // Folding and indentation change white space, so it counts as following the character before it.
+    // Folding and indentation change white space, so it counts as following the character before
+    // it.
     let chars = content.chars().map(|c| {
-        let found = if matches!(c, ' ' | '\t' | '\n' | '\r') {
+        let in_source = if matches!(c, ' ' | '\t' | '\n' | '\r') {
             None
         } else {
             find(c)
         };
-        last = found.unwrap_or(Place {
+        last = in_source.unwrap_or(TextPlace {
             column: last.column + 1,
             ..last
         });
@@ -223,12 +226,13 @@ fn align(content: &str, style: ScalarStyle, written: &Text, mut last: Place) -> 
     chars.collect()
 }
 
-/// A placeholder on a line of its own, or one that Helm indents, stands for any number of keys or items.
-/// It is left out, unless it is all that a key has.
+/// A placeholder on a line of its own, or one that Helm indents, stands for any number of keys or
+/// items. It is left out, unless it is all that a key has.
 fn without_inserted_blocks(text: &Text) -> Traced {
     let indent = |line: &Text| line.iter().take_while(|(c, _)| *c == ' ').count();
     let lines: Vec<&Text> = traced::lines(text).collect();
-    let (mut kept, mut key_indent) = (Traced::new(), None);
+    let mut kept = Traced::new();
+    let mut key_indent = None;
     for (number, line) in lines.iter().enumerate() {
         let body = traced::trim(line);
         let (before, last) =
@@ -245,14 +249,15 @@ fn without_inserted_blocks(text: &Text) -> Traced {
             }
             continue;
         }
-        match reveal(&traced::string(last)).contains("nindent") {
-            true => kept.extend(
+        if reveal(&traced::string(last)).contains("nindent") {
+            kept.extend(
                 line.iter()
                     .take(indent(line))
                     .chain(before)
                     .chain(line.last()),
-            ),
-            false => kept.extend(*line),
+            )
+        } else {
+            kept.extend(*line)
         }
         key_indent = body.last().filter(|(c, _)| *c == ':').map(|_| indent(line));
     }

@@ -33,7 +33,8 @@ fn unavailable(source: &str) -> Hold {
 
 #[test]
 fn a_failing_source_strips_nothing_and_grants_nothing_past_max_stale() {
-    let (mut node, up) = (joined(), giving("labels: {a: b}"));
+    let mut node = joined();
+    let up = giving("labels: {a: b}");
     assert_held(
         &node,
         &Inventory {
@@ -57,7 +58,8 @@ fn a_failing_source_strips_nothing_and_grants_nothing_past_max_stale() {
 
 #[test]
 fn a_vanished_or_doubled_machine_strips_nothing() {
-    let (ant, rules) = ([machine(None, &[])], format!("rules: [{PLAIN}]"));
+    let ant = [machine(None, &[])];
+    let rules = format!("rules: [{PLAIN}]");
     assert_held(
         &joined(),
         &inventory(&format!("{TWO_FILES}\n{rules}"), &[&[], &[]]),
@@ -120,7 +122,8 @@ fn a_rule_that_may_fit_only_because_a_source_is_out_gives_nothing() {
 
 #[test]
 fn a_nodes_source_gives_nothing_on_a_kubelets_word() {
-    let (new, ant) = (node(&[("pool", "edge")], &[JOIN]), [machine(None, &[])]);
+    let new = node(&[("pool", "edge")], &[JOIN]);
+    let ant = [machine(None, &[])];
     let selecting = inventory(
         &format!("sources: {{b: {{nodes: {{selector: pool=edge}}}}}}\nrules: [{PLAIN}]"),
         &[&ant],
@@ -156,10 +159,8 @@ fn neither_a_kubelets_label_nor_a_rules_own_chooses_the_rule() {
 
 #[test]
 fn a_new_node_falls_back_on_a_nodes_source_only_once_the_inventory_has_had_its_say() {
-    let (ant, rules) = (
-        [machine(None, &[])],
-        "rules: [{name: all, node: {taints: ['a:NoSchedule']}}]",
-    );
+    let ant = [machine(None, &[])];
+    let rules = "rules: [{name: all, node: {taints: ['a:NoSchedule']}}]";
     let fallback = inventory(&format!("{FILE_AND_NODES}\n{rules}"), &[&[], &ant]);
     let aged = |seconds| {
         let mut node = node(&[], &[JOIN]);
@@ -200,10 +201,8 @@ fn a_new_node_falls_back_on_a_nodes_source_only_once_the_inventory_has_had_its_s
 
 #[test]
 fn a_machine_that_fits_no_rule_is_named() {
-    let (ant, policy) = (
-        [machine(None, &[])],
-        "rules: [{name: bees, match: {name: bee}}]",
-    );
+    let ant = [machine(None, &[])];
+    let policy = "rules: [{name: bees, match: {name: bee}}]";
     for machines in [[&ant[..], &[]], [&ant, &ant], [&[], &ant]] {
         let ruleless = inventory(&format!("{FILE_AND_NODES}\n{policy}"), &machines);
         assert_held(

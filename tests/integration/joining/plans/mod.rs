@@ -185,10 +185,8 @@ fn a_policy_without_node_settings_lifts_the_join_taint_and_touches_no_other_node
 fn the_join_taint_alone_waits_for_the_certificate() {
     let policy = "sources: {rack: {file: {path: a.yaml}}}\njoin: {waitForServingCertificate: true}\n\
                   rules: [{name: all, node: {startupTaints: ['cni:NoExecute']}}]";
-    let (inventory, mut node) = (
-        inventory(policy, &[&[machine(None, &[])]]),
-        node(&[], &[JOIN]),
-    );
+    let inventory = inventory(policy, &[&[machine(None, &[])]]);
+    let mut node = node(&[], &[JOIN]);
     assert_eq!(
         settle(&mut node, &inventory),
         "add startup taint cni:NoExecute"
@@ -213,7 +211,8 @@ fn the_join_taint_alone_waits_for_the_certificate() {
 
 #[test]
 fn admission_adds_each_missing_taint_once_and_the_join_taint_whatever_is_in_doubt() {
-    let (ingress, at) = (giving(INGRESS), now().now);
+    let ingress = giving(INGRESS);
+    let at = now().now;
     let added = |node: &Node| admission_taints(node, Some(&ingress), at);
     assert_eq!(
         added(&node(&[], &[])),

@@ -44,10 +44,8 @@ fn what_a_node_registered_with_is_claimed_unless_only_an_administrator_could_hav
 
 #[test]
 fn a_taint_added_behind_the_join_taint_is_the_administrators() {
-    let (mut node, arrived_with) = (
-        node(&[], &[JOIN, DEDICATED]),
-        taints(&[JOIN, "cni:NoExecute"]),
-    );
+    let mut node = node(&[], &[JOIN, DEDICATED]);
+    let arrived_with = taints(&[JOIN, "cni:NoExecute"]);
     assert_eq!(
         settle_in(
             &mut node,

@@ -1,15 +1,15 @@
-//! Splits a shell script into commands. It runs nothing and accepts any text: what only running it would tell
-//! becomes a placeholder.
+//! Splits a shell script into commands. It runs nothing and accepts any text: what only running it
+//! would tell becomes a placeholder.
 
 mod variables;
 mod words;
 
 use variables::Variables;
-use words::Reader;
+use words::WordReader;
 pub use words::unescaped;
 
 use super::traced::{self, Copied, Text, Traced};
-use crate::kubelet::Place;
+use crate::kubelet::TextPlace;
 use crate::kubelet::systemd::is_variable_name;
 use crate::text::Diagnostic;
 
@@ -50,7 +50,7 @@ struct Group {
 }
 
 struct Script<'t> {
-    reader: Reader<'t>,
+    reader: WordReader<'t>,
     done: Vec<Command>,
     current: Command,
     awaited: Vec<HereDocument>,
@@ -75,7 +75,8 @@ fn read(
     variables: Variables,
     copied: &mut Copied,
 ) -> Result<(Vec<Command>, Variables), Diagnostic> {
-    let (reader, current) = (Reader::new(text, variables, copied), Command::default());
+    let reader = WordReader::new(text, variables, copied);
+    let current = Command::default();
     let mut script = Script {
         reader,
         done: Vec::new(),
@@ -164,7 +165,9 @@ impl Script<'_> {
             self.finish()?;
             // Otherwise it ends a pattern of a `case`.
             if self.groups.last().is_some_and(|group| group.is_subshell) {
-                self.current.words.push(traced::at("}", Place::default()));
+                self.current
+                    .words
+                    .push(traced::at("}", TextPlace::default()));
             }
         } else if reader.eat(";") || reader.eat("&") {
             self.finish()?;
@@ -229,10 +232,9 @@ impl Script<'_> {
                 }
                 keyword @ ("for" | "read") => {
                     self.depth += usize::from(keyword == "for");
-                    command
-                        .words
-                        .iter()
-                        .for_each(|name| self.reader.variables.assign(&traced::string(name), None));
+                    for name in &command.words {
+                        self.reader.variables.assign(&traced::string(name), None);
+                    }
                     break;
                 }
                 _ => {
@@ -244,12 +246,12 @@ impl Script<'_> {
                     if !is_variable_name(name) {
                         break;
                     }
-                    match self.depth == 0 && !command.conditional {
-                        true if name != written => self.reader.variables.append(name, value),
-                        is_certain => self
-                            .reader
-                            .variables
-                            .assign(name, is_certain.then_some(value)),
+                    let is_certain = self.depth == 0 && !command.conditional;
+                    let variables = &mut self.reader.variables;
+                    if is_certain && name != written {
+                        variables.append(name, value);
+                    } else {
+                        variables.assign(name, is_certain.then_some(value));
                     }
                 }
             }
@@ -258,8 +260,9 @@ impl Script<'_> {
         command.words.drain(..start);
         command.conditional |= self.depth > 0;
         command.function = self.function();
-        self.unredirected
-            .extend(command.output.is_none().then_some(self.done.len()));
+        if command.output.is_none() {
+            self.unredirected.push(self.done.len());
+        }
         self.done.push(command);
         Ok(())
     }

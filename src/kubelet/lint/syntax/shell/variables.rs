@@ -34,7 +34,8 @@ impl Variables {
             .then_some(value)
     }
 
-    /// A value that says nothing is better shown by its name. An empty one is usually set again elsewhere.
+    /// A value that says nothing is better shown by its name. An empty one is usually set again
+    /// elsewhere.
     pub fn assign(&mut self, name: &str, value: Option<&Text>) {
         self.change(name);
         match value.filter(|value| value.iter().any(|(c, _)| !is_masked(*c))) {
@@ -48,10 +49,9 @@ impl Variables {
     /// `NAME+=more`
     pub fn append(&mut self, name: &str, more: &Text) {
         self.change(name);
-        self.values
-            .get_mut(name)
-            .into_iter()
-            .for_each(|(value, _)| value.extend(more));
+        if let Some((value, _)) = self.values.get_mut(name) {
+            value.extend(more);
+        }
     }
 
     /// A file that is sourced may set any of them.

@@ -5,7 +5,7 @@ use crate::kubelet::lint::syntax::traced::{self, Copied, Text, Traced};
 use crate::kubelet::systemd::is_variable_name;
 use crate::text::Diagnostic;
 
-pub struct Reader<'t> {
+pub struct WordReader<'t> {
     rest: &'t Text,
     /// Where in the last word a variable with no quotes around it had white space.
     gaps: Vec<usize>,
@@ -13,7 +13,7 @@ pub struct Reader<'t> {
     pub copied: &'t mut Copied,
 }
 
-impl<'t> Reader<'t> {
+impl<'t> WordReader<'t> {
     pub fn new(text: &'t Text, variables: Variables, copied: &'t mut Copied) -> Self {
         Self {
             rest: text,
@@ -43,7 +43,8 @@ impl<'t> Reader<'t> {
         take(&mut self.rest, length)
     }
 
-    /// The next word, split as a shell splits a variable with no quotes around it. An assignment stays whole.
+    /// The next word, split as a shell splits a variable with no quotes around it. An assignment
+    /// stays whole.
     pub fn fields(&mut self) -> Result<Vec<Traced>, Diagnostic> {
         let mut word = self.word()?;
         let name = traced::split_once(&word, '=').map(|(name, _)| traced::string(name));
@@ -190,7 +191,9 @@ fn take<'t>(rest: &mut &'t Text, length: usize) -> &'t Text {
 
 /// How many characters it takes to close the bracket that `chars` start with.
 fn bracketed(chars: impl Iterator<Item = char>, open: char, close: char) -> usize {
-    let (mut depth, mut quote, mut escaped) = (0, None, false);
+    let mut depth = 0;
+    let mut quote = None;
+    let mut escaped = false;
     let mut before = '$';
     let inside = chars.take_while(|&c| {
         match (c, quote) {
