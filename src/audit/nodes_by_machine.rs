@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::{Input, Item, Topic};
-use crate::fleet::{Entry, Health, Purpose, Resolution};
+use crate::fleet::{Entry, Health, MachineId, Purpose, Resolution};
 use crate::model::Node;
 use crate::text::{Quoted, count, quoted};
 
@@ -16,16 +16,14 @@ pub(super) struct NodesByMachine<'a> {
 impl<'a> NodesByMachine<'a> {
     pub fn take(input: Input<'a>) -> Self {
         let fleet = &input.inventory.fleet;
-        let mut by_machine: HashMap<*const Entry, Vec<&Node>> = HashMap::new();
+        let mut by_machine: HashMap<MachineId, Vec<&Node>> = HashMap::new();
         for (name, node) in &input.cluster.nodes {
             if let Resolution::One(entry) = fleet.resolve(name, Purpose::Serving) {
-                by_machine.entry(entry).or_default().push(node);
+                by_machine.entry(entry.id).or_default().push(node);
             }
         }
         let with_nodes = |entry: &'a Entry| {
-            let mut nodes = by_machine
-                .remove(&std::ptr::from_ref(entry))
-                .unwrap_or_default();
+            let mut nodes = by_machine.remove(&entry.id).unwrap_or_default();
             nodes.sort_by_key(|node| &node.meta.name);
             (entry, nodes)
         };

@@ -1,7 +1,6 @@
 use std::path::PathBuf;
 
-pub(super) use super::inputs::warn_of_failing_sources;
-use super::inputs::{Inputs, require_readable};
+use super::inputs::{Inputs, require_readable, warn_of_failing_sources};
 use super::output::{self, Format};
 use super::{Exit, Failure, dumps, verdict};
 use crate::attest::Decided;

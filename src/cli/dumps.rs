@@ -21,16 +21,16 @@ pub fn read(paths: &[PathBuf]) -> Result<Dump, FileError> {
 
 /// A line for each source of machines that reads objects, and found none among these.
 pub fn empty_sources(Inventory { policy, fleet, .. }: &Inventory) -> impl Iterator<Item = String> {
-    let is_empty = |(index, source): &(usize, &SourceSpec)| {
+    let is_empty = |source: &&SourceSpec| {
         query_of(source).is_some()
             && !source.enriches
             && !fleet
                 .entries()
                 .iter()
-                .any(|entry| entry.is_listed_by(*index))
+                .any(|entry| entry.has_record_in(source.id))
     };
-    let empty = policy.sources.iter().enumerate().filter(is_empty);
-    empty.map(|(_, source)| {
+    let empty = policy.sources.iter().filter(is_empty);
+    empty.map(|source| {
         format!(
             "the input gives source {} no machine; add its objects",
             source.name

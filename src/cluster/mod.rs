@@ -65,15 +65,6 @@ impl Objects {
         matches!(self, Self::Dumped(dump) if !dump.has(&query.kind))
     }
 
-    /// [`Self::read`], with its error as text.
-    pub async fn list<K: Object, V>(
-        &self,
-        query: &Query,
-        reduce: impl FnMut(K) -> Option<V>,
-    ) -> Result<Vec<V>, String> {
-        Ok(self.read(query, reduce).await?)
-    }
-
     /// The ledger, abridged. One whose CRD is not installed is empty.
     pub(crate) async fn cache(&self, now: jiff::Timestamp) -> Result<LedgerCache, ReadError> {
         let abridge = |object: NodeIdentity| (object.meta.name.clone(), Stored::of(object, now));

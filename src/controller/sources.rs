@@ -18,7 +18,7 @@ use crate::fleet::{Fleet, Health, Inventory};
 use crate::model::Snapshot;
 use crate::policy::{Policy, SourceSpec};
 use crate::sources::api::ApiSource;
-use crate::sources::{Loaded, News, Reader, kind_of};
+use crate::sources::{Loaded, News, Reader};
 
 /// Under constant churn, a build is followed by a rest so many times as long, up to a limit.
 const REST_PER_BUILD: u32 = 4;
@@ -114,9 +114,8 @@ impl Sources {
         }
         let mut old = std::mem::take(&mut self.sources);
         for (spec, file) in policy.sources.iter().zip(files) {
-            let is_same = |source: &Source| {
-                source.spec.name == spec.name && kind_of(&source.spec) == kind_of(spec)
-            };
+            let is_same =
+                |source: &Source| source.spec.name == spec.name && source.spec.kind == spec.kind;
             let source = match old.iter().position(is_same) {
                 Some(index) => old.remove(index),
                 None => self.start(spec),
@@ -145,7 +144,7 @@ impl Sources {
         let publish = move |news| tasks_sink.publish(news);
         let demands = context.freshness.demands();
         let span = trace_span!("watch", source = spec.name);
-        let task = match kind_of(spec).reader() {
+        let task = match spec.kind.reader() {
             Reader::Objects(objects) => {
                 let follow = objects.follow(context.client.clone(), demands, publish);
                 Some(self.tasks.spawn_local(follow.instrument(span)))

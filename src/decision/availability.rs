@@ -3,6 +3,7 @@
 use super::faults::Outage;
 use super::{Ask, Case, Class, Findings, Question, Reason, Subject};
 use crate::fleet::{Grant, Health};
+use crate::policy::SourceSpec;
 
 /// Puts an outage that could change the verdict ahead of the violations, which must be sorted.
 pub(super) fn check(case: &Case, subject: Option<&Subject>, findings: &mut Findings) {
@@ -58,9 +59,9 @@ fn wait_for(outage: Outage, approving: Option<&Subject>, findings: &mut Findings
 
 /// Any source or watch that is not up may hold what would let the request pass.
 fn against_denial<'a>(case: &Case<'a>) -> Option<Outage<'a>> {
-    for index in 0..case.inventory.policy.sources.len() {
-        if !source_health(case, index).is_up() {
-            return source_outage(case, index);
+    for source in &case.inventory.policy.sources {
+        if !case.inventory.health_of(source.id).is_up() {
+            return Some(source_outage(case, source));
         }
     }
     watch_outage(case, Health::is_up)
@@ -79,8 +80,8 @@ fn against_approval<'a>(subject: &Subject<'a>) -> Option<Outage<'a>> {
         return Some(outage);
     }
     let silence = case.inventory.silence(case.now);
-    let silent_source = silence.withholds(subject.entry, || grant(subject))?;
-    source_outage(case, silent_source)
+    let silent_source = silence.awaited_source(subject.entry, || grant(subject))?;
+    Some(source_outage(case, silent_source))
 }
 
 /// What an approval would give.
@@ -96,13 +97,8 @@ fn grant<'a>(subject: &Subject<'a>) -> Grant<'a> {
     }
 }
 
-fn source_health<'a>(case: &Case<'a>, index: usize) -> &'a Health {
-    case.inventory.health.get(index).unwrap_or(&Health::Untried)
-}
-
-fn source_outage<'a>(case: &Case<'a>, index: usize) -> Option<Outage<'a>> {
-    let source = case.inventory.policy.sources.get(index)?;
-    Some(Outage::Source(&source.name, source_health(case, index)))
+fn source_outage<'a>(case: &Case<'a>, source: &'a SourceSpec) -> Outage<'a> {
+    Outage::Source(&source.name, case.inventory.health_of(source.id))
 }
 
 /// A watch on the cluster that the request rests on, and whose health is not enough.

@@ -9,7 +9,7 @@ pub(super) fn check(subject: &Subject, current_name: &str, findings: &mut Findin
     if current_name == subject.node_name {
         return;
     }
-    let is_same_machine = |entry: &Entry| std::ptr::eq(entry, subject.entry);
+    let is_same_machine = |entry: &Entry| entry.id == subject.entry.id;
     match subject.fleet().resolve(current_name, Purpose::Identity) {
         Resolution::One(entry) if is_same_machine(entry) => {
             if !subject.rule.client.rename {

@@ -62,12 +62,6 @@ pub(crate) enum ProbeError {
     TooManyFiles(io::Error),
 }
 
-impl From<ProbeError> for String {
-    fn from(error: ProbeError) -> Self {
-        error.to_string()
-    }
-}
-
 pub(crate) struct Prober {
     handshaker: Handshaker,
     roots: RootCertStore,

@@ -68,21 +68,9 @@ impl Entry {
         self.records.first.source
     }
 
-    /// The position of [`Self::source_id`] among the policy's sources.
-    pub fn source(&self) -> usize {
-        self.source_id().index()
-    }
-
     /// Whether this source, other than by enriching, has a record of it.
     pub fn has_record_in(&self, source: SourceId) -> bool {
         self.records.listed().any(|record| record.source == source)
-    }
-
-    /// [`Self::has_record_in`] for the source at this position among the policy's sources.
-    pub fn is_listed_by(&self, source: usize) -> bool {
-        self.records
-            .listed()
-            .any(|record| record.source.index() == source)
     }
 
     /// One source has two records with its providerID.

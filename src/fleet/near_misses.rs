@@ -75,12 +75,6 @@ impl Fleet {
         let record = self.near_misses.strays.get(value)?;
         Some((record.source, &record.machine))
     }
-
-    /// [`Self::stray_with`], with the source as its position among the policy's sources.
-    pub(crate) fn unmatched(&self, value: &str) -> Option<(usize, &Machine)> {
-        let (source, machine) = self.stray_with(value)?;
-        Some((source.index(), machine))
-    }
 }
 
 /// A name that hashes and compares as its first label, so that the label needs no copy.

@@ -57,18 +57,17 @@ impl Inventory {
     }
 }
 
-impl Silence<'_> {
-    pub fn first_source(&self) -> Option<SourceId> {
-        Some(self.silent.first()?.id)
+impl<'a> Silence<'a> {
+    pub fn first_source(&self) -> Option<&'a SourceSpec> {
+        self.silent.first().copied()
     }
 
-    /// The position of [`Self::first_source`] among the policy's sources.
-    pub fn first(&self) -> Option<usize> {
-        self.first_source().map(SourceId::index)
+    fn silent_source(&self, id: SourceId) -> Option<&'a SourceSpec> {
+        self.silent.iter().copied().find(|source| source.id == id)
     }
 
     fn is_silent(&self, id: SourceId) -> bool {
-        self.silent.iter().any(|source| source.id == id)
+        self.silent_source(id).is_some()
     }
 
     /// Whether a silent source could give the machine more node names.
@@ -92,12 +91,12 @@ impl Silence<'_> {
         &self,
         entry: &Entry,
         grant: impl FnOnce() -> Grant<'g>,
-    ) -> Option<SourceId> {
+    ) -> Option<&'a SourceSpec> {
         let first_silent = self.first_source()?;
         let grant = grant();
         for source in &self.silent {
             if self.could_restrict(source, entry, &grant) {
-                return Some(source.id);
+                return Some(source);
             }
         }
         if entry.self_reported || entry.machine.deleting || !grant.is_owned_by(entry) {
@@ -109,14 +108,12 @@ impl Silence<'_> {
             return None;
         }
         // Part of the grant rests on what a silent source said earlier.
-        let mut enrichers = entry.records.enriching.iter().map(|record| record.source);
-        let silent_enricher = enrichers.find(|source| self.is_silent(*source));
+        let silent_enricher = entry
+            .records
+            .enriching
+            .iter()
+            .find_map(|record| self.silent_source(record.source));
         Some(silent_enricher.unwrap_or(first_silent))
-    }
-
-    /// The position of [`Self::awaited_source`] among the policy's sources.
-    pub fn withholds<'g>(&self, entry: &Entry, grant: impl FnOnce() -> Grant<'g>) -> Option<usize> {
-        self.awaited_source(entry, grant).map(SourceId::index)
     }
 
     /// Whether the silent `source` could hold a record that takes the grant from the machine.

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use super::{Hold, independent_labels};
 use crate::fleet::{Entry, Grant, Inventory, Purpose, Resolution};
 use crate::model::{IdMatch, Node, is_localhost, kubelet_may_set};
-use crate::policy::Rule;
+use crate::policy::{Rule, SourceSpec};
 
 /// Time enough, from a Node's creation, for a watch or an early refresh to bring its machine.
 const CATCH_UP: Duration = Duration::from_secs(15);
@@ -43,16 +43,15 @@ impl NodeMachine<'_> {
     /// A providerID can never be changed, and a failing source's last answer may still have the
     /// predecessor.
     pub fn await_its_sources(&self, inventory: &Inventory) -> Result<(), Hold> {
-        let has_id = self.entry.machine.provider_id.is_some();
-        let mut sources = inventory.source_health().enumerate();
-        match sources.find(|(index, (_, health))| {
-            has_id && self.entry.is_listed_by(*index) && !health.is_up()
-        }) {
-            Some((_, (source, _))) => Err(Hold::SourceUnavailable {
-                source: source.name.clone(),
-            }),
-            None => Ok(()),
+        if self.entry.machine.provider_id.is_none() {
+            return Ok(());
         }
+        for (source, health) in inventory.source_health() {
+            if self.entry.has_record_in(source.id) && !health.is_up() {
+                return Err(unavailable(source));
+            }
+        }
+        Ok(())
     }
 
     /// What keeps the Node from being the machine's, by the laws that its certificates are under.
@@ -86,14 +85,6 @@ pub(super) fn find<'a>(
 ) -> Result<NodeMachine<'a>, Hold> {
     let name = node.meta.name.as_str();
     let silence = inventory.silence(now);
-    let unavailable = |index: usize| Hold::SourceUnavailable {
-        source: inventory
-            .policy
-            .sources
-            .get(index)
-            .map(|source| source.name.clone())
-            .unwrap_or_default(),
-    };
     let machine = match inventory.fleet.resolve(name, Purpose::Identity) {
         _ if is_localhost(name) => return Err(Hold::UnknownMachine),
         Resolution::One(entry) => entry
@@ -109,18 +100,24 @@ pub(super) fn find<'a>(
             .ruleless_owner(name)
             .map_or(Hold::UnknownMachine, ruleless)),
     };
-    let machine = machine.map_err(|hold| silence.first().map_or(hold, unavailable))?;
-    if let Some(index) = silence.withholds(machine.entry, || Grant {
+    let machine = machine.map_err(|hold| silence.first_source().map_or(hold, unavailable))?;
+    if let Some(source) = silence.awaited_source(machine.entry, || Grant {
         node_names: vec![name],
         nodes,
         ..Grant::default()
     }) {
-        return Err(unavailable(index));
+        return Err(unavailable(source));
     }
     if machine.entry.self_reported {
         check_self_reported(node, machine.entry, inventory)?;
     }
     Ok(machine)
+}
+
+fn unavailable(source: &SourceSpec) -> Hold {
+    Hold::SourceUnavailable {
+        source: source.name.clone(),
+    }
 }
 
 fn ruleless(entry: &Entry) -> Hold {
@@ -136,9 +133,7 @@ pub(super) fn await_inventory(inventory: &Inventory, age: Duration) -> Result<()
         .source_health()
         .filter(|(source, _)| !source.is_self_reported());
     match others.find(|(_, health)| !health.is_up()) {
-        Some((source, _)) => Err(Hold::SourceUnavailable {
-            source: source.name.clone(),
-        }),
+        Some((source, _)) => Err(unavailable(source)),
         None if age < CATCH_UP => Err(Hold::AwaitingInventory {
             left: CATCH_UP - age,
         }),
@@ -152,8 +147,7 @@ fn check_self_reported(node: &Node, entry: &Entry, inventory: &Inventory) -> Res
     let source = || inventory.source_of(entry).to_owned();
     if let Some(selector) = inventory
         .policy
-        .sources
-        .get(entry.source())
+        .source(entry.source_id())
         .and_then(|s| s.capabilities.nodes.as_ref())
         && let Some(label) = selector.keys().find(|key| kubelet_may_set(key))
     {

@@ -14,7 +14,6 @@ pub(crate) mod watcher;
 
 pub(crate) use gather::{Answer, ask_all, assemble, query_of};
 pub use gather::{gather, read_back};
-pub(crate) use kinds::kind_of;
 pub use kinds::{Reader, file_of};
 pub(crate) use load::read_machines;
 pub use load::{Loaded, read_policy};

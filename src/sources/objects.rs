@@ -109,11 +109,11 @@ impl ObjectSource {
         let listed = match &self.shape {
             Shape::Any(convert) => {
                 let keyed = |object: AnyObject| Some((object.meta.key(), part(convert, &object)?));
-                objects.list(&self.query, keyed).await
+                objects.read(&self.query, keyed).await
             }
             Shape::Nodes(selector) => {
                 let keyed = |node: Node| Some((node.meta.key(), node_part(selector, &node)));
-                objects.list(&self.query, keyed).await
+                objects.read(&self.query, keyed).await
             }
         };
         let parts = listed.map_err(ObjectError::cluster)?;

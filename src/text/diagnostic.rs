@@ -3,7 +3,6 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-pub(crate) use super::macros::parsed;
 use super::{BadValue, printable};
 
 /// A long line is shown from at most so many characters before the fault.

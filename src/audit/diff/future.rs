@@ -65,8 +65,7 @@ fn in_files(inventories: [&Inventory; 2]) -> Vec<[Option<Placement<'_>>; 2]> {
     let machines = inventories.map(|Inventory { policy, fleet, .. }| {
         Vec::from_iter(fleet.entries().iter().filter_map(|entry| {
             let source = policy
-                .sources
-                .get(entry.source())
+                .source(entry.source_id())
                 .filter(|source| source.capabilities.in_file)?;
             Some((entry, (&**policy, source, entry.rule.as_deref()?)))
         }))

@@ -52,7 +52,7 @@ impl<'a> Holding<'a> {
                 let resolved = [Purpose::Serving, Purpose::Identity]
                     .map(|purpose| facts.inventory.fleet.resolve(name, purpose));
                 match resolved.map(
-                    |resolution| matches!(resolution, Resolution::One(owner) if std::ptr::eq(owner, entry)),
+                    |resolution| matches!(resolution, Resolution::One(owner) if owner.id == entry.id),
                 ) {
                     [true, true] => Some((name, None)),
                     [true, false] => serves.then_some((name, Some(Signer::Serving))),

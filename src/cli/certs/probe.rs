@@ -90,7 +90,7 @@ pub(super) async fn run(
     }?;
     let ports: HashMap<_, _> = during(
         "reading the ports",
-        objects.list(&Query::nodes(), Endpoint::port),
+        objects.read(&Query::nodes(), Endpoint::port),
     )
     .await?
     .into_iter()
@@ -121,7 +121,7 @@ pub(super) async fn run(
             served.finding = Finding::Expiring;
         }
         done.set(done.get() + 1);
-        Ok::<_, String>((index, served))
+        Ok::<_, Failure>((index, served))
     };
     let probes = futures::stream::iter(nodes.iter().enumerate())
         .map(probe)

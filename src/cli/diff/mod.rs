@@ -10,7 +10,7 @@ use crate::cluster::{Objects, Query, Target};
 use crate::decision::Facts;
 use crate::fleet::Inventory;
 use crate::policy::{Policy, Signer, SourceSpec};
-use crate::sources::{Answer, Loaded, ask_all, assemble, kind_of, query_of};
+use crate::sources::{Answer, Loaded, ask_all, assemble, query_of};
 use show::{Gap, Report};
 
 /// Show what a new policy grants that the old one does not, and the other way round
@@ -121,7 +121,7 @@ async fn inventories([old, new]: [Loaded; 2], objects: &Objects) -> ([Inventory;
             .zip(&first)
             .filter(|_| !source.capabilities.in_file);
         asked
-            .find(|(other, _)| kind_of(other) == kind_of(source))
+            .find(|(other, _)| other.kind == source.kind)
             .map(|(_, answer)| answer.clone())
     };
     let mut second = ask_all(new, objects, |source| {

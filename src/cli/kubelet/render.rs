@@ -6,8 +6,8 @@ use crate::cluster::{Dump, Objects, Target};
 use crate::fleet::{Entry, Fleet, Inventory, Purpose, Resolution};
 use crate::kubelet::{self, Discovery, Format, Join, KubeadmApi};
 use crate::model::HostName;
-use crate::policy::{Policy, Rule};
-use crate::sources::{self, Loaded, kind_of, read_policy};
+use crate::policy::{Policy, Rule, SourceSpec};
+use crate::sources::{self, Loaded, read_policy};
 use crate::text::{BadValue, Quoted, printable, quoted};
 
 /// Print a machine's join configuration: its node name, labels, taints and flags
@@ -116,7 +116,8 @@ pub async fn run(args: Args) -> Result<Exit, Failure> {
 /// Reaches for a cluster only when a source is in one.
 async fn inventory(args: &Args) -> Result<Inventory, Failure> {
     let loaded = Loaded::read(&args.policy)?;
-    let in_cluster = |source| matches!(kind_of(source).reader(), sources::Reader::Objects(_));
+    let in_cluster =
+        |source: &SourceSpec| matches!(source.kind.reader(), sources::Reader::Objects(_));
     let inputs = if loaded.policy.sources.iter().any(in_cluster) {
         Inputs::connect(&args.target).await?
     } else {

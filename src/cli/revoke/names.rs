@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
 
 use crate::cli::progress::during;
-use crate::cli::{Failure, check};
+use crate::cli::{Failure, inputs};
 use crate::cluster::{Objects, Query};
 use crate::fleet::{Entry, Inventory, Purpose, Resolution};
 use crate::ledger::{Identity, NodeIdentity, RevocationSet};
@@ -54,12 +54,12 @@ impl Known {
         policy: Option<&Path>,
     ) -> Result<Self, Failure> {
         let by_name = |node: Node| Some((node.meta.name.clone(), node));
-        let nodes = during("reading the Nodes", objects.list(&Query::nodes(), by_name)).await?;
+        let nodes = during("reading the Nodes", objects.read(&Query::nodes(), by_name)).await?;
         let mut inventory = None;
         if let Some(policy) = policy {
             let (gathered, _skipped) =
                 during("asking the sources", gather(Loaded::read(policy)?, objects)).await;
-            check::warn_of_failing_sources(&gathered);
+            inputs::warn_of_failing_sources(&gathered);
             inventory = Some(gathered);
         }
         let identities = identities

@@ -36,7 +36,7 @@ pub(super) async fn objection(
             .created_at
             .filter(|at| is_approved && is_machines && *at > last.requested_at)
     };
-    let mut later = objects.list(&Query::csrs(), is_later_bootstrap).await?;
+    let mut later = objects.read(&Query::csrs(), is_later_bootstrap).await?;
     for certificate in identities
         .iter()
         .flat_map(|identity| &identity.certificates)

@@ -116,7 +116,7 @@ enum Kind {
     Client,
 }
 
-crate::text::diagnostic::parsed!(
+crate::text::parsed!(
     Kind,
     |text| match text.trim().to_ascii_lowercase().as_str() {
         "serving" => Ok(Self::Serving),
@@ -192,7 +192,7 @@ impl Expectation {
     }
 }
 
-crate::text::diagnostic::parsed!(Expectation, |text| {
+crate::text::parsed!(Expectation, |text| {
     let (verdict, reason) = text
         .trim()
         .split_once(' ')

@@ -28,10 +28,10 @@ impl Case<'_> {
     /// A sentence on the record under `enrich` that has this value and fits no machine. It is empty
     /// if there is no such record.
     pub(super) fn unmatched(&self, value: &str) -> String {
-        let Some((index, record)) = self.inventory.fleet.unmatched(value) else {
+        let Some((source, record)) = self.inventory.fleet.stray_with(value) else {
             return String::new();
         };
-        let Some(source) = self.inventory.policy.sources.get(index) else {
+        let Some(source) = self.inventory.policy.source(source) else {
             return String::new();
         };
         let why = if !source.capabilities.joins_by_address {
@@ -52,7 +52,7 @@ impl Case<'_> {
 impl Subject<'_> {
     /// Whether a person writes the record that names the machine.
     pub(super) fn is_editable(&self) -> bool {
-        let source = self.case.inventory.policy.sources.get(self.entry.source());
+        let source = self.case.inventory.policy.source(self.entry.source_id());
         source.is_some_and(|source| source.capabilities.editable)
     }
 

@@ -50,10 +50,6 @@ impl SourceKind {
     }
 }
 
-pub(crate) fn kind_of(source: &SourceSpec) -> &SourceKind {
-    &source.kind
-}
-
 /// The file that a source reads, if it is of that kind.
 pub fn file_of(source: &SourceSpec) -> Option<FileSettings> {
     match &source.kind {
