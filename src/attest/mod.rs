@@ -13,7 +13,7 @@ pub(crate) mod tpm;
 
 use annotation::Annotation;
 pub(crate) use approval::{note_of_proof, proof_noted_in};
-pub use decided::{Decided, Status};
+pub(crate) use decided::{Decided, Status};
 pub(crate) use proof::{Flaw, Proof, Unverified, Verified, Verifier};
 pub(crate) use tpm::Challenge;
 

@@ -8,7 +8,7 @@ use crate::policy::Bootstrappers;
 use crate::text::{Quoted, list};
 
 /// Whether a ClusterRole allows what the built-in approver asks about: `create` on `nodeclient`.
-pub fn grants_nodeclient(role: &AnyObject) -> bool {
+pub(crate) fn grants_nodeclient(role: &AnyObject) -> bool {
     let has = |rule: &Value, field, wanted: &[&str]| {
         let mut items = items_at(rule, field).iter().filter_map(Value::as_str);
         items.any(|item| item == "*" || wanted.contains(&item))
@@ -27,7 +27,7 @@ pub fn grants_nodeclient(role: &AnyObject) -> bool {
 
 /// A ClusterRoleBinding, with its service accounts as users.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Binding {
+pub(crate) struct Binding {
     pub name: String,
     pub role: String,
     subjects: Vec<Subject>,
@@ -40,7 +40,7 @@ enum Subject {
 }
 
 impl Binding {
-    pub fn read(binding: AnyObject) -> Option<Self> {
+    pub(crate) fn read(binding: AnyObject) -> Option<Self> {
         let subject = |subject: &Value| {
             let name = text_at(subject, "/name")?;
             let namespace = text_at(subject, "/namespace");
@@ -63,7 +63,7 @@ impl Binding {
 
     /// If the binding's role grants `nodeclient`: how it lets bootstrappers or nodes past the
     /// policy.
-    pub fn bypass(&self, bootstrappers: &Bootstrappers) -> Option<Bypass> {
+    pub(crate) fn bypass(&self, bootstrappers: &Bootstrappers) -> Option<Bypass> {
         let reached = self.subjects.iter().filter_map(|subject| match subject {
             // A token's extra groups all start with `system:bootstrappers:`.
             Subject::Group(group) => (bootstrappers.groups.contains(group)

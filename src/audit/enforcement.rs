@@ -58,7 +58,7 @@ fn first_flaw<const N: usize>(flaws: [(bool, &'static str); N]) -> Option<&'stat
 }
 
 impl Guard {
-    pub fn read(policy: AnyObject) -> Option<Self> {
+    pub(crate) fn read(policy: AnyObject) -> Option<Self> {
         let has = |list: &str, field: &str| {
             let wanted = CHART.pointer(&format!("{list}/0{field}"));
             policy
@@ -123,7 +123,7 @@ impl Guard {
 }
 
 impl GuardBinding {
-    pub fn read(binding: AnyObject) -> Option<Self> {
+    pub(crate) fn read(binding: AnyObject) -> Option<Self> {
         let is_narrowed = exempts(&binding, "/spec/matchResources")
             || !binding
                 .items("/spec/matchResources/resourceRules")
@@ -172,7 +172,7 @@ pub(crate) struct Fault {
 impl Enforcement {
     /// `own_user` is whom the API server takes the controller for, if it is the controller that
     /// asks.
-    pub fn of<'a>(
+    pub(crate) fn of<'a>(
         guards: impl IntoIterator<Item = &'a Guard>,
         bindings: impl IntoIterator<Item = &'a GuardBinding> + Clone,
         own_user: Option<&str>,
@@ -238,24 +238,24 @@ impl Enforcement {
     }
 
     /// What cannot be read is not in force.
-    pub fn unreadable(error: String) -> Self {
+    pub(crate) fn unreadable(error: String) -> Self {
         Self {
             unreadable: Some(error),
             ..Self::default()
         }
     }
 
-    pub fn error(&self) -> Option<&str> {
+    pub(crate) fn error(&self) -> Option<&str> {
         self.unreadable.as_deref()
     }
 
-    pub fn covers(&self, signer: Signer) -> bool {
+    pub(crate) fn covers(&self, signer: Signer) -> bool {
         self.covered.iter().any(|(covered, _)| *covered == signer)
     }
 
     /// `decided` is empty in a dry run. Enforcement that is installed in part is expected, whatever
     /// `expected` says.
-    pub fn faults(&self, decided: &[Signer], expected: bool) -> Vec<Fault> {
+    pub(crate) fn faults(&self, decided: &[Signer], expected: bool) -> Vec<Fault> {
         let fault = |signer: Signer| {
             if let Some((_, binding, user)) =
                 self.barred.iter().find(|(barred, ..)| *barred == signer)

@@ -14,7 +14,7 @@ pub(super) struct NodesByMachine<'a> {
 }
 
 impl<'a> NodesByMachine<'a> {
-    pub fn take(input: Input<'a>) -> Self {
+    pub(super) fn take(input: Input<'a>) -> Self {
         let fleet = &input.inventory.fleet;
         let mut by_machine: HashMap<MachineId, Vec<&Node>> = HashMap::new();
         for (name, node) in &input.cluster.nodes {
@@ -41,7 +41,7 @@ impl<'a> NodesByMachine<'a> {
         )
     }
 
-    pub fn twins(&self) -> impl Iterator<Item = Item> {
+    pub(super) fn twins(&self) -> impl Iterator<Item = Item> {
         self.machines
             .iter()
             .filter(|(_, nodes)| nodes.len() > 1)
@@ -60,7 +60,7 @@ impl<'a> NodesByMachine<'a> {
     }
 
     /// A machine whose Node is refused for another cause, such as a second claimant, is not absent.
-    pub fn absent_machines(&self) -> impl Iterator<Item = Item> {
+    pub(super) fn absent_machines(&self) -> impl Iterator<Item = Item> {
         let is_present = |entry: &Entry| {
             let own = entry.machine.own_names().filter(|_| entry.rule.is_none());
             let mut names = entry.node_names.iter().cloned().chain(own);
@@ -82,7 +82,7 @@ impl<'a> NodesByMachine<'a> {
     }
 
     /// While a source fails, nobody knows which rules its machines would fit.
-    pub fn unused_rules(&self) -> impl Iterator<Item = Item> {
+    pub(super) fn unused_rules(&self) -> impl Iterator<Item = Item> {
         let inventory = self.input.inventory;
         let used: HashSet<_> = self
             .machines

@@ -18,7 +18,7 @@ use crate::text::Quoted;
 #[command(after_help = "Examples:\n  \
     kubectl get csr,nodes,services -o yaml | csr-warden check --policy policy.yaml -\n  \
     csr-warden check --policy policy.yaml --live csr-8b2kd")]
-pub struct Args {
+pub(super) struct Args {
     /// The policy file
     #[arg(long, value_name = "FILE", env = "CSR_WARDEN_POLICY")]
     policy: PathBuf,
@@ -36,7 +36,7 @@ pub struct Args {
     target: Target,
 }
 
-pub async fn run(args: Args) -> Result<Exit, Failure> {
+pub(super) async fn run(args: Args) -> Result<Exit, Failure> {
     let loaded = Loaded::read(&args.policy)?;
     let (inputs, csrs) = if args.live {
         from_cluster(&args).await?

@@ -9,7 +9,7 @@ use crate::policy::SourceSpec;
 use crate::sources::query_of;
 use crate::text::{FileError, limits};
 
-pub fn read(paths: &[PathBuf]) -> Result<Dump, FileError> {
+pub(super) fn read(paths: &[PathBuf]) -> Result<Dump, FileError> {
     let mut dump = Dump::default();
     for path in paths {
         let text = output::read_input(path, limits::DUMP_BYTES)?;
@@ -20,7 +20,9 @@ pub fn read(paths: &[PathBuf]) -> Result<Dump, FileError> {
 }
 
 /// A line for each source of machines that reads objects, and found none among these.
-pub fn empty_sources(Inventory { policy, fleet, .. }: &Inventory) -> impl Iterator<Item = String> {
+pub(super) fn empty_sources(
+    Inventory { policy, fleet, .. }: &Inventory,
+) -> impl Iterator<Item = String> {
     let is_empty = |source: &&SourceSpec| {
         query_of(source).is_some()
             && !source.enriches
@@ -38,7 +40,7 @@ pub fn empty_sources(Inventory { policy, fleet, .. }: &Inventory) -> impl Iterat
     })
 }
 
-pub fn cut_off(objects: &Objects) -> Option<&'static str> {
+pub(super) fn cut_off(objects: &Objects) -> Option<&'static str> {
     matches!(objects, Objects::Dumped(dump) if dump.is_partial()).then_some(
         "the input holds one page of a longer list; print it with `kubectl get`, which \
          reads them all",

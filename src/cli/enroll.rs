@@ -20,7 +20,7 @@ const CERT_DIR: &str = "/var/lib/kubelet/pki";
 #[command(
     after_help = "Example:\n  csr-warden enroll --method tpm -- --hostname-override=worker-1"
 )]
-pub struct Args {
+pub(super) struct Args {
     /// What to prove it with; auto tries the TPM, then the host key
     #[arg(long, value_parser = ["auto", "tpm", "ssh"], default_value = "auto", env = "CSR_WARDEN_METHOD")]
     method: String,
@@ -40,7 +40,7 @@ pub struct Args {
     flags: Vec<String>,
 }
 
-pub async fn run(args: Args) -> Result<Exit, Failure> {
+pub(super) async fn run(args: Args) -> Result<Exit, Failure> {
     let flags = KubeletFlags::new(&args.flags);
     let bootstrap = match &args.bootstrap_kubeconfig {
         Some(path) => path.clone(),

@@ -9,7 +9,7 @@ use crate::model::HostName;
 /// On a machine: print its entry for a machine file, with the keys that `enroll` would use
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  csr-warden identify --name worker-1")]
-pub struct Args {
+pub(super) struct Args {
     #[command(flatten)]
     keys: Keys,
     /// The machine's name [default: the hostname]
@@ -17,7 +17,7 @@ pub struct Args {
     name: Option<String>,
 }
 
-pub fn run(args: Args) -> Result<Exit, Failure> {
+pub(super) fn run(args: Args) -> Result<Exit, Failure> {
     let name = match args.name {
         Some(name) => name,
         None => enroll::hostname()?,

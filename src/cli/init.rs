@@ -24,7 +24,7 @@ use crate::text::count;
 #[command(
     after_help = "Example:\n  csr-warden init warden && csr-warden audit --policy warden/policy.yaml"
 )]
-pub struct Args {
+pub(super) struct Args {
     /// The folder for policy.yaml, machines.yaml and cases.yaml; it is created if need be, and no
     /// file is overwritten
     dir: PathBuf,
@@ -32,7 +32,7 @@ pub struct Args {
     target: Target,
 }
 
-pub async fn run(args: Args) -> Result<Exit, Failure> {
+pub(super) async fn run(args: Args) -> Result<Exit, Failure> {
     let [machines_path, policy_path, cases_path] =
         [MACHINES_FILE, POLICY_FILE, CASES_FILE].map(|name| args.dir.join(name));
     for path in [&policy_path, &machines_path, &cases_path] {

@@ -40,23 +40,23 @@ pub(super) enum LedgerError {
 }
 
 impl Inputs {
-    pub fn of(objects: Objects) -> Self {
+    pub(super) fn of(objects: Objects) -> Self {
         Self {
             objects,
             shows_progress: true,
         }
     }
 
-    pub async fn connect(target: &Target) -> Result<Self, Failure> {
+    pub(super) async fn connect(target: &Target) -> Result<Self, Failure> {
         Ok(Self::of(Objects::Live(target.connect().await?)))
     }
 
-    pub fn read_dumps(paths: &[PathBuf]) -> Result<Self, FileError> {
+    pub(super) fn read_dumps(paths: &[PathBuf]) -> Result<Self, FileError> {
         Ok(Self::of(Objects::Dumped(dumps::read(paths)?)))
     }
 
     /// Leaves out the line that tells a terminal which step is being waited for.
-    pub fn without_progress(self) -> Self {
+    pub(super) fn without_progress(self) -> Self {
         Self {
             shows_progress: false,
             ..self
@@ -64,11 +64,11 @@ impl Inputs {
     }
 
     /// The Nodes, and the API server's own names and addresses.
-    pub async fn cluster_facts(&self) -> Result<ClusterFacts, ReadError> {
+    pub(super) async fn cluster_facts(&self) -> Result<ClusterFacts, ReadError> {
         self.during("reading the Nodes", self.objects.facts()).await
     }
 
-    pub async fn gather(&self, loaded: Loaded) -> Gathered {
+    pub(super) async fn gather(&self, loaded: Loaded) -> Gathered {
         let (inventory, skipped) = self
             .during("asking the sources", gather(loaded, &self.objects))
             .await;
@@ -76,11 +76,11 @@ impl Inputs {
     }
 
     /// The time by the API server's clock, or by this host's for dumps.
-    pub async fn now(&self) -> Result<Timestamp, CallError> {
+    pub(super) async fn now(&self) -> Result<Timestamp, CallError> {
         Ok(self.objects.clock().await?.now())
     }
 
-    pub async fn ledger(&self, now: Timestamp) -> Result<LedgerCache, LedgerError> {
+    pub(super) async fn ledger(&self, now: Timestamp) -> Result<LedgerCache, LedgerError> {
         let read = self.during("reading the ledger", self.objects.cache(now));
         read.await.map_err(LedgerError::NotRead)
     }
@@ -96,7 +96,7 @@ impl Inputs {
 
 impl Gathered {
     /// Prints what the sources skipped, and what is doubtful in the rest.
-    pub fn warn_of_records(&self) {
+    pub(super) fn warn_of_records(&self) {
         output::warnings(&self.skipped);
         output::warnings(&self.inventory.warnings());
     }

@@ -9,21 +9,21 @@ use super::Failure;
 use crate::sources::{read_stream, read_text};
 use crate::text::{FileError, printable};
 
-pub const GOOD: Style = AnsiColor::Green.on_default().bold();
-pub const BAD: Style = AnsiColor::Red.on_default().bold();
-pub const DOUBTFUL: Style = AnsiColor::Yellow.on_default().bold();
-pub const STRONG: Style = Style::new().bold();
-pub const FAINT: Style = Style::new().dimmed();
+pub(super) const GOOD: Style = AnsiColor::Green.on_default().bold();
+pub(super) const BAD: Style = AnsiColor::Red.on_default().bold();
+pub(super) const DOUBTFUL: Style = AnsiColor::Yellow.on_default().bold();
+pub(super) const STRONG: Style = Style::new().bold();
+pub(super) const FAINT: Style = Style::new().dimmed();
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
-pub enum Format {
+pub(super) enum Format {
     #[default]
     Text,
     Json,
 }
 
 /// A reader that has seen enough, such as `head`, is no error.
-pub fn print(text: &str) -> Result<(), Failure> {
+pub(super) fn print(text: &str) -> Result<(), Failure> {
     match anstream::stdout().write_all(text.as_bytes()) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => {
             Err(format!("cannot print: {error}").into())
@@ -34,7 +34,7 @@ pub fn print(text: &str) -> Result<(), Failure> {
 
 /// A long message that starts `indent` columns in. A terminal gets it in lines, and a pipe whole,
 /// for grep.
-pub fn paragraph(text: &str, indent: usize) -> String {
+pub(super) fn paragraph(text: &str, indent: usize) -> String {
     const COLUMNS: usize = 80;
     if !std::io::stdout().is_terminal() {
         return text.into();
@@ -49,7 +49,7 @@ pub fn paragraph(text: &str, indent: usize) -> String {
 
 /// serde escapes only ASCII's control characters. Any other that a terminal would act on can stand
 /// only inside a string, where its `\u` escape means the same.
-pub fn json(value: &impl serde::Serialize) -> Result<(), Failure> {
+pub(super) fn json(value: &impl serde::Serialize) -> Result<(), Failure> {
     let mut text = String::new();
     for c in serde_json::to_string_pretty(value)
         .map_err(|error| error.to_string())?
@@ -68,23 +68,23 @@ pub fn json(value: &impl serde::Serialize) -> Result<(), Failure> {
     print(&(text + "\n"))
 }
 
-pub fn error(message: &str) {
+pub(super) fn error(message: &str) {
     _ = writeln!(anstream::stderr(), "{BAD}error:{BAD:#} {message}");
 }
 
-pub fn warning(message: &str) {
+pub(super) fn warning(message: &str) {
     _ = writeln!(
         anstream::stderr(),
         "{DOUBTFUL}warning:{DOUBTFUL:#} {message}"
     );
 }
 
-pub fn note(message: &str) {
+pub(super) fn note(message: &str) {
     _ = writeln!(anstream::stderr(), "{STRONG}note:{STRONG:#} {message}");
 }
 
 /// The first few of what may be thousands.
-pub fn warnings(messages: &[String]) {
+pub(super) fn warnings(messages: &[String]) {
     const SHOWN: usize = 20;
     for message in messages.iter().take(SHOWN) {
         warning(message);
@@ -94,12 +94,12 @@ pub fn warnings(messages: &[String]) {
     }
 }
 
-pub fn shown(path: &Path) -> String {
+pub(super) fn shown(path: &Path) -> String {
     printable(&path.display().to_string())
 }
 
 /// A file named on the command line, where `-` is standard input.
-pub fn read_input(path: &Path, limit: usize) -> Result<String, FileError> {
+pub(super) fn read_input(path: &Path, limit: usize) -> Result<String, FileError> {
     if path == "-" {
         read_stream(Ok(std::io::stdin()), path, limit)
     } else {

@@ -7,12 +7,12 @@ const TICK: Duration = Duration::from_millis(200);
 const PIPED_TICK: Duration = Duration::from_secs(3);
 
 /// On a terminal, shows `step` and its age until `work` ends, and then wipes the line.
-pub async fn during<T>(step: &str, work: impl Future<Output = T>) -> T {
+pub(super) async fn during<T>(step: &str, work: impl Future<Output = T>) -> T {
     showing(|| step.into(), work).await
 }
 
 /// The same for a step that counts. In a pipe, a long one gets a line now and then.
-pub async fn counting<T>(step: impl Fn() -> String, work: impl Future<Output = T>) -> T {
+pub(super) async fn counting<T>(step: impl Fn() -> String, work: impl Future<Output = T>) -> T {
     if stderr().is_terminal() {
         return showing(step, work).await;
     }

@@ -14,7 +14,7 @@ const WRITES: usize = 16;
 /// Lift the join taint from every Node, for when the controller is being removed
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  csr-warden release --dry-run")]
-pub struct Args {
+pub(super) struct Args {
     /// List the Nodes, but write nothing
     #[arg(long)]
     dry_run: bool,
@@ -22,7 +22,7 @@ pub struct Args {
     target: Target,
 }
 
-pub async fn run(args: Args) -> Result<Exit, Failure> {
+pub(super) async fn run(args: Args) -> Result<Exit, Failure> {
     let client = args.target.connect().await?;
     let nodes = held(&client).await?;
     if nodes.is_empty() {

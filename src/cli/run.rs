@@ -14,7 +14,7 @@ use crate::controller::{
 /// Run the controller
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  csr-warden run --policy policy.yaml --dry-run")]
-pub struct Args {
+pub(super) struct Args {
     /// The policy file; it and its machine files reload when they change
     #[arg(long, value_name = "FILE", env = "CSR_WARDEN_POLICY")]
     policy: PathBuf,
@@ -74,7 +74,7 @@ pub struct Args {
     target: Target,
 }
 
-pub async fn run(args: Args) -> Result<Exit, Failure> {
+pub(super) async fn run(args: Args) -> Result<Exit, Failure> {
     let spec = ClusterSpec {
         name: None,
         target: args.target,

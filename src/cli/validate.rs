@@ -14,7 +14,7 @@ use crate::text::{Quoted, count, quoted};
 #[command(
     after_help = "Examples:\n  csr-warden validate policy.yaml\n  csr-warden validate --strict dog.yaml cat.yaml"
 )]
-pub struct Args {
+pub(super) struct Args {
     /// Policy files
     #[arg(required_unless_present = "policy", value_name = "FILE")]
     policies: Vec<PathBuf>,
@@ -43,7 +43,7 @@ struct Review {
     warnings: Vec<String>,
 }
 
-pub fn run(args: Args) -> Result<Exit, Failure> {
+pub(super) fn run(args: Args) -> Result<Exit, Failure> {
     let mut exit = Exit::Fine;
     // The last file that cannot be opened becomes the command's own failure.
     let mut unopened = None;

@@ -10,7 +10,7 @@ use tokio::time::Instant;
 pub(crate) struct Backoff(ExponentialBuilder);
 
 impl Backoff {
-    pub const fn millis(first: u64, longest: u64) -> Self {
+    pub(crate) const fn millis(first: u64, longest: u64) -> Self {
         let first = Duration::from_millis(first);
         let longest = Duration::from_millis(longest);
         Self(
@@ -22,7 +22,7 @@ impl Backoff {
     }
 
     /// The pause after so many failures running, from 1.
-    pub fn after(&self, failures: u32) -> Duration {
+    pub(crate) fn after(&self, failures: u32) -> Duration {
         self.0
             .build()
             .take(failures as usize)

@@ -66,7 +66,7 @@ pub(crate) enum Expected {
 }
 
 impl Expected {
-    pub fn of<B>(self, mut request: http::Request<B>) -> http::Request<B> {
+    pub(crate) fn of<B>(self, mut request: http::Request<B>) -> http::Request<B> {
         if self == Self::Much {
             request.headers_mut().insert(
                 http::header::CONNECTION,

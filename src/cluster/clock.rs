@@ -15,13 +15,13 @@ use super::{CallError, bounded};
 pub(crate) struct Clock(Timestamp, Instant);
 
 impl Clock {
-    pub fn local() -> Self {
+    pub(crate) fn local() -> Self {
         Self(Timestamp::now(), Instant::now())
     }
 
     /// Every reply has a `Date`, whatever its status. That is in whole seconds, so this host's
     /// clock is kept for as long as it agrees.
-    pub async fn of(client: &Client) -> Result<Self, CallError> {
+    pub(crate) async fn of(client: &Client) -> Result<Self, CallError> {
         let sent = Instant::now();
         let ask = async {
             client
@@ -48,11 +48,11 @@ impl Clock {
             .map_or(local, |date| Self(date, local.1)))
     }
 
-    pub fn now(self) -> Timestamp {
+    pub(crate) fn now(self) -> Timestamp {
         self.at(Instant::now())
     }
 
-    pub fn at(self, instant: Instant) -> Timestamp {
+    pub(crate) fn at(self, instant: Instant) -> Timestamp {
         let time = self
             .0
             .checked_add(instant.saturating_duration_since(self.1));

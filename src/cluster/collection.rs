@@ -21,7 +21,7 @@ pub(super) struct Collection {
 
 impl Collection {
     /// `verbs` are those that the caller needs on the resource.
-    pub async fn locate(
+    pub(super) async fn locate(
         client: Client,
         query: Query,
         verbs: &'static str,
@@ -61,13 +61,16 @@ impl Collection {
         Err(ReadError::NotServed(query.kind))
     }
 
-    pub async fn get<T: DeserializeOwned>(&self, options: &[(&str, &str)]) -> Result<T, ReadError> {
+    pub(super) async fn get<T: DeserializeOwned>(
+        &self,
+        options: &[(&str, &str)],
+    ) -> Result<T, ReadError> {
         get(&self.client, &self.uri(options))
             .await
             .map_err(|error| self.explain(&error))
     }
 
-    pub async fn stream(
+    pub(super) async fn stream(
         &self,
         options: &[(&str, &str)],
         reply: Expected,
@@ -100,7 +103,7 @@ impl Collection {
         )
     }
 
-    pub fn explain(&self, error: &kube::Error) -> ReadError {
+    pub(super) fn explain(&self, error: &kube::Error) -> ReadError {
         let cause = describe(error);
         match error {
             kube::Error::Api(status) if status.code == StatusCode::NOT_FOUND => {

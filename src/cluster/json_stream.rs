@@ -14,7 +14,7 @@ pub(super) struct JsonStream<R> {
 }
 
 impl<R: AsyncBufRead + Unpin> JsonStream<R> {
-    pub fn new(reader: R) -> Self {
+    pub(super) fn new(reader: R) -> Self {
         Self {
             reader,
             buffer: Vec::new(),
@@ -23,7 +23,7 @@ impl<R: AsyncBufRead + Unpin> JsonStream<R> {
         }
     }
 
-    pub async fn value<T: DeserializeOwned>(&mut self) -> io::Result<T> {
+    pub(super) async fn value<T: DeserializeOwned>(&mut self) -> io::Result<T> {
         loop {
             let mut values = serde_json::Deserializer::from_slice(self.unread()).into_iter();
             match values.next() {
@@ -38,7 +38,7 @@ impl<R: AsyncBufRead + Unpin> JsonStream<R> {
     }
 
     /// Takes this punctuation if it comes next.
-    pub async fn takes(&mut self, mark: u8) -> io::Result<bool> {
+    pub(super) async fn takes(&mut self, mark: u8) -> io::Result<bool> {
         loop {
             self.start = self.buffer.len() - self.unread().trim_ascii_start().len();
             match self.unread().first().map(|next| *next == mark) {
@@ -52,7 +52,7 @@ impl<R: AsyncBufRead + Unpin> JsonStream<R> {
     }
 
     /// Reads to the end, which frees the connection for another call.
-    pub async fn finish(&mut self) -> io::Result<()> {
+    pub(super) async fn finish(&mut self) -> io::Result<()> {
         futures::io::copy_buf(&mut self.reader, &mut futures::io::sink())
             .await
             .map(drop)

@@ -169,7 +169,7 @@ pub(crate) struct IdentityObject<'a> {
 
 impl<'a> IdentityObject<'a> {
     /// For one that is taken not to exist.
-    pub fn new(client: &'a Client, node: &'a str) -> Self {
+    pub(crate) fn new(client: &'a Client, node: &'a str) -> Self {
         Self {
             client,
             node,
@@ -177,7 +177,7 @@ impl<'a> IdentityObject<'a> {
         }
     }
 
-    pub async fn read(client: &'a Client, node: &'a str) -> kube::Result<Self> {
+    pub(crate) async fn read(client: &'a Client, node: &'a str) -> kube::Result<Self> {
         let original = find(client, &format!("{IDENTITIES}/{node}"))
             .await?
             .unwrap_or_default();
@@ -188,7 +188,7 @@ impl<'a> IdentityObject<'a> {
         })
     }
 
-    pub fn exists(&self) -> bool {
+    pub(crate) fn exists(&self) -> bool {
         self.original.metadata.is_some()
     }
 
@@ -196,11 +196,11 @@ impl<'a> IdentityObject<'a> {
         Value::Object(self.original.spec.clone())
     }
 
-    pub fn identity(&self) -> Result<Identity, Unreadable> {
+    pub(crate) fn identity(&self) -> Result<Identity, Unreadable> {
         Identity::read(&self.spec().to_string())
     }
 
-    pub async fn save(
+    pub(crate) async fn save(
         &self,
         identity: &Identity,
         new_fields: NewFields,
@@ -210,7 +210,7 @@ impl<'a> IdentityObject<'a> {
     }
 
     /// Adds these revocations to one that cannot be read, and leaves the rest as it is.
-    pub async fn append_revocations(&self, of: &Identity) -> kube::Result<NodeIdentity> {
+    pub(crate) async fn append_revocations(&self, of: &Identity) -> kube::Result<NodeIdentity> {
         let mut spec = self.original.spec.clone();
         if let Value::Array(revocations) = spec.entry("revocations").or_insert(json!([])) {
             revocations.extend(of.revocations.iter().map(|revocation| json!(revocation)));
@@ -239,7 +239,7 @@ pub(crate) struct SetObject<'a> {
 }
 
 impl<'a> SetObject<'a> {
-    pub async fn read(client: &'a Client, namespace: &str) -> kube::Result<Self> {
+    pub(crate) async fn read(client: &'a Client, namespace: &str) -> kube::Result<Self> {
         let collection = format!("/apis/{API_VERSION}/namespaces/{namespace}/revocationsets");
         let mut original: Original = find(client, &format!("{collection}/{SET_NAME}"))
             .await?
@@ -258,7 +258,7 @@ impl<'a> SetObject<'a> {
     }
 
     /// Writes only if it differs.
-    pub async fn save(&self, wanted: &RevocationSet) -> kube::Result<()> {
+    pub(crate) async fn save(&self, wanted: &RevocationSet) -> kube::Result<()> {
         if self.nodes == *wanted {
             return Ok(());
         }

@@ -90,7 +90,7 @@ pub(super) struct List {
 }
 
 impl List {
-    pub async fn next<K: Object>(
+    pub(super) async fn next<K: Object>(
         &mut self,
         collection: &Collection,
     ) -> Result<Option<K>, ReadError> {

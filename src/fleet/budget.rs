@@ -12,8 +12,8 @@ pub(super) struct ExpansionBudget {
 }
 
 impl ExpansionBudget {
-    pub const NONE: Self = Self::each(0);
-    pub const UNLIMITED: Self = Self::each(usize::MAX);
+    pub(super) const NONE: Self = Self::each(0);
+    pub(super) const UNLIMITED: Self = Self::each(usize::MAX);
 
     const fn each(room: usize) -> Self {
         Self {
@@ -25,7 +25,7 @@ impl ExpansionBudget {
 
     /// The most that any one machine may take, given what each wants. Node names are served first
     /// and reports last, so that a kubelet cannot crowd out what an inventory gives.
-    pub fn fair_share(wanted: &[Self]) -> Self {
+    pub(super) fn fair_share(wanted: &[Self]) -> Self {
         let mut room = FLEET_EXPANSIONS;
         let node_names = share_out(wanted.iter().map(|w| w.node_names), &mut room);
         let dns_names = share_out(wanted.iter().map(|w| w.dns_names), &mut room);
@@ -38,7 +38,7 @@ impl ExpansionBudget {
     }
 
     /// The larger amount for each list.
-    pub fn max(self, other: Self) -> Self {
+    pub(super) fn max(self, other: Self) -> Self {
         Self {
             node_names: self.node_names.max(other.node_names),
             dns_names: self.dns_names.max(other.dns_names),

@@ -30,12 +30,12 @@ pub(crate) enum ClaimSource {
 
 impl ClaimSource {
     /// An inventory lists the value for this machine.
-    pub fn is_listed(self) -> bool {
+    pub(crate) fn is_listed(self) -> bool {
         matches!(self, Self::Inventory | Self::Deleting)
     }
 
     /// It rests on what a kubelet says, or on a Node's being there.
-    pub fn is_kubelets(self) -> bool {
+    pub(crate) fn is_kubelets(self) -> bool {
         matches!(self, Self::NodeName | Self::Report | Self::ExtraForNode)
     }
 }
@@ -93,7 +93,7 @@ impl<K> Default for Claims<K> {
 impl<K: Eq + Hash> Claims<K> {
     /// Of one machine's claims on a value only the best is kept. So all claims of one machine must
     /// be added before any of the next.
-    pub fn add(&mut self, value: K, claim: Claim) {
+    pub(super) fn add(&mut self, value: K, claim: Claim) {
         let list = self.0.entry(value).or_insert(ClaimList::One(claim));
         match list {
             ClaimList::One(only) if only.machine == claim.machine => *only = claim.min(*only),
@@ -107,7 +107,7 @@ impl<K: Eq + Hash> Claims<K> {
 
     /// Sorts the claims on each value. Of those with the same source and rule it keeps only the
     /// decisive ones, so that a value which thousands claim costs no more to ask about.
-    pub fn sort(&mut self, entries: &[Entry]) {
+    pub(super) fn sort(&mut self, entries: &[Entry]) {
         for list in self.0.values_mut() {
             let ClaimList::Many(claims) = list else {
                 continue;
@@ -126,13 +126,13 @@ impl<K: Eq + Hash> Claims<K> {
         }
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (&K, &Claim)> {
+    pub(super) fn iter(&self) -> impl Iterator<Item = (&K, &Claim)> {
         self.0
             .iter()
             .flat_map(|(value, list)| list.as_slice().iter().map(move |claim| (value, claim)))
     }
 
-    pub fn on<Q: Eq + Hash + ?Sized>(&self, value: &Q) -> &[Claim]
+    pub(super) fn on<Q: Eq + Hash + ?Sized>(&self, value: &Q) -> &[Claim]
     where
         K: Borrow<Q>,
     {

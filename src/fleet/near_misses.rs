@@ -21,7 +21,7 @@ pub(super) struct NearMisses {
 }
 
 impl NearMisses {
-    pub fn add_first_labels(&mut self, entry: &Entry, id: MachineId) {
+    pub(super) fn add_first_labels(&mut self, entry: &Entry, id: MachineId) {
         if entry.self_reported {
             return;
         }
@@ -36,7 +36,7 @@ impl NearMisses {
         }
     }
 
-    pub fn add_node_ref(&mut self, entry: &Entry) {
+    pub(super) fn add_node_ref(&mut self, entry: &Entry) {
         if let Some(node) = entry.machine.node_ref.as_deref()
             && entry.indexed_standing(node).is_none()
         {
@@ -44,7 +44,7 @@ impl NearMisses {
         }
     }
 
-    pub fn add_stray(&mut self, record: &Record) {
+    pub(super) fn add_stray(&mut self, record: &Record) {
         let machine = &record.machine;
         let names = machine.own_names().map(|name| name.to_string());
         let addresses = machine.addresses.iter().map(ToString::to_string);

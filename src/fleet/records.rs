@@ -19,7 +19,7 @@ pub(super) struct Record {
 
 impl Record {
     /// The snapshot's machines, then what it skipped.
-    pub fn all(source: SourceId, snapshot: &Snapshot) -> impl Iterator<Item = Self> {
+    pub(super) fn all(source: SourceId, snapshot: &Snapshot) -> impl Iterator<Item = Self> {
         let record = move |machine: &Arc<Machine>, skipped| Self {
             source,
             skipped,
@@ -50,7 +50,7 @@ pub(super) struct Records {
 }
 
 impl Records {
-    pub fn alone(first: Record) -> Self {
+    pub(super) fn alone(first: Record) -> Self {
         Self {
             first,
             merged: Vec::new(),
@@ -61,21 +61,21 @@ impl Records {
     }
 
     /// The records from `sources`.
-    pub fn listed(&self) -> impl Iterator<Item = &Record> {
+    pub(super) fn listed(&self) -> impl Iterator<Item = &Record> {
         std::iter::once(&self.first).chain(&self.merged)
     }
 
     /// The records from `sources`, then those from `enrich`.
-    pub fn attached(&self) -> impl Iterator<Item = &Record> {
+    pub(super) fn attached(&self) -> impl Iterator<Item = &Record> {
         self.listed().chain(&self.enriching)
     }
 
     /// The attached records, then the disputed ones.
-    pub fn possible(&self) -> impl Iterator<Item = &Record> {
+    pub(super) fn possible(&self) -> impl Iterator<Item = &Record> {
         self.attached().chain(&self.disputed)
     }
 
-    pub fn is_deleting(&self) -> bool {
+    pub(super) fn is_deleting(&self) -> bool {
         self.listed().any(|record| record.machine.deleting)
     }
 }

@@ -18,7 +18,7 @@ struct Report<'a> {
 }
 
 impl<'a> Reports<'a> {
-    pub fn new(policy: &Policy, snapshots: &'a [Arc<Snapshot>], entries: &[Entry]) -> Self {
+    pub(super) fn new(policy: &Policy, snapshots: &'a [Arc<Snapshot>], entries: &[Entry]) -> Self {
         let mut reports = Self(HashMap::new());
         for (source, snapshot) in policy.sources.iter().zip(snapshots) {
             if source.enriches && source.is_self_reported() {
@@ -55,12 +55,12 @@ impl<'a> Reports<'a> {
         }
     }
 
-    pub fn is_empty(&self) -> bool {
+    pub(super) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
     /// The Nodes with one of the machine's node names, on which no other has a better claim.
-    pub fn fitting(&self, entry: &Entry) -> Vec<&'a Machine> {
+    pub(super) fn fitting(&self, entry: &Entry) -> Vec<&'a Machine> {
         let own_claim = entry.claim_source(Standing::Own);
         let mut nodes = Vec::new();
         for name in &entry.node_names {
@@ -74,7 +74,7 @@ impl<'a> Reports<'a> {
     }
 
     /// The machine's Node, if only one fits it and that one fits no other machine.
-    pub fn surely_of(&self, entry: &Entry) -> Option<&'a Machine> {
+    pub(super) fn surely_of(&self, entry: &Entry) -> Option<&'a Machine> {
         let [node] = self.fitting(entry)[..] else {
             return None;
         };

@@ -58,7 +58,7 @@ impl Inventory {
 }
 
 impl<'a> Silence<'a> {
-    pub fn first_source(&self) -> Option<&'a SourceSpec> {
+    pub(crate) fn first_source(&self) -> Option<&'a SourceSpec> {
         self.silent.first().copied()
     }
 
@@ -71,7 +71,7 @@ impl<'a> Silence<'a> {
     }
 
     /// Whether a silent source could give the machine more node names.
-    pub fn may_hide_names(&self, entry: &Entry) -> bool {
+    pub(crate) fn may_hide_names(&self, entry: &Entry) -> bool {
         let lends_ids = |source: &&SourceSpec| source.capabilities.lends_provider_ids;
         if entry.machine.provider_id.is_none() && self.silent.iter().any(lends_ids) {
             return true;
@@ -87,7 +87,7 @@ impl<'a> Silence<'a> {
     /// The source that the grant must wait for. It need not wait if no silent source could hold a
     /// record that restricts the machine, the machine is live, and usable sources list all of the
     /// grant as the machine's own.
-    pub fn awaited_source<'g>(
+    pub(crate) fn awaited_source<'g>(
         &self,
         entry: &Entry,
         grant: impl FnOnce() -> Grant<'g>,

@@ -30,7 +30,7 @@ pub(super) struct Unexpanded {
 }
 
 impl Unexpanded {
-    pub fn templates(&self) -> &[Template] {
+    pub(super) fn templates(&self) -> &[Template] {
         let all = match self.list {
             TemplateList::DnsNames => &self.rule.serving.dns_names,
             TemplateList::NodeNames => &self.rule.node_names,
@@ -39,7 +39,7 @@ impl Unexpanded {
     }
 
     /// The best ground on which these templates give the name, if any does.
-    pub fn name_standing(&self, name: &str) -> Option<Standing> {
+    pub(super) fn name_standing(&self, name: &str) -> Option<Standing> {
         self.templates()
             .iter()
             // This test is cheap, and rules out most templates.
@@ -85,7 +85,7 @@ impl<T> Default for UnexpandedIndex<T> {
 }
 
 impl<T: Copy> UnexpandedIndex<T> {
-    pub fn add(&mut self, unexpanded: &Unexpanded, owner: T) {
+    pub(super) fn add(&mut self, unexpanded: &Unexpanded, owner: T) {
         let cut = Cut {
             rule: unexpanded.rule.name.clone(),
             list: unexpanded.list,
@@ -103,14 +103,14 @@ impl<T: Copy> UnexpandedIndex<T> {
     }
 
     /// Those who have the name, other than in common with all machines of their rule.
-    pub fn on_name(&self, name: &str) -> Vec<T> {
+    pub(super) fn on_name(&self, name: &str) -> Vec<T> {
         self.search(name, |unexpanded, template| {
             unexpanded.standing_by(template) != Standing::Common
         })
     }
 
     /// Those who have it as a node name.
-    pub fn on_node_name(&self, name: &str, purpose: Purpose) -> Vec<T> {
+    pub(super) fn on_node_name(&self, name: &str, purpose: Purpose) -> Vec<T> {
         self.search(name, |unexpanded, template| {
             unexpanded.list == TemplateList::NodeNames && purpose.counts(template)
         })

@@ -22,13 +22,13 @@ pub(super) struct NodeMachine<'a> {
 
 impl NodeMachine<'_> {
     /// Whether a `nodes` source has the Node for want of an inventory's machine.
-    pub fn is_fallback(&self, inventory: &Inventory) -> bool {
+    pub(super) fn is_fallback(&self, inventory: &Inventory) -> bool {
         let mut sources = inventory.policy.sources.iter();
         self.entry.self_reported
             && sources.any(|source| !source.enriches && !source.is_self_reported())
     }
 
-    pub fn contradiction(&self, node: &Node, inventory: &Inventory) -> Option<Hold> {
+    pub(super) fn contradiction(&self, node: &Node, inventory: &Inventory) -> Option<Hold> {
         inventory
             .fleet
             .id_match(self.entry, node)
@@ -42,7 +42,7 @@ impl NodeMachine<'_> {
 
     /// A providerID can never be changed, and a failing source's last answer may still have the
     /// predecessor.
-    pub fn await_its_sources(&self, inventory: &Inventory) -> Result<(), Hold> {
+    pub(super) fn await_its_sources(&self, inventory: &Inventory) -> Result<(), Hold> {
         if self.entry.machine.provider_id.is_none() {
             return Ok(());
         }
@@ -55,7 +55,7 @@ impl NodeMachine<'_> {
     }
 
     /// What keeps the Node from being the machine's, by the laws that its certificates are under.
-    pub fn displacement(
+    pub(super) fn displacement(
         &self,
         node: &Node,
         inventory: &Inventory,

@@ -23,11 +23,11 @@ const DIGESTS_PER_LABEL: usize = 4;
 pub(super) struct Digest(u64);
 
 impl Digest {
-    pub fn label(key: &str, value: &str) -> Self {
+    pub(super) fn label(key: &str, value: &str) -> Self {
         Self::of(&format!("label {key}={value}"))
     }
 
-    pub fn taint(taint: &NodeTaint) -> Self {
+    pub(super) fn taint(taint: &NodeTaint) -> Self {
         Self::of(&format!("taint {}", spelled(taint)))
     }
 
@@ -50,7 +50,7 @@ pub(super) struct Ownership {
 }
 
 impl Ownership {
-    pub fn read(node: &Node) -> Result<Option<Self>, Hold> {
+    pub(super) fn read(node: &Node) -> Result<Option<Self>, Hold> {
         let self_reported = match labels_of(node).find(|(name, _)| *name == HEAD) {
             None => return Ok(None),
             Some((_, FROM_INVENTORY)) => false,
@@ -73,7 +73,7 @@ impl Ownership {
     }
 
     /// The labels to set, and with `None` to remove, so that the Node holds this record.
-    pub fn changes(&self, node: &Node) -> BTreeMap<String, Option<String>> {
+    pub(super) fn changes(&self, node: &Node) -> BTreeMap<String, Option<String>> {
         let head = if self.self_reported {
             FROM_NODES
         } else {

@@ -12,7 +12,7 @@ use super::{Code, field_table, values};
 use crate::text::{list, nearest};
 
 /// The names and values of the flags among a kubelet's arguments.
-pub fn flag_values(arguments: &[String]) -> Vec<(String, String)> {
+pub(crate) fn flag_values(arguments: &[String]) -> Vec<(String, String)> {
     let words = Vec::from_iter(arguments.iter().map(|text| Word {
         text: text.clone(),
         ..Word::default()
@@ -23,7 +23,7 @@ pub fn flag_values(arguments: &[String]) -> Vec<(String, String)> {
         .collect()
 }
 
-pub fn parse(words: &[Word], findings: &mut Findings) -> Vec<Flag> {
+pub(super) fn parse(words: &[Word], findings: &mut Findings) -> Vec<Flag> {
     let mut parsed: Vec<Flag> = Vec::new();
     let words = with_substitutions_whole(words);
     let mut words = words.iter().peekable();

@@ -70,7 +70,7 @@ pub struct Finding {
 }
 
 #[derive(Debug, Default)]
-pub struct Findings {
+pub(super) struct Findings {
     pub list: Vec<Finding>,
     /// The kubelet that they are for. Without one, they are for every supported kubelet.
     pub version: Option<Version>,
@@ -78,14 +78,14 @@ pub struct Findings {
 }
 
 impl Findings {
-    pub fn for_version(version: Option<Version>) -> Self {
+    pub(super) fn for_version(version: Option<Version>) -> Self {
         Self {
             version,
             ..Self::default()
         }
     }
 
-    pub fn add(
+    pub(super) fn add(
         &mut self,
         severity: Severity,
         code: Code,
@@ -101,7 +101,7 @@ impl Findings {
         });
     }
 
-    pub fn error(
+    pub(super) fn error(
         &mut self,
         code: Code,
         place: TextPlace,
@@ -111,7 +111,7 @@ impl Findings {
         self.add(Severity::Error, code, place, message, fix);
     }
 
-    pub fn warn(
+    pub(super) fn warn(
         &mut self,
         code: Code,
         place: TextPlace,
@@ -121,12 +121,19 @@ impl Findings {
         self.add(Severity::Warning, code, place, message, fix);
     }
 
-    pub fn has_one_at(&self, place: TextPlace) -> bool {
+    pub(super) fn has_one_at(&self, place: TextPlace) -> bool {
         self.places.contains(&place)
     }
 
     /// Reports `what`, which not every supported version has, if that matters.
-    pub fn changed(&mut self, change: Change, code: Code, place: TextPlace, what: &str, fix: &str) {
+    pub(super) fn changed(
+        &mut self,
+        change: Change,
+        code: Code,
+        place: TextPlace,
+        what: &str,
+        fix: &str,
+    ) {
         match (change, self.version) {
             (Change::Added(first), Some(version)) if version < first => {
                 let message = format!("Kubernetes {version} lacks {what}, which came in {first}");

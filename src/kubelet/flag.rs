@@ -4,7 +4,7 @@ use super::TextPlace;
 
 /// A flag that arrived whole.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Flag {
+pub(super) struct Flag {
     pub name: String,
     pub value: Option<String>,
     pub place: TextPlace,
@@ -12,7 +12,7 @@ pub struct Flag {
 
 impl Flag {
     /// A flag given bare is a boolean that is on.
-    pub fn value(&self) -> &str {
+    pub(super) fn value(&self) -> &str {
         self.value.as_deref().unwrap_or("true")
     }
 }

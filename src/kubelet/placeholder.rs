@@ -8,22 +8,22 @@ use crate::text::Quoted;
 
 const PLANE: std::ops::Range<u32> = 0xF_0000..0xF_FFFE;
 
-pub fn mask(c: char) -> char {
+pub(super) fn mask(c: char) -> char {
     char::from_u32(PLANE.start + c as u32)
         .filter(|masked| is_masked(*masked))
         .unwrap_or(c)
 }
 
-pub fn is_masked(c: char) -> bool {
+pub(super) fn is_masked(c: char) -> bool {
     PLANE.contains(&(c as u32))
 }
 
 /// Whether any of it is a placeholder.
-pub fn is_unknown(text: &str) -> bool {
+pub(super) fn is_unknown(text: &str) -> bool {
     text.contains(is_masked)
 }
 
-pub fn reveal(text: &str) -> String {
+pub(super) fn reveal(text: &str) -> String {
     text.chars()
         .filter_map(|c| {
             if is_masked(c) {
@@ -35,6 +35,6 @@ pub fn reveal(text: &str) -> String {
         .collect()
 }
 
-pub fn quoted(text: impl AsRef<str>) -> Quoted<String> {
+pub(super) fn quoted(text: impl AsRef<str>) -> Quoted<String> {
     Quoted(reveal(text.as_ref()))
 }

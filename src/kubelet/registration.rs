@@ -10,9 +10,9 @@ use super::{Code, TextPlace};
 use crate::model::{LabelKey, LabelValue, Taint, is_node_name, kubelet_may_set};
 use crate::text::list;
 
-pub const NAME_FLAG: &str = "hostname-override";
-pub const LABELS_FLAG: &str = "node-labels";
-pub const TAINTS_FLAG: &str = "register-with-taints";
+pub(crate) const NAME_FLAG: &str = "hostname-override";
+pub(super) const LABELS_FLAG: &str = "node-labels";
+pub(super) const TAINTS_FLAG: &str = "register-with-taints";
 
 /// The longest label value, and so the longest name that fits in `kubernetes.io/hostname`.
 const LABEL_CHARS: usize = 63;
@@ -163,17 +163,17 @@ impl Registration {
 }
 
 /// Whether two values are certain not to be the same.
-pub fn differ(a: &str, b: &str) -> bool {
+pub(super) fn differ(a: &str, b: &str) -> bool {
     a != b && !is_unknown(a) && !is_unknown(b)
 }
 
-pub fn flag_taints(flag: &Flag, findings: &mut Findings) -> Vec<Taint> {
+pub(super) fn flag_taints(flag: &Flag, findings: &mut Findings) -> Vec<Taint> {
     let items = flag.value().split(',').filter(|_| !flag.value().is_empty());
     parse_taints(items.map(|item| (item.into(), flag.place)), findings)
 }
 
 /// The sound taints among `items`. Two with one key and effect are fatal, even when they are equal.
-pub fn parse_taints(
+pub(super) fn parse_taints(
     items: impl IntoIterator<Item = (String, TextPlace)>,
     findings: &mut Findings,
 ) -> Vec<Taint> {
@@ -212,7 +212,7 @@ pub fn parse_taints(
 }
 
 /// The taints of `old` that `new` lacks, as prose.
-pub fn lost(old: &[Taint], new: &[Taint]) -> Option<String> {
+pub(super) fn lost(old: &[Taint], new: &[Taint]) -> Option<String> {
     let kept: BTreeSet<&Taint> = new.iter().collect();
     Some(list(
         old.iter().filter(|taint| !kept.contains(taint)),
@@ -221,7 +221,7 @@ pub fn lost(old: &[Taint], new: &[Taint]) -> Option<String> {
     .filter(|lost| !lost.is_empty())
 }
 
-pub fn comma_separated(taints: &[Taint]) -> String {
+pub(super) fn comma_separated(taints: &[Taint]) -> String {
     taints
         .iter()
         .map(Taint::to_string)

@@ -6,7 +6,7 @@ use super::systemd::Word;
 use super::{Code, flag_table};
 
 /// Reports a word that holds a second flag: after a space that quotes kept, or with the space lost.
-pub fn swallows(word: &Word, findings: &mut Findings) -> bool {
+pub(super) fn swallows(word: &Word, findings: &mut Findings) -> bool {
     let text = word.text.as_str();
     let name_end = text.find('=').unwrap_or(text.len());
     let dashes = text.len() - text.trim_start_matches('-').len();
@@ -49,7 +49,7 @@ pub fn swallows(word: &Word, findings: &mut Findings) -> bool {
 }
 
 /// Reports shell syntax. A lower-case `$word` may be meant as it stands, so it is only a warning.
-pub fn is_unexpanded(word: &Word, findings: &mut Findings) -> bool {
+pub(super) fn is_unexpanded(word: &Word, findings: &mut Findings) -> bool {
     let after_dollar = || {
         word.text
             .split('$')
@@ -73,7 +73,7 @@ pub fn is_unexpanded(word: &Word, findings: &mut Findings) -> bool {
 
 /// Joins the words of each `$(a b)` or `` `a b` ``, so that it is one fault and not one for each
 /// word.
-pub fn with_substitutions_whole(words: &[Word]) -> Vec<Word> {
+pub(super) fn with_substitutions_whole(words: &[Word]) -> Vec<Word> {
     let mut whole: Vec<Word> = Vec::new();
     let mut open: Option<(usize, char)> = None;
     for word in words {

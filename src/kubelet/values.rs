@@ -13,7 +13,7 @@ use super::placeholder::{is_unknown, quoted};
 use super::{Code, version};
 use crate::text::{list, nearest};
 
-pub fn check(flag: &Flag, kind: ValueType, findings: &mut Findings) {
+pub(super) fn check(flag: &Flag, kind: ValueType, findings: &mut Findings) {
     let name = flag.name.as_str();
     let value = flag.value();
     if matches!(name, "help" | "version") && switch(value) != Some(false) {
@@ -92,7 +92,7 @@ fn wanted_by_flag(name: &str, kind: ValueType, value: &str) -> Option<String> {
 }
 
 /// What a value of this shape looks like, if `text` is not one.
-pub fn wanted(shape: Shape, text: &str) -> Option<String> {
+pub(super) fn wanted(shape: Shape, text: &str) -> Option<String> {
     let is_percentage = || {
         let number = text
             .strip_suffix('%')
@@ -170,7 +170,7 @@ fn is_quantity(text: &str) -> bool {
 }
 
 /// A boolean as Go spells it.
-pub fn switch(text: &str) -> Option<bool> {
+pub(super) fn switch(text: &str) -> Option<bool> {
     match text {
         "1" | "t" | "T" | "true" | "TRUE" | "True" => Some(true),
         "0" | "f" | "F" | "false" | "FALSE" | "False" => Some(false),
@@ -179,7 +179,7 @@ pub fn switch(text: &str) -> Option<bool> {
 }
 
 /// An integer as Go spells it.
-pub fn integer(text: &str) -> Option<i64> {
+pub(super) fn integer(text: &str) -> Option<i64> {
     let digits = text.strip_prefix(['-', '+']).unwrap_or(text);
     let digits = digits
         .starts_with(|c: char| c.is_ascii_digit())
@@ -200,7 +200,7 @@ pub fn integer(text: &str) -> Option<i64> {
 }
 
 /// A duration as Go spells it.
-pub fn seconds(text: &str) -> Option<f64> {
+pub(super) fn seconds(text: &str) -> Option<f64> {
     let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
     let numeric = |c: char| c.is_ascii_digit() || c == '.';
     if !unsigned.starts_with(numeric) || unsigned.ends_with(numeric) {
@@ -229,7 +229,7 @@ pub fn seconds(text: &str) -> Option<f64> {
 
 /// Whether Go quotes it as itself: letters, marks, numbers, punctuation, symbols and the plain
 /// space.
-pub fn is_printable(c: char) -> bool {
+pub(super) fn is_printable(c: char) -> bool {
     // Rust escapes the same characters, and also a combining mark that starts a string.
     matches!(c, ' '..='~') || format!("a{c}").escape_debug().count() == 2
 }

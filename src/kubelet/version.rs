@@ -41,15 +41,15 @@ impl FromStr for Version {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub enum Change {
+pub(super) enum Change {
     Added(Version),
     Dropped(Version),
 }
 
-pub const KUBEADM_V1BETA4: Change = Added(Version(31));
-pub const IN_TREE_CLOUD_PROVIDERS: Change = Dropped(Version(31));
+pub(super) const KUBEADM_V1BETA4: Change = Added(Version(31));
+pub(super) const IN_TREE_CLOUD_PROVIDERS: Change = Dropped(Version(31));
 
-pub fn of_flag(name: &str) -> Option<Change> {
+pub(super) fn of_flag(name: &str) -> Option<Change> {
     Some(match name {
         "fail-cgroupv1" => Added(Version(31)),
         "iptables-drop-bit" | "iptables-masquerade-bit" | "keep-terminated-pod-volumes" => {
@@ -61,7 +61,7 @@ pub fn of_flag(name: &str) -> Option<Change> {
     })
 }
 
-pub fn of_field(path: &str) -> Option<Change> {
+pub(super) fn of_field(path: &str) -> Option<Change> {
     Some(Added(Version(match path {
         "failCgroupV1" => 31,
         "crashLoopBackOff" | "singleProcessOOMKill" => 32,

@@ -57,7 +57,7 @@ macro_rules! policy_keys {
 
         impl PolicyFile {
             /// The policy, given this file's checked sources and rules. It has no warnings yet.
-            pub fn into_policy(self, sources: Vec<SourceSpec>, rules: Vec<Arc<Rule>>) -> Policy {
+            pub(super) fn into_policy(self, sources: Vec<SourceSpec>, rules: Vec<Arc<Rule>>) -> Policy {
                 let Self { $($key,)* .. } = self;
                 Policy { sources, $($key: $value,)* rules, warnings: Vec::new() }
             }

@@ -138,7 +138,7 @@ pub(super) enum LedgerKey {
 
 impl LedgerKey {
     /// `None` if the ledger is turned off.
-    pub fn settings(written: Option<Self>) -> Option<LedgerSettings> {
+    pub(super) fn settings(written: Option<Self>) -> Option<LedgerSettings> {
         match written {
             Some(Self::Switch(false)) => None,
             Some(Self::Switch(true)) | None => Some(LedgerSettings::default()),

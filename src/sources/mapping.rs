@@ -31,7 +31,7 @@ pub(super) struct Mapping {
 }
 
 impl Mapping {
-    pub fn new(given: Option<Fields>) -> Self {
+    pub(super) fn new(given: Option<Fields>) -> Self {
         let named = given.iter().flat_map(|fields| &fields.0);
         Self {
             unseen: named.map(|(field, _)| field.clone()).collect(),
@@ -45,7 +45,7 @@ impl Mapping {
 
     /// The machine, whose name may be empty or invalid, and the values that it goes without. `key`
     /// is the record's key if it stands in a map.
-    pub fn read(
+    pub(super) fn read(
         &mut self,
         key: Option<&str>,
         record: &Value,
@@ -86,7 +86,7 @@ impl Mapping {
     }
 
     /// Returns the warnings.
-    pub fn finish(self) -> Result<Vec<String>, MappingError> {
+    pub(super) fn finish(self) -> Result<Vec<String>, MappingError> {
         let mut warnings = Vec::new();
         if self.records == 0 {
             return Ok(warnings);

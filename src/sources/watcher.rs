@@ -47,17 +47,17 @@ pub(crate) struct Watcher(BTreeMap<PathBuf, Option<Stamp>>);
 
 impl Watcher {
     /// Call it before reading the file, so that no change is missed.
-    pub fn watch<'p>(&mut self, path: &'p Path) -> &'p Path {
+    pub(crate) fn watch<'p>(&mut self, path: &'p Path) -> &'p Path {
         self.0.entry(path.into()).or_insert(Stamp::of(path));
         path
     }
 
-    pub fn read_text(&mut self, path: &Path, limit: usize) -> Result<String, FileError> {
+    pub(crate) fn read_text(&mut self, path: &Path, limit: usize) -> Result<String, FileError> {
         read_text(self.watch(path), limit)
     }
 
     /// Runs `read` off the runtime's thread, and watches the files that it names.
-    pub async fn read<T: Send + 'static>(
+    pub(crate) async fn read<T: Send + 'static>(
         read: impl FnOnce(&mut Self) -> T + Send + 'static,
     ) -> (T, Self) {
         let mut watcher = Self::default();
@@ -70,7 +70,7 @@ impl Watcher {
     }
 
     /// Does the same when a file has changed and settled, or when `retry` is over.
-    pub async fn reread<T: Send + 'static>(
+    pub(crate) async fn reread<T: Send + 'static>(
         &mut self,
         retry: Option<Duration>,
         read: impl FnOnce(&mut Self) -> T + Clone + Send + 'static,
@@ -80,7 +80,7 @@ impl Watcher {
 
     /// The same, with the time at which the read began. `unchanged` is told each time at which
     /// nothing had changed.
-    pub async fn reread_telling<T: Send + 'static>(
+    pub(crate) async fn reread_telling<T: Send + 'static>(
         &mut self,
         retry: Option<Duration>,
         read: impl FnOnce(&mut Self) -> T + Clone + Send + 'static,

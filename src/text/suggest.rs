@@ -5,7 +5,10 @@ const MOST_TYPOS: usize = 2;
 const CHARS_PER_TYPO: usize = 5;
 
 /// The name that `given` is but for case, punctuation and a typo or two.
-pub fn nearest<'k>(given: &str, known: impl IntoIterator<Item = &'k str>) -> Option<&'k str> {
+pub(crate) fn nearest<'k>(
+    given: &str,
+    known: impl IntoIterator<Item = &'k str>,
+) -> Option<&'k str> {
     let given = squeezed(given);
     let given_letters = letters(&given);
     let allowed = ((given.len() + 1) / CHARS_PER_TYPO).min(MOST_TYPOS);

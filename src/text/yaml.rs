@@ -24,14 +24,14 @@ thread_local! {
 }
 
 /// Reads one YAML or JSON document. `shape` tells the reader what a right file looks like.
-pub fn parse_yaml<T: DeserializeOwned>(text: &str, shape: &str) -> Result<T, Diagnostic> {
+pub(crate) fn parse_yaml<T: DeserializeOwned>(text: &str, shape: &str) -> Result<T, Diagnostic> {
     serde_saphyr::from_str_with_options::<Option<T>>(text, options(text))
         .map_err(|error| explain(&error, shape))?
         .ok_or_else(|| Diagnostic::new("the file is empty", shape))
 }
 
 /// Reads documents parted by `---`.
-pub fn parse_yaml_stream<T: DeserializeOwned>(
+pub(crate) fn parse_yaml_stream<T: DeserializeOwned>(
     text: &str,
     shape: &str,
 ) -> Result<Vec<T>, Diagnostic> {
@@ -200,7 +200,7 @@ impl Diagnostic {
 }
 
 /// Parses inside the visitor, where the deserializer still knows the value's place.
-pub struct TextVisitor<T>(pub PhantomData<T>);
+pub(crate) struct TextVisitor<T>(pub PhantomData<T>);
 
 impl<T: FromStr<Err = BadValue>> Visitor<'_> for TextVisitor<T> {
     type Value = T;

@@ -6,13 +6,13 @@ use futures::StreamExt;
 use lab::{CSRS, Cluster, Value, json};
 
 /// The object as a client library sends it back: whole, with the condition added.
-pub fn approved(mut csr: Value) -> Value {
+pub(crate) fn approved(mut csr: Value) -> Value {
     csr["status"] =
         json!({"conditions": [{"type": "Approved", "status": "True", "reason": "Unseen"}]});
     csr
 }
 
-pub fn approval_path(csr: &Value) -> String {
+pub(crate) fn approval_path(csr: &Value) -> String {
     format!(
         "{CSRS}/{}/approval",
         csr["metadata"]["name"].as_str().unwrap()
@@ -20,7 +20,7 @@ pub fn approval_path(csr: &Value) -> String {
 }
 
 /// When each approval was answered, counted from the start.
-pub fn approve_all(cluster: &Cluster) -> Vec<Duration> {
+pub(crate) fn approve_all(cluster: &Cluster) -> Vec<Duration> {
     let ca = reqwest::Certificate::from_pem(cluster.ca().cert().as_bytes()).unwrap();
     let client = reqwest::Client::builder()
         .no_proxy()

@@ -17,7 +17,7 @@ const ROUNDS: usize = 20;
 const CLIENT_COUNT: usize = 200;
 
 /// Approvals a second.
-pub struct Rates {
+pub(crate) struct Rates {
     /// From the start, so with start-up and the list.
     pub whole: f64,
     /// From the first approval to the last.
@@ -26,7 +26,7 @@ pub struct Rates {
 
 impl Rates {
     /// From the log of a controller that was started then.
-    pub fn logged(log: &str, start: Timestamp) -> Self {
+    pub(crate) fn logged(log: &str, start: Timestamp) -> Self {
         let lines = log
             .lines()
             .filter(|line| line.contains(r#""message":"approved""#));
@@ -52,7 +52,7 @@ impl Rates {
     }
 }
 
-pub fn serving() {
+pub(crate) fn serving() {
     let cluster = Cluster::start();
     let requests = workload::prepared((0..COUNT).map(|n| workload::serving(n, n)));
     let blind = || {
@@ -144,7 +144,7 @@ pub fn serving() {
     );
 }
 
-pub fn clients() {
+pub(crate) fn clients() {
     let cluster = Cluster::start();
     cluster.bind(
         "system:certificates.k8s.io:certificatesigningrequests:nodeclient",

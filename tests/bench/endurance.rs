@@ -14,7 +14,7 @@ const SOAK_ROUNDS: usize = 50;
 const EACH_ROUND: usize = 1000;
 
 /// The flood first waits out its grace, and is then denied all at once. Sound requests come throughout.
-pub fn flood() {
+pub(crate) fn flood() {
     let cluster = Cluster::start();
     let warden =
         workload::warden(&cluster, &format!("{}grace: 1h", workload::POLICY), 1000).start();
@@ -77,7 +77,7 @@ pub fn flood() {
     );
 }
 
-pub fn soak() {
+pub(crate) fn soak() {
     let cluster = Cluster::start();
     let warden = workload::warden(
         &cluster,

@@ -16,7 +16,7 @@ use crate::workload::{self, address, name};
 
 const SIZES: [usize; 2] = [10_000, 100_000];
 
-pub fn run() {
+pub(crate) fn run() {
     let cluster = Cluster::start();
     let [small, large] = SIZES.map(|count| load(&cluster, count));
     drop(cluster);
@@ -71,7 +71,7 @@ pub fn run() {
 }
 
 /// As many templates as a rule may have, in a fleet of the size that the chart is meant for.
-pub fn templates() {
+pub(crate) fn templates() {
     const MACHINES: usize = 5000;
     let names = Vec::from_iter(
         (1..csr_warden::text::limits::TEMPLATES).map(|n| format!("{{name}}-{n}.rack.example.com")),
@@ -106,7 +106,7 @@ pub fn templates() {
 }
 
 /// A change that opens every address and a name to each machine.
-pub fn review() {
+pub(crate) fn review() {
     let opened = r#"    serving: {extraNetworks: [0.0.0.0/0], dnsNames: ["{name}.corp.example"]}"#;
     let scratch = Scratch::new();
     let old = scratch.write("old.yaml", workload::POLICY);

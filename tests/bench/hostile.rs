@@ -249,10 +249,10 @@ fn endure(title: &str, loads: &[Load]) {
     );
 }
 
-pub fn each() {
+pub(crate) fn each() {
     LOADS.iter().for_each(|load| endure(load.0, &[*load]));
 }
 
-pub fn together() {
+pub(crate) fn together() {
     endure("all at once", &LOADS);
 }

@@ -24,7 +24,7 @@ rules:
     node: {labels: {node-role.kubernetes.io/worker: ""}}
 "#;
 
-pub fn run() {
+pub(crate) fn run() {
     let cluster = Cluster::start();
     install_machines(&cluster);
     workload::in_parallel(&Vec::from_iter(0..COUNT), 8, |n| {
@@ -155,7 +155,7 @@ fn conditions(heartbeat: &str) -> Value {
     )
 }
 
-pub fn node(n: usize) -> Value {
+pub(crate) fn node(n: usize) -> Value {
     let image = |i: usize| {
         let image = format!("registry.example.com/platform/service-{i}");
         json!({"names": [format!("{image}@sha256:{:064x}", n * 50 + i), format!("{image}:v1.{i}.0")], "sizeBytes": 123_456_789})

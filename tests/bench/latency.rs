@@ -12,7 +12,7 @@ use crate::{ceiling, workload};
 const ROUNDS: usize = 5;
 const EACH_ROUND: usize = 60;
 
-pub fn run() {
+pub(crate) fn run() {
     let cluster = Cluster::start();
     let observer = Observer::new(&cluster, None);
     let round = |by_hand: bool| {

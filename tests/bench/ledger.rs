@@ -44,7 +44,7 @@ fn wait_recorded(cluster: &Cluster, certificates: usize) {
     });
 }
 
-pub fn cost() {
+pub(crate) fn cost() {
     let (cluster, with) = (Cluster::start(), WITHOUT.replace("ledger: false", ""));
     let _signer = signer(&cluster);
     cluster.apply_crds(include_str!("../../manifests/chart/files/crds.yaml"));
@@ -130,7 +130,7 @@ pub fn cost() {
 }
 
 /// The worst case: every kubelet takes the connection, and says nothing.
-pub fn probe() {
+pub(crate) fn probe() {
     let cluster = Cluster::start();
     let address = |n: usize| Ipv4Addr::from_bits(Ipv4Addr::new(127, 1, 0, 1).to_bits() + n as u32);
     let kubelets =

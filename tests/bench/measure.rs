@@ -5,7 +5,7 @@ use std::fs::read_to_string;
 /// Linux reports CPU time in hundredths of a second.
 const MS_PER_TICK: f64 = 10.0;
 
-pub struct Usage {
+pub(crate) struct Usage {
     pub cpu_ms: f64,
     pub resident_mib: f64,
     /// The part of that which is not code. The kernel maps and drops code pages as it likes.
@@ -23,7 +23,7 @@ fn field<'a>(text: &'a str, name: &str) -> Option<&'a str> {
     )
 }
 
-pub fn usage(process: &lab::Process) -> Usage {
+pub(crate) fn usage(process: &lab::Process) -> Usage {
     let read = |file| read_to_string(format!("/proc/{}/{file}", process.pid())).unwrap();
     let (stat, status) = (read("stat"), read("status"));
     let user_and_system = stat
@@ -52,7 +52,7 @@ pub fn usage(process: &lab::Process) -> Usage {
     }
 }
 
-pub fn hardware() -> String {
+pub(crate) fn hardware() -> String {
     let cpus = read_to_string("/proc/cpuinfo").unwrap();
     let cores = std::thread::available_parallelism().unwrap();
     format!(
@@ -61,18 +61,18 @@ pub fn hardware() -> String {
     )
 }
 
-pub fn median(values: impl IntoIterator<Item = f64>) -> f64 {
+pub(crate) fn median(values: impl IntoIterator<Item = f64>) -> f64 {
     let mut values: Vec<_> = values.into_iter().collect();
     values.sort_by(f64::total_cmp);
     (values[(values.len() - 1) / 2] + values[values.len() / 2]) / 2.0
 }
 
-pub enum Target {
+pub(crate) enum Target {
     AtLeast(f64),
     AtMost(f64),
 }
 
-pub fn report(what: &str, value: f64, unit: &str, target: Option<Target>) {
+pub(crate) fn report(what: &str, value: f64, unit: &str, target: Option<Target>) {
     let outcome = |met: bool| if met { "met" } else { "MISSED" };
     let target = match target {
         Some(Target::AtLeast(bound)) => format!("at least {bound}: {}", outcome(value >= bound)),

@@ -6,11 +6,11 @@ use std::time::Instant;
 
 use lab::{CSRS, Cluster, PATIENCE, Value, Verdict};
 
-pub struct Observer(Receiver<Instant>);
+pub(crate) struct Observer(Receiver<Instant>);
 
 impl Observer {
     /// Watches the CSR of this name, or all of them.
-    pub fn new(cluster: &Cluster, name: Option<&str>) -> Self {
+    pub(crate) fn new(cluster: &Cluster, name: Option<&str>) -> Self {
         let ca = reqwest::Certificate::from_pem(cluster.ca().cert().as_bytes()).unwrap();
         let client = reqwest::blocking::Client::builder()
             .no_proxy()
@@ -40,7 +40,7 @@ impl Observer {
         Self(seen)
     }
 
-    pub fn next_approval(&self) -> Instant {
+    pub(crate) fn next_approval(&self) -> Instant {
         self.0.recv_timeout(PATIENCE).expect("no approval came")
     }
 }

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use lab::{CSRS, Cluster, Csr, Value, Warden, WardenBuilder};
 
-pub const POLICY: &str = r#"
+pub(crate) const POLICY: &str = r#"
 version: 1
 signers: [serving]
 sources: {rack: {file: {path: machines.yaml}}}
@@ -14,15 +14,15 @@ rules:
     nodeNames: ["{name}.netbird.cloud", "{name}"]
 "#;
 
-pub fn name(n: usize) -> String {
+pub(crate) fn name(n: usize) -> String {
     format!("worker-{n}")
 }
 
-pub fn address(n: usize) -> String {
+pub(crate) fn address(n: usize) -> String {
     Ipv4Addr::from_bits(Ipv4Addr::new(100, 64, 0, 1).to_bits() + n as u32).to_string()
 }
 
-pub fn machines(count: usize) -> String {
+pub(crate) fn machines(count: usize) -> String {
     let line = |n| {
         format!(
             "  - {{name: {}, addresses: [{}], labels: {{pool: p{}}}}}\n",
@@ -34,7 +34,7 @@ pub fn machines(count: usize) -> String {
     format!("machines:\n{}", (0..count).map(line).collect::<String>())
 }
 
-pub fn warden(cluster: &Cluster, policy: &str, machine_count: usize) -> WardenBuilder {
+pub(crate) fn warden(cluster: &Cluster, policy: &str, machine_count: usize) -> WardenBuilder {
     let warden = Warden::new(crate::BINARY, cluster)
         .policy(policy)
         .file("machines.yaml", &machines(machine_count));
@@ -42,18 +42,18 @@ pub fn warden(cluster: &Cluster, policy: &str, machine_count: usize) -> WardenBu
 }
 
 /// Machine `n`'s serving request, with the address of machine `owner`.
-pub fn serving(n: usize, owner: usize) -> Csr {
+pub(crate) fn serving(n: usize, owner: usize) -> Csr {
     Csr::serving(&name(n)).dns(&name(n)).ip(&address(owner))
 }
 
 /// Signed ahead of time, so that making keys is not what is measured.
-pub fn prepared(requests: impl Iterator<Item = Csr>) -> Vec<Csr> {
+pub(crate) fn prepared(requests: impl Iterator<Item = Csr>) -> Vec<Csr> {
     requests
         .map(|csr| csr.clone().with_pem(&csr.pem()))
         .collect()
 }
 
-pub fn in_parallel<T: Sync>(items: &[T], threads: usize, work: impl Fn(&T) + Sync) {
+pub(crate) fn in_parallel<T: Sync>(items: &[T], threads: usize, work: impl Fn(&T) + Sync) {
     let next = AtomicUsize::new(0);
     std::thread::scope(|scope| {
         for _ in 0..threads {
@@ -65,11 +65,11 @@ pub fn in_parallel<T: Sync>(items: &[T], threads: usize, work: impl Fn(&T) + Syn
     });
 }
 
-pub fn submit_all(cluster: &Cluster, requests: &[Csr]) {
+pub(crate) fn submit_all(cluster: &Cluster, requests: &[Csr]) {
     in_parallel(requests, 8, |csr| _ = cluster.submit(csr));
 }
 
-pub fn wait_decided(warden: &Warden, count: usize) {
+pub(crate) fn wait_decided(warden: &Warden, count: usize) {
     warden.wait_metric(
         "csr_warden_decision_latency_seconds_count",
         &[],
@@ -78,7 +78,7 @@ pub fn wait_decided(warden: &Warden, count: usize) {
 }
 
 /// Deletes every CSR, after checking that this many were approved.
-pub fn clear(cluster: &Cluster, approved: usize) {
+pub(crate) fn clear(cluster: &Cluster, approved: usize) {
     let deleted: Value = cluster.delete(CSRS);
     let verdicts = deleted["items"]
         .as_array()

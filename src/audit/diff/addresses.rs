@@ -20,7 +20,7 @@ pub(super) type Shift = (usize, [Permission; 2]);
 pub(super) struct AddressRanges(Vec<IpAddr>);
 
 impl AddressRanges {
-    pub fn new(networks: impl IntoIterator<Item = Network>) -> Self {
+    pub(super) fn new(networks: impl IntoIterator<Item = Network>) -> Self {
         let edges = networks
             .into_iter()
             .flat_map(|network| [Some(network.first()), step(network.last(), 1)]);
@@ -34,17 +34,17 @@ impl AddressRanges {
         Self(starts)
     }
 
-    pub fn all(&self) -> Range<usize> {
+    pub(super) fn all(&self) -> Range<usize> {
         0..self.0.len()
     }
 
-    pub fn within(&self, network: Network) -> Range<usize> {
+    pub(super) fn within(&self, network: Network) -> Range<usize> {
         self.0.partition_point(|start| *start < network.first())
             ..self.0.partition_point(|start| *start <= network.last())
     }
 
     /// `permission` is asked about a range's first address.
-    pub fn shift(
+    pub(super) fn shift(
         &self,
         range: usize,
         permission: impl FnOnce(IpAddr) -> [Permission; 2],
@@ -67,7 +67,7 @@ impl AddressRanges {
 
     /// `shifts` are in order. Each is told within the smallest of `grounds` that holds it on the
     /// side that grants more, or else by itself.
-    pub fn describe(
+    pub(super) fn describe(
         &self,
         kind: Kind,
         shifts: &[Shift],
@@ -79,7 +79,7 @@ impl AddressRanges {
     }
 
     /// The same, for addresses that each machine has its own of.
-    pub fn describe_listed(
+    pub(super) fn describe_listed(
         &self,
         kind: Kind,
         shifts: &[Shift],
@@ -108,7 +108,7 @@ impl AddressRanges {
         told.collect()
     }
 
-    pub fn start(&self, range: usize) -> Option<IpAddr> {
+    pub(super) fn start(&self, range: usize) -> Option<IpAddr> {
         self.0.get(range).copied()
     }
 

@@ -16,7 +16,7 @@ const SHOWN: usize = 6;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Holder {
+pub(crate) enum Holder {
     Anyone,
     /// Any machine that a source may come to list.
     AnyMachine,
@@ -29,7 +29,7 @@ pub enum Holder {
 }
 
 #[derive(Clone, Debug)]
-pub struct Change {
+pub(crate) struct Change {
     pub direction: Direction,
     pub holder: Holder,
     /// The machines, or for [`Holder::AnyMachine`] their sources and rules.
@@ -44,13 +44,13 @@ pub struct Change {
 
 impl Change {
     /// From a machine that stays.
-    pub fn takes_a_node_name(&self) -> bool {
+    pub(crate) fn takes_a_node_name(&self) -> bool {
         (self.kind, self.direction) == (NODE_NAME.name, Direction::Narrowed)
             && self.holder != Holder::RemovedMachine
     }
 
     /// One printable line.
-    pub fn sentence(&self) -> String {
+    pub(crate) fn sentence(&self) -> String {
         let machines = |adjective: &str| match self.names.len() {
             1 => format!("{adjective}machine {}", quoted(&self.names, "and")),
             2..=SHOWN => format!("{adjective}machines {}", quoted(&self.names, "and")),
@@ -79,7 +79,7 @@ pub(super) struct Changes {
 }
 
 impl Changes {
-    pub fn add<'d>(
+    pub(super) fn add<'d>(
         &mut self,
         holder: Holder,
         name: &str,
@@ -131,7 +131,7 @@ impl Changes {
         }
     }
 
-    pub fn sorted(mut self) -> Vec<Change> {
+    pub(super) fn sorted(mut self) -> Vec<Change> {
         for change in &mut self.all {
             change.names.sort();
             change.names.dedup();
@@ -149,7 +149,7 @@ impl Changes {
 }
 
 /// Makes one change of those that differ only in each machine's own value.
-pub fn fold(changes: &[Change]) -> Vec<Change> {
+pub(crate) fn fold(changes: &[Change]) -> Vec<Change> {
     let mut places = HashMap::new();
     let mut groups = BTreeMap::<_, Vec<&Change>>::new();
     for (index, change) in changes.iter().enumerate() {

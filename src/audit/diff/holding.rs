@@ -39,7 +39,7 @@ pub(super) struct Holding<'a> {
 }
 
 impl<'a> Holding<'a> {
-    pub fn new(facts: Facts<'a>, reach: &'a Reach<'a>, entry: &'a Entry) -> Option<Self> {
+    pub(super) fn new(facts: Facts<'a>, reach: &'a Reach<'a>, entry: &'a Entry) -> Option<Self> {
         let serves = facts.inventory.policy.signers.contains(&Signer::Serving);
         let names = entry
             .node_names
@@ -91,7 +91,7 @@ impl<'a> Holding<'a> {
     }
 
     /// All that [`Self::address`] goes by, where the machine has no claim.
-    pub fn likeness(&self) -> (*const Rule, bool, Option<bool>) {
+    pub(super) fn likeness(&self) -> (*const Rule, bool, Option<bool>) {
         (
             self.rule,
             self.entry.self_reported,
@@ -99,7 +99,7 @@ impl<'a> Holding<'a> {
         )
     }
 
-    pub fn address(&self, address: IpAddr) -> Permission {
+    pub(super) fn address(&self, address: IpAddr) -> Permission {
         self.serves_as.map_or(Permission::No, |node| {
             self.reach.address(self.entry, node, address)
         })
@@ -107,7 +107,7 @@ impl<'a> Holding<'a> {
 
     /// All but its addresses. A condition on what it lacks under the `other` policy is no news, and
     /// is left out.
-    pub fn terms(&self, other: Option<&Self>) -> Vec<Term> {
+    pub(super) fn terms(&self, other: Option<&Self>) -> Vec<Term> {
         let Rule {
             // It only labels the change.
             name: _,

@@ -14,14 +14,14 @@ mod records;
 mod rule;
 mod term;
 
-pub use fold::{Change, Holder, fold};
-pub use pairs::sources;
-pub use term::Direction;
+pub(crate) use fold::{Change, Holder, fold};
+pub(crate) use pairs::sources;
+pub(crate) use term::Direction;
 
 use crate::decision::Facts;
 
 /// Widenings first. Those who have the very same change are in one.
-pub fn compare(old: Facts, new: Facts) -> Vec<Change> {
+pub(crate) fn compare(old: Facts, new: Facts) -> Vec<Change> {
     let policies = [&*old.inventory.policy, &*new.inventory.policy];
     let mut changes = fold::Changes::default();
     anyone::compare(policies, &mut changes);

@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::policy::{Policy, SourceSpec};
 
 /// A thing's index on the old side and on the new. One that was added or removed has only one.
-pub type Pair = [Option<usize>; 2];
+pub(super) type Pair = [Option<usize>; 2];
 
 /// Pairs those that have the same `key(0, _)`, then of the rest those with the same `key(1, _)`,
 /// and so on.
@@ -63,7 +63,7 @@ pub(super) fn both<T>([old, new]: [&[T]; 2], [from, to]: Pair) -> [Option<&T>; 2
 }
 
 /// A source may have been renamed or given other settings.
-pub fn sources(policies: [&Policy; 2]) -> Vec<Pair> {
+pub(crate) fn sources(policies: [&Policy; 2]) -> Vec<Pair> {
     pair(
         policies.map(|policy| policy.sources.as_slice()),
         3,

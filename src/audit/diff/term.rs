@@ -8,7 +8,7 @@ use serde::Serialize;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Direction {
+pub(crate) enum Direction {
     Widened,
     Changed,
     Narrowed,
@@ -36,7 +36,7 @@ pub(super) struct Kind {
 }
 
 impl Sense {
-    pub const fn many(self, name: &'static str, verb: &'static str) -> Kind {
+    pub(super) const fn many(self, name: &'static str, verb: &'static str) -> Kind {
         Kind {
             sense: self,
             name,
@@ -45,7 +45,7 @@ impl Sense {
         }
     }
 
-    pub const fn one(self, name: &'static str, verb: &'static str) -> Kind {
+    pub(super) const fn one(self, name: &'static str, verb: &'static str) -> Kind {
         Kind {
             sense: self,
             name,
@@ -64,11 +64,11 @@ pub(super) enum Extent {
 }
 
 impl Extent {
-    pub fn of(value: Option<impl ToString>) -> Self {
+    pub(super) fn of(value: Option<impl ToString>) -> Self {
         value.map_or(Self::All, |value| Self::Just(value.to_string()))
     }
 
-    pub fn nanoseconds(span: Duration) -> i128 {
+    pub(super) fn nanoseconds(span: Duration) -> i128 {
         span.as_nanos().try_into().unwrap_or(i128::MAX)
     }
 
@@ -95,7 +95,7 @@ pub(super) struct Term {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Pattern {
+pub(super) enum Pattern {
     /// The policy makes the value, so it is the same change for each.
     Made(String),
     /// Each has a value of its own in an inventory.
@@ -104,11 +104,11 @@ pub enum Pattern {
 
 impl Kind {
     /// A term that is the same as another only if its value is.
-    pub fn of(self, value: impl Display) -> Term {
+    pub(super) fn of(self, value: impl Display) -> Term {
         self.reaching(&value, [Extent::Just(value.to_string())])
     }
 
-    pub fn reaching(self, value: impl Display, extents: impl Into<Vec<Extent>>) -> Term {
+    pub(super) fn reaching(self, value: impl Display, extents: impl Into<Vec<Extent>>) -> Term {
         let value = crate::text::printable(&value.to_string());
         let near = value
             .split_once('.')
@@ -131,11 +131,11 @@ impl Term {
         extents.all(|(own, other)| own.covers(other))
     }
 
-    pub fn like(self, pattern: Option<Pattern>) -> Self {
+    pub(super) fn like(self, pattern: Option<Pattern>) -> Self {
         Self { pattern, ..self }
     }
 
-    pub fn gained(self) -> Difference {
+    pub(super) fn gained(self) -> Difference {
         Difference {
             term: self,
             is_gained: true,
@@ -143,7 +143,7 @@ impl Term {
         }
     }
 
-    pub fn lost(self) -> Difference {
+    pub(super) fn lost(self) -> Difference {
         Difference {
             is_gained: false,
             ..self.gained()
@@ -160,7 +160,7 @@ pub(super) struct Difference {
 }
 
 impl Difference {
-    pub fn direction(&self) -> Direction {
+    pub(super) fn direction(&self) -> Direction {
         match (self.term.kind.sense, self.is_gained) {
             (Sense::Grant, true) | (Sense::Condition, false) => Direction::Widened,
             (Sense::Grant, false) | (Sense::Condition, true) => Direction::Narrowed,
@@ -169,7 +169,7 @@ impl Difference {
     }
 
     /// What follows the holder's name, with each term as `show` gives it.
-    pub fn predicate<'d>(&'d self, show: impl Fn(&'d Term) -> &'d str) -> String {
+    pub(super) fn predicate<'d>(&'d self, show: impl Fn(&'d Term) -> &'d str) -> String {
         let modal = match (self.term.kind.sense, self.is_gained) {
             (Sense::Grant, true) => "may now",
             (Sense::Grant, false) => "may no longer",

@@ -5,7 +5,7 @@ use crate::model::{AnyObject, is_node_name};
 
 /// Local objects sort before a Node's hint of the same thing.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum BetterSource {
+pub(crate) enum BetterSource {
     ClusterApi {
         cluster: String,
         namespace: String,
@@ -17,7 +17,7 @@ pub enum BetterSource {
 
 impl BetterSource {
     /// From one of Cluster API's Machines.
-    pub fn of_machine(machine: &AnyObject) -> Option<Self> {
+    pub(crate) fn of_machine(machine: &AnyObject) -> Option<Self> {
         Self::cluster_api(
             machine.text("/spec/clusterName")?,
             machine.meta.namespace.as_deref()?,
@@ -26,7 +26,7 @@ impl BetterSource {
     }
 
     /// A workload cluster holds no Machines, but Cluster API annotates its Nodes.
-    pub fn of_node(node: &AnyObject) -> Option<Self> {
+    pub(crate) fn of_node(node: &AnyObject) -> Option<Self> {
         if node.meta.labels.contains_key("karpenter.sh/nodepool") {
             return Some(Self::Karpenter);
         }
@@ -50,7 +50,7 @@ impl BetterSource {
 
     /// At most one of each kind. A management cluster holds many clusters' Machines, so the Cluster
     /// that the Nodes name comes first.
-    pub fn choose(mut signs: Vec<Self>) -> Vec<Self> {
+    pub(crate) fn choose(mut signs: Vec<Self>) -> Vec<Self> {
         signs.sort();
         signs.dedup();
         let named_by_nodes = signs.iter().find_map(|sign| match sign {
@@ -74,7 +74,7 @@ impl BetterSource {
     }
 
     /// A sentence, and then the entries for `sources`.
-    pub fn advice(&self) -> Vec<String> {
+    pub(crate) fn advice(&self) -> Vec<String> {
         match self {
             Self::ClusterApi {
                 cluster,

@@ -10,11 +10,11 @@ use crate::audit::{Sans, serving_request};
 use crate::decision::{Answers, ClusterFacts, Facts, Verdict, judge};
 use crate::fleet::{Health, Inventory};
 
-pub const CASES_FILE: &str = "cases.yaml";
+pub(crate) const CASES_FILE: &str = "cases.yaml";
 
 /// For one Node of each rule: what it reports, and what it must not get. Each is judged as `test`
 /// will judge it, with no cluster, and written only if the policy does as the case's name says.
-pub fn first_cases(inventory: &Inventory, cluster: &ClusterFacts, now: Timestamp) -> String {
+pub(crate) fn first_cases(inventory: &Inventory, cluster: &ClusterFacts, now: Timestamp) -> String {
     let alone = ClusterFacts {
         nodes_health: Health::Up,
         api_health: Health::Up,

@@ -18,7 +18,7 @@ pub(super) struct Values {
 }
 
 impl Values {
-    pub fn is_empty(&self) -> bool {
+    pub(super) fn is_empty(&self) -> bool {
         self.names.is_empty() && self.addresses.is_empty()
     }
 }
@@ -41,7 +41,7 @@ pub(super) struct Survey {
 
 impl Survey {
     /// `blank` has the starting policy and no machine.
-    pub fn take(cluster: &ClusterFacts, blank: &Inventory, now: Timestamp) -> Self {
+    pub(super) fn take(cluster: &ClusterFacts, blank: &Inventory, now: Timestamp) -> Self {
         let facts = Facts::new(blank, cluster, now);
         let mut survey = Self {
             nodes: Vec::new(),

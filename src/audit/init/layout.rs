@@ -100,7 +100,7 @@ impl<'a> Group<'a> {
     }
 
     /// What the rule makes of its machines' names, in sentences.
-    pub fn patterns(&self) -> impl Iterator<Item = String> {
+    pub(super) fn patterns(&self) -> impl Iterator<Item = String> {
         let rule = &self.rule;
         let machines = count(self.machines.len(), "machine");
         let adds = format!(
@@ -122,7 +122,11 @@ impl<'a> Group<'a> {
     }
 
     /// The names that a machine reports and that neither its name nor the rule gives it.
-    pub fn hostnames(&self, name: &str, claims: &'a Claims) -> impl Iterator<Item = &'a HostName> {
+    pub(super) fn hostnames(
+        &self,
+        name: &str,
+        claims: &'a Claims,
+    ) -> impl Iterator<Item = &'a HostName> {
         let is_given = move |rest: &str| rest.is_empty() || self.dns_suffixes.contains(rest);
         claims
             .own

@@ -11,7 +11,7 @@ mod yaml;
 
 use jiff::Timestamp;
 
-pub use better_sources::BetterSource;
+pub(crate) use better_sources::BetterSource;
 pub(crate) use cases::{CASES_FILE, first_cases};
 
 use crate::decision::ClusterFacts;
@@ -20,10 +20,10 @@ use crate::text::limits;
 use claims::Survey;
 use layout::Group;
 
-pub const POLICY_FILE: &str = "policy.yaml";
-pub const MACHINES_FILE: &str = "machines.yaml";
+pub(crate) const POLICY_FILE: &str = "policy.yaml";
+pub(crate) const MACHINES_FILE: &str = "machines.yaml";
 
-pub struct FirstPolicy {
+pub(crate) struct FirstPolicy {
     pub policy: String,
     pub machines: String,
     /// What `policy` and `machines` give when they are read back.

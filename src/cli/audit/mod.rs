@@ -27,7 +27,7 @@ use crate::text::{count, list};
     csr-warden audit --policy policy.yaml\n  \
     csr-warden audit --policy policy.yaml --context prod -o json > audit.json\n  \
     kubectl get nodes,services,endpointslices -o yaml | csr-warden audit --policy policy.yaml -")]
-pub struct Args {
+pub(super) struct Args {
     /// The policy file
     #[arg(long, value_name = "FILE", env = "CSR_WARDEN_POLICY")]
     policy: PathBuf,
@@ -57,7 +57,7 @@ struct Json<'a> {
     not_seen: Vec<String>,
 }
 
-pub async fn run(args: Args) -> Result<Exit, Failure> {
+pub(super) async fn run(args: Args) -> Result<Exit, Failure> {
     let loaded = Loaded::read(&args.policy)?;
     let inputs = if args.dumps.is_empty() {
         Inputs::connect(&args.target).await?

@@ -25,7 +25,7 @@ use rows::Row;
     csr-warden certs --policy policy.yaml --since 90d\n  \
     csr-warden certs --policy policy.yaml --retired -o csv\n  \
     csr-warden certs --policy policy.yaml --probe worker-1")]
-pub struct Args {
+pub(super) struct Args {
     /// The policy file
     #[arg(long, value_name = "FILE", env = "CSR_WARDEN_POLICY")]
     policy: PathBuf,
@@ -67,7 +67,7 @@ fn span(text: &str) -> Result<Span, String> {
         .map_err(|error: crate::text::BadValue| error.to_string())
 }
 
-pub async fn run(args: Args) -> Result<Exit, Failure> {
+pub(super) async fn run(args: Args) -> Result<Exit, Failure> {
     let loaded = Loaded::read(&args.policy)?;
     let objects = Objects::Live(args.target.connect().await?);
     let stored = match during("reading the ledger", objects.identities(|object| object)).await {

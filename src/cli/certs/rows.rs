@@ -39,7 +39,7 @@ pub(super) struct Row<'a> {
 
 impl<'a> Row<'a> {
     /// For the client certificate that a Node must have had.
-    pub fn unrecorded(node: &'a str, machine: Option<&'a str>) -> Self {
+    pub(super) fn unrecorded(node: &'a str, machine: Option<&'a str>) -> Self {
         Self {
             node,
             machine,
@@ -58,7 +58,7 @@ impl<'a> Row<'a> {
         }
     }
 
-    pub fn recorded(node: &'a str, certificate: &'a Certificate, state: State) -> Self {
+    pub(super) fn recorded(node: &'a str, certificate: &'a Certificate, state: State) -> Self {
         let details = certificate.details.as_deref();
         Self {
             node,

@@ -19,7 +19,7 @@ use show::{Gap, Report};
     csr-warden diff base/policy.yaml policy.yaml\n  \
     csr-warden diff base/policy.yaml policy.yaml --live -o markdown > comment.md\n\n\
     Exit status: 0 no change, 1 something differs, 2 could not tell.")]
-pub struct Args {
+pub(super) struct Args {
     /// The policy as it was, with its machine files beside it
     old: PathBuf,
     /// The policy as it is to be
@@ -49,7 +49,7 @@ enum Format {
     Markdown,
 }
 
-pub async fn run(args: Args) -> Result<Exit, Failure> {
+pub(super) async fn run(args: Args) -> Result<Exit, Failure> {
     let loaded = [Loaded::read(&args.old)?, Loaded::read(&args.new)?];
     let inputs = if args.live {
         Inputs::connect(&args.target).await?

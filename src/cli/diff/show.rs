@@ -14,12 +14,12 @@ const LINE_BYTES: usize = 2000;
 
 /// Something that the comparison could not see.
 #[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub struct Gap {
+pub(super) struct Gap {
     pub source: Option<String>,
     pub message: String,
 }
 
-pub struct Report<'a> {
+pub(super) struct Report<'a> {
     pub changes: &'a [Change],
     pub gaps: &'a [Gap],
 }
@@ -32,7 +32,7 @@ struct Section {
 }
 
 impl Report<'_> {
-    pub fn text(&self) -> String {
+    pub(super) fn text(&self) -> String {
         let sections = self.sections().map(
             |Section {
                  title,
@@ -50,7 +50,7 @@ impl Report<'_> {
     }
 
     /// The lines stand in code blocks, where no name can become a link, a mention or markup.
-    pub fn markdown(&self) -> String {
+    pub(super) fn markdown(&self) -> String {
         let mut text = format!("## What the policy grants\n\n{}\n", self.summary());
         for Section {
             title, sign, lines, ..
@@ -77,7 +77,7 @@ impl Report<'_> {
         text
     }
 
-    pub fn json(&self) -> Value {
+    pub(super) fn json(&self) -> Value {
         let changes = self.changes.iter().map(|change @ Change { direction, holder, kind, value, names, .. }| {
             let machines = if *holder == Holder::AnyMachine { &[][..] } else { names };
             json!({

@@ -18,7 +18,7 @@ use crate::text::{Diagnostic, FileError, count, limits, printable};
     csr-warden kubelet lint ec2nodeclass.yaml\n  \
     csr-warden kubelet lint --kubelet-version 1.34 clusters/*.yaml\n  \
     cat /var/lib/kubelet/kubeadm-flags.env /etc/default/kubelet | csr-warden kubelet lint -")]
-pub struct Args {
+pub(crate) struct Args {
     /// How to print the report
     #[arg(short, long, value_enum, default_value_t)]
     output: Format,
@@ -38,7 +38,7 @@ enum FileResult {
     Refused(FileError),
 }
 
-pub fn run(args: &Args) -> Result<Exit, Failure> {
+pub(super) fn run(args: &Args) -> Result<Exit, Failure> {
     let [path] = args.files.as_slice() else {
         return run_several(args);
     };

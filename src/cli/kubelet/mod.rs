@@ -5,12 +5,12 @@ use super::{Exit, Failure};
 
 /// Write or check the configuration that a kubelet joins with
 #[derive(clap::Subcommand)]
-pub enum Command {
+pub(super) enum Command {
     Render(Box<render::Args>),
     Lint(lint::Args),
 }
 
-pub async fn run(command: Command) -> Result<Exit, Failure> {
+pub(super) async fn run(command: Command) -> Result<Exit, Failure> {
     match command {
         Command::Render(args) => render::run(*args).await,
         Command::Lint(args) => lint::run(&args),

@@ -15,7 +15,7 @@ use crate::text::{BadValue, Quoted, printable, quoted};
 #[command(after_help = "Examples:\n  \
     csr-warden kubelet render --policy policy.yaml --format kubeadm dog-1\n  \
     csr-warden kubelet render --policy policy.yaml --format nodeadm --rule ingress -- --registry-qps=0")]
-pub struct Args {
+pub(crate) struct Args {
     /// The policy file
     #[arg(long, value_name = "FILE", env = "CSR_WARDEN_POLICY")]
     policy: PathBuf,
@@ -78,7 +78,7 @@ enum Consumer {
     Systemd,
 }
 
-pub async fn run(args: Args) -> Result<Exit, Failure> {
+pub(super) async fn run(args: Args) -> Result<Exit, Failure> {
     let Some(name) = &args.machine else {
         let policy = read_policy(&args.policy)?;
         let name = args.rule.as_deref().unwrap_or_default();

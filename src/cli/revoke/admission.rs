@@ -47,7 +47,7 @@ pub(super) struct Admission<'a> {
 }
 
 impl<'a> Admission<'a> {
-    pub async fn find(client: &'a Client) -> Result<Self, ReadError> {
+    pub(super) async fn find(client: &'a Client) -> Result<Self, ReadError> {
         match bound_namespaces(&Objects::Live(client.clone())).await {
             Ok(namespaces) => Ok(Self { client, namespaces }),
             // Before Kubernetes 1.30.
@@ -59,11 +59,11 @@ impl<'a> Admission<'a> {
         }
     }
 
-    pub fn is_installed(&self) -> bool {
+    pub(super) fn is_installed(&self) -> bool {
         !self.namespaces.is_empty()
     }
 
-    pub async fn sets(&self) -> Result<Vec<RevocationSet>, Error> {
+    pub(super) async fn sets(&self) -> Result<Vec<RevocationSet>, Error> {
         let mut sets = Vec::new();
         for namespace in &self.namespaces {
             sets.push(
@@ -76,7 +76,7 @@ impl<'a> Admission<'a> {
         Ok(sets)
     }
 
-    pub async fn apply(&self, changes: &[Change], now: Timestamp) -> Result<(), Error> {
+    pub(super) async fn apply(&self, changes: &[Change], now: Timestamp) -> Result<(), Error> {
         if !self.is_installed() {
             return Err(Error::NotInstalled);
         }

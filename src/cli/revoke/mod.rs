@@ -42,7 +42,7 @@ const TEXT_BYTES: usize = 1000;
     csr-warden revoke worker-1 --reason stolen\n  \
     csr-warden revoke worker-1 --rejoin\n  \
     csr-warden revoke worker-1 --undo")]
-pub struct Args {
+pub(super) struct Args {
     /// A node or a machine. All node names of that machine are barred
     #[arg(value_parser = name)]
     name: String,
@@ -124,7 +124,7 @@ enum Objection {
     Declined,
 }
 
-pub async fn run(args: Args) -> Result<Exit, Failure> {
+pub(super) async fn run(args: Args) -> Result<Exit, Failure> {
     let client = args.target.connect().await?;
     let tells_credentials = tells_credentials(&client).await?;
     if args.superseded && !tells_credentials {

@@ -47,7 +47,7 @@ fn is_of_another(identity: &Identity, provider_id: Option<&str>) -> bool {
 }
 
 impl Known {
-    pub async fn gather(
+    pub(super) async fn gather(
         objects: &Objects,
         identities: Vec<NodeIdentity>,
         sets: Vec<RevocationSet>,
@@ -73,7 +73,11 @@ impl Known {
         })
     }
 
-    pub fn machine(&self, typed: &str, takes_any_name: bool) -> Result<Machine, UnknownName> {
+    pub(super) fn machine(
+        &self,
+        typed: &str,
+        takes_any_name: bool,
+    ) -> Result<Machine, UnknownName> {
         let lower_case = typed.to_ascii_lowercase();
         let is_node = self.has_node_name(&lower_case);
         let name = if is_node {

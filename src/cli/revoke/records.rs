@@ -23,11 +23,11 @@ pub(super) struct Change {
 }
 
 impl Change {
-    pub fn is_made(&self) -> bool {
+    pub(super) fn is_made(&self) -> bool {
         self.before.revocations != self.after.revocations
     }
 
-    pub fn revoked_at(&self) -> Option<Timestamp> {
+    pub(super) fn revoked_at(&self) -> Option<Timestamp> {
         self.after.revocations.last().map(|last| last.at)
     }
 }

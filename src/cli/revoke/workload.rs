@@ -60,7 +60,7 @@ pub(super) struct Workload {
 }
 
 impl Workload {
-    pub async fn read(client: &Client, machine: &Machine) -> Result<Self, Error> {
+    pub(super) async fn read(client: &Client, machine: &Machine) -> Result<Self, Error> {
         let node_names = machine.node_names.clone();
         let mut pods = pods_on(client, &node_names).await?;
         for pod in &mut pods {
@@ -84,7 +84,7 @@ impl Workload {
     }
 
     /// The Nodes go first, or a DaemonSet would try to put its pod back.
-    pub async fn delete(&self, client: &Client) -> Result<(), Error> {
+    pub(super) async fn delete(&self, client: &Client) -> Result<(), Error> {
         let nodes = Api::<DynamicObject>::all_with(client.clone(), &core_resource("Node"));
         for (name, uid) in &self.nodes {
             let deleted = delete_now(&nodes, name, Some(uid.clone())).await;

@@ -23,7 +23,7 @@ const TOKEN_PREFIX: &str = "system:bootstrap:";
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct CaseFile {
+pub(super) struct CaseFile {
     /// From this file's folder.
     pub policy: Spanned<PathBuf>,
     /// They stand for the cluster.
@@ -38,7 +38,7 @@ pub struct CaseFile {
 }
 
 impl CaseFile {
-    pub fn parse(text: &str) -> Result<Self, Diagnostic> {
+    pub(super) fn parse(text: &str) -> Result<Self, Diagnostic> {
         let file: Self = parse_yaml(text, SHAPE)?;
         if file.cases.value.is_empty() {
             return Err(Diagnostic::new("there is no case", SHAPE).at(file.cases.referenced));
@@ -94,7 +94,7 @@ impl From<Record> for Machine {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Case {
+pub(super) struct Case {
     name: String,
     #[serde(default)]
     kind: Kind,
@@ -133,7 +133,7 @@ crate::text::parsed!(
 impl Case {
     /// As a kubelet would send it at `now`. Unless the case says otherwise, a token is one of the
     /// policy's.
-    pub fn request(&self, policy: &Policy, now: Timestamp) -> Request {
+    pub(super) fn request(&self, policy: &Policy, now: Timestamp) -> Request {
         let signer = if self.kind == Kind::Serving {
             Signer::Serving
         } else {
@@ -184,10 +184,10 @@ impl Case {
 
 /// A verdict, and perhaps its reason.
 #[derive(Clone, Copy)]
-pub struct Expectation(Verdict, Option<Reason>);
+pub(super) struct Expectation(Verdict, Option<Reason>);
 
 impl Expectation {
-    pub fn is_met(self, decision: &Decision) -> bool {
+    pub(super) fn is_met(self, decision: &Decision) -> bool {
         self.0 == decision.verdict && self.1.is_none_or(|reason| reason == decision.reason)
     }
 }

@@ -28,7 +28,7 @@ use cases::{CaseFile, Expectation};
     cases:\n    \
     - {name: its own address, node: w1, dns: [w1], ips: [192.0.2.1], expect: Approve}\n    \
     - {name: a stranger, kind: bootstrap, node: w9, expect: Deny UnknownMachine}")]
-pub struct Args {
+pub(super) struct Args {
     /// Files of cases
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
@@ -60,7 +60,7 @@ impl CaseResult {
     }
 }
 
-pub async fn run(args: Args) -> Result<Exit, Failure> {
+pub(super) async fn run(args: Args) -> Result<Exit, Failure> {
     let mut ran = Vec::new();
     let mut last_fault = None;
     for path in &args.files {

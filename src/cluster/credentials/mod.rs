@@ -81,7 +81,7 @@ struct LastRenewal {
 }
 
 impl Credentials {
-    pub async fn fetch(target: Target, config: Config) -> Result<Arc<Self>, NoCredentials> {
+    pub(super) async fn fetch(target: Target, config: Config) -> Result<Arc<Self>, NoCredentials> {
         let login = watch::Sender::new(log_in(&target, config.clone(), LOGIN_DEADLINE).await?);
         Ok(Arc::new(Self {
             target,
@@ -95,7 +95,10 @@ impl Credentials {
     }
 
     /// A call waits for a renewal only if the credentials have already expired.
-    pub async fn send(self: Arc<Self>, request: Request<Body>) -> kube::Result<Response<Body>> {
+    pub(super) async fn send(
+        self: Arc<Self>,
+        request: Request<Body>,
+    ) -> kube::Result<Response<Body>> {
         let mut login = self.login.borrow().clone();
         let now = Timestamp::now();
         if now >= login.due || login.refused.load(Ordering::Relaxed) {

@@ -53,7 +53,7 @@ pub(super) struct Kept {
 }
 
 impl Shared {
-    pub fn new(is_wanted: bool, namespace: String) -> Self {
+    pub(super) fn new(is_wanted: bool, namespace: String) -> Self {
         let kept = watch::Sender::new(Kept {
             is_wanted,
             ..Kept::default()
@@ -67,7 +67,7 @@ impl Shared {
     }
 
     /// Changes what no verdict reads.
-    pub fn quietly(&self, change: impl FnOnce(&mut Kept)) {
+    pub(super) fn quietly(&self, change: impl FnOnce(&mut Kept)) {
         self.kept.send_if_modified(|kept| {
             change(kept);
             false
@@ -77,12 +77,12 @@ impl Shared {
 
 impl Kept {
     /// Whether every certificate is being recorded.
-    pub fn is_recording(&self) -> bool {
+    pub(super) fn is_recording(&self) -> bool {
         self.is_wanted && !self.is_missing
     }
 
     /// For a request that was first `seen` then. `knows_csrs` is whether every issued CSR has been shown.
-    pub fn evidence<'a>(
+    pub(super) fn evidence<'a>(
         &'a self,
         context: &Context,
         seen: Instant,

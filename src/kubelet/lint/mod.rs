@@ -11,8 +11,9 @@ mod taint_list;
 
 use std::collections::BTreeSet;
 
-pub use refusal::{NotExamined, Unsupported};
-pub use secrets::without_secrets;
+pub use refusal::NotExamined;
+pub(crate) use refusal::Unsupported;
+pub(crate) use secrets::without_secrets;
 
 use super::finding::Findings;
 use super::{Code, Finding, Registration, Severity, TextPlace, Version};
@@ -55,7 +56,7 @@ pub fn examine(text: &str, version: Option<Version>) -> Result<Examination, NotE
 }
 
 /// The file's `name` may say that it is a template.
-pub fn examine_named(
+pub(crate) fn examine_named(
     name: &str,
     text: &str,
     version: Option<Version>,

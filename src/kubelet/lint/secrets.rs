@@ -6,7 +6,7 @@ use regex::{Captures, Regex};
 
 /// Bootstrap tokens, long runs of base64 or hexadecimal, and whatever follows a word such as
 /// `password`, as stars. Every character keeps its line and column.
-pub fn without_secrets(text: &str) -> String {
+pub(crate) fn without_secrets(text: &str) -> String {
     static UNNAMED: LazyLock<Regex> = pattern!(
         r"(?-u)\b[a-z0-9]{6}\.([a-z0-9]{16})\b|([A-Za-z0-9+]{48}[A-Za-z0-9+/=]*|LS0tLS1CRUdJT[A-Za-z0-9+/=]*)"
     );
@@ -14,7 +14,7 @@ pub fn without_secrets(text: &str) -> String {
 }
 
 /// Only what is called a secret. An argument's other values are shown as they are.
-pub fn without_named_secrets(text: &str) -> String {
+pub(super) fn without_named_secrets(text: &str) -> String {
     static NAMED: LazyLock<Regex> = pattern!(
         r#"(?xi-u)
           (?: (?:token|secret|password|activation-?code|(?:certificate|private|api|auth|access|setup)[-_]?key)

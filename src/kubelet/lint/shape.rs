@@ -7,7 +7,7 @@ use crate::kubelet::finding::Findings;
 use crate::kubelet::placeholder::quoted;
 use crate::kubelet::{Code, values};
 
-pub fn check(node: &Node, shape: Shape, path: &str, findings: &mut Findings) {
+pub(super) fn check(node: &Node, shape: Shape, path: &str, findings: &mut Findings) {
     let wanted = match (shape, &node.value) {
         _ if node.is_open() => return,
         (Shape::Taints, _)

@@ -7,7 +7,7 @@ use crate::kubelet::registration::parse_taints;
 use crate::model::Taint;
 
 /// The sound ones, placeholders aside.
-pub fn read(list: &Node, what: &str, findings: &mut Findings) -> Vec<Taint> {
+pub(super) fn read(list: &Node, what: &str, findings: &mut Findings) -> Vec<Taint> {
     let mut items = Vec::new();
     for item in list.list(
         what,
@@ -36,6 +36,6 @@ pub fn read(list: &Node, what: &str, findings: &mut Findings) -> Vec<Taint> {
 }
 
 /// Whether it may hold more than `read` gives.
-pub fn has_placeholder(list: &Node) -> bool {
+pub(super) fn has_placeholder(list: &Node) -> bool {
     list.all().iter().any(|node| is_unknown(node.text()))
 }

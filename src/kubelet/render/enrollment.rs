@@ -8,7 +8,7 @@ const PATH: &str = "/etc/systemd/system/kubelet.service.d/20-csr-warden.conf";
 const SPARE_SECONDS: u64 = 600;
 
 /// For kubeadm's unit.
-pub fn drop_in(
+pub(crate) fn drop_in(
     Join {
         policy,
         rule,

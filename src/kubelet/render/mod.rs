@@ -4,7 +4,7 @@ mod enrollment;
 mod formats;
 mod settings;
 
-pub use enrollment::drop_in;
+pub(crate) use enrollment::drop_in;
 pub use formats::{Discovery, Format, KubeadmApi};
 use settings::Settings;
 

@@ -14,14 +14,14 @@ use crate::kubelet::{Code, Registration, Severity, TextPlace};
 use crate::text::{Diagnostic, Quoted};
 
 #[derive(Debug, Default)]
-pub struct Settings {
+pub(super) struct Settings {
     pub node: Registration,
     /// Every flag but the name, labels and taints, in the order given.
     others: Vec<Flag>,
 }
 
 impl Settings {
-    pub fn from_arguments(
+    pub(super) fn from_arguments(
         arguments: &[String],
         findings: &mut Findings,
     ) -> Result<Self, Diagnostic> {
@@ -61,18 +61,18 @@ impl Settings {
         Ok(settings)
     }
 
-    pub fn has(&self, name: &str) -> bool {
+    pub(super) fn has(&self, name: &str) -> bool {
         self.others.iter().any(|flag| flag.name == name)
     }
 
-    pub fn take(&mut self, name: &str) -> Option<String> {
+    pub(super) fn take(&mut self, name: &str) -> Option<String> {
         let at = self.others.iter().position(|flag| flag.name == name)?;
         self.others.remove(at).value
     }
 
     /// Adds a flag that the policy calls for, unless it was given already with a value that
     /// `agrees`.
-    pub fn require(
+    pub(super) fn require(
         &mut self,
         name: &str,
         value: &str,
@@ -101,7 +101,7 @@ impl Settings {
 
     /// The first error among `findings`, or else the warnings. What `lint` would refuse is never
     /// written.
-    pub fn verify(&self, mut findings: Findings) -> Result<Vec<String>, Diagnostic> {
+    pub(super) fn verify(&self, mut findings: Findings) -> Result<Vec<String>, Diagnostic> {
         let merged = self
             .flags(true, true)
             .into_iter()
@@ -122,7 +122,7 @@ impl Settings {
 
     /// The flags to write. A format leaves out the name or the taints if it has a better place for
     /// them.
-    pub fn flags(&self, with_name: bool, with_taints: bool) -> Vec<Flag> {
+    pub(super) fn flags(&self, with_name: bool, with_taints: bool) -> Vec<Flag> {
         let Registration {
             name,
             labels,

@@ -48,7 +48,7 @@ pub fn parse_der(der: &[u8]) -> Result<Content, Malformed> {
 }
 
 /// The subject and the SubjectPublicKeyInfo alone, with no check of the rest.
-pub fn subject_and_key(der: &[u8]) -> Result<(Content, &[u8]), Malformed> {
+pub(super) fn subject_and_key(der: &[u8]) -> Result<(Content, &[u8]), Malformed> {
     let (mut info, mut content) = (
         DerCursor::only(der, SEQUENCE)?.take(SEQUENCE)?,
         Content::default(),

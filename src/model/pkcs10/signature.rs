@@ -82,7 +82,7 @@ const PSS_HASHES: [(&[u8], Hash); 4] = [
 
 /// Gives what is weak about the key or signature, if anything. A weak request that cannot be
 /// verified passes here, since its weakness refuses it.
-pub fn verify(
+pub(super) fn verify(
     mut key_info: DerCursor,
     algorithm: DerCursor,
     signed: &[u8],

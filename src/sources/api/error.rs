@@ -39,12 +39,12 @@ pub(crate) enum ListError {
 }
 
 impl ListError {
-    pub fn not_a_list(of: &'static str, why: impl ToString) -> Self {
+    pub(crate) fn not_a_list(of: &'static str, why: impl ToString) -> Self {
         let why = why.to_string();
         Self::NotAList { of, why }
     }
 
-    pub fn of_kind(error: impl Error + Send + Sync + 'static) -> Self {
+    pub(crate) fn of_kind(error: impl Error + Send + Sync + 'static) -> Self {
         Self::OfKind(Box::new(error))
     }
 }

@@ -102,7 +102,7 @@ pub(crate) struct Http {
 impl Http {
     /// Trusts the authorities in that file alone. Call it for each list, so that a new file needs
     /// no restart.
-    pub async fn trust(&mut self, ca_file: Option<&Path>) -> Result<(), HttpError> {
+    pub(crate) async fn trust(&mut self, ca_file: Option<&Path>) -> Result<(), HttpError> {
         let Some(path) = ca_file.map(Path::to_owned) else {
             return Ok(());
         };
@@ -116,7 +116,7 @@ impl Http {
     }
 
     /// A GET that carries `Authorization: PREFIXTOKEN`.
-    pub async fn get(
+    pub(crate) async fn get(
         &mut self,
         url: Url,
         prefix: &str,
@@ -130,7 +130,7 @@ impl Http {
     }
 
     /// The body of a 200 reply. `secret` is what the request carries that no message may show.
-    pub async fn send(
+    pub(crate) async fn send(
         &mut self,
         request: Request,
         secret: Option<&str>,
@@ -208,14 +208,14 @@ impl Http {
     }
 
     /// Blanks the secret, since some servers quote a request's headers back.
-    pub fn redact(&self, text: &str) -> String {
+    pub(crate) fn redact(&self, text: &str) -> String {
         match &self.secret {
             Some(secret) => text.replace(secret, "[token]"),
             None => text.into(),
         }
     }
 
-    pub fn take_usage(&mut self) -> Usage {
+    pub(crate) fn take_usage(&mut self) -> Usage {
         std::mem::take(&mut self.usage)
     }
 }

@@ -51,7 +51,7 @@ pub(crate) struct RecordReader<'a> {
 impl Collector {
     /// Takes in one record, and says whether it could be read. `read` gives its ID and fields.
     /// `convert` gives its machine, if it counts as one.
-    pub fn add<T>(
+    pub(crate) fn add<T>(
         &mut self,
         text: &str,
         read: impl FnOnce(&str) -> Result<(String, T), RecordError>,
@@ -107,7 +107,7 @@ impl Collector {
 
     /// Takes in one JSON record. One that has no ID gives no machine, but if it has an address, its
     /// values are still kept from other machines.
-    pub fn add_json(
+    pub(crate) fn add_json(
         &mut self,
         record: &RawValue,
         read: impl FnOnce(&str) -> Result<(String, Value), RecordError>,
@@ -132,12 +132,12 @@ impl Collector {
     }
 
     /// Distinct records so far, usable or not.
-    pub fn count(&self) -> usize {
+    pub(crate) fn count(&self) -> usize {
         self.ids.len() + self.unreadable
     }
 
     /// Nothing but unreadable records is some other API's answer, not an empty inventory.
-    pub fn finish(mut self) -> Result<Snapshot, ListError> {
+    pub(crate) fn finish(mut self) -> Result<Snapshot, ListError> {
         if self.ids.is_empty()
             && let Some(first) = self.snapshot.warnings.first()
         {
@@ -155,16 +155,16 @@ impl Collector {
 
 impl RecordReader<'_> {
     /// A good value, or a warning.
-    pub fn keep<T>(&mut self, value: Result<T, BadValue>) -> Option<T> {
+    pub(crate) fn keep<T>(&mut self, value: Result<T, BadValue>) -> Option<T> {
         self.snapshot.tolerate(&self.id, value)
     }
 
-    pub fn named(&mut self, name: &str) -> Machine {
+    pub(crate) fn named(&mut self, name: &str) -> Machine {
         self.snapshot.named(&self.id, name)
     }
 
     /// A machine named by the first label of its DNS name, with the whole name as a hostname.
-    pub fn named_by_first_label(&mut self, dns_name: &str) -> Machine {
+    pub(crate) fn named_by_first_label(&mut self, dns_name: &str) -> Machine {
         let Some(hostname) = HostName::parse(dns_name) else {
             return self.named(dns_name);
         };
@@ -174,14 +174,14 @@ impl RecordReader<'_> {
     }
 
     /// Gives the machine the address in a JSON string, if there is one.
-    pub fn add_address(&mut self, machine: &mut Machine, value: Option<&Value>) {
+    pub(crate) fn add_address(&mut self, machine: &mut Machine, value: Option<&Value>) {
         if let Some(text) = self.text(value) {
             self.keep(machine.add_address(text));
         }
     }
 
     /// The record is no machine, but its values are nobody else's.
-    pub fn skip(&mut self, machine: Machine, why: &str) {
+    pub(crate) fn skip(&mut self, machine: Machine, why: &str) {
         self.snapshot.skipped.push(machine.into());
         self.snapshot
             .warnings
@@ -189,7 +189,7 @@ impl RecordReader<'_> {
     }
 
     /// A JSON string. Null and the empty string are no value.
-    pub fn text<'v>(&mut self, value: Option<&'v Value>) -> Option<&'v str> {
+    pub(crate) fn text<'v>(&mut self, value: Option<&'v Value>) -> Option<&'v str> {
         let value = value.filter(|value| !value.is_null())?;
         let text = value
             .as_str()
@@ -197,7 +197,7 @@ impl RecordReader<'_> {
         self.keep(text).filter(|text| !text.is_empty())
     }
 
-    pub fn time(&mut self, text: &str) -> Option<Timestamp> {
+    pub(crate) fn time(&mut self, text: &str) -> Option<Timestamp> {
         self.keep(text.parse().map_err(|_| BadValue::new(text, "a time", "")))
     }
 }

@@ -39,7 +39,7 @@ pub(super) struct Next {
 }
 
 impl Schedule {
-    pub fn new(interval: Option<Duration>, now: Instant) -> Self {
+    pub(super) fn new(interval: Option<Duration>, now: Instant) -> Self {
         Self {
             interval,
             pages: 1,
@@ -49,7 +49,7 @@ impl Schedule {
     }
 
     /// Accounts for a fetch that has just ended.
-    pub fn after(&mut self, succeeded: bool, usage: Usage, now: Instant) -> Next {
+    pub(super) fn after(&mut self, succeeded: bool, usage: Usage, now: Instant) -> Next {
         self.pages = usage.requests.max(if succeeded { 1 } else { self.pages });
         let interval = self
             .interval

@@ -26,7 +26,7 @@ struct Replica {
     gate: Gate,
 }
 
-pub struct Replicas<'a> {
+pub(super) struct Replicas<'a> {
     cluster: &'a Cluster,
     sources: &'a Sources,
     recorder: &'a Recorder,
@@ -36,7 +36,7 @@ pub struct Replicas<'a> {
 }
 
 impl<'a> Replicas<'a> {
-    pub fn start(
+    pub(super) fn start(
         cluster: &'a Cluster,
         sources: &'a Sources,
         recorder: &'a Recorder,
@@ -100,7 +100,7 @@ impl<'a> Replicas<'a> {
         }
     }
 
-    pub fn assert_running(&self) {
+    pub(super) fn assert_running(&self) {
         self.running
             .iter()
             .for_each(|replica| assert_eq!(replica.warden.exit_status(), None));
@@ -108,7 +108,7 @@ impl<'a> Replicas<'a> {
 
     /// Deals rounds of faults for so long. The first is always whole, and has only brief ones. Later, some outlast
     /// the Lease and every deadline. `upheaval` happens during each pause.
-    pub fn suffer(&mut self, seconds: Time, upheaval: &dyn Fn()) {
+    pub(super) fn suffer(&mut self, seconds: Time, upheaval: &dyn Fn()) {
         use Fault::*;
         self.await_recovery();
         for round in 0.. {

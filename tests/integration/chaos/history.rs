@@ -7,62 +7,62 @@ use jiff::Timestamp;
 
 /// Seconds on this host's clock, which is the API server's too. It starts on a whole one, so `floor` rounds as a
 /// `creationTimestamp` does.
-pub type Time = f64;
+pub(super) type Time = f64;
 
-pub fn time(of: Timestamp) -> Time {
+pub(super) fn time(of: Timestamp) -> Time {
     static START: LazyLock<i64> = LazyLock::new(|| Timestamp::now().as_second());
     (of.as_millisecond() - *START * 1000) as f64 / 1000.0
 }
 
-pub fn now() -> Time {
+pub(super) fn now() -> Time {
     time(Timestamp::now())
 }
 
 /// A slot is a name, which one machine after another has. Each source lists a range of them.
-pub const SLOTS: usize = 18;
-pub const FILE: Range<usize> = 0..6;
-pub const WATCHED: Range<usize> = 6..12;
-pub const POLLED: Range<usize> = 12..SLOTS;
+pub(super) const SLOTS: usize = 18;
+pub(super) const FILE: Range<usize> = 0..6;
+pub(super) const WATCHED: Range<usize> = 6..12;
+pub(super) const POLLED: Range<usize> = 12..SLOTS;
 
-pub fn name(slot: usize) -> String {
+pub(super) fn name(slot: usize) -> String {
     format!(
         "{}-{slot}",
         ["file", "watched", "polled"][slot / FILE.len()]
     )
 }
 
-pub fn ip(address: u16) -> String {
+pub(super) fn ip(address: u16) -> String {
     format!("10.1.{}.{}", address / 256, address % 256)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Machine {
+pub(super) struct Machine {
     pub address: u16,
     pub deleting: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Slot {
+pub(super) struct Slot {
     pub machine: Option<Machine>,
     pub node: bool,
 }
 
 /// The world between two changes. A change takes time, so one moment overlaps the next.
 #[derive(Clone)]
-pub struct Moment {
+pub(super) struct Moment {
     pub during: Range<Time>,
     pub slots: [Slot; SLOTS],
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Ask {
+pub(super) enum Ask {
     Serving { address: u16 },
     Bootstrap { second_name: bool },
 }
 
 /// Its CSR is named by its index.
 #[derive(Clone, Copy)]
-pub struct Request {
+pub(super) struct Request {
     /// Just before it was created.
     pub at: Time,
     pub slot: usize,
@@ -71,14 +71,14 @@ pub struct Request {
 
 /// One process of the controller.
 #[derive(Clone, Copy, PartialEq)]
-pub struct Run {
+pub(super) struct Run {
     pub replica: usize,
     pub started: Time,
 }
 
 /// A verdict as it left a replica, whether or not the API server took it.
 #[derive(Clone)]
-pub struct Write {
+pub(super) struct Write {
     pub at: Time,
     pub by: Run,
     pub request: usize,
@@ -86,7 +86,7 @@ pub struct Write {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Fault {
+pub(super) enum Fault {
     Pause,
     Kill,
     Blackhole,
@@ -99,7 +99,7 @@ pub enum Fault {
 
 impl Fault {
     /// The slots of the source that it silences.
-    pub fn source(self) -> Option<Range<usize>> {
+    pub(super) fn source(self) -> Option<Range<usize>> {
         match self {
             Self::StallWatched | Self::FailWatched => Some(WATCHED),
             Self::StallPolled | Self::FailPolled => Some(POLLED),
@@ -109,7 +109,7 @@ impl Fault {
 }
 
 #[derive(Clone)]
-pub struct Injected {
+pub(super) struct Injected {
     pub fault: Fault,
     /// `None` for a fault of a source, which both replicas have.
     pub victim: Option<Run>,
@@ -118,19 +118,19 @@ pub struct Injected {
 }
 
 #[derive(Clone, Default)]
-pub struct History {
+pub(super) struct History {
     pub moments: Vec<Moment>,
     pub requests: Vec<Request>,
     pub writes: Vec<Write>,
     pub faults: Vec<Injected>,
 }
 
-pub fn overlap(one: &Range<Time>, other: &Range<Time>) -> bool {
+pub(super) fn overlap(one: &Range<Time>, other: &Range<Time>) -> bool {
     one.start <= other.end && other.start <= one.end
 }
 
 impl History {
-    pub fn moments_in(&self, window: &Range<Time>) -> Vec<&Moment> {
+    pub(super) fn moments_in(&self, window: &Range<Time>) -> Vec<&Moment> {
         self.moments
             .iter()
             .filter(|moment| overlap(&moment.during, window))
@@ -138,7 +138,7 @@ impl History {
     }
 
     /// What bears on a request up to `end`: the faults, and its slot and the others that had its address.
-    pub fn timeline(&self, index: usize, end: Time) -> String {
+    pub(super) fn timeline(&self, index: usize, end: Time) -> String {
         let Request { at, slot, ask } = self.requests[index];
         let window = at - 10.0..end;
         let moments = self.moments_in(&window);
@@ -189,15 +189,15 @@ impl History {
 }
 
 #[derive(Clone, Default)]
-pub struct Recorder(Arc<Mutex<History>>);
+pub(super) struct Recorder(Arc<Mutex<History>>);
 
 impl Recorder {
-    pub fn history(&self) -> MutexGuard<'_, History> {
+    pub(super) fn history(&self) -> MutexGuard<'_, History> {
         self.0.lock().unwrap()
     }
 
     /// Call it just before the fault is ended.
-    pub fn fault(&self, fault: Fault, victim: Option<Run>, began: Time) {
+    pub(super) fn fault(&self, fault: Fault, victim: Option<Run>, began: Time) {
         self.history().faults.push(Injected {
             fault,
             victim,

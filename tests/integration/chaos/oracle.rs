@@ -30,7 +30,7 @@ const STALEST: Time = 45.0;
 const HOLD: Time = 60.0;
 const APPROVED: &str = "MachineVerified";
 
-pub fn is_late(reason: &str) -> bool {
+pub(super) fn is_late(reason: &str) -> bool {
     ["UnknownMachine", "AddressNotAllowed", "MachineDeleting"].contains(&reason)
 }
 
@@ -47,7 +47,7 @@ fn has_waited(csr: &Value) -> bool {
     csr["metadata"]["annotations"]["csr-warden.io/waited-on"].is_string()
 }
 
-pub struct Oracle<'a> {
+pub(super) struct Oracle<'a> {
     history: &'a History,
     /// By the request's index.
     csrs: HashMap<usize, &'a Value>,
@@ -56,7 +56,7 @@ pub struct Oracle<'a> {
 }
 
 impl<'a> Oracle<'a> {
-    pub fn new(history: &'a History, csrs: &'a [Value]) -> Self {
+    pub(super) fn new(history: &'a History, csrs: &'a [Value]) -> Self {
         let index = |csr: &Value| {
             csr["metadata"]["name"]
                 .as_str()
@@ -82,7 +82,7 @@ impl<'a> Oracle<'a> {
     }
 
     /// Each wrong verdict, with its timeline.
-    pub fn wrong(&self) -> Vec<String> {
+    pub(super) fn wrong(&self) -> Vec<String> {
         let history = self.history;
         let verdicts = history.writes.iter().filter_map(|write| {
             Some(self.objection(write)? + &history.timeline(write.request, write.at))
@@ -108,7 +108,7 @@ impl<'a> Oracle<'a> {
     }
 
     /// Each request that is pending with no cause to wait, now that the world is still and the faults are over.
-    pub fn overdue(&self) -> Vec<String> {
+    pub(super) fn overdue(&self) -> Vec<String> {
         let history = self.history;
         let may_wait = |index: &usize| {
             let Request { slot, ask, .. } = history.requests[*index];

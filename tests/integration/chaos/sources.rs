@@ -7,9 +7,9 @@ use crate::sources::crds::SERVER;
 use crate::sources::stand_in::{StandIn, TOKEN, hetzner};
 
 /// In seconds.
-pub const GRACE: f64 = 2.0;
+pub(super) const GRACE: f64 = 2.0;
 
-pub struct Sources {
+pub(super) struct Sources {
     files: Volume,
     /// The watched source has its own way to the API server, so that it can fail alone.
     pub watched: Proxy,
@@ -17,7 +17,7 @@ pub struct Sources {
 }
 
 impl Sources {
-    pub fn start(cluster: &Cluster) -> Self {
+    pub(super) fn start(cluster: &Cluster) -> Self {
         SERVER.install(cluster, None);
         let files = Volume::default();
         files.update(&[("machines.json", r#"{"machines": []}"#), ("token", TOKEN)]);
@@ -28,7 +28,7 @@ impl Sources {
         }
     }
 
-    pub fn policy(&self) -> String {
+    pub(super) fn policy(&self) -> String {
         let resource = json!({
             "apiVersion": "racks.example.com/v1", "kind": "Server",
             "fields": {"addresses": ".spec.address"}, "kubeconfig": self.watched.kubeconfig(),
@@ -47,7 +47,7 @@ impl Sources {
     }
 
     /// Brings the source of `slot`, whose machine was `old`, into line with `slots`.
-    pub fn publish(
+    pub(super) fn publish(
         &self,
         cluster: &Cluster,
         slots: &[Slot; SLOTS],

@@ -6,7 +6,7 @@ use super::Dice;
 use super::history::{Ask, FILE, Machine, Moment, Recorder, Request, SLOTS, Slot, ip, name, now};
 use super::sources::Sources;
 
-pub struct World<'a> {
+pub(super) struct World<'a> {
     cluster: &'a Cluster,
     sources: &'a Sources,
     recorder: &'a Recorder,
@@ -16,7 +16,7 @@ pub struct World<'a> {
 }
 
 impl<'a> World<'a> {
-    pub fn new(
+    pub(super) fn new(
         cluster: &'a Cluster,
         sources: &'a Sources,
         recorder: &'a Recorder,
@@ -41,7 +41,7 @@ impl<'a> World<'a> {
         world
     }
 
-    pub fn step(&mut self) {
+    pub(super) fn step(&mut self) {
         let slot = self.dice.below(SLOTS);
         match self.dice.below(10) {
             0..4 => self.change_machine(slot),
@@ -64,11 +64,11 @@ impl<'a> World<'a> {
         }
     }
 
-    pub fn change_everything(&mut self) {
+    pub(super) fn change_everything(&mut self) {
         (0..SLOTS).for_each(|slot| self.change_machine(slot));
     }
 
-    pub fn ask_for_everything(&self) {
+    pub(super) fn ask_for_everything(&self) {
         (0..SLOTS).for_each(|slot| self.serve(slot, self.slots[slot].machine));
     }
 

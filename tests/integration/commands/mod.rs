@@ -10,13 +10,13 @@ use std::process::{Command, Stdio};
 
 use lab::{Scratch, Value};
 
-pub const POLICY: &str = "version: 1\nsources: {rack: {file: {path: machines.yaml}}}\n";
+pub(crate) const POLICY: &str = "version: 1\nsources: {rack: {file: {path: machines.yaml}}}\n";
 
 /// A folder with `policy.yaml` and `machines.yaml`, where commands run.
-pub struct Desk(pub Scratch);
+pub(crate) struct Desk(pub Scratch);
 
 #[derive(Debug)]
-pub struct Ran {
+pub(crate) struct Ran {
     /// `None` if a signal ended it.
     pub status: Option<i32>,
     pub out: String,
@@ -24,7 +24,7 @@ pub struct Ran {
 }
 
 impl Desk {
-    pub fn new() -> Self {
+    pub(crate) fn new() -> Self {
         let machines =
             "machines: [{name: ant, addresses: [192.0.2.1]}, {name: bee, addresses: [192.0.2.2]}]";
         Self(Scratch::new())
@@ -32,20 +32,20 @@ impl Desk {
             .with("machines.yaml", machines)
     }
 
-    pub fn with(self, name: &str, content: impl AsRef<[u8]>) -> Self {
+    pub(crate) fn with(self, name: &str, content: impl AsRef<[u8]>) -> Self {
         self.0.write(name, content);
         self
     }
 
-    pub fn run(&self, args: &str) -> Ran {
+    pub(crate) fn run(&self, args: &str) -> Ran {
         self.pipe("", args)
     }
 
-    pub fn pipe(&self, input: &str, args: &str) -> Ran {
+    pub(crate) fn pipe(&self, input: &str, args: &str) -> Ran {
         self.start(lab::isolated(crate::BINARY).args(args.split(' ')), input)
     }
 
-    pub fn start(&self, command: &mut Command, input: &str) -> Ran {
+    pub(crate) fn start(&self, command: &mut Command, input: &str) -> Ran {
         for name in ["NO_COLOR", "CLICOLOR", "CLICOLOR_FORCE", "COLUMNS"] {
             command.env_remove(name);
         }
@@ -74,7 +74,7 @@ impl Desk {
 impl Ran {
     /// Asserts the exit status, and words on either stream.
     #[track_caller]
-    pub fn expect(&self, status: i32, words: &[&str]) -> &Self {
+    pub(crate) fn expect(&self, status: i32, words: &[&str]) -> &Self {
         let said = words
             .iter()
             .all(|word| self.out.contains(word) || self.err.contains(word));
@@ -86,7 +86,7 @@ impl Ran {
     }
 
     #[track_caller]
-    pub fn json(&self) -> Value {
+    pub(crate) fn json(&self) -> Value {
         serde_json::from_str(&self.out).unwrap_or_else(|_| panic!("{self:#?}"))
     }
 }

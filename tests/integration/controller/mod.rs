@@ -12,8 +12,8 @@ mod waiting;
 
 use lab::{Cluster, Csr, Warden, WardenBuilder};
 
-pub const DECISIONS: &str = "csr_warden_decisions_total";
-pub const PENDING: &str = "csr_warden_pending_requests";
+pub(crate) const DECISIONS: &str = "csr_warden_decisions_total";
+pub(crate) const PENDING: &str = "csr_warden_pending_requests";
 
 const MACHINES: &str = "\
 machines:
@@ -22,7 +22,7 @@ machines:
 ";
 
 /// A policy for both signers over `machines.yaml`, with more top-level keys.
-pub fn policy(more: &str) -> String {
+pub(crate) fn policy(more: &str) -> String {
     format!(
         "version: 1\nsources: {{rack: {{file: {{path: machines.yaml}}}}}}\nsigners: [serving, client]\n{more}\n"
     )

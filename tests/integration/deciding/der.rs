@@ -3,14 +3,14 @@
 use aws_lc_rs::signature::{Ed25519KeyPair, KeyPair};
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-pub type Der = Vec<u8>;
+pub(crate) type Der = Vec<u8>;
 
-pub const CN: &[u8] = &[0x55, 4, 3];
-pub const O: &[u8] = &[0x55, 4, 10];
-pub const SAN: &[u8] = &[0x55, 29, 17];
-pub const EXTENSION_REQUEST: &[u8] = &[0x2a, 0x86, 0x48, 0x86, 0xf7, 0x0d, 1, 9, 14];
+pub(crate) const CN: &[u8] = &[0x55, 4, 3];
+pub(crate) const O: &[u8] = &[0x55, 4, 10];
+pub(crate) const SAN: &[u8] = &[0x55, 29, 17];
+pub(crate) const EXTENSION_REQUEST: &[u8] = &[0x2a, 0x86, 0x48, 0x86, 0xf7, 0x0d, 1, 9, 14];
 
-pub fn tagged(tag: u8, content: &[u8]) -> Der {
+pub(crate) fn tagged(tag: u8, content: &[u8]) -> Der {
     let digits: Vec<u8> = content
         .len()
         .to_be_bytes()
@@ -24,41 +24,41 @@ pub fn tagged(tag: u8, content: &[u8]) -> Der {
     [&[tag], &length[..], content].concat()
 }
 
-pub fn sequence(items: &[Der]) -> Der {
+pub(crate) fn sequence(items: &[Der]) -> Der {
     tagged(0x30, &items.concat())
 }
 
-pub fn set(items: &[Der]) -> Der {
+pub(crate) fn set(items: &[Der]) -> Der {
     tagged(0x31, &items.concat())
 }
 
 /// One attribute of a subject.
-pub fn part(oid: &[u8], text: &str) -> Der {
+pub(crate) fn part(oid: &[u8], text: &str) -> Der {
     sequence(&[tagged(6, oid), tagged(0x0c, text.as_bytes())])
 }
 
-pub fn dns(name: &str) -> Der {
+pub(crate) fn dns(name: &str) -> Der {
     tagged(0x82, name.as_bytes())
 }
 
-pub fn extension(oid: &[u8], value: Der) -> Der {
+pub(crate) fn extension(oid: &[u8], value: Der) -> Der {
     sequence(&[tagged(6, oid), tagged(4, &value)])
 }
 
-pub fn sans(names: &[Der]) -> Der {
+pub(crate) fn sans(names: &[Der]) -> Der {
     extension(SAN, sequence(names))
 }
 
-pub fn attribute(oid: &[u8], values: &[Der]) -> Der {
+pub(crate) fn attribute(oid: &[u8], values: &[Der]) -> Der {
     sequence(&[tagged(6, oid), set(values)])
 }
 
-pub fn asking(extensions: &[Der]) -> Der {
+pub(crate) fn asking(extensions: &[Der]) -> Der {
     attribute(EXTENSION_REQUEST, &[sequence(extensions)])
 }
 
 /// The subject of node `ant`.
-pub fn ant() -> Vec<Der> {
+pub(crate) fn ant() -> Vec<Der> {
     vec![
         set(&[part(O, "system:nodes")]),
         set(&[part(CN, "system:node:ant")]),
@@ -66,7 +66,7 @@ pub fn ant() -> Vec<Der> {
 }
 
 /// A request with a sound Ed25519 signature.
-pub fn request(subject: &[Der], attributes: &[Der]) -> Der {
+pub(crate) fn request(subject: &[Der], attributes: &[Der]) -> Der {
     let key = Ed25519KeyPair::from_seed_unchecked(&[7; 32]).unwrap();
     let algorithm = sequence(&[tagged(6, &[0x2b, 0x65, 0x70])]);
     let key_info = sequence(&[algorithm.clone(), bits(key.public_key().as_ref())]);
@@ -80,11 +80,11 @@ pub fn request(subject: &[Der], attributes: &[Der]) -> Der {
     sequence(&[info, algorithm, signature])
 }
 
-pub fn bits(bytes: &[u8]) -> Der {
+pub(crate) fn bits(bytes: &[u8]) -> Der {
     tagged(3, &[&[0], bytes].concat())
 }
 
-pub fn pem(der: &[u8]) -> String {
+pub(crate) fn pem(der: &[u8]) -> String {
     format!(
         "-----BEGIN CERTIFICATE REQUEST-----\n{}\n-----END CERTIFICATE REQUEST-----\n",
         BASE64_STANDARD.encode(der)

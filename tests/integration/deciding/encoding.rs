@@ -10,7 +10,7 @@ use super::world::{APPROVED, Ask, World, serving};
 const MACHINES: &str = "[{name: ant, addresses: [192.0.2.1]}, {name: bee}]";
 const MICROSOFT_EXTENSION_REQUEST: &[u8] = &[0x2b, 6, 1, 4, 1, 0x82, 0x37, 2, 1, 14];
 
-pub fn sending(pem: String) -> Ask {
+pub(super) fn sending(pem: String) -> Ask {
     serving("ant", "").with(|ask| ask.pem = Some(pem))
 }
 

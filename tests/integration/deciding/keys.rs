@@ -12,7 +12,7 @@ use super::world::{APPROVED, World};
 const CURVE: &str = "ec -pkeyopt ec_paramgen_curve:";
 
 /// Node `ant`'s request. `how` follows `openssl req -newkey`.
-pub fn signed(how: &str) -> String {
+pub(super) fn signed(how: &str) -> String {
     let scratch = Scratch::new();
     let mut openssl = Command::new("openssl");
     openssl
@@ -27,7 +27,7 @@ pub fn signed(how: &str) -> String {
     lab::run(openssl.arg("-newkey").args(how.split(' ')), "")
 }
 
-pub fn sound() -> Vec<String> {
+pub(super) fn sound() -> Vec<String> {
     let curves = ["P-256", "P-384", "P-521"].map(|curve| format!("{CURVE}{curve}"));
     let rsa = [
         "rsa:2048",

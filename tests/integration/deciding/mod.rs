@@ -3,15 +3,15 @@
 mod addresses;
 mod advice;
 mod client;
-pub mod der;
+pub(crate) mod der;
 mod doubts;
 mod encoding;
 mod invariants;
 mod keys;
-pub mod laws;
+pub(crate) mod laws;
 mod merging;
 mod names;
 mod nodes;
 mod outages;
 mod shape;
-pub mod world;
+pub(crate) mod world;

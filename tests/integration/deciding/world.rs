@@ -17,19 +17,19 @@ use futures::FutureExt;
 use jiff::{SignedDuration, Timestamp};
 use lab::{Value, json};
 
-pub const APPROVED: &str = "Approve MachineVerified";
+pub(crate) const APPROVED: &str = "Approve MachineVerified";
 /// A policy's start: both signers, and one file.
-pub const RACK: &str = "signers: [serving, client]\nsources: {rack: {file: {path: rack}}}\n";
+pub(crate) const RACK: &str = "signers: [serving, client]\nsources: {rack: {file: {path: rack}}}\n";
 
-pub fn now() -> Timestamp {
+pub(crate) fn now() -> Timestamp {
     "2030-06-01T12:00:00Z".parse().unwrap()
 }
 
-pub fn ago(span: &str) -> Timestamp {
+pub(crate) fn ago(span: &str) -> Timestamp {
     now() - span.parse::<SignedDuration>().unwrap()
 }
 
-pub struct World {
+pub(crate) struct World {
     pub inventory: Inventory,
     pub cluster: ClusterFacts,
     pub dns: DnsAnswers,
@@ -37,13 +37,13 @@ pub struct World {
 
 impl World {
     /// `rest` follows [`RACK`] in the policy.
-    pub fn rack(rest: &str, machines: &str) -> Self {
+    pub(crate) fn rack(rest: &str, machines: &str) -> Self {
         Self::new(&format!("{RACK}{rest}"), &[("rack", machines)], &[])
     }
 
     /// `files` holds each file source's list of machines. The label `deleting` makes a machine so.
     #[track_caller]
-    pub fn new(policy: &str, files: &[(&str, &str)], objects: &[Value]) -> Self {
+    pub(crate) fn new(policy: &str, files: &[(&str, &str)], objects: &[Value]) -> Self {
         let policy =
             Arc::new(parse_policy(&format!("version: 1\n{policy}"), Path::new("")).unwrap());
         let files: HashMap<_, _> = files.iter().copied().collect();
@@ -75,7 +75,7 @@ impl World {
         }
     }
 
-    pub fn health(mut self, source: &str, health: Health) -> Self {
+    pub(crate) fn health(mut self, source: &str, health: Health) -> Self {
         let index = self
             .inventory
             .policy
@@ -88,7 +88,7 @@ impl World {
     }
 
     /// The A records of a name, or why there is no answer.
-    pub fn resolving(mut self, name: &str, answer: Result<&[&str], &str>) -> Self {
+    pub(crate) fn resolving(mut self, name: &str, answer: Result<&[&str], &str>) -> Self {
         let answer = answer.map(|all| all.iter().map(|ip| ip.parse().unwrap()).collect());
         self.dns.insert(
             Lookup {
@@ -100,12 +100,12 @@ impl World {
         self
     }
 
-    pub fn decide(&self, ask: &Ask) -> Decision {
+    pub(crate) fn decide(&self, ask: &Ask) -> Decision {
         self.judge(ask).decision
     }
 
     /// Answers each question for DNS that this world has an answer to.
-    pub fn judge(&self, ask: &Ask) -> Judgement {
+    pub(crate) fn judge(&self, ask: &Ask) -> Judgement {
         let request = ask.request();
         let mut answers = Answers::default();
         loop {
@@ -134,7 +134,7 @@ impl World {
     /// Each outcome is `Verdict Reason`, then after each ` | ` some words that the message must
     /// hold.
     #[track_caller]
-    pub fn expect(&self, cases: &[(Ask, &str)]) {
+    pub(crate) fn expect(&self, cases: &[(Ask, &str)]) {
         let wrong = cases.iter().filter_map(|(ask, outcome)| {
             let Decision {
                 verdict,
@@ -158,7 +158,7 @@ impl World {
 }
 
 /// A source or watch whose last good answer was that long ago, or that never gave one.
-pub fn failing(since: Option<&str>) -> Health {
+pub(crate) fn failing(since: Option<&str>) -> Health {
     Health::Failing {
         error: "connection refused".into(),
         stale_since: since.map(ago),
@@ -167,7 +167,7 @@ pub fn failing(since: Option<&str>) -> Health {
 
 /// A request, ten minutes old and so past the default grace.
 #[derive(Clone, Debug)]
-pub struct Ask {
+pub(crate) struct Ask {
     pub signer: &'static str,
     pub username: String,
     pub groups: Vec<&'static str>,
@@ -180,7 +180,7 @@ pub struct Ask {
 }
 
 /// `sans` holds DNS names and addresses, with spaces between.
-pub fn serving(node: &str, sans: &str) -> Ask {
+pub(crate) fn serving(node: &str, sans: &str) -> Ask {
     let mut content = Content {
         common_names: vec![format!("system:node:{node}")],
         organizations: vec!["system:nodes".into()],
@@ -204,7 +204,7 @@ pub fn serving(node: &str, sans: &str) -> Ask {
     }
 }
 
-pub fn renewal(node: &str) -> Ask {
+pub(crate) fn renewal(node: &str) -> Ask {
     Ask {
         signer: lab::CLIENT,
         usages: vec!["digital signature", "client auth"],
@@ -212,12 +212,12 @@ pub fn renewal(node: &str) -> Ask {
     }
 }
 
-pub fn bootstrap(node: &str) -> Ask {
+pub(crate) fn bootstrap(node: &str) -> Ask {
     renewal(node).by("system:bootstrap:t0ken1", &["system:bootstrappers"])
 }
 
 impl Ask {
-    pub fn by(self, username: &str, groups: &[&'static str]) -> Self {
+    pub(crate) fn by(self, username: &str, groups: &[&'static str]) -> Self {
         Self {
             username: username.into(),
             groups: groups.into(),
@@ -225,18 +225,18 @@ impl Ask {
         }
     }
 
-    pub fn by_node(self, name: &str) -> Self {
+    pub(crate) fn by_node(self, name: &str) -> Self {
         self.by(&format!("system:node:{name}"), &["system:nodes"])
     }
 
-    pub fn aged(self, span: &str) -> Self {
+    pub(crate) fn aged(self, span: &str) -> Self {
         Self {
             created_at: ago(span),
             ..self
         }
     }
 
-    pub fn with(mut self, change: impl FnOnce(&mut Self)) -> Self {
+    pub(crate) fn with(mut self, change: impl FnOnce(&mut Self)) -> Self {
         change(&mut self);
         self
     }
@@ -265,7 +265,7 @@ impl Ask {
 }
 
 /// A Node that reports these host names and addresses.
-pub fn node(name: &str, reports: &str) -> Value {
+pub(crate) fn node(name: &str, reports: &str) -> Value {
     let kind = |text: &str| {
         if text.parse::<std::net::IpAddr>().is_ok() {
             "InternalIP"
@@ -280,13 +280,13 @@ pub fn node(name: &str, reports: &str) -> Value {
     json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": name}, "status": {"addresses": addresses}})
 }
 
-pub fn labelled(mut object: Value, key: &str) -> Value {
+pub(crate) fn labelled(mut object: Value, key: &str) -> Value {
     object["metadata"]["labels"][key] = json!("");
     object
 }
 
 /// A Cluster API Machine of cluster `zoo`, with these fields of `spec` and `status`.
-pub fn capi(name: &str, spec: &str, status: &str) -> Value {
+pub(crate) fn capi(name: &str, spec: &str, status: &str) -> Value {
     let mut machine = json!({"apiVersion": "cluster.x-k8s.io/v1beta2", "kind": "Machine", "metadata": {"name": name}});
     (machine["spec"], machine["status"]) = (lab::yaml(spec), lab::yaml(status));
     machine["spec"]["clusterName"] = json!("zoo");

@@ -3,7 +3,7 @@
 mod certificate;
 mod label_templates;
 mod ownership;
-pub mod plans;
+pub(crate) mod plans;
 mod reconciler;
 mod webhook;
 

@@ -6,14 +6,14 @@ use lab::{Scratch, Value, json};
 
 use super::render::INGRESS;
 
-pub struct Done {
+pub(super) struct Done {
     pub status: i32,
     pub stdout: String,
     pub stderr: String,
 }
 
 /// Runs `csr-warden kubelet` with `input` as standard input, beside a policy and its machines.
-pub fn kubelet(args: &str, input: &str) -> Done {
+pub(super) fn kubelet(args: &str, input: &str) -> Done {
     let folder = Scratch::new();
     let rules = INGRESS.replace(
         "name: ingress",

@@ -9,7 +9,7 @@ const ROLE: &str = "node-labels: node-role.kubernetes.io/edge= # here";
 const OTHERS: &str =
     "apiVersion: v1\nkind: Secret\nstringData: {kubelet: --max-pods=x}\n---\nnot: [yaml\n---\n";
 
-pub fn workers(spec: &str) -> String {
+pub(super) fn workers(spec: &str) -> String {
     let header = "apiVersion: bootstrap.cluster.x-k8s.io/v1beta1\nkind: KubeadmConfigTemplate\nspec:\n  template:\n";
     format!("{header}    spec:\n{}", indented(spec, 6))
 }

@@ -42,7 +42,7 @@ fn validates(version: &str, text: &str) -> bool {
 /// kubeadm refuses a file exactly when lint finds a fault in its form or in the node's name. Flags
 /// and the KubeletConfiguration are for the kubelet to refuse.
 #[track_caller]
-pub fn assert_agrees(text: &str) {
+pub(super) fn assert_agrees(text: &str) {
     let documents = text
         .split("---\n")
         .filter_map(|part| part.get(part.find("apiVersion: kubeadm.k8s.io/")?..));

@@ -6,7 +6,7 @@ use lab::json;
 
 use super::{dog, env, formats, kubeadm, lint, render, taints};
 
-pub const INGRESS: &str = "
+pub(super) const INGRESS: &str = "
 rules:
   - name: ingress
     nodeNames: ['{nodeRef}', '{name}.vpn.example', '{name}']

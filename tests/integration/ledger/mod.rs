@@ -18,7 +18,7 @@ use lab::{Api, CSRS, Cluster, Csr, Identity, Value, Warden, WardenBuilder, json,
 const IDENTITIES: &str = "/apis/csr-warden.io/v1/nodeidentities";
 const SET: &str = "/apis/csr-warden.io/v1/namespaces/csr-warden/revocationsets/csr-warden";
 const CERTIFICATES: &str = "csr_warden_certificates";
-pub const CRDS: &str = include_str!("../../../manifests/chart/files/crds.yaml");
+pub(crate) const CRDS: &str = include_str!("../../../manifests/chart/files/crds.yaml");
 const ANT: &str = "  - {name: ant, addresses: [192.0.2.1], providerID: 'rack://1'}\n";
 const BEE: &str = "  - {name: bee, addresses: [192.0.2.2]}\n";
 
@@ -243,7 +243,7 @@ fn next_second() {
 
 /// Whether admission lets the holder write.
 #[track_caller]
-pub fn may_write(cluster: &Cluster, node: &str, with: &Identity) -> bool {
+pub(crate) fn may_write(cluster: &Cluster, node: &str, with: &Identity) -> bool {
     let event = json!({"metadata": {"generateName": "e-"}, "involvedObject": {"kind": "Node", "name": node}});
     let reply = cluster.as_holder(with).call(
         "POST",

@@ -6,7 +6,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use lab::{Value, json};
 
-pub struct HostKey(Ed25519KeyPair);
+pub(super) struct HostKey(Ed25519KeyPair);
 
 fn strings(parts: &[&[u8]]) -> Vec<u8> {
     parts
@@ -16,7 +16,7 @@ fn strings(parts: &[&[u8]]) -> Vec<u8> {
 }
 
 impl HostKey {
-    pub fn generate() -> Self {
+    pub(super) fn generate() -> Self {
         Self(Ed25519KeyPair::generate().unwrap())
     }
 
@@ -24,11 +24,11 @@ impl HostKey {
         strings(&[b"ssh-ed25519", self.0.public_key().as_ref()])
     }
 
-    pub fn public(&self) -> String {
+    pub(super) fn public(&self) -> String {
         format!("ssh-ed25519 {}", BASE64_STANDARD.encode(self.blob()))
     }
 
-    pub fn prove(&self, request: &str, time: i64) -> Value {
+    pub(super) fn prove(&self, request: &str, time: i64) -> Value {
         let body: String = request
             .lines()
             .filter(|line| !line.starts_with("-----"))

@@ -13,22 +13,22 @@ mod truth;
 use jiff::Timestamp;
 use lab::{Csr, Identity};
 
-pub use play::Play;
+pub(crate) use play::Play;
 
-pub const MACHINES: [&str; 2] = ["ant", "bee"];
+pub(crate) const MACHINES: [&str; 2] = ["ant", "bee"];
 /// With `maxNodes: 1`, every record that may go does.
-pub const POLICY: &str = "signers: [serving, client]
+pub(crate) const POLICY: &str = "signers: [serving, client]
 ledger: {maxNodes: 1}
 rules: [{name: all, nodeNames: ['{name}', '{name}.vpn'], client: {attestation: [ssh]}}]
 ";
 
-pub fn node_names(machine: &str) -> [String; 2] {
+pub(crate) fn node_names(machine: &str) -> [String; 2] {
     [machine.into(), format!("{machine}.vpn")]
 }
 
 /// A request for a client certificate.
 #[derive(Clone)]
-pub struct Ask {
+pub(crate) struct Ask {
     pub node: String,
     pub csr: Csr,
     pub key: String,
@@ -37,7 +37,7 @@ pub struct Ask {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Command {
+pub(crate) enum Command {
     Revoke,
     RevokeAndRejoin,
     Undo,
@@ -45,7 +45,7 @@ pub enum Command {
 
 /// What happens to the stored ledger behind the controller's back.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Mishap {
+pub(crate) enum Mishap {
     LoseRecords,
     LoseSet,
     LoseBoth,
@@ -54,7 +54,7 @@ pub enum Mishap {
 }
 
 /// A cluster with csr-warden. A method that expects something panics if it does not come about.
-pub trait Stage {
+pub(crate) trait Stage {
     fn now(&self) -> Timestamp;
     /// Lets two seconds pass, since Kubernetes' times are whole seconds.
     fn tick(&mut self);

@@ -10,7 +10,7 @@ use super::{Ask, Command, MACHINES, Mishap, Stage, node_names};
 use crate::dice::Dice;
 
 #[derive(Clone, Copy, Debug)]
-pub enum Step {
+pub(super) enum Step {
     Join,
     JoinElsewhere,
     RenewElsewhere,
@@ -70,7 +70,7 @@ const STEPS: [Step; 24] = [
     Step::Age,
 ];
 
-pub struct Play<S> {
+pub(crate) struct Play<S> {
     stage: S,
     dice: Dice,
     truths: [Truth; MACHINES.len()],
@@ -91,7 +91,7 @@ fn renewal(node: &str, with: &Identity) -> Ask {
 
 impl<S: Stage> Play<S> {
     /// The first machine has a Node from before the ledger.
-    pub fn begin(stage: S, seed: u64) -> Self {
+    pub(crate) fn begin(stage: S, seed: u64) -> Self {
         let host_keys = MACHINES.map(|_| HostKey::generate());
         let mut play = Self {
             stage,
@@ -116,13 +116,13 @@ impl<S: Stage> Play<S> {
         play
     }
 
-    pub fn tell_one_story(&mut self) {
+    pub(crate) fn tell_one_story(&mut self) {
         for step in STEPS {
             self.take(step, 0);
         }
     }
 
-    pub fn take_any_step(&mut self) {
+    pub(crate) fn take_any_step(&mut self) {
         let step = self.dice.pick(&STEPS).unwrap();
         let machine = usize::from(self.dice.one_in(4));
         self.take(step, machine);

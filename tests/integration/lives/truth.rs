@@ -8,7 +8,7 @@ use super::{Ask, Command};
 const LIFETIME: SignedDuration = SignedDuration::from_hours(365 * 24);
 
 /// One install of the machine: its first key, and every renewal.
-pub struct Host {
+pub(super) struct Host {
     pub node: String,
     /// The request that it joined with, while a token could read and copy it.
     pub bootstrap: Option<Ask>,
@@ -23,7 +23,7 @@ pub struct Host {
 }
 
 impl Host {
-    pub fn working_keys(&self, now: Timestamp) -> Vec<&Identity> {
+    pub(super) fn working_keys(&self, now: Timestamp) -> Vec<&Identity> {
         self.keys
             .iter()
             .filter(|(_, issued)| now < *issued + LIFETIME)
@@ -46,7 +46,7 @@ impl Revocation {
 }
 
 #[derive(Debug, PartialEq, Eq)]
-pub enum Door {
+pub(super) enum Door {
     Open,
     Shut,
     /// Its revocation may have run out.
@@ -54,7 +54,7 @@ pub enum Door {
 }
 
 #[derive(Default)]
-pub struct Truth {
+pub(super) struct Truth {
     /// Counts the machines that have had the name.
     pub generation: usize,
     pub hosts: Vec<Host>,
@@ -64,14 +64,14 @@ pub struct Truth {
 }
 
 impl Truth {
-    pub fn is_revoked(&self, host: usize) -> bool {
+    pub(super) fn is_revoked(&self, host: usize) -> bool {
         self.revocations
             .last()
             .is_some_and(|last| last.rejoined_at.is_none() || !last.allowed.contains(&host))
     }
 
     /// For a bootstrap with a new key and a sound proof.
-    pub fn door(&self, now: Timestamp) -> Door {
+    pub(super) fn door(&self, now: Timestamp) -> Door {
         match self.revocations.last() {
             None
             | Some(Revocation {
@@ -88,13 +88,13 @@ impl Truth {
     }
 
     /// Whether an undo could bring back a leave to rejoin that has not been used.
-    pub fn has_unused_leave(&self) -> bool {
+    pub(super) fn has_unused_leave(&self) -> bool {
         self.revocations
             .iter()
             .any(|revocation| revocation.may_rejoin && revocation.rejoined_at.is_none())
     }
 
-    pub fn joined(&mut self, host: Host, now: Timestamp) {
+    pub(super) fn joined(&mut self, host: Host, now: Timestamp) {
         for former in &mut self.hosts {
             former.is_known_as_former |= former.is_recorded && !former.was_forgotten;
         }
@@ -106,14 +106,14 @@ impl Truth {
         self.hosts.push(host);
     }
 
-    pub fn replaced(&mut self) {
+    pub(super) fn replaced(&mut self) {
         self.generation += 1;
         if let Some(former) = self.rightful.take().map(|host| &mut self.hosts[host]) {
             former.is_known_as_former = former.is_recorded && !former.was_forgotten;
         }
     }
 
-    pub fn ran(&mut self, command: Command, now: Timestamp) {
+    pub(super) fn ran(&mut self, command: Command, now: Timestamp) {
         if command != Command::Undo {
             let may_rejoin = command == Command::RevokeAndRejoin;
             return self.revocations.push(Revocation {
@@ -142,7 +142,7 @@ impl Truth {
     }
 
     /// Nothing shows any more who was superseded or replaced. Revocations are not forgotten.
-    pub fn records_went(&mut self) {
+    pub(super) fn records_went(&mut self) {
         for host in &mut self.hosts {
             host.is_known_as_former = false;
             host.is_recorded = false;
@@ -151,7 +151,7 @@ impl Truth {
     }
 
     /// The RevocationSet has only the revocation that is in force, and no leave to rejoin.
-    pub fn only_the_set_is_left(&mut self) {
+    pub(super) fn only_the_set_is_left(&mut self) {
         self.revocations
             .drain(..self.revocations.len().saturating_sub(1));
         if let Some(last) = self.revocations.last_mut() {

@@ -13,7 +13,7 @@ use std::process::{Command, Output};
 use lab::{Cluster, Scratch, Value, json, run, tool};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
-pub const CHART: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/manifests/chart");
+pub(crate) const CHART: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/manifests/chart");
 /// The release, its namespace, and so the name of most of its objects.
 const NAME: &str = "csr-warden";
 
@@ -58,7 +58,7 @@ fn template(values: &Value) -> Output {
 }
 
 #[track_caller]
-pub fn render(values: &Value) -> Vec<Value> {
+pub(crate) fn render(values: &Value) -> Vec<Value> {
     let output = template(values);
     assert!(
         output.status.success(),
@@ -70,7 +70,7 @@ pub fn render(values: &Value) -> Vec<Value> {
 
 /// Installs or upgrades the release, and returns Helm's notes. There is no kubelet to run a hook.
 #[track_caller]
-pub fn install(cluster: &Cluster, values: &Value) -> String {
+pub(crate) fn install(cluster: &Cluster, values: &Value) -> String {
     let mut helm = cluster.tool("helm");
     helm.args([
         "upgrade",

@@ -7,7 +7,7 @@ use lab::{Cluster, Value, json};
 const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 
 #[derive(Clone, Copy)]
-pub struct Kind {
+pub(crate) struct Kind {
     group: &'static str,
     version: &'static str,
     kind: &'static str,
@@ -15,46 +15,46 @@ pub struct Kind {
     file: Option<&'static str>,
 }
 
-pub const CAPI_V1BETA1: Kind = Kind {
+pub(crate) const CAPI_V1BETA1: Kind = Kind {
     group: "cluster.x-k8s.io",
     version: "v1beta1",
     kind: "Machine",
     file: Some("cluster.x-k8s.io_machines.yaml"),
 };
-pub const CAPI_V1BETA2: Kind = Kind {
+pub(crate) const CAPI_V1BETA2: Kind = Kind {
     version: "v1beta2",
     ..CAPI_V1BETA1
 };
-pub const OPENSHIFT: Kind = Kind {
+pub(crate) const OPENSHIFT: Kind = Kind {
     group: "machine.openshift.io",
     version: "v1beta1",
     kind: "Machine",
     file: Some("0000_10_machine-api_01_machines-Default.crd.yaml"),
 };
-pub const METAL3: Kind = Kind {
+pub(crate) const METAL3: Kind = Kind {
     group: "metal3.io",
     version: "v1alpha1",
     kind: "BareMetalHost",
     file: Some("metal3.io_baremetalhosts.yaml"),
 };
-pub const HETZNER_METAL: Kind = Kind {
+pub(crate) const HETZNER_METAL: Kind = Kind {
     group: "infrastructure.cluster.x-k8s.io",
     version: "v1beta1",
     kind: "HetznerBareMetalMachine",
     file: Some("infrastructure.cluster.x-k8s.io_hetznerbaremetalmachines.yaml"),
 };
-pub const HETZNER_HOST: Kind = Kind {
+pub(crate) const HETZNER_HOST: Kind = Kind {
     kind: "HetznerBareMetalHost",
     file: Some("infrastructure.cluster.x-k8s.io_hetznerbaremetalhosts.yaml"),
     ..HETZNER_METAL
 };
-pub const KARPENTER: Kind = Kind {
+pub(crate) const KARPENTER: Kind = Kind {
     group: "karpenter.sh",
     version: "v1",
     kind: "NodeClaim",
     file: Some("karpenter.sh_nodeclaims.yaml"),
 };
-pub const SERVER: Kind = Kind {
+pub(crate) const SERVER: Kind = Kind {
     group: "racks.example.com",
     version: "v1",
     kind: "Server",
@@ -85,12 +85,12 @@ impl Kind {
     }
 
     /// The path of an object in namespace `default`.
-    pub fn path(self, name: &str) -> String {
+    pub(crate) fn path(self, name: &str) -> String {
         format!("{}/{name}", self.collection("default"))
     }
 
     /// Serves this version alone: from upstream's CRD if there is a folder of them, else with no schema.
-    pub fn install(self, cluster: &Cluster, upstream: Option<&Path>) {
+    pub(crate) fn install(self, cluster: &Cluster, upstream: Option<&Path>) {
         let mut crd = match upstream.zip(self.file) {
             Some((folder, file)) => lab::yaml(&std::fs::read_to_string(folder.join(file)).unwrap()),
             None => self.bare_crd(),
@@ -106,7 +106,7 @@ impl Kind {
         });
     }
 
-    pub fn uninstall(self, cluster: &Cluster) {
+    pub(crate) fn uninstall(self, cluster: &Cluster) {
         let path = format!("{CRDS}/{}.{}", self.plural(), self.group);
         cluster.delete(&path);
         lab::until("the CRD to go", || cluster.find(&path).is_none());
@@ -126,7 +126,7 @@ impl Kind {
     }
 
     /// An object in namespace `default`.
-    pub fn object(self, name: &str, spec: Value, status: Value) -> Value {
+    pub(crate) fn object(self, name: &str, spec: Value, status: Value) -> Value {
         let namespace = self.is_namespaced().then_some("default");
         json!({
             "apiVersion": format!("{}/{}", self.group, self.version), "kind": self.kind,
@@ -136,7 +136,7 @@ impl Kind {
     }
 
     /// Creates the object, then sets its status as its controller would.
-    pub fn create(self, cluster: &Cluster, object: &Value) {
+    pub(crate) fn create(self, cluster: &Cluster, object: &Value) {
         let collection =
             self.collection(object["metadata"]["namespace"].as_str().unwrap_or_default());
         cluster.post(&collection, object);
@@ -150,12 +150,12 @@ impl Kind {
     }
 }
 
-pub fn addresses(address: &str) -> Value {
+pub(crate) fn addresses(address: &str) -> Value {
     json!({"addresses": [{"type": "InternalIP", "address": address}]})
 }
 
 /// A Cluster API Machine whose infrastructure machine is `infra-NAME`.
-pub fn capi_machine(kind: Kind, name: &str, cluster: &str, status: Value) -> Value {
+pub(crate) fn capi_machine(kind: Kind, name: &str, cluster: &str, status: Value) -> Value {
     let mut reference = json!({"kind": "HCloudMachine", "name": format!("infra-{name}")});
     match kind.version {
         "v1beta1" => reference["apiVersion"] = json!("infrastructure.cluster.x-k8s.io/v1beta1"),
@@ -167,7 +167,7 @@ pub fn capi_machine(kind: Kind, name: &str, cluster: &str, status: Value) -> Val
     machine
 }
 
-pub fn metal3_host(name: &str, state: &str, address: &str) -> Value {
+pub(crate) fn metal3_host(name: &str, state: &str, address: &str) -> Value {
     let status = json!({
         "errorCount": 0, "errorMessage": "", "operationalStatus": "OK", "poweredOn": true,
         "provisioningFailCount": 0, "provisioning": {"ID": name, "state": state},
@@ -177,12 +177,12 @@ pub fn metal3_host(name: &str, state: &str, address: &str) -> Value {
 }
 
 /// The host of Machine `machine`.
-pub fn hetzner_host(number: u32, machine: &str) -> Value {
+pub(crate) fn hetzner_host(number: u32, machine: &str) -> Value {
     let spec = json!({"serverID": number, "consumerRef": {"name": format!("infra-{machine}")}});
     HETZNER_HOST.object(&format!("host-{number}"), spec, Value::Null)
 }
 
-pub fn node_claim(name: &str, instance: &str) -> Value {
+pub(crate) fn node_claim(name: &str, instance: &str) -> Value {
     let class = json!({"group": "karpenter.k8s.aws", "kind": "EC2NodeClass", "name": "default"});
     let status = json!({"providerID": format!("aws:///eu-west-1a/{instance}")});
     KARPENTER.object(

@@ -2,13 +2,13 @@
 
 mod api_faults;
 mod apis;
-pub mod crds;
+pub(crate) mod crds;
 mod dns;
 mod http;
 mod management;
 mod objects;
-pub mod offline;
-pub mod stand_in;
+pub(crate) mod offline;
+pub(crate) mod stand_in;
 mod tailscale;
 
 use lab::{Cluster, Csr, Warden};
@@ -26,7 +26,7 @@ fn wait_machines(warden: &Warden, source: &str, count: u32) {
 }
 
 /// What a kubelet with one address asks for.
-pub fn serving(node: &str, address: &str) -> Csr {
+pub(crate) fn serving(node: &str, address: &str) -> Csr {
     Csr::serving(node).dns(node).ip(address)
 }
 

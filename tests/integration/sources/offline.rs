@@ -6,14 +6,14 @@ use lab::{Csr, Scratch, Value, json};
 
 use crate::BINARY;
 
-pub struct Check {
+pub(crate) struct Check {
     command: Command,
     scratch: Scratch,
     objects: Vec<Value>,
 }
 
 impl Check {
-    pub fn new(policy: &str) -> Self {
+    pub(crate) fn new(policy: &str) -> Self {
         let scratch = Scratch::new();
         let mut command = lab::isolated(BINARY);
         command
@@ -27,19 +27,19 @@ impl Check {
         }
     }
 
-    pub fn env(mut self, variables: &[(&str, &str)]) -> Self {
+    pub(crate) fn env(mut self, variables: &[(&str, &str)]) -> Self {
         self.command.envs(variables.iter().copied());
         self
     }
 
     /// A file beside the policy.
-    pub fn file(self, name: &str, text: &str) -> Self {
+    pub(crate) fn file(self, name: &str, text: &str) -> Self {
         self.scratch.write(name, text);
         self
     }
 
     /// What the cluster holds.
-    pub fn objects(self, objects: impl Into<Vec<Value>>) -> Self {
+    pub(crate) fn objects(self, objects: impl Into<Vec<Value>>) -> Self {
         Self {
             objects: objects.into(),
             ..self
@@ -48,7 +48,7 @@ impl Check {
 
     /// Asserts each CSR's reason, and returns all that the command printed.
     #[track_caller]
-    pub fn expect(&mut self, cases: &[(Csr, &str)]) -> String {
+    pub(crate) fn expect(&mut self, cases: &[(Csr, &str)]) -> String {
         let requests = cases.iter().map(|(csr, _)| csr.object());
         let items: Vec<_> = self.objects.iter().cloned().chain(requests).collect();
         self.scratch.write(

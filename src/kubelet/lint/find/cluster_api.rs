@@ -12,7 +12,7 @@ use crate::kubelet::placeholder::quoted;
 use crate::kubelet::{Code, TextPlace, field_table};
 use crate::text::nearest;
 
-pub const SECTIONS: [&str; 2] = ["initConfiguration", "joinConfiguration"];
+pub(super) const SECTIONS: [&str; 2] = ["initConfiguration", "joinConfiguration"];
 const COMMANDS: [&str; 3] = ["bootCommands", "preKubeadmCommands", "postKubeadmCommands"];
 
 /// Where each of the kubeadm provider's kinds has its KubeadmConfigSpec.

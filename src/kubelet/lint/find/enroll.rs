@@ -7,12 +7,12 @@ use crate::kubelet::registration::NAME_FLAG;
 use crate::kubelet::{Code, Severity, TextPlace};
 
 /// kubeadm's unit has these two after others, which hold only paths.
-pub const STOCK: [&str; 2] = ["$KUBELET_KUBEADM_ARGS", "$KUBELET_EXTRA_ARGS"];
+pub(super) const STOCK: [&str; 2] = ["$KUBELET_KUBEADM_ARGS", "$KUBELET_EXTRA_ARGS"];
 const PATHS_ONLY: [&str; 2] = ["$KUBELET_KUBECONFIG_ARGS", "$KUBELET_CONFIG_ARGS"];
 
 /// What decides the node name among some arguments.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Naming {
+pub(super) struct Naming {
     /// The last `--hostname-override`.
     name: Option<String>,
     /// The variables after it, any of which may hold another.
@@ -20,7 +20,7 @@ pub struct Naming {
 }
 
 impl Naming {
-    pub fn of<'a>(arguments: impl IntoIterator<Item = &'a str>) -> Self {
+    pub(super) fn of<'a>(arguments: impl IntoIterator<Item = &'a str>) -> Self {
         let mut naming = Self::default();
         let mut arguments = arguments.into_iter();
         let mut awaits_value = false;
@@ -53,7 +53,7 @@ impl Naming {
         naming
     }
 
-    pub fn has_name(&self) -> bool {
+    pub(super) fn has_name(&self) -> bool {
         self.name.is_some()
     }
 
@@ -73,14 +73,14 @@ impl Naming {
 }
 
 #[derive(Clone, Debug)]
-pub struct Enrollment {
+pub(super) struct Enrollment {
     place: TextPlace,
     naming: Naming,
 }
 
 impl Enrollment {
     /// `words` are a whole command.
-    pub fn of(words: &[&str], place: TextPlace) -> Option<Self> {
+    pub(super) fn of(words: &[&str], place: TextPlace) -> Option<Self> {
         let [program, "enroll", rest @ ..] = words else {
             return None;
         };
@@ -97,11 +97,11 @@ impl Enrollment {
     }
 
     /// For a script, whose own variables say nothing of the kubelet's.
-    pub fn is_literal(&self) -> bool {
+    pub(super) fn is_literal(&self) -> bool {
         self.naming.variables.is_empty()
     }
 
-    pub fn compare(&self, kubelets: &Naming, findings: &mut Findings) {
+    pub(super) fn compare(&self, kubelets: &Naming, findings: &mut Findings) {
         let is_open = |naming: &Naming| {
             let is_specifier = |name: &str| reveal(name).starts_with('%');
             let names =

@@ -15,7 +15,7 @@ use crate::kubelet::systemd::{
 use crate::kubelet::{Code, TextPlace};
 
 /// `None` when nothing in the file is meant for a kubelet.
-pub fn read(text: &Text, findings: &mut Findings) -> Option<Settings> {
+pub(super) fn read(text: &Text, findings: &mut Findings) -> Option<Settings> {
     let lines = parse_traced(text.iter().copied());
     let assignments: Vec<&Assignment> = lines
         .iter()
@@ -51,7 +51,7 @@ pub fn read(text: &Text, findings: &mut Findings) -> Option<Settings> {
 }
 
 /// The first line that gives a kubelet's variable a flag, in any language.
-pub fn line_with_flags(text: &Text) -> Option<TextPlace> {
+pub(super) fn line_with_flags(text: &Text) -> Option<TextPlace> {
     static LINE: LazyLock<Regex> =
         pattern!(r#"(?m)^[ \t]*(\w+ +)?\w*KUBELET\w* *\+?=["'\\\s]*(\$\{?\w+\}? +)?(--[a-z]|-v)"#);
     let whole = traced::string(text);
@@ -61,7 +61,7 @@ pub fn line_with_flags(text: &Text) -> Option<TextPlace> {
 
 /// Whether it is code or prose. systemd skips a stray line and applies the rest, so beside an
 /// assignment of flags only the marks of Terraform or a Dockerfile count.
-pub fn is_something_else(text: &Text) -> bool {
+pub(super) fn is_something_else(text: &Text) -> bool {
     static SETS: LazyLock<Regex> = pattern!(
         r#"(?m)^[ \t\u{feff}]*(export[ \t]+)?([A-Z_]*KUBELET[A-Z0-9_]*[ \t]*\+?=|\w+=["']?-[-v])"#
     );

@@ -20,7 +20,7 @@ use crate::kubelet::{Code, TextPlace, values};
 use crate::text::{list, nearest};
 
 #[derive(Default)]
-pub struct Host {
+pub(super) struct Host {
     files: Vec<File>,
     /// For each path, the file that the next append adds to.
     last: BTreeMap<(String, Turn), usize>,
@@ -38,7 +38,7 @@ pub struct Host {
     pub enrollments: Vec<Enrollment>,
 }
 
-pub struct File {
+pub(super) struct File {
     to: Redirect,
     text: Traced,
     /// The later file that is certain to take its place.
@@ -46,7 +46,7 @@ pub struct File {
 }
 
 impl File {
-    pub fn new(to: Redirect, text: Traced) -> Self {
+    pub(super) fn new(to: Redirect, text: Traced) -> Self {
         Self {
             to,
             text,
@@ -57,14 +57,14 @@ impl File {
 
 /// When a file is written. Writes that may exclude each other are judged apart.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Turn {
+pub(super) enum Turn {
     Always,
     InFunction(usize),
     Maybe,
 }
 
 impl Turn {
-    pub fn of(command: &Command) -> Self {
+    pub(super) fn of(command: &Command) -> Self {
         if command.conditional {
             Self::Maybe
         } else {
@@ -74,7 +74,7 @@ impl Turn {
 }
 
 impl Host {
-    pub fn write(&mut self, file: File, turn: Turn) {
+    pub(super) fn write(&mut self, file: File, turn: Turn) {
         let key = (file.to.path.clone(), turn);
         let earlier = self
             .last
@@ -99,7 +99,7 @@ impl Host {
     }
 
     /// Follows a file that is written elsewhere first, as it is where only root may write.
-    pub fn rename(&mut self, from: &str, to: &str, copied: &mut Copied) -> Done {
+    pub(super) fn rename(&mut self, from: &str, to: &str, copied: &mut Copied) -> Done {
         let is_folder = ["/", ".d", "/default", "/sysconfig"]
             .iter()
             .any(|end| to.ends_with(end));
@@ -123,7 +123,7 @@ impl Host {
 
     /// Takes note of what `sed` looks for if that looks like a stand-in, and says whether it did.
     /// Any word does if sed `is_aimed` at a file that may matter.
-    pub fn fills(&mut self, old: &str, is_aimed: bool) -> bool {
+    pub(super) fn fills(&mut self, old: &str, is_aimed: bool) -> bool {
         const MOST_STAND_INS: usize = 64;
         static STAND_IN: LazyLock<Regex> =
             pattern!(r"^([A-Z][A-Z0-9_-]{1,60}|[$<@%_\[{#]+[A-Za-z0-9_-]{1,60}[>@%\]}#]*)$");
@@ -144,12 +144,12 @@ impl Host {
     }
 
     /// Whether `path` may be, or become, one of the kubelet's files or kubeadm's.
-    pub fn may_matter(&self, path: &str) -> bool {
+    pub(super) fn may_matter(&self, path: &str) -> bool {
         path.contains("kube") || is_unknown(path) || self.movable.contains_key(path)
     }
 
     /// Makes placeholders of what the machine's own commands fill in.
-    pub fn filler(&self) -> impl Fn(&Text) -> Traced + use<> {
+    pub(super) fn filler(&self) -> impl Fn(&Text) -> Traced + use<> {
         let variables = self
             .fills_variables
             .then(|| r"\$\{?[A-Za-z0-9_]+\}?".to_owned());
@@ -185,7 +185,7 @@ fn is_unit(path: &str) -> bool {
     path.ends_with("kubelet.service") || path.contains("kubelet.service.d/")
 }
 
-pub fn holds_flags(path: &str) -> bool {
+pub(super) fn holds_flags(path: &str) -> bool {
     is_environment_file(path) || is_unit(path)
 }
 
@@ -197,7 +197,7 @@ fn is_config(path: &str) -> bool {
     PATH.is_match(path) && !path.contains(".service.d/")
 }
 
-pub fn is_kubelets(path: &str) -> bool {
+pub(super) fn is_kubelets(path: &str) -> bool {
     holds_flags(path) || is_config(path)
 }
 

@@ -10,7 +10,7 @@ use crate::text::count;
 
 /// The words that systemd makes of entries that an installer joined with spaces and put between
 /// `quote`s.
-pub fn through_systemd(
+pub(super) fn through_systemd(
     entries: &[(String, TextPlace)],
     quote: &str,
     findings: &mut Findings,
@@ -74,7 +74,7 @@ pub fn through_systemd(
 }
 
 /// Reports a name that has the dashes which `installer` adds.
-pub fn leading_dashes(name: &Node, installer: &str, findings: &mut Findings) {
+pub(super) fn leading_dashes(name: &Node, installer: &str, findings: &mut Findings) {
     if name.text().starts_with('-') {
         let message = format!(
             "{installer} adds the dashes itself, so the kubelet gets {} and does not start",
@@ -89,7 +89,7 @@ pub fn leading_dashes(name: &Node, installer: &str, findings: &mut Findings) {
 }
 
 /// What Go's `%q` puts between its quotes.
-pub fn go_escaped(text: &str) -> String {
+pub(super) fn go_escaped(text: &str) -> String {
     let escape = |c: char| match c {
         '"' | '\\' => format!("\\{c}"),
         _ if is_printable(c) || is_masked(c) => c.into(),

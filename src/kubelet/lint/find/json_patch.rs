@@ -6,7 +6,7 @@ use crate::kubelet::lint::syntax::yaml;
 use crate::text::{Diagnostic, limits};
 
 /// For each operation that sets something, a document with only that in it.
-pub fn targets(operations: &Node, copied: &mut Copied) -> Result<Vec<Node>, Diagnostic> {
+pub(super) fn targets(operations: &Node, copied: &mut Copied) -> Result<Vec<Node>, Diagnostic> {
     let mut documents = Vec::new();
     for operation in operations
         .items()

@@ -10,8 +10,8 @@ use crate::kubelet::placeholder::quoted;
 use crate::kubelet::{Code, field_table, version};
 use crate::text::nearest;
 
-pub const INIT: &str = "InitConfiguration";
-pub const JOIN: &str = "JoinConfiguration";
+pub(super) const INIT: &str = "InitConfiguration";
+pub(super) const JOIN: &str = "JoinConfiguration";
 const KUBELET: &str = "KubeletConfiguration";
 const KUBELET_API: &str = "kubelet.config.k8s.io/v1beta1";
 const KINDS: [&str; 5] = [
@@ -22,7 +22,7 @@ const KINDS: [&str; 5] = [
     "KubeProxyConfiguration",
 ];
 
-pub const COMMON_KEYS: [&str; 8] = [
+pub(super) const COMMON_KEYS: [&str; 8] = [
     "apiVersion",
     "kind",
     "metadata",
@@ -32,11 +32,11 @@ pub const COMMON_KEYS: [&str; 8] = [
     "timeouts",
     "dryRun",
 ];
-pub const INIT_KEYS: [&str; 3] = ["bootstrapTokens", "localAPIEndpoint", "certificateKey"];
-pub const JOIN_KEYS: [&str; 3] = ["caCertPath", "discovery", "controlPlane"];
+pub(super) const INIT_KEYS: [&str; 3] = ["bootstrapTokens", "localAPIEndpoint", "certificateKey"];
+pub(super) const JOIN_KEYS: [&str; 3] = ["caCertPath", "discovery", "controlPlane"];
 
 /// Which of kubeadm's kinds the document is, or was meant to be.
-pub fn kind_of(document: &Node) -> Option<&'static str> {
+pub(super) fn kind_of(document: &Node) -> Option<&'static str> {
     let kind = document.get("kind").text();
     let version = document.get("apiVersion").text();
     let group = version.split('/').next().unwrap_or_default();
@@ -58,7 +58,11 @@ pub fn kind_of(document: &Node) -> Option<&'static str> {
 }
 
 /// The documents of one file. Patches are laid over a config of kind's, so they need not be whole.
-pub fn read(documents: &[Node], are_patches: bool, findings: &mut Findings) -> Vec<Settings> {
+pub(super) fn read(
+    documents: &[Node],
+    are_patches: bool,
+    findings: &mut Findings,
+) -> Vec<Settings> {
     let mut kubelets = Vec::new();
     let mut configs = Vec::new();
     let mut seen = BTreeSet::new();
@@ -203,7 +207,7 @@ fn node_document(document: &Node, kind: &str, is_patch: bool, findings: &mut Fin
 }
 
 /// A kubelet's settings in a document that configures something else.
-pub fn other_document(document: &Node, kind: &str, findings: &mut Findings) {
+pub(super) fn other_document(document: &Node, kind: &str, findings: &mut Findings) {
     const SHARED: [&str; 7] = [
         "apiVersion",
         "kind",

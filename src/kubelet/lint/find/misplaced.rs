@@ -24,7 +24,7 @@ const PASSED_OVER: [&str; 12] = [
 
 /// `homes` pairs a key with each dotted path at which it counts. Anywhere else in `root` it is an
 /// error, and so is a repeat of any key on the way there.
-pub fn report(root: &Node, homes: &[(&str, &str)], findings: &mut Findings) {
+pub(super) fn report(root: &Node, homes: &[(&str, &str)], findings: &mut Findings) {
     walk(root, "", homes, findings);
 }
 

@@ -27,7 +27,7 @@ use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use regex::Regex;
-pub use settings::Settings;
+pub(super) use settings::Settings;
 
 use super::Unsupported;
 use super::syntax::traced::{self, Copied, Text};
@@ -40,7 +40,7 @@ use crate::text::{Diagnostic, limits};
 type Done = Result<(), Diagnostic>;
 
 #[derive(Debug, Default)]
-pub struct Search {
+pub(super) struct Search {
     /// The settings of each kubelet that the file configures.
     pub kubelets: Vec<Settings>,
     pub findings: Findings,
@@ -123,7 +123,7 @@ impl Syntax {
 }
 
 impl Search {
-    pub fn new(findings: Findings, is_template: bool) -> Self {
+    pub(super) fn new(findings: Findings, is_template: bool) -> Self {
         Self {
             findings,
             is_template,
@@ -131,7 +131,7 @@ impl Search {
         }
     }
 
-    pub fn file(&mut self, as_saved: &Text) -> Done {
+    pub(super) fn file(&mut self, as_saved: &Text) -> Done {
         // No shell has `${var.name}` or `${join(names)}`.
         static TERRAFORM: LazyLock<Regex> = pattern!(r"\$\{[a-z_]+[.(]");
         let text = traced::tidied(as_saved);

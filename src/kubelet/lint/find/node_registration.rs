@@ -30,13 +30,13 @@ const OTHER_FIELDS: [(&str, Shape); 4] = [
 
 /// How `kubeletExtraArgs` must be written, with the API versions that want it so.
 #[derive(Clone, Copy)]
-pub enum ArgsShape {
+pub(super) enum ArgsShape {
     Mapping(&'static str),
     List(&'static str),
     Either,
 }
 
-pub fn read(
+pub(super) fn read(
     registration: &Node,
     source: &str,
     shape: ArgsShape,
@@ -132,7 +132,7 @@ pub fn read(
     }
 }
 
-pub fn joined(mut flags: Vec<Flag>, source: &str, findings: &mut Findings) -> Settings {
+pub(super) fn joined(mut flags: Vec<Flag>, source: &str, findings: &mut Findings) -> Settings {
     flags.sort_by(|a, b| (&a.name, &a.value).cmp(&(&b.name, &b.value)));
     let entry = |flag: &Flag| {
         (
@@ -144,7 +144,7 @@ pub fn joined(mut flags: Vec<Flag>, source: &str, findings: &mut Findings) -> Se
     Settings::new("kubeadm", source, words).without_dashed_names()
 }
 
-pub fn extra_args(
+pub(super) fn extra_args(
     args: &Node,
     shape: ArgsShape,
     installer: &str,

@@ -11,7 +11,7 @@ use crate::kubelet::registration::TAINTS_FLAG;
 
 const API_VERSION: &str = "node.eks.aws/v1alpha1";
 
-pub fn is_node_config(document: &Node) -> bool {
+pub(super) fn is_node_config(document: &Node) -> bool {
     match document.get("apiVersion").text() {
         "" => document.get("kind").text() == "NodeConfig",
         version => {
@@ -23,7 +23,7 @@ pub fn is_node_config(document: &Node) -> bool {
 }
 
 /// `files` holds the documents of each file or MIME part.
-pub fn read(files: &[Vec<Node>], findings: &mut Findings) -> Settings {
+pub(super) fn read(files: &[Vec<Node>], findings: &mut Findings) -> Settings {
     for second in files.iter().filter_map(|documents| documents.get(1)) {
         let message =
             "nodeadm reads only the first document of a file or MIME part; these are shown merged";
@@ -98,7 +98,7 @@ pub fn read(files: &[Vec<Node>], findings: &mut Findings) -> Settings {
 }
 
 /// Each is a `spec.kubelet`.
-pub fn kubelet_sections(sections: &[&Node], findings: &mut Findings) -> Settings {
+pub(super) fn kubelet_sections(sections: &[&Node], findings: &mut Findings) -> Settings {
     let mut entries = Vec::new();
     for kubelet in sections {
         kubelet.only_keys(

@@ -7,7 +7,7 @@ use crate::kubelet::systemd::Word;
 
 /// What a file gives one kubelet.
 #[derive(Clone, Debug, Default)]
-pub struct Settings {
+pub(crate) struct Settings {
     pub format: &'static str,
     /// The variables or the document that they come from.
     pub source: String,
@@ -32,7 +32,7 @@ pub struct Settings {
 
 /// Which part of kubeadm's unit the words are.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Writer {
+pub(crate) enum Writer {
     /// `KUBELET_KUBEADM_ARGS`, from a `nodeRegistration`.
     Kubeadm,
     /// `KUBELET_EXTRA_ARGS` alone, which comes after that.
@@ -42,7 +42,7 @@ pub enum Writer {
 }
 
 impl Settings {
-    pub fn new(format: &'static str, source: impl Into<String>, words: Vec<Word>) -> Self {
+    pub(crate) fn new(format: &'static str, source: impl Into<String>, words: Vec<Word>) -> Self {
         Self {
             format,
             source: source.into(),
@@ -53,12 +53,16 @@ impl Settings {
     }
 
     /// For an installer that adds the dashes, where a name with its own is reported already.
-    pub fn without_dashed_names(mut self) -> Self {
+    pub(crate) fn without_dashed_names(mut self) -> Self {
         self.meant.retain(|word| !word.text.starts_with("---"));
         self
     }
 
-    pub fn of_config(format: &'static str, source: impl Into<String>, config: &Node) -> Self {
+    pub(crate) fn of_config(
+        format: &'static str,
+        source: impl Into<String>,
+        config: &Node,
+    ) -> Self {
         Self {
             configs: vec![config.clone()],
             ..Self::new(format, source, Vec::new())
@@ -67,7 +71,7 @@ impl Settings {
 
     /// For a file of the kubelet's whose content is not at hand. `what` gets the note that a
     /// placeholder does.
-    pub fn unknown(path: &str, what: &str, place: TextPlace) -> Self {
+    pub(crate) fn unknown(path: &str, what: &str, place: TextPlace) -> Self {
         Self::of_config(
             "shell",
             super::shortened(path),
@@ -76,7 +80,7 @@ impl Settings {
     }
 
     /// Each placeholder, with the place of the value that holds it.
-    pub fn placeholders(&self) -> impl Iterator<Item = (TextPlace, String)> {
+    pub(crate) fn placeholders(&self) -> impl Iterator<Item = (TextPlace, String)> {
         let values = self
             .configs
             .iter()

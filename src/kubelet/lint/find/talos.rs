@@ -65,7 +65,7 @@ const OWN_FIELDS: [&str; 13] = [
     "systemCgroups",
 ];
 
-pub fn is_talos(document: &Node) -> bool {
+pub(super) fn is_talos(document: &Node) -> bool {
     match document.get("kind").text() {
         "" => {
             matches!(document.get("machine").value, Value::Map(_))

@@ -16,7 +16,7 @@ use crate::kubelet::placeholder::{is_masked, mask, quoted};
 use crate::kubelet::systemd::{Assignment, Word, is_variable_name, split_traced, split_words};
 
 /// `None` when it is not the kubelet's. `in_service` is for text that is appended to a unit.
-pub fn read(text: &Text, mut in_service: bool, findings: &mut Findings) -> Option<Settings> {
+pub(super) fn read(text: &Text, mut in_service: bool, findings: &mut Findings) -> Option<Settings> {
     // systemd fills in specifiers such as %H.
     static SPECIFIER: LazyLock<Regex> = pattern!("%[A-Za-z]");
     let mut assignments = Vec::new();

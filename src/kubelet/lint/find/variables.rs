@@ -21,7 +21,7 @@ const STOCK: [&str; 5] = [
 ];
 
 /// The last assignment to each variable that holds a kubelet's flags, in the order of the unit.
-pub fn effective<'a>(
+pub(super) fn effective<'a>(
     assignments: &[&'a Assignment],
     findings: &mut Findings,
 ) -> Vec<&'a Assignment> {
@@ -55,7 +55,7 @@ pub fn effective<'a>(
 }
 
 /// What the stock units make of them.
-pub fn settings(
+pub(super) fn settings(
     format: &'static str,
     variables: &[&Assignment],
     findings: &mut Findings,
@@ -105,11 +105,11 @@ pub fn settings(
     }
 }
 
-pub fn names_kubelet(text: &str) -> bool {
+pub(super) fn names_kubelet(text: &str) -> bool {
     text.to_ascii_uppercase().contains("KUBELET")
 }
 
-pub fn holds_flags(assignment: &Assignment) -> bool {
+pub(super) fn holds_flags(assignment: &Assignment) -> bool {
     let name = assignment.name.to_ascii_uppercase();
     let by_name = names_kubelet(&name)
         && ["ARG", "OPT", "FLAG"]
@@ -121,7 +121,7 @@ pub fn holds_flags(assignment: &Assignment) -> bool {
             .is_some_and(|word| looks_like_flag(&word.text))
 }
 
-pub fn looks_like_flag(text: &str) -> bool {
+pub(super) fn looks_like_flag(text: &str) -> bool {
     text.starts_with("-v")
         || text
             .strip_prefix("--")

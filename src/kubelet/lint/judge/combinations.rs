@@ -184,7 +184,7 @@ const RULES: &[Rule] = &[
     ),
 ];
 
-pub fn check(settings: &Settings, flags: &[Flag], findings: &mut Findings) {
+pub(super) fn check(settings: &Settings, flags: &[Flag], findings: &mut Findings) {
     let effective = Effective { settings, flags };
     for ([(first, a), (second, b)], is_refused, fix) in RULES {
         let Some((a, b)) = effective

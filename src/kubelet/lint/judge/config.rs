@@ -15,7 +15,11 @@ const LOOK_UP: &str = "remove it, or look up its name in the KubeletConfiguratio
 
 /// Checks configs that are laid over one another, and gives the taints that result.
 /// `flags_key` names the place in the file for settings that exist only as flags.
-pub fn read(configs: &[Node], flags_key: Option<&str>, findings: &mut Findings) -> Vec<Taint> {
+pub(super) fn read(
+    configs: &[Node],
+    flags_key: Option<&str>,
+    findings: &mut Findings,
+) -> Vec<Taint> {
     let mut registered = Vec::new();
     for config in configs {
         check_fields(
@@ -59,7 +63,7 @@ pub fn read(configs: &[Node], flags_key: Option<&str>, findings: &mut Findings) 
 
 /// Go cannot read null as a duration, unless the field is a pointer. In a patch, null removes the
 /// field.
-pub fn empty_durations(config: &Node, findings: &mut Findings) {
+pub(super) fn empty_durations(config: &Node, findings: &mut Findings) {
     const POINTERS: [&str; 3] = [
         "containerLogMonitorInterval",
         "cpuCFSQuotaPeriod",

@@ -12,7 +12,7 @@ use crate::kubelet::placeholder::{is_masked, quoted, reveal};
 use crate::kubelet::registration::{LABELS_FLAG, NAME_FLAG, TAINTS_FLAG};
 use crate::kubelet::{Code, Registration};
 
-pub fn judge(settings: &Settings, findings: &mut Findings) -> Kubelet {
+pub(super) fn judge(settings: &Settings, findings: &mut Findings) -> Kubelet {
     let taints = config::read(&settings.configs, settings.flags_key, findings);
     if settings.is_whole {
         for config in &settings.configs {

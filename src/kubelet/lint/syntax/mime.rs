@@ -5,7 +5,7 @@ use crate::kubelet::TextPlace;
 use crate::text::Diagnostic;
 
 #[derive(Debug, Default)]
-pub struct Multipart {
+pub(crate) struct Multipart {
     pub parts: Vec<Part>,
     /// The last line, and the boundary that should follow it, if the last part never ends.
     pub unclosed: Option<(TextPlace, String)>,
@@ -14,7 +14,7 @@ pub struct Multipart {
 }
 
 #[derive(Debug)]
-pub struct Part {
+pub(crate) struct Part {
     /// In lower case, without parameters.
     pub media_type: String,
     pub body: Traced,
@@ -27,7 +27,7 @@ fn lines(text: &Text) -> Vec<Line<'_>> {
     lines.skip_while(|(line, _)| line.is_empty()).collect()
 }
 
-pub fn is_multipart(text: &Text) -> bool {
+pub(crate) fn is_multipart(text: &Text) -> bool {
     let lines = lines(text);
     let starts_with_header = lines.first().is_some_and(|(line, _)| {
         ["mime-version:", "content-", "from"]
@@ -37,7 +37,7 @@ pub fn is_multipart(text: &Text) -> bool {
     starts_with_header && media_type(&split_headers(&lines).0).starts_with("multipart/")
 }
 
-pub fn parse(text: &Text) -> Result<Multipart, Diagnostic> {
+pub(crate) fn parse(text: &Text) -> Result<Multipart, Diagnostic> {
     let lines = lines(text);
     let (content_type, body) = split_headers(&lines);
     let boundary = content_type

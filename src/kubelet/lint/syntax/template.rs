@@ -15,7 +15,7 @@ const LONGEST: usize = 2048;
 
 /// Masks `{{ }}`, `{% %}`, `%{ }`, `<% %>` and `{# #}`, and stand-ins such as `@NAME@` and
 /// `__NAME__`.
-pub fn mask_actions(text: &Text) -> Traced {
+pub(crate) fn mask_actions(text: &Text) -> Traced {
     const PAIRS: [(&str, &str); 6] = [
         ("{{", "}}"),
         ("{%", "%}"),
@@ -115,7 +115,7 @@ fn closing_braces(text: &Text) -> BTreeMap<usize, usize> {
 
 /// Masks each `${NAME}` and `${NAME:=default}` whose name `is_filled`, the escape `$${NAME}`, and
 /// CloudFormation's `${AWS::Region}`.
-pub fn mask_variables(text: &Text, is_filled: impl Fn(&str) -> bool) -> Traced {
+pub(crate) fn mask_variables(text: &Text, is_filled: impl Fn(&str) -> bool) -> Traced {
     let braces = closing_braces(text);
     mask_spans(text, "$", |at| {
         let is_escaped = text.get(at + 1)?.0 == '$';
@@ -145,7 +145,7 @@ fn mask_spans(text: &Text, signs: &str, mut end: impl FnMut(usize) -> Option<usi
 }
 
 /// Whether the line holds placeholders and nothing else.
-pub fn is_lone_placeholder(line: &Text) -> bool {
+pub(crate) fn is_lone_placeholder(line: &Text) -> bool {
     let line = traced::trim(line);
     !line.is_empty() && line.iter().all(|(c, _)| is_masked(*c) || *c == ' ')
 }
@@ -178,7 +178,7 @@ fn parted(line: &Text) -> [Traced; 2] {
     [line.into(), Traced::new()]
 }
 
-pub struct Branch {
+pub(crate) struct Branch {
     pub text: Traced,
     /// The most branches that any `if` has, which is 0 if there is no `if` or loop.
     pub most: usize,
@@ -187,7 +187,7 @@ pub struct Branch {
 }
 
 impl Branch {
-    pub fn is_conditional(&self, place: TextPlace) -> bool {
+    pub(crate) fn is_conditional(&self, place: TextPlace) -> bool {
         self.inside
             .range(..=place)
             .next_back()
@@ -197,7 +197,7 @@ impl Branch {
 
 /// The text with branch number `wanted` of every `if` that spans lines, or the last of one with
 /// fewer.
-pub fn branch(text: &Text, wanted: usize) -> Branch {
+pub(crate) fn branch(text: &Text, wanted: usize) -> Branch {
     static SILENT: LazyLock<Regex> = pattern!(r"^(\{%|\{#|%\{|\{\{-?\s*(/\*|\$\w+\s*:?=))");
     // For each open block, where its text starts in `kept`, and the number of the branch that is
     // being read.

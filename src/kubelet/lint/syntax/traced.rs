@@ -2,14 +2,14 @@
 
 use crate::kubelet::TextPlace;
 use crate::kubelet::placeholder::{is_masked, mask};
-pub use crate::kubelet::systemd::Traced;
+pub(crate) use crate::kubelet::systemd::Traced;
 use crate::text::{Diagnostic, limits};
 
-pub type Text = [(char, TextPlace)];
+pub(crate) type Text = [(char, TextPlace)];
 
 /// A character that could pass for part of a placeholder becomes U+FFFD, and a CR with no LF after
 /// it becomes one.
-pub fn of_file(text: &str) -> Traced {
+pub(crate) fn of_file(text: &str) -> Traced {
     let marked = usize::from(text.starts_with('\u{feff}'));
     let lines = text
         .split_inclusive('\n')
@@ -43,25 +43,25 @@ pub fn of_file(text: &str) -> Traced {
 }
 
 /// Text that a program adds because of what is at `place`.
-pub fn at(text: &str, place: TextPlace) -> Traced {
+pub(crate) fn at(text: &str, place: TextPlace) -> Traced {
     text.chars().map(|c| (c, place)).collect()
 }
 
-pub fn string(text: &Text) -> String {
+pub(crate) fn string(text: &Text) -> String {
     text.iter().map(|(c, _)| c).collect()
 }
 
 /// Where it starts.
-pub fn place(text: &Text) -> TextPlace {
+pub(crate) fn place(text: &Text) -> TextPlace {
     text.first().map(|(_, place)| *place).unwrap_or_default()
 }
 
 /// Each with its line break.
-pub fn lines(text: &Text) -> impl Iterator<Item = &Text> {
+pub(crate) fn lines(text: &Text) -> impl Iterator<Item = &Text> {
     text.split_inclusive(|(c, _)| *c == '\n')
 }
 
-pub fn trim(text: &Text) -> &Text {
+pub(crate) fn trim(text: &Text) -> &Text {
     let start = text.iter().take_while(|(c, _)| c.is_whitespace()).count();
     let end = text.len()
         - text
@@ -72,23 +72,23 @@ pub fn trim(text: &Text) -> &Text {
     text.get(start..end).unwrap_or_default()
 }
 
-pub fn strip_prefix<'t>(text: &'t Text, prefix: &str) -> Option<&'t Text> {
+pub(crate) fn strip_prefix<'t>(text: &'t Text, prefix: &str) -> Option<&'t Text> {
     prefix.chars().try_fold(text, |rest, wanted| {
         Some(rest.split_first().filter(|(first, _)| first.0 == wanted)?.1)
     })
 }
 
-pub fn split_once(text: &Text, sign: char) -> Option<(&Text, &Text)> {
+pub(crate) fn split_once(text: &Text, sign: char) -> Option<(&Text, &Text)> {
     let (before, rest) = text.split_at(text.iter().position(|(c, _)| *c == sign)?);
     Some((before, rest.get(1..)?))
 }
 
-pub fn masked(text: &Text) -> Traced {
+pub(crate) fn masked(text: &Text) -> Traced {
     text.iter().map(|(c, place)| (mask(*c), *place)).collect()
 }
 
 /// `text` with every match of `pattern` made a placeholder.
-pub fn mask_matches(text: &Text, pattern: &regex::Regex) -> Traced {
+pub(crate) fn mask_matches(text: &Text, pattern: &regex::Regex) -> Traced {
     let whole = string(text);
     let mut matches = pattern.find_iter(&whole).peekable();
     let chars = whole.char_indices().zip(text).map(|((at, c), (_, place))| {
@@ -106,7 +106,7 @@ pub fn mask_matches(text: &Text, pattern: &regex::Regex) -> Traced {
 }
 
 /// With no byte order mark, and with LF for CRLF.
-pub fn tidied(text: &Text) -> Traced {
+pub(crate) fn tidied(text: &Text) -> Traced {
     let text = strip_prefix(text, "\u{feff}").unwrap_or(text);
     let next = text.iter().skip(1).map(|(c, _)| *c).chain(['\n']);
     text.iter()
@@ -119,10 +119,10 @@ pub fn tidied(text: &Text) -> Traced {
 /// What aliases, variables and paths that many commands share have added to a file. Copies of
 /// copies would otherwise grow without bound.
 #[derive(Clone, Debug, Default)]
-pub struct Copied(usize);
+pub(crate) struct Copied(usize);
 
 impl Copied {
-    pub fn add(&mut self, chars: usize, place: TextPlace) -> Result<(), Diagnostic> {
+    pub(crate) fn add(&mut self, chars: usize, place: TextPlace) -> Result<(), Diagnostic> {
         self.0 += chars;
         if self.0 <= limits::KUBELET_COPIED_CHARS {
             return Ok(());

@@ -9,7 +9,7 @@ use crate::kubelet::{Code, Severity, TextPlace};
 use crate::text::{list, nearest};
 
 #[derive(Clone, Debug, Default)]
-pub struct Node {
+pub(crate) struct Node {
     pub value: Value,
     pub place: TextPlace,
     /// A scalar's text, for reading it as a file or a script of its own.
@@ -17,7 +17,7 @@ pub struct Node {
 }
 
 #[derive(Clone, Debug, Default)]
-pub enum Value {
+pub(crate) enum Value {
     #[default]
     Null,
     Text(String),
@@ -30,7 +30,7 @@ pub enum Value {
 static ABSENT: Node = Node::new(Value::Null, TextPlace { line: 0, column: 0 });
 
 impl Node {
-    pub const fn new(value: Value, place: TextPlace) -> Self {
+    pub(crate) const fn new(value: Value, place: TextPlace) -> Self {
         Self {
             value,
             place,
@@ -39,7 +39,7 @@ impl Node {
     }
 
     /// The last value under `key`, or a null.
-    pub fn get(&self, key: &str) -> &Node {
+    pub(crate) fn get(&self, key: &str) -> &Node {
         self.entries()
             .iter()
             .rfind(|(name, _)| name.text() == key)
@@ -47,28 +47,28 @@ impl Node {
     }
 
     /// The value at a dotted path, or a null.
-    pub fn at(&self, path: &str) -> &Node {
+    pub(crate) fn at(&self, path: &str) -> &Node {
         path.split('.').fold(self, Self::get)
     }
 
     /// Whether it is null or a placeholder, either of which fits any shape.
-    pub fn is_open(&self) -> bool {
+    pub(crate) fn is_open(&self) -> bool {
         self.is_null() || is_unknown(self.text())
     }
 
-    pub fn may_be_mapping(&self) -> bool {
+    pub(crate) fn may_be_mapping(&self) -> bool {
         matches!(self.value, Value::Map(_)) || self.is_open()
     }
 
     /// Its entries, but for placeholders and the directives of a patch, such as `$patch`.
-    pub fn fields(&self) -> impl Iterator<Item = &(Node, Node)> {
+    pub(crate) fn fields(&self) -> impl Iterator<Item = &(Node, Node)> {
         self.entries()
             .iter()
             .filter(|(key, _)| !key.text().starts_with('$') && !is_unknown(key.text()))
     }
 
     /// Itself, and every value below it.
-    pub fn all(&self) -> Vec<&Node> {
+    pub(crate) fn all(&self) -> Vec<&Node> {
         let mut all = Vec::new();
         let mut left = vec![self];
         while let Some(node) = left.pop() {
@@ -83,19 +83,19 @@ impl Node {
         all
     }
 
-    pub fn is_null(&self) -> bool {
+    pub(crate) fn is_null(&self) -> bool {
         matches!(self.value, Value::Null)
     }
 
     /// A scalar's text; empty for anything else.
-    pub fn text(&self) -> &str {
+    pub(crate) fn text(&self) -> &str {
         match &self.value {
             Value::Text(text) | Value::Boolean(text, _) | Value::Number(text) => text,
             _ => "",
         }
     }
 
-    pub fn entries(&self) -> &[(Node, Node)] {
+    pub(crate) fn entries(&self) -> &[(Node, Node)] {
         if let Value::Map(entries) = &self.value {
             entries
         } else {
@@ -103,7 +103,7 @@ impl Node {
         }
     }
 
-    pub fn items(&self) -> &[Node] {
+    pub(crate) fn items(&self) -> &[Node] {
         if let Value::List(items) = &self.value {
             items
         } else {
@@ -112,7 +112,7 @@ impl Node {
     }
 
     /// Its items, with a finding if it is anything but a list or a null.
-    pub fn list(&self, what: &str, example: &str, findings: &mut Findings) -> &[Node] {
+    pub(crate) fn list(&self, what: &str, example: &str, findings: &mut Findings) -> &[Node] {
         if !matches!(self.value, Value::List(_)) && !self.is_open() {
             let fix = format!("write each entry as - {example}");
             findings.error(
@@ -126,7 +126,7 @@ impl Node {
     }
 
     /// Its text, with a finding if Go would not read it into a string.
-    pub fn string(&self, what: &str, findings: &mut Findings) -> &str {
+    pub(crate) fn string(&self, what: &str, findings: &mut Findings) -> &str {
         if !matches!(self.value, Value::Text(_) | Value::Null) {
             findings.error(
                 Code::WrongShape,
@@ -143,12 +143,12 @@ impl Node {
     }
 
     /// Reports the keys that the reader of `what` would skip.
-    pub fn only_keys(&self, what: &str, known: &[&str], findings: &mut Findings) {
+    pub(crate) fn only_keys(&self, what: &str, known: &[&str], findings: &mut Findings) {
         self.only_keys_among(|_| true, what, known, findings);
     }
 
     /// The same, where keys that are not `judged` may be another reader's.
-    pub fn only_keys_among(
+    pub(crate) fn only_keys_among(
         &self,
         judged: impl Fn(&str) -> bool,
         what: &str,
@@ -187,11 +187,11 @@ impl Node {
         }
     }
 
-    pub fn no_repeats(&self, findings: &mut Findings) {
+    pub(crate) fn no_repeats(&self, findings: &mut Findings) {
         self.no_repeats_among(|_| true, findings);
     }
 
-    pub fn no_repeats_among(&self, judged: impl Fn(&str) -> bool, findings: &mut Findings) {
+    pub(crate) fn no_repeats_among(&self, judged: impl Fn(&str) -> bool, findings: &mut Findings) {
         let mut seen = BTreeMap::new();
         for (key, value) in self.fields().filter(|(key, _)| judged(key.text())) {
             let Some((earlier, old)) = seen.insert(key.text(), (key, value)) else {
@@ -218,7 +218,7 @@ impl Node {
     }
 
     /// Changes the text of every string in it, keys aside.
-    pub fn rewrite(&mut self, change: &impl Fn(&Text) -> Traced) {
+    pub(crate) fn rewrite(&mut self, change: &impl Fn(&Text) -> Traced) {
         match &mut self.value {
             Value::Text(text) => {
                 self.traced = change(&self.traced);

@@ -15,7 +15,7 @@ use crate::kubelet::{TextPlace, values};
 use crate::text::{Diagnostic, clip, limits};
 
 /// The text of each document, so that one which cannot be read does not hide the others.
-pub fn documents(text: &Text) -> Vec<Traced> {
+pub(crate) fn documents(text: &Text) -> Vec<Traced> {
     let mut documents: Vec<Traced> = Vec::new();
     let mut has_ended = false;
     for line in traced::lines(text) {
@@ -33,7 +33,7 @@ pub fn documents(text: &Text) -> Vec<Traced> {
 }
 
 /// The first document in `text`.
-pub fn parse(text: &Text, copied: &mut Copied) -> Result<Node, Diagnostic> {
+pub(crate) fn parse(text: &Text, copied: &mut Copied) -> Result<Node, Diagnostic> {
     let text = without_inserted_blocks(text);
     let place = |index: usize| {
         text.get(index)

@@ -110,12 +110,12 @@ impl Session {
     }
 
     /// The one secret that travels with a request.
-    pub fn token(&self) -> Option<&str> {
+    pub(super) fn token(&self) -> Option<&str> {
         self.credentials.session_token()
     }
 
     /// A signed POST of a form.
-    pub fn post(&self, service: &str, url: Url, form: String) -> Result<Request, ListError> {
+    pub(super) fn post(&self, service: &str, url: Url, form: String) -> Result<Request, ListError> {
         let unsigned = |error: &dyn Error| AwsError::Unsigned(causes(error));
         let identity = self.credentials.clone().into();
         let params = SigningParams::builder()

@@ -46,7 +46,7 @@ struct Id {
 }
 
 impl<'a> Client<'a> {
-    pub fn new(http: &'a mut Http, base: &'a BaseUrl, token: String) -> Self {
+    pub(super) fn new(http: &'a mut Http, base: &'a BaseUrl, token: String) -> Self {
         Self {
             http,
             base: base.as_str().trim_end_matches("/api"),
@@ -57,7 +57,7 @@ impl<'a> Client<'a> {
 
     /// Each page starts after the last ID of the page before, so that a deletion meanwhile moves no
     /// record out of sight.
-    pub async fn list<T: DeserializeOwned>(
+    pub(super) async fn list<T: DeserializeOwned>(
         &mut self,
         path: &str,
         query: &Query,
@@ -102,7 +102,11 @@ impl<'a> Client<'a> {
     /// The filters that NetBox ignores in this list. It takes one record that fits them all, and
     /// asks for it again with a contrary value for each. If the record still comes, the filter does
     /// nothing.
-    pub async fn ignored(&mut self, path: &str, filters: &Query) -> Result<Vec<String>, ListError> {
+    pub(super) async fn ignored(
+        &mut self,
+        path: &str,
+        filters: &Query,
+    ) -> Result<Vec<String>, ListError> {
         const ONE_ID: [(&str, &str); 2] = [("fields", "id"), ("limit", "1")];
         let body = self.get(path, filters, &ONE_ID).await?;
         let Some(first) = parse::<Page>(&body)?.results.0.into_iter().next() else {

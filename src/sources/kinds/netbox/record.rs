@@ -53,7 +53,7 @@ struct Interface {
 }
 
 impl Assigned {
-    pub const FIELDS: &str = "id,address,status,role,dns_name,assigned_object";
+    pub(super) const FIELDS: &str = "id,address,status,role,dns_name,assigned_object";
 
     /// Asked for a device's addresses, NetBox also gives those of the rest of its virtual chassis.
     fn belongs_to(&self, kind: &str, id: u64) -> bool {
@@ -83,7 +83,7 @@ impl Assigned {
 
 impl Host {
     /// `addresses` holds its own among those of other hosts.
-    pub fn add_to(&self, snapshot: &mut Snapshot, kind: &str, addresses: &[Assigned]) {
+    pub(super) fn add_to(&self, snapshot: &mut Snapshot, kind: &str, addresses: &[Assigned]) {
         let record = format!("{kind} {}", self.id);
         let mut machine = Machine {
             labels: self.labels(),

@@ -8,7 +8,7 @@ use proptest::test_runner::{Config, RngSeed, TestRunner};
 
 use super::zoo::{Kind, Node, Question, Record, Rule, Source, State, TOKEN, Word, Zoo};
 
-pub const NAMES: &[Word] = &[
+pub(crate) const NAMES: &[Word] = &[
     "ant",
     "bee",
     "cow",
@@ -20,10 +20,10 @@ pub const NAMES: &[Word] = &[
     "door",
     "at-10-0-0-1",
 ];
-pub const ADDRESSES: &[Word] = &[
+pub(crate) const ADDRESSES: &[Word] = &[
     "10.0.0.1", "10.0.0.2", "10.0.0.3", "10.0.1.1", "10.0.1.2", "10.0.2.1",
 ];
-pub const POOLS: &[Word] = &["red", "blue"];
+pub(crate) const POOLS: &[Word] = &["red", "blue"];
 const NETWORKS: &[Word] = &["10.0.0.", "10.0.1."];
 const IDS: &[Word] = &[
     "hcloud://bm-1",
@@ -44,12 +44,12 @@ fn chance(odds: f64) -> impl Strategy<Value = bool> {
     proptest::bool::weighted(odds)
 }
 
-pub fn value() -> impl Strategy<Value = Word> {
+pub(crate) fn value() -> impl Strategy<Value = Word> {
     prop_oneof![1 => select(NAMES), 2 => select(ADDRESSES)]
 }
 
 /// Only what a source of this kind can say.
-pub fn record(kind: Kind) -> impl Strategy<Value = Record> {
+pub(crate) fn record(kind: Kind) -> impl Strategy<Value = Record> {
     let values = (
         select(&NAMES[..6]),
         maybe(0.3, select(NAMES)),
@@ -107,7 +107,7 @@ fn source(kind: Kind, enrich: bool) -> impl Strategy<Value = Source> {
     })
 }
 
-pub fn node() -> impl Strategy<Value = Node> {
+pub(crate) fn node() -> impl Strategy<Value = Node> {
     let labels = (maybe(0.6, select(POOLS)), chance(0.8));
     (
         select(&NAMES[..8]),
@@ -126,7 +126,7 @@ pub fn node() -> impl Strategy<Value = Node> {
         })
 }
 
-pub fn rule() -> impl Strategy<Value = Rule> {
+pub(crate) fn rule() -> impl Strategy<Value = Rule> {
     let fits = (
         maybe(0.25, 0..4usize),
         maybe(0.15, Just("abe")),
@@ -165,7 +165,7 @@ pub fn rule() -> impl Strategy<Value = Rule> {
 }
 
 /// Every source is up.
-pub fn zoo() -> impl Strategy<Value = Zoo> {
+pub(crate) fn zoo() -> impl Strategy<Value = Zoo> {
     use Kind::{ClusterApi, File, Nodes};
 
     let inventory = |enrich| prop_oneof![source(File, enrich), source(ClusterApi, enrich)];
@@ -205,7 +205,7 @@ pub fn zoo() -> impl Strategy<Value = Zoo> {
 }
 
 /// At least one source is in one of these states.
-pub fn ailing(states: &'static [State]) -> impl Strategy<Value = Zoo> {
+pub(crate) fn ailing(states: &'static [State]) -> impl Strategy<Value = Zoo> {
     (zoo(), vec((0..60usize, select(states)), 1..3)).prop_map(|(mut zoo, ills)| {
         let count = zoo.sources.len();
         ills.into_iter()
@@ -214,11 +214,11 @@ pub fn ailing(states: &'static [State]) -> impl Strategy<Value = Zoo> {
     })
 }
 
-pub fn sans() -> impl Iterator<Item = Word> {
+pub(crate) fn sans() -> impl Iterator<Item = Word> {
     NAMES.iter().chain(ADDRESSES).copied()
 }
 
-pub fn questions() -> impl Iterator<Item = Question> {
+pub(crate) fn questions() -> impl Iterator<Item = Question> {
     NAMES.iter().flat_map(|&name| {
         sans()
             .map(move |san| Question::Serving(name, san))
@@ -228,7 +228,7 @@ pub fn questions() -> impl Iterator<Item = Question> {
 
 /// `property` gives how many telling cases it met, so that it cannot hold for want of any.
 /// `PROPTEST_CASES` asks for a longer run.
-pub fn holds<S: Strategy>(worlds: u32, strategy: S, property: impl Fn(S::Value) -> usize) {
+pub(crate) fn holds<S: Strategy>(worlds: u32, strategy: S, property: impl Fn(S::Value) -> usize) {
     let cases = std::env::var("PROPTEST_CASES").map_or(worlds, |cases| cases.parse().unwrap());
     let config = Config {
         cases,

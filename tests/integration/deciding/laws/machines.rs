@@ -4,10 +4,10 @@
 use super::zoo::{Kind, Node, Record, Rule, State, Word, Zoo};
 
 /// A record, and the place of its source.
-pub type Listed = (usize, Record);
+pub(super) type Listed = (usize, Record);
 
 #[derive(Clone, Debug, Default)]
-pub struct Machine {
+pub(super) struct Machine {
     /// The earliest first.
     pub records: Vec<Listed>,
     /// Enrich records that grant it their values, and those that only restrict it.
@@ -19,7 +19,7 @@ pub struct Machine {
     pub closed: bool,
 }
 
-pub fn normal(id: Option<Word>) -> Option<String> {
+pub(super) fn normal(id: Option<Word>) -> Option<String> {
     Some(
         id?.replace("hrobot://", "hcloud://bm-")
             .replace("azure:///VM", "azure:///vm"),
@@ -35,26 +35,26 @@ impl Machine {
         }
     }
 
-    pub fn name(&self) -> Word {
+    pub(super) fn name(&self) -> Word {
         self.records[0].1.name
     }
 
-    pub fn id(&self) -> Option<String> {
+    pub(super) fn id(&self) -> Option<String> {
         normal(self.records[0].1.id)
     }
 
-    pub fn any_id(&self) -> Option<String> {
+    pub(super) fn any_id(&self) -> Option<String> {
         self.id().or(self
             .enriched
             .iter()
             .find_map(|(_, record)| normal(record.id)))
     }
 
-    pub fn is_deleting(&self) -> bool {
+    pub(super) fn is_deleting(&self) -> bool {
         self.records.iter().any(|(_, record)| record.deleting)
     }
 
-    pub fn users(&self) -> impl Iterator<Item = Word> {
+    pub(super) fn users(&self) -> impl Iterator<Item = Word> {
         self.records
             .iter()
             .chain(&self.enriched)
@@ -63,7 +63,7 @@ impl Machine {
     }
 
     /// The place of the first rule that fits.
-    pub fn rule(&self, rules: &[Rule]) -> Option<usize> {
+    pub(super) fn rule(&self, rules: &[Rule]) -> Option<usize> {
         let pool = self.records.iter().find_map(|(_, record)| record.pool);
         rules.iter().position(|rule| {
             rule.if_source
@@ -104,7 +104,7 @@ fn listed(zoo: &Zoo, enrich: bool) -> Vec<Listed> {
         .collect()
 }
 
-pub fn machines(zoo: &Zoo) -> Vec<Machine> {
+pub(super) fn machines(zoo: &Zoo) -> Vec<Machine> {
     let mut machines = merged(&listed(zoo, false));
     for (place, source) in zoo.sources.iter().enumerate() {
         if source.kind == Kind::Nodes && !source.enrich && source.state != State::Gone {

@@ -3,7 +3,7 @@
 
 mod agreement;
 mod changes;
-pub mod generate;
+pub(crate) mod generate;
 mod machines;
 mod model;
-pub mod zoo;
+pub(crate) mod zoo;

@@ -7,7 +7,7 @@ use super::machines::{Listed, Machine, machines, normal};
 use super::zoo::{Kind, Node, Question, Record, Rule, State, TOKEN, Word, Zoo, is_address};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Outcome {
+pub(super) enum Outcome {
     Approve,
     Wait,
     Deny,
@@ -45,7 +45,7 @@ struct Claim {
     heard: bool,
 }
 
-pub struct Model<'a> {
+pub(super) struct Model<'a> {
     zoo: &'a Zoo,
     pub machines: Vec<Machine>,
     claims: Vec<Claim>,
@@ -83,7 +83,7 @@ fn fill(templates: &[Word], key: &str, value: &str) -> Vec<String> {
 }
 
 impl<'a> Model<'a> {
-    pub fn new(zoo: &'a Zoo) -> Self {
+    pub(super) fn new(zoo: &'a Zoo) -> Self {
         let mut model = Self {
             zoo,
             machines: machines(zoo),
@@ -320,7 +320,7 @@ impl<'a> Model<'a> {
     }
 
     /// The machine that alone has this node name.
-    pub fn named(&self, name: &str) -> Option<usize> {
+    pub(super) fn named(&self, name: &str) -> Option<usize> {
         let mut claims = self
             .claims
             .iter()
@@ -330,7 +330,7 @@ impl<'a> Model<'a> {
     }
 
     /// Whether usable inventories give the machine each of these, whoever else has them.
-    pub fn lists(&self, m: usize, values: &[Word]) -> bool {
+    pub(super) fn lists(&self, m: usize, values: &[Word]) -> bool {
         values.iter().all(|&value| {
             self.claims
                 .iter()
@@ -433,7 +433,7 @@ impl<'a> Model<'a> {
     }
 
     /// Every request is past its grace.
-    pub fn decide(&self, question: &Question) -> Outcome {
+    pub(super) fn decide(&self, question: &Question) -> Outcome {
         let all_up = self
             .zoo
             .sources
@@ -513,7 +513,7 @@ impl<'a> Model<'a> {
     }
 
     /// The rule that a new Node gets, if it is its machine's only one.
-    pub fn joins(&self, node: &Node) -> Option<usize> {
+    pub(super) fn joins(&self, node: &Node) -> Option<usize> {
         let m = self.named(node.name)?;
         let machine = &self.machines[m];
         let all_up = self

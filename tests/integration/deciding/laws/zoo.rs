@@ -7,16 +7,16 @@ use lab::{Value, json};
 
 use crate::deciding::world::{self, Ask, World, ago, failing, now};
 
-pub type Word = &'static str;
+pub(crate) type Word = &'static str;
 
 /// The user that [`world::bootstrap`] asks as.
-pub const TOKEN: Word = "system:bootstrap:t0ken1";
+pub(crate) const TOKEN: Word = "system:bootstrap:t0ken1";
 /// A kubelet cannot set these, so they count on a Node too.
 const POOL: Word = "node-restriction.kubernetes.io/pool";
 const SELECTED: Word = "node-restriction.kubernetes.io/selected";
 
 #[derive(Clone, Debug)]
-pub struct Zoo {
+pub(crate) struct Zoo {
     /// Those under `sources` come first.
     pub sources: Vec<Source>,
     pub rules: Vec<Rule>,
@@ -25,7 +25,7 @@ pub struct Zoo {
 }
 
 #[derive(Clone, Debug)]
-pub struct Source {
+pub(crate) struct Source {
     pub kind: Kind,
     pub enrich: bool,
     pub state: State,
@@ -33,14 +33,14 @@ pub struct Source {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Kind {
+pub(crate) enum Kind {
     File,
     ClusterApi,
     Nodes,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum State {
+pub(crate) enum State {
     Up,
     /// Failing, with a last answer that is still usable.
     Shaky,
@@ -52,7 +52,7 @@ pub enum State {
 
 /// A network is written as the start of its addresses, such as `10.0.1.`.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Record {
+pub(crate) struct Record {
     pub name: Word,
     pub hostnames: Vec<Word>,
     pub addresses: Vec<Word>,
@@ -66,7 +66,7 @@ pub struct Record {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Node {
+pub(crate) struct Node {
     pub name: Word,
     /// Names and addresses.
     pub reports: Vec<Word>,
@@ -78,7 +78,7 @@ pub struct Node {
 
 /// A pattern is written as the letters that a name may start with.
 #[derive(Clone, Debug)]
-pub struct Rule {
+pub(crate) struct Rule {
     pub if_source: Option<usize>,
     pub if_name: Option<Word>,
     pub if_pool: Option<Word>,
@@ -94,13 +94,13 @@ pub struct Rule {
 }
 
 #[derive(Clone, Debug)]
-pub enum Question {
+pub(crate) enum Question {
     Serving(Word, Word),
     Renewal(Word),
     Bootstrap(Word),
 }
 
-pub fn is_address(value: &str) -> bool {
+pub(crate) fn is_address(value: &str) -> bool {
     value.starts_with("10.")
 }
 
@@ -120,20 +120,20 @@ fn pruned(value: Value) -> Value {
 }
 
 impl Question {
-    pub fn node(&self) -> Word {
+    pub(crate) fn node(&self) -> Word {
         let (Self::Serving(node, _) | Self::Renewal(node) | Self::Bootstrap(node)) = *self;
         node
     }
 
     /// The node's name, and the SAN if there is one.
-    pub fn values(&self) -> Vec<Word> {
+    pub(crate) fn values(&self) -> Vec<Word> {
         match *self {
             Self::Serving(node, san) => vec![node, san],
             Self::Renewal(node) | Self::Bootstrap(node) => vec![node],
         }
     }
 
-    pub fn ask(&self) -> Ask {
+    pub(crate) fn ask(&self) -> Ask {
         match self {
             Self::Serving(node, san) => world::serving(node, san),
             Self::Renewal(node) => world::renewal(node),
@@ -143,11 +143,11 @@ impl Question {
 }
 
 impl Source {
-    pub fn is_silent(&self) -> bool {
+    pub(crate) fn is_silent(&self) -> bool {
         matches!(self.state, State::Stale | State::Gone)
     }
 
-    pub fn seen(&self) -> &[Record] {
+    pub(crate) fn seen(&self) -> &[Record] {
         if self.state == State::Gone {
             &[]
         } else {
@@ -217,7 +217,7 @@ impl Rule {
 impl Zoo {
     /// The policy after its version, each file's name and list of machines, and the cluster's
     /// objects.
-    pub fn written(&self) -> (String, Vec<(String, String)>, Vec<Value>) {
+    pub(crate) fn written(&self) -> (String, Vec<(String, String)>, Vec<Value>) {
         let mut sources = json!({});
         let mut enrich = json!({});
         let mut files = Vec::new();
@@ -264,7 +264,7 @@ impl Zoo {
         (policy, files, objects)
     }
 
-    pub fn world(&self) -> World {
+    pub(crate) fn world(&self) -> World {
         let (policy, files, objects) = self.written();
         let files: Vec<_> = files
             .iter()
@@ -284,7 +284,7 @@ impl Zoo {
 }
 
 /// The rule whose label a Node gets from behind the join taint.
-pub fn joins(world: &World, node: &Node) -> Option<usize> {
+pub(crate) fn joins(world: &World, node: &Node) -> Option<usize> {
     let node = serde_json::from_value(node.as_object(0)).unwrap();
     plan(&node, &world.inventory, &Circumstances::at(now()))
         .edit

@@ -120,7 +120,7 @@ fn joined() -> Node {
 }
 
 /// For a Node that is its machine's only one.
-pub fn plan(node: &Node, inventory: &Inventory, circumstances: &Circumstances) -> Plan {
+pub(crate) fn plan(node: &Node, inventory: &Inventory, circumstances: &Circumstances) -> Plan {
     plan_for(
         node,
         inventory,

@@ -7,9 +7,9 @@ use lab::{Value, json};
 
 use super::{Account, Request, StandIn, TOKEN};
 
-pub const KEY_ID: &str = "AKIDSTANDIN";
-pub const SECRET: &str = "stand-in-secret-key";
-pub const ENVIRONMENT: [(&str, &str); 4] = [
+pub(crate) const KEY_ID: &str = "AKIDSTANDIN";
+pub(crate) const SECRET: &str = "stand-in-secret-key";
+pub(crate) const ENVIRONMENT: [(&str, &str); 4] = [
     ("AWS_ACCESS_KEY_ID", KEY_ID),
     ("AWS_SECRET_ACCESS_KEY", SECRET),
     ("AWS_SESSION_TOKEN", TOKEN),
@@ -19,28 +19,28 @@ pub const ENVIRONMENT: [(&str, &str); 4] = [
 /// EC2 may return fewer than `MaxResults`.
 const PAGE: usize = 2;
 
-pub fn start(instances: impl Into<Vec<Value>>) -> StandIn {
+pub(crate) fn start(instances: impl Into<Vec<Value>>) -> StandIn {
     StandIn::start(answer, "", instances.into())
 }
 
 /// An instance in `eu-west-1a`, tagged `kubernetes.io/cluster/CLUSTER`.
-pub fn instance(id: &str, ip: &str, state: &str, cluster: &str) -> Value {
+pub(crate) fn instance(id: &str, ip: &str, state: &str, cluster: &str) -> Value {
     json!({"id": id, "ip": ip, "state": state, "cluster": cluster})
 }
 
 /// The private DNS name that goes with an address.
-pub fn dns_name(ip: &str) -> String {
+pub(crate) fn dns_name(ip: &str) -> String {
     format!("ip-{}.eu-west-1.compute.internal", ip.replace('.', "-"))
 }
 
-pub fn error(code: &str, message: &str) -> String {
+pub(crate) fn error(code: &str, message: &str) -> String {
     format!(
         "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<Response><Errors><Error><Code>{code}</Code>\
          <Message>{message}</Message></Error></Errors><RequestID>1</RequestID></Response>"
     )
 }
 
-pub fn page(instances: &[&Value], next: Option<&str>) -> String {
+pub(crate) fn page(instances: &[&Value], next: Option<&str>) -> String {
     let reservations: String = instances
         .iter()
         .map(|instance| reservation(instance))

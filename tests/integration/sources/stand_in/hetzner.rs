@@ -8,16 +8,16 @@ use lab::{Value, json};
 use super::{Account, Request, StandIn};
 
 /// Holds the servers `web-1` to `web-COUNT`.
-pub fn start(count: u16) -> StandIn {
+pub(crate) fn start(count: u16) -> StandIn {
     StandIn::start(answer, "/v1", (1..=count).map(server).collect())
 }
 
 /// The private address of server `id`.
-pub fn address(id: u16) -> String {
+pub(crate) fn address(id: u16) -> String {
     format!("10.0.{}.{}", id / 256, id % 256)
 }
 
-pub fn server(id: u16) -> Value {
+pub(crate) fn server(id: u16) -> Value {
     json!({
         "id": id, "name": format!("web-{id}"), "status": "running", "created": "2026-01-30T23:55:00+00:00",
         "labels": {"cluster": "dog"}, "location": {"name": "fsn1"}, "server_type": {"name": "cpx22"},
@@ -30,7 +30,7 @@ pub fn server(id: u16) -> Value {
     })
 }
 
-pub fn error(code: &str, message: &str) -> Json<Value> {
+pub(crate) fn error(code: &str, message: &str) -> Json<Value> {
     Json(json!({"error": {"code": code, "message": message, "details": {}}}))
 }
 

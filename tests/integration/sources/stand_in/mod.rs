@@ -1,9 +1,9 @@
 //! Loopback stand-ins for cloud APIs, in their published shapes.
 
-pub mod ec2;
-pub mod hetzner;
-pub mod netbird;
-pub mod tailscale;
+pub(crate) mod ec2;
+pub(crate) mod hetzner;
+pub(crate) mod netbird;
+pub(crate) mod tailscale;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -16,10 +16,10 @@ use lab::Value;
 use tokio::runtime::Runtime;
 
 /// What every stand-in takes at first: an API token, or an AWS session token.
-pub const TOKEN: &str = "first-token-5fJq0x";
+pub(crate) const TOKEN: &str = "first-token-5fJq0x";
 
 #[derive(Clone)]
-pub struct Request {
+pub(crate) struct Request {
     pub at: Instant,
     pub method: Method,
     pub path: String,
@@ -30,31 +30,31 @@ pub struct Request {
 }
 
 impl Request {
-    pub fn header(&self, name: &str) -> &str {
+    pub(crate) fn header(&self, name: &str) -> &str {
         self.headers
             .get(name)
             .map_or("", |value| value.to_str().unwrap())
     }
 
-    pub fn field(&self, name: &str) -> &str {
+    pub(crate) fn field(&self, name: &str) -> &str {
         self.fields.get(name).map_or("", String::as_str)
     }
 }
 
 /// What the provider holds.
-pub struct Account {
+pub(crate) struct Account {
     pub token: String,
     pub records: Vec<Value>,
 }
 
-pub enum Fault {
+pub(crate) enum Fault {
     None,
     Reply(Response),
     Stall,
 }
 
 impl Fault {
-    pub fn reply(status: u16, response: impl IntoResponse) -> Self {
+    pub(crate) fn reply(status: u16, response: impl IntoResponse) -> Self {
         Self::Reply((StatusCode::from_u16(status).unwrap(), response).into_response())
     }
 }
@@ -69,7 +69,7 @@ struct Shared {
     requests: Mutex<Vec<Request>>,
 }
 
-pub struct StandIn {
+pub(crate) struct StandIn {
     pub url: String,
     shared: Arc<Shared>,
     _runtime: Runtime,
@@ -107,7 +107,7 @@ impl StandIn {
     }
 
     /// Gives this one document to any request.
-    pub fn serving(document: Value) -> Self {
+    pub(crate) fn serving(document: Value) -> Self {
         Self::start(
             |_, account| axum::Json(&account.records[0]).into_response(),
             "",
@@ -115,20 +115,23 @@ impl StandIn {
         )
     }
 
-    pub fn account(&self) -> MutexGuard<'_, Account> {
+    pub(crate) fn account(&self) -> MutexGuard<'_, Account> {
         self.shared.account.lock().unwrap()
     }
 
     /// Asks `hook` about each later request before it is answered.
-    pub fn intercept(&self, hook: impl FnMut(&Request, &mut Account) -> Fault + Send + 'static) {
+    pub(crate) fn intercept(
+        &self,
+        hook: impl FnMut(&Request, &mut Account) -> Fault + Send + 'static,
+    ) {
         *self.shared.hook.lock().unwrap() = Box::new(hook);
     }
 
-    pub fn heal(&self) {
+    pub(crate) fn heal(&self) {
         self.intercept(|_, _| Fault::None);
     }
 
-    pub fn requests(&self) -> Vec<Request> {
+    pub(crate) fn requests(&self) -> Vec<Request> {
         self.shared.requests.lock().unwrap().clone()
     }
 }

@@ -7,12 +7,12 @@ use lab::{Value, json};
 
 use super::{Account, Request, StandIn};
 
-pub fn start(peers: impl Into<Vec<Value>>) -> StandIn {
+pub(crate) fn start(peers: impl Into<Vec<Value>>) -> StandIn {
     StandIn::start(answer, "", peers.into())
 }
 
 /// A peer named `LABEL.netbird.cloud` with the overlay address `ip`, which connects from `public`.
-pub fn peer(label: &str, ip: &str, public: &str, group: &str) -> Value {
+pub(crate) fn peer(label: &str, ip: &str, public: &str, group: &str) -> Value {
     json!({
         "id": format!("peer-{label}"), "name": label, "hostname": label, "ip": ip, "connection_ip": public,
         "dns_label": format!("{label}.netbird.cloud"), "extra_dns_labels": ["vault.netbird.cloud"],

@@ -9,11 +9,11 @@ use super::{Account, Request, StandIn};
 
 const ACCESS: &str = "access-token-Zk41";
 
-pub fn start(devices: impl Into<Vec<Value>>) -> StandIn {
+pub(crate) fn start(devices: impl Into<Vec<Value>>) -> StandIn {
     StandIn::start(answer, "", devices.into())
 }
 
-pub fn device(label: &str, ip: &str, tag: &str) -> Value {
+pub(crate) fn device(label: &str, ip: &str, tag: &str) -> Value {
     json!({
         "nodeId": format!("n{label}{ip}"), "name": format!("{label}.tail1.ts.net"), "hostname": "vault",
         "addresses": [ip], "tags": [tag], "created": "", "authorized": true, "isExternal": false,

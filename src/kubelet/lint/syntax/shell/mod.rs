@@ -6,7 +6,7 @@ mod words;
 
 use variables::Variables;
 use words::WordReader;
-pub use words::unescaped;
+pub(crate) use words::unescaped;
 
 use super::traced::{self, Copied, Text, Traced};
 use crate::kubelet::TextPlace;
@@ -14,7 +14,7 @@ use crate::kubelet::systemd::is_variable_name;
 use crate::text::Diagnostic;
 
 #[derive(Debug, Default)]
-pub struct Command {
+pub(crate) struct Command {
     /// Without the keywords and assignments before them.
     pub words: Vec<Traced>,
     /// A here-document or a here-string.
@@ -29,7 +29,7 @@ pub struct Command {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Redirect {
+pub(crate) struct Redirect {
     pub path: String,
     pub append: bool,
 }
@@ -65,7 +65,7 @@ struct Script<'t> {
     defines: bool,
 }
 
-pub fn commands(text: &Text, copied: &mut Copied) -> Result<Vec<Command>, Diagnostic> {
+pub(crate) fn commands(text: &Text, copied: &mut Copied) -> Result<Vec<Command>, Diagnostic> {
     let (_, variables) = read(text, Variables::default(), &mut copied.clone())?;
     Ok(read(text, variables.rewound(), copied)?.0)
 }

@@ -6,7 +6,7 @@ use crate::kubelet::lint::syntax::traced::{Text, Traced};
 use crate::kubelet::placeholder::is_masked;
 
 #[derive(Default)]
-pub struct Variables {
+pub(super) struct Variables {
     /// The function that is being read.
     pub function: Option<usize>,
     /// Each with the function that set it.
@@ -19,14 +19,14 @@ pub struct Variables {
 
 impl Variables {
     /// For a second reading, which knows from its start what changes later.
-    pub fn rewound(self) -> Self {
+    pub(super) fn rewound(self) -> Self {
         Self {
             unsure: self.unsure,
             ..Self::default()
         }
     }
 
-    pub fn get(&mut self, name: &str) -> Option<&Traced> {
+    pub(super) fn get(&mut self, name: &str) -> Option<&Traced> {
         let (value, setter) = self.values.get(name)?;
         self.users
             .extend(self.function.map(|function| (name.to_owned(), function)));
@@ -36,7 +36,7 @@ impl Variables {
 
     /// A value that says nothing is better shown by its name. An empty one is usually set again
     /// elsewhere.
-    pub fn assign(&mut self, name: &str, value: Option<&Text>) {
+    pub(super) fn assign(&mut self, name: &str, value: Option<&Text>) {
         self.change(name);
         match value.filter(|value| value.iter().any(|(c, _)| !is_masked(*c))) {
             Some(value) => self
@@ -47,7 +47,7 @@ impl Variables {
     }
 
     /// `NAME+=more`
-    pub fn append(&mut self, name: &str, more: &Text) {
+    pub(super) fn append(&mut self, name: &str, more: &Text) {
         self.change(name);
         if let Some((value, _)) = self.values.get_mut(name) {
             value.extend(more);
@@ -55,7 +55,7 @@ impl Variables {
     }
 
     /// A file that is sourced may set any of them.
-    pub fn forget(&mut self) {
+    pub(super) fn forget(&mut self) {
         self.values.clear();
         self.unsure
             .extend(std::mem::take(&mut self.users).into_keys());

@@ -5,7 +5,7 @@ use crate::kubelet::lint::syntax::traced::{self, Copied, Text, Traced};
 use crate::kubelet::systemd::is_variable_name;
 use crate::text::Diagnostic;
 
-pub struct WordReader<'t> {
+pub(super) struct WordReader<'t> {
     rest: &'t Text,
     /// Where in the last word a variable with no quotes around it had white space.
     gaps: Vec<usize>,
@@ -14,7 +14,7 @@ pub struct WordReader<'t> {
 }
 
 impl<'t> WordReader<'t> {
-    pub fn new(text: &'t Text, variables: Variables, copied: &'t mut Copied) -> Self {
+    pub(super) fn new(text: &'t Text, variables: Variables, copied: &'t mut Copied) -> Self {
         Self {
             rest: text,
             gaps: Vec::new(),
@@ -23,29 +23,29 @@ impl<'t> WordReader<'t> {
         }
     }
 
-    pub fn peek(&self) -> Option<char> {
+    pub(super) fn peek(&self) -> Option<char> {
         self.rest.first().map(|(c, _)| *c)
     }
 
-    pub fn eat(&mut self, prefix: &str) -> bool {
+    pub(super) fn eat(&mut self, prefix: &str) -> bool {
         traced::strip_prefix(self.rest, prefix)
             .map(|rest| self.rest = rest)
             .is_some()
     }
 
-    pub fn take_while(&mut self, fits: impl Fn(char) -> bool) -> &'t Text {
+    pub(super) fn take_while(&mut self, fits: impl Fn(char) -> bool) -> &'t Text {
         let length = self.rest.iter().take_while(|(c, _)| fits(*c)).count();
         take(&mut self.rest, length)
     }
 
-    pub fn line(&mut self) -> &'t Text {
+    pub(super) fn line(&mut self) -> &'t Text {
         let length = traced::lines(self.rest).next().map_or(0, <[_]>::len);
         take(&mut self.rest, length)
     }
 
     /// The next word, split as a shell splits a variable with no quotes around it. An assignment
     /// stays whole.
-    pub fn fields(&mut self) -> Result<Vec<Traced>, Diagnostic> {
+    pub(super) fn fields(&mut self) -> Result<Vec<Traced>, Diagnostic> {
         let mut word = self.word()?;
         let name = traced::split_once(&word, '=').map(|(name, _)| traced::string(name));
         if self.gaps.is_empty()
@@ -66,7 +66,7 @@ impl<'t> WordReader<'t> {
             .collect())
     }
 
-    pub fn word(&mut self) -> Result<Traced, Diagnostic> {
+    pub(super) fn word(&mut self) -> Result<Traced, Diagnostic> {
         self.gaps.clear();
         self.take_while(|c| c == ' ' || c == '\t');
         let mut word = Traced::new();
@@ -118,7 +118,7 @@ impl<'t> WordReader<'t> {
     }
 
     /// The body of a here-document whose delimiter has no quotes.
-    pub fn expanded(&mut self, mut body: &Text) -> Result<Traced, Diagnostic> {
+    pub(super) fn expanded(&mut self, mut body: &Text) -> Result<Traced, Diagnostic> {
         let mut done = Traced::new();
         self.expand_until(None, &mut body, &mut done)?;
         Ok(done)
@@ -175,7 +175,7 @@ impl<'t> WordReader<'t> {
 }
 
 /// What `c` stands for after a backslash, to `printf` and in `$'...'`.
-pub fn unescaped(c: char) -> char {
+pub(crate) fn unescaped(c: char) -> char {
     match c {
         'n' => '\n',
         't' => '\t',
