@@ -6,17 +6,17 @@ use std::process::Command;
 
 use lab::{CSRS, Cluster, Csr, Process, Runtime, Sealed, Warden, json, kube_tool, run, until};
 
-pub const ADDRESS: &str = "192.0.2.21";
-pub const CLIENT_CERTIFICATE: &str = "/var/lib/kubelet/pki/kubelet-client-current.pem";
+pub(crate) const ADDRESS: &str = "192.0.2.21";
+pub(crate) const CLIENT_CERTIFICATE: &str = "/var/lib/kubelet/pki/kubelet-client-current.pem";
 
 /// A control plane that kubeadm has prepared for joins, and one machine.
-pub struct Site {
+pub(crate) struct Site {
     _runtime: Runtime,
     pub cluster: Cluster,
 }
 
 impl Site {
-    pub fn start(sealed: &Sealed, version: &str) -> Self {
+    pub(crate) fn start(sealed: &Sealed, version: &str) -> Self {
         let runtime = Runtime::start(sealed);
         runtime.cover_etc();
         run(
@@ -78,7 +78,7 @@ impl Site {
         site
     }
 
-    pub fn command(&self, program: &str) -> Command {
+    pub(crate) fn command(&self, program: &str) -> Command {
         let mut command = lab::isolated(program);
         command
             .env("PATH", "/run/bin")
@@ -88,12 +88,12 @@ impl Site {
     }
 
     /// Starts `kubeadm join` on a clean machine, and then its kubelet.
-    pub fn join(&self, name: &str) -> (Process, Process) {
+    pub(crate) fn join(&self, name: &str) -> (Process, Process) {
         (self.kubeadm(name), self.kubelet())
     }
 
     /// Returns when systemd would start the kubelet.
-    pub fn kubeadm(&self, name: &str) -> Process {
+    pub(crate) fn kubeadm(&self, name: &str) -> Process {
         for folder in ["/etc/kubernetes", "/var/lib/kubelet"] {
             _ = fs::remove_dir_all(folder);
         }
@@ -114,7 +114,7 @@ impl Site {
     }
 
     /// `$KUBELET_KUBEADM_ARGS`.
-    pub fn flags(&self) -> String {
+    pub(crate) fn flags(&self) -> String {
         fs::read_to_string("/var/lib/kubelet/kubeadm-flags.env")
             .unwrap()
             .split('"')
@@ -124,7 +124,7 @@ impl Site {
     }
 
     /// As kubeadm's systemd unit starts it.
-    pub fn kubelet(&self) -> Process {
+    pub(crate) fn kubelet(&self) -> Process {
         let mut kubelet = self.command("kubelet");
         kubelet.args(self.flags().split_whitespace()).args([
             "--bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf",
@@ -137,7 +137,7 @@ impl Site {
         Process::spawn("kubelet", &mut kubelet)
     }
 
-    pub fn helm(&self, args: &[&str], input: &str) {
+    pub(crate) fn helm(&self, args: &[&str], input: &str) {
         run(
             self.cluster
                 .tool("helm")
@@ -148,7 +148,7 @@ impl Site {
     }
 
     /// Installs the chart, and runs the controller under its account.
-    pub fn enforce(&self, policy: &str, machines: &str) -> Warden {
+    pub(crate) fn enforce(&self, policy: &str, machines: &str) -> Warden {
         let values = json!({"policy": policy, "files": {"machines.yaml": machines}, "enforce": {"enabled": true}});
         let chart = concat!(env!("CARGO_MANIFEST_DIR"), "/manifests/chart");
         self.helm(
