@@ -264,6 +264,17 @@ spec:
                         name takes no certificate at all.
                       format: date-time
                       type: string
+                    oldKeys:
+                      description: The public keys of earlier certificates whose own
+                        records were lost. None of them may rejoin.
+                      items:
+                        pattern: ^[0-9a-f]{64}$
+                        type: string
+                      type: array
+                    partial:
+                      description: It was put back after a loss without the revocations
+                        before it.
+                      type: boolean
                     reason:
                       type: string
                     rejoin:

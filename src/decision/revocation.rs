@@ -147,12 +147,13 @@ pub(super) fn refuse_replaced(subject: &Subject, findings: &mut Findings) -> boo
         return false;
     };
     let fleet = &case.inventory.fleet;
+    let present = case.cluster.nodes.get(node);
     let Some(recorded) =
-        identity.predecessor_behind(case.request.credential, entry, fleet, case.now)
+        identity.predecessor_behind(case.request.credential, entry, fleet, present, case.now)
     else {
         return false;
     };
-    if let Some(present) = case.cluster.nodes.get(node)
+    if let Some(present) = present
         && identity.awaits_provider_id(case.request.credential, present, case.now)
     {
         findings.refuse(LedgerFault::MayBeReplaced(recorded), node);

@@ -2,7 +2,9 @@
 
 use std::borrow::Cow;
 
-use super::{Certificate, Identity, Issued, LedgerCache, Revocation, Surroundings};
+use jiff::Timestamp;
+
+use super::{Certificate, Identity, Issued, LedgerCache, Revocation, Surroundings, Unreadable};
 use crate::model::Fingerprint;
 use crate::policy::{LedgerSettings, Signer};
 use crate::text::limits;
@@ -28,12 +30,41 @@ impl LedgerCache {
             return false;
         }
         self.bytes += issued.certificate.weight();
-        self.arrivals.push_back(issued);
+        // A running node's renewal must not wait for a long list.
+        let certificate = &issued.certificate;
+        let is_held = self
+            .list_began_at
+            .is_some_and(|began| certificate.issued_at < began || certificate.is_bootstrap());
+        if is_held {
+            self.held.push(issued);
+        } else {
+            self.arrivals.push_back(issued);
+        }
         true
+    }
+
+    /// CSRs are listed by name, but which bootstrap came first decides who has rejoined. So what a
+    /// list brings is held until [`Self::list_ended`].
+    pub fn list_began(&mut self, now: Timestamp) {
+        self.list_began_at = Some(now);
+    }
+
+    /// Lets what was held arrive, oldest first.
+    pub fn list_ended(&mut self) {
+        self.list_began_at = None;
+        let mut held = std::mem::take(&mut self.held);
+        held.sort_by_key(|Issued { certificate, .. }| {
+            (certificate.issued_at, certificate.requested_at())
+        });
+        self.arrivals.extend(held);
     }
 
     pub fn has_arrivals(&self) -> bool {
         !self.arrivals.is_empty()
+    }
+
+    pub fn has_entered_all(&self) -> bool {
+        self.arrivals.is_empty() && self.held.is_empty()
     }
 
     pub fn is_half_empty(&self) -> bool {
@@ -107,11 +138,7 @@ impl LedgerCache {
         }
         // What holds for every name of the machine.
         let mut shared = Identity::default();
-        // A record that cannot be read may hold a revocation that refuses this bootstrap.
-        let is_in_doubt = around
-            .namesakes(node)
-            .any(|name| self.unreadable(name).is_some());
-        if certificate.is_bootstrap() && !is_in_doubt {
+        if certificate.is_bootstrap() && !self.may_have_been_refused(node, &certificate, around) {
             shared.bootstrapped_at = Some(certificate.issued_at);
             shared.superseded_by = around.superseding(node, &certificate);
         }
@@ -156,6 +183,23 @@ impl LedgerCache {
             },
             around.now,
         );
+    }
+
+    /// Whether a revocation that is no longer in sight may have refused this bootstrap: one that was
+    /// taken back, or one in a record that cannot be read.
+    fn may_have_been_refused(
+        &self,
+        node: &str,
+        bootstrap: &Certificate,
+        around: Surroundings,
+    ) -> bool {
+        around.namesakes(node).any(|name| {
+            self.unreadable(name)
+                .is_some_and(Unreadable::may_hold_revocations)
+                || self
+                    .get(name)
+                    .is_some_and(|identity| identity.was_revoked_when_issued(bootstrap))
+        })
     }
 
     /// The revocation, under any of the machine's names, that refuses a bootstrap which another

@@ -41,8 +41,11 @@ pub struct LedgerCache {
     pub(super) unwritten: HashMap<String, Identity>,
     /// Seen, and not yet held against the inventory.
     pub(super) arrivals: VecDeque<Issued>,
-    /// The weight of the last two.
+    /// Arrivals that wait for the end of a list of the CSRs.
+    pub(super) held: Vec<Issued>,
+    /// The weight of the last three.
     pub(super) bytes: usize,
+    pub(super) list_began_at: Option<Timestamp>,
     losses: Vec<Loss>,
 }
 
@@ -127,30 +130,34 @@ impl LedgerCache {
             Ok(identity) => identity,
             Err(unreadable) => &unreadable.salvage(),
         };
-        let Some(last) = before.revocation_in_force(now) else {
-            return;
+        let mut kept = Identity {
+            undone: before.recent_undos(now).cloned().collect(),
+            ..Identity::default()
         };
-        let is_known = self
-            .get(node)
-            .is_some_and(|identity| identity.knows_revocation(last.at));
-        if !is_known && self.unreadable(node).is_none() {
-            self.losses.push(Loss {
-                node: node.into(),
-                revoked_at: last.at,
-            });
+        if let Some(last) = before.revocation_in_force(now) {
+            let is_known = self
+                .get(node)
+                .is_some_and(|identity| identity.knows_revocation(last.at));
+            if !is_known && self.unreadable(node).is_none() {
+                self.losses.push(Loss {
+                    node: node.into(),
+                    revoked_at: last.at,
+                });
+            }
+            kept.revocations.clone_from(&before.revocations);
+            for revocation in &mut kept.revocations {
+                revocation.accepted = before.accepted_in_use(revocation, now);
+            }
+            // The certificates have gone with the record.
+            if self.readable(node).is_none()
+                && let Some(newest) = kept.revocations.last_mut()
+            {
+                newest.old_keys = before.keys_before(last);
+            }
         }
-        let mut revocations = before.revocations.clone();
-        for revocation in &mut revocations {
-            revocation.accepted = before.accepted_in_use(revocation, now);
+        if !kept.is_empty() {
+            self.add(node, &kept, now);
         }
-        self.add(
-            node,
-            &Identity {
-                revocations,
-                ..Identity::default()
-            },
-            now,
-        );
     }
 
     /// Takes in each of the set's revocations that its NodeIdentity lacks. Those objects must have been read after
@@ -213,6 +220,9 @@ impl LedgerCache {
 
     pub(super) fn add(&mut self, node: &str, news: &Identity, now: Timestamp) {
         let mut unwritten = self.take_unwritten(node).unwrap_or_default();
+        unwritten
+            .revocations
+            .retain(|revocation| !news.has_undone(revocation.at));
         unwritten.merge_unwritten(news);
         unwritten.trim(now);
         unwritten.certificates.shrink_to_fit();

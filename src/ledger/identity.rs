@@ -81,7 +81,7 @@ impl Identity {
             }
             Err(error) => Err(Unreadable {
                 cause: causes(&error),
-                last_revocation: last_revocation_in(spec),
+                revocations: revocations_in(spec),
             }),
         }
     }
@@ -101,6 +101,9 @@ impl Identity {
         }
         self.add_certificates(&news.certificates);
         self.add_revocations(&news.revocations);
+        for undo in &news.undone {
+            self.add_undo(undo);
+        }
     }
 
     pub(super) fn forget(&mut self, more: Forgotten) {
@@ -111,7 +114,10 @@ impl Identity {
 
     /// Whether there is nothing in it that is worth an object.
     pub fn is_empty(&self) -> bool {
-        self.certificates.is_empty() && self.revocations.is_empty() && self.forgotten.is_none()
+        self.certificates.is_empty()
+            && self.revocations.is_empty()
+            && self.undone.is_empty()
+            && self.forgotten.is_none()
     }
 
     pub fn state_of(&self, certificate: &Certificate, now: Timestamp) -> State {
@@ -181,29 +187,48 @@ impl Identity {
 #[error("{cause}")]
 pub struct Unreadable {
     cause: String,
-    last_revocation: Option<Box<Revocation>>,
+    /// `None` if it has some that can be neither read nor taken for a bar.
+    revocations: Option<Vec<Revocation>>,
 }
 
 impl Unreadable {
     /// As much of it as can be read and must not be lost. A revocation that cannot be read counts as a bar.
     pub(super) fn salvage(&self) -> Identity {
-        let revocations = Vec::from_iter(self.last_revocation.as_deref().cloned());
         Identity {
-            revocations,
+            revocations: self.revocations.clone().unwrap_or_default(),
             ..Identity::default()
         }
     }
+
+    pub(super) fn may_hold_revocations(&self) -> bool {
+        self.revocations.as_ref().is_none_or(|all| !all.is_empty())
+    }
 }
 
-fn last_revocation_in(spec: &str) -> Option<Box<Revocation>> {
+/// The newest revocations of a damaged `spec`, as far back as they can be read.
+fn revocations_in(spec: &str) -> Option<Vec<Revocation>> {
     let spec: Value = serde_json::from_str(spec).ok()?;
-    let last = items_at(&spec, "/revocations").last()?;
-    match Revocation::deserialize(last) {
-        // With no list of what it accepts, it would shut the rejoined machine out.
-        Ok(revocation) if revocation.lifted_at.is_some() && revocation.until.is_none() => None,
-        Ok(revocation) => Some(revocation.into()),
-        Err(_) => Some(Box::default()),
+    let stored = items_at(&spec, "/revocations");
+    let mut salvaged: Vec<Revocation> = Vec::new();
+    for item in stored.iter().rev() {
+        match Revocation::deserialize(item) {
+            // With no list of what it accepts, it would shut the rejoined machine out.
+            Ok(revocation) if revocation.lifted_at.is_some() && revocation.until.is_none() => break,
+            Ok(revocation) => salvaged.push(revocation),
+            Err(_) if salvaged.is_empty() => {
+                return Some(vec![Revocation {
+                    partial: true,
+                    ..Revocation::default()
+                }]);
+            }
+            Err(_) => break,
+        }
     }
+    if salvaged.len() < stored.len() {
+        salvaged.last_mut()?.partial = true;
+    }
+    salvaged.reverse();
+    Some(salvaged)
 }
 
 /// An identity as the API server has it.

@@ -5,6 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::identity::Forgotten;
+use super::revocation::Undo;
 use super::{Certificate, Identity, State, Surroundings};
 use crate::policy::{LedgerSettings, Signer};
 use crate::text::limits;
@@ -124,11 +125,13 @@ impl Identity {
 
     /// Whether deleting the object would lose a person's decision.
     fn holds_a_decision(&self, now: Timestamp) -> bool {
-        self.revocation_in_force(now).is_some()
-            || self
-                .undone
-                .iter()
-                .any(|undo| !is_over(undo.at, UNDO_LIFE, now))
+        self.revocation_in_force(now).is_some() || self.recent_undos(now).next().is_some()
+    }
+
+    pub(super) fn recent_undos(&self, now: Timestamp) -> impl Iterator<Item = &Undo> {
+        self.undone
+            .iter()
+            .filter(move |undo| !is_over(undo.at, UNDO_LIFE, now))
     }
 
     fn has_unlisted_key(&self, now: Timestamp) -> bool {

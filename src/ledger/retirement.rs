@@ -203,29 +203,37 @@ impl Identity {
 
     /// Only the first Node after a bootstrap counts. A stolen key could make a later one with any providerID.
     fn note_registration(&mut self, node: &Node) {
-        let (Some(bootstrap), Some(created_at), Some(provider_id)) = (
-            self.superseded_by,
-            node.meta.creation_timestamp,
-            &node.provider_id,
-        ) else {
-            return;
-        };
-        let origin = bootstrap.issued_at;
+        if let Some(registration) = self.new_registration(node) {
+            self.registered = Some(registration);
+        }
+    }
+
+    fn new_registration(&self, node: &Node) -> Option<Registration> {
+        let origin = self.superseded_by?.issued_at;
+        let created_at = node.meta.creation_timestamp?;
+        let provider_id = node.provider_id.as_ref()?;
         let is_noted = self
             .registered
             .as_ref()
             .is_some_and(|registered| registered.origin == origin);
-        if !is_noted && follows(origin, created_at) {
-            self.registered = Some(Registration {
-                origin,
-                provider_id: clip(provider_id.clone(), 512).into(),
-            });
+        if is_noted || !follows(origin, created_at) {
+            return None;
         }
+        Some(Registration {
+            origin,
+            provider_id: clip(provider_id.clone(), 512).into(),
+        })
     }
 
-    /// The line whose Node registered as this machine.
-    fn line_registered_as(&self, entry: &Entry, fleet: &Fleet) -> Option<Timestamp> {
-        let registered = self.registered.as_ref()?;
+    /// The line whose Node registered as this machine. `present` counts before it has been noted.
+    fn line_registered_as(
+        &self,
+        entry: &Entry,
+        fleet: &Fleet,
+        present: Option<&Node>,
+    ) -> Option<Timestamp> {
+        let new = present.and_then(|node| self.new_registration(node));
+        let registered = new.as_ref().or(self.registered.as_ref())?;
         fleet
             .has_id(entry, Some(&registered.provider_id))?
             .then_some(registered.origin)
@@ -234,7 +242,7 @@ impl Identity {
     fn follow_inventory(&mut self, node: &str, around: Surroundings) {
         let entry = around.machine_of(node);
         let own_line =
-            entry.and_then(|entry| self.line_registered_as(entry, &around.inventory.fleet));
+            entry.and_then(|entry| self.line_registered_as(entry, &around.inventory.fleet, None));
         for certificate in &mut self.certificates {
             if certificate.not_after < around.now {
                 continue;
@@ -299,12 +307,13 @@ impl Identity {
         credential: Option<Fingerprint>,
         entry: &Entry,
         fleet: &Fleet,
+        present: Option<&Node>,
         now: Timestamp,
     ) -> Option<&str> {
         let witness = self.witness_of(credential, now)?;
         let provider_id = witness.provider_id.as_deref()?;
         let is_another = fleet.has_id(entry, Some(provider_id)) == Some(false)
-            && self.line_registered_as(entry, fleet) != Some(witness.origin);
+            && self.line_registered_as(entry, fleet, present) != Some(witness.origin);
         is_another.then_some(provider_id)
     }
 }

@@ -38,6 +38,13 @@ pub struct Revocation {
     /// When every other certificate must have expired, and the revocation ends. A bar has no end.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub until: Option<Timestamp>,
+    /// It was put back after a loss, without the revocations before it. So to undo it may free more
+    /// than it once shut out.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub partial: bool,
+    /// The public keys of earlier certificates whose own records were lost.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub old_keys: BTreeSet<Fingerprint>,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
@@ -134,6 +141,28 @@ impl Identity {
             .is_some_and(|origin| self.supersedes(origin))
     }
 
+    /// Whether the last bootstrap was for a key that an earlier certificate has. Whoever has that
+    /// one may then have both.
+    pub fn last_bootstrap_has_old_key(&self) -> bool {
+        let Some(last) = self.superseded_by else {
+            return false;
+        };
+        let is_last = |certificate: &Certificate| {
+            certificate.is_bootstrap() && certificate.issued_at == last.issued_at
+        };
+        self.certificates.iter().any(is_last) && self.lines_since(last.issued_at).is_empty()
+    }
+
+    /// The public keys that had a certificate before this revocation.
+    pub(super) fn keys_before(&self, revocation: &Revocation) -> BTreeSet<Fingerprint> {
+        let recorded = self
+            .client_certificates()
+            .filter(|certificate| certificate.origin <= revocation.at)
+            .filter_map(Certificate::public_key);
+        let lost = self.revocations.iter().flat_map(|any| &any.old_keys);
+        recorded.chain(lost.copied()).collect()
+    }
+
     /// Revokes all that the last bootstrap has superseded, and so leaves the machine that has the name now.
     pub fn revoke_superseded(&mut self, order: &Order) {
         let Some(bootstrap) = self.superseded_by else {
@@ -179,15 +208,32 @@ impl Identity {
             }
         }
         for revoked_at in taken_back.into_iter().rev() {
-            self.undone.push(Undo {
+            self.add_undo(&Undo {
                 revoked_at,
                 at: order.at,
                 by: order.by.clone(),
             });
         }
+        self.accept_descendants();
+    }
+
+    /// An undo never takes away a revocation that is recorded: only [`Self::undo`] does.
+    pub(super) fn add_undo(&mut self, undo: &Undo) {
+        let is_its = |revocation: &Revocation| revocation.at == undo.revoked_at;
+        if self.has_undone(undo.revoked_at) || self.revocations.iter().any(is_its) {
+            return;
+        }
+        let place = self.undone.partition_point(|known| known.at <= undo.at);
+        self.undone.insert(place, undo.clone());
         self.undone
             .drain(..self.undone.len().saturating_sub(UNDOS_KEPT));
-        self.accept_descendants();
+    }
+
+    /// Whether the certificate was issued under a revocation that has since been taken back.
+    pub(super) fn was_revoked_when_issued(&self, certificate: &Certificate) -> bool {
+        self.undone
+            .iter()
+            .any(|undo| undo.revoked_at < certificate.issued_at && certificate.issued_at <= undo.at)
     }
 
     /// Whether the revocation of that time is recorded, has been taken back, or has given way to a later one.
@@ -198,7 +244,7 @@ impl Identity {
             || self.has_undone(at)
     }
 
-    fn has_undone(&self, at: Timestamp) -> bool {
+    pub(super) fn has_undone(&self, at: Timestamp) -> bool {
         self.undone.iter().any(|undo| undo.revoked_at == at)
     }
 
@@ -212,6 +258,13 @@ impl Identity {
                     known.lifted_at = known.lifted_at.or(new.lifted_at);
                     known.until = known.until.max(new.until);
                     known.accepted.extend(&new.accepted);
+                    known.old_keys.extend(&new.old_keys);
+                    if known.partial && !new.partial {
+                        known.partial = false;
+                        known.rejoin = new.rejoin;
+                        known.by.clone_from(&new.by);
+                        known.reason.clone_from(&new.reason);
+                    }
                 }
                 None => {
                     let place = self.revocations.partition_point(|known| known.at < new.at);

@@ -38,6 +38,7 @@ impl SetEntry {
     pub(super) fn revocation(&self) -> Revocation {
         let mut revocation = Revocation {
             at: self.since,
+            partial: true,
             ..Revocation::default()
         };
         if self.refuse == Scope::Unlisted {

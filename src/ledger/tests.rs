@@ -335,3 +335,45 @@ fn what_waits_to_be_written_is_bounded() {
         .count();
     assert!((10_000..20_000).contains(&taken), "{taken}");
 }
+
+fn stored(version: usize, spec: impl serde::Serialize) -> Box<Stored> {
+    let metadata = serde_json::json!({"name": "ant", "resourceVersion": version.to_string()});
+    let object = serde_json::json!({"metadata": metadata, "spec": spec});
+    Stored::of(serde_json::from_str(&object.to_string()).unwrap(), at(100))
+}
+
+#[test]
+fn a_standby_with_unwritten_news_brings_back_no_undone_revocation() {
+    let mut cache = LedgerCache::default();
+    cache.add("ant", &issued(0, 10, None), at(100));
+    let mut identity = Identity::default();
+    identity.revoke(&order(20, false));
+    cache.store("ant", stored(1, &identity), at(100));
+    identity.undo(&order(30, false));
+    cache.store("ant", stored(2, &identity), at(100));
+    cache.remove("ant", at(100));
+    let left = cache.get("ant").unwrap();
+    assert!(!left.is_barred() && left.has_undone(at(20)));
+}
+
+#[test]
+fn a_damaged_record_gives_every_revocation_that_can_be_read() {
+    let mut identity = rejoined();
+    identity.revoke(&order(40, false));
+    let mut spec = serde_json::json!(identity);
+    spec["certificates"][0]["notAfter"] = "never".into();
+    let salvage =
+        |spec: &serde_json::Value| Identity::read(&spec.to_string()).unwrap_err().salvage();
+    assert_eq!(salvage(&spec).revocations, identity.revocations);
+
+    // The set's copy may be taken in first.
+    let mut recovered = Identity::default();
+    recovered.recover(&identity.refusal(at(50)).unwrap());
+    assert!(recovered.revocations[0].partial);
+    recovered.merge(&salvage(&spec));
+    assert_eq!(recovered.revocations, identity.revocations);
+
+    spec["revocations"][0]["at"] = "never".into();
+    let [last] = salvage(&spec).revocations.try_into().unwrap();
+    assert!(last.partial && last.at == at(40));
+}

@@ -88,10 +88,7 @@ impl Identity {
         if requested_at <= revocation.at {
             return Some(Withdrawal::EarlyRequest(revocation.at));
         }
-        let mut earlier = self
-            .client_certificates()
-            .filter(|certificate| certificate.origin <= revocation.at);
-        if key.is_some() && earlier.any(|certificate| certificate.public_key() == key) {
+        if key.is_some_and(|key| self.keys_before(revocation).contains(&key)) {
             return Some(Withdrawal::RevokedKey(revocation.at));
         }
         None

@@ -50,6 +50,11 @@ spec:
                         items: {type: string, pattern: "^[0-9a-f]{64}$"}
                         description: The sha256 of that bootstrap's certificate and of its renewals. Any other is refused.
                       until: {type: string, format: date-time, description: When every other must have expired.}
+                      partial: {type: boolean, description: It was put back after a loss without the revocations before it.}
+                      oldKeys:
+                        type: array
+                        items: {type: string, pattern: "^[0-9a-f]{64}$"}
+                        description: The public keys of earlier certificates whose own records were lost. None of them may rejoin.
                 undone:
                   type: array
                   description: The revocations that a person took back. One that goes in any other way is put back.

@@ -45,7 +45,7 @@ const TEXT_BYTES: usize = 1000;
 pub(super) struct Args {
     /// A node or a machine. All node names of that machine are barred
     #[arg(value_parser = name)]
-    name: String,
+    name: Name,
     /// Also let in the machine's next bootstrap. Give it now, or later when the machine is ready
     #[arg(long, conflicts_with_all = ["undo", "superseded"])]
     rejoin: bool,
@@ -61,7 +61,7 @@ pub(super) struct Args {
     /// Leave the Node and its pods. The certificate can then still read their Secrets
     #[arg(long, conflicts_with = "undo")]
     keep_node: bool,
-    /// Go on with a name that nothing has, the last node that runs csr-warden, or --rejoin before Kubernetes 1.32
+    /// Go on with a name that nothing has, the last node that runs csr-warden, --rejoin before Kubernetes 1.32, or --undo after a loss
     #[arg(long)]
     force: bool,
     /// Do not ask on a terminal
@@ -77,12 +77,22 @@ pub(super) struct Args {
     target: Target,
 }
 
-fn name(text: &str) -> Result<String, &'static str> {
+#[derive(Clone)]
+struct Name {
+    text: String,
+    /// It was written as `node/NAME`.
+    is_node: bool,
+}
+
+fn name(text: &str) -> Result<Name, &'static str> {
     let name = text.strip_prefix("node/").unwrap_or(text);
     if name.is_empty() || name.contains(|c: char| c == '/' || c.is_control()) {
         return Err("that is not the name of a node or a machine");
     }
-    Ok(name.into())
+    Ok(Name {
+        text: name.into(),
+        is_node: text.starts_with("node/"),
+    })
 }
 
 impl Args {
@@ -120,6 +130,21 @@ enum Objection {
          hint: if csr-warden is down, start it first; otherwise run `revoke --rejoin` and join the machine again"
     )]
     LaterBootstrap(Timestamp),
+    #[error(
+        "the machine's last bootstrap was for a key that it had before, so the old host cannot be told from the new\n  \
+         hint: run `revoke --rejoin` and join the machine again with a new key"
+    )]
+    SameKey,
+    #[error(
+        "the revocation of {0} was put back after a loss, so an undo would also free any key that was revoked before it\n  \
+         hint: `revoke --rejoin` lets the machine in with a new key; --force goes on"
+    )]
+    PartialRevocation(String),
+    #[error(
+        "{name} is the node name of a former machine, and also the machine that is now node {successor}\n  \
+         hint: give {successor} for the present machine, or node/{name} for the former one"
+    )]
+    TwoMeanings { name: String, successor: String },
     #[error("nothing was revoked")]
     Declined,
 }
@@ -141,10 +166,23 @@ pub(super) async fn run(args: Args) -> Result<Exit, Failure> {
     let admission = Admission::find(&client).await?;
     let policy = args.policy.as_deref().filter(|_| !args.undo);
     let known = Known::gather(&objects, identities, admission.sets().await?, policy).await?;
-    let machine = match known.machine(&args.name, args.force) {
+    let machine = match known.machine(&args.name.text, args.force) {
         Ok(machine) => machine,
         Err(unknown) => return Ok(refuse(&unknown)),
     };
+
+    if !args.name.is_node
+        && let Some(successor) = known.successor(&args.name.text, &machine)
+    {
+        let name = args.name.text.to_ascii_lowercase();
+        return Ok(refuse(&Objection::TwoMeanings { name, successor }));
+    }
+    if args.undo
+        && !args.force
+        && let Some(node) = records::would_undo_a_partial(&known, &machine)
+    {
+        return Ok(refuse(&Objection::PartialRevocation(node.clone())));
+    }
 
     let mut workload = Workload::default();
     if args.action() == Action::Revoke {

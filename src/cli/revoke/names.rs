@@ -16,6 +16,7 @@ use crate::text::{Quoted, nearest};
 pub(super) struct Known {
     /// One that cannot be read is here as an empty one.
     pub identities: BTreeMap<String, Identity>,
+    pub unreadable: BTreeSet<String>,
     pub sets: Vec<RevocationSet>,
     nodes: HashMap<String, Node>,
     inventory: Option<Inventory>,
@@ -62,11 +63,17 @@ impl Known {
             inputs::warn_of_failing_sources(&gathered);
             inventory = Some(gathered);
         }
+        let unreadable = identities
+            .iter()
+            .filter(|object| object.identity.is_err())
+            .map(|object| object.meta.name.clone())
+            .collect();
         let identities = identities
             .into_iter()
             .map(|object| (object.meta.name, object.identity.unwrap_or_default()));
         Ok(Self {
             identities: identities.collect(),
+            unreadable,
             sets,
             nodes: nodes.into_iter().collect(),
             inventory,
@@ -123,6 +130,21 @@ impl Known {
             node_names,
             nodes,
         })
+    }
+
+    /// A node of a later machine that has the typed name, if that name was taken for an earlier
+    /// machine's node.
+    pub(super) fn successor(&self, typed: &str, found: &Machine) -> Option<String> {
+        let last_issued =
+            |node: &String| Some(self.identities.get(node)?.certificates.last()?.issued_at);
+        let last_of_found = found.node_names.iter().filter_map(last_issued).max();
+        let is_later = |node: &String| match last_issued(node) {
+            Some(at) => Some(at) >= last_of_found,
+            None => self.nodes.contains_key(node),
+        };
+        self.node_names_of(typed, None)
+            .into_iter()
+            .find(|node| !found.node_names.contains(node) && is_later(node))
     }
 
     fn has_node_name(&self, name: &str) -> bool {

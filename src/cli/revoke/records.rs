@@ -102,6 +102,24 @@ pub(super) async fn change(
     Ok(changes)
 }
 
+/// A node name of the machine at which an undo would take back a revocation whose past is lost.
+pub(super) fn would_undo_a_partial<'a>(known: &Known, machine: &'a Machine) -> Option<&'a String> {
+    let partials =
+        |identity: &Identity| identity.revocations.iter().filter(|it| it.partial).count();
+    // A record that cannot be read still has its past, and gets an error of its own.
+    let mut readable = machine
+        .node_names
+        .iter()
+        .filter(|node| !known.unreadable.contains(*node));
+    readable.find(|node| {
+        let stored = known.identities.get(*node).cloned().unwrap_or_default();
+        let before = with_lost_revocation(stored, node, known);
+        let mut after = before.clone();
+        after.undo(&Order::default());
+        partials(&after) < partials(&before)
+    })
+}
+
 fn with_lost_revocation(mut identity: Identity, node: &str, known: &Known) -> Identity {
     for refusal in known.sets.iter().filter_map(|set| set.get(node)) {
         identity.recover(&refusal);

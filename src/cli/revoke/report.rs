@@ -164,7 +164,7 @@ pub(super) fn deleted(workload: &Workload) -> String {
 }
 
 pub(super) fn consequences(args: &Args, stops_writes: bool, stops_reads: bool) -> String {
-    let name = printable(&args.name);
+    let name = printable(&args.name.text);
     let mut stopped =
         vec!["csr-warden's approval of its renewals, serving certificates and bootstraps"];
     let mut left = Vec::new();

@@ -48,6 +48,12 @@ pub(super) async fn objection(
     if let Some(at) = later.into_iter().max() {
         return Ok(Some(Objection::LaterBootstrap(at)));
     }
+    if identities
+        .iter()
+        .any(|identity| identity.last_bootstrap_has_old_key())
+    {
+        return Ok(Some(Objection::SameKey));
+    }
     let has_work = |identity: &&Identity| identity.has_superseded_keys(now);
     if !identities.iter().any(has_work) {
         return Ok(Some(Objection::NothingSuperseded));

@@ -34,6 +34,17 @@ pub(in crate::controller) fn receive(context: &Context, csr: &Csr, status: &Stat
     context.ledger.arrived.notify_one();
 }
 
+pub(in crate::controller) fn list_began(context: &Context) {
+    context
+        .ledger
+        .quietly(|kept| kept.cache.list_began(context.now()));
+}
+
+pub(in crate::controller) fn list_ended(context: &Context) {
+    context.ledger.quietly(|kept| kept.cache.list_ended());
+    context.ledger.arrived.notify_one();
+}
+
 pub(super) async fn run(context: &Context) {
     let (shared, mut leadership, mut led) = (&context.ledger, context.leadership.clone(), false);
     context.warmed_up().await;

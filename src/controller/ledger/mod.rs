@@ -17,7 +17,7 @@ use tokio::sync::{Notify, watch};
 use tokio::time::Instant;
 use tracing::Instrument;
 
-pub(super) use intake::receive;
+pub(super) use intake::{list_began, list_ended, receive};
 
 use super::Context;
 use super::context::watch_span;
@@ -92,7 +92,7 @@ impl Kept {
     ) -> Ledger<'a> {
         let resumed = context.freshness.resumed();
         let is_read = self.health.is_up() && self.as_of >= Some(resumed);
-        let is_whole = knows_csrs && self.missed_at.is_none() && !self.cache.has_arrivals();
+        let is_whole = knows_csrs && self.missed_at.is_none() && self.cache.has_entered_all();
         Ledger {
             cache: &self.cache,
             health: &self.health,

@@ -25,9 +25,13 @@ impl Reconciler {
                 self.watch.list_began = Instant::now();
                 self.table.list_began();
                 self.unissued.list_began();
+                ledger::list_began(&self.context);
             }
             FeedEvent::ListEnded { is_whole } => self.list_ended(is_whole),
-            FeedEvent::Failed(error) => self.set_watch_health(Err(error)),
+            FeedEvent::Failed(error) => {
+                ledger::list_ended(&self.context);
+                self.set_watch_health(Err(error));
+            }
             FeedEvent::Current(as_of) => {
                 self.watch.as_of = self.watch.as_of.max(Some(as_of));
                 self.queue_those_awaiting_freshness();
@@ -38,6 +42,7 @@ impl Reconciler {
     fn list_ended(&mut self, is_whole: bool) {
         self.table.list_ended();
         self.unissued.list_ended();
+        ledger::list_ended(&self.context);
         let began = self.watch.list_began;
         self.context.ledger.quietly(|kept| {
             if kept.missed_at.is_some_and(|missed_at| missed_at < began) {

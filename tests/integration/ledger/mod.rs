@@ -1,5 +1,6 @@
 //! The ledger, `certs` and `revoke`, against a real API server and signer.
 
+mod late_news;
 mod outages;
 mod probing;
 mod recording;

@@ -260,12 +260,10 @@ fn a_machine_that_joins_ahead_of_the_inventory_is_not_taken_for_its_predecessor(
 #[test]
 fn whatever_another_approver_passes_is_shown_as_text_in_a_table_and_in_csv() {
     let site = Site::start();
-    let _warden = site.warden().start();
     let csr = Csr::serving("cat").dns("=1+1").dns(&"a".repeat(66_000));
-    site.wait_state(
-        &site.obtain(None, csr, |name| site.decide(name, true)),
-        "retired",
-    );
+    let passed = site.obtain(None, csr, |name| site.decide(name, true));
+    let _warden = site.warden().start();
+    site.wait_state(&passed, "retired");
     let table = site.run(&["certs"]);
     assert!(table.code == 0 && table.out.len() < 2000, "{table:?}");
 
