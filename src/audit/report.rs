@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use serde::Serialize;
-use serde::ser::SerializeStruct;
 
 use super::Forecast;
 use crate::decision::{Decision, Reason, Verdict, Violation};
@@ -59,7 +58,7 @@ pub struct Summary {
 }
 
 /// A certificate that a Node would not get.
-#[derive(Debug)]
+#[derive(Debug, Serialize)]
 pub struct Failure {
     pub node: String,
     pub signer: &'static str,
@@ -69,21 +68,6 @@ pub struct Failure {
     pub machine: Option<String>,
     pub rule: Option<String>,
     pub violations: Vec<Violation>,
-}
-
-impl Serialize for Failure {
-    fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        let mut fields = to.serialize_struct("Failure", 8)?;
-        fields.serialize_field("node", &self.node)?;
-        fields.serialize_field("signer", self.signer)?;
-        fields.serialize_field("verdict", &self.verdict)?;
-        fields.serialize_field("reason", &self.reason)?;
-        fields.serialize_field("message", &self.message)?;
-        fields.serialize_field("machine", &self.machine)?;
-        fields.serialize_field("rule", &self.rule)?;
-        fields.serialize_field("violations", &self.violations)?;
-        fields.end()
-    }
 }
 
 impl Failure {

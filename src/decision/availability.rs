@@ -5,7 +5,7 @@ use super::{Ask, Case, Class, Findings, Question, Reason, Subject};
 use crate::fleet::{Grant, Health};
 use crate::policy::SourceSpec;
 
-/// Puts an outage that could change the verdict ahead of the violations, which must be sorted.
+/// Puts an outage that could change the verdict ahead of the violations.
 pub(super) fn check(case: &Case, subject: Option<&Subject>, findings: &mut Findings) {
     let class = findings.reason().class();
     if class == Class::Late {
@@ -50,11 +50,7 @@ fn wait_for(outage: Outage, approving: Option<&Subject>, findings: &mut Findings
             .questions
             .retain(|question| matches!(question, Question::Dns(_)));
     }
-    findings
-        .violations
-        .retain(|violation| violation.reason != Reason::SourceUnavailable);
-    findings.refuse(outage, approving);
-    findings.violations.rotate_right(1);
+    findings.overrule(outage, approving);
 }
 
 /// Any source or watch that is not up may hold what would let the request pass.

@@ -38,7 +38,7 @@ impl<'a> Facts<'a> {
 pub struct Live<'a> {
     /// Every source and watch has answered, or been confirmed, since this time and since the
     /// request was first seen.
-    pub as_of: Option<Timestamp>,
+    pub confirmed_at: Option<Timestamp>,
     /// `None` while the watch on CSRs may have missed some.
     pub bootstraps: Option<&'a Bootstraps>,
     /// The Node that was in this bootstrap's way when it was last judged.

@@ -17,6 +17,7 @@ pub(super) struct Findings {
     now: Timestamp,
     /// The controller shows only the message, so it need not word what cannot fit there.
     words_every_violation: bool,
+    /// The first gives the verdict. They are kept with the gravest first.
     pub violations: Vec<Violation>,
     /// How many more violations were counted and not put into words.
     pub only_counted: usize,
@@ -56,10 +57,22 @@ impl Findings {
         let reason = fault.reason();
         self.checks.insert(reason);
         if self.words_every_violation || self.count(reason) < MAX_WORDED_PER_REASON {
-            self.violations.push(Violation::new(fault, context));
+            let place = self
+                .violations
+                .partition_point(|noted| noted.reason <= reason);
+            self.violations
+                .insert(place, Violation::new(fault, context));
         } else {
             self.only_counted += 1;
         }
+    }
+
+    /// Makes an outage the decision's reason, ahead of graver ones and in place of other outages.
+    pub(super) fn overrule<C>(&mut self, outage: impl Fault<C>, context: C) {
+        let reason = outage.reason();
+        self.checks.insert(reason);
+        self.violations.retain(|noted| noted.reason != reason);
+        self.violations.insert(0, Violation::new(outage, context));
     }
 
     pub(super) fn ask(&mut self, question: Question) {
@@ -75,10 +88,6 @@ impl Findings {
 
     pub(super) fn recheck_after(&mut self, wait: Duration) {
         self.recheck_at(end_of(self.now, wait));
-    }
-
-    pub(super) fn put_gravest_first(&mut self) {
-        self.violations.sort_by_key(|violation| violation.reason);
     }
 
     /// Whether nothing speaks against the request so far.

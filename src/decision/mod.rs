@@ -46,14 +46,14 @@ use findings::Findings;
 /// Says what to do with a request. It reads only its arguments: what else it needs to know comes
 /// back as questions, and the caller calls it again with the answers.
 ///
-/// No check decides anything. Each notes what is wrong in `findings`, and the gravest of those
-/// violations gives the verdict.
+/// Each check notes what is wrong in `findings`, and the gravest of those violations gives the
+/// verdict. A check whose name starts with `refuse` also says whether it has noted one, because the
+/// checks after it would then mislead.
 pub fn judge(request: &Request, facts: Facts, answers: &Answers) -> Judgement {
     let mut findings = Findings::new(facts);
 
     // 1. Is it ours to decide, and can it be read?
     let Some(case) = open_case(request, facts, answers, &mut findings) else {
-        findings.put_gravest_first();
         return conclude(request, facts, None, findings);
     };
 
@@ -62,7 +62,6 @@ pub fn judge(request: &Request, facts: Facts, answers: &Answers) -> Judgement {
     if let Some(subject) = &subject {
         check_machine(subject, &mut findings);
     }
-    findings.put_gravest_first();
 
     // 3. Could a source or a watch that is down change that? Then the request waits.
     availability::check(&case, subject.as_ref(), &mut findings);
@@ -115,7 +114,7 @@ fn check_machine(subject: &Subject, findings: &mut Findings) {
         }
     }
     if findings.is_clean() {
-        revocation::check_room(subject, findings);
+        revocation::check_ledger_has_room(subject, findings);
     }
 }
 

@@ -18,7 +18,7 @@ pub enum Question {
     Node(HostName),
     /// Which challenge did the CSR of this name get? A proof claims to answer it.
     Challenge(String),
-    /// Is every source and watch still current? The answer is a later [`super::Live::as_of`].
+    /// Is every source and watch still current? The answer is a later [`super::Live::confirmed_at`].
     Current,
     /// Is the ledger still current? The answer is a later [`super::Ledger`].
     Ledger,
@@ -55,12 +55,15 @@ impl Answers {
         self.challenges.extend(more.challenges);
     }
 
-    /// Drops the API server's answers, which are good for one verdict only. Says whether any of
-    /// them was an error.
-    pub fn forget_cluster(&mut self) -> bool {
-        let nodes = std::mem::take(&mut self.nodes);
-        let challenges = std::mem::take(&mut self.challenges);
-        nodes.values().any(Result::is_err) || challenges.values().any(Result::is_err)
+    /// Whether the API server failed to answer a question.
+    pub fn has_api_error(&self) -> bool {
+        self.nodes.values().any(Result::is_err) || self.challenges.values().any(Result::is_err)
+    }
+
+    /// The API server's answers are good for one verdict only.
+    pub fn drop_api_answers(&mut self) {
+        self.nodes = HashMap::new();
+        self.challenges = HashMap::new();
     }
 }
 

@@ -174,7 +174,7 @@ pub(super) fn refuse_replaced(subject: &Subject, findings: &mut Findings) -> boo
 }
 
 /// A certificate that could not be recorded is not issued.
-pub(super) fn check_room(subject: &Subject, findings: &mut Findings) {
+pub(super) fn check_ledger_has_room(subject: &Subject, findings: &mut Findings) {
     let case = subject.case;
     let Some(ledger) = case.ledger.filter(|ledger| ledger.decided_at.is_none()) else {
         return;

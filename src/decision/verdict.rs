@@ -25,6 +25,7 @@ impl Verdict {
     }
 }
 
+/// For a wait, it also notes in `findings` what would end it: a time, or newer evidence.
 pub(super) fn choose(
     request: &Request,
     facts: Facts,
@@ -56,7 +57,7 @@ fn deny_after_grace(request: &Request, facts: Facts, findings: &mut Findings) ->
     }
     // Evidence that was read before grace ended may lack a change that came just in time.
     if let Some(live) = facts.live
-        && live.as_of.is_none_or(|as_of| as_of < grace_ends)
+        && live.confirmed_at.is_none_or(|at| at < grace_ends)
     {
         findings.ask(Question::Current);
         return Verdict::Wait;

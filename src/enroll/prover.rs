@@ -121,7 +121,10 @@ impl Prover {
             Self::Ssh(key) => {
                 // A signature is good for five minutes by the API server's clock, not by ours.
                 let now = Clock::of(client).await?.now();
-                Ok(key.prove(request, now).to_annotation())
+                match key.prove(request, now) {
+                    Some(proof) => Ok(proof.to_annotation()),
+                    None => Err(CallError::without_reply("the host key failed to sign")),
+                }
             }
         }
     }

@@ -40,24 +40,36 @@ impl Driver {
         }
     }
 
-    /// Gives an answer or an error for every question but those of freshness. Those are passed on
-    /// at once, before the future is polled.
+    /// Has the sources or the ledger confirmed, if a question asks for that. There is no reply to
+    /// wait for: the request loop sees the confirmation.
+    pub(crate) fn demand_freshness(&self, questions: &BTreeSet<Question>) {
+        let Some(live) = &self.live else {
+            return;
+        };
+        if questions.contains(&Question::Current) {
+            live.freshness.demand();
+        }
+        if questions.contains(&Question::Ledger) {
+            live.freshness.demand_ledger();
+        }
+    }
+
+    /// Gives an answer or an error for every question but those of freshness, which it demands.
     pub(crate) fn answer(
         &mut self,
         policy: &Policy,
         questions: BTreeSet<Question>,
     ) -> impl Future<Output = Answers> + use<> {
+        self.demand_freshness(&questions);
         let mut lookups = Vec::new();
         let mut node_names = Vec::new();
         let mut csr_names = Vec::new();
         for question in questions {
-            match (question, &self.live) {
-                (Question::Dns(lookup), _) => lookups.push(lookup),
-                (Question::Node(name), _) => node_names.push(name),
-                (Question::Challenge(name), _) => csr_names.push(name),
-                (Question::Current, Some(live)) => live.freshness.demand(),
-                (Question::Ledger, Some(live)) => live.freshness.demand_ledger(),
-                (Question::Current | Question::Ledger, None) => {}
+            match question {
+                Question::Dns(lookup) => lookups.push(lookup),
+                Question::Node(name) => node_names.push(name),
+                Question::Challenge(name) => csr_names.push(name),
+                Question::Current | Question::Ledger => {}
             }
         }
         let resolver = self.resolver_for(policy);

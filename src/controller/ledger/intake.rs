@@ -46,7 +46,9 @@ pub(in crate::controller) fn list_ended(context: &Context) {
 }
 
 pub(super) async fn run(context: &Context) {
-    let (shared, mut leadership, mut led) = (&context.ledger, context.leadership.clone(), false);
+    let shared = &context.ledger;
+    let mut leadership = context.leadership.clone();
+    let mut led = false;
     context.warmed_up().await;
     // Until then, what is recorded already would be logged again.
     _ = shared
@@ -57,12 +59,9 @@ pub(super) async fn run(context: &Context) {
     loop {
         let leads = leadership.is_leader();
         if leads && !led {
-            shared
-                .kept
-                .borrow()
-                .cache
-                .unwritten()
-                .for_each(|(node, certificate)| log(node, certificate));
+            for (node, certificate) in shared.kept.borrow().cache.unwritten() {
+                log(node, certificate);
+            }
         }
         led = leads;
         let show = |node: &str, certificate: &Certificate| {

@@ -53,7 +53,7 @@ impl Reconciler {
     /// Reads a request that there was no room to hold.
     pub(super) fn fetch(&mut self, turn: Turn) {
         if !is_writable(&turn.name) {
-            return self.leave_long_name(turn);
+            return self.give_up_on_long_name(turn);
         }
         let client = self.context.client.clone();
         let name = turn.name.clone();
@@ -111,7 +111,7 @@ impl Reconciler {
                 }
                 self.table.queue.end(turn);
             }
-            Ok(Completed::Annotated) => self.table.settle(turn, Next::back_off(ANNOTATION_LOST)),
+            Ok(Completed::Annotated) => self.table.end_turn(turn, Next::back_off(ANNOTATION_LOST)),
             Err(error) => self.failed(turn, &error),
         }
     }
@@ -140,7 +140,7 @@ impl Reconciler {
         self.context.metrics.count_api_error("approval");
         let tracked = self.table.of(&turn);
         if tracked.is_some_and(|tracked| is_requesters_doing(error, tracked)) {
-            return self.leave(turn, &error.message);
+            return self.give_up(turn, &error.message);
         }
         if self.context.reporter.allows("failed writes") {
             warn!(csr, %error, "cannot write the decision; will try again");
@@ -155,22 +155,22 @@ impl Reconciler {
         };
         tracked.failures += 1;
         let pause = RETRIES.after(tracked.failures).max(at_least);
-        self.table.settle(turn, Next::back_off(pause));
+        self.table.end_turn(turn, Next::back_off(pause));
     }
 
-    pub(super) fn leave_long_name(&mut self, turn: Turn) {
+    pub(super) fn give_up_on_long_name(&mut self, turn: Turn) {
         let limit = limits::size(limits::WRITABLE_NAME_BYTES);
         let why = format!("its name is longer than the limit of {limit}");
-        self.leave(turn, &why);
+        self.give_up(turn, &why);
     }
 
     /// Gives up on a request that cannot be written to.
-    pub(super) fn leave(&mut self, turn: Turn, why: &str) {
+    pub(super) fn give_up(&mut self, turn: Turn, why: &str) {
         if let Some(tracked) = self.table.of(&turn) {
             tracked.waiting = None;
             report::unwritable(&self.context, &tracked.name, &tracked.requester, why);
         }
-        self.table.settle(turn, Next::DONE);
+        self.table.end_turn(turn, Next::DONE);
     }
 }
 

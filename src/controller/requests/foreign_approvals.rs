@@ -5,9 +5,9 @@ use std::time::Duration;
 use jiff::Timestamp;
 use tokio::time::Instant;
 
-use super::judge::DNS_RETRY;
 use super::report::{self, Approver};
 use super::tracked::Next;
+use super::turn::DNS_RETRY;
 use crate::controller::Context;
 use crate::decision::{Class, ClusterFacts, Decision, Reason, Verdict};
 use crate::model::{Csr, Outcome};

@@ -18,13 +18,13 @@ impl Reconciler {
             FeedEvent::Present(received) => self.take(received),
             FeedEvent::Gone(Received { csr, .. }) => {
                 self.table.remove(&csr.meta.name);
-                self.unissued.gone(&csr);
+                self.signer_backlog.gone(&csr);
                 self.unsigned.ended(&csr.request);
             }
             FeedEvent::ListBegan => {
                 self.watch.list_began = Instant::now();
                 self.table.list_began();
-                self.unissued.list_began();
+                self.signer_backlog.list_began();
                 ledger::list_began(&self.context);
             }
             FeedEvent::ListEnded { is_whole } => self.list_ended(is_whole),
@@ -33,7 +33,7 @@ impl Reconciler {
                 self.set_watch_health(Err(error));
             }
             FeedEvent::Current(as_of) => {
-                self.watch.as_of = self.watch.as_of.max(Some(as_of));
+                self.watch.confirmed_at = self.watch.confirmed_at.max(Some(as_of));
                 self.queue_those_awaiting_freshness();
             }
         }
@@ -41,7 +41,7 @@ impl Reconciler {
 
     fn list_ended(&mut self, is_whole: bool) {
         self.table.list_ended();
-        self.unissued.list_ended();
+        self.signer_backlog.list_ended();
         ledger::list_ended(&self.context);
         let began = self.watch.list_began;
         self.context.ledger.quietly(|kept| {
@@ -57,8 +57,12 @@ impl Reconciler {
 
     fn set_watch_health(&mut self, result: Result<(), String>) {
         let is_up = result.is_ok();
-        self.context
-            .watch_health(RESOURCE, &mut self.watch.health, self.watch.as_of, result);
+        self.context.watch_health(
+            RESOURCE,
+            &mut self.watch.health,
+            self.watch.confirmed_at,
+            result,
+        );
         self.context.notify(Notice::RequestsCurrent(is_up));
     }
 
@@ -82,7 +86,7 @@ impl Reconciler {
     fn take_as_evidence(&mut self, received: &Received) {
         let context = &self.context;
         let csr = &received.csr;
-        self.unissued.note(csr, context.now());
+        self.signer_backlog.note(csr, context.now());
         if csr.issued || matches!(csr.outcome, Outcome::Denied { .. }) {
             self.unsigned.ended(&csr.request);
         }

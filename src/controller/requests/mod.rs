@@ -1,6 +1,6 @@
 //! The request loop. It is one task, which repeats two things:
 //!
-//! 1. It acts on its [`Role`]: a leader gives queued requests their turns (`judge`), and any other
+//! 1. It acts on its [`Role`]: a leader gives queued requests their turns (`turn`), and any other
 //!    replica only keeps track of them.
 //! 2. It waits for the next thing that can queue a request: news of it from the `feed` (`intake`),
 //!    the end of a call that its turn made (`calls`), its timer, or new evidence (`sweep`).
@@ -14,14 +14,15 @@ mod calls;
 mod feed;
 mod foreign_approvals;
 mod intake;
-mod judge;
+mod pace;
 mod queue;
 mod received;
 mod report;
+mod signer_backlog;
 mod sweep;
 mod table;
 mod tracked;
-mod unissued;
+mod turn;
 
 use std::pin::pin;
 use std::rc::Rc;
@@ -42,20 +43,17 @@ use crate::fleet::Health;
 use crate::ledger::Unsigned;
 use calls::CallResult;
 use feed::Feed;
+use pace::Pace;
 use queue::{End, Turn};
+use signer_backlog::SignerBacklog;
 use sweep::{Change, Sweeper};
 use table::Table;
 use tracked::Stage;
-use unissued::Unissued;
 
 const RESOURCE: &str = "certificatesigningrequests";
 /// A backlog is listed no faster than it is decided: the list waits while so many requesters await
 /// their turn. One requester's flood is read through, to find the others.
 const READ_AHEAD: usize = 100;
-/// How long this loop judges at a stretch.
-const SLICE: Duration = Duration::from_millis(1);
-/// How long it keeps the thread from the Lease and the other tasks.
-const LONGEST_WITHOUT_YIELD: Duration = Duration::from_millis(2);
 const CHORES_GAP: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -75,8 +73,7 @@ struct Reconciler {
     is_warm: bool,
     /// When it last stopped standing by.
     leading_since: Instant,
-    /// After a long stretch of judging, reading goes first until then.
-    rests_until: Instant,
+    pace: Pace,
 
     feed: Feed,
     watch: RequestWatch,
@@ -84,17 +81,20 @@ struct Reconciler {
     sweeper: Sweeper,
     driver: Driver,
     calls: FuturesUnordered<LocalBoxFuture<'static, (Turn, CallResult)>>,
-    /// The sources' and the Nodes' `as_of`, when it was last looked at.
-    evidence_as_of: Option<Instant>,
-    unissued: Unissued,
+    /// When the sources and the Nodes were last known to be current, as far as this loop has seen.
+    evidence_confirmed_at: Option<Instant>,
+    signer_backlog: SignerBacklog,
+    /// Approvals whose certificates the ledger must keep room for.
     unsigned: Unsigned,
 }
 
 /// How the watch on CSRs is doing.
 struct RequestWatch {
     health: Health,
-    as_of: Option<Instant>,
-    wanted_as_of: watch::Sender<Instant>,
+    /// It has shown every change up to this time.
+    confirmed_at: Option<Instant>,
+    /// When this replica last began to judge. The feed listens, and confirms the watch.
+    must_be_confirmed_since: watch::Sender<Instant>,
     list_began: Instant,
 }
 
@@ -102,7 +102,7 @@ impl RequestWatch {
     /// Whether it shows every bootstrap that an earlier leader, or this one before a pause, left
     /// behind.
     fn is_current(&self) -> bool {
-        self.health.is_up() && self.as_of >= Some(*self.wanted_as_of.borrow())
+        self.health.is_up() && self.confirmed_at >= Some(*self.must_be_confirmed_since.borrow())
     }
 }
 
@@ -116,7 +116,6 @@ pub(super) async fn run(context: Rc<Context>) {
     let mut chores = interval(CHORES_GAP);
     chores.set_missed_tick_behavior(MissedTickBehavior::Delay);
     let span = watch_span(RESOURCE);
-    let mut yielded_at = Instant::now();
     let mut this = Reconciler::new(context.clone());
     loop {
         this.act_on_role();
@@ -133,11 +132,7 @@ pub(super) async fn run(context: Rc<Context>) {
             },
             Some((turn, result)) = this.calls.next() => this.call_ended(turn, result),
             Some(names) = this.table.timers.due() => this.table.wake_all(&names),
-            () = yield_now(), if has_turns => {
-                // Nothing is waiting to be read, so judging goes on.
-                this.rests_until = Instant::now();
-                yielded_at = Instant::now();
-            }
+            () = yield_now(), if has_turns => this.pace.nothing_to_read(),
 
             // The evidence.
             _ = inventory.changed(), if !wants_sweep => this.sweeper.is_wanted = true,
@@ -152,35 +147,32 @@ pub(super) async fn run(context: Rc<Context>) {
 
             _ = chores.tick() => this.do_chores(),
         }
-        if yielded_at.elapsed() > LONGEST_WITHOUT_YIELD {
-            yield_now().await;
-            yielded_at = Instant::now();
-        }
+        this.pace.yield_if_overdue().await;
     }
 }
 
 impl Reconciler {
     fn new(context: Rc<Context>) -> Self {
         let now = Instant::now();
-        let wanted_as_of = watch::Sender::new(now);
+        let must_be_confirmed_since = watch::Sender::new(now);
         Self {
             role: Role::Standby,
             is_warm: false,
             leading_since: now,
-            rests_until: now,
-            feed: Feed::new(context.client.clone(), wanted_as_of.subscribe()),
+            pace: Pace::new(),
+            feed: Feed::new(context.client.clone(), must_be_confirmed_since.subscribe()),
             watch: RequestWatch {
                 health: Health::Untried,
-                as_of: None,
-                wanted_as_of,
+                confirmed_at: None,
+                must_be_confirmed_since,
                 list_began: now,
             },
             table: Table::new(),
             sweeper: Sweeper::new(),
             driver: Driver::live(context.client.clone(), context.freshness.clone()),
             calls: FuturesUnordered::new(),
-            evidence_as_of: None,
-            unissued: Unissued::default(),
+            evidence_confirmed_at: None,
+            signer_backlog: SignerBacklog::default(),
             unsigned: Unsigned::default(),
             context,
         }
@@ -206,7 +198,7 @@ impl Reconciler {
             self.table.stop_counting_waits();
         }
         match self.role {
-            Role::Standby | Role::Resyncing => self.table.park(),
+            Role::Standby | Role::Resyncing => self.table.drain_unjudged(),
             Role::Leading if before == Role::Leading => self.judge_for_a_slice(),
             Role::Leading => self.take_over(),
         }
@@ -214,22 +206,24 @@ impl Reconciler {
 
     /// No earlier verdict is known to be current, and the watch may be behind.
     fn take_over(&mut self) {
-        self.watch.wanted_as_of.send_replace(Instant::now());
+        self.watch
+            .must_be_confirmed_since
+            .send_replace(Instant::now());
         self.sweeper
             .sweep(&mut self.table, Change::Everything, &self.context);
     }
 
     fn judge_for_a_slice(&mut self) {
-        let began = Instant::now();
-        if began < self.rests_until {
+        if !self.pace.may_judge() {
             return;
         }
+        let began = Instant::now();
         while self.table.queue.is_ready() && self.context.freshness.is_settled() {
             if let Some(turn) = self.table.next_turn() {
                 self.take_turn(turn);
             }
-            if began.elapsed() > SLICE {
-                self.rests_until = Instant::now() + began.elapsed();
+            if began.elapsed() > pace::SLICE {
+                self.pace.slice_used_up(began.elapsed());
                 return;
             }
         }
@@ -242,7 +236,7 @@ impl Reconciler {
                 .sweeper
                 .sweep(&mut self.table, Change::Evidence, &self.context);
         }
-        self.sweeper.rest_after(queued);
+        self.sweeper.pause_after(queued);
     }
 
     fn ledger_changed(&mut self) {
@@ -251,9 +245,9 @@ impl Reconciler {
     }
 
     fn evidence_confirmed(&mut self) {
-        let as_of = self.context.freshness.as_of();
-        if as_of != self.evidence_as_of {
-            self.evidence_as_of = as_of;
+        let confirmed_at = self.context.freshness.as_of();
+        if confirmed_at != self.evidence_confirmed_at {
+            self.evidence_confirmed_at = confirmed_at;
             self.queue_those_awaiting_freshness();
         }
     }
@@ -278,7 +272,9 @@ impl Reconciler {
         });
         let metrics = &context.metrics;
         metrics.oldest_pending.set(longest_wait as i64);
-        metrics.unissued.set(self.unissued.count(now) as i64);
+        metrics
+            .unissued
+            .set(self.signer_backlog.overdue(now) as i64);
 
         // What there was no room for, in the ledger or in the table, comes back with a new list.
         let ledger = context.ledger.kept.borrow();

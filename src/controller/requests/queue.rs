@@ -63,7 +63,7 @@ pub(super) struct Turn {
     pub name: Arc<str>,
     pub priority: Priority,
     /// What it was judged on, with the answers since, when the turn goes on after a call.
-    pub in_hand: Option<Held>,
+    pub resumed_with: Option<Held>,
     requester: Arc<str>,
     began: Instant,
 }
@@ -199,7 +199,7 @@ impl Queue {
 
     /// It goes ahead of all others, so that its answers are used while they are fresh.
     pub(super) fn resume(&mut self, mut turn: Turn, held: Held) {
-        turn.in_hand = Some(held);
+        turn.resumed_with = Some(held);
         self.of(turn.priority).resuming.push_back(turn);
     }
 
@@ -249,7 +249,7 @@ impl Lanes {
             id,
             name,
             priority: self.priority,
-            in_hand: None,
+            resumed_with: None,
             requester,
             began: Instant::now(),
         })

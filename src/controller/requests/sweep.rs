@@ -83,7 +83,7 @@ impl Sweeper {
         }
     }
 
-    pub(super) fn rest_after(&mut self, queued: usize) {
+    pub(super) fn pause_after(&mut self, queued: usize) {
         let gaps = (1 + queued / QUEUED_PER_GAP).min(MOST_GAPS);
         self.is_wanted = false;
         self.not_before = Instant::now() + GAP * gaps as u32;

@@ -206,7 +206,7 @@ impl Table {
 
     pub(super) fn next_turn(&mut self) -> Option<Turn> {
         let turn = self.queue.pop()?;
-        let is_resumed = turn.in_hand.is_some();
+        let is_resumed = turn.resumed_with.is_some();
         if !is_resumed && let Some(tracked) = self.tracked.get_mut(&turn.name) {
             tracked.stage = Stage::Busy(turn.id);
         }
@@ -219,8 +219,7 @@ impl Table {
         (tracked.stage == Stage::Busy(turn.id)).then_some(tracked)
     }
 
-    /// Ends a CSR's turn.
-    pub(super) fn settle(&mut self, turn: Turn, Next { stage, timer }: Next) {
+    pub(super) fn end_turn(&mut self, turn: Turn, Next { stage, timer }: Next) {
         if let Some(tracked) = self.of(&turn) {
             tracked.stage = stage;
             // A sweep must not put off an earlier timer, which may be the one for DNS.
@@ -239,7 +238,7 @@ impl Table {
     }
 
     /// Ends a turn that could not become a slow one, and queues its CSR for one.
-    pub(super) fn put_off(&mut self, turn: Turn) {
+    pub(super) fn requeue_as_slow(&mut self, turn: Turn) {
         if let Some(tracked) = self.tracked.get_mut(&turn.name) {
             let name = turn.name.clone();
             let position = self
@@ -251,12 +250,12 @@ impl Table {
     }
 
     /// Empties the queue unjudged, on a replica that may not judge.
-    pub(super) fn park(&mut self) {
+    pub(super) fn drain_unjudged(&mut self) {
         while let Some(turn) = self.next_turn() {
             if let Some(tracked) = self.of(&turn) {
                 tracked.forget_answers();
             }
-            self.settle(turn, Next::IDLE);
+            self.end_turn(turn, Next::IDLE);
         }
     }
 

@@ -60,13 +60,12 @@ impl HostKey {
         MachineKey::of(Method::Ssh, &self.public)
     }
 
-    pub(super) fn prove(&self, request: Fingerprint, now: Timestamp) -> SshProof {
+    /// `None` if the key fails to sign.
+    pub(super) fn prove(&self, request: Fingerprint, now: Timestamp) -> Option<SshProof> {
         let time = now.as_second();
         let statement = SshProof::statement(request, time);
         let sign = |data: &[u8]| self.private.sign(data);
-        SshProof {
-            time,
-            signature: make_blob(&self.public, statement.as_bytes(), sign).unwrap_or_default(),
-        }
+        let signature = make_blob(&self.public, statement.as_bytes(), sign)?;
+        Some(SshProof { time, signature })
     }
 }

@@ -175,7 +175,7 @@ impl InMemory {
         let csr: Csr = serde_json::from_value(self.object(ask)).unwrap();
         let facts = Facts::new(&self.world.inventory, &self.world.cluster, self.now);
         let live = Live {
-            as_of: Some(self.now),
+            confirmed_at: Some(self.now),
             bootstraps: Some(&self.bootstraps),
             waited_on: None,
         };

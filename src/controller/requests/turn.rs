@@ -45,8 +45,8 @@ enum Step {
     Ask,
     /// Write the approval or the denial.
     Decide,
-    /// Leave a bootstrap too large to annotate: nothing would show that it has waited on a Node.
-    LeaveOversized,
+    /// Give up on a bootstrap too large to annotate: nothing would show that it has waited on a Node.
+    GiveUpOnOversized,
     /// It waits, is ignored, or is in a dry run.
     StayPending,
     /// The same, and note on it which Node it waits on.
@@ -73,7 +73,7 @@ fn next_step(judged: &Judged, dry_run: bool) -> Step {
     }
     let is_oversized = csr.request.applicant.is_some() && judged.bytes > limits::BOOTSTRAP_BYTES;
     match judged.decision.verdict {
-        Verdict::Approve if is_oversized => Step::LeaveOversized,
+        Verdict::Approve if is_oversized => Step::GiveUpOnOversized,
         Verdict::Approve | Verdict::Deny => Step::Decide,
         Verdict::Wait | Verdict::Ignore => match &judged.waited_on {
             Some(node) if csr.waited_on().as_ref() != Some(node) => Step::Annotate(node.clone()),
@@ -105,27 +105,29 @@ impl Reconciler {
         let Some(tracked) = self.table.of(&turn) else {
             return self.table.queue.end(turn);
         };
+        // A turn that goes on after a call brings the request along. A new one takes it from the
+        // table or, if there was no room for it there, from the API server.
         let in_table = tracked.held.as_deref_mut().map(Held::take);
-        let Some(held) = turn.in_hand.take().or(in_table) else {
+        let Some(held) = turn.resumed_with.take().or(in_table) else {
             return self.fetch(turn);
         };
         if held.csr.outcome == Outcome::Pending && !is_writable(&turn.name) {
-            return self.leave_long_name(turn);
+            return self.give_up_on_long_name(turn);
         }
-        let Some(judged) = self.judge(&turn.name, held) else {
-            return self.table.settle(turn, Next::IDLE);
+        let Some(judged) = self.gather_and_judge(&turn.name, held) else {
+            return self.table.end_turn(turn, Next::IDLE);
         };
         let step = next_step(&judged, self.context.dry_run);
         if needs_slow_turn(&step, &judged) && !self.table.queue.slow_down(&mut turn) {
             self.table.hold(&turn.name, judged.csr, Answers::default());
-            return self.table.put_off(turn);
+            return self.table.requeue_as_slow(turn);
         }
         self.carry_out(step, turn, judged);
     }
 
     /// Gathers the facts, and notes in the table what the decision shows. `None` before there is an
     /// inventory.
-    fn judge(&mut self, name: &str, Held { csr, answers }: Held) -> Option<Judged> {
+    fn gather_and_judge(&mut self, name: &str, Held { csr, answers }: Held) -> Option<Judged> {
         let context = &self.context;
         let inventory = context.inventory.borrow();
         let inventory = inventory.as_ref()?;
@@ -144,7 +146,7 @@ impl Reconciler {
         };
         let confirmed_at = context.freshness.as_of().filter(|at| *at >= seen);
         let live = Live {
-            as_of: confirmed_at.map(|at| clock.at(at)),
+            confirmed_at: confirmed_at.map(|at| clock.at(at)),
             bootstraps: knows_csrs.then_some(&self.table.bootstraps),
             waited_on: tracked.waited_on.as_deref(),
         };
@@ -181,7 +183,7 @@ impl Reconciler {
         })
     }
 
-    fn carry_out(&mut self, step: Step, turn: Turn, mut judged: Judged) {
+    fn carry_out(&mut self, step: Step, turn: Turn, judged: Judged) {
         match step {
             Step::Ask => {
                 let held = Held {
@@ -191,26 +193,26 @@ impl Reconciler {
                 self.ask(turn, held, &judged.policy, judged.questions);
             }
             Step::Decide => self.decide(turn, judged),
-            Step::LeaveOversized => {
+            Step::GiveUpOnOversized => {
                 let limit = limits::size(limits::BOOTSTRAP_BYTES);
                 let why = format!("a bootstrap over {limit} may have no room for an annotation");
-                self.leave(turn, &why);
+                self.give_up(turn, &why);
             }
             Step::StayPending => {
                 self.note_pending(&turn, &judged);
-                let next = Next::idle(pause_while_pending(&mut judged));
-                self.rest(turn, judged, next);
+                let next = Next::idle(time_to_next_turn(&judged));
+                self.keep_and_end_turn(turn, judged, next);
             }
             Step::Annotate(node) => {
                 self.note_pending(&turn, &judged);
                 let csr = judged.csr.clone();
                 let seen = judged.seen;
-                self.keep(&turn, judged);
+                self.keep_for_next_turn(&turn, judged);
                 self.write(turn, csr, Writing::WaitsOn(node), seen);
             }
             Step::ConfirmLedger => {
-                self.demand_freshness(&judged);
-                self.rest(turn, judged, Next::idle(Some(API_RETRY)));
+                self.driver.demand_freshness(&judged.questions);
+                self.keep_and_end_turn(turn, judged, Next::idle(Some(API_RETRY)));
             }
             Step::Compare => {
                 let approval = foreign_approvals::Approval {
@@ -219,7 +221,7 @@ impl Reconciler {
                     at: judged.at,
                 };
                 let next = approval.compare(&self.context, &judged.decision, self.leading_since);
-                self.rest(turn, judged, next);
+                self.keep_and_end_turn(turn, judged, next);
             }
         }
     }
@@ -244,32 +246,26 @@ impl Reconciler {
         tracked.count_if_waiting(&judged.decision, &self.context.metrics);
         if tracked.awaits_freshness {
             // That takes a moment, and is not worth a report.
-            self.demand_freshness(judged);
+            self.driver.demand_freshness(&judged.questions);
         } else if tracked.mark_reported(&judged.decision) {
             report::decided(&self.context, &judged.csr, &judged.decision, judged.seen);
         }
     }
 
-    /// The answer is no reply to wait for: it comes to the loop as a confirmation.
-    fn demand_freshness(&mut self, judged: &Judged) {
-        drop(self.driver.answer(&judged.policy, judged.questions.clone()));
-    }
-
-    /// Ends the turn, and keeps the request for the next.
-    fn rest(&mut self, turn: Turn, judged: Judged, next: Next) {
-        self.keep(&turn, judged);
-        self.table.settle(turn, next);
+    fn keep_and_end_turn(&mut self, turn: Turn, judged: Judged, next: Next) {
+        self.keep_for_next_turn(&turn, judged);
+        self.table.end_turn(turn, next);
     }
 
     /// What DNS said is kept with the request. What the API server said is good for one verdict.
-    fn keep(&mut self, turn: &Turn, mut judged: Judged) {
-        judged.answers.forget_cluster();
+    fn keep_for_next_turn(&mut self, turn: &Turn, mut judged: Judged) {
+        judged.answers.drop_api_answers();
         self.table.hold(&turn.name, judged.csr, judged.answers);
     }
 }
 
 /// How soon a pending request is judged again if nothing changes.
-fn pause_while_pending(judged: &mut Judged) -> Option<Duration> {
+fn time_to_next_turn(judged: &Judged) -> Option<Duration> {
     let mut pauses = Vec::new();
     if let Some(at) = judged.decision.recheck_at {
         pauses.push(at.duration_since(judged.at).unsigned_abs());
@@ -277,8 +273,7 @@ fn pause_while_pending(judged: &mut Judged) -> Option<Duration> {
     if judged.decision.verdict == Verdict::Wait && !judged.answers.dns.is_empty() {
         pauses.push(DNS_RETRY);
     }
-    let had_failed_to_answer = judged.answers.forget_cluster();
-    if had_failed_to_answer || judged.questions.contains(&Question::Ledger) {
+    if judged.answers.has_api_error() || judged.questions.contains(&Question::Ledger) {
         pauses.push(API_RETRY);
     }
     pauses.into_iter().min()

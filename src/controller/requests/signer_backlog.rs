@@ -1,4 +1,5 @@
-//! Counts the requests that were approved, and that no signer has answered.
+//! Counts the requests that were approved, and that no signer has answered. It feeds a metric, and
+//! no verdict reads it.
 
 use std::collections::HashMap;
 use std::hash::BuildHasher;
@@ -12,7 +13,7 @@ const PATIENCE: SignedDuration = SignedDuration::from_mins(1);
 
 /// By a digest of each one's name.
 #[derive(Default)]
-pub(super) struct Unissued(HashMap<u64, Approved>);
+pub(super) struct SignerBacklog(HashMap<u64, Approved>);
 
 struct Approved {
     at: Timestamp,
@@ -20,7 +21,7 @@ struct Approved {
     was_seen: bool,
 }
 
-impl Unissued {
+impl SignerBacklog {
     pub(super) fn note(&mut self, csr: &Csr, now: Timestamp) {
         let Outcome::Approved { at, .. } = csr.outcome else {
             return self.gone(csr);
@@ -49,7 +50,7 @@ impl Unissued {
         self.0.retain(|_, approved| approved.was_seen);
     }
 
-    pub(super) fn count(&self, now: Timestamp) -> usize {
+    pub(super) fn overdue(&self, now: Timestamp) -> usize {
         let is_overdue = |approved: &&Approved| now.duration_since(approved.at) > PATIENCE;
         self.0.values().filter(is_overdue).count()
     }
