@@ -23,7 +23,8 @@ pub(super) fn check(case: &Case, subject: Option<&Subject>, findings: &mut Findi
     }
     let approving = match class {
         Class::Sound | Class::Held => Some(subject),
-        Class::Final if findings.reasons().all(depends_on_inventory) => None,
+        // A fault in the proof waits too, but its message promises no approval.
+        Class::Final if findings.reasons().all(may_change_with_evidence) => None,
         Class::Final | Class::Late | Class::NotOurs => return,
     };
     if let Some(outage) = against_approval(subject) {
@@ -33,7 +34,7 @@ pub(super) fn check(case: &Case, subject: Option<&Subject>, findings: &mut Findi
 
 /// A missing or flawed proof is final. But the machine's rule says whether one is needed, and an
 /// outage may leave in doubt which rule that is.
-fn depends_on_inventory(reason: Reason) -> bool {
+fn may_change_with_evidence(reason: Reason) -> bool {
     match reason {
         Reason::AttestationRequired | Reason::AttestationFailed => true,
         _ => reason.class() != Class::Final,

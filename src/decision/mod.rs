@@ -47,8 +47,8 @@ use findings::Findings;
 /// back as questions, and the caller calls it again with the answers.
 ///
 /// Each check notes what is wrong in `findings`, and the gravest of those violations gives the
-/// verdict. A check whose name starts with `refuse` also says whether it has noted one, because the
-/// checks after it would then mislead.
+/// verdict. A few checks also return whether they have noted one, because the checks after them
+/// would then mislead.
 pub fn judge(request: &Request, facts: Facts, answers: &Answers) -> Judgement {
     let mut findings = Findings::new(facts);
 

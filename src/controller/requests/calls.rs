@@ -106,7 +106,7 @@ impl Reconciler {
             Ok(Completed::Fetched(received)) => self.fetched(turn, received.csr),
             Ok(Completed::Answered(held)) => self.table.queue.resume(turn, held),
             Ok(Completed::Decided) => {
-                if self.table.of(&turn).is_some() {
+                if self.table.still_in(&turn).is_some() {
                     self.table.remove(&turn.name);
                 }
                 self.table.queue.end(turn);
@@ -118,7 +118,7 @@ impl Reconciler {
 
     fn fetched(&mut self, turn: Turn, csr: Csr) {
         let digests = self.table.digests(&csr);
-        let tracked = self.table.of(&turn);
+        let tracked = self.table.still_in(&turn);
         if tracked.is_none_or(|tracked| tracked.digests != digests) {
             // The watch is about to show the change.
             return self.back_off(turn, Duration::ZERO);
@@ -127,6 +127,7 @@ impl Reconciler {
             csr: Arc::new(csr),
             answers: Answers::default(),
         };
+        // Queues the same turn again, now with its request.
         self.table.queue.suspend(&turn);
         self.table.queue.resume(turn, held);
     }
@@ -138,7 +139,7 @@ impl Reconciler {
             return self.back_off(turn, error.retry_after);
         }
         self.context.metrics.count_api_error("approval");
-        let tracked = self.table.of(&turn);
+        let tracked = self.table.still_in(&turn);
         if tracked.is_some_and(|tracked| is_requesters_doing(error, tracked)) {
             return self.give_up(turn, &error.message);
         }
@@ -150,7 +151,7 @@ impl Reconciler {
 
     /// Afterwards the request is judged afresh, since the evidence may have moved on.
     fn back_off(&mut self, turn: Turn, at_least: Duration) {
-        let Some(tracked) = self.table.of(&turn) else {
+        let Some(tracked) = self.table.still_in(&turn) else {
             return self.table.queue.end(turn);
         };
         tracked.failures += 1;
@@ -166,7 +167,7 @@ impl Reconciler {
 
     /// Gives up on a request that cannot be written to.
     pub(super) fn give_up(&mut self, turn: Turn, why: &str) {
-        if let Some(tracked) = self.table.of(&turn) {
+        if let Some(tracked) = self.table.still_in(&turn) {
             tracked.waiting = None;
             report::unwritable(&self.context, &tracked.name, &tracked.requester, why);
         }

@@ -177,7 +177,7 @@ impl Queue {
 
     /// Makes a likely sound turn a slow one, if one of those is free and nobody waits for it. False
     /// if the turn has to end instead.
-    pub(super) fn slow_down(&mut self, turn: &mut Turn) -> bool {
+    pub(super) fn try_to_make_slow(&mut self, turn: &mut Turn) -> bool {
         if turn.priority != Priority::LikelySound {
             return true;
         }
@@ -376,6 +376,6 @@ mod tests {
         queue.push(LikelySound, &token, "join".into(), End::Front);
         let mut turns = started(&mut queue);
         assert_eq!((&*turns[0].name, turns.len()), ("join", 20));
-        assert!(!queue.slow_down(&mut turns[1]));
+        assert!(!queue.try_to_make_slow(&mut turns[1]));
     }
 }

@@ -70,7 +70,7 @@ impl Table {
         let digests = self.digests(&csr);
         match self.tracked.get_mut(&name) {
             Some(tracked) if tracked.digests.identity == digests.identity => {
-                tracked.list = self.lists;
+                tracked.seen_in_list = self.lists;
                 if tracked.stage == Stage::Done || tracked.digests == digests {
                     return;
                 }
@@ -162,7 +162,7 @@ impl Table {
 
     /// What has not been seen since the list began is gone.
     pub(super) fn list_ended(&mut self) {
-        for name in self.names(|tracked| tracked.list != self.lists) {
+        for name in self.names(|tracked| tracked.seen_in_list != self.lists) {
             self.remove(&name);
         }
     }
@@ -214,13 +214,13 @@ impl Table {
     }
 
     /// The turn's CSR, unless it has changed meanwhile.
-    pub(super) fn of(&mut self, turn: &Turn) -> Option<&mut Tracked> {
+    pub(super) fn still_in(&mut self, turn: &Turn) -> Option<&mut Tracked> {
         let tracked = self.tracked.get_mut(&turn.name)?;
         (tracked.stage == Stage::Busy(turn.id)).then_some(tracked)
     }
 
     pub(super) fn end_turn(&mut self, turn: Turn, Next { stage, timer }: Next) {
-        if let Some(tracked) = self.of(&turn) {
+        if let Some(tracked) = self.still_in(&turn) {
             tracked.stage = stage;
             // A sweep must not put off an earlier timer, which may be the one for DNS.
             let keeps_earlier_timer = stage == Stage::Idle && timer.is_some();
@@ -252,7 +252,7 @@ impl Table {
     /// Empties the queue unjudged, on a replica that may not judge.
     pub(super) fn drain_unjudged(&mut self) {
         while let Some(turn) = self.next_turn() {
-            if let Some(tracked) = self.of(&turn) {
+            if let Some(tracked) = self.still_in(&turn) {
                 tracked.forget_answers();
             }
             self.end_turn(turn, Next::IDLE);

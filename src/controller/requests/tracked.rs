@@ -99,8 +99,8 @@ pub(super) struct Tracked {
     pub arrival: u64,
     /// As of when it was last held.
     pub rank: Rank,
-    /// The last list during which it was seen.
-    pub list: u32,
+    /// The number of the last list during which it was seen.
+    pub seen_in_list: u32,
     pub digests: Digests,
     pub bytes: usize,
     /// Something in it that its requester chose may be why a write fails.
@@ -132,7 +132,7 @@ impl Tracked {
             requester: csr.request.username.as_str().into(),
             arrival,
             rank: Rank::default(),
-            list,
+            seen_in_list: list,
             digests: Digests::default(),
             bytes: 0,
             is_odd: false,

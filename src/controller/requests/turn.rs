@@ -59,6 +59,7 @@ enum Step {
 
 fn next_step(judged: &Judged, dry_run: bool) -> Step {
     let Judged { csr, questions, .. } = judged;
+    // A question of freshness needs no call: the verdict is a wait until newer facts come.
     if !questions.iter().all(Question::is_of_freshness) {
         return Step::Ask;
     }
@@ -102,7 +103,7 @@ fn is_likely_sound(decision: &Decision) -> bool {
 impl Reconciler {
     pub(super) fn take_turn(&mut self, mut turn: Turn) {
         let _span = turn.span().entered();
-        let Some(tracked) = self.table.of(&turn) else {
+        let Some(tracked) = self.table.still_in(&turn) else {
             return self.table.queue.end(turn);
         };
         // A turn that goes on after a call brings the request along. A new one takes it from the
@@ -118,7 +119,7 @@ impl Reconciler {
             return self.table.end_turn(turn, Next::IDLE);
         };
         let step = next_step(&judged, self.context.dry_run);
-        if needs_slow_turn(&step, &judged) && !self.table.queue.slow_down(&mut turn) {
+        if needs_slow_turn(&step, &judged) && !self.table.queue.try_to_make_slow(&mut turn) {
             self.table.hold(&turn.name, judged.csr, Answers::default());
             return self.table.requeue_as_slow(turn);
         }
@@ -240,7 +241,7 @@ impl Reconciler {
 
     /// Counts a request that waits, and reports each verdict and reason once.
     fn note_pending(&mut self, turn: &Turn, judged: &Judged) {
-        let Some(tracked) = self.table.of(turn) else {
+        let Some(tracked) = self.table.still_in(turn) else {
             return;
         };
         tracked.count_if_waiting(&judged.decision, &self.context.metrics);
@@ -257,9 +258,13 @@ impl Reconciler {
         self.table.end_turn(turn, next);
     }
 
-    /// What DNS said is kept with the request. What the API server said is good for one verdict.
+    /// What DNS said is kept with the request, unless a denial waits for newer evidence. What the
+    /// API server said is good for one verdict.
     fn keep_for_next_turn(&mut self, turn: &Turn, mut judged: Judged) {
         judged.answers.drop_api_answers();
+        if judged.questions.contains(&Question::Current) {
+            judged.answers.dns.clear();
+        }
         self.table.hold(&turn.name, judged.csr, judged.answers);
     }
 }
