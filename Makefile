@@ -7,7 +7,7 @@ CHAOS_SECONDS ?= 600
 # Most tests wait on servers, so more of them run at once than there are cores.
 TEST_THREADS ?= 6
 # The tests that are slow, or that need more than Rust, a C compiler and make.
-MORE_TESTS := attesting:: chaos:: faults:: controller::threats:: deciding::keys:: ledger::recording::every_certificate reviewing::recipe::
+MORE_TESTS := attesting:: chaos:: faults:: controller::threats:: controller::late_bootstraps::an_old manifests::defaults::on_kubernetes deciding::keys:: ledger::recording::every_certificate reviewing::recipe::
 
 .PHONY: help demo test test-more chaos e2e inventories bench fuzz lint image manifests
 
@@ -55,10 +55,7 @@ image: ## Write target/csr-warden.oci.tar from the release binary, or from BINAR
 	$(if $(BINARY),,$(CARGO) build --locked --release)
 	manifests/image/archive.sh $(or $(BINARY),target/release/csr-warden) $(IMAGE) target/csr-warden.oci.tar
 
-generate = chart=$$($(HELM) template csr-warden manifests/chart --namespace csr-warden $(2)) && \
-	printf '%s\n' '\# Generated from manifests/chart by `make manifests`.' "$$chart" \
-		| grep -v '^\# Source: ' >manifests/kustomize/$(1)
-
-manifests: ## Generate the kustomize base and the objects of its components from the chart
-	$(call generate,csr-warden.yaml,--kube-version 1.30.0)
-	$(call generate,enforce/admission-policy.yaml,--set enforce.enabled=true --kube-version 1.30.0 --show-only templates/admission-policy.yaml)
+manifests: ## Generate the kustomize base from the chart
+	chart=$$($(HELM) template csr-warden manifests/chart --namespace csr-warden --kube-version 1.30.0 --no-hooks --set anyPolicy=true) && \
+		printf '%s\n' '# Generated from manifests/chart by `make manifests`.' "$$chart" \
+		| grep -v '^# Source: ' >manifests/kustomize/csr-warden.yaml

@@ -13,5 +13,5 @@ echo "home: $home" >>"$chart/Chart.yaml"
 helm package "$chart" --destination "$out"
 {
     cat "$manifests/kustomize/namespace.yaml"
-    helm template csr-warden "$chart" --namespace csr-warden
+    helm template csr-warden "$chart" --namespace csr-warden --no-hooks --set anyPolicy=true
 } >"$out/install.yaml"

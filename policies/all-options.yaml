@@ -16,7 +16,8 @@ sources:
       cluster: dog                            # required
       namespace: prod                         # default: all
       kubeconfig: /etc/management/kubeconfig  # default: the cluster whose requests are judged
-  # These four, and `resource`, take namespace, selector and kubeconfig.
+  # These four, and `resource`, take namespace, selector and kubeconfig. With `client` among the signers, metal3,
+  # hetznerBareMetal and resource need a namespace or a selector; "*" selects all.
   openshift:
     openshift: {namespace: openshift-machine-api}
   metal3:
@@ -29,6 +30,7 @@ sources:
     resource:
       apiVersion: racks.example.com/v1
       kind: Server
+      selector: "*"
       fields:                                 # a JSONPath each, or a list of them
         name: .spec.host                      # default: the object's name
         hostnames: .spec.aliases[*]
@@ -45,7 +47,7 @@ sources:
   hetzner:
     hetzner:
       tokenFile: /etc/hetzner/token
-      selector: cluster=dog                   # default: every server of the project
+      selector: cluster=dog                   # required with `client`; "*" is every server of the project
       url: https://api.hetzner.cloud/v1       # default
       interval: 5m                            # default: 30s for each page of the list, and at least 1m
   aws:
@@ -68,9 +70,10 @@ sources:
       tokenPrefix: "Token "                   # default: "Bearer "
       caFile: /etc/cmdb/ca.crt                # also for netbox; default: the system's authorities
       allowEmpty: true
+      insecure: false                         # default; for any API, true allows http:// off loopback
   tailnet:
     tailscale:
-      tags: ["tag:k8s"]                       # required under `sources`
+      tags: ["tag:k8s"]                       # required; ["*"] is all
       clientID: k123456CNTRL                  # with secretFile; or else tokenFile
       secretFile: /etc/tailscale/secret
       allowEmpty: true
@@ -84,7 +87,7 @@ enrich:
   vpn:
     netbird:
       tokenFile: /etc/netbird/token
-      groups: [dog-nodes]                     # names or IDs; required under `sources`
+      groups: [dog-nodes]                     # names or IDs; required; ["*"] is all
       allowEmpty: true                        # take a list with no peer as an answer; default: a failure
       joinBy: connectionIP                    # default: name
 
@@ -93,7 +96,7 @@ grace: 5m                     # default; how long a request waits for evidence b
 onRefusal: deny               # default; `leavePending` never denies
 foreignRequesters: ignore     # default; or `deny`
 maxLifetime: 367d             # default; the bound on spec.expirationSeconds
-maxStale: 1h                  # default; how long a failing source's last good answer is used
+maxStale: 1h                  # default; how long a failing source's last good answer serves nodes that have joined
 
 # Who may ask for a machine's first client certificate. This is the default.
 bootstrappers: {groups: ["system:bootstrappers"], users: []}
@@ -136,6 +139,11 @@ rules:
       taints: ["dedicated=ingress:NoSchedule"]              # kept in place
       startupTaints: ["example.com/warming-up:NoSchedule"]  # set once
       setProviderID: true                     # default: false
+
+  # A kubelet can report any address, so a rule that can fit a `nodes` source's machines needs withinNetworks.
+  - name: reported
+    match: {source: legacy}
+    serving: {withinNetworks: [203.0.113.0/24]}
 
   - name: proven
     match: {labels: {pool: metal}}

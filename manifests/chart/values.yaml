@@ -6,26 +6,30 @@
 files: {}
 # Existing Secrets that hold a tokenFile or a kubeconfig: [{secretName: netbird, mountPath: /etc/netbird}]
 secretMounts: []
-# Check the policy and its files in a Job before each install and upgrade, which a bad one then fails.
-# Turn it off to install where no pod can start yet.
+# Check the policy and its files in a Job before each install and upgrade, which a bad one then fails. So does one
+# that refuses a running Node as enforcement is first turned on. Turn it off to install where no pod can start yet.
 validatePolicy: true
+# The policy is replaced after rendering, as in the kustomize base. Install what both signers, enforcement and joining
+# need, and leave it to the controller to use what its policy asks for.
+anyPolicy: false
 
 # Judge, log and count, but write nothing. The service account gets no write access.
 dryRun: false
 
 enforce:
-  # Have the API server refuse every other approver of the policy's signers. Needs Kubernetes 1.30. Not in a dry run.
-  enabled: false
-  # The groups whose `kubectl certificate approve` and `deny` still work.
+  # Have the API server refuse every other approver of the policy's signers, once the controller has been ready.
+  # Unset is on from Kubernetes 1.30, unless the policy has `onRefusal: leavePending`. Never in a dry run.
+  # enabled: false
+  # The groups whose `kubectl certificate approve` and `deny` still work, beside whoever may delete the binding.
   admins: [system:masters, kubeadm:cluster-admins]
 
 join:
   # Let the controller write Nodes, and register the webhook that taints them as they are created.
-  enabled: false
-  # Have cert-manager issue the webhook's certificate. Otherwise the chart makes one and keeps it over
-  # upgrades, which needs `helm install` or `helm upgrade`: `helm template` makes a new one each time.
+  # Unset is on for a policy with `node` or `join` settings.
+  # enabled: false
+  # Have cert-manager issue the webhook's certificate. Otherwise each replica makes its own.
   certManager: false
-  # Or take it from your own Secret with tls.crt and tls.key, so that every render is the same.
+  # Or take it from your own Secret with tls.crt and tls.key.
   existingSecret: ""
   # The PEM of the CA that signed it. Empty takes the Secret's ca.crt, which `helm template` cannot read: it then
   # asks cert-manager to inject it.
@@ -75,9 +79,12 @@ resources:
     memory: 64Mi
   limits:
     memory: 256Mi
-# The pods tolerate the join taint only if this, or a required affinity, holds them to control-plane nodes.
+# Whoever controls a replica's node can approve any kubelet's certificate, so the pods run only on control-plane nodes.
+# Unset is on, unless Helm sees that the cluster has Nodes and none of those. Set it to false for a managed control
+# plane under Argo CD or `helm template`, which cannot look.
+# controlPlaneOnly: false
+# These two narrow that further.
 nodeSelector: {}
-# Empty prefers control-plane nodes.
 affinity: {}
 # Added to those for the taints of a cluster that is not up yet.
 tolerations: []

@@ -427,6 +427,14 @@ rules:
     - list
     - watch
   - apiGroups:
+    - rbac.authorization.k8s.io
+    resources:
+    - clusterroles
+    - clusterrolebindings
+    verbs:
+    - list
+    - watch
+  - apiGroups:
     - certificates.k8s.io
     resources:
     - certificatesigningrequests/approval
@@ -436,6 +444,7 @@ rules:
     - certificates.k8s.io
     resourceNames:
     - kubernetes.io/kubelet-serving
+    - kubernetes.io/kube-apiserver-client-kubelet
     resources:
     - signers
     verbs:
@@ -451,6 +460,22 @@ rules:
     - create
     - update
     - delete
+  - apiGroups:
+    - ""
+    resources:
+    - nodes
+    verbs:
+    - patch
+  - apiGroups:
+    - admissionregistration.k8s.io
+    resourceNames:
+    - csr-warden
+    resources:
+    - mutatingwebhookconfigurations
+    verbs:
+    - list
+    - watch
+    - patch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -478,6 +503,15 @@ metadata:
   namespace: csr-warden
 rules:
   - apiGroups:
+    - ""
+    resourceNames:
+    - csr-warden
+    resources:
+    - serviceaccounts
+    verbs:
+    - list
+    - watch
+  - apiGroups:
     - coordination.k8s.io
     resources:
     - leases
@@ -500,6 +534,14 @@ rules:
     - get
     - create
     - update
+  - apiGroups:
+    - ""
+    resourceNames:
+    - csr-warden
+    resources:
+    - serviceaccounts
+    verbs:
+    - patch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -621,6 +663,7 @@ spec:
     app.kubernetes.io/component: controller
   ports:
     - {name: http, port: 8080, targetPort: http}
+    - {name: webhook, port: 443, targetPort: webhook}
 
 ---
 apiVersion: apps/v1
@@ -660,11 +703,14 @@ spec:
         kubernetes.io/os: linux
       affinity:
         nodeAffinity:
-          preferredDuringSchedulingIgnoredDuringExecution:
-            - weight: 100
-              preference:
-                matchExpressions:
-                  - {key: node-role.kubernetes.io/control-plane, operator: Exists}
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+            - matchExpressions:
+              - key: node-role.kubernetes.io/control-plane
+                operator: Exists
+            - matchExpressions:
+              - key: node-role.kubernetes.io/master
+                operator: Exists
       tolerations:
         - {key: CriticalAddonsOnly, operator: Exists}
         - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
@@ -672,6 +718,7 @@ spec:
         - {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoSchedule}
         - {key: node.cloudprovider.kubernetes.io/uninitialized, operator: Exists, effect: NoSchedule}
         - {key: node.cluster.x-k8s.io/uninitialized, operator: Exists, effect: NoSchedule}
+        - {key: csr-warden.io/joining, operator: Exists, effect: NoSchedule}
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
@@ -706,8 +753,13 @@ spec:
             - --log-level=info
             - --leader-elect
             - --lease-namespace=csr-warden
+            - --webhook-listen=0.0.0.0:19443
+            - --webhook-if-needed
+            - --webhook-configuration=csr-warden
+            - "--webhook-host=csr-warden.csr-warden.svc"
           ports:
             - {name: http, containerPort: 19080}
+            - {name: webhook, containerPort: 19443}
           livenessProbe:
             httpGet: {path: /healthz, port: http}
             timeoutSeconds: 5
@@ -722,6 +774,97 @@ spec:
         - name: policy
           configMap: {name: csr-warden}
 
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: csr-warden
+  labels: {"app.kubernetes.io/instance":"csr-warden","app.kubernetes.io/name":"csr-warden"}
+webhooks:
+  - name: nodes.csr-warden.io
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Ignore
+    timeoutSeconds: 5
+    rules:
+      - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [nodes], scope: Cluster}
+    clientConfig:
+      service: {name: csr-warden, namespace: "csr-warden", port: 443, path: /nodes}
+
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    app.kubernetes.io/instance: csr-warden
+    app.kubernetes.io/name: csr-warden
+  name: csr-warden
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - certificates.k8s.io
+      apiVersions:
+      - '*'
+      operations:
+      - UPDATE
+      resources:
+      - certificatesigningrequests/approval
+      scope: '*'
+    - apiGroups:
+      - certificates.k8s.io
+      apiVersions:
+      - '*'
+      operations:
+      - CREATE
+      resources:
+      - certificatesigningrequests
+      scope: '*'
+  paramKind:
+    apiVersion: v1
+    kind: ServiceAccount
+  validations:
+  - expression: 'request.operation == ''CREATE'' || !variables.isCovered || request.userInfo.username
+      == variables.approver || object.?status.?conditions.orValue([]).all(new, !(new.type
+      in [''Approved'', ''Denied'']) || oldObject.?status.?conditions.orValue([]).exists(old,
+      old.type == new.type && old.?reason.orValue('''') == new.?reason.orValue(''''))
+      || (new.?reason.orValue('''') == (new.type == ''Approved'' ? ''KubectlApprove''
+      : ''KubectlDeny'') && variables.isAdmin))'
+    message: only csr-warden decides this signer's requests; a member of enforce.admins
+      may use kubectl certificate approve or deny
+    reason: Forbidden
+  - expression: request.operation != 'CREATE' || !(object.spec.signerName in ['kubernetes.io/kubelet-serving',
+      'kubernetes.io/kube-apiserver-client-kubelet']) || [object.metadata.?name.orValue(''),
+      object.metadata.?generateName.orValue('')].all(name, size(bytes(name)) <= 253)
+    message: the name of a kubelet's request may have at most 253 bytes
+    reason: Invalid
+  - expression: request.operation != 'CREATE' || !(object.spec.signerName in ['kubernetes.io/kubelet-serving',
+      'kubernetes.io/kube-apiserver-client-kubelet']) || size(object.spec.request) <
+      174764 || (size(object.spec.request) == 174764 && string(object.spec.request).endsWith('='))
+    message: a kubelet's request may have at most 128 KiB of PEM
+    reason: Invalid
+  variables:
+  - expression: '["kubernetes.io/kubelet-serving","kubernetes.io/kube-apiserver-client-kubelet"]'
+    name: signers
+  - expression: '"system:serviceaccount:csr-warden:csr-warden"'
+    name: approver
+  - expression: '["system:masters","kubeadm:cluster-admins"]'
+    name: admins
+  - expression: '""'
+    name: atOnce
+  - expression: '(has(params.metadata.annotations) && ''csr-warden.io/enforces'' in
+      params.metadata.annotations ? string(params.metadata.annotations[''csr-warden.io/enforces''])
+      : variables.atOnce).split('','')'
+    name: enforced
+  - expression: 'oldObject.spec.signerName in variables.signers && (oldObject.spec.signerName
+      != ''kubernetes.io/kubelet-serving'' ? ''client'' in variables.enforced : ''serving''
+      in variables.enforced && (''foreign'' in variables.enforced || oldObject.spec.?username.orValue('''').startsWith(''system:node:'')))'
+    name: isCovered
+  - expression: request.userInfo.groups.exists(group, group in variables.admins) ||
+      authorizer.group('admissionregistration.k8s.io').resource('validatingadmissionpolicybindings')
+      .name(params.metadata.name).check('delete').allowed()
+    name: isAdmin
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -771,6 +914,38 @@ spec:
       message: this pod's node has been revoked with csr-warden
 ---
 apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: csr-warden-webhook, labels: {"app.kubernetes.io/instance":"csr-warden","app.kubernetes.io/name":"csr-warden"}}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [admissionregistration.k8s.io], apiVersions: ["*"], operations: [UPDATE], resources: [mutatingwebhookconfigurations]}
+  matchConditions:
+    - name: by-the-controller
+      expression: request.userInfo.username == 'system:serviceaccount:csr-warden:csr-warden'
+  validations:
+    - expression: >-
+        object.?webhooks.orValue([]).size() == 1 && object.webhooks.all(new, oldObject.webhooks.all(old,
+        new.?rules == old.?rules && new.failurePolicy == old.failurePolicy
+        && new.clientConfig.?url == old.clientConfig.?url && new.clientConfig.?service == old.clientConfig.?service))
+      reason: Forbidden
+      message: csr-warden may change only its webhook's caBundle
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: csr-warden
+    app.kubernetes.io/name: csr-warden
+  name: csr-warden
+spec:
+  policyName: csr-warden
+  paramRef: {name: csr-warden, namespace: "csr-warden", parameterNotFoundAction: Allow}
+  validationActions: [Deny]
+
+---
+apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
   annotations:
@@ -782,4 +957,12 @@ metadata:
 spec:
   policyName: csr-warden-revoked
   paramRef: {name: csr-warden, namespace: "csr-warden", parameterNotFoundAction: Allow}
+  validationActions: [Deny]
+
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: csr-warden-webhook, labels: {"app.kubernetes.io/instance":"csr-warden","app.kubernetes.io/name":"csr-warden"}}
+spec:
+  policyName: csr-warden-webhook
   validationActions: [Deny]

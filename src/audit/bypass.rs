@@ -94,7 +94,7 @@ impl Bypass {
     pub fn problem(&self) -> String {
         format!(
             "ClusterRoleBinding {} grants nodeclient to {}, so kube-controller-manager approves \
-             any node name for them until the chart's enforce.enabled disarms it or it is deleted",
+             any node name for them until enforcement disarms it or it is deleted",
             Quoted(&self.binding),
             self.who
         )

@@ -14,6 +14,10 @@ const ANY_TOKEN: &str = "system:bootstrap:*";
 pub(super) fn find(input: Input) -> Vec<Item> {
     let everything = |message: String| Item::new(Topic::Claimable, "*", message);
     if !input.inventory.policy.signers.contains(&Signer::Client) {
+        // A finding says so already.
+        if !input.bypasses.is_empty() {
+            return Vec::new();
+        }
         let message = "client is not among the signers, so this policy sets no limit on the node \
             names that a stolen bootstrap token could claim";
         // A `nodes` source lets no machine join, so `client` alone would shut every new node out.

@@ -116,13 +116,24 @@ fn failing_sources(input: Input<'_>) -> impl Iterator<Item = Item> {
 }
 
 fn bypasses(input: Input<'_>) -> impl Iterator<Item = Item> {
-    let unproven = if input.inventory.policy.asks_for_proofs() {
-        ". client.attestation stops no one until enforce is on or this binding is gone"
+    let policy = &input.inventory.policy;
+    let unproven = if policy.asks_for_proofs() {
+        ". client.attestation stops no one until then"
     } else {
         ""
     };
+    let first = if policy.signers.contains(&Signer::Client) {
+        ""
+    } else {
+        "add `signers: [serving, client]` to the policy, and "
+    };
     let item = move |bypass: &Bypass| {
-        Item::new(Topic::Bypass, &bypass.binding, bypass.problem() + unproven).fix(bypass.removal())
+        let fix = format!(
+            "{first}install or upgrade the chart with enforce.enabled unset or true. Before \
+             Kubernetes 1.30: {}",
+            bypass.removal()
+        );
+        Item::new(Topic::Bypass, &bypass.binding, bypass.problem() + unproven).fix(fix)
     };
     input.bypasses.iter().map(item)
 }

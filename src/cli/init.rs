@@ -11,9 +11,9 @@ use super::progress::during;
 use super::{Exit, Failure};
 use crate::audit::Input;
 use crate::audit::init::{
-    BetterSource, CASES_FILE, FirstPolicy, MACHINES_FILE, POLICY_FILE, first_cases,
+    BetterSource, CASES_FILE, FirstPolicy, MACHINES_FILE, POLICY_FILE, Scope, first_cases,
 };
-use crate::cluster::{Objects, Query, ReadError, Target};
+use crate::cluster::{Objects, Query, ReadError, Target, bounded};
 use crate::model::AnyObject;
 use crate::sources::kinds::{cluster_api, karpenter};
 use crate::sources::read_back;
@@ -43,14 +43,17 @@ pub(super) async fn run(args: Args) -> Result<Exit, Failure> {
             );
         }
     }
-    let inputs = Inputs::connect(&args.target).await?;
+    let client = args.target.connect().await?;
+    let inputs = Inputs::of(Objects::Live(client.clone()));
     let cluster = inputs.cluster_facts().await?;
     let (better, unread) = during(
         "looking for Cluster API and Karpenter",
         better_sources(&inputs.objects),
     )
     .await;
-    let first = FirstPolicy::write(&cluster, &better, Timestamp::now(), read_back)?;
+    let version = bounded(client.apiserver_version()).await?;
+    let scope = Scope::of(&cluster, &better, &version.git_version);
+    let first = FirstPolicy::write(&cluster, &better, scope, Timestamp::now(), read_back)?;
     let input = Input {
         inventory: &first.inventory,
         cluster: &cluster,
@@ -83,9 +86,7 @@ pub(super) async fn run(args: Args) -> Result<Exit, Failure> {
         _ => "\nThe names and addresses came from the Nodes, and a kubelet can report anything: check them."
             .into(),
     });
-    lines.push(format!(
-        "Add each new machine to {machines} before it joins, or it gets no certificate."
-    ));
+    lines.push(scope.summary(&machines));
     lines.push(format!(
         "`csr-warden test {}` holds later changes to a first set of examples.",
         shown(&cases_path)
@@ -106,7 +107,7 @@ pub(super) async fn run(args: Args) -> Result<Exit, Failure> {
     Ok(Exit::fine_if(report.ok))
 }
 
-/// Also gives what could not be read, which only costs the advice.
+/// Also gives what could not be read. Cluster API and Karpenter show on their Nodes too.
 async fn better_sources(objects: &Objects) -> (Vec<BetterSource>, Vec<String>) {
     let machines = Query::all(cluster_api::kind());
     let claims = Query::all(karpenter::kind());

@@ -1,6 +1,7 @@
 //! The command line.
 
 mod audit;
+mod before_enforcing;
 mod certs;
 mod check;
 mod diff;
@@ -113,7 +114,7 @@ async fn dispatch(command: Command) -> Result<Exit, Failure> {
         Command::Audit(args) => audit::run(args).await,
         Command::Run(args) => run::run(args).await,
         Command::Check(args) => check::run(args).await,
-        Command::Validate(args) => validate::run(args),
+        Command::Validate(args) => validate::run(args).await,
         Command::Test(args) => test::run(args).await,
         Command::Diff(args) => diff::run(args).await,
         Command::Certs(args) => certs::run(args).await,

@@ -3,7 +3,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::output::{self, GOOD};
-use super::{Exit, Failure};
+use super::{Exit, Failure, before_enforcing};
+use crate::cluster::Target;
 use crate::fleet::{Entry, Fleet, Health, Inventory};
 use crate::model::Snapshot;
 use crate::sources::Loaded;
@@ -24,6 +25,11 @@ pub(super) struct Args {
     /// Fail on a warning too, such as an address that two machines have
     #[arg(long)]
     strict: bool,
+    /// Also ask the cluster, and fail if enforcement is not on yet and the policy refuses a Node that is up
+    #[arg(long)]
+    before_enforcing: bool,
+    #[command(flatten)]
+    target: Target,
 }
 
 /// Why a policy is not fine, although it parses.
@@ -43,15 +49,23 @@ struct Review {
     warnings: Vec<String>,
 }
 
-pub(super) fn run(args: Args) -> Result<Exit, Failure> {
+pub(super) async fn run(args: Args) -> Result<Exit, Failure> {
     let mut exit = Exit::Fine;
     // The last file that cannot be opened becomes the command's own failure.
     let mut unopened = None;
     for path in args.policy.iter().chain(&args.policies) {
         let shown = output::shown(path);
         match Loaded::read(path) {
-            Ok(loaded) => match validate(loaded, &shown, args.strict) {
-                Ok(summary) => output::print(&format!("{shown}: {GOOD}ok{GOOD:#}, {summary}\n"))?,
+            Ok(loaded) => match validate(loaded.clone(), &shown, args.strict) {
+                Ok(summary) => {
+                    if args.before_enforcing
+                        && before_enforcing::check(loaded, &args.target).await? == Exit::NotFine
+                    {
+                        exit = Exit::NotFine;
+                    } else {
+                        output::print(&format!("{shown}: {GOOD}ok{GOOD:#}, {summary}\n"))?;
+                    }
+                }
                 Err(flaw) => {
                     output::error(&format!("{shown}: {flaw}"));
                     exit = Exit::NotFine;

@@ -84,6 +84,7 @@ impl Collection {
         let name = self
             .query
             .name
+            .as_ref()
             .map(|name| format!("metadata.name={name}"))
             .unwrap_or_default();
         let selectors = [
@@ -125,7 +126,7 @@ impl Collection {
     /// What RBAC must allow, such as "list on nodes cluster-wide".
     fn right(&self) -> String {
         let mut right = format!("{} on {}", self.verbs, self.resource);
-        if let Some(name) = self.query.name {
+        if let Some(name) = &self.query.name {
             right += &format!(" named {name}");
         }
         match &self.query.namespace {

@@ -113,7 +113,7 @@ impl Dump {
         let fits = |object: &&AnyObject| {
             let meta = &object.meta;
             object.is(&query.kind.group, &query.kind.name)
-                && query.name.is_none_or(|name| name == meta.name)
+                && query.name.as_ref().is_none_or(|name| *name == meta.name)
                 && query
                     .namespace
                     .as_ref()

@@ -8,30 +8,22 @@ use crate::fleet::Health;
 use crate::model::{Address, AnyObject, HostName, Node, items_at, text_at};
 use crate::text::parse_yaml;
 
-fn named(kind: Kind, namespace: &str, name: &'static str) -> Query {
-    Query {
-        namespace: Some(namespace.into()),
-        name: Some(name),
-        ..Query::all(kind)
-    }
-}
-
 /// The objects that say how the API server is reached.
 pub fn api_queries() -> [Query; 3] {
     [
-        named(
+        Query::named(
             Kind::built_in("", "Service", "services"),
-            "default",
+            Some("default"),
             "kubernetes",
         ),
-        named(
+        Query::named(
             Kind::built_in("discovery.k8s.io", "EndpointSlice", "endpointslices"),
-            "default",
+            Some("default"),
             "kubernetes",
         ),
-        named(
+        Query::named(
             Kind::built_in("", "ConfigMap", "configmaps"),
-            "kube-public",
+            Some("kube-public"),
             "cluster-info",
         ),
     ]
@@ -116,9 +108,9 @@ impl Objects {
             .await?;
         let mut queries = Vec::from(api_queries());
         if matches!(self, Self::Dumped(_)) {
-            queries.push(named(
+            queries.push(Query::named(
                 Kind::built_in("", "Endpoints", "endpoints"),
-                "default",
+                Some("default"),
                 "kubernetes",
             ));
         }
@@ -126,11 +118,14 @@ impl Objects {
         for query in &queries {
             objects.extend(self.read(query, Some).await?);
         }
-        Ok(ClusterFacts {
+        let mut facts = ClusterFacts {
             nodes: nodes.into_iter().collect(),
             nodes_health: Health::Up,
             api: api_identity(&objects),
             api_health: Health::Up,
-        })
+            ..ClusterFacts::default()
+        };
+        facts.index_control_plane();
+        Ok(facts)
     }
 }

@@ -17,6 +17,7 @@ mod query;
 mod read_error;
 mod retry_after;
 mod target;
+mod token;
 mod updates;
 mod watch;
 
@@ -38,6 +39,7 @@ pub(crate) use list::{list, node};
 pub use query::{Kind, Query};
 pub use read_error::{BadObject, ReadError};
 pub use target::Target;
+pub(crate) use token::token_signs;
 pub use updates::Update;
 pub(crate) use updates::reduced;
 pub(crate) use watch::{Events, Seen, Start, WantedAsOf, watch, watch_from, watch_once};

@@ -43,7 +43,7 @@ pub struct Query {
     pub kind: Kind,
     /// `None` for all.
     pub namespace: Option<String>,
-    pub name: Option<&'static str>,
+    pub name: Option<String>,
     pub selector: Selector,
 }
 
@@ -55,6 +55,21 @@ impl Query {
             name: None,
             selector: Selector::default(),
         }
+    }
+
+    /// One object. RBAC can confine a list or a watch to it. `namespace` is `None` for a kind that
+    /// has none.
+    pub(crate) fn named(kind: Kind, namespace: Option<&str>, name: &str) -> Self {
+        Self {
+            namespace: namespace.map(String::from),
+            name: Some(name.into()),
+            ..Self::all(kind)
+        }
+    }
+
+    pub(crate) fn service_account(namespace: &str, name: &str) -> Self {
+        let kind = Kind::built_in("", "ServiceAccount", "serviceaccounts");
+        Self::named(kind, Some(namespace), name)
     }
 
     pub fn csrs() -> Self {

@@ -22,7 +22,7 @@ use super::reporter::Reporter;
 use super::telemetry::Metrics;
 use super::{
     ClusterSpec, Context, api_facts, approvers, event_writer, ledger, node_facts, nodes, requests,
-    retired_nodes, sources, time,
+    retired_nodes, sources, time, webhook,
 };
 use crate::cluster::{Clock, Query, api_queries};
 use crate::evidence::Freshness;
@@ -186,10 +186,12 @@ impl Thread {
         let context = Rc::new(Context {
             client,
             dry_run: options.dry_run,
+            webhook_if_needed: options.webhook_if_needed,
             metrics: self.metrics,
             reporter: Arc::new(reporter),
             leadership,
             inventory: watch::Sender::new(None),
+            listings: watch::Sender::default(),
             cluster: watch::Sender::default(),
             departures: watch::Sender::default(),
             enforced: Enforced::new(options.expect_enforcement),
@@ -200,6 +202,7 @@ impl Thread {
             notices,
             has_backlog: Cell::new(false),
             was_ready: Cell::new(false),
+            awaits_trust: Cell::new(options.own_certificate.is_some()),
         });
         let always_watched = [Query::csrs(), Query::nodes()];
         for query in always_watched.into_iter().chain(api_queries()) {
@@ -228,6 +231,9 @@ impl Thread {
         tasks.spawn_local(nodes::run(context.clone(), noticed, sets_nodes));
         if let Some(events) = events {
             tasks.spawn_local(event_writer::run(context.clone(), events));
+        }
+        if let Some(own) = options.own_certificate {
+            tasks.spawn_local(webhook::keep_trusted(context.clone(), own));
         }
         tasks.spawn_local(enforcement::run(context.clone()));
         tasks.spawn_local(approvers::run(context.clone()));

@@ -14,6 +14,7 @@ use super::departures::Departures;
 use super::enforcement::Enforced;
 use super::leader::Leadership;
 use super::ledger;
+use super::listings::Listing;
 use super::nodes::Notice;
 use super::reporter::Reporter;
 use super::telemetry::Metrics;
@@ -31,12 +32,15 @@ pub(super) const FIRST_ANSWER: Duration = Duration::from_secs(2);
 pub(super) struct Context {
     pub client: Client,
     pub dry_run: bool,
+    pub webhook_if_needed: bool,
     pub metrics: Metrics,
     pub reporter: Arc<Reporter>,
     pub leadership: Leadership,
 
     /// `None` until the sources have had their first chance to answer.
     pub inventory: watch::Sender<Option<Inventory>>,
+    /// Sent together with the inventory, and so in step with its policy.
+    pub listings: watch::Sender<Vec<Listing>>,
     pub cluster: watch::Sender<ClusterFacts>,
     pub departures: watch::Sender<Departures>,
     pub enforced: Enforced,
@@ -50,6 +54,8 @@ pub(super) struct Context {
     /// Requests that may be approved await their turn.
     pub has_backlog: Cell<bool>,
     pub was_ready: Cell<bool>,
+    /// The API server has yet to be told of the webhook certificate that this replica has made.
+    pub awaits_trust: Cell<bool>,
 }
 
 pub(super) fn watch_span(resource: &str) -> Span {

@@ -1,25 +1,34 @@
-//! Keeps checking whether the API server shuts other approvers out.
+//! Has the API server shut other approvers out once this controller is ready, and keeps checking
+//! that it does.
 
 use std::rc::Rc;
 use std::time::Duration;
 
 use k8s_openapi::api::authentication::v1::SelfSubjectReview;
-use kube::api::PostParams;
+use k8s_openapi::api::core::v1::ServiceAccount;
+use kube::api::{Patch, PatchParams, PostParams};
 use kube::{Api, Client};
+use serde_json::json;
 use tokio::sync::watch;
 use tokio::time::sleep;
 use tracing::{info, warn};
 
 use super::Context;
 use super::mirror::Mirror;
-use crate::audit::enforcement::{Enforcement, Fault, Guard, GuardBinding};
-use crate::cluster::{Query, bounded};
+use crate::audit::enforcement::{
+    Account, AccountName, ENFORCES, Enforcement, Fault, Guard, GuardBinding, mark_for,
+};
+use crate::cluster::{CallError, Query, bounded};
 use crate::model::AnyObject;
-use crate::policy::Signer;
+use crate::policy::{Policy, Signer};
 
 /// Between attempts where enforcement is not expected, and the cluster is too old or the access not
 /// granted.
 const UNHURRIED: Duration = Duration::from_secs(30);
+/// Between looks at whether the account can be marked, while its mark is not the policy's.
+const MARK_RETRY: Duration = Duration::from_millis(250);
+/// After a failure to mark it.
+const MARK_BACKOFF: Duration = Duration::from_secs(2);
 
 /// What the other tasks see of it.
 pub(super) struct Enforced {
@@ -47,6 +56,20 @@ struct Admission {
     bindings: Mirror<GuardBinding>,
     /// Who this controller is to the API server, once that has mattered.
     own_user: Option<String>,
+    /// `None` unless a policy lets this controller's service account in.
+    own_account: Option<OwnAccount>,
+}
+
+struct OwnAccount {
+    name: AccountName,
+    mirror: Mirror<Account>,
+}
+
+impl OwnAccount {
+    fn state(&self) -> Account {
+        let account = self.mirror.objects.values().next();
+        account.cloned().unwrap_or(Account::Missing)
+    }
 }
 
 /// It looks even where nothing is expected: an admission policy that was left behind shuts every
@@ -57,36 +80,65 @@ pub(super) async fn run(context: Rc<Context>) {
         guards: mirror(&context, guards, Guard::read),
         bindings: mirror(&context, bindings, GuardBinding::read),
         own_user: None,
+        own_account: None,
     };
+    let is_expected = context.enforced.is_expected;
     let mut inventory = context.inventory.subscribe();
     let mut reported = Vec::new();
+    let mut retry = None;
     loop {
         tokio::select! {
-            () = admission.guards.changed(&context) => {}
-            () = admission.bindings.changed(&context) => {}
+            () = admission.changed(&context) => {}
             _ = inventory.changed() => {}
+            () = sleep(retry.unwrap_or_default()), if retry.is_some() => {}
         }
-        let Some(state) = admission.state(&context.client).await else {
+        retry = None;
+        let Some(state) = admission.state(&context).await else {
             continue;
         };
-        let decided_signers = match &*inventory.borrow_and_update() {
+        let policy = match &*inventory.borrow_and_update() {
             None => continue,
-            Some(_) if context.dry_run => Vec::new(),
-            Some(inventory) => inventory.policy.signers.clone(),
+            Some(_) if context.dry_run => None,
+            Some(inventory) => Some(inventory.policy.clone()),
         };
-        let faults = state.faults(&decided_signers, context.enforced.is_expected);
+        let mut faults = state.faults(policy.as_deref(), is_expected);
+        publish(&context, state, &faults);
+
+        if admission.lacks_own_user() {
+            retry = Some(MARK_BACKOFF);
+        }
+        if let Some(policy) = &policy {
+            match admission.mark_account(&context, policy).await {
+                Marking::NothingToDo => {}
+                Marking::NotYet => {
+                    // The leader is about to mend them.
+                    faults.retain(|fault| reported.contains(fault));
+                    retry = Some(MARK_RETRY);
+                }
+                Marking::Done => continue,
+                Marking::Failed => retry = Some(MARK_BACKOFF),
+            }
+        }
         for fault in &faults {
             if !reported.contains(fault) {
                 let Fault { problem, fix, .. } = fault;
                 warn!(detail = %problem, %fix, "enforcement does not fit the policy");
             }
         }
-        publish(&context, state, &faults);
         reported = faults;
-        if !context.enforced.is_expected && admission.is_out_of_reach() {
+        if !is_expected && admission.is_out_of_reach() {
             sleep(UNHURRIED).await;
         }
     }
+}
+
+enum Marking {
+    NothingToDo,
+    /// This replica is not ready, or does not lead.
+    NotYet,
+    /// The watch will show it.
+    Done,
+    Failed,
 }
 
 fn mirror<T: Send + 'static>(
@@ -102,27 +154,114 @@ fn mirror<T: Send + 'static>(
 }
 
 impl Admission {
-    /// `None` until both watches have answered, or one has failed.
-    async fn state(&mut self, client: &Client) -> Option<Enforcement> {
+    async fn changed(&mut self, context: &Context) {
+        let account_changed = async {
+            match &mut self.own_account {
+                Some(account) => account.mirror.changed(context).await,
+                None => std::future::pending().await,
+            }
+        };
+        tokio::select! {
+            () = self.guards.changed(context) => {}
+            () = self.bindings.changed(context) => {}
+            () = account_changed => {}
+        }
+    }
+
+    /// `None` until the watches have answered, or one has failed.
+    async fn state(&mut self, context: &Context) -> Option<Enforcement> {
         if let Some(error) = self.guards.error().or(self.bindings.error()) {
             return Some(Enforcement::unreadable(error.to_owned()));
         }
         if !self.guards.health.is_up() || !self.bindings.health.is_up() {
             return None;
         }
-        if self.own_user.is_none() && !self.guards.objects.is_empty() {
-            self.own_user = own_user(client).await;
+        if self.lacks_own_user() {
+            self.own_user = own_user(&context.client).await;
         }
+        self.follow_own_account(context);
+        if let Some(OwnAccount { mirror, .. }) = &self.own_account {
+            if let Some(error) = mirror.error() {
+                return Some(Enforcement::unreadable(error.to_owned()));
+            }
+            if !mirror.health.is_up() {
+                return None;
+            }
+        }
+        let account_named = |name: &AccountName| match &self.own_account {
+            Some(own) if own.name == *name => own.state(),
+            _ => Account::Unknown,
+        };
         Some(Enforcement::of(
             self.guards.objects.values(),
             self.bindings.objects.values(),
+            account_named,
             self.own_user.as_deref(),
         ))
+    }
+
+    /// Watches this controller's account for as long as a binding has it as its parameter.
+    fn follow_own_account(&mut self, context: &Context) {
+        let own = self.own_user.as_deref().and_then(AccountName::of_user);
+        let mut bindings = self.bindings.objects.values();
+        let is_parameter = bindings.any(|binding| binding.account == own);
+        let Some(name) = own.filter(|_| is_parameter) else {
+            self.own_account = None;
+            return;
+        };
+        if self.own_account.is_none() {
+            let query = Query::service_account(&name.namespace, &name.name);
+            let mirror = Mirror::unreported(context, query, Account::read);
+            self.own_account = Some(OwnAccount { name, mirror });
+        }
+    }
+
+    /// Notes on the account what the policy has the API server enforce.
+    async fn mark_account(&self, context: &Context, policy: &Policy) -> Marking {
+        let Some(account) = &self.own_account else {
+            return Marking::NothingToDo;
+        };
+        let mark = mark_for(policy, context.enforced.is_expected);
+        match account.state() {
+            Account::Missing | Account::Unknown => return Marking::NothingToDo,
+            Account::Marked(present) if present == mark => return Marking::NothingToDo,
+            Account::Marked(_) | Account::Unmarked => {}
+        }
+        if !context.is_ready() || !context.leadership.is_leader() {
+            return Marking::NotYet;
+        }
+        match write_mark(context, &account.name, &mark).await {
+            Ok(()) => Marking::Done,
+            Err(error) => {
+                context.metrics.count_api_error("enforcement");
+                if context.reporter.allows("failed writes") {
+                    warn!(%error, "cannot note on the service account what to enforce");
+                }
+                Marking::Failed
+            }
+        }
+    }
+
+    /// The API server has failed to say who this controller is, although that matters.
+    fn lacks_own_user(&self) -> bool {
+        self.own_user.is_none() && !self.guards.objects.is_empty()
     }
 
     fn is_out_of_reach(&self) -> bool {
         self.guards.has_only_failed() && self.bindings.has_only_failed()
     }
+}
+
+async fn write_mark(context: &Context, account: &AccountName, mark: &str) -> Result<(), CallError> {
+    let accounts: Api<ServiceAccount> = Api::namespaced(context.client.clone(), &account.namespace);
+    let params = PatchParams {
+        field_manager: Some("csr-warden".into()),
+        ..PatchParams::default()
+    };
+    let patch = Patch::Merge(json!({"metadata": {"annotations": {ENFORCES: mark}}}));
+    let write = accounts.patch_metadata(&account.name, &params, &patch);
+    context.leadership.write(write).await?;
+    Ok(())
 }
 
 /// Any user may ask this, and nothing is stored.

@@ -19,6 +19,7 @@ mod event_writer;
 mod leader;
 mod ledger;
 mod link;
+mod listings;
 mod mirror;
 mod node_facts;
 mod nodes;
@@ -43,7 +44,8 @@ pub(crate) use process::{Ports, Process};
 pub use spec::{ClusterName, ClusterSpec, Options};
 pub use supervisor::Supervisor;
 pub(crate) use telemetry::LogFormat;
-pub(crate) use webhook::{Certificate, Webhook};
+pub use webhook::OwnCertificate;
+pub(crate) use webhook::{Certificate, Webhook, WebhookKey};
 
 use context::Context;
 

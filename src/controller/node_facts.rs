@@ -70,13 +70,27 @@ pub(super) async fn run(context: Rc<Context>) {
 
 /// Says whether a verdict may have changed.
 fn apply(context: &Context, facts: &mut ClusterFacts, update: Update<NodeUpdate>) -> bool {
+    let touches_control_plane = touches_control_plane(facts, &update);
+    let mut is_news = true;
     match update {
         Update::Listed(listed) => take_list(context, facts, listed),
-        Update::Changed(name, Some(update)) => return take_change(context, facts, name, update),
+        Update::Changed(name, Some(update)) => is_news = take_change(context, facts, name, update),
         Update::Changed(name, None) => take_deletion(context, facts, name),
         Update::Failed(error) => set_health(context, facts, Err(error)),
     }
-    true
+    if is_news && touches_control_plane {
+        facts.index_control_plane();
+    }
+    is_news
+}
+
+fn touches_control_plane(facts: &ClusterFacts, update: &Update<NodeUpdate>) -> bool {
+    match update {
+        Update::Listed(_) => true,
+        Update::Changed(_, Some(NodeUpdate::Different(node))) if node.is_control_plane() => true,
+        Update::Changed(name, _) => facts.nodes.get(name).is_some_and(Node::is_control_plane),
+        Update::Failed(_) => false,
+    }
 }
 
 fn take_list(context: &Context, facts: &mut ClusterFacts, listed: HashMap<String, NodeUpdate>) {

@@ -125,20 +125,21 @@ fn reread(watcher: &mut Watcher, path: &Path, in_use: Arc<Policy>) -> (Reload, O
     let policy = read_policy(watcher.watch(path));
     // Each file is parsed once, though both policies may name it.
     let mut parsed = Vec::new();
-    let mut read = |source: &SourceSpec| {
+    let mut read = |policy: &Policy, source: &SourceSpec| {
         let file = file_of(source)?;
-        if let Some((_, snapshot)) = parsed.iter().find(|(other, _)| *other == file) {
+        let key = (file.clone(), policy.states_signers);
+        if let Some((_, snapshot)) = parsed.iter().find(|(other, _)| *other == key) {
             return Some(Result::clone(snapshot));
         }
         watcher.watch(&file.path);
-        let snapshot = read_machines(source, &file);
-        parsed.push((file.clone(), snapshot.clone()));
+        let snapshot = read_machines(policy, source, &file);
+        parsed.push((key, snapshot.clone()));
         Some(snapshot)
     };
     let loaded = policy.and_then(|policy| {
         let mut files = Vec::new();
         for source in &policy.sources {
-            files.push(read(source).transpose()?);
+            files.push(read(&policy, source).transpose()?);
         }
         let policy = Arc::new(policy);
         Ok(Loaded { policy, files })
@@ -148,7 +149,7 @@ fn reread(watcher: &mut Watcher, path: &Path, in_use: Arc<Policy>) -> (Reload, O
         Err(fault) => {
             let mut files = Vec::new();
             for source in &in_use.sources {
-                files.push(read(source).map(|file| file.map_err(|error| error.line())));
+                files.push(read(&in_use, source).map(|file| file.map_err(|error| error.line())));
             }
             let policy = in_use;
             (Reload { policy, files }, Some(fault))

@@ -25,6 +25,8 @@ pub(super) struct Answer {
     /// As in [`News::Current`].
     pub as_of: Option<Instant>,
     pub due: Option<Instant>,
+    /// As in [`News::Affordable`].
+    pub affordable_at: Option<Instant>,
 }
 
 pub(super) struct Sink {
@@ -61,6 +63,7 @@ impl Sink {
                     Err(error) => self.take_failure(error, &mut answer),
                 }
             }
+            News::Affordable(at) => answer.affordable_at = Some(at),
             News::Current { as_of, due } => {
                 answer.due = answer.as_of.max(Some(due));
                 answer.as_of = answer.as_of.max(Some(as_of));

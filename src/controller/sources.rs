@@ -11,6 +11,7 @@ use tracing::{Instrument, trace_span, warn};
 
 use super::Context;
 use super::context::FIRST_ANSWER;
+use super::listings::Listing;
 use super::reload::{FilesSeen, Reload};
 use super::sink::{Answer, Sink};
 use crate::cluster::WantedAsOf;
@@ -29,6 +30,8 @@ struct Source {
     sink: Rc<Sink>,
     /// `None` for a file, which the reloader reads.
     task: Option<AbortHandle>,
+    /// As of when its task is to confirm it.
+    wanted_as_of: watch::Sender<Instant>,
 }
 
 struct Sources {
@@ -142,15 +145,19 @@ impl Sources {
         ));
         let tasks_sink = sink.clone();
         let publish = move |news| tasks_sink.publish(news);
-        let demands = context.freshness.demands();
+        let wanted_as_of = watch::Sender::new(*context.freshness.demands().borrow());
+        let demands = wanted_as_of.subscribe();
         let span = trace_span!("watch", source = spec.name);
+        let relay = relay(context.freshness.demands(), wanted_as_of.clone());
         let task = match spec.kind.reader() {
             Reader::Objects(objects) => {
                 let follow = objects.follow(context.client.clone(), demands, publish);
+                let follow = until_either_ends(follow, relay);
                 Some(self.tasks.spawn_local(follow.instrument(span)))
             }
             Reader::Api(api) => {
                 let follow = poll(api, context.refresh_wanted.subscribe(), demands, publish);
+                let follow = until_either_ends(follow, relay);
                 Some(self.tasks.spawn_local(follow.instrument(span)))
             }
             Reader::File(_) => None,
@@ -160,6 +167,7 @@ impl Sources {
             spec: spec.clone(),
             sink,
             task,
+            wanted_as_of,
         }
     }
 
@@ -198,6 +206,7 @@ impl Sources {
             }
         }
         self.mark_freshness(&answers);
+        self.publish_listings(answers);
         sleep((began.elapsed() * REST_PER_BUILD).min(LONGEST_REST)).await;
         Ok(())
     }
@@ -242,6 +251,21 @@ impl Sources {
         self.built_from = snapshots;
     }
 
+    fn publish_listings(&self, answers: Vec<Answer>) {
+        let mut listings = Vec::new();
+        for ((spec, source), answer) in self.policy.sources.iter().zip(&self.sources).zip(answers) {
+            if source.task.is_some() {
+                listings.push(Listing {
+                    source: spec.id,
+                    confirmed_at: answer.as_of,
+                    affordable_at: answer.affordable_at,
+                    wanted_as_of: source.wanted_as_of.clone(),
+                });
+            }
+        }
+        self.context.listings.send_replace(listings);
+    }
+
     /// The sources are as current as the oldest of them, and of the policy.
     fn mark_freshness(&self, answers: &[Answer]) {
         let as_of = answers.iter().filter_map(|answer| answer.as_of);
@@ -250,6 +274,20 @@ impl Sources {
             marks.sources = as_of.chain([self.policy_as_of]).min();
             marks.sources_due = due.chain([self.policy_as_of]).min();
         });
+    }
+}
+
+/// What is demanded of all sources is demanded of each.
+async fn relay(mut of_all: WantedAsOf, of_one: watch::Sender<Instant>) {
+    while of_all.changed().await.is_ok() {
+        of_one.send_replace(Instant::now());
+    }
+}
+
+async fn until_either_ends(first: impl Future<Output = ()>, second: impl Future<Output = ()>) {
+    tokio::select! {
+        () = first => {}
+        () = second => {}
     }
 }
 

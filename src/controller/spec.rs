@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use tracing::{Span, error_span, trace_span};
 
+use super::webhook::OwnCertificate;
 use crate::cluster::Target;
 
 #[derive(Clone, Debug)]
@@ -33,6 +34,10 @@ pub struct Options {
     pub expect_enforcement: bool,
     /// Of the Lease and the RevocationSet. `None` for the namespace of the credentials.
     pub namespace: Option<String>,
+    /// The webhook's certificate, if this process has made it.
+    pub own_certificate: Option<OwnCertificate>,
+    /// The webhook taints nothing under a policy that gives Nodes nothing.
+    pub webhook_if_needed: bool,
 }
 
 impl ClusterSpec {

@@ -76,7 +76,10 @@ fn against_approval<'a>(subject: &Subject<'a>) -> Option<Outage<'a>> {
     if let Some(outage) = watch_outage(case, is_recent) {
         return Some(outage);
     }
-    let silence = case.inventory.silence(case.now);
+    let silence = match case.ask {
+        Ask::Bootstrap => case.inventory.silence_for_bootstrap(case.now),
+        Ask::Serving | Ask::Renewal(_) => case.inventory.silence(case.now),
+    };
     let silent_source = silence.awaited_source(subject.entry, || grant(subject))?;
     Some(source_outage(case, silent_source))
 }

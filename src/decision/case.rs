@@ -7,7 +7,7 @@ use std::net::IpAddr;
 
 use jiff::Timestamp;
 
-use super::{Answers, Bootstraps, ClusterFacts, Facts, Ledger, Live};
+use super::{Answers, Audience, Bootstraps, ClusterFacts, Facts, Ledger, Live};
 use crate::fleet::{Entry, Fleet, Inventory};
 use crate::model::{Content, HostName, Node, Request};
 use crate::policy::Rule;
@@ -37,6 +37,7 @@ pub(super) struct Case<'a> {
     pub now: Timestamp,
     pub live: Option<Live<'a>>,
     pub ledger: Option<Ledger<'a>>,
+    pub audience: Audience,
 }
 
 impl<'a> Case<'a> {
@@ -60,7 +61,13 @@ impl<'a> Case<'a> {
             now: facts.now,
             live: facts.live,
             ledger: facts.ledger,
+            audience: Audience::Operator,
         }
+    }
+
+    /// Whether its messages go where other nodes and tokens can read them.
+    pub(super) fn is_for_requester(&self) -> bool {
+        self.audience == Audience::Requester
     }
 
     /// A request that has not been sent counts as made now.
@@ -111,7 +118,13 @@ impl<'a> Subject<'a> {
 /// Reads after the word "machine".
 impl fmt::Display for Subject<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let name = Quoted(&self.entry.machine.name);
+        // Any other requester than the machine's own node knows it only by the name it asked for.
+        let is_own = self.case.request.requesting_node() == Some(self.node_name);
+        let name = if self.case.is_for_requester() && !is_own {
+            Quoted(self.node_name)
+        } else {
+            Quoted(self.entry.machine.name.as_str())
+        };
         let source = self.case.inventory.source_of(self.entry);
         write!(f, "{name} (source {source}, rule {})", self.rule.name)
     }

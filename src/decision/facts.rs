@@ -1,13 +1,14 @@
 //! What a decision knows before it asks any question.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::net::IpAddr;
 
 use jiff::Timestamp;
 
 use super::{Bootstraps, Ledger};
 use crate::fleet::{Health, Inventory};
-use crate::model::{HostName, Node, NodeRef};
+use crate::model::{Address, HostName, Node, NodeRef};
+use crate::policy::SourceId;
 
 #[derive(Clone, Copy)]
 pub struct Facts<'a> {
@@ -39,6 +40,8 @@ pub struct Live<'a> {
     /// Every source and watch has answered, or been confirmed, since this time and since the
     /// request was first seen.
     pub confirmed_at: Option<Timestamp>,
+    /// The sources whose answer may be too old for this request, and that can give a newer one.
+    pub unconfirmed_sources: &'a [SourceId],
     /// `None` while the watch on CSRs may have missed some.
     pub bootstraps: Option<&'a Bootstraps>,
     /// The Node that was in this bootstrap's way when it was last judged.
@@ -49,11 +52,32 @@ pub struct Live<'a> {
 pub struct ClusterFacts {
     pub nodes: HashMap<String, Node>,
     pub nodes_health: Health,
+    /// What the control-plane Nodes report. [`Self::index_control_plane`] keeps it true to `nodes`.
+    pub control_plane_addresses: BTreeSet<IpAddr>,
     pub api: ApiIdentity,
     pub api_health: Health,
 }
 
 impl ClusterFacts {
+    /// Call it after a change to a control-plane Node.
+    pub fn index_control_plane(&mut self) {
+        self.control_plane_addresses.clear();
+        for node in self.nodes.values().filter(|node| node.is_control_plane()) {
+            for reported in &node.addresses {
+                if let Ok(Address(address)) = reported.address.parse() {
+                    self.control_plane_addresses.insert(address);
+                }
+            }
+        }
+    }
+
+    /// Whether an API server is reached at the address, or will be. One that is down has no
+    /// endpoint, but its Node still reports the address.
+    pub(crate) fn is_api_server_address(&self, address: IpAddr) -> bool {
+        self.api.server_addresses.contains(&address)
+            || self.control_plane_addresses.contains(&address)
+    }
+
     pub(super) fn is_control_plane(&self, node_name: &str) -> bool {
         self.nodes
             .get(node_name)

@@ -56,6 +56,9 @@ fn why_unknown<'a>(case: &Case<'a>, name: &str) -> IdentityFault<'a> {
         Some(entry) => return IdentityFault::Ruleless(entry),
         None => {}
     }
+    if case.is_for_requester() {
+        return IdentityFault::Unknown;
+    }
     let by_name = [
         fleet.name_owner(name),
         fleet.linked_to(name),

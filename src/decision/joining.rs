@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use super::existing_nodes::{self, NodeAnswer};
-use super::faults::ClientFault;
-use super::{Class, Findings, Live, Reason, Subject, attestation, turn};
+use super::faults::{ClientFault, Outage};
+use super::{Class, Findings, Live, Question, Reason, Subject, attestation, turn};
 use crate::model::{HostName, NodeRef};
 
 /// A source's clock may run this far ahead of the API server's.
@@ -102,10 +102,23 @@ fn check_live(
     if findings.is_clean() {
         turn::check(subject, findings);
     }
+    if findings.is_clean() {
+        confirm_listing(subject, live, findings);
+    }
     // Approve only once the API server itself has answered for each of the machine's names.
     if findings.is_clean() {
         for name in subject.entry.possible_node_names() {
             existing_nodes::confirm(subject, name, findings);
+        }
+    }
+}
+
+/// The machine may have left a source since that last answered.
+fn confirm_listing(subject: &Subject, live: Live, findings: &mut Findings) {
+    for source in &subject.case.inventory.policy.sources {
+        if live.unconfirmed_sources.contains(&source.id) && subject.entry.has_record_in(source.id) {
+            findings.ask(Question::Source(source.id));
+            findings.refuse(Outage::Unconfirmed(&source.name), Some(subject));
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Judges a request, for the controller, `check` and `audit` alike. Start reading at [`judge`].
 
 mod attestation;
+mod audience;
 mod availability;
 mod bootstraps;
 mod case;
@@ -20,6 +21,7 @@ mod reserved;
 mod revocation;
 mod serving;
 mod shape;
+mod token;
 mod turn;
 mod verdict;
 mod verify_dns;
@@ -40,6 +42,7 @@ pub use verdict::Verdict;
 pub use violation::Violation;
 
 use crate::model::Request;
+use audience::Audience;
 use case::{Ask, Case, Subject};
 use findings::Findings;
 
@@ -50,10 +53,36 @@ use findings::Findings;
 /// verdict. A few checks also return whether they have noted one, because the checks after them
 /// would then mislead.
 pub fn judge(request: &Request, facts: Facts, answers: &Answers) -> Judgement {
+    judge_for(Audience::Operator, request, facts, answers)
+}
+
+/// The message for the CSR itself, of a request that [`judge`] has denied.
+pub fn public_denial(
+    request: &Request,
+    facts: Facts,
+    answers: &Answers,
+    denial: &Decision,
+) -> String {
+    // A challenge tells of no other machine, and a second one would be another.
+    if denial.reason == Reason::AttestationChallenge {
+        return denial.message.clone();
+    }
+    let mut violations = judge_for(Audience::Requester, request, facts, answers)
+        .decision
+        .violations;
+    // What it would have waited for is no cause of the denial, and tells of Nodes and of sources.
+    violations.retain(|violation| violation.reason.class() != Class::Held);
+    if violations == denial.violations {
+        return denial.message.clone();
+    }
+    violation::summarize_in_part(&violations)
+}
+
+fn judge_for(audience: Audience, request: &Request, facts: Facts, answers: &Answers) -> Judgement {
     let mut findings = Findings::new(facts);
 
     // 1. Is it ours to decide, and can it be read?
-    let Some(case) = open_case(request, facts, answers, &mut findings) else {
+    let Some(case) = open_case(audience, request, facts, answers, &mut findings) else {
         return conclude(request, facts, None, findings);
     };
 
@@ -66,8 +95,9 @@ pub fn judge(request: &Request, facts: Facts, answers: &Answers) -> Judgement {
     // 3. Could a source or a watch that is down change that? Then the request waits.
     availability::check(&case, subject.as_ref(), &mut findings);
 
-    // 4. Is the answer to a challenge all that it lacks? Then it gets one.
+    // 4. If it would pass: is its token still there, and must a TPM first answer a challenge?
     if let Some(subject) = &subject {
+        token::check(subject, &mut findings);
         attestation::challenge_if_due(subject, &mut findings);
     }
 
@@ -77,6 +107,7 @@ pub fn judge(request: &Request, facts: Facts, answers: &Answers) -> Judgement {
 
 /// Runs the checks that need only the request and the policy.
 fn open_case<'a>(
+    audience: Audience,
     request: &'a Request,
     facts: Facts<'a>,
     answers: &'a Answers,
@@ -85,7 +116,10 @@ fn open_case<'a>(
     let policy = &facts.inventory.policy;
     let ask = shape::classify(request, policy, findings)?;
     let content = shape::check(request, ask, policy, facts.now, findings)?;
-    Some(Case::new(request, content, ask, facts, answers))
+    Some(Case {
+        audience,
+        ..Case::new(request, content, ask, facts, answers)
+    })
 }
 
 /// Runs the checks that hold for any machine, and then looks up the node name.
@@ -94,6 +128,10 @@ fn find_machine<'a>(case: &'a Case<'a>, findings: &mut Findings) -> Option<Subje
         return None;
     }
     reserved::check(case, findings);
+    // The node name is another's, and so is all that the checks would go on to say.
+    if case.is_for_requester() && findings.count(Reason::RequesterMismatch) > 0 {
+        return None;
+    }
     identity::find(case, findings)
 }
 

@@ -51,6 +51,6 @@ fn is_own(
     if reserved::of_address_in(&inventory.policy, cluster, address).is_some() {
         return false;
     }
-    let is_api_servers = cluster.api.server_addresses.contains(&address);
+    let is_api_servers = cluster.is_api_server_address(address);
     !is_api_servers || claim.is_listed() || cluster.is_control_plane(node)
 }

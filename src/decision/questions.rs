@@ -6,6 +6,7 @@ use std::net::IpAddr;
 
 use crate::attest::Decided;
 use crate::model::{HostName, Node};
+use crate::policy::SourceId;
 
 /// Stands in a message, in the place of an error, while a question is open.
 pub(super) const NO_ANSWER_YET: &str = "no answer yet";
@@ -18,6 +19,10 @@ pub enum Question {
     Node(HostName),
     /// Which challenge did the CSR of this name get? A proof claims to answer it.
     Challenge(String),
+    /// Does the bootstrap token with this ID still exist?
+    Token(String),
+    /// Does this source still list the machine? The answer is a later [`super::Live`].
+    Source(SourceId),
     /// Is every source and watch still current? The answer is a later [`super::Live::confirmed_at`].
     Current,
     /// Is the ledger still current? The answer is a later [`super::Ledger`].
@@ -27,7 +32,14 @@ pub enum Question {
 impl Question {
     /// Whether its answer comes as newer facts, and not from a call made for this request.
     pub fn is_of_freshness(&self) -> bool {
-        matches!(self, Self::Current | Self::Ledger)
+        matches!(self, Self::Source(_) | Self::Current | Self::Ledger)
+    }
+
+    pub fn source(&self) -> Option<SourceId> {
+        match self {
+            Self::Source(id) => Some(*id),
+            _ => None,
+        }
     }
 
     pub fn into_lookup(self) -> Option<Lookup> {
@@ -46,6 +58,8 @@ pub struct Answers {
     pub nodes: HashMap<HostName, Result<Option<Node>, String>>,
     /// `None` if there is no such CSR.
     pub challenges: HashMap<String, Result<Option<Decided>, String>>,
+    /// By ID: whether the token is known to exist.
+    pub tokens: HashMap<String, Result<bool, String>>,
 }
 
 impl Answers {
@@ -53,17 +67,21 @@ impl Answers {
         self.dns.extend(more.dns);
         self.nodes.extend(more.nodes);
         self.challenges.extend(more.challenges);
+        self.tokens.extend(more.tokens);
     }
 
     /// Whether the API server failed to answer a question.
     pub fn has_api_error(&self) -> bool {
-        self.nodes.values().any(Result::is_err) || self.challenges.values().any(Result::is_err)
+        self.nodes.values().any(Result::is_err)
+            || self.challenges.values().any(Result::is_err)
+            || self.tokens.values().any(Result::is_err)
     }
 
     /// The API server's answers are good for one verdict only.
     pub fn drop_api_answers(&mut self) {
         self.nodes = HashMap::new();
         self.challenges = HashMap::new();
+        self.tokens = HashMap::new();
     }
 }
 

@@ -106,7 +106,11 @@ impl<'a> Reach<'a> {
     pub(crate) fn networks(&self) -> impl Iterator<Item = Network> {
         let policy = &self.case.inventory.policy;
         let api = &self.case.cluster.api;
-        let api_addresses = api.service_addresses.iter().chain(&api.server_addresses);
+        let api_addresses = api
+            .service_addresses
+            .iter()
+            .chain(&api.server_addresses)
+            .chain(&self.case.cluster.control_plane_addresses);
         let of_rules = policy.rules.iter().flat_map(|rule| rule.serving.networks());
         of_rules
             .chain(policy.reserved.networks.iter().copied())

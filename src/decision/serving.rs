@@ -147,7 +147,7 @@ pub(super) fn check_address<'a>(
     if !subject.rule.serving.bounds(address) {
         return Err(AddressFault::Outside);
     }
-    let is_api_servers = subject.case.cluster.api.server_addresses.contains(&address);
+    let is_api_servers = subject.case.cluster.is_api_server_address(address);
     if is_api_servers && !claim.is_listed() && !subject.is_control_plane() {
         return Err(AddressFault::ApiServers);
     }

@@ -53,7 +53,7 @@ fn last_approval<'a>(
     let case = subject.case;
     let mut names: Vec<_> = subject.entry.possible_node_names().collect();
     // While a source is silent, a name that fits no machine may be one of this machine's.
-    let silence = case.inventory.silence(case.now);
+    let silence = case.inventory.silence_for_bootstrap(case.now);
     if silence.may_hide_names(subject.entry) {
         for name in bootstraps.approved_names() {
             let owner = subject.fleet().resolve(name.as_str(), Purpose::Identity);

@@ -10,8 +10,9 @@ use super::faults::Fault;
 use crate::text::{clip, limits};
 
 const SEPARATOR: &str = ". Also, ";
-/// Kept free at the end of a message for ". And 12 more".
-const COUNT_BYTES: usize = 40;
+const SEE_EVENT: &str = ". The request's Event says more";
+/// Kept free at the end of a message for ". And 12 more", and for that.
+const COUNT_BYTES: usize = 16 + SEE_EVENT.len();
 const ROOM: usize = limits::MESSAGE_BYTES - COUNT_BYTES;
 /// Short enough that the first problem always fits in the message, with room for its advice.
 const PROBLEM_BYTES: usize = limits::MESSAGE_BYTES / 2;
@@ -85,6 +86,11 @@ pub(super) fn summarize(violations: &[Violation], only_counted: usize) -> String
         0 => shown.join(SEPARATOR),
         left_out => format!("{}. And {left_out} more", shown.join(SEPARATOR)),
     }
+}
+
+/// The same, where the operator's message has more in it.
+pub(super) fn summarize_in_part(violations: &[Violation]) -> String {
+    summarize(violations, 0) + SEE_EVENT
 }
 
 /// A message in the making, with a slot for the text of each violation.

@@ -64,26 +64,30 @@ impl Driver {
         let mut lookups = Vec::new();
         let mut node_names = Vec::new();
         let mut csr_names = Vec::new();
+        let mut token_ids = Vec::new();
         for question in questions {
             match question {
                 Question::Dns(lookup) => lookups.push(lookup),
                 Question::Node(name) => node_names.push(name),
                 Question::Challenge(name) => csr_names.push(name),
-                Question::Current | Question::Ledger => {}
+                Question::Token(id) => token_ids.push(id),
+                Question::Source(_) | Question::Current | Question::Ledger => {}
             }
         }
         let resolver = self.resolver_for(policy);
         let client = self.live.as_ref().map(|live| live.client.clone());
         async move {
-            let (dns, nodes, challenges) = tokio::join!(
+            let (dns, nodes, challenges, tokens) = tokio::join!(
                 resolver.answer(lookups),
                 read_nodes(client.as_ref(), node_names),
                 read_csrs(client.as_ref(), csr_names),
+                read_tokens(client.as_ref(), token_ids),
             );
             Answers {
                 dns,
                 nodes,
                 challenges,
+                tokens,
             }
         }
     }
@@ -125,6 +129,22 @@ async fn read_csrs(
     };
     let answers = join_all(names.into_iter().map(read)).await;
     answers.into_iter().collect()
+}
+
+async fn read_tokens(
+    client: Option<&Client>,
+    ids: Vec<String>,
+) -> HashMap<String, Result<bool, String>> {
+    let mut answers = HashMap::new();
+    for id in ids {
+        let answer = match client {
+            Some(client) => cluster::token_signs(client, &id).await,
+            // A command takes the token to exist.
+            None => Ok(true),
+        };
+        answers.insert(id, answer.map_err(|error| error.message));
+    }
+    answers
 }
 
 /// Decides each request by itself, for a command. The questions that `answers` leaves open are

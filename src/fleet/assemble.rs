@@ -33,9 +33,17 @@ impl Entry {
             reported = report.map(|report| credible_part(report, rule.as_deref()));
         }
 
+        let for_node_names = match &rule {
+            Some(rule) if !rule.spells_out_hostname => {
+                without_peer_names(policy, &records, &machine)
+            }
+            _ => machine.clone(),
+        };
+
         Self {
             id: MachineId::UNASSIGNED,
             machine,
+            for_node_names,
             reported: reported.map(Box::new),
             self_reported,
             rule,
@@ -139,6 +147,25 @@ fn combine(records: &Records, self_reported: bool) -> Arc<Machine> {
     remove_repeats(&mut whole.addresses);
     remove_repeats(&mut whole.networks);
     Arc::new(whole)
+}
+
+fn without_peer_names(policy: &Policy, records: &Records, whole: &Arc<Machine>) -> Arc<Machine> {
+    let is_peer = |record: &Record| {
+        let source = policy.source(record.source);
+        source.is_some_and(SourceSpec::lends_peer_names)
+    };
+    if !records.enriching.iter().any(is_peer) {
+        return whole.clone();
+    }
+    let mut listed = HashSet::new();
+    for record in records.attached() {
+        if !record.skipped && !is_peer(record) {
+            listed.extend(&record.machine.hostnames);
+        }
+    }
+    let mut machine = Machine::clone(whole);
+    machine.hostnames.retain(|name| listed.contains(name));
+    Arc::new(machine)
 }
 
 fn fill_gap<T: Clone>(field: &mut Option<T>, later: &Option<T>) {

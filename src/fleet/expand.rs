@@ -18,7 +18,7 @@ impl Entry {
         };
         let dns_templates = &rule.serving.dns_names;
         ExpansionBudget {
-            node_names: weigh_all(self.node_templates(rule), &self.machine),
+            node_names: weigh_all(self.node_templates(rule), &self.for_node_names),
             dns_names: weigh_all(dns_templates, &self.machine),
             reported_names: match self.bounded_report(rule) {
                 Some(report) => weigh_all(dns_templates, &report),
@@ -50,7 +50,7 @@ impl Entry {
     }
 
     fn expand_rule(&mut self, rule: &Arc<Rule>, mut budget: ExpansionBudget) {
-        let node_count = count_all(self.node_templates(rule), &self.machine);
+        let node_count = count_all(self.node_templates(rule), &self.for_node_names);
         let dns_count = count_all(&rule.serving.dns_names, &self.machine);
         self.overflow = node_count.and(dns_count).err();
         if self.overflow.is_some() {
@@ -65,7 +65,8 @@ impl Entry {
         if self.self_reported {
             self.node_names.extend(HostName::parse(&self.machine.name));
         }
-        let (names, cut_at) = expand_within(self.node_templates(rule), &self.machine, budget);
+        let (names, cut_at) =
+            expand_within(self.node_templates(rule), &self.for_node_names, budget);
         for (name, template) in names {
             if template.follows_node_ref() {
                 self.linked_names.push(name.clone());
@@ -80,7 +81,7 @@ impl Entry {
                 rule: rule.clone(),
                 list: TemplateList::NodeNames,
                 from,
-                machine: self.machine.clone(),
+                machine: self.for_node_names.clone(),
                 standing: Standing::Own,
             });
         }

@@ -5,6 +5,7 @@
 
 use std::collections::HashMap;
 use std::net::IpAddr;
+use std::time::Duration;
 
 use jiff::Timestamp;
 
@@ -48,7 +49,16 @@ pub(crate) struct Silence<'a> {
 
 impl Inventory {
     pub(crate) fn silence(&self, now: Timestamp) -> Silence<'_> {
-        let max_stale = self.policy.max_stale;
+        self.silence_after(self.policy.max_stale, now)
+    }
+
+    /// `maxStale` keeps nodes that have joined going. For a bootstrap, no failing source has a
+    /// usable answer.
+    pub(crate) fn silence_for_bootstrap(&self, now: Timestamp) -> Silence<'_> {
+        self.silence_after(Duration::ZERO, now)
+    }
+
+    fn silence_after(&self, max_stale: Duration, now: Timestamp) -> Silence<'_> {
         let is_silent = |source: &&SourceSpec| !self.health_of(source.id).is_usable(now, max_stale);
         Silence {
             inventory: self,

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use jiff::Timestamp;
 
 use super::{Address, HostName, Labels, MachineKey, Network};
-use crate::text::BadValue;
+use crate::text::{BadValue, holds_token, mask_tokens};
 
 /// One record of an inventory.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -54,6 +54,21 @@ impl Machine {
     pub fn add_network(&mut self, text: &str) -> Result<(), BadValue> {
         self.networks.push(text.parse()?);
         Ok(())
+    }
+
+    /// A whole token is refused. It then stands masked, as a user that nobody is.
+    pub fn set_bootstrap_user(&mut self, text: &str) -> Result<(), BadValue> {
+        if !holds_token(text) {
+            self.bootstrap_user = Some(text.into());
+            return Ok(());
+        }
+        self.bootstrap_user = Some(mask_tokens(text));
+        Err(BadValue {
+            problem: "a bootstrapUser holds a whole token, with its secret".into(),
+            hint: "write system:bootstrap:ID, with the six characters before the dot, and replace \
+                   the token"
+                .into(),
+        })
     }
 
     /// Takes an entry of `status.addresses` as the kubelet does when it makes SANs of it.

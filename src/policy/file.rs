@@ -8,8 +8,10 @@ use serde_saphyr::Spanned;
 
 use super::keys::PolicyFile;
 use super::source::SourceKind;
-use super::validate::{check_blanks, check_name, check_rule};
-use super::{Policy, Rule, SourceId, SourceSpec, size_limits, warnings};
+use super::validate::{check_name, check_rule};
+use super::{
+    Policy, Rule, SourceId, SourceSpec, Template, blanks, openings, size_limits, warnings,
+};
 use crate::model::items_at;
 use crate::text::{Diagnostic, parse_yaml};
 
@@ -30,6 +32,7 @@ pub fn parse_policy(text: &str, folder: &Path) -> Result<Policy, Diagnostic> {
     size_limits::check(&tree)?;
     let mut file: PolicyFile = parse_yaml(text, SHAPE)?;
     check_essentials(&file)?;
+    let harmless_blanks = blanks::check(&tree, file.rules.as_deref().unwrap_or_default())?;
 
     let mut sources = Vec::new();
     for (name, kind) in &file.sources.value.0 {
@@ -54,8 +57,10 @@ pub fn parse_policy(text: &str, folder: &Path) -> Result<Policy, Diagnostic> {
     }
     let rules = read_rules(file.rules.take().unwrap_or_default(), &sources, &tree)?;
 
-    let mut policy = file.into_policy(sources, rules);
-    policy.warnings = warnings::of(&policy, &tree);
+    let states_signers = file.signers.is_some();
+    let mut policy = file.into_policy(sources, rules, states_signers);
+    openings::check(&policy, &tree)?;
+    policy.warnings = [harmless_blanks, warnings::of(&policy)].concat();
     Ok(policy)
 }
 
@@ -125,8 +130,10 @@ fn read_rules(
     let mut rules = Vec::new();
     for (rule, written) in unchecked.into_iter().zip(items_at(tree, "/rules")) {
         check_rule(&rule, &rules, sources)?;
-        check_blanks(&rule, written)?;
-        rules.push(Arc::new(rule.value));
+        let mut rule = rule.value;
+        rule.spells_out_hostname = written.get("nodeNames").is_some()
+            && rule.node_names.iter().any(Template::has_hostname);
+        rules.push(Arc::new(rule));
     }
     if rules.is_empty() {
         rules.push(Arc::new(Rule::catch_all()));

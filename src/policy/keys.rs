@@ -51,15 +51,17 @@ macro_rules! policy_keys {
             $($visibility $key: $used,)*
             /// Never empty.
             pub rules: Vec<Arc<Rule>>,
+            /// The file has `signers`, and does not just take the default.
+            pub states_signers: bool,
             /// What is allowed but probably not meant.
             pub warnings: Vec<String>,
         }
 
         impl PolicyFile {
             /// The policy, given this file's checked sources and rules. It has no warnings yet.
-            pub(super) fn into_policy(self, sources: Vec<SourceSpec>, rules: Vec<Arc<Rule>>) -> Policy {
+            pub(super) fn into_policy(self, sources: Vec<SourceSpec>, rules: Vec<Arc<Rule>>, states_signers: bool) -> Policy {
                 let Self { $($key,)* .. } = self;
-                Policy { sources, $($key: $value,)* rules, warnings: Vec::new() }
+                Policy { sources, $($key: $value,)* rules, states_signers, warnings: Vec::new() }
             }
         }
     };
@@ -86,7 +88,7 @@ policy_keys! {
     pub max_lifetime: Option<Span> => Duration =
         span_or(max_lifetime, Duration::from_hours(367 * 24));
 
-    /// How long a failing source's last good answer is used. Default: 1h.
+    /// How long a failing source's last good answer is used for nodes that have joined. Default: 1h.
     pub max_stale: Option<Span> => Duration = span_or(max_stale, Duration::from_hours(1));
 
     #[serde(default)]

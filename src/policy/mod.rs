@@ -1,9 +1,11 @@
 //! The policy: where machines come from, and what each may be called and given.
 
+mod blanks;
 mod file;
 mod json_path;
 mod keys;
 mod label_template;
+mod openings;
 mod pattern;
 mod rule;
 mod selector;
@@ -20,6 +22,7 @@ pub use file::{parse_policy, policy_schema};
 pub use json_path::JsonPath;
 pub use keys::Policy;
 pub(crate) use label_template::fill_label;
+pub(crate) use openings::needs_signers;
 pub use pattern::Pattern;
 pub use rule::{ClientRule, Match, NodeRule, Rule, ServingRule};
 pub use selector::Selector;

@@ -22,6 +22,9 @@ pub struct Rule {
     /// Templates for the names a machine may have as a node. Default: {name} and {hostname}.
     #[serde(default = "Template::defaults")]
     pub node_names: Vec<Template>,
+    /// Only then is a name that a VPN peer picked a node name.
+    #[serde(skip)]
+    pub spells_out_hostname: bool,
     #[serde(default)]
     pub serving: ServingRule,
     #[serde(default)]
@@ -36,6 +39,7 @@ impl Rule {
             name: "default".into(),
             selects: Match::default(),
             node_names: Template::defaults(),
+            spells_out_hostname: false,
             serving: ServingRule::default(),
             client: ClientRule::default(),
             node: NodeRule::default(),
@@ -72,9 +76,11 @@ impl Match {
     }
 
     pub fn is_catch_all(&self) -> bool {
-        self.source.is_none()
-            && self.labels.is_empty()
-            && self.name.as_ref().is_none_or(|p| p.as_str() == ".*")
+        self.source.is_none() && self.fits_all_of_its_source()
+    }
+
+    pub(super) fn fits_all_of_its_source(&self) -> bool {
+        self.labels.is_empty() && self.name.as_ref().is_none_or(|p| p.as_str() == ".*")
     }
 }
 

@@ -2,11 +2,12 @@
 
 use std::str::FromStr;
 
+use super::source::ALL;
 use crate::model::{LabelKey, LabelValue, Labels};
 use crate::text::BadValue;
 
 /// A label selector as kubectl takes it. The API server applies it to a watch; `check` applies it
-/// itself.
+/// itself. `*` selects everything, as no selector does, but says that this is meant.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Selector {
     text: String,
@@ -30,8 +31,17 @@ impl Selector {
             .all(|requirement| requirement.is_met_by(labels))
     }
 
+    /// As the API server takes it.
     pub fn as_str(&self) -> &str {
-        &self.text
+        if self.requirements.is_empty() {
+            ""
+        } else {
+            &self.text
+        }
+    }
+
+    pub(super) fn is_stated(&self) -> bool {
+        !self.text.is_empty()
     }
 
     pub fn keys(&self) -> impl Iterator<Item = &str> {
@@ -47,6 +57,12 @@ impl FromStr for Selector {
     fn from_str(text: &str) -> Result<Self, BadValue> {
         if text.trim().is_empty() {
             return Ok(Self::default());
+        }
+        if text.trim() == ALL {
+            return Ok(Self {
+                text: ALL.into(),
+                requirements: Vec::new(),
+            });
         }
         // A comma inside the brackets of a set parts values, not terms.
         let mut in_set = false;

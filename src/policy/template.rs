@@ -149,6 +149,10 @@ impl Template {
         self.placeholders.is_empty()
     }
 
+    pub(super) fn has_hostname(&self) -> bool {
+        self.placeholders.contains(&Placeholder::Hostname)
+    }
+
     /// It uses `{nodeRef}`, which a kubelet can steer, so it counts for serving certificates only.
     pub fn follows_node_ref(&self) -> bool {
         self.placeholders.contains(&Placeholder::NodeRef)

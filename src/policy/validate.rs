@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use serde_json::Value;
 use serde_saphyr::Spanned;
 
 use super::{NodeRule, Rule, SourceSpec};
@@ -166,19 +165,6 @@ fn check_write_loops<'a>(
                 let selecting = &source.name;
                 return Err(RuleError::SelectingLabel { key, selecting });
             }
-        }
-    }
-    Ok(())
-}
-
-/// A value that a templating tool left blank must not lift the restriction that its key stands for.
-pub(super) fn check_blanks(rule: &Spanned<Rule>, written: &Value) -> Result<(), Diagnostic> {
-    for key in ["match.name", "match.source", "client.joinWindow"] {
-        let pointer = format!("/{}", key.replace('.', "/"));
-        if written.pointer(&pointer) == Some(&Value::Null) {
-            let message = format!("rule {} has {key} with no value", rule.value.name);
-            let hint = "give it one, or remove the key";
-            return Err(Diagnostic::new(message, hint).at(rule.referenced));
         }
     }
     Ok(())

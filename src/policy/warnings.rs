@@ -1,19 +1,14 @@
-//! What a policy allows but probably does not mean. None of it is an error, since a stored policy
-//! must keep loading.
-
-use serde_json::Value;
+//! What a policy allows but probably does not mean.
 
 use super::{Bootstrappers, NodeRule, Policy, Rule, Signer, SourceSpec, Template};
-use crate::model::{Network, items_at, kubelet_may_set};
-use crate::text::{Quoted, printable};
+use crate::model::{Network, kubelet_may_set};
+use crate::text::Quoted;
 
 /// No cluster has a name like this, so a pattern that matches it matches nearly anything.
 const FOREIGN_NAME: &str = "any.host.invalid";
 
-/// `written` is the policy's file.
-pub(super) fn of(policy: &Policy, written: &Value) -> Vec<String> {
+pub(super) fn of(policy: &Policy) -> Vec<String> {
     let mut warnings = Vec::new();
-    blanks("", written, &mut warnings);
     open_bootstrap(policy, &mut warnings);
     for rule in &policy.rules {
         vast_networks(rule, &mut warnings);
@@ -24,39 +19,8 @@ pub(super) fn of(policy: &Policy, written: &Value) -> Vec<String> {
     stranded_nodes(policy, &mut warnings);
     forgeable_selectors(policy, &mut warnings);
     idle_join_by(policy, &mut warnings);
-    idle_attestation(policy, written, &mut warnings);
+    idle_attestation(policy, &mut warnings);
     warnings
-}
-
-/// A value that a templating tool left blank lifts the restriction that its key stands for.
-fn blanks(path: &str, value: &Value, warnings: &mut Vec<String>) {
-    match value {
-        Value::Object(map) => {
-            for (key, value) in map {
-                // An empty label is a label.
-                let is_empty_label = path.ends_with(".labels") && value == "";
-                if !is_empty_label {
-                    blanks(&format!("{path}.{key}"), value, warnings);
-                }
-            }
-        }
-        Value::Array(items) => {
-            for (index, item) in items.iter().enumerate() {
-                blanks(&format!("{path}[{index}]"), item, warnings);
-            }
-        }
-        Value::String(text) if !text.trim().is_empty() => {}
-        Value::Null if path == ".ledger" => {
-            warnings.push("ledger is blank, and so on; write `ledger: false` to turn it off".into())
-        }
-        Value::Null | Value::String(_) => {
-            let path = printable(path.trim_start_matches('.'));
-            warnings.push(format!(
-                "{path} is blank, and so may restrict nothing; give it a value, or remove it"
-            ));
-        }
-        Value::Bool(_) | Value::Number(_) => {}
-    }
 }
 
 fn open_bootstrap(policy: &Policy, warnings: &mut Vec<String>) {
@@ -192,13 +156,11 @@ fn idle_join_by(policy: &Policy, warnings: &mut Vec<String>) {
     }
 }
 
-fn idle_attestation(policy: &Policy, written: &Value, warnings: &mut Vec<String>) {
-    for (rule, written) in policy.rules.iter().zip(items_at(written, "/rules")) {
+fn idle_attestation(policy: &Policy, warnings: &mut Vec<String>) {
+    for rule in &policy.rules {
         let name = &rule.name;
         let needs_proof = rule.client.needs_proof();
-        let means_proof = written.pointer("/client/attestation").is_some()
-            || written.pointer("/client/rejoinAttested") == Some(&Value::Bool(true));
-        if means_proof && !needs_proof {
+        if rule.client.rejoin_attested && !needs_proof {
             warnings.push(format!(
                 "rule {name} lists no method in client.attestation, so it asks for no proof"
             ));

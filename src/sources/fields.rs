@@ -50,7 +50,9 @@ impl Fields {
         }
         machine.provider_id = self.first_text(&Field::ProviderId, record);
         // A value that is not text stays as its JSON, which no requester is called.
-        machine.bootstrap_user = self.first_text(&Field::BootstrapUser, record);
+        if let Some(user) = self.first_text(&Field::BootstrapUser, record) {
+            bad.extend(machine.set_bootstrap_user(&user).err());
+        }
         machine.infra_name = self.first_text(&Field::InfraName, record);
         machine.node_ref = self.first_text(&Field::NodeRef, record);
         machine.keys = self.keys(record, &mut bad).into();

@@ -7,8 +7,8 @@ use super::kinds::{file, file_of};
 use super::text_file::read_text;
 use crate::model::Snapshot;
 use crate::policy::source::FileSettings;
-use crate::policy::{Policy, SourceSpec, parse_policy};
-use crate::text::{Diagnostic, FileError, limits};
+use crate::policy::{Policy, SourceSpec, needs_signers, parse_policy};
+use crate::text::{Diagnostic, FileError, Quoted, limits};
 
 /// A policy whose files are all sound.
 #[derive(Clone, Debug)]
@@ -27,7 +27,7 @@ impl Loaded {
         let mut files = Vec::new();
         for source in &policy.sources {
             match file_of(source) {
-                Some(file) => files.push(Some(read_machines(source, &file)?)),
+                Some(file) => files.push(Some(read_machines(&policy, source, &file)?)),
                 None => files.push(None),
             }
         }
@@ -36,10 +36,11 @@ impl Loaded {
 }
 
 pub(crate) fn read_machines(
+    policy: &Policy,
     source: &SourceSpec,
     file: &FileSettings,
 ) -> Result<Arc<Snapshot>, FileError> {
-    file.read().map(Arc::new).map_err(|mut error| {
+    let snapshot = file.read().map_err(|mut error| {
         if matches!(file.path.try_exists(), Ok(false)) {
             error.diagnostic.hint = format!(
                 "source {} reads this file; a relative path starts at the policy's folder",
@@ -47,7 +48,15 @@ pub(crate) fn read_machines(
             );
         }
         error
-    })
+    })?;
+    let mut machines = snapshot.machines.iter();
+    if !policy.states_signers
+        && let Some(bound) = machines.find(|machine| machine.bootstrap_user.is_some())
+    {
+        let setting = format!("the bootstrapUser of machine {}", Quoted(&bound.name));
+        return Err(needs_signers(&setting).in_file(&file.path, ""));
+    }
+    Ok(Arc::new(snapshot))
 }
 
 /// Its files are looked for beside `path` as given. They are not looked for beside a symlink's

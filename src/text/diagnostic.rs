@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use super::{BadValue, printable};
+use super::{BadValue, mask_tokens, printable};
 
 /// A long line is shown from at most so many characters before the fault.
 const SNIPPET_LEAD_CHARS: usize = 100;
@@ -42,8 +42,9 @@ impl Diagnostic {
         }
     }
 
-    /// Names the file, and takes the faulty line from its text.
-    pub fn in_file(self, path: &Path, text: &str) -> FileError {
+    /// Names the file, and takes the faulty line from its text. A bootstrap token in either is masked.
+    pub fn in_file(mut self, path: &Path, text: &str) -> FileError {
+        self.message = mask_tokens(&self.message);
         let snippet = self.snippet(text);
         FileError {
             path: path.into(),
@@ -54,7 +55,7 @@ impl Diagnostic {
 
     fn snippet(&self, text: &str) -> Option<Snippet> {
         let mut lines = text.trim_start_matches('\u{feff}').lines();
-        let line = lines.nth(self.line.checked_sub(1)?)?;
+        let line = mask_tokens(lines.nth(self.line.checked_sub(1)?)?);
         let skipped = self.column.saturating_sub(SNIPPET_LEAD_CHARS);
         let shown = |chars| printable(&line.chars().skip(skipped).take(chars).collect::<String>());
         let before_fault = shown(self.column.saturating_sub(skipped + 1));

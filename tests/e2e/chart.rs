@@ -103,7 +103,6 @@ impl Site {
     /// With the values that the manual gives for a cluster that is not up yet.
     fn installing(&self, mut values: Value) -> Command {
         values["hostNetwork"] = json!(true);
-        values["nodeSelector"] = json!({CONTROL_PLANE: ""});
         values["apiServer"] = json!({"host": "127.0.0.1", "port": self.cluster.port()});
         let chart = format!("{ROOT}/manifests/chart");
         let mut helm = self.cluster.tool("helm");
@@ -253,16 +252,16 @@ fn the_pod_approves_its_own_node_reloads_its_policy_and_rolls_on_one_node() {
         let mut values = json!({"files": {"machines.yaml": machines}});
         site.install(values.clone());
         cluster.expect_approved(&dog);
+        assert_eq!(
+            site.ready_pod("--log-level=info")["metadata"]["uid"],
+            pod["metadata"]["uid"]
+        );
 
         values["policy"] = json!("version: 1\nsources: {rack: {file: {path: machines.yaml}}}\n");
         let forged = cluster.submit(&Csr::serving("dog").dns("kubernetes.default"));
         cluster.expect_waiting(&forged, "ReservedIdentity");
         site.install(values.clone());
         cluster.expect_denied(&forged, "ReservedIdentity");
-        assert_eq!(
-            site.ready_pod("--log-level=info")["metadata"]["uid"],
-            pod["metadata"]["uid"]
-        );
 
         // The second replica is pending for want of the node's ports, and must not hold up the rollout.
         values["log"] = json!({"level": "debug"});
@@ -279,7 +278,7 @@ fn a_typo_fails_the_install_and_the_upgrade_and_the_runbook_needs_no_local_binar
         let cluster = &site.cluster;
         let values = |key: &str| {
             let policy = json!({"version": 1, "sources": {"rack": {"file": {"path": "machines.yaml"}}}, key: ["serving", "client"]});
-            json!({"policy": policy, "files": {"machines.yaml": MACHINES}, "enforce": {"enabled": true}, "replicas": 1})
+            json!({"policy": policy, "files": {"machines.yaml": MACHINES}, "replicas": 1})
         };
         let installed = || cluster.find("/api/v1/namespaces/csr-warden/configmaps/csr-warden");
         let assert_typo_changes_nothing = || {
@@ -298,6 +297,22 @@ fn a_typo_fails_the_install_and_the_upgrade_and_the_runbook_needs_no_local_binar
             assert!(cluster.kubectl(&pods).contains("singers"));
         };
         assert_typo_changes_nothing();
+        let status = json!({"conditions": [{"type": "Ready", "status": "True"}]});
+        cluster.post(
+            "/api/v1/nodes",
+            &json!({"metadata": {"name": "forgotten"}, "status": status}),
+        );
+        let output = site.installing(values("signers")).output().unwrap();
+        assert!(
+            !output.status.success() && installed().is_none(),
+            "{output:?}"
+        );
+        let said = cluster.kubectl(&["-n", "csr-warden", "describe", "pods"]);
+        assert!(
+            said.contains("without certificates: \"forgotten\""),
+            "{said}"
+        );
+        cluster.delete("/api/v1/nodes/forgotten");
         site.install(values("signers"));
         site.ready_pod("--log-level=info");
         assert_typo_changes_nothing();
@@ -340,8 +355,7 @@ rules:
   - {name: rest}
 ";
         let files = json!({"machines.yaml": format!("{MACHINES}  - {{name: edge}}\n")});
-        let mut values =
-            json!({"policy": policy, "files": files, "join": {"enabled": true}, "replicas": 1});
+        let mut values = json!({"policy": policy, "files": files, "replicas": 1});
         site.install(values.clone());
         until("the pod's own node to be released", || {
             !site.has_taint("cp", JOIN_TAINT)
@@ -351,7 +365,7 @@ rules:
             !site.has_taint("edge", JOIN_TAINT)
         });
 
-        values["join"]["webhookHost"] = json!("127.0.0.1");
+        values["join"] = json!({"webhookHost": "127.0.0.1"});
         site.install(values);
         assert!(site.register("stranger").contains(&JOIN_TAINT.into()));
         site.cluster.wait_event("stranger", "UnknownMachine");

@@ -147,9 +147,9 @@ impl Site {
         );
     }
 
-    /// Installs the chart, and runs the controller under its account.
+    /// Installs the chart with its defaults, and runs the controller under its account.
     pub(crate) fn enforce(&self, policy: &str, machines: &str) -> Warden {
-        let values = json!({"policy": policy, "files": {"machines.yaml": machines}, "enforce": {"enabled": true}});
+        let values = json!({"policy": policy, "files": {"machines.yaml": machines}});
         let chart = concat!(env!("CARGO_MANIFEST_DIR"), "/manifests/chart");
         self.helm(
             &[
@@ -171,10 +171,12 @@ impl Site {
         let account = self
             .cluster
             .service_account_kubeconfig("csr-warden", "csr-warden");
-        Warden::new(crate::BINARY, &self.cluster)
+        let warden = Warden::new(crate::BINARY, &self.cluster)
             .policy(policy)
             .file("machines.yaml", machines)
             .kubeconfig(account)
-            .start()
+            .start();
+        warden.wait_metric("csr_warden_enforced", &[], 2.0);
+        warden
     }
 }

@@ -23,6 +23,9 @@ mod promises;
 mod reviewing;
 mod sources;
 mod tools;
+mod unbounded;
+
+use unbounded::unbounded;
 
 /// The binary under test.
 const BINARY: &str = env!("CARGO_BIN_EXE_csr-warden");

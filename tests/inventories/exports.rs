@@ -13,6 +13,7 @@ fn follow(folder: &Scratch, program: &str, first_word: &str, holding: &str) -> C
         .trim()
         .split_once(" > ")
         .unwrap();
+    let (command, filter) = command.split_once(" | jq ").unwrap_or((command, "."));
     let mut tool = inventory_tool(program);
     let output = run(
         tool.env("HOME", folder.path())
@@ -20,6 +21,8 @@ fn follow(folder: &Scratch, program: &str, first_word: &str, holding: &str) -> C
             .current_dir(folder.path()),
         "",
     );
+    let output = run(inventory_tool("jq").arg(filter.trim_matches('\'')), &output);
+    assert!(!output.contains("hunter2"), "{output}");
     Check::new(&policy(block(RECIPES, holding))).file(file, &output)
 }
 
@@ -28,13 +31,13 @@ fn an_ansible_group_is_an_inventory() {
     let folder = Scratch::new();
     folder.write(
         "hosts.ini",
-        "[k8s]\nant ansible_host=192.0.2.1 rack=r1\n[other]\nbee ansible_host=192.0.2.2\n",
+        "[k8s]\nant ansible_host=192.0.2.1 rack=r1 ansible_password=hunter2\n[other]\nbee ansible_host=192.0.2.2\n",
     );
     follow(
         &folder,
         "ansible-inventory",
         "ansible-inventory",
-        "hostvars",
+        "path: ansible.json",
     )
     .expect(&[
         (serving("ant", "192.0.2.1"), "MachineVerified"),

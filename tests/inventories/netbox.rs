@@ -180,9 +180,14 @@ fn only_a_machines_own_addresses_count(netbox: &NetBox, token: &str) {
             serving("ant", "192.0.2.1").dns("api.corp.example"),
             "DNSNameNotAllowed",
         ),
-        (Csr::bootstrap("bee"), "MachineDeleting"),
+        (Csr::bootstrap("bee"), "UnknownMachine"),
         (Csr::bootstrap("switch"), "UnknownMachine"),
         (Csr::bootstrap("mail"), "UnknownMachine"),
+    ]);
+    let by_status = "{tag: [k8s-dog], status: [active, decommissioning]}";
+    check(&netbox.url, token, by_status, "").expect(&[
+        (Csr::renewal("bee"), "MachineVerified"),
+        (Csr::bootstrap("bee"), "MachineDeleting"),
     ]);
     let rules = "rules: [{name: r, match: {labels: {site: fra1, rack: r1, role: worker, tenant: team, status: staged}}, \
                  serving: {extraNetworks: [192.0.2.0/24]}}]";

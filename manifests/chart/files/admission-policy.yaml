@@ -1,6 +1,9 @@
-# The spec of the ValidatingAdmissionPolicy, but for its variables: signers, approver and admins.
-# The binary holds this file too, and takes a policy to be in force only if it has the first rule and validation.
+# The spec of the ValidatingAdmissionPolicy. The chart puts four variables first: signers, approver, admins and atOnce.
+# The binary holds this file too, and takes a policy to be in force only if it has these variables, and the first rule
+# and validation.
 failurePolicy: Fail
+# The controller's own. It notes there what to enforce once it is ready, and the account goes with its namespace.
+paramKind: {apiVersion: v1, kind: ServiceAccount}
 matchConstraints:
   resourceRules:
     # No other subresource can add an Approved or Denied condition.
@@ -14,18 +17,35 @@ matchConstraints:
       operations: [CREATE]
       resources: [certificatesigningrequests]
       scope: "*"
+variables:
+  - name: enforced
+    expression: >-
+      (has(params.metadata.annotations) && 'csr-warden.io/enforces' in params.metadata.annotations
+      ? string(params.metadata.annotations['csr-warden.io/enforces']) : variables.atOnce).split(',')
+  # Another product may borrow the serving signer, and approve its own requests.
+  - name: isCovered
+    expression: >-
+      oldObject.spec.signerName in variables.signers
+      && (oldObject.spec.signerName != 'kubernetes.io/kubelet-serving' ? 'client' in variables.enforced
+      : 'serving' in variables.enforced && ('foreign' in variables.enforced
+      || oldObject.spec.?username.orValue('').startsWith('system:node:')))
+  - name: isAdmin
+    expression: >-
+      request.userInfo.groups.exists(group, group in variables.admins)
+      || authorizer.group('admissionregistration.k8s.io').resource('validatingadmissionpolicybindings')
+      .name(params.metadata.name).check('delete').allowed()
 validations:
-  # A provider's approver often holds an administrator's kubeconfig, so the group alone is not enough.
+  # A provider's approver often holds an administrator's kubeconfig, so being one is not enough.
   - expression: >-
       request.operation == 'CREATE'
-      || !(oldObject.spec.signerName in variables.signers)
+      || !variables.isCovered
       || request.userInfo.username == variables.approver
       || object.?status.?conditions.orValue([]).all(new,
       !(new.type in ['Approved', 'Denied'])
       || oldObject.?status.?conditions.orValue([]).exists(old,
       old.type == new.type && old.?reason.orValue('') == new.?reason.orValue(''))
       || (new.?reason.orValue('') == (new.type == 'Approved' ? 'KubectlApprove' : 'KubectlDeny')
-      && request.userInfo.groups.exists(group, group in variables.admins)))
+      && variables.isAdmin))
     reason: Forbidden
     message: only csr-warden decides this signer's requests; a member of enforce.admins may use kubectl certificate approve or deny
   - expression: >-

@@ -16,47 +16,20 @@
 {{- list $group $plural | toJson -}}
 {{- end -}}
 
-{{/* Everything that the controller may do, as a JSON list of RBAC rules. A `namespace` confines a rule. */}}
-{{- define "csr-warden.access" -}}
+{{/* What it takes to judge the Nodes, as a JSON list of RBAC rules. A `namespace` confines a rule. */}}
+{{- define "csr-warden.evidence" -}}
 {{- $policy := include "csr-warden.policy" . | fromJson -}}
 {{- $read := list "list" "watch" -}}
 {{- $core := list "" -}}
-{{- $certificates := list "certificates.k8s.io" -}}
+{{- /* The last two without `enforce` too, to report an admission policy that was left behind. */ -}}
 {{- $rules := list
-  (dict "apiGroups" $certificates "resources" (list "certificatesigningrequests") "verbs" (list "get" "list" "watch"))
   (dict "apiGroups" $core "resources" (list "nodes") "verbs" $read)
   (dict "namespace" "default" "apiGroups" $core "resources" (list "services") "resourceNames" (list "kubernetes") "verbs" $read)
   (dict "namespace" "default" "apiGroups" (list "discovery.k8s.io") "resources" (list "endpointslices") "resourceNames" (list "kubernetes") "verbs" $read)
   (dict "namespace" "kube-public" "apiGroups" $core "resources" (list "configmaps") "resourceNames" (list "cluster-info") "verbs" $read)
+  (dict "apiGroups" (list "admissionregistration.k8s.io") "resources" (list "validatingadmissionpolicies" "validatingadmissionpolicybindings") "verbs" $read)
+  (dict "namespace" .Release.Namespace "apiGroups" $core "resources" (list "serviceaccounts") "resourceNames" (list (include "csr-warden.name" .)) "verbs" $read)
 -}}
-
-{{- $signers := include "csr-warden.signerNames" . | fromJsonArray -}}
-{{- if has "client" $policy.signers -}}
-  {{- $rules = append $rules (dict "apiGroups" (list "rbac.authorization.k8s.io") "resources" (list "clusterroles" "clusterrolebindings") "verbs" $read) -}}
-{{- end -}}
-{{- /* Without `enforce` too, to report an admission policy that was left behind. */ -}}
-{{- $rules = append $rules (dict "apiGroups" (list "admissionregistration.k8s.io") "resources" (list "validatingadmissionpolicies" "validatingadmissionpolicybindings") "verbs" $read) -}}
-
-{{- if not .Values.dryRun -}}
-  {{- $leases := list "coordination.k8s.io" -}}
-  {{- /* RBAC cannot confine `create` to a name. */ -}}
-  {{- $rules = concat $rules (list
-    (dict "apiGroups" $certificates "resources" (list "certificatesigningrequests/approval") "verbs" (list "update"))
-    (dict "apiGroups" $certificates "resources" (list "signers") "resourceNames" $signers "verbs" (list "approve"))
-    (dict "namespace" "default" "apiGroups" $core "resources" (list "events") "verbs" (list "create"))
-    (dict "namespace" .Release.Namespace "apiGroups" $leases "resources" (list "leases") "verbs" (list "create"))
-    (dict "namespace" .Release.Namespace "apiGroups" $leases "resources" (list "leases") "resourceNames" (list "csr-warden") "verbs" (list "get" "update"))
-  ) -}}
-{{- end -}}
-{{- /* Under `ledger: false` too, since a revocation from before stays in force. */ -}}
-{{- $ours := list "csr-warden.io" -}}
-{{- $rules = concat $rules (list
-  (dict "apiGroups" $ours "resources" (list "nodeidentities") "verbs" (.Values.dryRun | ternary (list "get" "list" "watch") (list "get" "list" "watch" "create" "update" "delete")))
-  (dict "namespace" .Release.Namespace "apiGroups" $ours "resources" (list "revocationsets") "verbs" (.Values.dryRun | ternary (list "get") (list "get" "create" "update")))
-) -}}
-{{- if include "csr-warden.joins" . -}}
-  {{- $rules = append $rules (dict "apiGroups" $core "resources" (list "nodes") "verbs" (list "patch")) -}}
-{{- end -}}
 
 {{- $presets := dict
   "clusterApi" (list "cluster.x-k8s.io" "machines")
@@ -85,4 +58,85 @@
   {{- end -}}
 {{- end -}}
 {{- uniq $rules | toJson -}}
+{{- end -}}
+
+{{/* Everything that the controller may do, in the same form. */}}
+{{- define "csr-warden.access" -}}
+{{- $policy := include "csr-warden.policy" . | fromJson -}}
+{{- $own := list (include "csr-warden.name" .) -}}
+{{- $core := list "" -}}
+{{- $certificates := list "certificates.k8s.io" -}}
+{{- $rules := prepend (include "csr-warden.evidence" . | fromJsonArray)
+  (dict "apiGroups" $certificates "resources" (list "certificatesigningrequests") "verbs" (list "get" "list" "watch"))
+-}}
+
+{{- /* To find the bindings by which Kubernetes approves any token's request. */ -}}
+{{- if or (has "client" $policy.signers) (not $policy.statesSigners) -}}
+  {{- $rules = append $rules (dict "apiGroups" (list "rbac.authorization.k8s.io") "resources" (list "clusterroles" "clusterrolebindings") "verbs" (list "list" "watch")) -}}
+{{- end -}}
+
+{{- if not .Values.dryRun -}}
+  {{- $signers := include "csr-warden.signerNames" . | fromJsonArray -}}
+  {{- $leases := list "coordination.k8s.io" -}}
+  {{- /* RBAC cannot confine `create` to a name. */ -}}
+  {{- $rules = concat $rules (list
+    (dict "apiGroups" $certificates "resources" (list "certificatesigningrequests/approval") "verbs" (list "update"))
+    (dict "apiGroups" $certificates "resources" (list "signers") "resourceNames" $signers "verbs" (list "approve"))
+    (dict "namespace" "default" "apiGroups" $core "resources" (list "events") "verbs" (list "create"))
+    (dict "namespace" .Release.Namespace "apiGroups" $leases "resources" (list "leases") "verbs" (list "create"))
+    (dict "namespace" .Release.Namespace "apiGroups" $leases "resources" (list "leases") "resourceNames" (list "csr-warden") "verbs" (list "get" "update"))
+  ) -}}
+{{- end -}}
+{{- /* Under `ledger: false` too, since a revocation from before stays in force. */ -}}
+{{- $ours := list "csr-warden.io" -}}
+{{- $rules = concat $rules (list
+  (dict "apiGroups" $ours "resources" (list "nodeidentities") "verbs" (.Values.dryRun | ternary (list "get" "list" "watch") (list "get" "list" "watch" "create" "update" "delete")))
+  (dict "namespace" .Release.Namespace "apiGroups" $ours "resources" (list "revocationsets") "verbs" (.Values.dryRun | ternary (list "get") (list "get" "create" "update")))
+) -}}
+{{- /* It notes on its account that it is ready, and what to enforce. */ -}}
+{{- if include "csr-warden.enforces" . -}}
+  {{- $rules = append $rules (dict "namespace" .Release.Namespace "apiGroups" $core "resources" (list "serviceaccounts") "resourceNames" $own "verbs" (list "patch")) -}}
+{{- end -}}
+{{- if include "csr-warden.joins" . -}}
+  {{- $rules = append $rules (dict "apiGroups" $core "resources" (list "nodes") "verbs" (list "patch")) -}}
+{{- end -}}
+{{- if include "csr-warden.makesOwnKey" . -}}
+  {{- $rules = append $rules (dict "apiGroups" (list "admissionregistration.k8s.io") "resources" (list "mutatingwebhookconfigurations") "resourceNames" $own "verbs" (list "list" "watch" "patch")) -}}
+{{- end -}}
+{{- toJson $rules -}}
+{{- end -}}
+
+{{/* Roles and their bindings for a service account. Takes the account's `metadata`, and `rules` as JSON. */}}
+{{- define "csr-warden.roles" -}}
+{{- $account := .metadata -}}
+{{- $byNamespace := dict -}}
+{{- range fromJsonArray .rules -}}
+  {{- $namespace := .namespace | default "" -}}
+  {{- $_ := omit . "namespace" | append (get $byNamespace $namespace | default list) | set $byNamespace $namespace -}}
+{{- end -}}
+{{- range $namespace, $rules := $byNamespace }}
+{{- $kind := empty $namespace | ternary "ClusterRole" "Role" }}
+{{- $metadata := omit $account "namespace" }}
+{{- if $namespace }}{{ $_ := set $metadata "namespace" $namespace }}{{ end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}
+metadata:
+  {{- toYaml $metadata | nindent 2 }}
+rules:
+  {{- toYaml $rules | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+metadata:
+  {{- toYaml $metadata | nindent 2 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: {{ $kind }}
+  name: {{ $account.name }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ $account.name }}
+    namespace: {{ $account.namespace | quote }}
+{{- end }}
 {{- end -}}

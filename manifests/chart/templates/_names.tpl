@@ -25,22 +25,3 @@ labels:
 {{- define "csr-warden.hostPort" -}}
 {{- printf (contains ":" (first .) | ternary "[%s]:%d" "%s:%d") (first .) (last . | int) -}}
 {{- end -}}
-
-{{/* Not empty when the release writes Nodes. A dry run must not taint Nodes that it will never release. */}}
-{{- define "csr-warden.joins" -}}
-{{- if and .Values.join.enabled (not .Values.dryRun) }}true{{ end -}}
-{{- end -}}
-
-{{/* Not empty when the release shuts other approvers out. In a dry run that would leave none. */}}
-{{- define "csr-warden.enforces" -}}
-{{- if and (.Values.enforce).enabled (not .Values.dryRun) }}true{{ end -}}
-{{- end -}}
-
-{{/* The CA of join.existingSecret in base64, if it can be had. `helm template` cannot read the Secret. */}}
-{{- define "csr-warden.existingCA" -}}
-{{- if .Values.join.caBundle -}}
-  {{- b64enc .Values.join.caBundle -}}
-{{- else -}}
-  {{- lookup "v1" "Secret" .Release.Namespace .Values.join.existingSecret | dig "data" "ca.crt" "" -}}
-{{- end -}}
-{{- end -}}

@@ -1,22 +1,3 @@
-{{/* Not empty when the pods can run only on control-plane nodes, whose label no kubelet can give itself. */}}
-{{- define "csr-warden.onControlPlane" -}}
-{{- $roles := list "node-role.kubernetes.io/control-plane" "node-role.kubernetes.io/master" -}}
-{{- $terms := dig "nodeAffinity" "requiredDuringSchedulingIgnoredDuringExecution" "nodeSelectorTerms" list (.Values.affinity | default dict) -}}
-{{- /* A node need fit only one term, so each must ask for the label. */ -}}
-{{- $held := not (empty $terms) -}}
-{{- range $terms -}}
-  {{- $asks := false -}}
-  {{- range .matchExpressions -}}
-    {{- $asks = or $asks (and (has .key $roles) (has .operator (list "Exists" "In"))) -}}
-  {{- end -}}
-  {{- $held = and $held $asks -}}
-{{- end -}}
-{{- range $roles -}}
-  {{- $held = or $held (kindIs "string" (index ($.Values.nodeSelector | default dict) .)) -}}
-{{- end -}}
-{{- if $held }}true{{ end -}}
-{{- end -}}
-
 {{/*
 What the controller's pod and the hooks' share: where they may run, and with what privilege. The priority class is
 the controller's alone, since a hook runs before or after the quota that GKE wants for it.
@@ -40,17 +21,7 @@ securityContext:
 nodeSelector:
   {{- merge (dict "kubernetes.io/os" "linux") .Values.nodeSelector | toYaml | nindent 2 }}
 affinity:
-  {{- if .Values.affinity }}
-  {{- toYaml .Values.affinity | nindent 2 }}
-  {{- else }}
-  {{- /* Whoever controls the node holds the pod's token, and so can approve any node's certificate. */}}
-  nodeAffinity:
-    preferredDuringSchedulingIgnoredDuringExecution:
-      - weight: 100
-        preference:
-          matchExpressions:
-            - {key: node-role.kubernetes.io/control-plane, operator: Exists}
-  {{- end }}
+  {{- include "csr-warden.affinity" . | nindent 2 }}
 tolerations:
   - {key: CriticalAddonsOnly, operator: Exists}
   - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
@@ -94,7 +65,8 @@ resources:
 
 {{/* For a container that calls the API server. */}}
 {{- define "csr-warden.env" -}}
-{{- $enforces := include "csr-warden.enforces" . -}}
+{{- /* Under anyPolicy, it is for the policy to say whether anything is enforced. */ -}}
+{{- $enforces := and (include "csr-warden.enforces" .) (or (not .Values.anyPolicy) (.Values.enforce).enabled) -}}
 {{- if or $enforces .Values.apiServer.host .Values.extraEnv -}}
 env:
   {{- /* Not a flag, so that `audit` under `kubectl exec` has it too. */}}

@@ -1,21 +1,29 @@
 {{- define "csr-warden.policyText" -}}
 {{- if and .Values.policy (kindIs "map" .Values.policy) -}}
   {{- $policy := deepCopy .Values.policy -}}
-  {{- include "csr-warden.dropNulls" $policy -}}
+  {{- include "csr-warden.dropSources" $policy -}}
   {{- print (toYaml $policy) "\n" -}}
 {{- else -}}
   {{- .Values.policy | default (.Files.Get "files/starter-policy.yaml") -}}
 {{- end -}}
 {{- end -}}
 
-{{/* A later values file takes a key away with null, which Helm leaves in a map that has no default.
-A blank filter is left for `validate` to refuse, since dropping it would let more machines in. */}}
-{{- define "csr-warden.dropNulls" -}}
-{{- range $key, $value := . -}}
-  {{- if kindIs "invalid" $value -}}
-    {{- $_ := unset $ $key -}}
-  {{- else if and (kindIs "map" $value) (ne $key "filters") -}}
-    {{- include "csr-warden.dropNulls" $value -}}
+{{/*
+A later values file takes a source, or its kind, away with null, which Helm leaves in a map that has no default.
+Any other null may be a blank that a template left, and is left for `validate` to judge.
+*/}}
+{{- define "csr-warden.dropSources" -}}
+{{- range $sources := list .sources .enrich -}}
+  {{- if kindIs "map" $sources -}}
+    {{- range $name, $source := $sources -}}
+      {{- if kindIs "invalid" $source -}}
+        {{- $_ := unset $sources $name -}}
+      {{- else if kindIs "map" $source -}}
+        {{- range $kind, $settings := $source -}}
+          {{- if kindIs "invalid" $settings }}{{ $_ := unset $source $kind }}{{ end -}}
+        {{- end -}}
+      {{- end -}}
+    {{- end -}}
   {{- end -}}
 {{- end -}}
 {{- end -}}
@@ -51,6 +59,8 @@ policy that denies, it would turn a forgotten file into a denial for every node.
 {{/*
 What the chart needs to know of the policy, as JSON:
   signers    the signers' short names
+  statesSigners
+  denies     whether it denies what it refuses
   sources    [{name, kind, settings}], from `sources` and `enrich`
   setsNodes  whether `join` or a rule's `node` has a setting other than its default
   keepsLedger
@@ -87,7 +97,8 @@ What the chart needs to know of the policy, as JSON:
 {{- range $policy.rules -}}
   {{- $setsNodes = or $setsNodes (.node | default dict | values | compact) -}}
 {{- end -}}
-{{- dict "signers" ($policy.signers | default (list "serving")) "sources" $sources "setsNodes" (not (empty $setsNodes)) "keepsLedger" (ne (toString $policy.ledger) "false") | toJson -}}
+{{- $signers := .Values.anyPolicy | default false | ternary (list "serving" "client") ($policy.signers | default (list "serving")) -}}
+{{- dict "signers" $signers "statesSigners" (not (empty $policy.signers)) "denies" (ne (toString $policy.onRefusal) "leavePending") "sources" $sources "setsNodes" (not (empty $setsNodes)) "keepsLedger" (ne (toString $policy.ledger) "false") | toJson -}}
 {{- end -}}
 
 {{/* The full names of the policy's signers, as a JSON list. */}}
@@ -116,6 +127,11 @@ What the chart needs to know of the policy, as JSON:
 {{- end -}}
 {{- if and .Values.join.existingSecret .Values.join.certManager -}}
   {{- fail "join.existingSecret and join.certManager each give the webhook a certificate: set one" -}}
+{{- end -}}
+{{- if .Values.join.existingSecret -}}
+  {{- if lookup "v1" "Secret" .Release.Namespace .Values.join.existingSecret | dig "metadata" "annotations" "csr-warden.io/host" "" -}}
+    {{- fail "join.existingSecret names a Secret that this chart made, and that this upgrade would delete: set join.existingSecret=\"\", and the controller makes its own key" -}}
+  {{- end -}}
 {{- end -}}
 {{- if and .Values.join.caBundle (not .Values.join.existingSecret) -}}
   {{- fail "join.caBundle is the CA of join.existingSecret, which is not set" -}}

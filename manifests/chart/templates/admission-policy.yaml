@@ -1,7 +1,7 @@
 {{- $name := include "csr-warden.name" . -}}
 {{- $metadata := omit (include "csr-warden.metadata" . | fromYaml) "namespace" -}}
 {{- $enforces := include "csr-warden.enforces" . -}}
-{{- $isServed := semverCompare ">=1.30.0-0" .Capabilities.KubeVersion.Version -}}
+{{- $isServed := include "csr-warden.hasAdmission" . -}}
 {{- if and $enforces (not $isServed) -}}
   {{- fail (printf "enforce.enabled needs Kubernetes 1.30 or later, not %s" .Capabilities.KubeVersion.Version) -}}
 {{- end -}}
@@ -23,13 +23,28 @@ leave these two to shut every approver out. So the upgrade that drops them makes
 {{- end -}}
 
 {{- if or $enforces $retires -}}
+{{- /*
+Nobody is shut out until the controller has marked its account. But an upgrade from a policy that did not wait must leave
+no gap, and a render that cannot look has to take enforce.enabled=true for such an upgrade.
+*/ -}}
+{{- $isAtOnce := and (.Values.enforce).enabled (not (lookup "v1" "Namespace" "" "kube-system")) -}}
+{{- with lookup "admissionregistration.k8s.io/v1" "ValidatingAdmissionPolicy" "" $name -}}
+  {{- $isAtOnce = true -}}
+  {{- range .spec.variables -}}
+    {{- if and (eq .name "atOnce") (eq .expression `""`) }}{{ $isAtOnce = false }}{{ end -}}
+  {{- end -}}
+{{- end -}}
+{{- $atOnce := "" -}}
+{{- if $isAtOnce }}{{ $atOnce = join "," (include "csr-warden.policy" . | fromJson).signers }}{{ end -}}
+
 {{- $spec := .Files.Get "files/admission-policy.yaml" | fromYaml -}}
 {{- /* JSON is a CEL literal too, so a value stays text. `--reuse-values` may bring no default. */ -}}
-{{- $_ := set $spec "variables" (list
+{{- $_ := set $spec "variables" (concat (list
   (dict "name" "signers" "expression" (include "csr-warden.signerNames" .))
   (dict "name" "approver" "expression" (printf "system:serviceaccount:%s:%s" .Release.Namespace $name | toJson))
   (dict "name" "admins" "expression" (dig "admins" (list "system:masters" "kubeadm:cluster-admins") (.Values.enforce | default dict) | toJson))
-) -}}
+  (dict "name" "atOnce" "expression" (toJson $atOnce))
+) $spec.variables) -}}
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -43,5 +58,6 @@ metadata:
   {{- toYaml $metadata | nindent 2 }}
 spec:
   policyName: {{ $name }}
+  paramRef: {name: {{ $name }}, namespace: {{ quote .Release.Namespace }}, parameterNotFoundAction: Allow}
   validationActions: [{{ $retires | ternary "Audit" "Deny" }}]
 {{- end }}

@@ -1,5 +1,7 @@
 {{- $name := include "csr-warden.name" . -}}
 {{- $joins := include "csr-warden.joins" . -}}
+{{- $makesOwnKey := include "csr-warden.makesOwnKey" . -}}
+{{- $isGivenKey := and $joins (not $makesOwnKey) -}}
 {{- $other := include "csr-warden.otherVolumes" . | fromJson -}}
 apiVersion: apps/v1
 kind: Deployment
@@ -21,7 +23,7 @@ spec:
   selector:
     matchLabels:
       {{- include "csr-warden.selector" . | nindent 6 }}
-  {{- /* Nothing below depends on the policy, so editing it restarts no pod. */}}
+  {{- /* An edit of the policy restarts no pod, unless it turns enforcement or joining on or off. */}}
   template:
     metadata:
       labels:
@@ -63,6 +65,14 @@ spec:
             {{- end }}
             {{- if $joins }}
             - --webhook-listen={{ include "csr-warden.hostPort" (list .Values.listenAddress .Values.ports.webhook) }}
+            {{- end }}
+            {{- if and $joins .Values.anyPolicy (not .Values.join.enabled) }}
+            - --webhook-if-needed
+            {{- end }}
+            {{- if $makesOwnKey }}
+            - --webhook-configuration={{ $name }}
+            - {{ print "--webhook-host=" (include "csr-warden.webhookHost" .) | quote }}
+            {{- else if $isGivenKey }}
             - --webhook-cert=/etc/csr-warden-webhook/tls.crt
             - --webhook-key=/etc/csr-warden-webhook/tls.key
             {{- end }}
@@ -81,7 +91,7 @@ spec:
             timeoutSeconds: 5
           volumeMounts:
             - {name: policy, mountPath: /etc/csr-warden, readOnly: true}
-            {{- if $joins }}
+            {{- if $isGivenKey }}
             - {name: webhook, mountPath: /etc/csr-warden-webhook, readOnly: true}
             {{- end }}
             {{- with $other.mounts }}
@@ -90,9 +100,9 @@ spec:
       volumes:
         - name: policy
           configMap: {name: {{ $name }}}
-        {{- if $joins }}
+        {{- if $isGivenKey }}
         - name: webhook
-          secret: {secretName: {{ .Values.join.existingSecret | default (print $name (.Values.join.certManager | ternary "-issued" "-webhook")) | quote }}}
+          secret: {secretName: {{ .Values.join.existingSecret | default (print $name "-issued") | quote }}}
         {{- end }}
         {{- with $other.volumes }}
         {{- toYaml . | nindent 8 }}

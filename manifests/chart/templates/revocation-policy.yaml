@@ -1,5 +1,5 @@
 {{- $name := print (include "csr-warden.name" .) "-revoked" -}}
-{{- $isServed := semverCompare ">=1.30.0-0" .Capabilities.KubeVersion.Version -}}
+{{- $isServed := include "csr-warden.hasAdmission" . -}}
 {{- $isWanted := and (include "csr-warden.policy" . | fromJson).keepsLedger (not .Values.dryRun) -}}
 
 {{- /* Neither `ledger: false` nor a dry run takes a revocation away, so the policy stays while this release has one. */ -}}

@@ -1,7 +1,7 @@
 {{- /*
-Has the release's own image read the policy and its files before anything changes. Argo CD runs it as a PreSync
-hook. Only a revision that enforces has it run before a rollback, since the way out of enforcement must work when no
-pod can start.
+Has the release's own image read the policy and its files before anything changes and, before enforcement begins,
+judge the Nodes. Argo CD runs it as a PreSync hook. Only a revision that enforces has it run before a rollback, since
+the way out of enforcement must work when no pod can start.
 */ -}}
 {{- if and (dig "validatePolicy" true .Values.AsMap) (or .Values.policy .Values.files) -}}
 {{- $name := print (include "csr-warden.name" .) "-validate" -}}
@@ -26,15 +26,16 @@ pod can start.
     {{- end -}}
   {{- end -}}
 {{- end -}}
-{{- /* Other approvers must not be shut out for pods that cannot start. A volume is fetched only if it is mounted. */ -}}
+{{- /*
+To judge the Nodes it asks every source, so it needs all that the pods have. Other approvers must not be shut out for
+pods that cannot start either, and a volume is fetched only if it is mounted.
+*/ -}}
 {{- if $enforces -}}
-  {{- $secrets := list -}}
-  {{- range .Values.secretMounts }}{{ $secrets = append $secrets .secretName }}{{ end -}}
-  {{- if include "csr-warden.joins" . }}{{ $secrets = append $secrets .Values.join.existingSecret }}{{ end -}}
-  {{- range $index, $secret := compact $secrets -}}
-    {{- $volume := print "needed-" $index -}}
-    {{- $volumes = append $volumes (dict "name" $volume "secret" (dict "secretName" $secret)) -}}
-    {{- $mounts = append $mounts (dict "name" $volume "mountPath" (print "/" $volume) "readOnly" true) -}}
+  {{- $mounts = concat $mounts ($other.mounts | default list) -}}
+  {{- $volumes = concat $volumes ($other.volumes | default list) -}}
+  {{- if and (include "csr-warden.joins" .) .Values.join.existingSecret -}}
+    {{- $volumes = append $volumes (dict "name" "webhook" "secret" (dict "secretName" .Values.join.existingSecret)) -}}
+    {{- $mounts = append $mounts (dict "name" "webhook" "mountPath" "/etc/csr-warden-webhook" "readOnly" true) -}}
   {{- end -}}
 {{- end -}}
 {{ include "csr-warden.configMap" (dict "root" . "metadata" $metadata) }}
@@ -42,7 +43,10 @@ pod can start.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
-  {{- toYaml $metadata | nindent 2 }}
+  {{- merge (deepCopy $metadata) (dict "annotations" (empty $enforces | ternary dict .Values.serviceAccount.annotations)) | toYaml | nindent 2 }}
+{{- if $enforces }}
+{{- include "csr-warden.roles" (dict "metadata" $metadata "rules" (include "csr-warden.evidence" .)) }}
+{{- end }}
 ---
 apiVersion: batch/v1
 kind: Job
@@ -63,12 +67,17 @@ spec:
       {{- end }}
     spec:
       serviceAccountName: {{ $name }}
-      automountServiceAccountToken: false
+      automountServiceAccountToken: {{ not (empty $enforces) }}
       restartPolicy: Never
       {{- include "csr-warden.pod" . | nindent 6 }}
       containers:
         - {{ include "csr-warden.container" . | indent 10 | trim }}
+          {{- if $enforces }}
+          {{- include "csr-warden.env" . | nindent 10 }}
+          args: [validate, /etc/csr-warden/policy.yaml, --before-enforcing]
+          {{- else }}
           args: [validate, /etc/csr-warden/policy.yaml]
+          {{- end }}
           volumeMounts:
             {{- uniq $mounts | toYaml | nindent 12 }}
       volumes:

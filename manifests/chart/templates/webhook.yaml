@@ -2,14 +2,11 @@
 {{- $name := include "csr-warden.name" . -}}
 {{- $namespace := .Release.Namespace -}}
 {{- $labels := include "csr-warden.labels" . | fromYaml | toJson -}}
-{{- $host := .Values.join.webhookHost | default (printf "%s.%s.svc" $name $namespace) -}}
+{{- $host := include "csr-warden.webhookHost" . -}}
 {{- $isAddress := regexMatch "^[0-9.]+$|:" $host -}}
 {{- $caBundle := "" -}}
-{{- $secret := lookup "v1" "Secret" $namespace (print $name "-webhook") -}}
-{{- $madeFor := dig "metadata" "annotations" "csr-warden.io/host" "" $secret -}}
 
-{{- /* Helm would delete the chart's own Secret if that were named here and left out. */ -}}
-{{- if and .Values.join.existingSecret (not (and $madeFor (eq .Values.join.existingSecret (print $name "-webhook")))) -}}
+{{- if .Values.join.existingSecret -}}
 {{- $caBundle = include "csr-warden.existingCA" . -}}
 
 {{- else if .Values.join.certManager -}}
@@ -46,26 +43,33 @@ spec:
   secretName: {{ $name }}-issued
   issuerRef: {name: {{ $name }}-ca}
 
-{{- else -}}
-{{- /* A new certificate reaches the API server a minute before the pods, so keep the one in place. */ -}}
-{{- $data := $secret.data -}}
-{{- if ne $madeFor $host -}}
-  {{- $ca := genCA "csr-warden webhook CA" 3650 -}}
-  {{- $cert := genSignedCert "csr-warden" ($isAddress | ternary (list $host) list) ($isAddress | ternary list (list $host)) 3650 $ca -}}
-  {{- $data = dict "ca.crt" (b64enc $ca.Cert) "tls.crt" (b64enc $cert.Cert) "tls.key" (b64enc $cert.Key) -}}
-{{- end -}}
-{{- $caBundle = get $data "ca.crt" -}}
-apiVersion: v1
-kind: Secret
-metadata:
-  name: {{ $name }}-webhook
-  namespace: {{ quote $namespace }}
-  labels: {{ $labels }}
-  annotations:
-    csr-warden.io/host: {{ quote $host }}
-type: kubernetes.io/tls
-data:
-  {{- toYaml $data | nindent 2 }}
+{{- else if include "csr-warden.hasAdmission" . -}}
+{{- /* The controller may patch the configuration for its caBundle. With other rules it could rewrite any object. */ -}}
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: {{ $name }}-webhook, labels: {{ $labels }}}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [admissionregistration.k8s.io], apiVersions: ["*"], operations: [UPDATE], resources: [mutatingwebhookconfigurations]}
+  matchConditions:
+    - name: by-the-controller
+      expression: request.userInfo.username == 'system:serviceaccount:{{ $namespace }}:{{ $name }}'
+  validations:
+    - expression: >-
+        object.?webhooks.orValue([]).size() == 1 && object.webhooks.all(new, oldObject.webhooks.all(old,
+        new.?rules == old.?rules && new.failurePolicy == old.failurePolicy
+        && new.clientConfig.?url == old.clientConfig.?url && new.clientConfig.?service == old.clientConfig.?service))
+      reason: Forbidden
+      message: csr-warden may change only its webhook's caBundle
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: {{ $name }}-webhook, labels: {{ $labels }}}
+spec:
+  policyName: {{ $name }}-webhook
+  validationActions: [Deny]
 {{- end }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
@@ -76,7 +80,7 @@ metadata:
   {{- if .Values.join.certManager }}
   annotations:
     cert-manager.io/inject-ca-from: {{ $namespace }}/{{ $name }}
-  {{- else if not $caBundle }}
+  {{- else if and .Values.join.existingSecret (not $caBundle) }}
   annotations:
     cert-manager.io/inject-ca-from-secret: {{ print $namespace "/" .Values.join.existingSecret | quote }}
   {{- end }}

@@ -94,6 +94,8 @@ fn terms(policy: &Policy, both_ask_dns: bool) -> Vec<Term> {
         ledger,
         // Compared by `future` and `machines`.
         rules: _,
+        // It decides only what `validate` and `audit` say.
+        states_signers: _,
         // Advice to the policy's author, which grants nothing.
         warnings: _,
     } = policy;

@@ -275,6 +275,7 @@ fn terms((policy, source, rule): Placement, other: Option<&Rule>) -> Vec<Term> {
         // Compared by `RuleOrder`.
         selects: _,
         node_names,
+        spells_out_hostname,
         serving,
         client,
         node,
@@ -290,6 +291,9 @@ fn terms((policy, source, rule): Placement, other: Option<&Rule>) -> Vec<Term> {
         for template in node_names {
             let only_for = template.follows_node_ref().then_some(Signer::Serving);
             terms.push(rule::node_name(&normal_form(template), only_for));
+        }
+        if *spells_out_hostname && policy.sources.iter().any(SourceSpec::lends_peer_names) {
+            terms.push(rule::node_name("{hostname} of its VPN peer", None));
         }
         if client.rename {
             terms.push(RENAME.of(""));

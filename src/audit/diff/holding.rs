@@ -114,6 +114,7 @@ impl<'a> Holding<'a> {
             // Already applied: they gave the machine this rule and its node names.
             selects: _,
             node_names: _,
+            spells_out_hostname: _,
             serving,
             client,
             node,

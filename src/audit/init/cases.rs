@@ -9,6 +9,7 @@ use super::yaml::quoted;
 use crate::audit::{Sans, serving_request};
 use crate::decision::{Answers, ClusterFacts, Facts, Verdict, judge};
 use crate::fleet::{Health, Inventory};
+use crate::policy::OnRefusal;
 
 pub(crate) const CASES_FILE: &str = "cases.yaml";
 
@@ -73,32 +74,31 @@ pub(crate) fn first_cases(inventory: &Inventory, cluster: &ClusterFacts, now: Ti
         }
         is_so
     };
+    let refused = match inventory.policy.on_refusal {
+        OnRefusal::Deny => Verdict::Deny,
+        OnRefusal::LeavePending => Verdict::Wait,
+    };
     let mut rules = BTreeSet::new();
     for (node, sans) in &nodes {
         let decision = decide(cluster, node, sans);
         if decision.verdict == Verdict::Approve && rules.insert(decision.rule) {
             add("what it reports", node, sans, Verdict::Approve);
             let mut others = nodes.values().flat_map(|sans| &sans.addresses);
-            others.any(|ip| add("the address of another", node, &address(*ip), Verdict::Deny));
+            others.any(|ip| add("the address of another", node, &address(*ip), refused));
             add(
                 "an address in no inventory",
                 node,
                 &address([198, 51, 100, 254].into()),
-                Verdict::Deny,
+                refused,
             );
-            add(
-                "a foreign name",
-                node,
-                &name("www.example.org"),
-                Verdict::Deny,
-            );
+            add("a foreign name", node, &name("www.example.org"), refused);
         }
     }
     add(
         "a stranger",
         "stranger.invalid",
         &name("stranger.invalid"),
-        Verdict::Deny,
+        refused,
     );
     text
 }

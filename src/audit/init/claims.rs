@@ -163,7 +163,7 @@ fn sift(facts: Facts, host: HostName, node: &Node) -> Claims {
             ..Sans::default()
         }) {
             left_out.push(format!("{address} (reserved)"));
-        } else if is_worker && cluster.api.server_addresses.contains(&address) {
+        } else if is_worker && cluster.is_api_server_address(address) {
             left_out.push(format!("{address} ({API})"));
         } else {
             own.addresses.insert(address);

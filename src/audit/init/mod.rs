@@ -4,6 +4,7 @@ mod better_sources;
 mod cases;
 mod claims;
 mod layout;
+mod scope;
 #[cfg(test)]
 mod tests;
 mod write;
@@ -13,6 +14,7 @@ use jiff::Timestamp;
 
 pub(crate) use better_sources::BetterSource;
 pub(crate) use cases::{CASES_FILE, first_cases};
+pub(crate) use scope::Scope;
 
 use crate::decision::ClusterFacts;
 use crate::fleet::Inventory;
@@ -51,14 +53,18 @@ impl FirstPolicy {
     pub(crate) fn write(
         cluster: &ClusterFacts,
         better: &[BetterSource],
+        scope: Scope,
         now: Timestamp,
         read_back: fn(&str, &str) -> Result<Inventory, String>,
     ) -> Result<Self, InitError> {
-        let blank = read_back(&write::policy(&[], &[]), &write::machines(&[]))
-            .map_err(InitError::NotReadBack)?;
+        let blank = read_back(
+            &write::policy(&[], &[], Scope::Joins),
+            &write::machines(&[]),
+        )
+        .map_err(InitError::NotReadBack)?;
         let survey = Survey::take(cluster, &blank, now);
         let groups = layout::groups(&survey.nodes, cluster);
-        let policy = write::policy(&groups, better);
+        let policy = write::policy(&groups, better, scope);
         let machines = write::machines(&groups);
         if policy.len() > limits::POLICY_BYTES {
             return Err(InitError::TooLarge);

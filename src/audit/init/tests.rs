@@ -54,9 +54,9 @@ proptest! {
         drawn in prop::collection::btree_map(select(NAMES), subsequence(values(), 0..4), 1..9),
     ) {
         let nodes = drawn.iter().map(|(name, reports)| (name.to_string(), node(name, reports))).collect();
-        let cluster = ClusterFacts { nodes, nodes_health: Health::Up, api_health: Health::Up, api: Default::default() };
+        let cluster = ClusterFacts { nodes, nodes_health: Health::Up, api_health: Health::Up, ..Default::default() };
         let now = Timestamp::UNIX_EPOCH;
-        let FirstPolicy { inventory, .. } = FirstPolicy::write(&cluster, &[], now, crate::sources::read_back).unwrap();
+        let FirstPolicy { inventory, .. } = FirstPolicy::write(&cluster, &[], Scope::Joins, now, crate::sources::read_back).unwrap();
         prop_assert!(inventory.fleet.conflicts().is_empty());
 
         let facts = Facts::new(&inventory, &cluster, now);

@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use super::layout::{DEFAULT_RULE, Group};
 use super::yaml::quoted;
-use super::{BetterSource, MACHINES_FILE};
+use super::{BetterSource, MACHINES_FILE, Scope};
 use crate::text::list;
 
 /// The line `key: ["a", "b"]`, or nothing for no values.
@@ -17,7 +17,7 @@ fn sequence(key: &str, values: impl IntoIterator<Item: Display>) -> String {
     }
 }
 
-pub(super) fn policy(groups: &[Group], better: &[BetterSource]) -> String {
+pub(super) fn policy(groups: &[Group], better: &[BetterSource], scope: Scope) -> String {
     let advice: String = better
         .iter()
         .flat_map(BetterSource::advice)
@@ -25,9 +25,8 @@ pub(super) fn policy(groups: &[Group], better: &[BetterSource]) -> String {
         .collect();
     let mut text = format!(
         "# Written by `csr-warden init`. After each change, run `csr-warden audit --policy` on this file.\n\
-         version: 1\n\nsources:\n  machines:\n    file: {{path: {MACHINES_FILE}}}\n{advice}\n\
-         # Add `client` to decide who may join, too. `audit` then names the bindings that bypass it.\n\
-         signers: [serving]\n"
+         version: 1\n\nsources:\n  machines:\n    file: {{path: {MACHINES_FILE}}}\n{advice}\n{}",
+        scope.settings()
     );
     if !groups.is_empty() {
         text += "\n# A machine's rule is the first whose `match` fits it.\nrules:\n";

@@ -1,5 +1,6 @@
 pub(super) mod table;
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 
 use clap::builder::BoolishValueParser;
@@ -9,7 +10,7 @@ use super::output::{self, Format};
 use super::progress::during;
 use super::{Exit, Failure, dumps};
 use crate::audit::bypass::{self, Binding, Bypass};
-use crate::audit::enforcement::{Enforcement, Fault, Guard, GuardBinding};
+use crate::audit::enforcement::{Account, AccountName, Enforcement, Fault, Guard, GuardBinding};
 use crate::audit::{self, Audit, Forecast, Input, Report};
 use crate::cluster::{Objects, Query, ReadError, Target, api_queries};
 use crate::decision::{Facts, Ledger};
@@ -37,8 +38,7 @@ pub(super) struct Args {
     /// Print every row, however many have one cause
     #[arg(long)]
     all: bool,
-    /// Fail unless the API server keeps other approvers out, as the chart's enforce.enabled
-    /// has it do
+    /// Fail unless the API server keeps other approvers out, as the chart has it do
     #[arg(long, env = "CSR_WARDEN_EXPECT_ENFORCEMENT", value_parser = BoolishValueParser::new())]
     expect_enforcement: bool,
     /// What `kubectl get -o yaml` or `-o json` printed, in place of a cluster (- is standard input)
@@ -75,7 +75,7 @@ pub(super) async fn run(args: Args) -> Result<Exit, Failure> {
     }
     let cluster = inputs.cluster_facts().await?;
     let enforcement = during("reading the admission policies", enforcement(objects)).await;
-    let faults = enforcement.faults(&loaded.policy.signers, args.expect_enforcement);
+    let faults = enforcement.faults(Some(&loaded.policy), args.expect_enforcement);
     let bypasses = during(
         "reading the role bindings",
         bypasses(objects, &loaded.policy, &enforcement),
@@ -151,8 +151,6 @@ pub(super) async fn examine(input: Input<'_>, cache: &LedgerCache, faults: Vec<F
 fn gaps(objects: &Objects, inventory: &Inventory, enforcement: &Enforcement) -> Vec<String> {
     let policy = &inventory.policy;
     let [service, endpoints, _] = api_queries();
-    let has_bypasses =
-        policy.signers.contains(&Signer::Client) && !enforcement.covers(Signer::Client);
     let wanted = [
         (
             policy.signers.contains(&Signer::Serving),
@@ -160,7 +158,7 @@ fn gaps(objects: &Objects, inventory: &Inventory, enforcement: &Enforcement) -> 
             "the API server's addresses are not guarded",
         ),
         (
-            has_bypasses,
+            may_be_bypassed(policy, enforcement),
             Query::rbac().into(),
             "a binding that bypasses the policy is not seen",
         ),
@@ -183,17 +181,8 @@ fn gaps(objects: &Objects, inventory: &Inventory, enforcement: &Enforcement) -> 
     dumps::empty_sources(inventory).chain(kinds).collect()
 }
 
-async fn enforcement(objects: &Objects) -> Enforcement {
-    let [guards, bindings] = Query::admission();
-    let read = async {
-        let guards = objects.read(&guards, Guard::read).await?;
-        Ok(Enforcement::of(
-            &guards,
-            &objects.read(&bindings, GuardBinding::read).await?,
-            None,
-        ))
-    };
-    match read.await {
+pub(super) async fn enforcement(objects: &Objects) -> Enforcement {
+    match read_enforcement(objects).await {
         Ok(enforcement) => enforcement,
         // Before Kubernetes 1.30.
         Err(ReadError::NotServed(_)) => Enforcement::default(),
@@ -201,14 +190,42 @@ async fn enforcement(objects: &Objects) -> Enforcement {
     }
 }
 
-/// No binding matters to a policy that leaves client requests to Kubernetes, or once enforcement
-/// has disarmed them.
+async fn read_enforcement(objects: &Objects) -> Result<Enforcement, ReadError> {
+    let [guards, bindings] = Query::admission();
+    let guards = objects.read(&guards, Guard::read).await?;
+    let bindings = objects.read(&bindings, GuardBinding::read).await?;
+    let mut accounts = HashMap::new();
+    for binding in &bindings {
+        if let Some(name) = &binding.account
+            && guards.iter().any(|guard| guard.name == binding.guard)
+        {
+            let query = Query::service_account(&name.namespace, &name.name);
+            if let Some(account) = objects.read(&query, Account::read).await?.pop() {
+                accounts.insert(name, account);
+            }
+        }
+    }
+    let account_named =
+        |name: &AccountName| accounts.get(name).cloned().unwrap_or(Account::Missing);
+    Ok(Enforcement::of(&guards, &bindings, account_named, None))
+}
+
+/// No binding matters to a policy that says it leaves joins to Kubernetes, or once enforcement has
+/// disarmed them.
+fn may_be_bypassed(policy: &Policy, enforcement: &Enforcement) -> bool {
+    if policy.signers.contains(&Signer::Client) {
+        !enforcement.covers(Signer::Client)
+    } else {
+        !policy.states_signers
+    }
+}
+
 async fn bypasses(
     objects: &Objects,
     policy: &Policy,
     enforcement: &Enforcement,
 ) -> Result<Vec<Bypass>, ReadError> {
-    if !policy.signers.contains(&Signer::Client) || enforcement.covers(Signer::Client) {
+    if !may_be_bypassed(policy, enforcement) {
         return Ok(Vec::new());
     }
     let [roles, bindings] = Query::rbac();

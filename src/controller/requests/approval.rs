@@ -16,7 +16,11 @@ use crate::model::{Csr, NodeRef, WAITED_ON};
 
 /// What is written to a CSR.
 pub(super) enum Writing {
-    Decision(Decision),
+    Decision {
+        decision: Decision,
+        /// Stands in for the decision's own, since every node and token can read it.
+        public_message: Option<String>,
+    },
     /// So that the next leader knows of the wait too.
     WaitsOn(NodeRef),
 }
@@ -85,11 +89,14 @@ impl Body {
             self.set_metadata("generateName", prefix)?;
         }
         match writing {
-            Writing::Decision(decision) => self.status.conditions.push(json!({
+            Writing::Decision {
+                decision,
+                public_message,
+            } => self.status.conditions.push(json!({
                 "type": if decision.verdict == Verdict::Approve { "Approved" } else { "Denied" },
                 "status": "True",
                 "reason": decision.reason,
-                "message": decision.message,
+                "message": public_message.as_ref().unwrap_or(&decision.message),
             })),
             Writing::WaitsOn(NodeRef { name, uid }) => {
                 let mut annotations = self.annotations()?;

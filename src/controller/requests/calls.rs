@@ -91,7 +91,7 @@ impl Reconciler {
             let put = approval::put(&context.client, &csr, &writing, size);
             context.leadership.write(put).await?;
             match writing {
-                Writing::Decision(decision) => {
+                Writing::Decision { decision, .. } => {
                     report::decided(&context, &csr, &decision, seen);
                     Ok(Completed::Decided)
                 }

@@ -48,7 +48,7 @@ use queue::{End, Turn};
 use signer_backlog::SignerBacklog;
 use sweep::{Change, Sweeper};
 use table::Table;
-use tracked::Stage;
+use tracked::{Stage, Tracked};
 
 const RESOURCE: &str = "certificatesigningrequests";
 /// A backlog is listed no faster than it is decided: the list waits while so many requesters await
@@ -111,6 +111,7 @@ pub(super) async fn run(context: Rc<Context>) {
     let mut cluster = context.cluster.subscribe();
     let mut ledger = context.ledger.kept.subscribe();
     let mut confirmations = context.freshness.marks.subscribe();
+    let mut listings = context.listings.subscribe();
     let mut leadership = context.leadership.clone();
     let mut warmed_up = pin!(context.warmed_up());
     let mut chores = interval(CHORES_GAP);
@@ -138,6 +139,7 @@ pub(super) async fn run(context: Rc<Context>) {
             _ = inventory.changed(), if !wants_sweep => this.sweeper.is_wanted = true,
             _ = cluster.changed(), if !wants_sweep => this.sweeper.is_wanted = true,
             _ = ledger.changed() => this.ledger_changed(),
+            _ = listings.changed() => this.listing_confirmed(),
             _ = confirmations.changed() => this.evidence_confirmed(),
             () = sleep_until(this.sweeper.not_before), if wants_sweep => this.evidence_changed(),
 
@@ -249,6 +251,19 @@ impl Reconciler {
         if confirmed_at != self.evidence_confirmed_at {
             self.evidence_confirmed_at = confirmed_at;
             self.queue_those_awaiting_freshness();
+        }
+    }
+
+    fn listing_confirmed(&mut self) {
+        let listings = self.context.listings.borrow();
+        let has_waited_enough = |tracked: &Tracked| {
+            let Some(awaited) = &tracked.awaited_listings else {
+                return false;
+            };
+            tracked.stage == Stage::Idle && !awaited.is_any_due(&listings)
+        };
+        for name in self.table.names(has_waited_enough) {
+            self.table.enqueue(&name, End::Back);
         }
     }
 

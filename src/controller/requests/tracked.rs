@@ -1,5 +1,6 @@
 //! What is kept of one CSR.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,11 +12,14 @@ use super::queue::{Priority, QueuePosition};
 use super::received::USUAL_NAME_BYTES;
 use super::sweep::Precheck;
 use crate::controller::departures::Departures;
+use crate::controller::listings::Awaited;
 use crate::controller::telemetry::Metrics;
-use crate::decision::{Answers, Decision, Reason, Verdict};
+use crate::decision::{Answers, Decision, Question, Reason, Verdict};
 use crate::fleet::Fleet;
 use crate::model::{Csr, HostName, NodeRef};
 
+/// A bootstrap that has waited for something else takes no list that is older than this.
+const OLDEST_LISTING: Duration = Duration::from_secs(10);
 /// A kubelet's CSR is 2 KiB of JSON, and one with a few hundred SANs this much.
 const HEAVY_BYTES: usize = 32 << 10;
 
@@ -117,6 +121,8 @@ pub(super) struct Tracked {
     pub is_likely_sound: bool,
     /// It is to be judged again when the evidence is known to be current as of a later time.
     pub awaits_freshness: bool,
+    /// Kept from when it would first pass until something else is against it again.
+    pub awaited_listings: Option<Box<Awaited>>,
     /// The latest is last.
     reported: Vec<(Verdict, Reason)>,
     pub waiting: Option<Waiting>,
@@ -144,6 +150,7 @@ impl Tracked {
             precheck: None,
             is_likely_sound: true,
             awaits_freshness: false,
+            awaited_listings: None,
             reported: Vec::new(),
             waiting: None,
             failures: 0,
@@ -188,6 +195,24 @@ impl Tracked {
             && let Some(created_at) = self.created_at
         {
             self.waited_on = departures.since(created_at, applicant, fleet).map(Box::new);
+        }
+    }
+
+    /// From when a source's list must be, for this bootstrap to be approved on it.
+    pub(super) fn needs_listings_since(&self) -> Instant {
+        match &self.awaited_listings {
+            Some(awaited) => awaited.since,
+            None => self.seen + self.seen.elapsed().saturating_sub(OLDEST_LISTING),
+        }
+    }
+
+    /// Notes which sources the last verdict waits for, if any.
+    pub(super) fn await_listings(&mut self, questions: &BTreeSet<Question>, since: Instant) {
+        let sources: Vec<_> = questions.iter().filter_map(Question::source).collect();
+        if !sources.is_empty() {
+            self.awaited_listings = Some(Box::new(Awaited { sources, since }));
+        } else if questions.is_empty() {
+            self.awaited_listings = None;
         }
     }
 

@@ -14,7 +14,7 @@ use super::sweep::Precheck;
 use super::tracked::{Held, Next};
 use super::{Reconciler, foreign_approvals, report};
 use crate::decision::{
-    Answers, Decision, Facts, Judgement, Live, Question, Reason, Verdict, judge,
+    Answers, Decision, Facts, Judgement, Live, Question, Reason, Verdict, judge, public_denial,
 };
 use crate::model::{Csr, NodeRef, Outcome};
 use crate::policy::Policy;
@@ -30,6 +30,8 @@ struct Judged {
     csr: Arc<Csr>,
     answers: Answers,
     decision: Decision,
+    /// For a denial, what is written on the request in place of its message.
+    public_message: Option<String>,
     questions: BTreeSet<Question>,
     policy: Arc<Policy>,
     /// The time that it was judged as of: now, or when another approved it.
@@ -146,7 +148,14 @@ impl Reconciler {
             _ => None,
         };
         let confirmed_at = context.freshness.as_of().filter(|at| *at >= seen);
+        let listings = context.listings.borrow();
+        let listed_since = tracked.needs_listings_since();
+        let due = listings
+            .iter()
+            .filter(|listing| listing.is_due(listed_since));
+        let unconfirmed_sources: Vec<_> = due.map(|listing| listing.source).collect();
         let live = Live {
+            unconfirmed_sources: &unconfirmed_sources,
             confirmed_at: confirmed_at.map(|at| clock.at(at)),
             bootstraps: knows_csrs.then_some(&self.table.bootstraps),
             waited_on: tracked.waited_on.as_deref(),
@@ -165,6 +174,15 @@ impl Reconciler {
             waits_on,
         } = judge(&csr.request, facts, &answers);
 
+        let public_message = match decision.verdict {
+            Verdict::Deny => Some(public_denial(&csr.request, facts, &answers, &decision)),
+            _ => None,
+        };
+
+        tracked.await_listings(&questions, listed_since);
+        if let Some(awaited) = &tracked.awaited_listings {
+            awaited.demand(&listings);
+        }
         if let Some(node) = waits_on {
             tracked.waited_on = Some(Box::new(node));
         }
@@ -175,6 +193,7 @@ impl Reconciler {
             csr,
             answers,
             decision,
+            public_message,
             questions,
             policy: inventory.policy.clone(),
             at,
@@ -235,7 +254,10 @@ impl Reconciler {
                 self.unsigned.approved(&judged.csr.request, judged.at);
             }
         }
-        let writing = Writing::Decision(judged.decision);
+        let writing = Writing::Decision {
+            decision: judged.decision,
+            public_message: judged.public_message,
+        };
         self.write(turn, judged.csr, writing, judged.seen);
     }
 

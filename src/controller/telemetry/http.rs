@@ -46,11 +46,19 @@ async fn health(State(link): State<Link>) -> Result<&'static str, Stopped> {
 }
 
 async fn readiness(State(link): State<Link>) -> Result<(StatusCode, &'static str), Stopped> {
-    if link.ask(Context::is_ready).await? {
-        Ok((StatusCode::OK, "ok\n"))
+    match link.ask(why_not_ready).await? {
+        None => Ok((StatusCode::OK, "ok\n")),
+        Some(why) => Ok((StatusCode::SERVICE_UNAVAILABLE, why)),
+    }
+}
+
+fn why_not_ready(context: &Context) -> Option<&'static str> {
+    if !context.is_ready() {
+        Some("a source has not been tried yet\n")
+    } else if context.awaits_trust.get() {
+        Some("the webhook's certificate is not in its caBundle yet\n")
     } else {
-        let text = "a source has not been tried yet\n";
-        Ok((StatusCode::SERVICE_UNAVAILABLE, text))
+        None
     }
 }
 

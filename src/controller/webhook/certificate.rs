@@ -23,6 +23,8 @@ pub(crate) enum CertificateError {
         key: String,
         cause: String,
     },
+    #[error("cannot make the webhook's certificate: {0}")]
+    NotMade(String),
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -118,6 +120,12 @@ fn parse(
         key: printable(&paths.key.to_string_lossy()),
         cause: printable(&cause.to_string()),
     })
+}
+
+/// For a pair that no file holds.
+pub(super) fn config_of(chain: String, key: String) -> Result<Arc<ServerConfig>, CertificateError> {
+    server_config(&Pair { chain, key })
+        .map_err(|cause| CertificateError::NotMade(cause.to_string()))
 }
 
 fn server_config(texts: &Pair<String>) -> Result<Arc<ServerConfig>, PemError> {

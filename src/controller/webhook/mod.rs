@@ -1,9 +1,11 @@
 //! The admission webhook, which taints a Node as it is created. Every replica serves it.
 
 mod certificate;
+mod own_key;
 mod review;
 
 use std::convert::Infallible;
+use std::sync::Arc;
 
 use axum::body::{Body, HttpBody};
 use axum::http::StatusCode;
@@ -12,14 +14,19 @@ use axum::routing::post;
 use axum::{Json, Router};
 use futures::StreamExt;
 use prometheus::IntCounterVec;
+use rustls::ServerConfig;
 use serde_json::Value;
 use tokio::net::TcpListener;
+use tokio::sync::watch;
 use tracing::{debug, info};
 
 pub(crate) use certificate::Certificate;
+pub use own_key::OwnCertificate;
+pub(super) use own_key::keep_trusted;
 
 use super::link::{Link, Stopped};
 use super::{Context, server};
+use crate::fleet::Inventory;
 use crate::join;
 use crate::model::{Node, NodeTaint};
 use crate::text::limits;
@@ -30,7 +37,14 @@ const SMALL_BLOCK: usize = 1024;
 
 pub(crate) struct Webhook {
     pub listener: TcpListener,
-    pub certificate: Certificate,
+    pub key: WebhookKey,
+}
+
+pub(crate) enum WebhookKey {
+    /// In files, which are followed as they change.
+    Given(Box<Certificate>),
+    /// Made by this process.
+    Own(Arc<ServerConfig>),
 }
 
 struct Reviewed {
@@ -81,10 +95,13 @@ impl Webhook {
             info!(%address, "webhook listening");
         }
         let routes = Router::new().route("/nodes", post(move |body| answer(link, calls, body)));
-        let tls = Some(self.certificate.latest());
-        tokio::select! {
-            never = server::serve(self.listener, routes, tls, limits::PORT_BYTES) => never,
-            never = self.certificate.follow() => never,
+        let serve = |tls| server::serve(self.listener, routes, Some(tls), limits::PORT_BYTES);
+        match self.key {
+            WebhookKey::Own(config) => serve(watch::channel(config).1).await,
+            WebhookKey::Given(certificate) => tokio::select! {
+                never = serve(certificate.latest()) => never,
+                never = certificate.follow() => never,
+            },
         }
     }
 }
@@ -156,6 +173,10 @@ fn review(context: &Context, body: &[u8]) -> Result<Reviewed, Rejection> {
 /// The Node's whole list of taints, if it is to change.
 fn taints(context: &Context, node: Node) -> Option<Vec<NodeTaint>> {
     let inventory = context.inventory.borrow();
+    let sets_nothing = |inventory: &Inventory| !join::sets_nodes(&inventory.policy);
+    if context.webhook_if_needed && inventory.as_ref().is_some_and(sets_nothing) {
+        return None;
+    }
     let current = if context.freshness.is_settled() {
         inventory.as_ref()
     } else {

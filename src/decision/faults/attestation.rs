@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use crate::attest::{Challenge, Flaw};
 use crate::decision::Subject;
 use crate::model::{MachineKey, Method};
-use crate::text::{Quoted, list};
+use crate::text::list;
 
 faults! {
     ProofFault in subject: &Subject<'_>;
@@ -24,7 +24,8 @@ faults! {
         format!(". That key may be an impostor's, so run `csr-warden identify` on the machine itself, and {}",
                 subject.how_to_list(key.method.field()));
     Shared(key: MachineKey, other: &'a str) => MachineKeyMismatch,
-        format!("key {key} is listed for machine {subject} and for {} too, so it proves neither", Quoted(other)),
+        format!("key {key} is listed for machine {subject} and for {} too, so it proves neither",
+                subject.case.private(other, "another machine")),
         ". If one was cloned from the other, give it new keys; then list what `csr-warden identify` prints on each";
     Challenged(challenge: &'a Challenge) => AttestationChallenge, challenge.message(), "";
     Unread(error: &'a str) => SourceUnavailable,

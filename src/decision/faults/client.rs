@@ -1,5 +1,7 @@
 //! Faults in a bootstrap or a renewal.
 
+use std::time::Duration;
+
 use jiff::{SignedDuration, Timestamp};
 
 use crate::decision::Subject;
@@ -14,10 +16,10 @@ faults! {
         format!(". Both are names of machine {subject}; to allow this, set client.rename in that rule");
     RenameFromAnother(current: &'a str, other: &'a Entry) => RenameNotAllowed, renames(subject, current),
         format!(", but it is {} and that name belongs to machine {subject}; client.rename works only within one \
-                 machine", subject.case.other(other));
+                 machine", subject.case.named(other));
     RenameFromUnknown(current: &'a str) => RenameNotAllowed, renames(subject, current),
         format!(". Machine {subject} may be called {}; for client.rename, that rule's nodeNames must give both names \
-                 to this machine alone", quoted(&subject.entry.node_names, "or"));
+                 to this machine alone", node_names(subject));
     BootstrapOff => BootstrapNotAllowed, format!("machine {subject} may not bootstrap"),
         "; to allow it, put it under a rule whose client.bootstrap is true";
     OnlyANode => BootstrapNotAllowed, format!("machine {subject} may not bootstrap, as it is known only from its Node"),
@@ -25,6 +27,7 @@ faults! {
     OtherToken(allowed: &'a str) => BootstrapNotAllowed,
         format!("machine {subject} may not bootstrap as {}", Quoted(&subject.case.request.username)),
         match subject.entry.bootstrap_users().find(|other| *other != allowed) {
+            _ if subject.case.is_for_requester() => "; use the token that is the machine's bootstrapUser".into(),
             None => format!("; use the token of {}, which is the machine's bootstrapUser", Quoted(allowed)),
             Some(other) => format!("; its records have both {} and {} as bootstrapUser, so make them agree",
                                    Quoted(allowed), Quoted(other)),
@@ -75,6 +78,17 @@ faults! {
     NodeDeleted(name: &'a HostName) => RequestExpired,
         format!("this bootstrap request waited on Node {}, which has since been deleted", Quoted(name)),
         ". Its token may have been revoked meanwhile; restart the kubelet if it sends no new one";
+    TokenNotSeen(age: Duration) => RequestExpired,
+        format!("this bootstrap request is over {} old, and kube-public/cluster-info does not show that its token \
+                 still exists", Span(age)),
+        ". If it does, the kubelet's next request proves that; delete this one if the kubelet sends no other";
+}
+
+fn node_names(subject: &Subject) -> String {
+    if subject.case.is_for_requester() {
+        return "only what its rule allows".into();
+    }
+    quoted(&subject.entry.node_names, "or")
 }
 
 fn other_way_to_rejoin(subject: &Subject) -> String {

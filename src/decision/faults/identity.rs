@@ -11,15 +11,15 @@ use crate::text::{Quoted, list, quoted};
 faults! {
     IdentityFault in (case, name): (&Case<'_>, &str);
     Ambiguous(first: &'a Entry, second: &'a Entry) => AmbiguousMachine,
-        format!("node name {} fits both {} and {}", Quoted(name), case.other(first), case.other(second)),
+        format!("node name {} fits both {} and {}", Quoted(name), case.named(first), case.other(second)),
         "; remove the name from one, change their rules' nodeNames or, if two sources list one machine, give both \
          records its providerID";
     Doubled(entry: &'a Entry) => AmbiguousMachine,
-        format!("node name {} is that of {}, whose providerID {} stands twice in a source",
-                Quoted(name), case.other(entry), Quoted(entry.machine.provider_id.as_deref().unwrap_or_default())),
+        format!("node name {} is that of {}, whose providerID {} stands twice in a source", Quoted(name),
+                case.named(entry), case.private(entry.machine.provider_id.as_deref().unwrap_or_default(), "also")),
         "; give each record there its own providerID, or remove the copy";
     Ruleless(entry: &'a Entry) => NoMatchingRule,
-        format!("node name {} is that of {}, which fits no rule", Quoted(name), case.other(entry)),
+        format!("node name {} is that of {}, which fits no rule", Quoted(name), case.named(entry)),
         format!("; give it the name or labels that rule {} matches, or add a rule that matches it",
                 list(case.inventory.policy.rules.iter().map(|rule| &rule.name), "or"));
     /// This machine has a name like it, or else this address of the request's.

@@ -12,6 +12,9 @@ const VALUES_TRIED: usize = 16;
 impl Case<'_> {
     /// Another machine than the request's, as a message names it.
     pub(super) fn other(&self, entry: &Entry) -> String {
+        if self.is_for_requester() {
+            return "another machine".into();
+        }
         let name = Quoted(&entry.machine.name);
         let source = self.inventory.source_of(entry);
         if entry.is_skipped() && entry.self_reported {
@@ -25,9 +28,28 @@ impl Case<'_> {
         }
     }
 
+    /// The machine that has the request's node name, when that is all that can be said of it.
+    pub(super) fn named(&self, entry: &Entry) -> String {
+        if self.is_for_requester() {
+            return "a machine".into();
+        }
+        self.other(entry)
+    }
+
+    /// A value from the inventory that the request does not hold, or what stands in its place.
+    pub(super) fn private(&self, value: &str, in_its_place: &str) -> String {
+        if self.is_for_requester() {
+            return in_its_place.into();
+        }
+        Quoted(value).to_string()
+    }
+
     /// A sentence on the record under `enrich` that has this value and fits no machine. It is empty
     /// if there is no such record.
     pub(super) fn unmatched(&self, value: &str) -> String {
+        if self.is_for_requester() {
+            return String::new();
+        }
         let Some((source, record)) = self.inventory.fleet.stray_with(value) else {
             return String::new();
         };

@@ -85,7 +85,8 @@ fn both_report(subject: &Subject, rival: &Entry) -> String {
         .reported
         .as_ref()
         .and_then(|node| subject.case.cluster.nodes.get(&node.name));
-    if let Some(node) = node
+    if !subject.case.is_for_requester()
+        && let Some(node) = node
         && let Some(since) = node.down_since()
     {
         return format!(

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::api::{BaseUrl, check_interval};
+use super::api::{BaseUrl, check_interval, check_transport};
 use super::capabilities::{BadSettings, Capabilities};
 use crate::policy::Span;
 
@@ -18,6 +18,9 @@ pub struct Ec2Settings {
     pub filters: BTreeMap<String, Vec<String>>,
     /// Default: the region's endpoint.
     pub url: Option<BaseUrl>,
+    /// Allow an http:// URL that is not on loopback.
+    #[serde(default)]
+    pub insecure: bool,
     /// How often to ask.
     pub interval: Option<Span>,
 }
@@ -30,6 +33,7 @@ impl Ec2Settings {
                 hint: "select this cluster's instances, as in {\"tag:eks:cluster-name\": [prod]}",
             });
         }
+        check_transport(self.url.as_ref().map(BaseUrl::as_str), self.insecure)?;
         check_interval(self.interval)?;
         Ok(Capabilities {
             no_bootstrap_users: true,

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use url::Url;
 
-use super::api::{check_interval, not_an_address, resolve_path};
+use super::api::{check_interval, check_transport, not_an_address, resolve_path};
 use super::capabilities::{BadSettings, Capabilities};
 use super::fields::{Field, Fields};
 use crate::policy::{JsonPath, Span};
@@ -28,6 +28,9 @@ pub struct HttpSettings {
     pub token_prefix: Option<String>,
     /// A file of the only authorities to trust, in PEM.
     pub ca_file: Option<PathBuf>,
+    /// Allow an http:// URL that is not on loopback.
+    #[serde(default)]
+    pub insecure: bool,
     /// How often to ask.
     pub interval: Option<Span>,
     /// Take a list with no record as an answer. Many APIs give one to a token without rights.
@@ -45,6 +48,7 @@ impl HttpSettings {
         }
         resolve_path(&mut self.token_file, folder);
         resolve_path(&mut self.ca_file, folder);
+        check_transport(Some(self.url.0.as_str()), self.insecure)?;
         check_interval(self.interval)?;
         let fields = self.fields.clone().unwrap_or_else(Fields::own);
         Ok(Capabilities {

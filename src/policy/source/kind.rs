@@ -73,7 +73,7 @@ impl SourceKind {
             Self::Hetzner(settings) => settings.prepare(folder),
             Self::Ec2(settings) => settings.prepare(),
             Self::Netbird(settings) => settings.prepare(folder, enriches),
-            Self::Tailscale(settings) => settings.prepare(folder, enriches),
+            Self::Tailscale(settings) => settings.prepare(folder),
             Self::Netbox(settings) => settings.prepare(folder),
             Self::Http(settings) => settings.prepare(folder),
         }

@@ -31,6 +31,9 @@ pub use objects::{
 };
 pub use tailscale::TailscaleSettings;
 
+/// In place of a selector, a group or a tag: every machine that the source has.
+pub(crate) const ALL: &str = "*";
+
 /// Tells one of a policy's sources from the others. An earlier source has a lower ID.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct SourceId(pub(super) usize);
@@ -60,5 +63,10 @@ impl SourceSpec {
     /// Its values are what kubelets say of themselves.
     pub fn is_self_reported(&self) -> bool {
         self.capabilities.nodes.is_some()
+    }
+
+    /// It adds host names that VPN peers have picked for themselves.
+    pub(crate) fn lends_peer_names(&self) -> bool {
+        self.enriches && self.capabilities.names_itself
     }
 }

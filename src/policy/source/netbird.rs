@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::api::{BaseUrl, check_interval};
+use super::api::{BaseUrl, check_interval, check_transport, resolve_all};
 use super::capabilities::{BadSettings, Capabilities};
 use crate::policy::Span;
 
@@ -14,7 +14,7 @@ use crate::policy::Span;
 pub struct NetbirdSettings {
     /// A file that holds an access token.
     pub token_file: PathBuf,
-    /// Only peers in one of these groups count. Required under `sources`.
+    /// Only peers in one of these groups count; ["*"] is all. Required.
     #[serde(default)]
     pub groups: Vec<String>,
     /// How a peer finds the machine it enriches.
@@ -22,6 +22,9 @@ pub struct NetbirdSettings {
     pub join_by: JoinBy,
     /// Default: https://api.netbird.io.
     pub url: Option<BaseUrl>,
+    /// Allow an http:// URL that is not on loopback.
+    #[serde(default)]
+    pub insecure: bool,
     /// How often to ask.
     pub interval: Option<Span>,
     /// Take a list with no peer as an answer. NetBird gives one to a token that may not list them.
@@ -45,12 +48,14 @@ impl NetbirdSettings {
         enriches: bool,
     ) -> Result<Capabilities, BadSettings> {
         let joins_by_address = self.join_by == JoinBy::ConnectionIp;
-        if !enriches && self.groups.is_empty() {
+        if self.groups.is_empty() {
             return Err(BadSettings {
-                problem: "needs groups, or any peer could be a node",
-                hint: "list the groups that hold this cluster's machines, or move it under enrich",
+                problem: "needs groups, or any peer could be a node or lend one its address",
+                hint: "add `groups: [k8s-nodes]` to its settings, with the groups that hold this \
+                       cluster's machines, or groups: [\"*\"] for every peer",
             });
         }
+        resolve_all(&mut self.groups);
         if !enriches && joins_by_address {
             return Err(BadSettings {
                 problem: "has joinBy, which only works under enrich",
@@ -58,6 +63,7 @@ impl NetbirdSettings {
             });
         }
         self.token_file = folder.join(&self.token_file);
+        check_transport(self.url.as_ref().map(BaseUrl::as_str), self.insecure)?;
         check_interval(self.interval)?;
         Ok(Capabilities {
             joins_by_address,

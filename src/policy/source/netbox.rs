@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::api::{BaseUrl, check_interval, resolve_path};
+use super::api::{BaseUrl, check_interval, check_transport, resolve_path};
 use super::capabilities::{BadSettings, Capabilities};
 use crate::policy::Span;
 
@@ -27,6 +27,9 @@ pub struct NetboxSettings {
     pub filters: BTreeMap<String, Vec<String>>,
     /// A file of the only authorities to trust, in PEM.
     pub ca_file: Option<PathBuf>,
+    /// Allow an http:// URL that is not on loopback.
+    #[serde(default)]
+    pub insecure: bool,
     /// How often to ask. Default: 2m.
     pub interval: Option<Span>,
     /// Take a list with no machine as an answer. NetBox gives one to a token whose permissions hide them.
@@ -56,6 +59,7 @@ impl NetboxSettings {
         }
         self.token_file = folder.join(&self.token_file);
         resolve_path(&mut self.ca_file, folder);
+        check_transport(Some(self.url.as_str()), self.insecure)?;
         check_interval(self.interval)?;
         Ok(Capabilities {
             no_provider_ids: true,

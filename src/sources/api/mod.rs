@@ -75,6 +75,7 @@ impl ApiSource {
             let ended = Instant::now();
             let next = schedule.after(answer.is_ok(), self.http.take_usage(), ended);
             publish(News::Answer(answer));
+            publish(News::Affordable(next.earliest));
             publish(News::Current {
                 as_of,
                 due: as_of + (next.due - ended),

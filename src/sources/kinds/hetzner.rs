@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::model::{HostName, Machine, Snapshot};
-use crate::policy::source::{BaseUrl, HetznerSettings};
+use crate::policy::source::{ALL, BaseUrl, HetznerSettings};
 use crate::sources::api::error::ListError;
 use crate::sources::api::http::{Dialect, Http, parse_url};
 use crate::sources::api::records::{Collector, RawList, RecordError, RecordReader, items};
@@ -70,7 +70,9 @@ async fn fetch(settings: &HetznerSettings, http: &mut Http) -> Result<Snapshot, 
         let mut url = parse_url(&format!(
             "{base}/servers?sort=id:desc&per_page=50&page={number}"
         ))?;
-        if let Some(selector) = &settings.selector {
+        if let Some(selector) = &settings.selector
+            && selector.trim() != ALL
+        {
             url.query_pairs_mut()
                 .append_pair("label_selector", selector);
         }

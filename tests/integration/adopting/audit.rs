@@ -259,8 +259,13 @@ fn a_bypass_comes_with_the_command_that_removes_it(reader: &Reader) {
         "Group",
         "system:bootstrappers:kubeadm:token",
     );
+    reader.write(DOG, "signers: [serving]");
+    assert_eq!(reader.report().exits(0).items("notes"), ["Claimable *"]);
     reader.write(DOG, "");
-    reader.report().exits(0);
+    reader
+        .audit(&[])
+        .exits(1)
+        .says(&["approves any node name", "add `signers: [serving, client]`"]);
 
     reader.write(DOG, BOTH);
     let report = reader.report().exits(1);
@@ -275,8 +280,9 @@ fn a_bypass_comes_with_the_command_that_removes_it(reader: &Reader) {
         "FAIL: 1 finding to mend, though 1 of 1 Node would get",
     ]);
     reader.cluster.kubectl(
-        &fix.strip_prefix("kubectl ")
+        &fix.split_once("enforce.enabled unset or true. Before Kubernetes 1.30: kubectl ")
             .unwrap()
+            .1
             .split(' ')
             .collect::<Vec<_>>(),
     );
@@ -343,10 +349,10 @@ fn deciding_who_joins_is_advised_only_with_an_inventory(reader: &Reader) {
     reader
         .audit(&[])
         .says(&["to decide who joins, set signers"]);
-    reader
-        .cluster
-        .scratch()
-        .write("policy.yaml", "version: 1\nsources: {cluster: {nodes: {}}}");
+    reader.cluster.scratch().write(
+        "policy.yaml",
+        crate::unbounded("version: 1\nsources: {cluster: {nodes: {}}}"),
+    );
     reader
         .audit(&[])
         .says(&["to decide who joins, list the machines in an inventory"]);

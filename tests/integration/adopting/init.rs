@@ -69,6 +69,7 @@ fn init_writes_files_that_pass_the_audit_and_grant_no_more() {
     shared_values_are_shared_narrowly_and_aloud(&reader);
     what_no_node_may_have_is_left_out_and_named(&reader);
     nothing_is_overwritten_or_left_half_written(&reader);
+    joins_are_decided_unless_something_else_makes_machines(&reader);
     a_better_source_is_offered(&reader);
 }
 
@@ -203,9 +204,10 @@ fn shared_values_are_shared_narrowly_and_aloud(reader: &Reader) {
 fn what_no_node_may_have_is_left_out_and_named(reader: &Reader) {
     let kubeconfig = "clusters: [{cluster: {server: 'https://192.0.2.100:6443'}}]";
     let info = json!({"metadata": {"name": "cluster-info"}, "data": {"kubeconfig": kubeconfig}});
-    reader
-        .cluster
-        .post("/api/v1/namespaces/kube-public/configmaps", &info);
+    reader.cluster.patch(
+        "/api/v1/namespaces/kube-public/configmaps/cluster-info",
+        &info,
+    );
     let injection = "x\"]\n  - name: intruder\u{85}  - name: intruder\u{2028}\u{1b}[2J";
     let too_long = "a".repeat(64);
     let nodes = [
@@ -222,6 +224,7 @@ fn what_no_node_may_have_is_left_out_and_named(reader: &Reader) {
     let written = Written::from(reader, "faulty", &nodes, 1);
     let failures = [
         &format!("{too_long} serving Deny UnknownMachine"),
+        &format!("{too_long} client Deny UnknownMachine"),
         "cp.lan serving Deny DNSNameNotAllowed",
         "loop serving Deny ReservedIdentity",
         "noisy serving Deny InvalidSAN",
@@ -319,4 +322,44 @@ fn a_better_source_is_offered(reader: &Reader) {
         advised["sources"],
         json!({"capi": {"clusterApi": {"cluster": "no", "namespace": "default"}}})
     );
+}
+
+fn joins_are_decided_unless_something_else_makes_machines(reader: &Reader) {
+    let written = Written::from(reader, "by-hand", &[node("a", &["192.0.2.1"])], 0);
+    written.decides(&[(Csr::bootstrap("stranger"), "UnknownMachine")]);
+    written
+        .ran
+        .says(&["signers: [serving, client], so it decides who joins"]);
+
+    for (maker, metadata) in [
+        (
+            "EKS",
+            json!({"labels": {"eks.amazonaws.com/nodegroup": "a"}}),
+        ),
+        (
+            "GKE",
+            json!({"labels": {"cloud.google.com/gke-nodepool": "a"}}),
+        ),
+        (
+            "Karpenter",
+            json!({"labels": {"karpenter.sh/nodepool": "a"}}),
+        ),
+        (
+            "Cluster API",
+            json!({"annotations": {"cluster.x-k8s.io/cluster-name": "a", "cluster.x-k8s.io/cluster-namespace": "a"}}),
+        ),
+    ] {
+        let mut made = node("a", &["192.0.2.1"]);
+        made["metadata"] = metadata;
+        made["metadata"]["name"] = json!("a");
+        let written = Written::from(reader, &maker.replace(' ', "-"), &[made], 0);
+        assert_eq!(lab::yaml(&written.policy)["onRefusal"], "leavePending");
+        written.decides(&[
+            (Csr::bootstrap("next"), "OtherSigner"),
+            (serving("a", "192.0.2.1"), "MachineVerified"),
+        ]);
+        written
+            .ran
+            .says(&[&format!("{maker} makes this cluster's machines")]);
+    }
 }

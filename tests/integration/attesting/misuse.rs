@@ -231,7 +231,7 @@ fn a_silent_source_of_keys_approves_and_denies_no_proof_and_audit_knows_what_is_
     let sound = crate::controller::policy(
         "rules: [{name: one, match: {name: ant}, client: {attestation: [ssh]}}, {name: two}]",
     );
-    let source = "sources: {more: {resource: {apiVersion: example.com/v1, kind: Server, fields: {sshHostKeys: .spec.keys}}}, ";
+    let source = "sources: {more: {resource: {apiVersion: example.com/v1, kind: Server, selector: '*', fields: {sshHostKeys: .spec.keys}}}, ";
     let warden = site
         .warden(&sound.replace("sources: {", source), &machines)
         .start();
@@ -274,7 +274,7 @@ fn a_silent_source_of_keys_approves_and_denies_no_proof_and_audit_knows_what_is_
         audit["findings"][0]["message"]
             .as_str()
             .unwrap()
-            .contains("client.attestation stops no one until enforce")
+            .contains("client.attestation stops no one until then")
     );
 }
 

@@ -135,7 +135,7 @@ fn keys_come_from_resources_and_enrich_and_one_that_is_in_doubt_proves_no_one() 
     let [own, added, cloned, stray, disputed] = ["ed25519"; 5].map(HostKey::new);
     let policy = policy(SSH).replace(
         "sources: {rack: {file: {path: machines.yaml}}}",
-        "sources: {rack: {resource: {apiVersion: example.com/v1, kind: Server, fields: {sshHostKeys: .spec.keys}}}}\n\
+        "sources: {rack: {resource: {apiVersion: example.com/v1, kind: Server, selector: '*', fields: {sshHostKeys: .spec.keys}}}}\n\
          enrich: {keys: {file: {path: machines.yaml}}}",
     );
     let server = |name: &str, keys: &[String]| json!({"apiVersion": "example.com/v1", "kind": "Server", "metadata": {"name": name}, "spec": {"keys": keys}});
@@ -217,8 +217,8 @@ fn a_policy_or_a_key_that_cannot_work_is_named() {
         (
             policy("attestation: []"),
             good.clone(),
-            0,
-            "asks for no proof",
+            1,
+            "client.attestation is blank",
         ),
         (
             policy("rejoinAttested: true"),

@@ -30,10 +30,10 @@ impl Sources {
 
     pub(super) fn policy(&self) -> String {
         let resource = json!({
-            "apiVersion": "racks.example.com/v1", "kind": "Server",
+            "apiVersion": "racks.example.com/v1", "kind": "Server", "selector": "*",
             "fields": {"addresses": ".spec.address"}, "kubeconfig": self.watched.kubeconfig(),
         });
-        let api = json!({"url": self.polled.url, "tokenFile": self.files.join("token"), "interval": "300ms"});
+        let api = json!({"url": self.polled.url, "tokenFile": self.files.join("token"), "interval": "300ms", "selector": "*"});
         let policy = json!({
             "version": 1, "signers": ["serving", "client"], "grace": format!("{GRACE}s"), "maxStale": "500ms",
             "sources": {

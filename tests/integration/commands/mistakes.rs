@@ -84,7 +84,7 @@ fn check_warns_of_a_dump_that_lacks_what_the_verdict_rests_on() {
     let node = r#"{"apiVersion": "v1", "kind": "Node", "metadata": {"name": "bee"}}"#;
     for (policy, csr, warning) in [
         (
-            "version: 1\nsources: {all: {nodes: {}}}".into(),
+            crate::unbounded("version: 1\nsources: {all: {nodes: {}}}"),
             Csr::serving("ant").dns("ant"),
             "source all no machine",
         ),

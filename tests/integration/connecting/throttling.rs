@@ -71,7 +71,8 @@ fn retry_after_is_waited_out_and_a_list_that_never_ends_shows() {
     drop(running);
 
     proxy.stall();
-    let policy = "version: 1\nsigners: [serving, client]\nsources: {all: {nodes: {}}}";
+    let policy =
+        &crate::unbounded("version: 1\nsigners: [serving, client]\nsources: {all: {nodes: {}}}");
     let stalled = warden(&cluster)
         .policy(policy)
         .kubeconfig(proxy.kubeconfig())

@@ -2,6 +2,7 @@
 
 mod decisions;
 mod dry_run;
+mod late_bootstraps;
 mod leader;
 mod node_events;
 mod other_approvers;

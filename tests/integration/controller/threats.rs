@@ -109,7 +109,10 @@ fn without_node_restriction_a_kubelet_gives_itself_the_api_servers_address() {
     let cluster = Cluster::builder().without_node_restriction().start();
     let server = "clusters: [{name: '', cluster: {server: 'https://198.51.100.1:6443'}}]";
     let info = json!({"metadata": {"name": "cluster-info"}, "data": {"kubeconfig": server}});
-    cluster.post("/api/v1/namespaces/kube-public/configmaps", &info);
+    cluster.patch(
+        "/api/v1/namespaces/kube-public/configmaps/cluster-info",
+        &info,
+    );
     let _warden = warden(
         &cluster,
         "grace: 1h\nrules: [{name: all, serving: {extraNetworks: [198.51.100.0/24]}}]",

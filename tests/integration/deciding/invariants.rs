@@ -41,12 +41,15 @@ fn machine() -> impl Strategy<Value = Value> {
     let rule = select(&["vpn", "vpn", "shared", "narrow", "none"][..]);
     (values, rule, 0..8, 0..8, 0..10).prop_map(
         |((name, hostnames, addresses), rule, id, state, network)| {
-            json!({
+            let mut record = json!({
                 "name": name, "hostnames": hostnames, "addresses": addresses,
                 "networks": (network == 0).then_some(["10.0.1.0/24"]),
-                "providerID": (id < 3).then(|| format!("x://{id}")),
                 "labels": {"rule": rule, (if state == 0 { "deleting" } else { "live" }): ""},
-            })
+            });
+            if id < 3 {
+                record["providerID"] = json!(format!("x://{id}"));
+            }
+            record
         },
     )
 }
@@ -137,7 +140,7 @@ fn no_node_is_approved_for_what_only_another_machine_has() {
         zoo.files
             .iter_mut()
             .flatten()
-            .for_each(|record| record["providerID"] = Value::Null);
+            .for_each(|record| _ = record.as_object_mut().unwrap().remove("providerID"));
         let mut seen = std::collections::HashSet::new();
         zoo.files
             .iter_mut()

@@ -13,5 +13,6 @@ mod merging;
 mod names;
 mod nodes;
 mod outages;
+mod secrets;
 mod shape;
 pub(crate) mod world;

@@ -55,7 +55,11 @@ fn any_source_that_is_out_replaces_a_late_reason_but_not_a_final_one() {
 fn a_last_good_answer_approves_until_max_stale() {
     zoo().health("rack", failing(Some("29m59s"))).expect(&[
         (serving("ant", "ant 10.0.0.1"), APPROVED),
-        (bootstrap("ant"), APPROVED),
+        (renewal("ant"), APPROVED),
+        (
+            bootstrap("ant"),
+            "Wait SourceUnavailable | can join only while it answers",
+        ),
     ]);
     zoo().health("rack", failing(Some("30m1s"))).expect(&[
         (

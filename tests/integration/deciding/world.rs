@@ -44,8 +44,13 @@ impl World {
     /// `files` holds each file source's list of machines. The label `deleting` makes a machine so.
     #[track_caller]
     pub(crate) fn new(policy: &str, files: &[(&str, &str)], objects: &[Value]) -> Self {
-        let policy =
-            Arc::new(parse_policy(&format!("version: 1\n{policy}"), Path::new("")).unwrap());
+        let policy = Arc::new(
+            parse_policy(
+                &crate::unbounded(&format!("version: 1\n{policy}")),
+                Path::new(""),
+            )
+            .unwrap(),
+        );
         let files: HashMap<_, _> = files.iter().copied().collect();
         let listing = |name: &str| {
             let mut machines = file::read_tree(&format!("machines: {}", files[name]))
@@ -241,7 +246,7 @@ impl Ask {
         self
     }
 
-    fn request(&self) -> Request {
+    pub(crate) fn request(&self) -> Request {
         use base64::prelude::{BASE64_STANDARD, Engine};
 
         let owned = |words: &[&str]| words.iter().map(ToString::to_string).collect();

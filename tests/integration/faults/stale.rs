@@ -45,7 +45,7 @@ fn a_watch_that_only_looks_current_denies_nothing(cluster: &Cluster) {
             Action::Forward
         }
     });
-    let policy = "version: 1\ngrace: 0s\nsources: {cluster: {nodes: {}}}";
+    let policy = &crate::unbounded("version: 1\ngrace: 0s\nsources: {cluster: {nodes: {}}}");
     let _warden = Warden::new(crate::BINARY, cluster)
         .policy(policy)
         .kubeconfig(proxy.kubeconfig())

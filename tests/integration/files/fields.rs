@@ -20,7 +20,9 @@ fn load(
 ) -> Result<(Vec<Arc<Machine>>, Vec<String>), String> {
     let scratch = Scratch::new();
     scratch.write(name, content);
-    let policy = format!("version: 1\nsources: {{rack: {{file: {{path: {name}, {settings}}}}}}}");
+    let policy = format!(
+        "version: 1\nsigners: [client]\nsources: {{rack: {{file: {{path: {name}, {settings}}}}}}}"
+    );
     let loaded =
         Loaded::read(&scratch.write("policy.yaml", policy)).map_err(|error| error.line())?;
     let listing = loaded.files[0].as_ref().unwrap();

@@ -2,6 +2,7 @@
 
 mod fields;
 mod machines;
+mod openings;
 mod policy;
 
 use csr_warden::text::Diagnostic;

@@ -68,7 +68,7 @@ fn a_faulty_file_or_source_is_explained_where_it_stands() {
         ),
         (
             "version: 1\nsources:\n  a: {netbird: {tokenFile: t}}",
-            "3 | needs groups | enrich",
+            "3 | needs groups | add `groups:",
         ),
         (
             "version: 1\nsources:\n  a: {nodes: {selector: 'a: b'}}",
@@ -119,15 +119,15 @@ fn a_faulty_rule_is_explained_where_it_stands() {
         ("match: {name: \"a\\.b\"}", "5 | backslash | single quotes"),
         (
             "match: {name: }",
-            "4 | match.name with no value | remove the key",
+            "4 | match.name is blank | remove the key",
         ),
         (
             "match: {source: ~}",
-            "4 | match.source with no value | remove the key",
+            "4 | match.source is blank | remove the key",
         ),
         (
             "client:\n    joinWindow:",
-            "4 | client.joinWindow with no value | remove the key",
+            "4 | client.joinWindow is blank | remove the key",
         ),
         (
             "client: {rename: yes}",

@@ -61,7 +61,7 @@ fn nothing_that_a_kubelet_or_its_host_can_write_fills_a_label() {
     let policy = policy("labels: {zone: '{label:site}', host: '{name}', fixed: a}")
         .replace("rack: {file: {path: machines.yaml}}", &sources);
     let _warden = Warden::new(crate::BINARY, &cluster)
-        .policy(&policy)
+        .policy(&crate::unbounded(&policy))
         .file("token", TOKEN)
         .start();
     let [ant, bee] = ["ant", "bee"]

@@ -117,12 +117,12 @@ fn a_write_never_undoes_a_taint_that_was_added_meanwhile_and_nodes_cannot_choose
         }
         Action::Forward
     });
-    let policy = format!(
+    let policy = crate::unbounded(&format!(
         "version: 1\nsources: {{cluster: {{nodes: {{}}}}}}\nrules:\n\
          - {{name: claimed, match: {{labels: {{pool: edge}}}}, node: {{labels: {{{ROLE}: claimed}}}}}}\n\
          - {{name: granted, match: {{labels: {{{ADMINS}: a}}}}, node: {{labels: {{{ROLE}: granted}}}}}}\n\
          - {{name: rest}}"
-    );
+    ));
     let _warden = Warden::new(crate::BINARY, &cluster)
         .policy(&policy)
         .kubeconfig(proxy.kubeconfig())

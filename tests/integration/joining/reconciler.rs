@@ -182,8 +182,10 @@ fn a_dry_run_writes_no_node_and_release_lifts_the_taint() {
 #[test]
 fn a_node_that_registers_before_its_machine_is_listed_waits_for_the_inventory() {
     let cluster = Cluster::start();
-    let policy = "version: 1\nsources: {rack: {file: {path: machines.yaml}}, rest: {nodes: {}}}\nrules:\n\
-                  - {name: rack, match: {source: rack}, node: {startupTaints: ['cni:NoExecute']}}\n- {name: rest}";
+    let policy = &crate::unbounded(
+        "version: 1\nsources: {rack: {file: {path: machines.yaml}}, rest: {nodes: {}}}\nrules:\n\
+                  - {name: rack, match: {source: rack}, node: {startupTaints: ['cni:NoExecute']}}\n- {name: rest}",
+    );
     let warden = warden(&cluster, "").policy(policy).start();
     register(&cluster, "late", &[JOIN]);
     register(&cluster, "stray", &[JOIN]);
@@ -209,7 +211,9 @@ fn without_access_one_write_at_a_time_tries_for_it_and_the_log_says_what_to_gran
             &json!({"metadata": {"name": format!("n{n}")}}),
         )
     });
-    let policy = policy("labels: {pool: edge}").replace("file: {path: machines.yaml}", "nodes: {}");
+    let policy = crate::unbounded(
+        &policy("labels: {pool: edge}").replace("file: {path: machines.yaml}", "nodes: {}"),
+    );
     let reader = cluster.user_kubeconfig("reader", "readers");
     let warden = warden(&cluster, "")
         .policy(&policy)

@@ -206,7 +206,8 @@ fn the_webhook_answers_only_node_creation_bounds_its_input_and_reloads_its_certi
 
     let (site, proxy) = (Site::new(&old), Proxy::start(&cluster));
     proxy.stall();
-    let from_nodes = policy(INGRESS).replace("file: {path: machines.yaml}", "nodes: {}");
+    let from_nodes =
+        crate::unbounded(&policy(INGRESS).replace("file: {path: machines.yaml}", "nodes: {}"));
     let unready = site
         .serve(warden(&cluster, "").policy(&from_nodes))
         .kubeconfig(proxy.kubeconfig())

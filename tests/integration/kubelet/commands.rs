@@ -250,8 +250,9 @@ fn render_finds_a_machine_in_the_cluster() {
         &node.to_string(),
     );
     // A machine from `nodes` has its Node's name, whatever the rule's templates say.
-    let policy =
-        "version: 1\nsources: {cluster: {nodes: {}}}\nrules: [{name: a, nodeNames: ['{short}']}]";
+    let policy = &crate::unbounded(
+        "version: 1\nsources: {cluster: {nodes: {}}}\nrules: [{name: a, nodeNames: ['{short}']}]",
+    );
     let mut render = lab::isolated(crate::BINARY);
     render
         .args([

@@ -84,6 +84,7 @@ fn the_commands_install_a_policy_whose_files_are_mounted_and_whose_account_reads
     shell(block("> dog/local.yaml").strip_suffix(audit).unwrap());
     // There is no kubelet to run a hook.
     shell(&block("helm install").replace("helm install", "helm install --no-hooks"));
+    crate::manifests::mark_ready(&workload, "serving,client");
     let [serving, renewal] =
         [Csr::serving("dog").dns("dog"), Csr::renewal("dog")].map(|csr| workload.submit(&csr));
     let denial = json!({"status": {"conditions": [{"type": "Denied", "status": "True", "reason": "CSRValidationFailed"}]}});

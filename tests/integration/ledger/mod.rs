@@ -85,9 +85,12 @@ impl Site {
         self.kubectl(&["annotate", "crd", "--all", owner[0], owner[1]]);
     }
 
-    /// With the chart's defaults for all but these values.
+    /// With the chart's defaults for all but these values, and with other approvers let in.
     fn install(&self, mut values: Value) {
         values["files"] = json!({"machines.yaml": machines(&[ANT])});
+        if values["enforce"].is_null() {
+            values["enforce"] = json!({"enabled": false});
+        }
         if values["policy"].is_null() {
             values["policy"] = json!(crate::controller::policy(""));
         }

@@ -304,7 +304,7 @@ fn a_request_that_no_signer_answers_is_counted_after_a_minute() {
     approved(Csr::renewal("ant"), -600);
     approved(Csr::renewal("ant").signer("example.com/other"), 600);
     let warden = Warden::new(crate::BINARY, &cluster)
-        .policy("version: 1\nsources: {all: {nodes: {}}}")
+        .policy(&crate::unbounded("version: 1\nsources: {all: {nodes: {}}}"))
         .start();
     warden.wait_metric(UNISSUED, &[], 2.0);
     sign(&cluster, &signed, &cluster.ca().ending("ant", &[], 1));

@@ -176,6 +176,7 @@ impl InMemory {
         let facts = Facts::new(&self.world.inventory, &self.world.cluster, self.now);
         let live = Live {
             confirmed_at: Some(self.now),
+            unconfirmed_sources: &[],
             bootstraps: Some(&self.bootstraps),
             waited_on: None,
         };

@@ -6,7 +6,8 @@ use lab::{Cluster, Csr, Port, Value, Warden, json, until};
 
 use super::*;
 
-const READS: [&str; 6] = [
+const READS: [&str; 7] = [
+    "csr-warden: list,watch /serviceaccounts csr-warden",
     "*: list,watch admissionregistration.k8s.io/validatingadmissionpolicies,validatingadmissionpolicybindings",
     "*: get,list,watch certificates.k8s.io/certificatesigningrequests",
     "*: list,watch /nodes",
@@ -22,6 +23,13 @@ const WRITES: [&str; 7] = [
     "csr-warden: get,update coordination.k8s.io/leases csr-warden",
     "*: get,list,watch,create,update,delete csr-warden.io/nodeidentities",
     "csr-warden: get,create,update csr-warden.io/revocationsets",
+];
+const ENFORCING: [&str; 1] = ["csr-warden: patch /serviceaccounts csr-warden"];
+const BINDINGS: [&str; 1] =
+    ["*: list,watch rbac.authorization.k8s.io/clusterroles,clusterrolebindings"];
+const JOINING: [&str; 2] = [
+    "*: patch /nodes",
+    "*: list,watch,patch admissionregistration.k8s.io/mutatingwebhookconfigurations csr-warden",
 ];
 const DRY_RUN: [&str; 2] = [
     "*: get,list,watch csr-warden.io/nodeidentities",
@@ -68,22 +76,33 @@ fn writes_follow_the_signers_the_dry_run_and_joining() {
     assert_grants(&json!({}), &[&READS, &WRITES]);
     assert_grants(
         &json!({"join": {"enabled": true}}),
-        &[&READS, &WRITES, &["*: patch /nodes"]],
+        &[&READS, &WRITES, &JOINING],
     );
     assert_grants(
         &json!({"join": {"enabled": true}, "dryRun": true}),
         &[&READS, &DRY_RUN],
     );
 
-    let client = [
-        "*: approve certificates.k8s.io/signers kubernetes.io/kube-apiserver-client-kubelet",
-        "*: list,watch rbac.authorization.k8s.io/clusterroles,clusterrolebindings",
-    ];
+    let client =
+        ["*: approve certificates.k8s.io/signers kubernetes.io/kube-apiserver-client-kubelet"];
     let values = with_sources("{a: {nodes: {}}}", "signers: [client]");
-    assert_grants(&values, &[&READS, &WRITES[..1], &WRITES[2..], &client]);
+    assert_grants(
+        &values,
+        &[
+            &READS,
+            &WRITES[..1],
+            &WRITES[2..],
+            &client,
+            &BINDINGS,
+            &ENFORCING,
+        ],
+    );
 
     // A revocation from before stays in force.
-    let without_ledger = with_sources("{a: {nodes: {}}}", "ledger: false");
+    let without_ledger = with_sources(
+        "{a: {nodes: {}}}",
+        "ledger: false\nsigners: [serving]\nonRefusal: leavePending",
+    );
     assert_grants(&without_ledger, &[&READS, &WRITES]);
     for kind in ["CustomResourceDefinition", "ValidatingAdmissionPolicy"] {
         assert!(
@@ -120,7 +139,7 @@ fn each_source_may_read_its_own_kind_in_its_own_namespace() {
         "*: list,watch example.com/chassis",
         "7: list,watch infrastructure.cluster.x-k8s.io/hetznerbaremetalmachines",
     ];
-    assert_grants(&values, &[&READS, &WRITES, &wanted]);
+    assert_grants(&values, &[&READS, &WRITES, &BINDINGS, &ENFORCING, &wanted]);
 }
 
 const SERVERS: &str = "
@@ -242,6 +261,8 @@ fn the_controller_does_all_its_work_under_the_charts_access() {
         "Group",
         "system:bootstrappers",
     );
+    warden.wait_metric("csr_warden_enforced", &[], 2.0);
+    cluster.delete(enforce::BINDING);
     warden.wait_metric("csr_warden_competing_approvers", &[], 1.0);
     let lease =
         || cluster.get("/apis/coordination.k8s.io/v1/namespaces/csr-warden/leases/csr-warden");

@@ -25,7 +25,7 @@ pub(super) fn enforcing(signers: &str) -> Value {
 
 /// Whether admission lets `who` give a request this condition. Nothing is stored.
 #[track_caller]
-fn may_write(who: &lab::Api, csr: &str, kind: &str, reason: &str) -> bool {
+pub(super) fn may_write(who: &lab::Api, csr: &str, kind: &str, reason: &str) -> bool {
     let mut object = who.csr(csr);
     object["status"]["conditions"] = json!([{"type": kind, "status": "True", "reason": reason}]);
     let reply = who.call(
@@ -68,6 +68,7 @@ fn only_csr_warden_and_an_administrators_kubectl_decide() {
         [Csr::serving("ant").dns("ant"), Csr::bootstrap("ant")].map(|csr| cluster.submit(&csr));
     let other = cluster.submit(&Csr::renewal("ant").signer("example.com/other"));
     let notes = install(&cluster, &enforcing("serving"));
+    mark_ready(&cluster, "serving,client");
     assert!(
         notes.contains("kubectl delete validatingadmissionpolicybinding csr-warden"),
         "{notes}"
@@ -81,7 +82,10 @@ fn only_csr_warden_and_an_administrators_kubectl_decide() {
     install(&cluster, &enforcing("serving, client"));
     wait_shut(&cluster, &client, true);
     assert!(may_write(&cluster, &other, "Denied", "Any"));
-    cluster.bind("cluster-admin", "Group", "system:authenticated");
+    let rule = json!({"apiGroups": ["certificates.k8s.io"], "resources": ["*"], "verbs": ["*"]});
+    let role = json!({"metadata": {"name": "approver"}, "rules": [rule]});
+    cluster.post("/apis/rbac.authorization.k8s.io/v1/clusterroles", &role);
+    cluster.bind("approver", "Group", "system:authenticated");
     let user = |name: &str, group: &str| cluster.as_user(name, &[group]);
     let (warden, operator) = (
         user(ACCOUNT, "system:serviceaccounts"),
@@ -225,6 +229,7 @@ fn a_dry_run_a_rollback_and_an_uninstall_let_kubernetes_approve_again() {
     };
     let enforce = || {
         install(&cluster, &enforcing("serving, client"));
+        mark_ready(&cluster, "serving,client");
         wait_shut(&cluster, &probe, true);
     };
     let assert_open_after = |output: Output| {
@@ -320,6 +325,15 @@ fn audit_judges_enforcement_by_what_the_cluster_holds() {
 
     let objects = render(&enforcing("serving, client"));
     restore(&cluster, &objects);
+    assert_lapsed(&[], "names a service account that is not there");
+    cluster.post("/api/v1/namespaces", &json!({"metadata": {"name": NAME}}));
+    cluster.post(
+        SERVICE_ACCOUNT.rsplit_once('/').unwrap().0,
+        &json!({"metadata": {"name": NAME}}),
+    );
+    mark_ready(&cluster, "");
+    assert_lapsed(&[], "no controller that decides them has been ready yet");
+    mark_ready(&cluster, "serving,client");
     assert_eq!(
         report("serving, client", &[]),
         (json!(["serving", "client"]), vec![], "[]".into())
@@ -406,6 +420,16 @@ fn audit_judges_enforcement_by_what_the_cluster_holds() {
         ),
         (
             GUARD,
+            edited("/variables/5/expression", json!("false")),
+            "another expression",
+        ),
+        (
+            BINDING,
+            json!({"paramRef": null}),
+            "names no service account",
+        ),
+        (
+            GUARD,
             edited("/variables/0/expression", json!("[]")),
             "does not cover that signer",
         ),
@@ -468,48 +492,6 @@ fn audit_judges_enforcement_by_what_the_cluster_holds() {
             vec!["Bypass enforce".into(), armed.clone()]
         )
     );
-}
-
-#[test]
-fn the_kustomize_components_are_the_chart_with_their_values() {
-    for (components, signers) in [
-        (["enforce"].as_slice(), "serving"),
-        (&["enforce", "client"], "serving, client"),
-    ] {
-        let scratch = Scratch::new();
-        run(
-            Command::new("cp")
-                .arg("-R")
-                .arg(format!("{ROOT}/manifests/kustomize"))
-                .arg(scratch.path()),
-            "",
-        );
-        let components: Vec<_> = components
-            .iter()
-            .map(|name| format!("../kustomize/{name}"))
-            .collect();
-        let overlay = json!({"resources": ["../kustomize"], "components": components});
-        scratch.write("overlay/kustomization.yaml", overlay.to_string());
-        let built = documents(&run(
-            Command::new(tool("kubectl"))
-                .arg("kustomize")
-                .arg(scratch.join("overlay")),
-            "",
-        ));
-        let chart = render(&enforcing(signers));
-        for kind in [
-            "ValidatingAdmissionPolicy",
-            "ValidatingAdmissionPolicyBinding",
-            "Deployment",
-            "CustomResourceDefinition",
-        ] {
-            let all = |objects: &[Value]| {
-                Vec::from_iter(objects.iter().filter(|it| it["kind"] == kind).cloned())
-            };
-            assert_eq!(all(&built), all(&chart), "run `make manifests`");
-        }
-        assert_eq!(access::grants(&built), access::grants(&chart));
-    }
 }
 
 #[test]

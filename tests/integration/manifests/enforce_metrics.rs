@@ -38,6 +38,7 @@ fn the_controller_decides_under_enforcement_and_knows_whether_it_is_in_force() {
     let cluster = Cluster::start();
     cluster.bind(NODE_CLIENT, "Group", "system:bootstrappers");
     install(&cluster, &enforcing("serving, client"));
+    mark_ready(&cluster, "serving,client");
     let impostor = || cluster.submit(&Csr::serving("ant").ip("192.0.2.2"));
     let early = impostor();
     wait_shut(&cluster, &early, true);
@@ -69,8 +70,10 @@ fn the_controller_decides_under_enforcement_and_knows_whether_it_is_in_force() {
     assert!(!warden.log().contains("competing approver"));
 
     warden.write("policy.yaml", &policy("serving"));
-    wait_state(&warden, 2.0, 0.0, 1.0);
+    wait_state(&warden, 1.0, 0.0, 0.0);
+    wait_shut(&cluster, &second, false);
     warden.write("policy.yaml", &policy("serving, client"));
+    wait_state(&warden, 2.0, 0.0, 0.0);
     cluster.delete(GUARD);
     cluster.delete(BINDING);
     wait_state(&warden, 0.0, 2.0, 0.0);

@@ -1,5 +1,7 @@
 //! What a release that is rendered from Git, for many clusters, needs of the chart.
 
+use std::path::Path;
+
 use base64::prelude::*;
 use lab::{Ca, Cluster, Value, json, wait_for};
 
@@ -11,8 +13,12 @@ fn pod_of<'a>(objects: &'a [Value], kind: &str) -> &'a Value {
     &of_kind(objects, kind).unwrap()["spec"]["template"]["spec"]
 }
 
-/// Runs the hook's command on the files that its pod would mount.
+/// Runs the hook's command on the files that its pod would mount, but with no cluster to ask.
 fn run_hook(objects: &[Value]) -> Output {
+    run_hook_on(objects, None)
+}
+
+pub(super) fn run_hook_on(objects: &[Value], kubeconfig: Option<&Path>) -> Output {
     let (job, scratch) = (pod_of(objects, "Job"), Scratch::new());
     let name = &job["volumes"][0]["configMap"]["name"];
     let files = objects
@@ -24,17 +30,18 @@ fn run_hook(objects: &[Value]) -> Output {
     let container = &job["containers"][0];
     let mount = container["volumeMounts"][0]["mountPath"].as_str().unwrap();
     let args = items(&container["args"]).map(|arg| arg.as_str().unwrap().replace(mount, "."));
-    lab::isolated(crate::BINARY)
-        .current_dir(scratch.path())
-        .args(args)
-        .output()
-        .unwrap()
+    let mut hook = lab::isolated(crate::BINARY);
+    match kubeconfig {
+        Some(kubeconfig) => hook.args(args).env("KUBECONFIG", kubeconfig),
+        None => hook.args(args.filter(|arg| arg != "--before-enforcing")),
+    };
+    hook.current_dir(scratch.path()).output().unwrap()
 }
 
 #[test]
 fn a_hook_checks_the_policy_and_needs_nothing_that_comes_after_it() {
     let sources = "{a: {hetzner: {tokenFile: /etc/hetzner/token}}, b: {clusterApi: {cluster: c, kubeconfig: /etc/k}}}";
-    let mut values = with_sources(sources, "");
+    let mut values = with_sources(sources, "onRefusal: leavePending");
     values["secretMounts"] = json!([{"secretName": "hetzner", "mountPath": "/etc/hetzner"}]);
     values["extraEnv"] =
         json!([{"name": "A", "valueFrom": {"secretKeyRef": {"name": "later", "key": "a"}}}]);
@@ -71,6 +78,10 @@ fn a_hook_checks_the_policy_and_needs_nothing_that_comes_after_it() {
             "vpc-id",
         ),
         (
+            json!({"policy": {"version": 1, "sources": {"capi": {"clusterApi": {"cluster": "dog", "namespace": null}}}}}),
+            "sources.capi.clusterApi.namespace is blank",
+        ),
+        (
             with_sources("{a: {nodes: {}}}", "rules: [{name: all, nodeName: [a]}]"),
             "nodeName",
         ),
@@ -86,8 +97,11 @@ fn a_hook_checks_the_policy_and_needs_nothing_that_comes_after_it() {
         );
     }
 
-    values["policy"] =
-        with_sources("{a: {file: {path: /inventory/machines.csv}}}", "")["policy"].take();
+    values["policy"] = with_sources(
+        "{a: {file: {path: /inventory/machines.csv}}}",
+        "onRefusal: leavePending",
+    )["policy"]
+        .take();
     values["extraVolumes"] = json!([{"name": "inventory", "configMap": {"name": "inventory"}}]);
     values["extraVolumeMounts"] = json!([{"name": "inventory", "mountPath": "/inventory"}]);
     let objects = render(&values);
@@ -114,8 +128,8 @@ fn the_manuals_overlay_merges_onto_its_base_and_renders_the_same_twice() {
         .collect();
     let ca = Ca::new().cert();
     let last = json!({
-        "policy": {"grace": null, "rules": [{"name": "all", "serving": {"maxDNSNames": 1_000_000}, "node": {"labels": {"a": ""}}}]},
-        "join": {"caBundle": ca},
+        "policy": {"sources": {"capi": null, "pool": {"karpenter": {}}}, "rules": [{"name": "all", "serving": {"maxDNSNames": 1_000_000}, "node": {"labels": {"a": ""}}}]},
+        "join": {"existingSecret": "csr-warden-tls", "caBundle": ca},
     });
     let helm = |files: &[&str]| {
         let mut helm = Command::new(tool("helm"));
@@ -162,7 +176,7 @@ fn the_manuals_overlay_merges_onto_its_base_and_renders_the_same_twice() {
 
     let (objects, policy) = helm(&[blocks[0], blocks[1], &last.to_string()]);
     assert_eq!(
-        (policy.get("grace"), &policy["rules"]),
+        (policy["sources"].get("capi"), &policy["rules"]),
         (None, &last["policy"]["rules"])
     );
     assert_eq!(of_kind(&objects, "Secret"), None);
@@ -194,19 +208,10 @@ fn helm_takes_the_ca_from_an_existing_secret_or_warns() {
         .get("/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/csr-warden");
     assert_eq!(webhook["webhooks"][0]["clientConfig"]["caBundle"], ca);
 
-    let own = || {
-        cluster
-            .find("/api/v1/namespaces/csr-warden/secrets/csr-warden-webhook")
-            .unwrap()["data"]
-            .take()
-    };
-    install(&cluster, &json!({"join": {"enabled": true}}));
-    let key = own();
-    install(
-        &cluster,
-        &json!({"join": {"enabled": true, "existingSecret": "csr-warden-webhook"}}),
-    );
-    assert_eq!(own(), key);
+    // Helm would delete a Secret that an earlier chart made.
+    let made = json!({"metadata": {"annotations": {"csr-warden.io/host": "a"}}});
+    cluster.patch("/api/v1/namespaces/csr-warden/secrets/mine", &made);
+    assert!(refusal(&cluster, &values).contains("set join.existingSecret=\"\""));
 }
 
 /// The API server limits the priority class as GKE's does.
@@ -270,7 +275,7 @@ fn the_pods_get_their_priority_class_and_stay_off_a_refused_node() {
             ));
             let is_refused = pod["status"]
                 .to_string()
-                .contains("2 node(s) had untolerated taint");
+                .contains("0/2 nodes are available");
             pod["spec"]["nodeName"]
                 .as_str()
                 .or(is_refused.then_some("nowhere"))
@@ -285,12 +290,17 @@ fn the_pods_get_their_priority_class_and_stay_off_a_refused_node() {
         json!({"affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": required}}})
     };
     for (values, wanted) in [
-        (json!({}), "nowhere"),
+        (json!({}), "first"),
+        (json!({"controlPlaneOnly": false}), "nowhere"),
+        (
+            json!({"controlPlaneOnly": false, "nodeSelector": {"worker": ""}}),
+            "nowhere",
+        ),
         (json!({"nodeSelector": {"worker": ""}}), "nowhere"),
         (requiring(&[(CONTROL_PLANE, "DoesNotExist")]), "nowhere"),
         (
             requiring(&[(CONTROL_PLANE, "Exists"), ("worker", "Exists")]),
-            "nowhere",
+            "first",
         ),
         (requiring(&[(CONTROL_PLANE, "Exists")]), "first"),
         (json!({"nodeSelector": {CONTROL_PLANE: ""}}), "first"),

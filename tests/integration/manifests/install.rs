@@ -6,7 +6,6 @@ use super::*;
 
 const WEBHOOK: &str =
     "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/csr-warden";
-const SECRET: &str = "/api/v1/namespaces/csr-warden/secrets/csr-warden-webhook";
 
 /// Pod Security only warns about a Deployment or a Job, so ask about the pod itself.
 fn admit_pod(cluster: &Cluster, owner: &Value) -> lab::Reply {
@@ -21,7 +20,7 @@ fn admit_pod(cluster: &Cluster, owner: &Value) -> lab::Reply {
 }
 
 #[test]
-fn the_manifests_install_under_the_restricted_profile_and_keep_their_certificate() {
+fn the_manifests_install_under_the_restricted_profile() {
     let cluster = Cluster::start();
     cluster.kubectl(&["apply", "-k", &format!("{ROOT}/manifests/kustomize")]);
     cluster.kubectl(&[
@@ -42,13 +41,12 @@ fn the_manifests_install_under_the_restricted_profile_and_keep_their_certificate
         "{notes}"
     );
 
-    let notes = install(
-        &cluster,
-        &with_sources(
-            "{a: {nodes: {}}}",
-            "join: {waitForServingCertificate: true}",
-        ),
+    let mut idle = with_sources(
+        "{a: {karpenter: {}}}",
+        "join: {waitForServingCertificate: true}",
     );
+    idle["join"] = json!({"enabled": false});
+    let notes = install(&cluster, &idle);
     assert!(
         notes.contains("WARNING") && notes.contains("join.enabled=true"),
         "{notes}"
@@ -66,11 +64,7 @@ fn the_manifests_install_under_the_restricted_profile_and_keep_their_certificate
         notes.contains("serverTLSBootstrap") && notes.contains("get events"),
         "{notes}"
     );
-    let (secret, webhook) = (cluster.get(SECRET), cluster.get(WEBHOOK));
-    assert_eq!(
-        webhook["webhooks"][0]["clientConfig"]["caBundle"],
-        secret["data"]["ca.crt"].as_str().unwrap()
-    );
+    let webhook = cluster.get(WEBHOOK);
     assert_eq!(webhook["webhooks"][0]["failurePolicy"], "Ignore");
     assert_eq!(
         webhook["webhooks"][0]["rules"][0]["operations"],
@@ -84,7 +78,6 @@ fn the_manifests_install_under_the_restricted_profile_and_keep_their_certificate
     values["monitoring"] = json!({"dashboard": true});
     let notes = install(&cluster, &values);
     assert!(!notes.contains("WARNING"), "{notes}");
-    assert_eq!(cluster.get(SECRET)["data"], secret["data"]);
     assert_eq!(cluster.get(WEBHOOK)["webhooks"], webhook["webhooks"]);
     let owners = render(&values)
         .into_iter()
@@ -106,11 +99,6 @@ fn the_manifests_install_under_the_restricted_profile_and_keep_their_certificate
         "{reply:?}"
     );
     install(&cluster, &values);
-    assert_ne!(
-        cluster.get(SECRET)["data"]["tls.crt"],
-        secret["data"]["tls.crt"],
-        "another host needs another"
-    );
 
     // The upgrade that turns joining off releases the Nodes, and later ones have nothing to release.
     let hooks = || {

@@ -1,11 +1,13 @@
 //! The Helm chart, the kustomize base, the alerts and the dashboard.
 
 mod access;
+mod defaults;
 mod enforce;
 mod enforce_metrics;
 mod git;
 mod install;
 mod monitoring;
+mod own_key;
 mod rendering;
 
 use std::process::{Command, Output};
@@ -16,6 +18,7 @@ const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 pub(crate) const CHART: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/manifests/chart");
 /// The release, its namespace, and so the name of most of its objects.
 const NAME: &str = "csr-warden";
+const SERVICE_ACCOUNT: &str = "/api/v1/namespaces/csr-warden/serviceaccounts/csr-warden";
 
 fn read(path: &str) -> String {
     std::fs::read_to_string(format!("{ROOT}/{path}")).unwrap()
@@ -71,19 +74,32 @@ pub(crate) fn render(values: &Value) -> Vec<Value> {
 /// Installs or upgrades the release, and returns Helm's notes. There is no kubelet to run a hook.
 #[track_caller]
 pub(crate) fn install(cluster: &Cluster, values: &Value) -> String {
+    run(&mut upgrade(cluster, values), "")
+}
+
+/// Why Helm refuses to do so.
+#[track_caller]
+fn refusal(cluster: &Cluster, values: &Value) -> String {
+    let output = upgrade(cluster, values).output().unwrap();
+    assert!(!output.status.success(), "{output:?}");
+    String::from_utf8(output.stderr).unwrap()
+}
+
+fn upgrade(cluster: &Cluster, values: &Value) -> Command {
     let mut helm = cluster.tool("helm");
+    helm.args(["upgrade", "--install", NAME, CHART, "--namespace", NAME]);
     helm.args([
-        "upgrade",
-        "--install",
-        NAME,
-        CHART,
-        "--namespace",
-        NAME,
         "--create-namespace",
         "--no-hooks",
+        "--reset-values",
+        "--values",
     ]);
-    run(
-        helm.args(["--reset-values", "--values", "-"]),
-        &values.to_string(),
-    )
+    helm.arg(cluster.scratch().write("values.json", values.to_string()));
+    helm
+}
+
+/// Does what the controller does once it is ready, for a test that runs none.
+pub(crate) fn mark_ready(cluster: &Cluster, signers: &str) {
+    let mark = json!({"metadata": {"annotations": {"csr-warden.io/enforces": signers}}});
+    cluster.patch(SERVICE_ACCOUNT, &mark);
 }

@@ -19,18 +19,18 @@ fn the_chart_passes_helm_lint_and_has_the_version_of_the_binary() {
 }
 
 #[test]
-fn the_kustomize_base_is_the_chart_with_no_values() {
+fn the_kustomize_base_is_the_chart_for_any_policy() {
     let base = run(
         Command::new(tool("kubectl"))
             .arg("kustomize")
             .arg(format!("{ROOT}/manifests/kustomize")),
         "",
     );
-    let (mut base, mut chart) = (documents(&base), render(&json!({})));
+    let (mut base, mut chart) = (documents(&base), render(&json!({"anyPolicy": true})));
+    chart.retain(|object| object["metadata"]["annotations"]["helm.sh/hook"].is_null());
     base.retain(|object| object["kind"] != "Namespace");
     for objects in [&mut base, &mut chart] {
-        objects
-            .sort_by_key(|object| format!("{}{}", object["kind"], object["metadata"]["namespace"]));
+        objects.sort_by_key(|object| format!("{}{}", object["kind"], object["metadata"]));
     }
     assert_eq!(base, chart, "run `make manifests`");
 }
@@ -80,7 +80,8 @@ fn a_policy_edit_leaves_the_deployment_alone() {
         "signers: [client]",
     );
     edited["files"] = json!({"a.csv": "name\ndog\n"});
-    let (before, after) = (render(&json!({})), render(&edited));
+    let before = render(&with_sources("{a: {karpenter: {}}}", ""));
+    let after = render(&edited);
     assert_ne!(of_kind(&before, "ConfigMap"), of_kind(&after, "ConfigMap"));
     assert_eq!(
         of_kind(&before, "Deployment").unwrap(),
@@ -296,7 +297,10 @@ fn the_chart_takes_every_example_policy() {
         for enabled in [false, true] {
             let objects =
                 render(&json!({"policy": policy, "files": files, "join": {"enabled": enabled}}));
-            let mut rules = objects.iter().flat_map(|object| items(&object["rules"]));
+            let roles = objects
+                .iter()
+                .filter(|object| object["kind"] == "ClusterRole");
+            let mut rules = roles.flat_map(|object| items(&object["rules"]));
             assert_eq!(
                 rules.any(|rule| items(&rule["verbs"]).any(|verb| verb == "patch")),
                 enabled

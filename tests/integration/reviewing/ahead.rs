@@ -4,7 +4,7 @@ use super::{CAPI, DIFF, RACK, lines, sides};
 use crate::commands::Desk;
 use crate::deciding::world::capi;
 
-const ENRICH: &str = "enrich: {notes: {file: {path: machines.yaml}}}";
+const ENRICH: &str = "signers: [serving, client]\nenrich: {notes: {file: {path: machines.yaml}}}";
 
 fn desk(old: &str, new: &str) -> Desk {
     let policy = format!("{CAPI}\n{ENRICH}");

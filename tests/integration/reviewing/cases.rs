@@ -128,7 +128,7 @@ fn a_bad_file_names_its_line_and_the_others_still_run() {
 
 #[test]
 fn a_source_that_fails_is_named_and_refuses_nothing_for_good() {
-    let cloud = "version: 1\nsigners: [client]\nsources: {cloud: {hetzner: {tokenFile: none, url: 'http://127.0.0.1:1'}}}";
+    let cloud = "version: 1\nsigners: [client]\nsources: {cloud: {hetzner: {tokenFile: none, selector: '*', url: 'http://127.0.0.1:1'}}}";
     let stranger = "policy: ../policy.yaml\ncases: [{name: a stranger, kind: bootstrap, node: cow, expect: Deny}]\n";
     let desk = desk(stranger).with("policy.yaml", cloud);
     desk.run("test sub/cases.yaml")

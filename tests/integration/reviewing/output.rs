@@ -131,7 +131,7 @@ fn markdown_fits_a_comment_and_says_what_it_leaves_out() {
 #[test]
 fn text_from_a_policy_stays_text() {
     let text = r#""\n```\n@all \e[2J\u202e""#;
-    let source = format!("{{resource: {{apiVersion: a.b/v1, kind: {text}}}}}");
+    let source = format!("{{resource: {{apiVersion: a.b/v1, namespace: a, kind: {text}}}}}");
     let new = format!(
         "sources: {{odd: {source}}}\nsigners: [client]\nbootstrappers: {{users: [{text}]}}"
     );

@@ -82,7 +82,7 @@ fn a_lost_node_name_may_let_a_machine_join_and_only_the_nodes_can_tell() {
 fn beside_reports_too_another_file_or_letter_case_is_no_change() {
     let policy = |sources: &str, name: &str| {
         format!(
-            "{sources}\nenrich: {{own: {{nodes: {{}}}}}}\nrules: [{{name: r, serving: {{dnsNames: ['{name}']}}}}]"
+            "{sources}\nenrich: {{own: {{nodes: {{}}}}}}\nrules: [{{name: r, serving: {{dnsNames: ['{name}'], withinNetworks: [10.0.0.0/8]}}}}]"
         )
     };
     let split = "sources: {a: {file: {path: a.yaml}}, b: {file: {path: b.yaml}}}";
@@ -183,7 +183,7 @@ fn an_api_that_answers_only_one_side_takes_no_machine_away() {
 fn live_reads_the_machines_from_the_cluster() {
     let cluster = Cluster::start();
     cluster.apply(&node("ant", "192.0.2.1").to_string());
-    let nodes = "sources: {all: {nodes: {}}}";
+    let nodes = &crate::unbounded("sources: {all: {nodes: {}}}");
     let desk = sides([
         (nodes, "[]"),
         (&format!("{nodes}\nreserved: {{names: [ant]}}"), "[]"),

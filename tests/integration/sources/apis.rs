@@ -203,7 +203,8 @@ sources:
   cloud: {{hetzner: {{tokenFile: token, url: '{0}'}}}}
   edges: {{netbird: {{tokenFile: token, url: '{1}', groups: [edges]}}}}
 enrich:
-  vpn: {{netbird: {{tokenFile: token, url: '{1}', joinBy: connectionIP}}}}",
+  vpn: {{netbird: {{tokenFile: token, url: '{1}', groups: ['*'], joinBy: connectionIP}}}}
+rules: [{{name: all, nodeNames: ['{{name}}', '{{hostname}}']}}]",
         servers.url, peers.url
     );
     let _warden = Warden::new(BINARY, cluster)
@@ -237,7 +238,7 @@ fn a_peer_list_is_doubted_when_empty_and_joined_only_by_an_inventorys_address() 
     let check = |peers: &[lab::Value], sources: &str, more: &str| {
         let api = netbird::start(peers);
         let vpn = format!(
-            "{{netbird: {{tokenFile: token, url: '{}', joinBy: connectionIP{more}}}}}",
+            "{{netbird: {{tokenFile: token, url: '{}', groups: ['*'], joinBy: connectionIP{more}}}}}",
             api.url
         );
         let rule = "{name: r, serving: {extraNetworks: [100.64.0.0/24]}}";
@@ -245,7 +246,7 @@ fn a_peer_list_is_doubted_when_empty_and_joined_only_by_an_inventorys_address() 
             "version: 1\ngrace: 0s\nsources: {sources}\nenrich: {{vpn: {vpn}}}\nrules: [{rule}]"
         );
         (
-            Check::new(&policy)
+            Check::new(&crate::unbounded(&policy))
                 .file("token", TOKEN)
                 .file("m.yaml", "machines: [{name: ant}]"),
             api,
@@ -284,4 +285,44 @@ fn a_peer_list_is_doubted_when_empty_and_joined_only_by_an_inventorys_address() 
         Csr::serving("fox").dns("vault.netbird.cloud"),
         "DNSNameNotAllowed",
     )]);
+}
+
+#[test]
+fn a_name_that_a_peer_picked_is_a_node_name_only_if_the_rule_spells_out_hostname() {
+    let api = netbird::start([netbird::peer("vault", "100.64.0.1", "203.0.113.1", "nodes")]);
+    let vpn = format!(
+        "{{tokenFile: token, url: '{}', groups: [nodes], joinBy: connectionIP}}",
+        api.url
+    );
+    for (node_names, picked, for_it) in [
+        ("", "vault.netbird.cloud", "UnknownMachine"),
+        (
+            ", nodeNames: ['{short}', '{name}.lan']",
+            "vault",
+            "UnknownMachine",
+        ),
+        (
+            ", nodeNames: ['{hostname}']",
+            "vault.netbird.cloud",
+            "MachineVerified",
+        ),
+    ] {
+        let policy = format!(
+            "version: 1\nsigners: [serving, client]\nsources: {{rack: {{file: {{path: m.yaml}}}}}}\n\
+             enrich: {{vpn: {{netbird: {vpn}}}}}\nrules: [{{name: r{node_names}}}]"
+        );
+        Check::new(&policy)
+            .file("token", TOKEN)
+            .file(
+                "m.yaml",
+                "machines: [{name: ant, hostnames: [ant.lan], addresses: [203.0.113.1]}]",
+            )
+            .expect(&[
+                (Csr::bootstrap(picked), for_it),
+                (
+                    Csr::serving("ant.lan").dns("vault.netbird.cloud"),
+                    "MachineVerified",
+                ),
+            ]);
+    }
 }

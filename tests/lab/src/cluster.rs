@@ -119,6 +119,10 @@ impl ClusterBuilder {
         cluster.start_etcd();
         cluster.start_api_server();
         cluster.bind("system:node-bootstrapper", "Group", "system:bootstrappers");
+        // As Kubernetes shows that the token of `Csr::bootstrap` exists.
+        let signed =
+            json!({"metadata": {"name": "cluster-info"}, "data": {"jws-kubeconfig-abcdef": ""}});
+        cluster.post("/api/v1/namespaces/kube-public/configmaps", &signed);
         cluster.start_controllers();
         cluster
     }

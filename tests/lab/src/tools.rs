@@ -60,7 +60,7 @@ pub fn inventory_tool(name: &str) -> Command {
     let path = env::var("PATH")
         .map(|path| format!("{}:{path}", prefix.join("bin").display()))
         .unwrap();
-    if !whole.exists() {
+    if !whole.exists() || !prefix.join("bin").join(name).exists() {
         eprintln!(
             "Installing NetBox, moto, Ansible and OpenTofu into {}",
             folder.display()
@@ -72,6 +72,7 @@ pub fn inventory_tool(name: &str) -> Command {
             "postgresql",
             "redis-server",
             "opentofu",
+            "jq",
         ];
         conda_create(&prefix, &packages).unwrap_or_else(|why| panic!("{name} is missing: {why}"));
         let packages = [

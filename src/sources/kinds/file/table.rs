@@ -380,7 +380,8 @@ impl Layout {
                 _ if cell.contains(['\n', '\r']) => return Err(spans_lines(cell)),
                 Field::ProviderId => _ = machine.provider_id.get_or_insert(cell.into()),
                 Field::CreatedAt => _ = machine.created_at.get_or_insert(cell.parse::<Time>()?.0),
-                Field::BootstrapUser => _ = machine.bootstrap_user.get_or_insert(cell.into()),
+                Field::BootstrapUser if machine.bootstrap_user.is_some() => {}
+                Field::BootstrapUser => machine.set_bootstrap_user(cell)?,
                 Field::InfraName => _ = machine.infra_name.get_or_insert(cell.into()),
                 Field::NodeRef => _ = machine.node_ref.get_or_insert(cell.into()),
                 Field::Label(key) => labels.push((key, cell)),

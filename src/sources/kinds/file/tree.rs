@@ -64,6 +64,28 @@ fn blank_as_empty<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Option<St
     Ok(Some(Option::deserialize(from)?.unwrap_or_default()))
 }
 
+impl WrittenMachine {
+    fn check(&self) -> Result<(), Diagnostic> {
+        for (key, value) in [
+            ("providerID", &self.provider_id),
+            ("bootstrapUser", &self.bootstrap_user),
+        ] {
+            if value.as_ref().is_some_and(|text| text.trim().is_empty()) {
+                let name = Quoted(&self.name.0.name);
+                let message = format!("machine {name} has a blank {key}, which would bind nothing");
+                return Err(Diagnostic::new(
+                    message,
+                    "give it a value, or remove the key",
+                ));
+            }
+        }
+        if let Some(user) = &self.bootstrap_user {
+            Machine::default().set_bootstrap_user(user)?;
+        }
+        Ok(())
+    }
+}
+
 impl From<WrittenMachine> for Machine {
     fn from(record: WrittenMachine) -> Self {
         let labels = record.labels.into_iter().flatten();
@@ -87,9 +109,9 @@ impl From<WrittenMachine> for Machine {
             labels: labels
                 .map(|(key, value)| (key, value.unwrap_or_default()))
                 .collect(),
-            provider_id: record.provider_id.filter(|id| !id.is_empty()),
+            provider_id: record.provider_id,
             created_at: record.created_at.map(|time| time.0),
-            bootstrap_user: record.bootstrap_user.filter(|user| !user.is_empty()),
+            bootstrap_user: record.bootstrap_user,
             keys: Vec::into_boxed_slice(keys),
             ..record.name.0
         }
@@ -121,18 +143,7 @@ impl<'de> Visitor<'de> for Machines {
             if self.0.machines.len() == limits::MACHINES {
                 return Err(too_many().through_serde());
             }
-            for (key, value) in [
-                ("providerID", &record.provider_id),
-                ("bootstrapUser", &record.bootstrap_user),
-            ] {
-                if value.as_deref() == Some("") {
-                    self.0.warnings.push(format!(
-                        "machine {} has a blank {key}, which binds nothing; give it a value, or \
-                         remove it",
-                        Quoted(&record.name.0.name)
-                    ));
-                }
-            }
+            record.check().map_err(Diagnostic::through_serde)?;
             self.0
                 .machines
                 .push(bounded(record.into()).map_err(Diagnostic::through_serde)?);

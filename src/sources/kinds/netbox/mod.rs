@@ -70,6 +70,7 @@ async fn fetch(settings: &NetboxSettings, http: &mut Http) -> Result<Snapshot, L
         filters.extend(values.iter().map(|value| (name.clone(), value.clone())));
     }
 
+    let selects_by_status = settings.filters.contains_key("status");
     let mut snapshot = Snapshot::default();
     let mut all_ignored = BTreeSet::new();
     for kind in &KINDS {
@@ -84,20 +85,22 @@ async fn fetch(settings: &NetboxSettings, http: &mut Http) -> Result<Snapshot, L
         for hosts in hosts.chunks(OWNERS_PER_REQUEST) {
             let addresses = addresses_of(&mut client, kind, hosts).await?;
             for host in hosts {
-                host.add_to(&mut snapshot, kind.name, &addresses);
+                host.add_to(&mut snapshot, kind.name, &addresses, selects_by_status);
             }
             snapshot.warnings.truncate(MOST_WARNINGS);
         }
     }
-    if snapshot.machines.is_empty() && !all_ignored.is_empty() {
+    let is_empty = snapshot.machines.is_empty() && snapshot.skipped.is_empty();
+    if is_empty && !all_ignored.is_empty() {
         return Err(ListError::of_kind(IgnoredFilters(all_ignored)));
     }
-    if snapshot.machines.is_empty() && !settings.allow_empty {
+    if is_empty && !settings.allow_empty {
         return Err(ListError::Empty(
             "named device or virtual machine that fits filters",
         ));
     }
     snapshot.machines.sort();
+    snapshot.skipped.sort();
     Ok(snapshot)
 }
 

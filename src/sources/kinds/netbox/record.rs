@@ -8,6 +8,9 @@ use crate::text::Quoted;
 /// The roles of addresses that move between machines.
 const SHARED_ROLES: [&str; 6] = ["anycast", "vip", "vrrp", "hsrp", "glbp", "carp"];
 
+/// The statuses of a machine that is in service, or about to be.
+const IN_SERVICE: [&str; 2] = ["active", "staged"];
+
 #[derive(Deserialize)]
 pub(super) struct Host {
     pub id: u64,
@@ -82,8 +85,15 @@ impl Assigned {
 }
 
 impl Host {
-    /// `addresses` holds its own among those of other hosts.
-    pub(super) fn add_to(&self, snapshot: &mut Snapshot, kind: &str, addresses: &[Assigned]) {
+    /// `addresses` holds its own among those of other hosts. Unless it was `selected_by_status`,
+    /// one that is not in service gets nothing, and only keeps its addresses from others.
+    pub(super) fn add_to(
+        &self,
+        snapshot: &mut Snapshot,
+        kind: &str,
+        addresses: &[Assigned],
+        selected_by_status: bool,
+    ) {
         let record = format!("{kind} {}", self.id);
         let mut machine = Machine {
             labels: self.labels(),
@@ -118,7 +128,17 @@ impl Host {
             }
         }
         machine.hostnames.dedup();
-        snapshot.push(machine);
+        let status = &self.status.value;
+        if selected_by_status || IN_SERVICE.contains(&status.as_str()) {
+            snapshot.push(machine);
+            return;
+        }
+        snapshot.warnings.push(format!(
+            "skipped {}: its status is {}; to give it certificates, list that in filters.status",
+            Quoted(&machine.name),
+            Quoted(status)
+        ));
+        snapshot.skipped.push(machine.into());
     }
 
     fn labels(&self) -> Labels {
@@ -150,5 +170,34 @@ impl Host {
             return None;
         }
         Some(bmc)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_a_machine_in_service_counts_unless_it_was_selected_by_its_status() {
+        for (status, is_in_service) in [
+            ("active", true),
+            ("staged", true),
+            ("planned", false),
+            ("offline", false),
+            ("failed", false),
+            ("decommissioning", false),
+        ] {
+            let host = json!({"id": 1, "name": "ant", "status": {"value": status}});
+            let host: Host = serde_json::from_value(host).unwrap();
+            for selected_by_status in [false, true] {
+                let mut snapshot = Snapshot::default();
+                host.add_to(&mut snapshot, "device", &[], selected_by_status);
+                let counts = is_in_service || selected_by_status;
+                let kept = (snapshot.machines.len(), snapshot.skipped.len());
+                assert_eq!(kept, if counts { (1, 0) } else { (0, 1) }, "{status}");
+            }
+        }
     }
 }

@@ -434,6 +434,17 @@ impl<'a> Model<'a> {
 
     /// Every request is past its grace.
     pub(super) fn decide(&self, question: &Question) -> Outcome {
+        // For a bootstrap, a source is silent from its first failure.
+        let shaky = self
+            .zoo
+            .sources
+            .iter()
+            .position(|source| source.state == State::Shaky);
+        if let (Question::Bootstrap(_), Some(shaky)) = (question, shaky) {
+            let mut stricter = self.zoo.clone();
+            stricter.sources[shaky].state = State::Stale;
+            return Model::new(&stricter).decide(question);
+        }
         let all_up = self
             .zoo
             .sources

@@ -261,7 +261,7 @@ impl Zoo {
         let policy = format!(
             "signers: [serving, client]\nsources: {sources}\nenrich: {enrich}\nrules: {rules}"
         );
-        (policy, files, objects)
+        (crate::unbounded(&policy), files, objects)
     }
 
     pub(crate) fn world(&self) -> World {

@@ -32,7 +32,13 @@ fn machine(provider_id: Option<&str>, labels: &[(&str, &str)]) -> Machine {
 
 /// `machines` holds each source's answer, and every source is up.
 fn inventory(policy: &str, machines: &[&[Machine]]) -> Inventory {
-    let policy = Arc::new(parse_policy(&format!("version: 1\n{policy}"), Path::new("")).unwrap());
+    let policy = Arc::new(
+        parse_policy(
+            &crate::unbounded(&format!("version: 1\n{policy}")),
+            Path::new(""),
+        )
+        .unwrap(),
+    );
     let listing = |machines: &&[Machine]| {
         Arc::new(Snapshot::of(
             machines.iter().cloned().map(Arc::new).collect(),

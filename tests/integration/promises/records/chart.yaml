@@ -66,18 +66,18 @@ rules:
   - list
   - watch
 - apiGroups:
-  - rbac.authorization.k8s.io
-  resources:
-  - clusterroles
-  - clusterrolebindings
-  verbs:
-  - list
-  - watch
-- apiGroups:
   - admissionregistration.k8s.io
   resources:
   - validatingadmissionpolicies
   - validatingadmissionpolicybindings
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - rbac.authorization.k8s.io
+  resources:
+  - clusterroles
+  - clusterrolebindings
   verbs:
   - list
   - watch
@@ -140,6 +140,15 @@ metadata:
   namespace: csr-warden
 rules:
 - apiGroups:
+  - ""
+  resourceNames:
+  - csr-warden
+  resources:
+  - serviceaccounts
+  verbs:
+  - list
+  - watch
+- apiGroups:
   - coordination.k8s.io
   resources:
   - leases
@@ -162,6 +171,14 @@ rules:
   - get
   - create
   - update
+- apiGroups:
+  - ""
+  resourceNames:
+  - csr-warden
+  resources:
+  - serviceaccounts
+  verbs:
+  - patch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -191,12 +208,6 @@ rules:
   - list
   - watch
 - apiGroups:
-  - ""
-  resources:
-  - events
-  verbs:
-  - create
-- apiGroups:
   - cluster.x-k8s.io
   resources:
   - machines
@@ -210,6 +221,12 @@ rules:
   verbs:
   - list
   - watch
+- apiGroups:
+  - ""
+  resources:
+  - events
+  verbs:
+  - create
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -331,12 +348,14 @@ spec:
     spec:
       affinity:
         nodeAffinity:
-          preferredDuringSchedulingIgnoredDuringExecution:
-          - preference:
-              matchExpressions:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+            - matchExpressions:
               - key: node-role.kubernetes.io/control-plane
                 operator: Exists
-            weight: 100
+            - matchExpressions:
+              - key: node-role.kubernetes.io/master
+                operator: Exists
       containers:
       - args:
         - run
@@ -419,6 +438,9 @@ spec:
         operator: Exists
       - effect: NoSchedule
         key: node.cluster.x-k8s.io/uninitialized
+        operator: Exists
+      - effect: NoSchedule
+        key: csr-warden.io/joining
         operator: Exists
       topologySpreadConstraints:
       - labelSelector:
@@ -579,8 +601,11 @@ spec:
       resources:
       - certificatesigningrequests
       scope: "*"
+  paramKind:
+    apiVersion: v1
+    kind: ServiceAccount
   validations:
-  - expression: "request.operation == 'CREATE' || !(oldObject.spec.signerName in variables.signers) || request.userInfo.username == variables.approver || object.?status.?conditions.orValue([]).all(new, !(new.type in ['Approved', 'Denied']) || oldObject.?status.?conditions.orValue([]).exists(old, old.type == new.type && old.?reason.orValue('') == new.?reason.orValue('')) || (new.?reason.orValue('') == (new.type == 'Approved' ? 'KubectlApprove' : 'KubectlDeny') && request.userInfo.groups.exists(group, group in variables.admins)))"
+  - expression: "request.operation == 'CREATE' || !variables.isCovered || request.userInfo.username == variables.approver || object.?status.?conditions.orValue([]).all(new, !(new.type in ['Approved', 'Denied']) || oldObject.?status.?conditions.orValue([]).exists(old, old.type == new.type && old.?reason.orValue('') == new.?reason.orValue('')) || (new.?reason.orValue('') == (new.type == 'Approved' ? 'KubectlApprove' : 'KubectlDeny') && variables.isAdmin))"
     message: >-
       only csr-warden decides this signer's requests; a member of enforce.admins may
       use kubectl certificate approve or deny
@@ -606,6 +631,16 @@ spec:
     name: approver
   - expression: "[\"system:masters\",\"kubeadm:cluster-admins\"]"
     name: admins
+  - expression: "\"serving,client\""
+    name: atOnce
+  - expression: "(has(params.metadata.annotations) && 'csr-warden.io/enforces' in params.metadata.annotations ? string(params.metadata.annotations['csr-warden.io/enforces']) : variables.atOnce).split(',')"
+    name: enforced
+  - expression: "oldObject.spec.signerName in variables.signers && (oldObject.spec.signerName != 'kubernetes.io/kubelet-serving' ? 'client' in variables.enforced : 'serving' in variables.enforced && ('foreign' in variables.enforced || oldObject.spec.?username.orValue('').startsWith('system:node:')))"
+    name: isCovered
+  - expression: >-
+      request.userInfo.groups.exists(group, group in variables.admins) ||
+      authorizer.group('admissionregistration.k8s.io').resource('validatingadmissionpolicybindings') .name(params.metadata.name).check('delete').allowed()
+    name: isAdmin
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -665,6 +700,10 @@ metadata:
     app.kubernetes.io/name: csr-warden
   name: csr-warden
 spec:
+  paramRef:
+    name: csr-warden
+    namespace: csr-warden
+    parameterNotFoundAction: Allow
   policyName: csr-warden
   validationActions:
   - Deny
@@ -731,6 +770,33 @@ rules:
   - patch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  annotations:
+    helm.sh/hook: pre-install,pre-upgrade,pre-rollback
+    helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
+  labels:
+    app.kubernetes.io/instance: csr-warden
+    app.kubernetes.io/name: csr-warden
+  name: csr-warden-validate
+rules:
+- apiGroups:
+  - ""
+  resources:
+  - nodes
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - admissionregistration.k8s.io
+  resources:
+  - validatingadmissionpolicies
+  - validatingadmissionpolicybindings
+  verbs:
+  - list
+  - watch
+---
+apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   annotations:
@@ -747,6 +813,174 @@ roleRef:
 subjects:
 - kind: ServiceAccount
   name: csr-warden-release
+  namespace: csr-warden
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  annotations:
+    helm.sh/hook: pre-install,pre-upgrade,pre-rollback
+    helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
+  labels:
+    app.kubernetes.io/instance: csr-warden
+    app.kubernetes.io/name: csr-warden
+  name: csr-warden-validate
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: csr-warden-validate
+subjects:
+- kind: ServiceAccount
+  name: csr-warden-validate
+  namespace: csr-warden
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  annotations:
+    helm.sh/hook: pre-install,pre-upgrade,pre-rollback
+    helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
+  labels:
+    app.kubernetes.io/instance: csr-warden
+    app.kubernetes.io/name: csr-warden
+  name: csr-warden-validate
+  namespace: csr-warden
+rules:
+- apiGroups:
+  - ""
+  resourceNames:
+  - csr-warden
+  resources:
+  - serviceaccounts
+  verbs:
+  - list
+  - watch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  annotations:
+    helm.sh/hook: pre-install,pre-upgrade,pre-rollback
+    helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
+  labels:
+    app.kubernetes.io/instance: csr-warden
+    app.kubernetes.io/name: csr-warden
+  name: csr-warden-validate
+  namespace: default
+rules:
+- apiGroups:
+  - ""
+  resourceNames:
+  - kubernetes
+  resources:
+  - services
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - discovery.k8s.io
+  resourceNames:
+  - kubernetes
+  resources:
+  - endpointslices
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - cluster.x-k8s.io
+  resources:
+  - machines
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - infrastructure.cluster.x-k8s.io
+  resources:
+  - hetznerbaremetalhosts
+  verbs:
+  - list
+  - watch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  annotations:
+    helm.sh/hook: pre-install,pre-upgrade,pre-rollback
+    helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
+  labels:
+    app.kubernetes.io/instance: csr-warden
+    app.kubernetes.io/name: csr-warden
+  name: csr-warden-validate
+  namespace: kube-public
+rules:
+- apiGroups:
+  - ""
+  resourceNames:
+  - cluster-info
+  resources:
+  - configmaps
+  verbs:
+  - list
+  - watch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  annotations:
+    helm.sh/hook: pre-install,pre-upgrade,pre-rollback
+    helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
+  labels:
+    app.kubernetes.io/instance: csr-warden
+    app.kubernetes.io/name: csr-warden
+  name: csr-warden-validate
+  namespace: csr-warden
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: csr-warden-validate
+subjects:
+- kind: ServiceAccount
+  name: csr-warden-validate
+  namespace: csr-warden
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  annotations:
+    helm.sh/hook: pre-install,pre-upgrade,pre-rollback
+    helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
+  labels:
+    app.kubernetes.io/instance: csr-warden
+    app.kubernetes.io/name: csr-warden
+  name: csr-warden-validate
+  namespace: default
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: csr-warden-validate
+subjects:
+- kind: ServiceAccount
+  name: csr-warden-validate
+  namespace: csr-warden
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  annotations:
+    helm.sh/hook: pre-install,pre-upgrade,pre-rollback
+    helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
+  labels:
+    app.kubernetes.io/instance: csr-warden
+    app.kubernetes.io/name: csr-warden
+  name: csr-warden-validate
+  namespace: kube-public
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: csr-warden-validate
+subjects:
+- kind: ServiceAccount
+  name: csr-warden-validate
   namespace: csr-warden
 ---
 apiVersion: batch/v1
@@ -772,12 +1006,14 @@ spec:
     spec:
       affinity:
         nodeAffinity:
-          preferredDuringSchedulingIgnoredDuringExecution:
-          - preference:
-              matchExpressions:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+            - matchExpressions:
               - key: node-role.kubernetes.io/control-plane
                 operator: Exists
-            weight: 100
+            - matchExpressions:
+              - key: node-role.kubernetes.io/master
+                operator: Exists
       containers:
       - args:
         - release
@@ -828,6 +1064,9 @@ spec:
       - effect: NoSchedule
         key: node.cluster.x-k8s.io/uninitialized
         operator: Exists
+      - effect: NoSchedule
+        key: csr-warden.io/joining
+        operator: Exists
 ---
 apiVersion: batch/v1
 kind: Job
@@ -854,17 +1093,23 @@ spec:
     spec:
       affinity:
         nodeAffinity:
-          preferredDuringSchedulingIgnoredDuringExecution:
-          - preference:
-              matchExpressions:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+            - matchExpressions:
               - key: node-role.kubernetes.io/control-plane
                 operator: Exists
-            weight: 100
-      automountServiceAccountToken: false
+            - matchExpressions:
+              - key: node-role.kubernetes.io/master
+                operator: Exists
+      automountServiceAccountToken: true
       containers:
       - args:
         - validate
         - /etc/csr-warden/policy.yaml
+        - --before-enforcing
+        env:
+        - name: CSR_WARDEN_EXPECT_ENFORCEMENT
+          value: "true"
         image: localhost/csr-warden:0.1.0
         imagePullPolicy: IfNotPresent
         name: csr-warden
@@ -912,6 +1157,9 @@ spec:
         operator: Exists
       - effect: NoSchedule
         key: node.cluster.x-k8s.io/uninitialized
+        operator: Exists
+      - effect: NoSchedule
+        key: csr-warden.io/joining
         operator: Exists
       volumes:
       - configMap:

@@ -1,4 +1,4 @@
-# Generated from manifests/chart by `make manifests`.
+# What version 0.1.0 of the chart installs for enforce.enabled=true.
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -67,3 +67,4 @@ metadata:
 spec:
   policyName: csr-warden
   validationActions: [Deny]
+
