@@ -2,7 +2,8 @@
 # The binary holds this file too, and takes a policy to be in force only if it has these variables, and the first rule
 # and validation.
 failurePolicy: Fail
-# The controller's own. It notes there what to enforce once it is ready, and the account goes with its namespace.
+# The controller's own. It notes there what to enforce once it is ready, and the account goes with its namespace. Unlike
+# most built-in kinds, an API server goes on reading this one after a binding has been deleted.
 paramKind: {apiVersion: v1, kind: ServiceAccount}
 matchConstraints:
   resourceRules:

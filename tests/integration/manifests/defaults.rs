@@ -131,8 +131,11 @@ fn an_upgrade_from_a_policy_that_did_not_wait_leaves_no_gap() {
     wait_shut(&cluster, &probe, true);
     for _ in 0..2 {
         install(&cluster, &values(&policy("serving")));
+        // For a moment the new policy may meet the old binding, and then refuses with another message.
+        let approval = json!({"status": {"conditions": [{"type": "Approved", "status": "True", "reason": "Any"}]}});
+        let path = format!("{}/{probe}/approval?dryRun=All", lab::CSRS);
         holds_for("it to stay shut", ADMISSION_LAG, || {
-            !may_write(&cluster, &probe, "Approved", "AutoApproved")
+            !cluster.call("PATCH", &path, Some(&approval)).is_success()
         });
     }
 }
