@@ -216,6 +216,19 @@ spec:
                 - origin
                 - notAfter
                 type: object
+              joinedAround:
+                description: The last bootstrap that another approver passed while
+                  the policy refused it.
+                properties:
+                  at:
+                    format: date-time
+                    type: string
+                  reason:
+                    type: string
+                required:
+                - at
+                - reason
+                type: object
               machine:
                 description: The machine of the newest certificate.
                 type: string
@@ -395,6 +408,115 @@ spec:
     storage: true
 
 ---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    app.kubernetes.io/instance: csr-warden
+    app.kubernetes.io/name: csr-warden
+  name: guardedclusters.csr-warden.io
+spec:
+  group: csr-warden.io
+  names:
+    kind: GuardedCluster
+    plural: guardedclusters
+    singular: guardedcluster
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Enforced")].status
+      name: Enforced
+      type: string
+    - jsonPath: .status.nodes
+      name: Nodes
+      type: integer
+    - jsonPath: .status.waiting
+      name: Waiting
+      type: integer
+    - jsonPath: .status.findings
+      name: Findings
+      type: integer
+    - jsonPath: .status.seen
+      name: Seen
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: How a cluster that csr-warden guards is doing. The leader writes
+          it.
+        properties:
+          status:
+            properties:
+              conditions:
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      type: integer
+                    reason:
+                      type: string
+                    status:
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - type
+                  - status
+                  type: object
+                type: array
+              findings:
+                description: The number of things for a person to look at.
+                type: integer
+              firstFindings:
+                items:
+                  type: string
+                type: array
+              nodes:
+                type: integer
+              observedGeneration:
+                type: integer
+              oldestWaiting:
+                items:
+                  properties:
+                    message:
+                      type: string
+                    name:
+                      description: Of the CertificateSigningRequest.
+                      type: string
+                    reason:
+                      type: string
+                    since:
+                      format: date-time
+                      type: string
+                  type: object
+                type: array
+              seen:
+                description: When it was last written. Over a minute ago means that
+                  no replica leads.
+                format: date-time
+                type: string
+              waiting:
+                description: The number of requests that wait.
+                type: integer
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+
+---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -525,6 +647,19 @@ rules:
     - leases
     verbs:
     - get
+    - update
+  - apiGroups:
+    - csr-warden.io
+    resources:
+    - guardedclusters
+    verbs:
+    - get
+    - create
+  - apiGroups:
+    - csr-warden.io
+    resources:
+    - guardedclusters/status
+    verbs:
     - update
   - apiGroups:
     - csr-warden.io

@@ -17,22 +17,24 @@ pub use report::{Failure, Item, Report, Summary};
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
+
 use crate::audit::bypass::Bypass;
 use crate::decision::{Decision, Verdict};
 use crate::fleet::{Contested, Health};
 use crate::join::{self, Change, Circumstances, Hold, Surroundings};
-use crate::ledger::{self, LedgerCache};
+use crate::ledger::{self, JoinedAround, LedgerCache};
 use crate::policy::Signer;
-use crate::text::Quoted;
+use crate::text::{Quoted, printable};
 use enforcement::Fault;
 pub(crate) use input::Input;
 use nodes_by_machine::NodesByMachine;
 
-/// `judged` holds each of [`Forecast::all`] with its decision.
+/// `judged` holds each of [`Forecast::all`] with its decision. `more` are findings about the install.
 pub(crate) fn examine<'a>(
     input: Input,
     cache: &LedgerCache,
-    faults: Vec<Fault>,
+    more: Vec<Item>,
     judged: impl IntoIterator<Item = (&'a Forecast<'a>, Decision)>,
 ) -> Audit {
     let machines = NodesByMachine::take(input);
@@ -62,8 +64,9 @@ pub(crate) fn examine<'a>(
     let findings = (failing_sources(input)
         .chain(bypasses(input))
         .chain(conflicts(input)))
-    .chain(faults.into_iter().map(enforcement_fault))
     .chain(retired)
+    .chain(joined_around(cache, input.now))
+    .chain(more)
     .chain(machines.twins())
     .chain(changes);
     let findings = findings.collect();
@@ -138,7 +141,25 @@ fn bypasses(input: Input<'_>) -> impl Iterator<Item = Item> {
     input.bypasses.iter().map(item)
 }
 
-fn enforcement_fault(
+fn joined_around(cache: &LedgerCache, now: Timestamp) -> impl Iterator<Item = Item> {
+    cache.joined_around(now).into_iter().map(|(node, join)| {
+        Item::new(Topic::JoinedAround, node, join.problem(node)).fix(JoinedAround::fix(node))
+    })
+}
+
+pub(crate) fn no_leader(namespace: &str, cause: &str) -> Item {
+    let message = format!(
+        "csr-warden is installed in namespace {}, and {cause}",
+        Quoted(namespace)
+    );
+    let fix = format!(
+        "look at its pods with `kubectl -n {} describe pods`",
+        printable(namespace)
+    );
+    Item::new(Topic::NoLeader, namespace, message).fix(fix)
+}
+
+pub(crate) fn enforcement_fault(
     Fault {
         no_approver,
         problem,

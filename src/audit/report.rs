@@ -128,8 +128,10 @@ impl Item {
 /// The findings' kinds, then the notes', in the order in which they are shown.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub enum Topic {
+    NoLeader,
     FailingSource,
     Bypass,
+    JoinedAround,
     DuplicateNode,
     Conflict,
     NodeChange,

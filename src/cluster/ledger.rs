@@ -168,6 +168,18 @@ pub(crate) struct IdentityObject<'a> {
 }
 
 impl<'a> IdentityObject<'a> {
+    /// The next save leaves it out.
+    pub(crate) fn drop_annotation(&mut self, key: &str) {
+        let annotations = self
+            .original
+            .metadata
+            .as_mut()
+            .and_then(|metadata| metadata.get_mut("annotations"));
+        if let Some(Value::Object(annotations)) = annotations {
+            annotations.remove(key);
+        }
+    }
+
     /// For one that is taken not to exist.
     pub(crate) fn new(client: &'a Client, node: &'a str) -> Self {
         Self {

@@ -72,6 +72,14 @@ impl Query {
         Self::named(kind, Some(namespace), name)
     }
 
+    pub(crate) fn guarded_clusters() -> Self {
+        Self::all(Kind::built_in(
+            "csr-warden.io",
+            "GuardedCluster",
+            "guardedclusters",
+        ))
+    }
+
     pub fn csrs() -> Self {
         let kind = Kind::built_in(
             "certificates.k8s.io",

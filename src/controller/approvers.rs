@@ -35,6 +35,7 @@ pub(super) async fn run(context: Rc<Context>) {
         };
         rbac.follow(&context).await;
         context.metrics.competing_approvers.set(0);
+        context.board.borrow_mut().competing_approvers.clear();
         rbac.roles.close(&context);
         rbac.bindings.close(&context);
     }
@@ -77,6 +78,8 @@ impl Rbac {
                 .metrics
                 .competing_approvers
                 .set(bypasses.len() as i64);
+            context.board.borrow_mut().competing_approvers =
+                bypasses.iter().map(Bypass::problem).collect();
             reported = bypasses;
             tokio::select! {
                 () = self.roles.changed(context) => {}

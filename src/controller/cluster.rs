@@ -1,7 +1,7 @@
 //! One guarded cluster. It has a thread and a runtime of its own, so that nothing which stalls it
 //! delays another cluster, or looks like a pause there.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::io;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -21,8 +21,8 @@ use super::reload::Reloader;
 use super::reporter::Reporter;
 use super::telemetry::Metrics;
 use super::{
-    ClusterSpec, Context, api_facts, approvers, event_writer, ledger, node_facts, nodes, requests,
-    retired_nodes, sources, time, webhook,
+    ClusterSpec, Context, api_facts, approvers, event_writer, joined_around, ledger, node_facts,
+    nodes, requests, retired_nodes, sources, status, time, webhook,
 };
 use crate::cluster::{Clock, Query, api_queries};
 use crate::evidence::Freshness;
@@ -190,12 +190,13 @@ impl Thread {
             metrics: self.metrics,
             reporter: Arc::new(reporter),
             leadership,
+            board: RefCell::default(),
             inventory: watch::Sender::new(None),
             listings: watch::Sender::default(),
             cluster: watch::Sender::default(),
             departures: watch::Sender::default(),
             enforced: Enforced::new(options.expect_enforcement),
-            ledger: ledger::Shared::new(loaded.policy.ledger.is_some(), namespace),
+            ledger: ledger::Shared::new(loaded.policy.ledger.is_some(), namespace.clone()),
             clock: watch::Sender::new(Clock::local()),
             freshness: Arc::new(Freshness::new(opened)),
             refresh_wanted: watch::Sender::default(),
@@ -239,6 +240,8 @@ impl Thread {
         tasks.spawn_local(approvers::run(context.clone()));
         tasks.spawn_local(ledger::run(context.clone()));
         tasks.spawn_local(retired_nodes::run(context.clone()));
+        tasks.spawn_local(joined_around::run(context.clone()));
+        tasks.spawn_local(status::run(context.clone(), namespace));
         tasks.spawn_local(self.errands.run(context));
         (tasks, elector)
     }

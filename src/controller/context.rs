@@ -1,6 +1,6 @@
 //! What the tasks of one cluster share.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -17,6 +17,7 @@ use super::ledger;
 use super::listings::Listing;
 use super::nodes::Notice;
 use super::reporter::Reporter;
+use super::status::Board;
 use super::telemetry::Metrics;
 use crate::cluster::Clock;
 use crate::decision::ClusterFacts;
@@ -36,6 +37,7 @@ pub(super) struct Context {
     pub metrics: Metrics,
     pub reporter: Arc<Reporter>,
     pub leadership: Leadership,
+    pub board: RefCell<Board>,
 
     /// `None` until the sources have had their first chance to answer.
     pub inventory: watch::Sender<Option<Inventory>>,
@@ -118,11 +120,14 @@ impl Context {
         _ = self.inventory.subscribe().wait_for(Option::is_some).await;
     }
 
-    /// Whether each source and watch has been tried. It never goes back, so that a source which a
+    /// Whether each source and watch has been tried, and some source of machines has answered. It never goes back, so that a source which a
     /// reload adds does not take the webhook out of service.
     pub(super) fn is_ready(&self) -> bool {
         if let Some(inventory) = &*self.inventory.borrow()
             && !inventory.health.contains(&Health::Untried)
+            && inventory
+                .source_health()
+                .any(|(source, health)| !source.enriches && health.is_up())
             && is_tried(&self.cluster.borrow())
         {
             self.was_ready.set(true);

@@ -290,5 +290,7 @@ fn publish(context: &Context, state: Enforcement, faults: &[Fault]) {
             gauge.set(faults.iter().any(fits).into());
         }
     }
+    let problems = faults.iter().map(|fault| fault.problem.clone());
+    context.board.borrow_mut().enforcement_faults = problems.collect();
     context.enforced.state.send_replace(Some(state));
 }

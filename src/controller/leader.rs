@@ -16,7 +16,7 @@ use tracing::{info, warn};
 use crate::cluster::{CallError, bounded};
 use crate::controller::telemetry::Metrics;
 
-const LEASE_NAME: &str = "csr-warden";
+pub(crate) const LEASE_NAME: &str = "csr-warden";
 const LEASE_SECONDS: i32 = 15;
 /// How long after sending a renewal the leader may write.
 const CLAIM: Duration = Duration::from_secs(10);

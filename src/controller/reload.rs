@@ -20,6 +20,8 @@ use crate::text::FileError;
 pub(super) struct Reload {
     pub policy: Arc<Policy>,
     pub files: Vec<Option<Result<Arc<Snapshot>, String>>>,
+    /// Why what is on disk is not in use.
+    pub fault: Option<String>,
 }
 
 impl From<Loaded> for Reload {
@@ -27,6 +29,7 @@ impl From<Loaded> for Reload {
         Self {
             policy,
             files: files.into_iter().map(|file| file.map(Ok)).collect(),
+            fault: None,
         }
     }
 }
@@ -151,8 +154,12 @@ fn reread(watcher: &mut Watcher, path: &Path, in_use: Arc<Policy>) -> (Reload, O
             for source in &in_use.sources {
                 files.push(read(&in_use, source).map(|file| file.map_err(|error| error.line())));
             }
-            let policy = in_use;
-            (Reload { policy, files }, Some(fault))
+            let reload = Reload {
+                policy: in_use,
+                files,
+                fault: Some(fault.line()),
+            };
+            (reload, Some(fault))
         }
     }
 }

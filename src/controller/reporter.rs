@@ -3,6 +3,7 @@
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
+use jiff::Timestamp;
 use prometheus::IntCounter;
 use tokio::sync::mpsc;
 use tokio::time::Instant;
@@ -16,6 +17,13 @@ use crate::model::Meta;
 const QUEUE: usize = 2048;
 /// Between two warnings that reports are being left out.
 const WARNING_GAP: Duration = Duration::from_secs(30);
+
+/// What lasts is said again after this time, since Kubernetes keeps an Event for an hour.
+pub(super) const ROUND: Duration = Duration::from_mins(50);
+
+pub(super) fn event_round(now: Timestamp) -> u64 {
+    now.as_second().unsigned_abs() / ROUND.as_secs()
+}
 
 /// An Event about a cluster-wide object.
 pub(super) struct Event {

@@ -9,12 +9,10 @@ use tokio::time::{Instant, sleep};
 use tracing::warn;
 
 use super::Context;
-use super::reporter::Event;
+use super::reporter::{Event, event_round};
 use crate::ledger::Surroundings;
 use crate::model::{NODE_PREFIX, Node};
 
-/// Each round has its own Event, since Kubernetes keeps one for an hour.
-const ROUND_SECONDS: u64 = 50 * 60;
 const SHORTEST_GAP: Duration = Duration::from_millis(100);
 const LONGEST_GAP: Duration = Duration::from_secs(15);
 /// However many Nodes there are, surveys take one part of a core in so many.
@@ -61,16 +59,16 @@ fn survey(context: &Context, histories: &mut Histories) {
         return;
     }
     let kept = context.ledger.kept.borrow();
-    let round = around.now.as_second().unsigned_abs() / ROUND_SECONDS;
+    let round = event_round(around.now);
     let mut present = Histories::with_hasher(histories.hasher().clone());
-    let mut retired = 0;
+    let mut retired = Vec::new();
     for (name, node) in &cluster.nodes {
         let key = histories.hasher().hash_one(&node.meta.uid);
         let history = histories.get(&key).copied();
         let identity = kept.cache.get(name);
         let had_machine = history.is_some() || node.has_record();
         if let Some(problem) = around.departure(node, identity.as_deref(), had_machine) {
-            retired += 1;
+            retired.push(problem.clone());
             let mut is_told = history.is_some_and(|history| history.told_in == Some(round));
             if !is_told && context.leadership.is_leader() {
                 is_told = tell(context, node, problem, around.remedy(node), round);
@@ -90,7 +88,9 @@ fn survey(context: &Context, histories: &mut Histories) {
         }
     }
     *histories = present;
-    context.metrics.retired_nodes.set(retired);
+    context.metrics.retired_nodes.set(retired.len() as i64);
+    retired.sort();
+    context.board.borrow_mut().retired_nodes = retired;
 }
 
 /// False if the report was dropped.

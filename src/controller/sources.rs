@@ -109,7 +109,15 @@ impl Sources {
     }
 
     /// A source whose settings are unchanged keeps its task and its answer.
-    fn adopt(&mut self, Reload { policy, files }: Reload) {
+    fn adopt(
+        &mut self,
+        Reload {
+            policy,
+            files,
+            fault,
+        }: Reload,
+    ) {
+        self.context.board.borrow_mut().policy_fault = fault;
         if self.sources.is_empty() || policy.warnings != self.policy.warnings {
             for warning in &policy.warnings {
                 warn!(detail = %warning, "policy warning");

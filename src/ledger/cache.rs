@@ -13,10 +13,16 @@ pub struct Stored {
     pub(super) identity: Result<Identity, Unreadable>,
     /// Expired certificates that are not in this copy, for each signer.
     pub(super) left_out: [usize; 2],
+    pub(super) is_accepted: bool,
 }
 
 impl Stored {
-    pub fn of(NodeIdentity { meta, mut identity }: NodeIdentity, now: Timestamp) -> Box<Self> {
+    pub fn of(object: NodeIdentity, now: Timestamp) -> Box<Self> {
+        let NodeIdentity {
+            meta,
+            mut identity,
+            is_accepted,
+        } = object;
         let left_out = identity
             .as_mut()
             .map_or([0; 2], |identity| identity.abridge(now));
@@ -24,6 +30,7 @@ impl Stored {
             version: meta.resource_version.parse().unwrap_or(0),
             identity,
             left_out,
+            is_accepted,
         })
     }
 }

@@ -1,12 +1,15 @@
 //! All that is known of one node name: the object `NodeIdentity`. This is a stored format, `csr-warden.io/v1`.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::revocation::{Revocation, Undo};
-use super::{Certificate, State};
+use super::{Certificate, JoinedAround, State};
 use crate::model::{Meta, Object, items_at};
 use crate::policy::Signer;
 use crate::text::causes;
@@ -41,6 +44,9 @@ pub struct Identity {
     pub registered: Option<Registration>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub forgotten: Option<Forgotten>,
+    /// The last bootstrap that another approver passed while the policy refused it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub joined_around: Option<JoinedAround>,
     /// Oldest first.
     pub certificates: Vec<Certificate>,
 }
@@ -96,6 +102,7 @@ impl Identity {
     pub(super) fn merge_unwritten(&mut self, news: &Self) {
         self.bootstrapped_at = self.bootstrapped_at.max(news.bootstrapped_at);
         self.superseded_by = self.superseded_by.max(news.superseded_by);
+        self.joined_around = self.joined_around.take().max(news.joined_around.clone());
         if let Some(forgotten) = news.forgotten {
             self.forget(forgotten);
         }
@@ -118,6 +125,7 @@ impl Identity {
             && self.revocations.is_empty()
             && self.undone.is_empty()
             && self.forgotten.is_none()
+            && self.joined_around.is_none()
     }
 
     pub fn state_of(&self, certificate: &Certificate, now: Timestamp) -> State {
@@ -238,18 +246,30 @@ pub struct NodeIdentity {
     pub meta: Meta,
     /// One that cannot be read is never written over, and does not spoil the list that it is in.
     pub identity: Result<Identity, Unreadable>,
+    /// It has the annotation [`ACCEPTED`](super::ACCEPTED).
+    pub is_accepted: bool,
 }
 
 #[derive(Deserialize)]
 struct Wire {
-    metadata: Meta,
+    metadata: WireMeta,
     spec: Option<Box<RawValue>>,
+}
+
+#[derive(Deserialize)]
+struct WireMeta {
+    #[serde(flatten)]
+    meta: Meta,
+    annotations: Option<BTreeMap<String, IgnoredAny>>,
 }
 
 impl From<Wire> for NodeIdentity {
     fn from(Wire { metadata, spec }: Wire) -> Self {
         Self {
-            meta: metadata,
+            is_accepted: metadata
+                .annotations
+                .is_some_and(|all| all.contains_key(super::ACCEPTED)),
+            meta: metadata.meta,
             identity: Identity::read(spec.as_ref().map_or("{}", |spec| spec.get())),
         }
     }

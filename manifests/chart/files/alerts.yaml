@@ -10,6 +10,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: No replica leads, so no kubelet's certificate request is decided.
+          description: New nodes cannot join, and certificates are not renewed. Look at the pods, and at the Lease csr-warden.
           runbook: docs/runbook.md#csrwardennoleader
 
       # Each start resets the other alerts' clocks.
@@ -18,6 +19,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A replica keeps restarting.
+          description: Each start drops the metrics that the other alerts count on. kubectl describe pod shows why the last container ended.
           runbook: docs/runbook.md#csrwardenrestarting
 
       - alert: CsrWardenBypassed
@@ -25,7 +27,16 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Someone else approved a {{ $labels.signer }} request that the policy refuses as {{ $labels.reason }}.
+          description: A certificate was issued against the policy. csr-warden audit names a node that joined this way; revoke it if it is not yours.
           runbook: docs/runbook.md#csrwardenbypassed
+
+      - alert: CsrWardenJoinedAround
+        expr: max without (instance, pod) (csr_warden_joined_around_nodes{job="csr-warden"}) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: A node that the policy refused has joined through another approver.
+          description: Its certificate still works. csr-warden audit names it; revoke it, or accept it if it is yours.
+          runbook: docs/runbook.md#csrwardenjoinedaround
 
       - alert: CsrWardenCompetingApprover
         expr: max without (instance, pod) (csr_warden_competing_approvers{job="csr-warden"}) > 0
@@ -33,6 +44,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A binding lets Kubernetes approve joining nodes without the policy.
+          description: Any bootstrap token can get any node name. Turn enforcement on, or delete the binding that csr-warden audit names.
           runbook: docs/runbook.md#csrwardencompetingapprover
 
       - alert: CsrWardenOverridden
@@ -40,6 +52,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: An administrator approved a {{ $labels.signer }} request that the policy refuses.
+          description: kubectl certificate approve went past the policy. Mend the policy or the inventory before that node next renews.
           runbook: docs/runbook.md#csrwardenoverridden
 
       - alert: CsrWardenNotEnforced
@@ -48,6 +61,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Enforcement is not in force, so other approvers can decide {{ $labels.signer }} requests.
+          description: The admission policy is missing or changed, or no controller has been ready yet. kubectl get guardedclusters -o wide gives the cause.
           runbook: docs/runbook.md#csrwardennotenforced
 
       - alert: CsrWardenNoApprover
@@ -56,6 +70,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Only csr-warden may decide {{ $labels.signer }} requests, and it does not.
+          description: Those requests all wait. Upgrade the release with its present values, or delete the admission policy's binding.
           runbook: docs/runbook.md#csrwardennoapprover
 
       # A challenge to a TPM is a denial in form only.
@@ -66,6 +81,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A {{ $labels.signer }} request was denied as {{ $labels.reason }}.
+          description: The kubelet keeps asking, and has no such certificate meanwhile. The request's Event says what to change.
           runbook: docs/runbook.md#csrwardendenials
 
       # Twice the default grace, after which a request that lacks evidence is denied.
@@ -75,14 +91,16 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A request has been pending for over 10 minutes.
+          description: A node is not joining, or lacks a certificate. kubectl describe guardedcluster lists the oldest requests with their causes.
           runbook: docs/runbook.md#csrwardenrequestswaiting
 
       - alert: CsrWardenSourceDown
         expr: min without (instance, pod) (csr_warden_source_up{job="csr-warden"}) == 0
         for: 10m
-        labels: {severity: warning}
+        labels: {severity: critical}
         annotations:
           summary: Source {{ $labels.source }} is failing, so its new machines cannot get certificates.
+          description: No machine of this source can join now, and after maxStale its nodes cannot renew. kubectl get guardedclusters -o wide has the error.
           runbook: docs/runbook.md#csrwardensourcedown
 
       # A failure that does not let up fires CsrWardenSourceDown instead.
@@ -95,6 +113,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Source {{ $labels.source }} keeps failing and coming back.
+          description: Joins wait during each failure. The log has the errors.
           runbook: docs/runbook.md#csrwardensourceflapping
 
       - alert: CsrWardenReloadFailed
@@ -103,6 +122,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The policy on disk is bad. The last good one applies, and a new pod cannot start.
+          description: Changes to the policy and its files are not in effect. kubectl get guardedclusters -o wide names the faulty line.
           runbook: docs/runbook.md#csrwardenreloadfailed
 
       - alert: CsrWardenWatchDown
@@ -111,6 +131,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The watch on {{ $labels.resource }} is broken.
+          description: Requests that rest on these objects wait. The log has the API server's answer, which is often a missing permission.
           runbook: docs/runbook.md#csrwardenwatchdown
 
       # A list that works sets csr_warden_watch_up to 1, though the watch after it fails every time.
@@ -123,6 +144,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A watch keeps breaking and coming back.
+          description: Requests wait during each break. Look at the API server's health, and at any proxy in front of it.
           runbook: docs/runbook.md#csrwardenwatchflapping
 
       # A failing watch has the alerts above.
@@ -134,6 +156,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Calls to the API server keep failing ({{ $labels.operation }}).
+          description: The calls are being retried. The log has the API server's answer.
           runbook: docs/runbook.md#csrwardenapierrors
 
       - alert: CsrWardenNodeStuckJoining
@@ -142,6 +165,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A Node has been behind the join taint for over 10 minutes.
+          description: Ordinary pods stay off it. kubectl describe node shows the Event that says why.
           runbook: docs/runbook.md#csrwardennodestuckjoining
 
       - alert: CsrWardenUnissuedRequests
@@ -150,6 +174,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A request has been approved, and no signer has issued its certificate.
+          description: The kubelet is still waiting. Check that kube-controller-manager runs, and has its signing certificate and key.
           runbook: docs/runbook.md#csrwardenunissuedrequests
 
       # Certificates that last under two weeks are always this near their end.
@@ -161,6 +186,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A Node's {{ $labels.signer }} certificate is near its end or past it, and has not been renewed.
+          description: The node drops out, or its logs and metrics fail, when that ends. csr-warden certs --expiring names it.
           runbook: docs/runbook.md#csrwardencertificateexpiring
 
       # A replica that finds the loss as it starts has no earlier sample to increase from.
@@ -173,6 +199,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: A revocation went from the ledger with no undo, and was put back.
+          description: etcd may have been restored, or a record deleted. Check that every revocation that you expect is in csr-warden certs.
           runbook: docs/runbook.md#csrwardenrevocationlost
 
       - alert: CsrWardenRetiredNode
@@ -181,6 +208,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A Node is still in the cluster, though its machine has left the inventory or been replaced.
+          description: Its certificates work until they expire. Revoke it, or put its machine back into the inventory.
           runbook: docs/runbook.md#csrwardenretirednode
 
       # Nothing can withdraw a serving certificate, so an alert on those could not be cleared.
@@ -192,4 +220,5 @@ groups:
         labels: {severity: info}
         annotations:
           summary: A client certificate still works, though its machine has left the inventory or been replaced.
+          description: Whoever has that machine's disk can act as its node. csr-warden certs --retired lists them; revoke each.
           runbook: docs/runbook.md#csrwardenretiredcertificates

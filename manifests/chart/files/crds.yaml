@@ -87,6 +87,13 @@ spec:
                   properties:
                     origin: {type: string, format: date-time}
                     notAfter: {type: string, format: date-time}
+                joinedAround:
+                  type: object
+                  description: The last bootstrap that another approver passed while the policy refused it.
+                  required: [at, reason]
+                  properties:
+                    at: {type: string, format: date-time}
+                    reason: {type: string}
                 certificates:
                   type: array
                   description: Oldest first.

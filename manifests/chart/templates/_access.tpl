@@ -85,6 +85,8 @@
     (dict "namespace" "default" "apiGroups" $core "resources" (list "events") "verbs" (list "create"))
     (dict "namespace" .Release.Namespace "apiGroups" $leases "resources" (list "leases") "verbs" (list "create"))
     (dict "namespace" .Release.Namespace "apiGroups" $leases "resources" (list "leases") "resourceNames" (list "csr-warden") "verbs" (list "get" "update"))
+    (dict "namespace" .Release.Namespace "apiGroups" (list "csr-warden.io") "resources" (list "guardedclusters") "verbs" (list "get" "create"))
+    (dict "namespace" .Release.Namespace "apiGroups" (list "csr-warden.io") "resources" (list "guardedclusters/status") "verbs" (list "update"))
   ) -}}
 {{- end -}}
 {{- /* Under `ledger: false` too, since a revocation from before stays in force. */ -}}

@@ -1,3 +1,4 @@
+mod leader;
 pub(super) mod table;
 
 use std::collections::HashMap;
@@ -10,8 +11,8 @@ use super::output::{self, Format};
 use super::progress::during;
 use super::{Exit, Failure, dumps};
 use crate::audit::bypass::{self, Binding, Bypass};
-use crate::audit::enforcement::{Account, AccountName, Enforcement, Fault, Guard, GuardBinding};
-use crate::audit::{self, Audit, Forecast, Input, Report};
+use crate::audit::enforcement::{Account, AccountName, Enforcement, Guard, GuardBinding};
+use crate::audit::{self, Audit, Forecast, Input, Item, Report};
 use crate::cluster::{Objects, Query, ReadError, Target, api_queries};
 use crate::decision::{Facts, Ledger};
 use crate::evidence::decide_all;
@@ -100,6 +101,8 @@ pub(super) async fn run(args: Args) -> Result<Exit, Failure> {
     let now = inputs.now().await?;
     let cache = inputs.ledger(now).await?;
     require_readable(&cache, |_| true)?;
+    let mut findings: Vec<_> = faults.into_iter().map(audit::enforcement_fault).collect();
+    findings.extend(during("looking for a leader", leader::findings(objects, now)).await);
     let audit = examine(
         Input {
             inventory: &inventory,
@@ -108,7 +111,7 @@ pub(super) async fn run(args: Args) -> Result<Exit, Failure> {
             now,
         },
         &cache,
-        faults,
+        findings,
     )
     .await;
     let enforced = Signer::ALL
@@ -126,7 +129,7 @@ pub(super) async fn run(args: Args) -> Result<Exit, Failure> {
     Ok(Exit::fine_if(audit.report.ok))
 }
 
-pub(super) async fn examine(input: Input<'_>, cache: &LedgerCache, faults: Vec<Fault>) -> Audit {
+pub(super) async fn examine(input: Input<'_>, cache: &LedgerCache, findings: Vec<Item>) -> Audit {
     let facts = Facts {
         ledger: Some(Ledger::just_read(cache)),
         ..input.facts()
@@ -138,7 +141,7 @@ pub(super) async fn examine(input: Input<'_>, cache: &LedgerCache, faults: Vec<F
         audit::examine(
             input,
             cache,
-            faults,
+            findings,
             forecasts
                 .iter()
                 .zip(decide_all(&requests, facts, Default::default()).await),

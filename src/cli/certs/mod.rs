@@ -78,7 +78,7 @@ pub(super) async fn run(args: Args) -> Result<Exit, Failure> {
     };
     let mut identities = Vec::new();
     let mut unreadable = Vec::new();
-    for NodeIdentity { meta, identity } in stored {
+    for NodeIdentity { meta, identity, .. } in stored {
         match identity {
             Ok(identity) => identities.push((meta.name, identity)),
             Err(error) => {

@@ -7,7 +7,7 @@ use crate::attest::Status;
 use crate::controller::Context;
 use crate::decision::Reason;
 use crate::fleet::Health;
-use crate::ledger::{Certificate, Issued};
+use crate::ledger::{Certificate, Issued, JoinedAround};
 use crate::model::Csr;
 use crate::text::clip;
 
@@ -32,6 +32,16 @@ pub(in crate::controller) fn receive(context: &Context, csr: &Csr, status: &Stat
         }
     });
     context.ledger.arrived.notify_one();
+}
+
+pub(in crate::controller) fn note_joined_around(context: &Context, node: &str, join: JoinedAround) {
+    if context.dry_run || !context.ledger.kept.borrow().is_recording() {
+        return;
+    }
+    context
+        .ledger
+        .quietly(|kept| kept.cache.note_joined_around(node, join, context.now()));
+    context.ledger.changed.notify_one();
 }
 
 pub(in crate::controller) fn list_began(context: &Context) {

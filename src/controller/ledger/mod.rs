@@ -17,7 +17,7 @@ use tokio::sync::{Notify, watch};
 use tokio::time::Instant;
 use tracing::Instrument;
 
-pub(super) use intake::{list_began, list_ended, receive};
+pub(super) use intake::{list_began, list_ended, note_joined_around, receive};
 
 use super::Context;
 use super::context::watch_span;

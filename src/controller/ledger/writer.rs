@@ -10,6 +10,7 @@ use tracing::{info, warn};
 use super::{follow, gauges};
 use crate::cluster::{Backoff, CallError, IdentityObject, NewFields, bounded, delete_identity};
 use crate::controller::Context;
+use crate::ledger::ACCEPTED;
 use crate::ledger::Survey;
 
 const WRITES: usize = 4;
@@ -209,7 +210,7 @@ async fn delete(context: &Context, node: &str, version: u64) -> Result<(), CallE
 async fn write(context: &Context, node: &str) -> Result<usize, CallError> {
     let shared = &context.ledger;
     let version = shared.kept.borrow().cache.version(node);
-    let object = match version {
+    let mut object = match version {
         Some(_) => bounded(IdentityObject::read(&context.client, node)).await?,
         None => IdentityObject::new(&context.client, node),
     };
@@ -221,6 +222,9 @@ async fn write(context: &Context, node: &str) -> Result<usize, CallError> {
         return Ok(0);
     }
     let news = shared.kept.borrow().cache.news(node);
+    if news.joined_around > identity.joined_around {
+        object.drop_annotation(ACCEPTED);
+    }
     context.with_ledger(|settings, around| identity.update(node, &news, settings, around));
     if !object.exists() && identity.is_empty() {
         shared.quietly(|kept| kept.cache.written(node, &news, context.now()));

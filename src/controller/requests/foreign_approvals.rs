@@ -8,8 +8,9 @@ use tokio::time::Instant;
 use super::report::{self, Approver};
 use super::tracked::Next;
 use super::turn::DNS_RETRY;
-use crate::controller::Context;
+use crate::controller::{Context, ledger};
 use crate::decision::{Class, ClusterFacts, Decision, Reason, Verdict};
+use crate::ledger::JoinedAround;
 use crate::model::{Csr, Outcome};
 use crate::policy::Signer;
 
@@ -53,6 +54,17 @@ impl Approval<'_> {
         let Some(approver) = self.approver(context) else {
             return Next::idle(Some(ENFORCEMENT_RETRY));
         };
+        if let (Approver::Other, Some(applicant)) = (approver, &self.csr.request.applicant) {
+            let join = JoinedAround {
+                // An approver may write any time.
+                at: self
+                    .at
+                    .min(context.now())
+                    .max(self.csr.request.created_at.unwrap_or(self.at)),
+                reason: decision.reason.to_string(),
+            };
+            ledger::note_joined_around(context, applicant.node.as_str(), join);
+        }
         let age = context.now().duration_since(self.at).unsigned_abs();
         let is_news = age < leading_since.elapsed() + HANDOVER;
         report::bypassed(context, self.csr, decision, approver, is_news);

@@ -23,6 +23,7 @@ mod sweep;
 mod table;
 mod tracked;
 mod turn;
+mod wait_events;
 
 use std::pin::pin;
 use std::rc::Rc;

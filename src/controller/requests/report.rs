@@ -1,6 +1,5 @@
 //! Counts and logs decisions, and makes Events of refusals.
 
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -8,6 +7,7 @@ use tokio::time::Instant;
 use tracing::{debug, info, warn};
 
 use super::received::USUAL_NAME_BYTES;
+use super::wait_events::digest;
 use crate::controller::Context;
 use crate::controller::reporter::Event;
 use crate::decision::{Class, Decision, Reason, Verdict};
@@ -43,8 +43,8 @@ pub(super) fn age(context: &Context, created_at: Option<Timestamp>, seen: Instan
     seen.elapsed().max(by_clock.saturating_sub(ROUNDING))
 }
 
-/// Call it once for each CSR, verdict and reason.
-pub(super) fn decided(context: &Context, csr: &Csr, decision: &Decision, seen: Instant) {
+/// Call it once for each CSR, verdict and reason. False if the rate limit kept it out of the log.
+pub(super) fn decided(context: &Context, csr: &Csr, decision: &Decision, seen: Instant) -> bool {
     let Decision {
         verdict, reason, ..
     } = *decision;
@@ -57,13 +57,13 @@ pub(super) fn decided(context: &Context, csr: &Csr, decision: &Decision, seen: I
     let is_routine = verdict == Verdict::Approve
         || (verdict == Verdict::Ignore && reason == Reason::OtherSigner);
     if !is_routine && !context.reporter.allows(&csr.request.username) {
-        return;
+        return false;
     }
     log(context, csr, decision);
-    let is_challenge = verdict == Verdict::Deny && reason == Reason::AttestationChallenge;
-    if matches!(verdict, Verdict::Wait | Verdict::Deny) && !is_challenge {
-        make_events(context, csr, decision);
+    if verdict == Verdict::Deny && reason != Reason::AttestationChallenge {
+        make_events(context, csr, decision, 0);
     }
+    true
 }
 
 fn count(context: &Context, csr: &Csr, decision: &Decision, seen: Instant) {
@@ -108,15 +108,16 @@ fn log(context: &Context, csr: &Csr, decision: &Decision) {
     }
 }
 
-fn make_events(context: &Context, csr: &Csr, decision: &Decision) {
+/// `round` tells apart the Events of a wait whose cause comes back.
+pub(super) fn make_events(context: &Context, csr: &Csr, decision: &Decision, round: u64) {
     let on_request = Event {
         api_version: "certificates.k8s.io/v1",
         kind: "CertificateSigningRequest",
         about: csr.meta.clone(),
         action: decision.verdict.as_str(),
         reason: decision.reason.as_str(),
-        round: 0,
-        warning: decision.verdict == Verdict::Deny,
+        round,
+        warning: true,
         message: decision.message.clone(),
     };
     let on_node = on_node(context, csr, &on_request);
@@ -133,13 +134,16 @@ fn on_node(context: &Context, csr: &Csr, event: &Event) -> Option<Event> {
     let node = cluster.nodes.get(csr.request.requesting_node()?)?;
     let signer = signer(csr);
     let name = printable(&name(&csr.meta.name));
-    let outcome = if event.warning { "was denied" } else { "waits" };
-    let same_on_every_replica = BuildHasherDefault::<DefaultHasher>::default();
+    let outcome = if event.action == Verdict::Deny.as_str() {
+        "was denied"
+    } else {
+        "waits"
+    };
     Some(Event {
         api_version: "v1",
         kind: "Node",
         about: node.meta.clone(),
-        round: same_on_every_replica.hash_one((signer, &event.message)),
+        round: digest((signer, &event.message)),
         message: format!("{signer} request {name} {outcome}: {}", event.message),
         ..*event
     })

@@ -10,10 +10,13 @@ use tokio::time::Instant;
 
 use super::queue::{Priority, QueuePosition};
 use super::received::USUAL_NAME_BYTES;
+use super::report;
 use super::sweep::Precheck;
+use super::wait_events::WaitEvents;
+use crate::controller::Context;
 use crate::controller::departures::Departures;
 use crate::controller::listings::Awaited;
-use crate::controller::telemetry::Metrics;
+use crate::controller::status::Listed;
 use crate::decision::{Answers, Decision, Question, Reason, Verdict};
 use crate::fleet::Fleet;
 use crate::model::{Csr, HostName, NodeRef};
@@ -126,6 +129,7 @@ pub(super) struct Tracked {
     /// The latest is last.
     reported: Vec<(Verdict, Reason)>,
     pub waiting: Option<Waiting>,
+    pub wait_events: WaitEvents,
     pub failures: u32,
     pub waited_on: Option<Box<NodeRef>>,
 }
@@ -153,6 +157,7 @@ impl Tracked {
             awaited_listings: None,
             reported: Vec::new(),
             waiting: None,
+            wait_events: WaitEvents::default(),
             failures: 0,
             waited_on: None,
         }
@@ -235,27 +240,33 @@ impl Tracked {
         self.reported.last().map(|(verdict, _)| *verdict)
     }
 
-    pub(super) fn count_if_waiting(&mut self, decision: &Decision, metrics: &Metrics) {
+    pub(super) fn count_if_waiting(&mut self, decision: &Decision, context: &Context) {
         self.waiting = None;
-        if decision.verdict == Verdict::Wait {
-            let reason = decision.reason.as_str();
-            self.waiting = Some(Waiting::new(metrics.pending.with_label_values(&[reason])));
+        if decision.verdict != Verdict::Wait {
+            return;
         }
+        let gauge = context
+            .metrics
+            .pending
+            .with_label_values(&[decision.reason.as_str()]);
+        gauge.inc();
+        let age = (self.created_at, self.name.clone());
+        let board = context.board.borrow();
+        self.waiting = Some(Waiting {
+            gauge,
+            _listed: board.list_wait(age, || report::name(&self.name), decision),
+        });
     }
 }
 
-/// Counts a CSR in a gauge for as long as it lives.
-pub(super) struct Waiting(IntGauge);
-
-impl Waiting {
-    fn new(gauge: IntGauge) -> Self {
-        gauge.inc();
-        Self(gauge)
-    }
+/// Counts a CSR in a gauge, and in the status, for as long as it lives.
+pub(super) struct Waiting {
+    gauge: IntGauge,
+    _listed: Listed,
 }
 
 impl Drop for Waiting {
     fn drop(&mut self) {
-        self.0.dec();
+        self.gauge.dec();
     }
 }

@@ -219,8 +219,12 @@ impl Reconciler {
                 self.give_up(turn, &why);
             }
             Step::StayPending => {
-                self.note_pending(&turn, &judged);
-                let next = Next::idle(time_to_next_turn(&judged));
+                let next_report = self.note_pending(&turn, &judged);
+                let pause = time_to_next_turn(&judged)
+                    .into_iter()
+                    .chain(next_report)
+                    .min();
+                let next = Next::idle(pause);
                 self.keep_and_end_turn(turn, judged, next);
             }
             Step::Annotate(node) => {
@@ -261,18 +265,35 @@ impl Reconciler {
         self.write(turn, judged.csr, writing, judged.seen);
     }
 
-    /// Counts a request that waits, and reports each verdict and reason once.
-    fn note_pending(&mut self, turn: &Turn, judged: &Judged) {
-        let Some(tracked) = self.table.still_in(turn) else {
-            return;
-        };
-        tracked.count_if_waiting(&judged.decision, &self.context.metrics);
+    /// Counts a request that stays pending, and reports what is new. Gives the time until there may
+    /// be more to report.
+    fn note_pending(&mut self, turn: &Turn, judged: &Judged) -> Option<Duration> {
+        let Judged { csr, decision, .. } = judged;
+        let context = &self.context;
+        let tracked = self.table.still_in(turn)?;
+        tracked.count_if_waiting(decision, context);
         if tracked.awaits_freshness {
             // That takes a moment, and is not worth a report.
             self.driver.demand_freshness(&judged.questions);
-        } else if tracked.mark_reported(&judged.decision) {
-            report::decided(&self.context, &judged.csr, &judged.decision, judged.seen);
+            return None;
         }
+        let is_new_reason = tracked.mark_reported(decision);
+        let is_logged = is_new_reason && report::decided(context, csr, decision, judged.seen);
+        if decision.verdict != Verdict::Wait {
+            return None;
+        }
+
+        let age = report::age(context, tracked.created_at, judged.seen);
+        let events = &mut tracked.wait_events;
+        if events.note(decision, age)
+            && (is_logged || (!is_new_reason && context.reporter.allows(&csr.request.username)))
+        {
+            events.owe();
+        }
+        if let Some(round) = events.take_due(age) {
+            report::make_events(context, csr, decision, round);
+        }
+        Some(events.next_look(age))
     }
 
     fn keep_and_end_turn(&mut self, turn: Turn, judged: Judged, next: Next) {

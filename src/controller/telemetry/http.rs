@@ -54,7 +54,7 @@ async fn readiness(State(link): State<Link>) -> Result<(StatusCode, &'static str
 
 fn why_not_ready(context: &Context) -> Option<&'static str> {
     if !context.is_ready() {
-        Some("a source has not been tried yet\n")
+        Some("a source has not been tried yet, or none has answered\n")
     } else if context.awaits_trust.get() {
         Some("the webhook's certificate is not in its caBundle yet\n")
     } else {

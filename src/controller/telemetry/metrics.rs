@@ -74,6 +74,8 @@ metric_table! {
         joining_nodes: IntGauge("joining_nodes") "Nodes behind the join taint.",
         oldest_joining: IntGauge("oldest_joining_seconds")
             "The age of the oldest Node behind the join taint.",
+        joined_around: IntGauge("joined_around_nodes")
+            "Nodes that another approver let join while the policy refused them.",
         retired_nodes: IntGauge("retired_nodes")
             "Nodes whose machine has left the inventory or been replaced.",
 

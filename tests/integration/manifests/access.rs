@@ -15,10 +15,12 @@ const READS: [&str; 7] = [
     "default: list,watch discovery.k8s.io/endpointslices kubernetes",
     "kube-public: list,watch /configmaps cluster-info",
 ];
-const WRITES: [&str; 7] = [
+const WRITES: [&str; 9] = [
     "*: update certificates.k8s.io/certificatesigningrequests/approval",
     "*: approve certificates.k8s.io/signers kubernetes.io/kubelet-serving",
     "default: create /events",
+    "csr-warden: get,create csr-warden.io/guardedclusters",
+    "csr-warden: update csr-warden.io/guardedclusters/status",
     "csr-warden: create coordination.k8s.io/leases",
     "csr-warden: get,update coordination.k8s.io/leases csr-warden",
     "*: get,list,watch,create,update,delete csr-warden.io/nodeidentities",
@@ -104,11 +106,13 @@ fn writes_follow_the_signers_the_dry_run_and_joining() {
         "ledger: false\nsigners: [serving]\nonRefusal: leavePending",
     );
     assert_grants(&without_ledger, &[&READS, &WRITES]);
-    for kind in ["CustomResourceDefinition", "ValidatingAdmissionPolicy"] {
-        assert!(
-            of_kind(&render(&json!({})), kind).is_some()
-                && of_kind(&render(&without_ledger), kind).is_none()
-        );
+    for name in ["nodeidentities.csr-warden.io", "csr-warden-revoked"] {
+        let has = |values: &Value| {
+            render(values)
+                .iter()
+                .any(|object| object["metadata"]["name"] == name)
+        };
+        assert!(has(&json!({})) && !has(&without_ledger));
     }
 }
 

@@ -18,6 +18,7 @@ tests:
           - exp_labels: {job: csr-warden, severity: critical}
             exp_annotations:
               summary: No replica leads, so no kubelet's certificate request is decided.
+              description: New nodes cannot join, and certificates are not renewed. Look at the pods, and at the Lease csr-warden.
               runbook: docs/runbook.md#csrwardennoleader
 
   - name: replicas that vanish count as no leader
@@ -33,6 +34,7 @@ tests:
           - exp_labels: {job: csr-warden, severity: critical}
             exp_annotations:
               summary: No replica leads, so no kubelet's certificate request is decided.
+              description: New nodes cannot join, and certificates are not renewed. Look at the pods, and at the Lease csr-warden.
               runbook: docs/runbook.md#csrwardennoleader
 
   - name: one bypass fires for an hour
@@ -48,6 +50,7 @@ tests:
           - exp_labels: {job: csr-warden, severity: critical, signer: client, reason: UnknownMachine}
             exp_annotations:
               summary: Someone else approved a client request that the policy refuses as UnknownMachine.
+              description: A certificate was issued against the policy. csr-warden audit names a node that joined this way; revoke it if it is not yours.
               runbook: docs/runbook.md#csrwardenbypassed
       - {eval_time: 70m, alertname: CsrWardenBypassed, exp_alerts: []}
 
@@ -66,6 +69,7 @@ tests:
           - exp_labels: {job: csr-warden, severity: warning}
             exp_annotations:
               summary: A binding lets Kubernetes approve joining nodes without the policy.
+              description: Any bootstrap token can get any node name. Turn enforcement on, or delete the binding that csr-warden audit names.
               runbook: docs/runbook.md#csrwardencompetingapprover
       - {eval_time: 16m, alertname: CsrWardenCompetingApprover, exp_alerts: []}
 
@@ -84,6 +88,7 @@ tests:
           - exp_labels: {job: csr-warden, severity: warning, signer: serving, verdict: Deny, reason: AddressNotAllowed}
             exp_annotations:
               summary: A serving request was denied as AddressNotAllowed.
+              description: The kubelet keeps asking, and has no such certificate meanwhile. The request's Event says what to change.
               runbook: docs/runbook.md#csrwardendenials
       - {eval_time: 27m, alertname: CsrWardenDenials, exp_alerts: []}
 
@@ -102,6 +107,7 @@ tests:
           - exp_labels: {job: csr-warden, severity: warning}
             exp_annotations:
               summary: A request has been pending for over 10 minutes.
+              description: A node is not joining, or lacks a certificate. kubectl describe guardedcluster lists the oldest requests with their causes.
               runbook: docs/runbook.md#csrwardenrequestswaiting
       - {eval_time: 17m, alertname: CsrWardenRequestsWaiting, exp_alerts: []}
 
@@ -119,9 +125,10 @@ tests:
       - eval_time: 11m
         alertname: CsrWardenSourceDown
         exp_alerts:
-          - exp_labels: {job: csr-warden, severity: warning, source: cloud}
+          - exp_labels: {job: csr-warden, severity: critical, source: cloud}
             exp_annotations:
               summary: Source cloud is failing, so its new machines cannot get certificates.
+              description: No machine of this source can join now, and after maxStale its nodes cannot renew. kubectl get guardedclusters -o wide has the error.
               runbook: docs/runbook.md#csrwardensourcedown
 
   - name: a bad policy fires until it is mended
@@ -137,6 +144,7 @@ tests:
           - exp_labels: {job: csr-warden, severity: warning}
             exp_annotations:
               summary: The policy on disk is bad. The last good one applies, and a new pod cannot start.
+              description: Changes to the policy and its files are not in effect. kubectl get guardedclusters -o wide names the faulty line.
               runbook: docs/runbook.md#csrwardenreloadfailed
       - {eval_time: 36m, alertname: CsrWardenReloadFailed, exp_alerts: []}
 
@@ -154,6 +162,7 @@ tests:
           - exp_labels: {job: csr-warden, severity: warning, resource: nodes}
             exp_annotations:
               summary: The watch on nodes is broken.
+              description: Requests that rest on these objects wait. The log has the API server's answer, which is often a missing permission.
               runbook: docs/runbook.md#csrwardenwatchdown
 
   - name: steady API errors fire, and a burst or a watch does not
@@ -173,6 +182,7 @@ tests:
           - exp_labels: {job: csr-warden, severity: warning, operation: approval}
             exp_annotations:
               summary: Calls to the API server keep failing (approval).
+              description: The calls are being retried. The log has the API server's answer.
               runbook: docs/runbook.md#csrwardenapierrors
 
   - name: a Node stuck behind the join taint fires until it is released
@@ -190,6 +200,7 @@ tests:
           - exp_labels: {job: csr-warden, severity: warning}
             exp_annotations:
               summary: A Node has been behind the join taint for over 10 minutes.
+              description: Ordinary pods stay off it. kubectl describe node shows the Event that says why.
               runbook: docs/runbook.md#csrwardennodestuckjoining
       - {eval_time: 17m, alertname: CsrWardenNodeStuckJoining, exp_alerts: []}
 
@@ -207,6 +218,7 @@ tests:
           - exp_labels: {job: csr-warden, severity: warning, resource: nodes}
             exp_annotations:
               summary: The watch on nodes is broken.
+              description: Requests that rest on these objects wait. The log has the API server's answer, which is often a missing permission.
               runbook: docs/runbook.md#csrwardenwatchdown
       - {eval_time: 15m, alertname: CsrWardenWatchFlapping, exp_alerts: []}
 
@@ -226,6 +238,7 @@ tests:
           - exp_labels: {job: csr-warden, severity: warning}
             exp_annotations:
               summary: A watch keeps breaking and coming back.
+              description: Requests wait during each break. Look at the API server's health, and at any proxy in front of it.
               runbook: docs/runbook.md#csrwardenwatchflapping
 
   - name: a source that fails between scrapes fires, and one that stays down or failed once does not
@@ -249,6 +262,7 @@ tests:
           - exp_labels: {job: csr-warden, severity: warning, source: capi}
             exp_annotations:
               summary: Source capi keeps failing and coming back.
+              description: Joins wait during each failure. The log has the errors.
               runbook: docs/runbook.md#csrwardensourceflapping
 
   - name: the third restart in half an hour fires
@@ -264,6 +278,7 @@ tests:
           - exp_labels: {job: csr-warden, severity: warning}
             exp_annotations:
               summary: A replica keeps restarting.
+              description: Each start drops the metrics that the other alerts count on. kubectl describe pod shows why the last container ended.
               runbook: docs/runbook.md#csrwardenrestarting
       - {eval_time: 40m, alertname: CsrWardenRestarting, exp_alerts: []}
 
@@ -280,6 +295,7 @@ tests:
           - exp_labels: {job: csr-warden, severity: warning, signer: client}
             exp_annotations:
               summary: An administrator approved a client request that the policy refuses.
+              description: kubectl certificate approve went past the policy. Mend the policy or the inventory before that node next renews.
               runbook: docs/runbook.md#csrwardenoverridden
       - {eval_time: 70m, alertname: CsrWardenOverridden, exp_alerts: []}
 
@@ -299,6 +315,7 @@ tests:
           - exp_labels: {job: csr-warden, severity: warning, signer: client}
             exp_annotations:
               summary: Enforcement is not in force, so other approvers can decide client requests.
+              description: The admission policy is missing or changed, or no controller has been ready yet. kubectl get guardedclusters -o wide gives the cause.
               runbook: docs/runbook.md#csrwardennotenforced
       - eval_time: 12m
         alertname: CsrWardenNoApprover
@@ -306,6 +323,7 @@ tests:
           - exp_labels: {job: csr-warden, severity: critical, signer: serving}
             exp_annotations:
               summary: Only csr-warden may decide serving requests, and it does not.
+              description: Those requests all wait. Upgrade the release with its present values, or delete the admission policy's binding.
               runbook: docs/runbook.md#csrwardennoapprover
 
   - name: an unsigned request fires after five minutes
@@ -321,6 +339,7 @@ tests:
           - exp_labels: {job: csr-warden, severity: warning}
             exp_annotations:
               summary: A request has been approved, and no signer has issued its certificate.
+              description: The kubelet is still waiting. Check that kube-controller-manager runs, and has its signing certificate and key.
               runbook: docs/runbook.md#csrwardenunissuedrequests
 
   - name: a short-lived certificate is quiet until its renewal is overdue
@@ -338,6 +357,7 @@ tests:
           - exp_labels: {job: csr-warden, severity: warning, signer: client}
             exp_annotations:
               summary: A Node's client certificate is near its end or past it, and has not been renewed.
+              description: The node drops out, or its logs and metrics fail, when that ends. csr-warden certs --expiring names it.
               runbook: docs/runbook.md#csrwardencertificateexpiring
 
   - name: a scale-down is quiet, and a Node that stays is not
@@ -353,6 +373,7 @@ tests:
           - exp_labels: {job: csr-warden, severity: warning}
             exp_annotations:
               summary: A Node is still in the cluster, though its machine has left the inventory or been replaced.
+              description: Its certificates work until they expire. Revoke it, or put its machine back into the inventory.
               runbook: docs/runbook.md#csrwardenretirednode
 
   - name: only retired client certificates fire
@@ -370,6 +391,7 @@ tests:
           - exp_labels: {job: csr-warden, severity: info}
             exp_annotations:
               summary: A client certificate still works, though its machine has left the inventory or been replaced.
+              description: Whoever has that machine's disk can act as its node. csr-warden certs --retired lists them; revoke each.
               runbook: docs/runbook.md#csrwardenretiredcertificates
 
   - name: a challenge to a TPM is no denial
@@ -395,7 +417,24 @@ tests:
           - exp_labels: {job: csr-warden, cluster: running, severity: critical}
             exp_annotations: &lost
               summary: A revocation went from the ledger with no undo, and was put back.
+              description: etcd may have been restored, or a record deleted. Check that every revocation that you expect is in csr-warden certs.
               runbook: docs/runbook.md#csrwardenrevocationlost
           - exp_labels: {job: csr-warden, cluster: starting, severity: critical}
             exp_annotations: *lost
       - {eval_time: 160m, alertname: CsrWardenRevocationLost, exp_alerts: []}
+
+  - name: a node that joined around the policy fires until it is dealt with
+    interval: 1m
+    input_series:
+      - series: 'csr_warden_joined_around_nodes{job="csr-warden", instance="a"}'
+        values: 0 1x3 0x3
+    alert_rule_test:
+      - eval_time: 2m
+        alertname: CsrWardenJoinedAround
+        exp_alerts:
+          - exp_labels: {job: csr-warden, severity: critical}
+            exp_annotations:
+              summary: A node that the policy refused has joined through another approver.
+              description: Its certificate still works. csr-warden audit names it; revoke it, or accept it if it is yours.
+              runbook: docs/runbook.md#csrwardenjoinedaround
+      - {eval_time: 6m, alertname: CsrWardenJoinedAround, exp_alerts: []}

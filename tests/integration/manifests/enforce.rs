@@ -1,6 +1,6 @@
 //! `enforce`: what a real API server refuses under it, and what `audit` makes of what the cluster holds.
 
-use lab::{CSRS, Cluster, Csr, Value, json, until};
+use lab::{CSRS, Cluster, Csr, Value, Warden, json, until};
 
 use super::*;
 
@@ -325,8 +325,16 @@ fn audit_judges_enforcement_by_what_the_cluster_holds() {
 
     let objects = render(&enforcing("serving, client"));
     restore(&cluster, &objects);
-    assert_lapsed(&[], "names a service account that is not there");
     cluster.post("/api/v1/namespaces", &json!({"metadata": {"name": NAME}}));
+    let _leader = Warden::new(crate::BINARY, &cluster)
+        .policy(&policy("serving"))
+        .file("machines.yaml", MACHINES)
+        .args(&["--leader-elect", "--lease-namespace", NAME])
+        .start();
+    until("a leader", || {
+        !report("serving, client", &[]).2.contains("NoLeader")
+    });
+    assert_lapsed(&[], "names a service account that is not there");
     cluster.post(
         SERVICE_ACCOUNT.rsplit_once('/').unwrap().0,
         &json!({"metadata": {"name": NAME}}),

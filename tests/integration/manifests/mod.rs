@@ -9,6 +9,7 @@ mod install;
 mod monitoring;
 mod own_key;
 mod rendering;
+mod status;
 
 use std::process::{Command, Output};
 

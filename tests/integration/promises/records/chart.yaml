@@ -166,6 +166,19 @@ rules:
 - apiGroups:
   - csr-warden.io
   resources:
+  - guardedclusters
+  verbs:
+  - get
+  - create
+- apiGroups:
+  - csr-warden.io
+  resources:
+  - guardedclusters/status
+  verbs:
+  - update
+- apiGroups:
+  - csr-warden.io
+  resources:
   - revocationsets
   verbs:
   - get
