@@ -17,6 +17,7 @@ use super::context::watch_span;
 use super::enforcement::{self, Enforced};
 use super::leader::Elector;
 use super::link::{self, Errands, Link};
+use super::listings::Asking;
 use super::reload::Reloader;
 use super::reporter::Reporter;
 use super::telemetry::Metrics;
@@ -213,14 +214,22 @@ impl Thread {
         // These keep the evidence current.
         let mut tasks = JoinSet::new();
         let (reloads, reloaded) = mpsc::channel(1);
+        let asking_files = Asking::new(opened);
         tasks.spawn_local(reloader.run(
             loaded.policy.clone(),
             watcher::RETRY,
             context.metrics.clone(),
             context.freshness.demands(),
+            asking_files.clone(),
             reloads,
         ));
-        tasks.spawn_local(sources::run(context.clone(), loaded, opened, reloaded));
+        tasks.spawn_local(sources::run(
+            context.clone(),
+            loaded,
+            opened,
+            reloaded,
+            asking_files,
+        ));
         tasks.spawn_local(time::follow_clock(context.clone()));
         tasks.spawn_local(time::notice_pauses(context.clone()));
         let follow_nodes = node_facts::run(context.clone());

@@ -1,26 +1,43 @@
 //! How recent each source's list of machines is, and the asking for a newer one. A bootstrap is
 //! approved only on a list from after it.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 use tokio::time::Instant;
 
 use crate::policy::SourceId;
 
 /// An API whose budget cannot pay for another list within this time is taken at its last word.
-/// Otherwise a flood could use up the budget, and stop every join.
+/// Only bootstraps that would pass can spend that much of it.
 const LONGEST_WAIT_FOR_BUDGET: Duration = Duration::from_secs(20);
 
-/// One for each source that is watched or polled. A file needs none: it is followed as it changes.
+/// How bootstraps ask a source for a newer list. All the files share one.
+#[derive(Clone)]
+pub(super) struct Asking {
+    pub wanted_as_of: watch::Sender<Instant>,
+    /// Notified whenever that time moves.
+    pub asked: Arc<Notify>,
+}
+
+impl Asking {
+    pub(super) fn new(as_of: Instant) -> Self {
+        Self {
+            wanted_as_of: watch::Sender::new(as_of),
+            asked: Arc::default(),
+        }
+    }
+}
+
+/// One for each source.
 pub(super) struct Listing {
     pub source: SourceId,
-    /// When its last list began, or its watch was last confirmed.
+    /// When its last list began, or its watch or its file was last confirmed.
     pub confirmed_at: Option<Instant>,
     /// When it can next be asked.
     pub affordable_at: Option<Instant>,
-    /// Its task listens to this.
-    pub wanted_as_of: watch::Sender<Instant>,
+    pub asking: Asking,
 }
 
 impl Listing {
@@ -33,8 +50,13 @@ impl Listing {
 
     /// Has the source asked, unless that was done `since`.
     fn demand(&self, since: Instant) {
-        if *self.wanted_as_of.borrow() < since {
-            self.wanted_as_of.send_replace(Instant::now());
+        let Asking {
+            wanted_as_of,
+            asked,
+        } = &self.asking;
+        if *wanted_as_of.borrow() < since {
+            wanted_as_of.send_replace(Instant::now());
+            asked.notify_one();
         }
     }
 }
@@ -81,7 +103,7 @@ mod tests {
                 source,
                 confirmed_at: Some(at(confirmed)),
                 affordable_at: Some(at(affordable)),
-                wanted_as_of: watch::Sender::new(start),
+                asking: Asking::new(start),
             };
             listing.is_due(at(100))
         };

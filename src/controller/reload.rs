@@ -8,6 +8,7 @@ use tokio::sync::mpsc;
 use tokio::time::Instant;
 use tracing::{error, info};
 
+use super::listings::Asking;
 use super::telemetry::Metrics;
 use crate::cluster::WantedAsOf;
 use crate::model::Snapshot;
@@ -63,14 +64,15 @@ impl Reloader {
         Ok((reloader, Loaded::with_files(Arc::new(policy))?))
     }
 
-    /// Sends each change, and confirms on `demand` that there is none. While there is a fault, the
-    /// files are also read after each `retry`.
+    /// Sends each change, and confirms that there is none: on `demand` at the next poll, and for
+    /// `bootstraps` at once. While there is a fault, the files are also read after each `retry`.
     pub(super) async fn run(
         mut self,
         mut in_use: Arc<Policy>,
         retry: Duration,
         metrics: Metrics,
         demand: WantedAsOf,
+        bootstraps: Asking,
         reloads: mpsc::Sender<FilesSeen>,
     ) {
         let mut last_fault = None;
@@ -84,12 +86,16 @@ impl Reloader {
                     reload: None,
                     as_of,
                 };
-                if *demand.borrow() > told_as_of && reloads.try_send(unchanged).is_ok() {
+                let wanted_as_of = (*demand.borrow()).max(*bootstraps.wanted_as_of.borrow());
+                if wanted_as_of > told_as_of && reloads.try_send(unchanged).is_ok() {
                     told_as_of = as_of;
                 }
             };
             let retry = last_fault.is_some().then_some(retry);
-            let ((reload, fault), as_of) = self.watcher.reread_telling(retry, read, confirm).await;
+            let ((reload, fault), as_of) = self
+                .watcher
+                .reread_telling(retry, read, &bootstraps.asked, confirm)
+                .await;
             told_as_of = as_of;
             in_use = reload.policy.clone();
             // Even under the same fault, a machine file may have become readable again.
@@ -189,11 +195,13 @@ mod tests {
         let (metrics, (reloads, mut reloaded)) =
             (Metrics::new(&Default::default()).unwrap(), mpsc::channel(1));
         let demand = tokio::sync::watch::channel(reloader.opened).1;
+        let bootstraps = Asking::new(reloader.opened);
         let task = tokio::spawn(reloader.run(
             policy.clone(),
             Duration::ZERO,
             metrics.clone(),
             demand,
+            bootstraps,
             reloads,
         ));
         for _ in 0..3 {

@@ -11,14 +11,14 @@ use tracing::{Instrument, trace_span, warn};
 
 use super::Context;
 use super::context::FIRST_ANSWER;
-use super::listings::Listing;
+use super::listings::{Asking, Listing};
 use super::reload::{FilesSeen, Reload};
 use super::sink::{Answer, Sink};
 use crate::cluster::WantedAsOf;
 use crate::fleet::{Fleet, Health, Inventory};
 use crate::model::Snapshot;
 use crate::policy::{Policy, SourceSpec};
-use crate::sources::api::ApiSource;
+use crate::sources::api::Nudges;
 use crate::sources::{Loaded, News, Reader};
 
 /// Under constant churn, a build is followed by a rest so many times as long, up to a limit.
@@ -30,8 +30,7 @@ struct Source {
     sink: Rc<Sink>,
     /// `None` for a file, which the reloader reads.
     task: Option<AbortHandle>,
-    /// As of when its task is to confirm it.
-    wanted_as_of: watch::Sender<Instant>,
+    asking: Asking,
 }
 
 struct Sources {
@@ -41,6 +40,7 @@ struct Sources {
     /// In the policy's order.
     sources: Vec<Source>,
     tasks: JoinSet<()>,
+    asking_files: Asking,
     changed: Rc<Notify>,
     /// Until then, nothing is published while a source is untried.
     patient_until: Instant,
@@ -55,6 +55,7 @@ pub(super) async fn run(
     loaded: Loaded,
     opened: Instant,
     mut reloads: mpsc::Receiver<FilesSeen>,
+    asking_files: Asking,
 ) {
     let mut this = Sources {
         context,
@@ -62,6 +63,7 @@ pub(super) async fn run(
         policy_as_of: opened,
         sources: Vec::new(),
         tasks: JoinSet::new(),
+        asking_files,
         changed: Rc::default(),
         patient_until: Instant::now(),
         built_from: Vec::new(),
@@ -153,29 +155,41 @@ impl Sources {
         ));
         let tasks_sink = sink.clone();
         let publish = move |news| tasks_sink.publish(news);
-        let wanted_as_of = watch::Sender::new(*context.freshness.demands().borrow());
-        let demands = wanted_as_of.subscribe();
+        let demands = context.freshness.demands();
+        let mut asking = Asking::new(*demands.borrow());
         let span = trace_span!("watch", source = spec.name);
-        let relay = relay(context.freshness.demands(), wanted_as_of.clone());
         let task = match spec.kind.reader() {
             Reader::Objects(objects) => {
-                let follow = objects.follow(context.client.clone(), demands, publish);
-                let follow = until_either_ends(follow, relay);
+                let wanted_as_of = asking.wanted_as_of.clone();
+                let follow =
+                    objects.follow(context.client.clone(), wanted_as_of.subscribe(), publish);
+                let follow = until_either_ends(follow, relay(demands, wanted_as_of));
                 Some(self.tasks.spawn_local(follow.instrument(span)))
             }
             Reader::Api(api) => {
-                let follow = poll(api, context.refresh_wanted.subscribe(), demands, publish);
-                let follow = until_either_ends(follow, relay);
+                let nudges = Nudges {
+                    refusal: Arc::default(),
+                    join: asking.asked.clone(),
+                };
+                let refusals = nudge_on(
+                    context.refresh_wanted.subscribe(),
+                    demands,
+                    nudges.refusal.clone(),
+                );
+                let follow = until_either_ends(api.follow(nudges, publish), refusals);
                 Some(self.tasks.spawn_local(follow.instrument(span)))
             }
-            Reader::File(_) => None,
+            Reader::File(_) => {
+                asking = self.asking_files.clone();
+                None
+            }
         };
         self.patient_until = Instant::now() + FIRST_ANSWER;
         Source {
             spec: spec.clone(),
             sink,
             task,
-            wanted_as_of,
+            asking,
         }
     }
 
@@ -262,14 +276,12 @@ impl Sources {
     fn publish_listings(&self, answers: Vec<Answer>) {
         let mut listings = Vec::new();
         for ((spec, source), answer) in self.policy.sources.iter().zip(&self.sources).zip(answers) {
-            if source.task.is_some() {
-                listings.push(Listing {
-                    source: spec.id,
-                    confirmed_at: answer.as_of,
-                    affordable_at: answer.affordable_at,
-                    wanted_as_of: source.wanted_as_of.clone(),
-                });
-            }
+            listings.push(Listing {
+                source: spec.id,
+                confirmed_at: answer.as_of,
+                affordable_at: answer.affordable_at,
+                asking: source.asking.clone(),
+            });
         }
         self.context.listings.send_replace(listings);
     }
@@ -299,25 +311,20 @@ async fn until_either_ends(first: impl Future<Output = ()>, second: impl Future<
     }
 }
 
-/// Asks an API at its intervals, and sooner when a refusal or a demand for freshness calls for it.
-async fn poll(
-    api: ApiSource,
+/// A refusal, or a demand for freshness, has an API asked early.
+async fn nudge_on(
     mut refresh_wanted: watch::Receiver<()>,
     mut demand: WantedAsOf,
-    publish: impl Fn(News),
+    nudge: Arc<Notify>,
 ) {
-    let nudge = Arc::new(Notify::new());
-    let relay = async {
-        loop {
-            let asked = tokio::select! {
-                asked = refresh_wanted.changed() => asked,
-                asked = demand.changed() => asked,
-            };
-            if asked.is_err() {
-                return;
-            }
-            nudge.notify_one();
+    loop {
+        let asked = tokio::select! {
+            asked = refresh_wanted.changed() => asked,
+            asked = demand.changed() => asked,
+        };
+        if asked.is_err() {
+            return;
         }
-    };
-    tokio::join!(api.follow(nudge.clone(), publish), relay);
+        nudge.notify_one();
+    }
 }

@@ -29,7 +29,7 @@ pub struct Entry {
     pub machine: Arc<Machine>,
     /// What the templates for node names see of it. That lacks the host names which only a VPN peer
     /// gives it, unless its rule spells out `{hostname}`.
-    pub(super) for_node_names: Arc<Machine>,
+    pub(crate) for_node_names: Arc<Machine>,
     /// The addresses that its kubelet reports, and those of the reported hostnames that count.
     pub reported: Option<Box<Machine>>,
     /// It comes from a `nodes` source.

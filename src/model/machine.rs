@@ -24,6 +24,8 @@ pub struct Machine {
     /// Those by which it proves itself.
     pub keys: Box<[MachineKey]>,
     pub deleting: bool,
+    /// Its source has skipped it for its status alone.
+    pub out_of_service: bool,
     /// The name in a Cluster API Machine's `infrastructureRef`.
     pub infra_name: Option<String>,
     /// The Node that the source links to it.
@@ -56,8 +58,15 @@ impl Machine {
         Ok(())
     }
 
-    /// A whole token is refused. It then stands masked, as a user that nobody is.
+    /// A blank or a whole token is refused. A user that nobody is then stands in its place.
     pub fn set_bootstrap_user(&mut self, text: &str) -> Result<(), BadValue> {
+        if text.trim().is_empty() {
+            self.bootstrap_user = Some(String::new());
+            return Err(BadValue {
+                problem: "it has a blank bootstrapUser, so nobody may bootstrap it".into(),
+                hint: "give it a value, or remove the key".into(),
+            });
+        }
         if !holds_token(text) {
             self.bootstrap_user = Some(text.into());
             return Ok(());

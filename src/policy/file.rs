@@ -10,10 +10,11 @@ use super::keys::PolicyFile;
 use super::source::SourceKind;
 use super::validate::{check_name, check_rule};
 use super::{
-    Policy, Rule, SourceId, SourceSpec, Template, blanks, openings, size_limits, warnings,
+    Bootstrappers, Policy, Rule, SourceId, SourceSpec, Template, blanks, openings, size_limits,
+    warnings,
 };
 use crate::model::items_at;
-use crate::text::{Diagnostic, parse_yaml};
+use crate::text::{Diagnostic, holds_token, parse_yaml};
 
 const VERSION: u64 = 1;
 const SHAPE: &str = "a policy needs \"version: 1\" and \
@@ -30,7 +31,8 @@ pub fn parse_policy(text: &str, folder: &Path) -> Result<Policy, Diagnostic> {
     // The untyped tree shows what the typed one hides: its size, and the values left blank.
     let tree: Value = parse_yaml(text, SHAPE)?;
     size_limits::check(&tree)?;
-    let mut file: PolicyFile = parse_yaml(text, SHAPE)?;
+    let mut file: PolicyFile =
+        parse_yaml(text, SHAPE).map_err(|fault| blame_blank(fault, &tree))?;
     check_essentials(&file)?;
     let harmless_blanks = blanks::check(&tree, file.rules.as_deref().unwrap_or_default())?;
 
@@ -59,9 +61,22 @@ pub fn parse_policy(text: &str, folder: &Path) -> Result<Policy, Diagnostic> {
 
     let states_signers = file.signers.is_some();
     let mut policy = file.into_policy(sources, rules, states_signers);
+    check_bootstrappers(&policy)?;
     openings::check(&policy, &tree)?;
     policy.warnings = [harmless_blanks, warnings::of(&policy)].concat();
     Ok(policy)
+}
+
+/// A blank where a map belongs stops the parser, which knows only that the shape is wrong.
+fn blame_blank(fault: Diagnostic, tree: &Value) -> Diagnostic {
+    match blanks::check(tree, &[]) {
+        Err(blank) if fault.hint == SHAPE => Diagnostic {
+            message: blank.message,
+            hint: blank.hint,
+            ..fault
+        },
+        _ => fault,
+    }
 }
 
 fn check_essentials(file: &PolicyFile) -> Result<(), Diagnostic> {
@@ -81,6 +96,17 @@ fn check_essentials(file: &PolicyFile) -> Result<(), Diagnostic> {
     {
         let hint = "write [serving], [client] or [serving, client]";
         return Err(Diagnostic::new("signers is empty", hint).at(signers.referenced));
+    }
+    Ok(())
+}
+
+fn check_bootstrappers(policy: &Policy) -> Result<(), Diagnostic> {
+    let Bootstrappers { groups, users } = &policy.bootstrappers;
+    if groups.iter().chain(users).any(|name| holds_token(name)) {
+        return Err(Diagnostic::new(
+            "bootstrappers holds a whole token, with its secret",
+            "write system:bootstrap:ID, with the six characters before the dot, and replace the token",
+        ));
     }
     Ok(())
 }

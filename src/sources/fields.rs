@@ -52,6 +52,11 @@ impl Fields {
         // A value that is not text stays as its JSON, which no requester is called.
         if let Some(user) = self.first_text(&Field::BootstrapUser, record) {
             bad.extend(machine.set_bootstrap_user(&user).err());
+        } else if self
+            .find(&Field::BootstrapUser, record)
+            .any(|user| user == "")
+        {
+            bad.extend(machine.set_bootstrap_user("").err());
         }
         machine.infra_name = self.first_text(&Field::InfraName, record);
         machine.node_ref = self.first_text(&Field::NodeRef, record);

@@ -26,7 +26,7 @@ pub(super) struct Mapping {
     /// Whether some record has given anything but a map's key.
     has_values: bool,
     records: usize,
-    /// How many times a `bootstrapUser` or a providerID was the empty string.
+    /// How many times a providerID was the empty string.
     blanks: usize,
 }
 
@@ -76,7 +76,7 @@ impl Mapping {
         for (field, path) in &self.fields.0 {
             for value in path.find(record) {
                 self.unseen.remove(field);
-                if matches!(field, Field::BootstrapUser | Field::ProviderId) && value == "" {
+                if *field == Field::ProviderId && value == "" {
                     self.blanks += 1;
                 }
                 bad.extend(inexact_number(value));
@@ -100,7 +100,7 @@ impl Mapping {
         }
         if self.blanks > 0 {
             warnings.push(format!(
-                "a blank bootstrapUser or providerID binds nothing, and the records have {}",
+                "a blank providerID binds nothing, and the records have {}",
                 count(self.blanks, "blank")
             ));
         }

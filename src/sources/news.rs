@@ -9,6 +9,6 @@ pub(crate) enum News {
     Answer(Result<Snapshot, String>),
     /// Its last answer, or failure, still held at `as_of`, and no other is due before `due`.
     Current { as_of: Instant, due: Instant },
-    /// Its budget pays for another list at this time.
+    /// Its budget pays for another list, for a bootstrap, at this time.
     Affordable(Instant),
 }

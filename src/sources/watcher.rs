@@ -5,7 +5,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use tokio::time::Instant;
+use tokio::sync::Notify;
+use tokio::time::{Instant, timeout_at};
 
 use super::text_file::read_text;
 use crate::text::FileError;
@@ -75,22 +76,32 @@ impl Watcher {
         retry: Option<Duration>,
         read: impl FnOnce(&mut Self) -> T + Clone + Send + 'static,
     ) -> T {
-        self.reread_telling(retry, read, |_| {}).await.0
+        let never = Notify::new();
+        self.reread_telling(retry, read, &never, |_| {}).await.0
     }
 
     /// The same, with the time at which the read began. `unchanged` is told each time at which
-    /// nothing had changed.
+    /// nothing had changed, and `look_now` has that checked between two polls.
     pub(crate) async fn reread_telling<T: Send + 'static>(
         &mut self,
         retry: Option<Duration>,
         read: impl FnOnce(&mut Self) -> T + Clone + Send + 'static,
+        look_now: &Notify,
         mut unchanged: impl FnMut(Instant),
     ) -> (T, Instant) {
         let started = Instant::now();
         let mut last_poll = self.clone();
         let mut restless_polls = 0;
         loop {
-            tokio::time::sleep(POLL).await;
+            let next_poll = Instant::now() + POLL;
+            while Instant::now() < next_poll
+                && timeout_at(next_poll, look_now.notified()).await.is_ok()
+            {
+                let began = Instant::now();
+                if self.poll().await == *self {
+                    unchanged(began);
+                }
+            }
             let began = Instant::now();
             let poll = self.poll().await;
             let has_changed = poll != *self;

@@ -161,7 +161,7 @@ fn only_a_machines_own_addresses_count(netbox: &NetBox, token: &str) {
     let example = block(PAGE, "filters")
         .replace("https://netbox.example.com", &netbox.url)
         .replace("/etc/netbox/", "");
-    Check::new(&policy(&example)).file("token", token).expect(&[
+    let printed = Check::new(&policy(&example)).file("token", token).expect(&[
         (
             serving("ant.corp.example", "192.0.2.1")
                 .dns("ant")
@@ -184,6 +184,7 @@ fn only_a_machines_own_addresses_count(netbox: &NetBox, token: &str) {
         (Csr::bootstrap("switch"), "UnknownMachine"),
         (Csr::bootstrap("mail"), "UnknownMachine"),
     ]);
+    assert!(printed.contains("which is out of service"), "{printed}");
     let by_status = "{tag: [k8s-dog], status: [active, decommissioning]}";
     check(&netbox.url, token, by_status, "").expect(&[
         (Csr::renewal("bee"), "MachineVerified"),

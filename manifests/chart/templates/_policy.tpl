@@ -9,14 +9,14 @@
 {{- end -}}
 
 {{/*
-A later values file takes a source, or its kind, away with null, which Helm leaves in a map that has no default.
-Any other null may be a blank that a template left, and is left for `validate` to judge.
+A later values file takes a source away with false, and swaps its kind by giving the old one null.
+Any other null may be a blank that a template left, and is refused.
 */}}
 {{- define "csr-warden.dropSources" -}}
 {{- range $sources := list .sources .enrich -}}
   {{- if kindIs "map" $sources -}}
     {{- range $name, $source := $sources -}}
-      {{- if kindIs "invalid" $source -}}
+      {{- if and (kindIs "bool" $source) (not $source) -}}
         {{- $_ := unset $sources $name -}}
       {{- else if kindIs "map" $source -}}
         {{- range $kind, $settings := $source -}}
@@ -86,7 +86,7 @@ What the chart needs to know of the policy, as JSON:
 {{- range $section := list $policy.sources ($policy.enrich | default dict) -}}
   {{- range $name, $source := $section -}}
     {{- if not (kindIs "map" $source) -}}
-      {{- fail (printf "policy: source %s must name a kind, as in {file: {path: machines.yaml}}" $name) -}}
+      {{- fail (printf "policy: source %s must name a kind, as in {file: {path: machines.yaml}}. A values file takes a source away with `%s: false`" $name $name) -}}
     {{- end -}}
     {{- range $kind, $settings := $source -}}
       {{- $sources = append $sources (dict "name" $name "kind" $kind "settings" ($settings | default dict)) -}}

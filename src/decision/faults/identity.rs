@@ -42,6 +42,12 @@ fn how_to_add(case: &Case) -> &'static str {
 
 fn nearest(case: &Case, name: &str, entry: &Entry, address: Option<IpAddr>) -> String {
     let other = case.other(entry);
+    if entry.machine.out_of_service {
+        return format!(
+            ". The nearest is {other}, which is out of service; make its status active, or list that \
+             status in filters.status"
+        );
+    }
     if entry.is_skipped() {
         return format!(". The nearest is {other}; mend that record");
     }
@@ -95,6 +101,10 @@ fn near_miss(near: &Subject) -> String {
     };
     let is_linked = entry.machine.node_ref.as_deref() == Some(near.node_name);
     let fix = match template_for(near.node_name, &entry.machine) {
+        Some(_) if template_for(near.node_name, &entry.for_node_names).is_none() => {
+            "which its VPN peer picked, spell out \"{hostname}\" in that rule's nodeNames, or list the \
+             name in the machine's hostnames".into()
+        }
         Some(template) => format!("add {} to that rule's nodeNames", Quoted(template)),
         None if is_linked && near.case.ask == Ask::Serving => {
             "add \"{nodeRef}\" to that rule's nodeNames".into()

@@ -13,11 +13,11 @@ use std::time::Duration;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use tokio::sync::Notify;
-use tokio::time::{Instant, sleep_until, timeout, timeout_at};
+use tokio::time::{Instant, sleep_until, timeout};
 
 use self::error::ListError;
 use self::http::Http;
-use self::schedule::Schedule;
+use self::schedule::{Next, Schedule};
 use super::news::News;
 use crate::model::Snapshot;
 use crate::policy::Span;
@@ -32,6 +32,33 @@ pub struct ApiSource {
     api: Box<dyn Api>,
     interval: Option<Span>,
     http: Http,
+}
+
+/// What brings a list forward, by who waits for it.
+#[derive(Default)]
+pub(crate) struct Nudges {
+    /// A request that the last list refuses. Anyone with a token can make these.
+    pub refusal: Arc<Notify>,
+    /// A bootstrap that the last list lets in.
+    pub join: Arc<Notify>,
+}
+
+impl Nudges {
+    /// Until the next list may begin. `Notify` keeps a nudge that came during the last one, which
+    /// may have missed that machine.
+    async fn wait(&self, next: &Next) {
+        let mut at = next.due;
+        while Instant::now() < at {
+            tokio::select! {
+                () = sleep_until(at) => {}
+                () = self.refusal.notified() => at = at.min(next.for_refusal),
+                () = self.join.notified() => at = at.min(next.for_join),
+            }
+        }
+        // The coming list answers these too.
+        self.refusal.notified().now_or_never();
+        self.join.notified().now_or_never();
+    }
 }
 
 /// What differs from one API to the next.
@@ -66,8 +93,8 @@ impl ApiSource {
         }
     }
 
-    /// Fetches at once, then each interval, and early after a `nudge`. Never returns.
-    pub(crate) async fn follow(mut self, nudge: Arc<Notify>, publish: impl Fn(News)) {
+    /// Fetches at once, then each interval, and early after a nudge. Never returns.
+    pub(crate) async fn follow(mut self, nudges: Nudges, publish: impl Fn(News)) {
         let mut schedule = Schedule::new(self.interval.map(|span| span.0), Instant::now());
         loop {
             let as_of = Instant::now();
@@ -75,18 +102,12 @@ impl ApiSource {
             let ended = Instant::now();
             let next = schedule.after(answer.is_ok(), self.http.take_usage(), ended);
             publish(News::Answer(answer));
-            publish(News::Affordable(next.earliest));
+            publish(News::Affordable(next.for_join));
             publish(News::Current {
                 as_of,
                 due: as_of + (next.due - ended),
             });
-            // `Notify` keeps a nudge that came during the fetch, which may have missed that
-            // machine.
-            if timeout_at(next.due, nudge.notified()).await.is_ok() {
-                sleep_until(next.earliest).await;
-                // The coming fetch answers the nudges that arrived meanwhile too.
-                nudge.notified().now_or_never();
-            }
+            nudges.wait(&next).await;
         }
     }
 }
@@ -107,7 +128,7 @@ mod tests {
             .enable_all()
             .build()
             .unwrap();
-        runtime.spawn(source.follow(Arc::default(), move |news| _ = sender.send(news)));
+        runtime.spawn(source.follow(Nudges::default(), move |news| _ = sender.send(news)));
         let Some(News::Answer(Err(problem))) = runtime.block_on(news.recv()) else {
             panic!("it did not fail")
         };

@@ -1,8 +1,8 @@
 //! When to ask an API next.
 //!
 //! Hetzner allows a project 3,600 requests an hour, shared with its cloud controller. By default a
-//! replica spends at most 120 of them on its interval, and at most 220 however often it is nudged,
-//! so a leader and a standby together stay under a tenth. The other APIs are less strict and get
+//! replica spends at most 120 of them on its interval, and at most 240 however often it is nudged,
+//! so a leader and a standby together stay within a tenth. The other APIs are less strict and get
 //! the same treatment.
 
 use std::time::Duration;
@@ -17,8 +17,11 @@ const INTERVAL_PER_PAGE: Duration = Duration::from_secs(30);
 const SHORTEST_DEFAULT: Duration = Duration::from_secs(60);
 /// How long it takes to earn one request.
 const REQUEST_PRICE: Duration = Duration::from_secs(20);
-/// How far spending may run ahead of earning: 40 requests.
-const CREDIT: Duration = Duration::from_secs(800);
+/// How far spending may run ahead of earning: 30 requests.
+const CREDIT: Duration = Duration::from_secs(600);
+/// How much further for bootstraps that would pass, so that no flood of refusals can keep a removed
+/// machine on the list: 20 requests.
+const RESERVE_FOR_JOINS: Duration = Duration::from_secs(400);
 /// The least time between a fetch and an early one.
 const PAUSE: Duration = Duration::from_secs(2);
 const RETRIES: Backoff = Backoff::millis(2000, 60_000);
@@ -33,8 +36,9 @@ pub(super) struct Schedule {
 }
 
 pub(super) struct Next {
-    /// When a nudge may bring the fetch forward to. Never after `due`.
-    pub earliest: Instant,
+    /// When each kind of nudge may bring the fetch forward to. Never after `due`.
+    pub for_refusal: Instant,
+    pub for_join: Instant,
     pub due: Instant,
 }
 
@@ -61,16 +65,19 @@ impl Schedule {
 
         let list_price = price * self.pages;
         let debt = self.paid_at - now + list_price;
-        let affordable = debt.saturating_sub(CREDIT.max(list_price * 2));
-        let earliest = affordable.max(PAUSE).min(interval);
+        let affordable_with = |credit| debt.saturating_sub(credit).max(PAUSE).min(interval);
+        let credit = CREDIT.max(list_price * 2);
+        let for_refusal = affordable_with(credit);
+        let for_join = affordable_with(credit + RESERVE_FOR_JOINS.max(list_price));
         self.failures = if succeeded { 0 } else { self.failures + 1 };
         let due = if succeeded {
             interval
         } else {
-            RETRIES.after(self.failures).clamp(earliest, interval)
+            RETRIES.after(self.failures).clamp(for_refusal, interval)
         };
         Next {
-            earliest: now + earliest.max(usage.quiet),
+            for_refusal: now + for_refusal.max(usage.quiet),
+            for_join: now + for_join.max(usage.quiet),
             due: now + due.max(usage.quiet),
         }
     }
@@ -107,14 +114,27 @@ mod tests {
     }
 
     #[test]
-    fn a_flooded_leader_and_its_standby_use_under_a_tenth_of_hetzners_quota() {
+    fn a_flooded_leader_and_its_standby_use_at_most_a_tenth_of_hetzners_quota() {
         for pages in [1, 2, 7, 20] {
             let standby = busiest_hour(pages, true, |next| next.due);
-            let leader = busiest_hour(pages, true, |next| next.earliest);
+            let leader = busiest_hour(pages, true, |next| next.for_join);
             assert!(
-                standby < leader && standby + leader < 360,
+                standby < leader && standby + leader <= 360,
                 "{pages} pages: {standby} and {leader}"
             );
+        }
+    }
+
+    #[test]
+    fn a_flood_of_refusals_leaves_a_join_its_list() {
+        for pages in [1, 6, 20, 200] {
+            let mut now = Instant::now();
+            let mut schedule = Schedule::new(None, now);
+            for _ in 0..100 {
+                let next = schedule.after(true, requests(pages), now);
+                assert_eq!(next.for_join, now + PAUSE, "{pages} pages");
+                now = next.for_refusal;
+            }
         }
     }
 
@@ -130,7 +150,7 @@ mod tests {
             assert_eq!(
                 Schedule::new(None, now)
                     .after(true, requests(pages), now)
-                    .earliest,
+                    .for_refusal,
                 now + PAUSE
             );
         }
@@ -150,6 +170,9 @@ mod tests {
     fn a_throttled_source_outwaits_its_interval_and_any_nudge() {
         let (now, quiet) = (Instant::now(), Duration::from_secs(90));
         let next = Schedule::new(Some(PAUSE), now).after(false, Usage { requests: 1, quiet }, now);
-        assert_eq!((next.earliest, next.due), (now + quiet, now + quiet));
+        assert_eq!(
+            [next.for_refusal, next.for_join, next.due],
+            [now + quiet; 3]
+        );
     }
 }

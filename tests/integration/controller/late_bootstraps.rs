@@ -65,6 +65,19 @@ fn an_old_request_is_approved_only_while_its_token_exists() {
 }
 
 #[test]
+fn a_machine_that_has_just_left_its_file_does_not_join() {
+    let cluster = Cluster::start();
+    let warden = Warden::new(crate::BINARY, &cluster)
+        .policy("version: 1\nsigners: [client]\ngrace: 0s\nsources: {rack: {file: {path: machines.yaml}}}")
+        .file("machines.yaml", "machines: [{name: ant}, {name: bee}]")
+        .start();
+    cluster.expect_approved(&cluster.submit(&Csr::bootstrap("ant")));
+    let request = Csr::bootstrap("bee");
+    warden.write("machines.yaml", "machines: [{name: ant}]");
+    cluster.expect_denied(&cluster.submit(&request), "UnknownMachine");
+}
+
+#[test]
 fn a_machine_that_has_left_its_api_does_not_join_and_its_denial_names_no_other() {
     let cluster = Cluster::start();
     let server = |(id, name): (u16, &str)| {

@@ -224,6 +224,11 @@ fn what_could_lose_a_machine_or_a_restriction_is_refused_with_its_cause() {
     }
     assert!(
         load("m.yaml", "[{name: ant, bootstrapUser: ''}]", "records: $")
+            .unwrap_err()
+            .contains("has a blank bootstrapUser")
+    );
+    assert!(
+        load("m.yaml", "[{name: ant, providerID: ''}]", "records: $")
             .unwrap()
             .1[0]
             .contains("binds nothing")

@@ -89,6 +89,8 @@ fn a_blank_that_would_lift_a_restriction_is_refused_by_its_path() {
         ("rules: []".into(), "rules"),
         ("signers:".into(), "signers"),
         ("ledger:".into(), "ledger"),
+        ("enrich:".into(), "enrich"),
+        (rule("match: "), "rules[0].match"),
         // A source's name is no setting, whatever it is.
         (
             "enrich: {dns: {metal3: {selector: ' '}}}".into(),
@@ -122,6 +124,9 @@ fn a_whole_token_is_refused_as_a_bootstrap_user_and_never_shown() {
         format!("abcdef.{SECRET}"),
         format!("system:bootstrap:abcdef.{SECRET}"),
     ] {
+        let policy = format!("{RACK}signers: [client]\nbootstrappers: {{users: ['{user}']}}");
+        let refused = desk(&policy, ANT).run("validate policy.yaml");
+        assert!(!refused.expect(1, &["a whole token"]).err.contains(SECRET));
         for (file, fields, text, cause) in [
             (
                 "m.yaml",

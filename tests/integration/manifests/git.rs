@@ -128,7 +128,7 @@ fn the_manuals_overlay_merges_onto_its_base_and_renders_the_same_twice() {
         .collect();
     let ca = Ca::new().cert();
     let last = json!({
-        "policy": {"sources": {"capi": null, "pool": {"karpenter": {}}}, "rules": [{"name": "all", "serving": {"maxDNSNames": 1_000_000}, "node": {"labels": {"a": ""}}}]},
+        "policy": {"sources": {"capi": false, "pool": {"karpenter": {}}}, "rules": [{"name": "all", "serving": {"maxDNSNames": 1_000_000}, "node": {"labels": {"a": ""}}}]},
         "join": {"existingSecret": "csr-warden-tls", "caBundle": ca},
     });
     let helm = |files: &[&str]| {

@@ -238,6 +238,10 @@ fn values_that_cannot_work_are_refused_with_their_cause() {
         ),
         (with_sources("{a: file}", ""), "source a must name a kind"),
         (
+            json!({"policy": {"version": 1, "sources": {"a": {"karpenter": {}}}, "enrich": {"tokens": null}}}),
+            "away with `tokens: false`",
+        ),
+        (
             with_sources("{a: {metal3: {namespace: no}}}", ""),
             "put the namespace of source a in quotes",
         ),

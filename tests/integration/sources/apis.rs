@@ -311,7 +311,7 @@ fn a_name_that_a_peer_picked_is_a_node_name_only_if_the_rule_spells_out_hostname
             "version: 1\nsigners: [serving, client]\nsources: {{rack: {{file: {{path: m.yaml}}}}}}\n\
              enrich: {{vpn: {{netbird: {vpn}}}}}\nrules: [{{name: r{node_names}}}]"
         );
-        Check::new(&policy)
+        let printed = Check::new(&policy)
             .file("token", TOKEN)
             .file(
                 "m.yaml",
@@ -324,5 +324,7 @@ fn a_name_that_a_peer_picked_is_a_node_name_only_if_the_rule_spells_out_hostname
                     "MachineVerified",
                 ),
             ]);
+        let advises = printed.contains("its VPN peer picked, spell out");
+        assert_eq!(advises, for_it == "UnknownMachine", "{printed}");
     }
 }

@@ -99,6 +99,7 @@ async fn fetch(settings: &NetboxSettings, http: &mut Http) -> Result<Snapshot, L
             "named device or virtual machine that fits filters",
         ));
     }
+    record::yield_names(&mut snapshot);
     snapshot.machines.sort();
     snapshot.skipped.sort();
     Ok(snapshot)

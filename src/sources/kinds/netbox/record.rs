@@ -1,8 +1,11 @@
 //! A device or a virtual machine, with the addresses of its interfaces, as a machine.
 
+use std::collections::HashSet;
+use std::sync::Arc;
+
 use serde::Deserialize;
 
-use crate::model::{Labels, Machine, Snapshot};
+use crate::model::{HostName, Labels, Machine, Snapshot};
 use crate::text::Quoted;
 
 /// The roles of addresses that move between machines.
@@ -138,6 +141,7 @@ impl Host {
             Quoted(&machine.name),
             Quoted(status)
         ));
+        machine.out_of_service = true;
         snapshot.skipped.push(machine.into());
     }
 
@@ -173,6 +177,22 @@ impl Host {
     }
 }
 
+/// A machine that is out of service yields its names to the one that has replaced it.
+pub(super) fn yield_names(snapshot: &mut Snapshot) {
+    let machines = snapshot.machines.iter();
+    let in_use: HashSet<_> = machines.flat_map(|machine| machine.own_names()).collect();
+    for old in &mut snapshot.skipped {
+        if !old.out_of_service {
+            continue;
+        }
+        let old = Arc::make_mut(old);
+        old.hostnames.retain(|name| !in_use.contains(name));
+        if HostName::parse(&old.name).is_some_and(|name| in_use.contains(&name)) {
+            old.name += " (replaced)";
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;
@@ -199,5 +219,18 @@ mod tests {
                 assert_eq!(kept, if counts { (1, 0) } else { (0, 1) }, "{status}");
             }
         }
+    }
+
+    #[test]
+    fn a_machine_out_of_service_keeps_its_name_only_until_another_has_it() {
+        let mut snapshot = Snapshot::default();
+        for (name, status) in [("Ant", "offline"), ("ant", "active"), ("bee", "offline")] {
+            let host = json!({"id": 1, "name": name, "status": {"value": status}});
+            let host: Host = serde_json::from_value(host).unwrap();
+            host.add_to(&mut snapshot, "device", &[], false);
+        }
+        yield_names(&mut snapshot);
+        let kept = snapshot.skipped.iter().flat_map(|old| old.own_names());
+        assert_eq!(Vec::from_iter(kept.map(|name| name.to_string())), ["bee"]);
     }
 }
