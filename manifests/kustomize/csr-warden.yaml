@@ -895,6 +895,8 @@ spec:
           ports:
             - {name: http, containerPort: 19080}
             - {name: webhook, containerPort: 19443}
+          lifecycle:
+            preStop: {sleep: {seconds: 5}}
           livenessProbe:
             httpGet: {path: /healthz, port: http}
             timeoutSeconds: 5
@@ -988,9 +990,9 @@ spec:
     name: admins
   - expression: '""'
     name: atOnce
-  - expression: '(has(params.metadata.annotations) && ''csr-warden.io/enforces'' in
-      params.metadata.annotations ? string(params.metadata.annotations[''csr-warden.io/enforces''])
-      : variables.atOnce).split('','')'
+  - expression: 'variables.atOnce.split('','') + (has(params.metadata.annotations) &&
+      ''csr-warden.io/enforces'' in params.metadata.annotations ? string(params.metadata.annotations[''csr-warden.io/enforces''])
+      : '''').split('','')'
     name: enforced
   - expression: 'oldObject.spec.signerName in variables.signers && (oldObject.spec.signerName
       != ''kubernetes.io/kubelet-serving'' ? ''client'' in variables.enforced : ''serving''

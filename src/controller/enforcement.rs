@@ -111,7 +111,7 @@ pub(super) async fn run(context: Rc<Context>) {
             match admission.mark_account(&context, policy).await {
                 Marking::NothingToDo => {}
                 Marking::NotYet => {
-                    // The leader is about to mend them.
+                    // A ready replica is about to mend them.
                     faults.retain(|fault| reported.contains(fault));
                     retry = Some(MARK_RETRY);
                 }
@@ -222,12 +222,15 @@ impl Admission {
             return Marking::NothingToDo;
         };
         let mark = mark_for(policy, context.enforced.is_expected);
-        match account.state() {
+        let may_write = match account.state() {
             Account::Missing | Account::Unknown => return Marking::NothingToDo,
             Account::Marked(present) if present == mark => return Marking::NothingToDo,
-            Account::Marked(_) | Account::Unmarked => {}
-        }
-        if !context.is_ready() || !context.leadership.is_leader() {
+            // Replicas may differ in their policy for a while.
+            Account::Marked(_) => context.leadership.is_leader(),
+            // An earlier install's Lease takes a while to run out, and strangers would join meanwhile.
+            Account::Unmarked => true,
+        };
+        if !context.is_ready() || !may_write {
             return Marking::NotYet;
         }
         match write_mark(context, &account.name, &mark).await {
@@ -259,8 +262,7 @@ async fn write_mark(context: &Context, account: &AccountName, mark: &str) -> Res
         ..PatchParams::default()
     };
     let patch = Patch::Merge(json!({"metadata": {"annotations": {ENFORCES: mark}}}));
-    let write = accounts.patch_metadata(&account.name, &params, &patch);
-    context.leadership.write(write).await?;
+    bounded(accounts.patch_metadata(&account.name, &params, &patch)).await?;
     Ok(())
 }
 

@@ -72,7 +72,7 @@ fn blame_blank(fault: Diagnostic, tree: &Value) -> Diagnostic {
     match blanks::check(tree, &[]) {
         Err(blank) if fault.hint == SHAPE => Diagnostic {
             message: blank.message,
-            hint: blank.hint,
+            hint: "give it a value, or {} for an empty one, or remove the key".into(),
             ..fault
         },
         _ => fault,

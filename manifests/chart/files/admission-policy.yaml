@@ -21,8 +21,9 @@ matchConstraints:
 variables:
   - name: enforced
     expression: >-
-      (has(params.metadata.annotations) && 'csr-warden.io/enforces' in params.metadata.annotations
-      ? string(params.metadata.annotations['csr-warden.io/enforces']) : variables.atOnce).split(',')
+      variables.atOnce.split(',')
+      + (has(params.metadata.annotations) && 'csr-warden.io/enforces' in params.metadata.annotations
+      ? string(params.metadata.annotations['csr-warden.io/enforces']) : '').split(',')
   # Another product may borrow the serving signer, and approve its own requests.
   - name: isCovered
     expression: >-

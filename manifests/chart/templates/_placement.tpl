@@ -19,38 +19,61 @@
 {{- if $held }}true{{ end -}}
 {{- end -}}
 
-{{/* Not empty when controlPlaneOnly is on. A render that sees no Node cannot tell, and takes the safe side. */}}
-{{- define "csr-warden.controlPlaneOnly" -}}
-{{- if not (hasKey . "isControlPlaneOnly") -}}
-  {{- $isOn := .Values.controlPlaneOnly -}}
-  {{- if kindIs "invalid" $isOn -}}
-    {{- $nodes := (lookup "v1" "Node" "" "").items -}}
-    {{- $isOn = empty $nodes -}}
-    {{- $oneFits := $isOn -}}
-    {{- range $nodes -}}
-      {{- $labels := .metadata.labels | default dict -}}
-      {{- if or (hasKey $labels "node-role.kubernetes.io/control-plane") (hasKey $labels "node-role.kubernetes.io/master") -}}
-        {{- $isOn = true -}}
-        {{- $fits := true -}}
-        {{- range $key, $value := $.Values.nodeSelector -}}
-          {{- $fits = and $fits (hasKey $labels $key) (eq (get $labels $key) $value) -}}
-        {{- end -}}
-        {{- $oneFits = or $oneFits $fits -}}
-      {{- end -}}
-    {{- end -}}
-    {{- if and $isOn (not $oneFits) -}}
-      {{- fail "nodeSelector fits no control-plane node, and the pods run only on those. To trust the nodes that it does fit with every node's identity, add controlPlaneOnly: false" -}}
+{{/* Sets .nodes and .controlPlane, so that the Nodes are listed once. A render that cannot look sees none. */}}
+{{- define "csr-warden.listNodes" -}}
+{{- if not (hasKey . "nodes") -}}
+  {{- $nodes := (lookup "v1" "Node" "" "").items | default list -}}
+  {{- $controlPlane := list -}}
+  {{- range $nodes -}}
+    {{- $labels := .metadata.labels | default dict -}}
+    {{- if or (hasKey $labels "node-role.kubernetes.io/control-plane") (hasKey $labels "node-role.kubernetes.io/master") -}}
+      {{- $controlPlane = append $controlPlane . -}}
     {{- end -}}
   {{- end -}}
-  {{- /* Kept, so that the Nodes are listed once. */ -}}
-  {{- $_ := set . "isControlPlaneOnly" $isOn -}}
+  {{- $_ := set (set . "nodes" $nodes) "controlPlane" $controlPlane -}}
 {{- end -}}
-{{- if .isControlPlaneOnly }}true{{ end -}}
+{{- end -}}
+
+{{/* Not empty when controlPlaneOnly is on. A render that sees no Node cannot tell, and takes the safe side. */}}
+{{- define "csr-warden.controlPlaneOnly" -}}
+{{- $isOn := .Values.controlPlaneOnly -}}
+{{- if kindIs "invalid" $isOn -}}
+  {{- include "csr-warden.listNodes" . -}}
+  {{- $isOn = or (empty .nodes) (not (empty .controlPlane)) -}}
+  {{- $oneFits := empty .controlPlane -}}
+  {{- range $node := .controlPlane -}}
+    {{- $fits := true -}}
+    {{- range $key, $value := $.Values.nodeSelector -}}
+      {{- $fits = and $fits (hasKey $node.metadata.labels $key) (eq (get $node.metadata.labels $key) $value) -}}
+    {{- end -}}
+    {{- $oneFits = or $oneFits $fits -}}
+  {{- end -}}
+  {{- if not $oneFits -}}
+    {{- fail "nodeSelector fits no control-plane node, and the pods run only on those. To trust the nodes that it does fit with every node's identity, add controlPlaneOnly: false" -}}
+  {{- end -}}
+{{- end -}}
+{{- if $isOn }}true{{ end -}}
 {{- end -}}
 
 {{/* Not empty when the pods can run nowhere else. */}}
 {{- define "csr-warden.onControlPlane" -}}
 {{- or (include "csr-warden.valuesAskForControlPlane" .) (include "csr-warden.controlPlaneOnly" .) -}}
+{{- end -}}
+
+{{/* Not empty when the cluster is seen to have a single node that the pods can run on. */}}
+{{- define "csr-warden.hasOneNode" -}}
+{{- include "csr-warden.listNodes" . -}}
+{{- if eq 1 (empty (include "csr-warden.onControlPlane" .) | ternary .nodes .controlPlane | len) }}true{{ end -}}
+{{- end -}}
+
+{{/* The labels that control-plane nodes have, as JSON. The API server warns of the older one, so it is named only if needed. */}}
+{{- define "csr-warden.controlPlaneLabels" -}}
+{{- include "csr-warden.listNodes" . -}}
+{{- $needsOlder := empty .controlPlane -}}
+{{- range .controlPlane -}}
+  {{- $needsOlder = or $needsOlder (not (hasKey .metadata.labels "node-role.kubernetes.io/control-plane")) -}}
+{{- end -}}
+{{- list "node-role.kubernetes.io/control-plane" ($needsOlder | ternary "node-role.kubernetes.io/master" "") | compact | toJson -}}
 {{- end -}}
 
 {{- define "csr-warden.affinity" -}}
@@ -59,7 +82,7 @@
   {{- $required := "requiredDuringSchedulingIgnoredDuringExecution" -}}
   {{- $terms := list -}}
   {{- range $term := dig "nodeAffinity" $required "nodeSelectorTerms" list $affinity | default (list dict) -}}
-    {{- range list "node-role.kubernetes.io/control-plane" "node-role.kubernetes.io/master" -}}
+    {{- range include "csr-warden.controlPlaneLabels" $ | fromJsonArray -}}
       {{- $expressions := append ($term.matchExpressions | default list) (dict "key" . "operator" "Exists") -}}
       {{- $terms = append $terms (set (deepCopy $term) "matchExpressions" $expressions) -}}
     {{- end -}}

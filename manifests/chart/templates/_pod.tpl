@@ -43,6 +43,12 @@ tolerations:
   {{- end }}
 {{- end -}}
 
+{{/* A hook lasts seconds, so it may run on a cordoned node. The tolerations are the last key of the above. */}}
+{{- define "csr-warden.hookPod" -}}
+{{- include "csr-warden.pod" . }}
+  - {key: node.kubernetes.io/unschedulable, operator: Exists, effect: NoSchedule}
+{{- end -}}
+
 {{- define "csr-warden.container" -}}
 {{- $image := .Values.image -}}
 name: csr-warden

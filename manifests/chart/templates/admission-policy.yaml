@@ -24,18 +24,28 @@ leave these two to shut every approver out. So the upgrade that drops them makes
 
 {{- if or $enforces $retires -}}
 {{- /*
-Nobody is shut out until the controller has marked its account. But an upgrade from a policy that did not wait must leave
-no gap, and a render that cannot look has to take enforce.enabled=true for such an upgrade.
+Nobody is shut out until the controller has marked its account. But two upgrades must leave no gap: one from a policy that did
+not wait, and one that adds a signer, which the pods learn of a minute later. A render that cannot look has to take
+enforce.enabled=true for such an upgrade.
 */ -}}
+{{- $signers := (include "csr-warden.policy" . | fromJson).signers -}}
 {{- $isAtOnce := and (.Values.enforce).enabled (not (lookup "v1" "Namespace" "" "kube-system")) -}}
 {{- with lookup "admissionregistration.k8s.io/v1" "ValidatingAdmissionPolicy" "" $name -}}
   {{- $isAtOnce = true -}}
   {{- range .spec.variables -}}
     {{- if and (eq .name "atOnce") (eq .expression `""`) }}{{ $isAtOnce = false }}{{ end -}}
   {{- end -}}
+  {{- with lookup "v1" "ServiceAccount" $.Release.Namespace $name | dig "metadata" "annotations" "csr-warden.io/enforces" "" -}}
+    {{- $marked := splitList "," . -}}
+    {{- $isAtOnce = false -}}
+    {{- range $signers -}}
+      {{- if not (has . $marked) }}{{ $isAtOnce = true }}{{ end -}}
+    {{- end -}}
+  {{- end -}}
 {{- end -}}
 {{- $atOnce := "" -}}
-{{- if $isAtOnce }}{{ $atOnce = join "," (include "csr-warden.policy" . | fromJson).signers }}{{ end -}}
+{{- /* Under anyPolicy, only the controller knows the signers. */ -}}
+{{- if and $isAtOnce (not .Values.anyPolicy) }}{{ $atOnce = join "," $signers }}{{ end -}}
 
 {{- $spec := .Files.Get "files/admission-policy.yaml" | fromYaml -}}
 {{- /* JSON is a CEL literal too, so a value stays text. `--reuse-values` may bring no default. */ -}}

@@ -81,6 +81,11 @@ spec:
             {{- if $joins }}
             - {name: webhook, containerPort: {{ int .Values.ports.webhook }}}
             {{- end }}
+          {{- if and $joins (not .Values.hostNetwork) (semverCompare ">=1.30.0-0" .Capabilities.KubeVersion.Version) }}
+          {{- /* The Service still sends it Nodes for a moment after its deletion begins. */}}
+          lifecycle:
+            preStop: {sleep: {seconds: 5}}
+          {{- end }}
           livenessProbe:
             httpGet: {path: /healthz, port: http}
             timeoutSeconds: 5

@@ -1,4 +1,5 @@
-{{- if gt (int .Values.replicas) 1 -}}
+{{- /* Where one node holds every replica, a budget would keep that node from ever being drained. */ -}}
+{{- if and (gt (int .Values.replicas) 1) (not (include "csr-warden.hasOneNode" .)) -}}
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:

@@ -48,7 +48,7 @@ spec:
     spec:
       serviceAccountName: {{ $name }}
       restartPolicy: Never
-      {{- include "csr-warden.pod" . | nindent 6 }}
+      {{- include "csr-warden.hookPod" . | nindent 6 }}
       containers:
         - {{ include "csr-warden.container" . | indent 10 | trim }}
           {{- with include "csr-warden.env" . }}

@@ -69,7 +69,7 @@ spec:
       serviceAccountName: {{ $name }}
       automountServiceAccountToken: {{ not (empty $enforces) }}
       restartPolicy: Never
-      {{- include "csr-warden.pod" . | nindent 6 }}
+      {{- include "csr-warden.hookPod" . | nindent 6 }}
       containers:
         - {{ include "csr-warden.container" . | indent 10 | trim }}
           {{- if $enforces }}

@@ -20,7 +20,7 @@ pub(crate) struct Guard {
     pub(crate) name: String,
     /// The most that it can cover.
     signers: Vec<Signer>,
-    /// What it covers until the account has a mark.
+    /// What it covers whatever the account's mark says.
     at_once: Option<String>,
     pub(super) approver: Option<String>,
     pub(super) flaw: Option<&'static str>,
@@ -90,13 +90,15 @@ impl Guard {
     /// The signers whose other approvers it shuts out, while its parameter is as `account`.
     pub(super) fn covered(&self, account: &Account) -> Vec<Signer> {
         let mark = match account {
-            Account::Missing => "",
-            Account::Unmarked => self.at_once.as_deref().unwrap_or_default(),
+            Account::Missing => return Vec::new(),
+            Account::Unmarked => "",
             Account::Marked(mark) => mark,
             Account::Unknown => return self.signers.clone(),
         };
-        let signers = self.signers.iter().copied();
-        signers.filter(|signer| is_in_mark(*signer, mark)).collect()
+        let at_once = self.at_once.as_deref().unwrap_or_default();
+        let is_covered =
+            |signer: &Signer| is_in_mark(*signer, mark) || is_in_mark(*signer, at_once);
+        self.signers.iter().copied().filter(is_covered).collect()
     }
 
     pub(super) fn can_cover(&self, signer: Signer) -> bool {

@@ -197,7 +197,12 @@ fn what_is_not_held_is_fetched_again_only_for_a_change_that_can_matter() {
     });
     warden.wait_metric(PENDING, &[], 601.0);
 
-    let before = fetches(&proxy);
+    // A few are fetched once more for their Event, when they have waited a moment.
+    let before = lab::wait_for("the Events to be made", || {
+        let earlier = fetches(&proxy);
+        std::thread::sleep(std::time::Duration::from_secs(3));
+        (fetches(&proxy) == earlier).then_some(earlier)
+    });
     cluster.patch(
         "/api/v1/nodes/joined",
         &json!({"metadata": {"labels": {"n": "1"}}}),

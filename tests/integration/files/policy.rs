@@ -48,7 +48,7 @@ fn a_faulty_file_or_source_is_explained_where_it_stands() {
         ("version: 1\nsources: {}", "2 | no source | sources"),
         (
             "version: 1\nsources:\n  a: {nodes: }",
-            "3 | or {} for an empty one | schema",
+            "3 | sources.a.nodes is blank | or {} for an empty one",
         ),
         (
             "version: 1\nsources:\n  a: {File: {path: x}}",

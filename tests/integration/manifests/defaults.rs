@@ -59,8 +59,17 @@ fn enforcement_has_its_time(version: &str) {
     });
     assert_eq!(cluster.wait_verdict(&stranger()).reason, "AutoApproved");
 
+    // It does not wait for the Lease of an earlier install to run out.
+    let leases = format!("/apis/coordination.k8s.io/v1/namespaces/{NAME}/leases");
+    let held = json!({"holderIdentity": "gone", "leaseDurationSeconds": 3600});
+    cluster.post(&leases, &json!({"metadata": {"name": NAME}, "spec": held}));
     let warden = controller(&cluster, &both);
     wait_shut(&cluster, &probe, true);
+    assert_eq!(warden.metric("csr_warden_leader", &[]), Some(0.0));
+    cluster.patch(
+        &format!("{leases}/{NAME}"),
+        &json!({"spec": {"holderIdentity": null}}),
+    );
     let refused = stranger();
     cluster.expect_waiting(&refused, "UnknownMachine");
     assert!(!may_write(&cluster, &refused, "Approved", "AutoApproved"));
@@ -226,6 +235,40 @@ fn enforcement_and_joining_follow_the_policy_unless_they_are_set() {
     assert!(
         !old.contains("kind: ValidatingAdmissionPolicy") && !old.contains("--before-enforcing")
     );
+}
+
+#[test]
+fn no_disruption_budget_keeps_a_lone_control_plane_node_from_being_drained() {
+    let cluster = Cluster::start();
+    let has_budget = |values: Value| {
+        install(&cluster, &values);
+        let budget = "/apis/policy/v1/namespaces/csr-warden/poddisruptionbudgets/csr-warden";
+        cluster.find(budget).is_some()
+    };
+    add_node(&cluster, "worker", "pool", "True");
+    add_node(&cluster, "first", CONTROL_PLANE, "True");
+    assert!(!has_budget(json!({})));
+    assert!(has_budget(json!({"controlPlaneOnly": false})));
+    add_node(&cluster, "second", CONTROL_PLANE, "True");
+    assert!(has_budget(json!({})));
+}
+
+#[test]
+fn an_upgrade_that_adds_a_signer_enforces_it_before_the_pods_have_the_policy() {
+    let cluster = Cluster::start();
+    let serving = policy("serving");
+    install(&cluster, &values(&serving));
+    let _warden = controller(&cluster, &serving);
+    wait_shut(
+        &cluster,
+        &cluster.submit(&Csr::serving("stranger").dns("stranger")),
+        true,
+    );
+    let join = cluster.submit(&Csr::bootstrap("stranger"));
+    assert!(may_write(&cluster, &join, "Approved", "AutoApproved"));
+
+    install(&cluster, &values(&policy("serving, client")));
+    wait_shut(&cluster, &join, true);
 }
 
 #[test]

@@ -18,7 +18,7 @@ fn start(workload: &Cluster, kubeconfig: &str, max_stale: &str) -> Warden {
     Warden::new(BINARY, workload)
         .policy(&policy)
         .file("management", kubeconfig)
-        .start()
+        .spawn()
 }
 
 fn add_machine(management: &Cluster, name: &str, address: &str) {

@@ -24,7 +24,7 @@ fn cluster_api_machines_are_watched_in_whichever_version_is_served() {
         let policy = "version: 1\nsigners: [serving, client]
 sources: {capi: {clusterApi: {cluster: dog, namespace: default}}}
 rules: [{name: all, nodeNames: ['{name}', '{infraName}']}]";
-        let warden = Warden::new(BINARY, cluster).policy(policy).start();
+        let warden = Warden::new(BINARY, cluster).policy(policy).spawn();
         let line = warden.wait_log("machines.cluster.x-k8s.io");
         assert!(line.contains("install"), "{line}");
 

@@ -386,6 +386,10 @@ spec:
           value: "true"
         image: localhost/csr-warden:0.1.0
         imagePullPolicy: IfNotPresent
+        lifecycle:
+          preStop:
+            sleep:
+              seconds: 5
         livenessProbe:
           failureThreshold: 6
           httpGet:
@@ -646,7 +650,7 @@ spec:
     name: admins
   - expression: "\"serving,client\""
     name: atOnce
-  - expression: "(has(params.metadata.annotations) && 'csr-warden.io/enforces' in params.metadata.annotations ? string(params.metadata.annotations['csr-warden.io/enforces']) : variables.atOnce).split(',')"
+  - expression: "variables.atOnce.split(',') + (has(params.metadata.annotations) && 'csr-warden.io/enforces' in params.metadata.annotations ? string(params.metadata.annotations['csr-warden.io/enforces']) : '').split(',')"
     name: enforced
   - expression: "oldObject.spec.signerName in variables.signers && (oldObject.spec.signerName != 'kubernetes.io/kubelet-serving' ? 'client' in variables.enforced : 'serving' in variables.enforced && ('foreign' in variables.enforced || oldObject.spec.?username.orValue('').startsWith('system:node:')))"
     name: isCovered
@@ -1080,6 +1084,9 @@ spec:
       - effect: NoSchedule
         key: csr-warden.io/joining
         operator: Exists
+      - effect: NoSchedule
+        key: node.kubernetes.io/unschedulable
+        operator: Exists
 ---
 apiVersion: batch/v1
 kind: Job
@@ -1173,6 +1180,9 @@ spec:
         operator: Exists
       - effect: NoSchedule
         key: csr-warden.io/joining
+        operator: Exists
+      - effect: NoSchedule
+        key: node.kubernetes.io/unschedulable
         operator: Exists
       volumes:
       - configMap:
