@@ -323,7 +323,8 @@ fn audit_judges_enforcement_by_what_the_cluster_holds() {
         "the cluster has no ValidatingAdmissionPolicy",
     );
 
-    let objects = render(&enforcing("serving, client"));
+    let values = json!({"policy": policy("serving, client"), "files": {"machines.yaml": MACHINES}});
+    let objects = render(&values);
     restore(&cluster, &objects);
     cluster.post("/api/v1/namespaces", &json!({"metadata": {"name": NAME}}));
     let _leader = Warden::new(crate::BINARY, &cluster)
