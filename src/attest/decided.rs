@@ -13,9 +13,22 @@ use crate::policy::Signer;
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct Decided {
-    metadata: Meta,
+    metadata: Metadata,
     spec: Spec,
     pub status: Status,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+struct Metadata {
+    #[serde(flatten)]
+    common: Meta,
+    annotations: Option<Annotations>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+struct Annotations {
+    #[serde(rename = "csr-warden.io/waits-for")]
+    waits_for: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -43,11 +56,16 @@ pub struct Condition {
 
 impl Object for Decided {
     fn meta(&self) -> &Meta {
-        &self.metadata
+        &self.metadata.common
     }
 }
 
 impl Decided {
+    /// The reason of its wait, as the controller has noted it.
+    pub(crate) fn waits_for(&self) -> Option<&str> {
+        self.metadata.annotations.as_ref()?.waits_for.as_deref()
+    }
+
     /// The challenge that it was given, and when.
     pub(crate) fn challenge(&self) -> Option<(Challenge, Timestamp)> {
         // Whoever may deny for another signer must not be able to write a challenge.

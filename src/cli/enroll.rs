@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 
 use super::output::{self, shown};
 use super::{Exit, Failure};
-use crate::cluster::Target;
 use crate::decision::Reason;
 use crate::enroll::{self, EnrollError, Keys, KubeletFlags};
 use crate::model::Method;
@@ -81,12 +80,11 @@ async fn get_certificate(
     // "auto" is no method's name, and so leaves the choice open.
     let method = args.method.parse::<Method>().ok();
     let provers = args.keys.provers(method, output::warning)?;
-    enroll::check_writable(folder)?;
-    let target = Target {
-        kubeconfig: Some(bootstrap.into()),
-        context: None,
-    };
-    let client = target.connect().await?;
+    enroll::check_writable(&enroll::current_pair(folder)?)?;
+    if let Some(kubeconfig) = &args.write_kubeconfig {
+        enroll::check_writable(kubeconfig)?;
+    }
+    let client = enroll::connect(bootstrap, &output::note).await?;
 
     let issued = match enroll::obtain(&client, node, &provers, &output::note).await {
         Ok(issued) => issued,

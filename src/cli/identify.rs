@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::{Exit, Failure, output};
-use crate::enroll::{self, Keys};
-use crate::model::HostName;
+use crate::enroll::{self, Keys, Prover};
+use crate::model::{HostName, Method};
 
 /// On a machine: print its entry for a machine file, with the keys that `enroll` would use
 #[derive(clap::Args)]
@@ -15,7 +15,20 @@ pub(super) struct Args {
     /// The machine's name [default: the hostname]
     #[arg(long)]
     name: Option<String>,
+    /// An entry of machines.yaml, or a header and a row of machines.csv
+    #[arg(short, long, value_enum, default_value_t)]
+    output: Format,
 }
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum Format {
+    #[default]
+    Yaml,
+    Csv,
+}
+
+/// In the order of the columns.
+const METHODS: [Method; 2] = [Method::Tpm, Method::Ssh];
 
 pub(super) fn run(args: Args) -> Result<Exit, Failure> {
     let name = match args.name {
@@ -25,12 +38,36 @@ pub(super) fn run(args: Args) -> Result<Exit, Failure> {
     if let Err(bad) = name.parse::<HostName>() {
         return Err(format!("{}; give another with --name", bad.problem).into());
     }
-    // As JSON the name is quoted, so YAML cannot take it for a number or a boolean.
-    let mut entry = format!("  - name: {}\n", Value::from(name));
-    for prover in args.keys.provers(None, output::warning)? {
-        let key = prover.key();
-        entry += &format!("    {}: [\"{key}\"]\n", key.method.field());
-    }
-    output::print(&entry)?;
+    let provers = args.keys.provers(None, output::warning)?;
+    output::print(&match args.output {
+        Format::Yaml => entry(&name, &provers),
+        Format::Csv => table(&name, &provers),
+    })?;
     Ok(Exit::Fine)
+}
+
+/// As JSON each value is quoted, so YAML cannot take it for a number or a boolean.
+fn entry(name: &str, provers: &[Prover]) -> String {
+    let mut entry = format!("  - name: {}\n", Value::from(name));
+    for method in METHODS {
+        let keys = keys_for(method, provers);
+        if !keys.is_empty() {
+            entry += &format!("    {}: {}\n", method.field(), Value::from(keys));
+        }
+    }
+    entry
+}
+
+/// Every machine gives the same columns. Neither a host name nor a key needs quotes.
+fn table(name: &str, provers: &[Prover]) -> String {
+    let header = METHODS.map(Method::field).join(",");
+    let cells = METHODS.map(|method| keys_for(method, provers).join(" "));
+    format!("name,{header}\n{name},{}\n", cells.join(","))
+}
+
+fn keys_for(method: Method, provers: &[Prover]) -> Vec<String> {
+    let keys = provers.iter().map(Prover::key);
+    keys.filter(|key| key.method == method)
+        .map(|key| key.to_string())
+        .collect()
 }

@@ -10,7 +10,7 @@ impl Target {
     /// Reads the credentials, which the client renews by itself. Nothing is sent to the cluster
     /// yet.
     pub async fn connect(&self) -> Result<Client, String> {
-        let (config, context) = self.config().await.map_err(|error| error.to_string())?;
+        let (config, context) = self.config().map_err(|error| error.to_string())?;
         let namespace = config.default_namespace.clone();
         let pinned = Self {
             context,

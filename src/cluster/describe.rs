@@ -1,6 +1,6 @@
 //! Turns kube's errors into single lines that hold no secret.
 
-use http::StatusCode;
+use http::{StatusCode, Uri};
 use kube::config::KubeconfigError;
 
 use crate::text::{causes, clip, printable};
@@ -13,6 +13,30 @@ const LONGEST_MESSAGE: usize = 500;
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("cannot use the cluster's credentials: {0}")]
 pub(super) struct NoCredentials(pub String);
+
+/// A call that got no reply. The controller may talk to several API servers.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot reach the API server at {server}: {why}")]
+pub(super) struct Unreachable {
+    server: String,
+    why: String,
+}
+
+pub(super) fn unreachable(server: &Uri, error: &kube::Error) -> kube::Error {
+    let unreachable = Unreachable {
+        server: host_and_port(server),
+        why: brief(error),
+    };
+    kube::Error::Service(unreachable.into())
+}
+
+/// The URL without any password that is in it.
+pub(crate) fn host_and_port(server: &Uri) -> String {
+    let authority = server
+        .authority()
+        .map_or("", |authority| authority.as_str());
+    printable(authority.rsplit('@').next().unwrap_or_default())
+}
 
 /// A parse error quotes the file, and a credential plugin's error its output: either may hold a
 /// token.
@@ -39,7 +63,9 @@ pub(super) fn describe(error: &kube::Error) -> String {
             printable(&format!("{} ({})", status.message, status.code)),
             LONGEST_MESSAGE,
         ),
-        kube::Error::Service(cause) if cause.is::<NoCredentials>() => cause.to_string(),
+        kube::Error::Service(cause) if cause.is::<NoCredentials>() || cause.is::<Unreachable>() => {
+            cause.to_string()
+        }
         _ => format!("cannot reach the API server: {}", brief(error)),
     }
 }

@@ -11,8 +11,10 @@ mod describe;
 mod dump;
 mod facts;
 mod json_stream;
+mod kubeconfig;
 mod ledger;
 mod list;
+mod proxy;
 mod query;
 mod read_error;
 mod retry_after;
@@ -30,6 +32,7 @@ pub(crate) use call::Expected;
 pub use call::{CallError, bounded};
 pub(crate) use clock::Clock;
 pub(crate) use csr::{CSRS, csr_path, decided};
+pub(crate) use describe::host_and_port;
 pub use dump::Dump;
 pub use facts::{api_identity, api_queries};
 pub(crate) use ledger::{

@@ -3,12 +3,14 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use http::Uri;
 use kube::Config;
-use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
+use kube::config::Kubeconfig;
 
 use super::call::CALL_DEADLINE;
 use super::describe::brief;
-use crate::text::{Quoted, printable, quoted};
+use super::kubeconfig::{BadKubeconfig, config_of};
+use crate::text::printable;
 
 /// The API server ends each watch after this long, so a longer silence means a dead connection.
 pub(super) const WATCH_SECONDS: u32 = 20;
@@ -23,6 +25,9 @@ pub struct Target {
     /// The kubeconfig's context
     #[arg(long, value_name = "NAME", env = "CSR_WARDEN_CONTEXT")]
     pub context: Option<String>,
+    /// Another address of the kubeconfig's cluster.
+    #[arg(skip)]
+    pub server: Option<Uri>,
 }
 
 /// Why a [`Target`] leads to no cluster.
@@ -36,27 +41,20 @@ pub(crate) enum TargetError {
     DefaultKubeconfig(BadKubeconfig),
 }
 
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum BadKubeconfig {
-    #[error("there is no context {} (it has {known})", Quoted(name))]
-    UnknownContext { name: String, known: String },
-    #[error("no context is current, so give --context (it has {known})")]
-    NoCurrentContext { known: String },
-    /// As [`brief`] tells it, since kube's own error may quote a token.
-    #[error("{0}")]
-    Other(String),
-}
-
 impl Target {
     /// The CAs that the API server is verified against, in DER.
-    pub(crate) async fn authorities(&self) -> Result<Vec<Vec<u8>>, TargetError> {
-        let (config, _) = self.config().await?;
+    pub(crate) fn authorities(&self) -> Result<Vec<Vec<u8>>, TargetError> {
+        let (config, _) = self.config()?;
         Ok(config.root_cert.unwrap_or_default())
     }
 
+    pub(crate) fn url(&self) -> Result<Uri, TargetError> {
+        Ok(self.config()?.0.cluster_url)
+    }
+
     /// Also gives the name of the context, unless the config is the pod's.
-    pub(super) async fn config(&self) -> Result<(Config, Option<String>), TargetError> {
-        let (mut config, context) = match self.read_kubeconfig().await {
+    pub(super) fn config(&self) -> Result<(Config, Option<String>), TargetError> {
+        let (mut config, context) = match self.read_kubeconfig() {
             Ok(read) => read,
             Err(why) => (self.fall_back_to_pod(why)?, None),
         };
@@ -68,31 +66,14 @@ impl Target {
         Ok((config, context))
     }
 
-    async fn read_kubeconfig(&self) -> Result<(Config, Option<String>), BadKubeconfig> {
+    fn read_kubeconfig(&self) -> Result<(Config, Option<String>), BadKubeconfig> {
         let file = match &self.kubeconfig {
             Some(path) => Kubeconfig::read_from(path),
             None => Kubeconfig::read(),
         };
         let file = file.map_err(|error| BadKubeconfig::Other(brief(&error)))?;
-        let context = self.context.clone().or(file.current_context.clone());
-        let mut known = quoted(file.contexts.iter().map(|context| &context.name), "and");
-        if known.is_empty() {
-            known = "none".into();
-        }
-        let options = KubeConfigOptions {
-            context: self.context.clone(),
-            ..KubeConfigOptions::default()
-        };
-        match Config::from_custom_kubeconfig(file, &options).await {
-            Ok(config) => Ok((config, context)),
-            Err(KubeconfigError::LoadContext(name)) => {
-                Err(BadKubeconfig::UnknownContext { name, known })
-            }
-            Err(KubeconfigError::CurrentContextNotSet) => {
-                Err(BadKubeconfig::NoCurrentContext { known })
-            }
-            Err(other) => Err(BadKubeconfig::Other(brief(&other))),
-        }
+        let (config, context) = config_of(file, self.context.clone(), self.server.as_ref())?;
+        Ok((config, Some(context)))
     }
 
     /// The pod's service account stands in for a kubeconfig only if neither option was given.

@@ -21,9 +21,9 @@ use crate::cluster::{self, CSRS, CallError, bounded};
 use crate::decision::Reason;
 use crate::model::{ATTESTATION, Fingerprint, Method, NODE_PREFIX, NODES_GROUP};
 use crate::policy::Signer;
-use crate::text::{clip, limits, printable};
+use crate::text::{Quoted, clip, limits, printable};
 
-/// How long one method's request waits before the next method is tried beside it.
+/// How long one key's request waits before the next key is tried beside it.
 const HEAD_START: Duration = Duration::from_secs(10);
 const BEFORE_NEW_REQUEST: Duration = Duration::from_secs(1);
 /// After this many looks at a request, the user is told what it waits for.
@@ -193,10 +193,7 @@ impl Exchange<'_> {
                 return read_denial(&end.reason, &end.message, prover);
             }
             if polls > QUIET_POLLS {
-                let awaited = match csr.status.condition("Approved") {
-                    Some(_) => "the signer",
-                    None => "a verdict; `kubectl describe csr` says why",
-                };
+                let awaited = awaited(&csr);
                 self.patience
                     .say_once(&format!("request {name} waits for {awaited}"));
             }
@@ -250,6 +247,17 @@ impl Exchange<'_> {
     ) -> Result<T, EnrollError> {
         let result = self.patience.retry(call).await;
         result.map_err(EnrollError::CallRefused)
+    }
+}
+
+fn awaited(csr: &Decided) -> String {
+    match (csr.status.condition("Approved"), csr.waits_for()) {
+        (Some(_), _) => "the signer".into(),
+        (None, Some(reason)) => format!(
+            "a verdict, with the reason {}; `kubectl describe csr` says what to change",
+            Quoted(reason)
+        ),
+        (None, None) => "a verdict; `kubectl describe csr` says why".into(),
     }
 }
 

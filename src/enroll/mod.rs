@@ -10,6 +10,7 @@ mod fuzzing;
 mod kubelet;
 mod patience;
 mod prover;
+mod server;
 mod ssh;
 mod store;
 mod tpm;
@@ -20,7 +21,8 @@ pub(crate) use exchange::{EnrollError, obtain};
 pub use fuzzing::fuzz;
 pub(crate) use kubelet::{KubeletFlags, hostname};
 pub(crate) use prover::Keys;
-use prover::Prover;
+pub(crate) use prover::Prover;
+pub(crate) use server::connect;
 pub(crate) use store::{
     check_writable, current_pair, has_certificate, write_certificate, write_kubeconfig,
 };

@@ -52,7 +52,7 @@ impl Keys {
         let mut provers = Vec::new();
         for result in opened {
             match result {
-                Ok(prover) => provers.push(prover),
+                Ok(found) => provers.extend(found),
                 Err(error) if may_skip => warn(&error.to_string()),
                 Err(error) => return Err(error),
             }
@@ -95,10 +95,10 @@ pub(crate) enum Prover {
 }
 
 impl Prover {
-    fn open(method: Method, path: &Path) -> Result<Self, LocalError> {
+    fn open(method: Method, path: &Path) -> Result<Vec<Self>, LocalError> {
         match method {
-            Method::Tpm => TpmKey::read(path).map(Self::Tpm),
-            Method::Ssh => HostKey::read(path).map(Self::Ssh),
+            Method::Tpm => Ok(TpmKey::read_all(path)?.into_iter().map(Self::Tpm).collect()),
+            Method::Ssh => Ok(vec![Self::Ssh(HostKey::read(path)?)]),
         }
     }
 

@@ -19,6 +19,8 @@ use crate::model::{NODE_PREFIX, X509};
 const CURRENT: &str = "kubelet-client-current.pem";
 const FOLDER_MODE: u32 = 0o755;
 const PRIVATE_MODE: u32 = 0o600;
+/// More than a certificate, its key and a kubeconfig take together.
+const ROOM_BYTES: usize = 16 << 10;
 
 /// Whether the kubelet has an unexpired certificate for this name, in its folder or through its
 /// kubeconfig.
@@ -59,9 +61,10 @@ pub(crate) fn current_pair(folder: &Path) -> Result<PathBuf, LocalError> {
 }
 
 /// Call it before asking, so that no certificate is issued only to be lost.
-pub(crate) fn check_writable(folder: &Path) -> Result<(), LocalError> {
-    let probe = current_pair(folder)?.with_added_extension("probe");
-    write_private(&probe, b"")?;
+pub(crate) fn check_writable(file: &Path) -> Result<(), LocalError> {
+    let file = absolute(file).map_err(cannot_write(file))?;
+    let probe = file.with_added_extension("probe");
+    write_private(&probe, &[b'#'; ROOM_BYTES])?;
     _ = fs::remove_file(probe);
     Ok(())
 }
@@ -138,8 +141,10 @@ fn replace(path: &Path, make: impl FnOnce(&Path) -> io::Result<()>) -> io::Resul
         .create(folder)?;
     let draft = path.with_added_extension("new");
     _ = fs::remove_file(&draft);
-    make(&draft)?;
-    fs::rename(&draft, path)?;
+    if let Err(error) = make(&draft).and_then(|()| fs::rename(&draft, path)) {
+        _ = fs::remove_file(&draft);
+        return Err(error);
+    }
     File::open(folder)?.sync_all()
 }
 

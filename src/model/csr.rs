@@ -40,6 +40,9 @@ pub enum Outcome {
 /// The annotation on a bootstrap request that names the Node it has waited on, as `NAME/UID`.
 pub const WAITED_ON: &str = "csr-warden.io/waited-on";
 
+/// The annotation on a request with a proof that has the reason of its wait, for `enroll` to show.
+pub const WAITS_FOR: &str = "csr-warden.io/waits-for";
+
 /// The annotation that holds a machine's proof.
 pub const ATTESTATION: &str = "csr-warden.io/attestation";
 

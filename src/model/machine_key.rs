@@ -20,6 +20,9 @@ const SSH_TYPES: [&str; 5] = [
     "ssh-rsa",
 ];
 
+/// What marks a key that is weak, revoked, a certificate, or held by a security key.
+const UNFIT_SSH_WORDS: [&str; 5] = ["ssh-dss", "@revoked", "-cert-v", "sk-ssh-", "sk-ecdsa-"];
+
 /// A modulus of 2,048 bits, after the zero that keeps its sign positive.
 const SSH_MIN_MODULUS_BYTES: usize = 257;
 /// The lengths of a SubjectPublicKeyInfo for P-256, P-384 and RSA-2048.
@@ -68,7 +71,8 @@ impl Method {
             Self::Tpm => tpm_digests(text),
         };
         let digests = digests.unwrap_or_default();
-        if digests.is_empty() {
+        let is_passed_over = self == Self::Ssh && text.lines().all(has_newer_ssh_key);
+        if text.is_empty() || (digests.is_empty() && !is_passed_over) {
             return Err(self.bad_key(text));
         }
         let key = |digest| MachineKey {
@@ -137,7 +141,7 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
 fn ssh_digests(text: &str) -> Option<Vec<Fingerprint>> {
     let mut digests = Vec::new();
     for line in text.lines().map(str::trim) {
-        if line.is_empty() || line.starts_with('#') {
+        if line.is_empty() || line.starts_with('#') || has_newer_ssh_key(line) {
             continue;
         }
         let on_line = ssh_digests_on_line(line)?;
@@ -147,6 +151,24 @@ fn ssh_digests(text: &str) -> Option<Vec<Fingerprint>> {
         digests.extend(on_line);
     }
     Some(digests)
+}
+
+/// A server may offer types of key that `enroll` does not know, beside those that it does.
+fn has_newer_ssh_key(line: &str) -> bool {
+    let words: Vec<_> = words(line).collect();
+    let is_known = |word: &&str| {
+        SSH_TYPES.contains(word)
+            || word.starts_with("SHA256:")
+            || UNFIT_SSH_WORDS.iter().any(|unfit| word.contains(unfit))
+    };
+    let is_key = |pair: &[&str]| {
+        let [key_type, base64] = pair else {
+            return false;
+        };
+        let blob = STANDARD.decode(base64).unwrap_or_default();
+        ssh_strings(&blob).unwrap_or_default().first() == Some(&key_type.as_bytes())
+    };
+    !words.iter().any(is_known) && words.windows(2).any(is_key)
 }
 
 /// Words that are no key, such as a host or a comment, are passed over.

@@ -81,6 +81,7 @@ impl ObjectSource {
             elsewhere: settings.kubeconfig.clone().map(|path| Target {
                 kubeconfig: Some(path),
                 context: None,
+                server: None,
             }),
             shape: Shape::Any(Arc::new(convert)),
             one_namespace: false,

@@ -86,7 +86,7 @@ pub(super) async fn run(
             &output::read_input(path, limits::WEBHOOK_PEM_BYTES)?,
             around.now,
         ),
-        None => Prober::trusting(args.target.authorities().await?, around.now),
+        None => Prober::trusting(args.target.authorities()?, around.now),
     }?;
     let ports: HashMap<_, _> = during(
         "reading the ports",

@@ -3,6 +3,7 @@
 
 mod exec_plugin;
 mod oidc;
+mod rewrite;
 
 use std::io::IsTerminal;
 use std::sync::Arc;
@@ -21,7 +22,7 @@ use tracing::{debug, warn};
 
 use super::Target;
 use super::call::CALL_DEADLINE;
-use super::describe::{NoCredentials, brief};
+use super::describe::{NoCredentials, brief, unreachable};
 use exec_plugin::PluginFailed;
 use oidc::OidcError;
 
@@ -119,7 +120,8 @@ impl Credentials {
         } else {
             &login.client
         };
-        let reply = client.send(request).await?;
+        let reply = client.send(request).await;
+        let reply = reply.map_err(|error| unreachable(&self.config.cluster_url, &error))?;
         if reply.status() == StatusCode::UNAUTHORIZED {
             login.refused.store(true, Ordering::Relaxed);
         }
@@ -134,7 +136,7 @@ impl Credentials {
         let this = self.clone();
         tokio::spawn(async move {
             // A rotated kubeconfig brings new credentials, but never another cluster.
-            let reread = this.target.config().await.ok().map(|(config, _)| config);
+            let reread = this.target.config().ok().map(|(config, _)| config);
             let same = reread.filter(|config| config.cluster_url == this.config.cluster_url);
             let mut config = same.unwrap_or_else(|| this.config.clone());
             // Nobody is there to be asked, and a plugin would hang on a standard error that is

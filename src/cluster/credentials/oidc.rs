@@ -11,6 +11,7 @@ use serde::de::DeserializeOwned;
 use tokio::sync::Mutex;
 
 use super::EARLY;
+use super::rewrite::rewrite;
 use crate::cluster::call::CALL_DEADLINE;
 use crate::text::{causes, limits};
 
@@ -101,7 +102,9 @@ async fn reuse_or_refresh(settings: Settings, files: Vec<PathBuf>) -> Result<Str
         refresh_token: rotated.or(known.refresh_token),
         ..new
     };
-    let is_stored = store(&files, &stored, &new).await;
+    let (old, written) = (stored.clone(), new.clone());
+    let storing = tokio::task::spawn_blocking(move || store(&files, &old, &written));
+    let is_stored = storing.await.unwrap_or_default();
     if !is_stored || new.refresh_token == stored.refresh_token {
         latest.insert(key, new.clone());
     }
@@ -197,7 +200,7 @@ async fn ask<T: DeserializeOwned>(request: RequestBuilder) -> Result<T, RefreshE
 
 /// Writes the new tokens over the old, as kubectl does: its login would end with a refresh token
 /// that we used up. Nothing else in the file changes.
-async fn store(files: &[PathBuf], old: &Tokens, new: &Tokens) -> bool {
+fn store(files: &[PathBuf], old: &Tokens, new: &Tokens) -> bool {
     let is_plain = |token: &str| {
         !token.is_empty()
             && token
@@ -211,12 +214,11 @@ async fn store(files: &[PathBuf], old: &Tokens, new: &Tokens) -> bool {
     let Some((used, next)) = old.refresh_token.as_ref().zip(new.refresh_token.as_ref()) else {
         return false;
     };
-    for file in files {
-        let text = tokio::fs::read_to_string(file).await.unwrap_or_default();
-        if let Some(text) = replaced(&text, used, next) {
-            let text = replaced(&text, &old.id_token, &new.id_token).unwrap_or(text);
-            return tokio::fs::write(file, text).await.is_ok();
-        }
-    }
-    false
+    let with_new_tokens = |text: &str| {
+        let text = replaced(text, used, next)?;
+        Some(replaced(&text, &old.id_token, &new.id_token).unwrap_or(text))
+    };
+    files
+        .iter()
+        .any(|file| rewrite(file, with_new_tokens).unwrap_or_default())
 }

@@ -11,8 +11,8 @@ use serde_json::{Value, json};
 
 use crate::cluster::{Expected, csr_path};
 use crate::controller::METADATA_ONLY;
-use crate::decision::{Decision, Verdict};
-use crate::model::{Csr, NodeRef, WAITED_ON};
+use crate::decision::{Decision, Reason, Verdict};
+use crate::model::{Csr, NodeRef, WAITED_ON, WAITS_FOR};
 
 /// What is written to a CSR.
 pub(super) enum Writing {
@@ -23,6 +23,8 @@ pub(super) enum Writing {
     },
     /// So that the next leader knows of the wait too.
     WaitsOn(NodeRef),
+    /// For the machine, whose token can read no Event.
+    WaitsFor(Reason),
 }
 
 /// The API server ignores the spec of a write but takes its metadata and conditions, so those are
@@ -99,12 +101,17 @@ impl Body {
                 "message": public_message.as_ref().unwrap_or(&decision.message),
             })),
             Writing::WaitsOn(NodeRef { name, uid }) => {
-                let mut annotations = self.annotations()?;
-                annotations.insert(WAITED_ON.into(), format!("{name}/{uid}"));
-                self.set_metadata("annotations", &annotations)?;
+                self.annotate(WAITED_ON, format!("{name}/{uid}"))?
             }
+            Writing::WaitsFor(reason) => self.annotate(WAITS_FOR, reason.as_str().into())?,
         }
         serde_json::to_vec(&self)
+    }
+
+    fn annotate(&mut self, key: &str, value: String) -> serde_json::Result<()> {
+        let mut annotations = self.annotations()?;
+        annotations.insert(key.into(), value);
+        self.set_metadata("annotations", &annotations)
     }
 
     fn annotations(&self) -> serde_json::Result<BTreeMap<String, String>> {

@@ -95,7 +95,7 @@ impl Reconciler {
                     report::decided(&context, &csr, &decision, seen);
                     Ok(Completed::Decided)
                 }
-                Writing::WaitsOn(_) => Ok(Completed::Annotated),
+                Writing::WaitsOn(_) | Writing::WaitsFor(_) => Ok(Completed::Annotated),
             }
         });
     }

@@ -220,6 +220,9 @@ impl Reconciler {
             }
             Step::StayPending => {
                 let next_report = self.note_pending(&turn, &judged);
+                if let Some(reason) = self.reason_for_enroll(&turn, &judged) {
+                    return self.annotate(turn, judged, Writing::WaitsFor(reason));
+                }
                 let pause = time_to_next_turn(&judged)
                     .into_iter()
                     .chain(next_report)
@@ -229,10 +232,7 @@ impl Reconciler {
             }
             Step::Annotate(node) => {
                 self.note_pending(&turn, &judged);
-                let csr = judged.csr.clone();
-                let seen = judged.seen;
-                self.keep_for_next_turn(&turn, judged);
-                self.write(turn, csr, Writing::WaitsOn(node), seen);
+                self.annotate(turn, judged, Writing::WaitsOn(node));
             }
             Step::ConfirmLedger => {
                 self.driver.demand_freshness(&judged.questions);
@@ -248,6 +248,22 @@ impl Reconciler {
                 self.keep_and_end_turn(turn, judged, next);
             }
         }
+    }
+
+    /// A new reason to write on a request that has a proof, and so may be `enroll`'s.
+    fn reason_for_enroll(&mut self, turn: &Turn, judged: &Judged) -> Option<Reason> {
+        let has_room = judged.bytes <= limits::BOOTSTRAP_BYTES;
+        if self.context.dry_run || judged.csr.request.proof.is_none() || !has_room {
+            return None;
+        }
+        self.table.still_in(turn)?.wait_events.take_unwritten()
+    }
+
+    fn annotate(&mut self, turn: Turn, judged: Judged, writing: Writing) {
+        let csr = judged.csr.clone();
+        let seen = judged.seen;
+        self.keep_for_next_turn(&turn, judged);
+        self.write(turn, csr, writing, seen);
     }
 
     /// An approval counts from before its write, so that no rival passes while that is on its way.
@@ -290,7 +306,7 @@ impl Reconciler {
         {
             events.owe();
         }
-        if let Some(round) = events.take_due(age) {
+        if let Some(round) = events.take_due(decision.reason, age) {
             report::make_events(context, csr, decision, round);
         }
         Some(events.next_look(age))

@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::time::Duration;
 
 use crate::controller::reporter::ROUND;
-use crate::decision::Decision;
+use crate::decision::{Decision, Reason};
 
 /// A shorter wait is the usual time that a source takes to show a new machine.
 const MOMENT: Duration = Duration::from_secs(2);
@@ -17,6 +17,9 @@ pub(super) struct WaitEvents {
     /// How often that has changed.
     changes: u32,
     is_owed: bool,
+    /// The reason of the last Event, and the one that was last written on the request.
+    told: Option<Reason>,
+    written: Option<Reason>,
 }
 
 impl WaitEvents {
@@ -40,12 +43,22 @@ impl WaitEvents {
     }
 
     /// The round for an Event, if one is to be made now.
-    pub(super) fn take_due(&mut self, age: Duration) -> Option<u64> {
+    pub(super) fn take_due(&mut self, reason: Reason, age: Duration) -> Option<u64> {
         if !self.is_owed || age < MOMENT {
             return None;
         }
         self.is_owed = false;
+        self.told = Some(reason);
         Some(digest((self.cause, self.changes)))
+    }
+
+    /// The reason of the last Event, once. So the rate limit on Events bounds these writes too.
+    pub(super) fn take_unwritten(&mut self) -> Option<Reason> {
+        if self.written == self.told {
+            return None;
+        }
+        self.written = self.told;
+        self.written
     }
 
     /// When to look again, even if nothing changes.

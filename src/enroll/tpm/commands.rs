@@ -1,4 +1,4 @@
-//! The seven commands that a proof needs of a TPM. Of a reply only the fields that are used are
+//! The nine commands that a proof needs of a TPM. Of a reply only the fields that are used are
 //! read, so that a TPM is not refused for the rest.
 
 use std::io;
@@ -7,30 +7,56 @@ use std::path::Path;
 use tpm2_protocol::TpmUnmarshal;
 use tpm2_protocol::basic::{TpmHandle, TpmUint32};
 use tpm2_protocol::data::{
-    Tpm2bDigest, Tpm2bEncryptedSecret, Tpm2bIdObject, Tpm2bPublic, Tpm2bSensitive, TpmAlgId, TpmRh,
-    TpmSe, TpmaSession, TpmsAuthCommand, TpmtPublic, TpmtSensitive, TpmtSymDef,
+    Tpm2bDigest, Tpm2bEncryptedSecret, Tpm2bIdObject, Tpm2bMaxNvBuffer, Tpm2bNvPublic, Tpm2bPublic,
+    Tpm2bSensitive, TpmAlgId, TpmRh, TpmSe, TpmaNv, TpmaSession, TpmsAuthCommand, TpmtPublic,
+    TpmtSensitive, TpmtSymDef,
 };
 use tpm2_protocol::frame::{
     TpmActivateCredentialCommand, TpmCreatePrimaryCommand, TpmFlushContextCommand, TpmFrame,
-    TpmLoadExternalCommand, TpmPolicySecretCommand, TpmReadPublicCommand,
-    TpmStartAuthSessionCommand,
+    TpmLoadExternalCommand, TpmNvReadCommand, TpmNvReadPublicCommand, TpmPolicySecretCommand,
+    TpmReadPublicCommand, TpmStartAuthSessionCommand,
 };
 
 use super::TpmError;
 use super::device::Device;
-use super::endorsement_key::{EndorsementKey, default_template};
+use super::endorsement_key::{EndorsementKey, default_template, stored_template};
 use crate::attest::tpm::Binder;
 
 const NULL: TpmHandle = TpmHandle::new(TpmRh::Null as u32);
 const ENDORSEMENT: TpmHandle = TpmHandle::new(TpmRh::Endorsement as u32);
 /// The session that gives a password, which here is always empty.
 const PASSWORD: TpmHandle = TpmHandle::new(TpmRh::Pw as u32);
-/// Where makers persist the RSA-2048, P-256 and P-384 keys.
-const PERSISTED_KEYS: [u32; 3] = [0x8101_0001, 0x8101_0002, 0x8101_0016];
+/// Where a maker stores the nonce, and the template, of an RSA-2048 key that is not the default one.
+const STORED_NONCE: TpmHandle = TpmHandle::new(0x01c0_0003);
+const STORED_TEMPLATE: TpmHandle = TpmHandle::new(0x01c0_0004);
+/// TPM_RC_HANDLE, for the first handle.
+const NOTHING_THERE: u32 = 0x18b;
 /// TPM_RC_BAD_AUTH, for the first session.
 const WRONG_PASSWORD: u32 = 0x9a2;
 /// The shortest nonce that a TPM takes. The session protects nothing, so it need not be random.
 const NONCE: &[u8] = &[0; 16];
+
+/// Where an endorsement key comes from.
+#[derive(Clone, Copy)]
+pub(super) enum Origin {
+    Persisted(u32),
+    DefaultTemplate,
+    StoredTemplate,
+}
+
+impl Origin {
+    /// In the order in which the keys are tried. Makers persist RSA-2048, P-256 and P-384 keys at the
+    /// first three handles, and some tools at the last two.
+    pub(super) const ALL: [Self; 7] = [
+        Self::Persisted(0x8101_0001),
+        Self::Persisted(0x8101_0002),
+        Self::Persisted(0x8101_0016),
+        Self::DefaultTemplate,
+        Self::StoredTemplate,
+        Self::Persisted(0x8101_0003),
+        Self::Persisted(0x8101_000a),
+    ];
+}
 
 pub(super) struct Tpm {
     device: Device,
@@ -46,23 +72,34 @@ impl Tpm {
         })
     }
 
-    /// The first usable key that is persisted, or else that of the default template.
-    pub(super) fn endorsement_key(&mut self) -> Result<EndorsementKey, TpmError> {
-        for handle in PERSISTED_KEYS {
-            if let Some(key) = self.read_key(handle.into())? {
-                return Ok(key);
+    /// `None` if there is no usable key.
+    pub(super) fn endorsement_key(
+        &mut self,
+        origin: Origin,
+    ) -> Result<Option<EndorsementKey>, TpmError> {
+        let template = match origin {
+            Origin::Persisted(handle) => return self.read_key(handle.into()),
+            Origin::DefaultTemplate => default_template()?,
+            Origin::StoredTemplate => {
+                let template = self.read_stored(STORED_TEMPLATE)?;
+                let nonce = self.read_stored(STORED_NONCE)?;
+                if template.is_none() && nonce.is_none() {
+                    return Ok(None);
+                }
+                stored_template(template.as_deref(), nonce.as_deref())?
             }
-        }
-        self.create_key()
+        };
+        self.create_key(template).map(Some)
     }
 
     /// The secret in a credential that was made for this TPM and this binder.
     pub(super) fn activate_credential(
         &mut self,
+        origin: Origin,
         credential: &[u8],
         binder: &Binder,
     ) -> Result<Vec<u8>, TpmError> {
-        let key = self.endorsement_key()?;
+        let key = self.endorsement_key(origin)?.ok_or(TpmError::Malformed)?;
         let binder = self.load_binder(binder)?;
         let key_session = if key.takes_password {
             PASSWORD
@@ -84,18 +121,45 @@ impl Tpm {
     /// `None` if the handle holds nothing, or no usable key.
     fn read_key(&mut self, handle: TpmHandle) -> Result<Option<EndorsementKey>, TpmError> {
         let command = TpmReadPublicCommand { handles: [handle] };
-        match self.device.call(&command, &[]) {
-            Ok(reply) => Ok(EndorsementKey::read(handle, &reply)),
-            Err(TpmError::Refused { .. }) => Ok(None),
-            Err(error) => Err(error),
+        let reply = self.look_up(&command)?;
+        Ok(reply.and_then(|reply| EndorsementKey::read(handle, &reply)))
+    }
+
+    /// What an NV index holds, if it is defined and has been written.
+    fn read_stored(&mut self, index: TpmHandle) -> Result<Option<Vec<u8>>, TpmError> {
+        let Some(reply) = self.look_up(&TpmNvReadPublicCommand { handles: [index] })? else {
+            return Ok(None);
+        };
+        let public = Tpm2bNvPublic::unmarshal(&reply)?.0.inner;
+        if !public
+            .attributes
+            .contains(TpmaNv::WRITTEN | TpmaNv::AUTHREAD)
+        {
+            return Ok(None);
+        }
+        let command = TpmNvReadCommand {
+            handles: [index, index],
+            size: public.data_size,
+            offset: Default::default(),
+        };
+        let reply = self.device.call(&command, &[authorize(PASSWORD)])?;
+        let (bytes, _) = Tpm2bMaxNvBuffer::unmarshal(parameters(&reply)?)?;
+        Ok(Some(bytes.to_vec()))
+    }
+
+    /// `None` only if the TPM says that the handle holds nothing. A busy one has not said so.
+    fn look_up(&mut self, command: &impl TpmFrame) -> Result<Option<Vec<u8>>, TpmError> {
+        match self.device.call(command, &[]) {
+            Err(TpmError::Refused { code, .. }) if code == NOTHING_THERE => Ok(None),
+            reply => reply.map(Some),
         }
     }
 
-    fn create_key(&mut self) -> Result<EndorsementKey, TpmError> {
+    fn create_key(&mut self, template: Tpm2bPublic) -> Result<EndorsementKey, TpmError> {
         let reply = self.call_as_endorser(&TpmCreatePrimaryCommand {
             handles: [ENDORSEMENT],
             in_sensitive: Default::default(),
-            in_public: default_template()?,
+            in_public: template,
             outside_info: Default::default(),
             creation_pcr: Default::default(),
         })?;

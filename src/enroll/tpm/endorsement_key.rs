@@ -83,6 +83,23 @@ fn ecc_key_info(ecc: &TpmsEccParms, point: &TpmsEccPoint) -> Option<Vec<u8>> {
     }
 }
 
+/// The maker's template or else the default one, with any nonce at the start of its `unique`.
+pub(super) fn stored_template(
+    template: Option<&[u8]>,
+    nonce: Option<&[u8]>,
+) -> TpmResult<Tpm2bPublic> {
+    let mut inner = match template {
+        Some(bytes) => TpmtPublic::unmarshal(bytes)?.0,
+        None => default_template()?.inner,
+    };
+    if let Some(nonce) = nonce {
+        let mut unique = nonce.to_vec();
+        unique.resize(RSA_BYTES, 0);
+        inner.unique = TpmuPublicId::Rsa(unique.as_slice().try_into()?);
+    }
+    Ok(Tpm2bPublic { inner })
+}
+
 /// The TCG's default template, L-1. From it a TPM makes the same key each time.
 pub(super) fn default_template() -> TpmResult<Tpm2bPublic> {
     let parameters = TpmsRsaParms {

@@ -11,7 +11,7 @@ use super::LocalError;
 use crate::attest::Challenge;
 use crate::attest::tpm::{Answer, Binder, TpmProof};
 use crate::model::{Fingerprint, MachineKey, Method};
-use commands::Tpm;
+use commands::{Origin, Tpm};
 
 /// The kernel's resource manager for the first TPM.
 pub(super) const DEVICE: &str = "/dev/tpmrm0";
@@ -36,23 +36,36 @@ impl From<tpm2_protocol::TpmError> for TpmError {
     }
 }
 
-/// A TPM and its endorsement key. The TPM is opened for each use, so that nothing stays loaded in
+/// A TPM and one of its endorsement keys. The TPM is opened for each use, so that nothing stays loaded in
 /// it while a request waits.
 pub(crate) struct TpmKey {
     path: PathBuf,
+    origin: Origin,
     /// The key's SubjectPublicKeyInfo.
     key_info: Vec<u8>,
 }
 
 impl TpmKey {
-    pub(super) fn read(path: &Path) -> Result<Self, LocalError> {
-        let key = open(path)?
-            .endorsement_key()
-            .map_err(|error| LocalError::UseTpm(path.into(), error))?;
-        Ok(Self {
-            path: path.into(),
-            key_info: key.key_info,
-        })
+    /// Each different key that the TPM has. An inventory may list any of them.
+    pub(super) fn read_all(path: &Path) -> Result<Vec<Self>, LocalError> {
+        let mut keys: Vec<Self> = Vec::new();
+        for origin in Origin::ALL {
+            let key_info = match open(path)?.endorsement_key(origin) {
+                Ok(Some(key)) => key.key_info,
+                Ok(None) => continue,
+                // It can make no key, but one that is persisted may need no password.
+                Err(TpmError::Password) if !keys.is_empty() => continue,
+                Err(error) => return Err(LocalError::UseTpm(path.into(), error)),
+            };
+            if keys.iter().all(|key| key.key_info != key_info) {
+                keys.push(Self {
+                    path: path.into(),
+                    origin,
+                    key_info,
+                });
+            }
+        }
+        Ok(keys)
     }
 
     pub(super) fn machine_key(&self) -> MachineKey {
@@ -73,7 +86,7 @@ impl TpmKey {
         request: Fingerprint,
     ) -> Result<Vec<u8>, LocalError> {
         open(&self.path)?
-            .activate_credential(&challenge.credential, &Binder::of(request))
+            .activate_credential(self.origin, &challenge.credential, &Binder::of(request))
             .map_err(|error| LocalError::AnswerChallenge(self.path.clone(), error))
     }
 }

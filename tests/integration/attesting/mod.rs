@@ -4,6 +4,7 @@ mod enrolling;
 mod kubelet;
 mod misuse;
 mod proofs;
+mod surroundings;
 
 use std::ops::Deref;
 use std::path::{Path, PathBuf};

@@ -64,7 +64,13 @@ fn a_cluster_that_cannot_be_found_says_what_was_tried() {
     audit(" --kubeconfig config --context prod")
         .expect(2, &["no context \"prod\" (it has \"lab\")"]);
     audit(" --kubeconfig undecided").expect(2, &["give --context (it has \"lab\")"]);
-    audit(" --kubeconfig config").expect(2, &["cannot reach the API server: tcp connect error"]);
+    audit(" --kubeconfig config").expect(
+        2,
+        &[
+            "cannot reach the API server at 127.0.0.1:",
+            ": tcp connect error",
+        ],
+    );
 }
 
 #[test]

@@ -28,6 +28,7 @@ fn spec(called: &str, cluster: &Cluster, policy: &Path) -> ClusterSpec {
         target: Target {
             kubeconfig: Some(cluster.kubeconfig()),
             context: None,
+            server: None,
         },
         policy: policy.into(),
         options: Options {
