@@ -1,5 +1,5 @@
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::output::{self, GOOD};
@@ -7,7 +7,7 @@ use super::{Exit, Failure, before_enforcing};
 use crate::cluster::Target;
 use crate::fleet::{Entry, Fleet, Health, Inventory};
 use crate::model::Snapshot;
-use crate::sources::Loaded;
+use crate::sources::{Loaded, policy_files};
 use crate::text::{Quoted, count, quoted};
 
 /// Check policies and their machine files, without a cluster
@@ -71,7 +71,7 @@ pub(super) async fn run(args: Args) -> Result<Exit, Failure> {
                     exit = Exit::NotFine;
                 }
             },
-            Err(error) if std::fs::File::open(path).is_err() || path.is_dir() => {
+            Err(error) if !can_be_opened(path) => {
                 if let Some(earlier) = unopened.replace(error) {
                     output::error(&earlier.to_string());
                 }
@@ -86,6 +86,11 @@ pub(super) async fn run(args: Args) -> Result<Exit, Failure> {
         Some(error) => Err(error.into()),
         None => Ok(exit),
     }
+}
+
+fn can_be_opened(policy: &Path) -> bool {
+    let opens = |file: &PathBuf| std::fs::File::open(file).is_ok() && !file.is_dir();
+    policy_files(Path::new(""), policy).iter().all(opens)
 }
 
 /// Prints one policy's warnings, and gives its summary.

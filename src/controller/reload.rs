@@ -14,7 +14,7 @@ use crate::cluster::WantedAsOf;
 use crate::model::Snapshot;
 use crate::policy::{Policy, SourceSpec};
 use crate::sources::watcher::Watcher;
-use crate::sources::{Loaded, file_of, read_machines, read_policy};
+use crate::sources::{Loaded, file_of, read_machines, read_policy_file};
 use crate::text::FileError;
 
 /// A policy, and the outcome for each of its sources that is a file.
@@ -52,7 +52,7 @@ impl Reloader {
     pub(super) fn open(path: &Path) -> Result<(Self, Loaded), FileError> {
         let opened = Instant::now();
         let mut watcher = Watcher::default();
-        let policy = read_policy(watcher.watch(path))?;
+        let policy = read_policy_file(watcher.watch(path))?;
         for file in policy.sources.iter().filter_map(file_of) {
             watcher.watch(&file.path);
         }
@@ -131,7 +131,7 @@ fn report(metrics: &Metrics, fault: Option<&FileError>) {
 
 /// When the new policy cannot be used whole, the old one stays, and its files are still followed.
 fn reread(watcher: &mut Watcher, path: &Path, in_use: Arc<Policy>) -> (Reload, Option<FileError>) {
-    let policy = read_policy(watcher.watch(path));
+    let policy = read_policy_file(watcher.watch(path));
     // Each file is parsed once, though both policies may name it.
     let mut parsed = Vec::new();
     let mut read = |policy: &Policy, source: &SourceSpec| {

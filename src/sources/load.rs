@@ -1,8 +1,9 @@
 //! Reads a policy and its machine files from disk.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::helm_values::Values;
 use super::kinds::{file, file_of};
 use super::text_file::read_text;
 use crate::model::Snapshot;
@@ -59,17 +60,49 @@ pub(crate) fn read_machines(
     Ok(Arc::new(snapshot))
 }
 
+/// The files that a command's policy stands in: one, or values files with commas between them, as
+/// Helm takes them. Relative paths start at `folder`.
+pub(crate) fn policy_files(folder: &Path, named: &Path) -> Vec<PathBuf> {
+    let whole = folder.join(named);
+    match named.to_str() {
+        Some(list) if !whole.exists() => list.split(',').map(|path| folder.join(path)).collect(),
+        _ => vec![whole],
+    }
+}
+
+/// From a policy file, or from Helm values files.
+pub fn read_policy(named: &Path) -> Result<Policy, FileError> {
+    read_policy_at(Path::new(""), named)
+}
+
+pub(crate) fn read_policy_at(folder: &Path, named: &Path) -> Result<Policy, FileError> {
+    let paths = policy_files(folder, named);
+    let mut values = Values::default();
+    for path in &paths {
+        let text = read_text(path, limits::POLICY_BYTES)?;
+        if paths.len() == 1 && !Values::are_in(&text) {
+            return parse_policy_file(path, &text);
+        }
+        values.add(path, &text)?;
+    }
+    values.into_policy(paths.last().map_or(named, PathBuf::as_path))
+}
+
+/// For the controller, which follows one file.
+pub(crate) fn read_policy_file(path: &Path) -> Result<Policy, FileError> {
+    parse_policy_file(path, &read_text(path, limits::POLICY_BYTES)?)
+}
+
 /// Its files are looked for beside `path` as given. They are not looked for beside a symlink's
 /// target, which a ConfigMap update removes.
-pub fn read_policy(path: &Path) -> Result<Policy, FileError> {
-    let text = read_text(path, limits::POLICY_BYTES)?;
-    parse_policy(&text, path.parent().unwrap_or(Path::new(""))).map_err(|fault| {
+fn parse_policy_file(path: &Path, text: &str) -> Result<Policy, FileError> {
+    parse_policy(text, path.parent().unwrap_or(Path::new(""))).map_err(|fault| {
         // A pipe cannot be read a second time.
         if path.is_file() && file::read(path).is_ok() {
             let hint = "give the policy that names it, as in \
                         sources: {rack: {file: {path: machines.yaml}}}";
             return Diagnostic::new("this is a machine file, not a policy", hint).in_file(path, "");
         }
-        fault.in_file(path, &text)
+        fault.in_file(path, text)
     })
 }

@@ -3,6 +3,7 @@
 pub mod api;
 pub mod fields;
 mod gather;
+mod helm_values;
 pub mod kinds;
 mod load;
 mod mapping;
@@ -15,8 +16,8 @@ pub(crate) mod watcher;
 pub(crate) use gather::{Answer, ask_all, assemble, query_of};
 pub use gather::{gather, read_back};
 pub use kinds::{Reader, file_of};
-pub(crate) use load::read_machines;
 pub use load::{Loaded, read_policy};
+pub(crate) use load::{policy_files, read_machines, read_policy_at, read_policy_file};
 pub(crate) use news::News;
 pub use text_file::{read_stream, read_text};
 

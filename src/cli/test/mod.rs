@@ -16,7 +16,7 @@ use crate::cluster::{Dump, Objects, Query, api_queries};
 use crate::decision::{Answers, Decision, Facts, Ledger, Question, judge};
 use crate::evidence::decide_all;
 use crate::model::{Address, HostName, Node, Request, Snapshot};
-use crate::sources::{Loaded, ask_all, assemble, query_of, read_policy};
+use crate::sources::{Loaded, ask_all, assemble, policy_files, query_of, read_policy_at};
 use crate::text::{Diagnostic, Quoted, count, limits, list};
 use cases::{CaseFile, Expectation};
 
@@ -109,16 +109,20 @@ async fn run_file(path: &Path) -> Result<Vec<CaseResult>, Failure> {
         cases,
     } = CaseFile::parse(&text).map_err(here)?;
 
-    let policy_path = path.parent().unwrap_or(Path::new("")).join(&policy.value);
-    if !policy_path.is_file() {
-        let message = format!("there is no policy at {}", shown(&policy_path));
+    let folder = path.parent().unwrap_or(Path::new(""));
+    let named = Path::new(&policy.value);
+    if let Some(missing) = policy_files(folder, named)
+        .iter()
+        .find(|file| !file.is_file())
+    {
+        let message = format!("there is no policy at {}", shown(missing));
         return Err(here(
             Diagnostic::new(message, "a relative path starts at this file's folder")
                 .at(policy.referenced),
         )
         .into());
     }
-    let mut policy = read_policy(&policy_path)?;
+    let mut policy = read_policy_at(folder, named)?;
     // So that each verdict is the one that would last.
     policy.grace = Duration::ZERO;
     let loaded = Loaded::with_files(Arc::new(policy))?;

@@ -17,6 +17,9 @@ pub struct FileSettings {
     pub records: Option<JsonPath>,
     /// What it does not name is ignored. Default: each field under its own name, and nothing else.
     pub fields: Option<Fields<ColumnOrPath>>,
+    /// What the file holds, where Helm values give that.
+    #[serde(skip)]
+    pub text: Option<String>,
 }
 
 /// Where a field stands in a file: a column's name in a table, and else a JSONPath.

@@ -119,6 +119,53 @@ fn a_hook_checks_the_policy_and_needs_nothing_that_comes_after_it() {
 }
 
 #[test]
+fn the_commands_read_values_files_as_helm_merges_them() {
+    let desk = crate::commands::Desk::new()
+        .with(
+            "base.yaml",
+            "replicas: 1\nfiles: {rack.yaml: 'machines: [{name: cow}]'}\n\
+             policy: {version: 1, sources: {rack: {file: {path: rack.yaml}}, pool: {karpenter: {}}}}",
+        )
+        .with(
+            "dog.yaml",
+            "policy: {sources: {pool: false}, rules: [{name: all, nodeNames: ['{name}.lan']}]}",
+        )
+        .with("blank.yaml", "policy: {enrich: {tokens: }}")
+        .with(
+            "cases.yaml",
+            "policy: base.yaml,dog.yaml\ncases: [{name: a, node: cow.lan, dns: [cow.lan], expect: Approve}]",
+        );
+    desk.run("validate base.yaml base.yaml,dog.yaml")
+        .expect(0, &["base.yaml,dog.yaml: ok"]);
+    desk.run("validate base.yaml,blank.yaml")
+        .expect(1, &["blank.yaml: under policy, "]);
+    desk.run("validate base.yaml,cat.yaml")
+        .expect(2, &["cat.yaml"]);
+    desk.run("test cases.yaml").expect(0, &[]);
+
+    let mut helm = Command::new(tool("helm"));
+    helm.args([
+        "template",
+        NAME,
+        CHART,
+        "--kube-version",
+        lab::KUBERNETES,
+        "--no-hooks",
+    ]);
+    helm.args(["--values", "base.yaml,dog.yaml"]);
+    let objects = documents(&desk.start(&mut helm, "").out);
+    let files = &of_kind(&objects, "ConfigMap").unwrap()["data"];
+    let text = |name: &str| files[name].as_str().unwrap();
+    let desk = desk
+        .with("rendered/policy.yaml", text("policy.yaml"))
+        .with("rendered/rack.yaml", text("rack.yaml"));
+    desk.run("diff rendered/policy.yaml base.yaml,dog.yaml")
+        .expect(0, &[]);
+    desk.run("diff rendered/policy.yaml base.yaml,dog.yaml,base.yaml")
+        .expect(1, &["in source pool"]);
+}
+
+#[test]
 fn the_manuals_overlay_merges_onto_its_base_and_renders_the_same_twice() {
     let (page, scratch) = (read("docs/git.md"), Scratch::new());
     let blocks: Vec<_> = page

@@ -30,7 +30,10 @@ impl FileSettings {
     pub fn read(&self) -> Result<Snapshot, FileError> {
         let records = self.records.as_ref();
         let fields = self.fields.as_ref();
-        let text = read_text(&self.path, limits::INVENTORY_BYTES)?;
+        let text = match &self.text {
+            Some(text) => text.clone(),
+            None => read_text(&self.path, limits::INVENTORY_BYTES)?,
+        };
         let snapshot = if self.is_table() {
             read_table(&text, fields).map(Snapshot::of)
         } else if records.is_some() || fields.is_some() {

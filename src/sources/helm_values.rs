@@ -1,0 +1,86 @@
+//! Reads a policy from Helm values files, as the chart would put it into its ConfigMap.
+
+use std::path::Path;
+
+use serde_json::{Map, Value};
+
+use crate::policy::source::SourceKind;
+use crate::policy::{Policy, parse_policy};
+use crate::text::{Diagnostic, FileError, parse_yaml};
+
+const SHAPE: &str = "a values file is a map, with the policy under `policy`";
+
+/// The values of one or more files.
+#[derive(Default)]
+pub(super) struct Values(Map<String, Value>);
+
+impl Values {
+    /// A policy has a `version`, and a file of cases names its `policy` too.
+    pub(super) fn are_in(text: &str) -> bool {
+        let Ok(keys) = parse_yaml::<Map<String, Value>>(text, SHAPE) else {
+            return false;
+        };
+        keys.contains_key("policy") && !keys.contains_key("version") && !keys.contains_key("cases")
+    }
+
+    /// Lays a later file over these.
+    pub(super) fn add(&mut self, path: &Path, text: &str) -> Result<(), FileError> {
+        let later = parse_yaml(text, SHAPE).map_err(|fault| fault.in_file(path, text))?;
+        merge(&mut self.0, later);
+        Ok(())
+    }
+
+    /// A machine file that is not under `files` is looked for beside `path`, which messages name.
+    pub(super) fn into_policy(mut self, path: &Path) -> Result<Policy, FileError> {
+        let text = match self.0.remove("policy") {
+            Some(Value::String(text)) => text,
+            Some(mut policy @ Value::Object(_)) => {
+                drop_removed_sources(&mut policy);
+                policy.sort_all_objects();
+                policy.to_string()
+            }
+            _ => return Err(Diagnostic::new("there is no policy", SHAPE).in_file(path, "")),
+        };
+        let folder = path.parent().unwrap_or(Path::new(""));
+        let mut policy = parse_policy(&text, folder).map_err(|fault| {
+            // Its line is of the merged text, which is in no file.
+            let message = format!("under policy, {}", fault.message);
+            Diagnostic::new(message, fault.hint).in_file(path, "")
+        })?;
+
+        let files = self.0.get("files").and_then(Value::as_object);
+        for (name, text) in files.into_iter().flatten() {
+            for source in &mut policy.sources {
+                if let SourceKind::File(file) = &mut source.kind
+                    && file.path == folder.join(name)
+                {
+                    file.text = text.as_str().map(Into::into);
+                }
+            }
+        }
+        Ok(policy)
+    }
+}
+
+/// Maps merge, and anything else is replaced whole.
+fn merge(earlier: &mut Map<String, Value>, later: Map<String, Value>) {
+    for (key, value) in later {
+        match (earlier.get_mut(&key), value) {
+            (Some(Value::Object(earlier)), Value::Object(later)) => merge(earlier, later),
+            (_, value) => _ = earlier.insert(key, value),
+        }
+    }
+}
+
+/// `false` takes a source away, and null one of its kinds.
+fn drop_removed_sources(policy: &mut Value) {
+    for section in ["sources", "enrich"] {
+        let Some(Value::Object(sources)) = policy.get_mut(section) else {
+            continue;
+        };
+        sources.retain(|_, source| *source != Value::Bool(false));
+        for kinds in sources.values_mut().filter_map(Value::as_object_mut) {
+            kinds.retain(|_, settings| !settings.is_null());
+        }
+    }
+}
