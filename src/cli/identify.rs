@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{Exit, Failure, output};
-use crate::enroll::{self, Keys, Prover};
+use crate::enroll::{self, Keys, Prover, STRONGEST_FIRST};
 use crate::model::{HostName, Method};
 
 /// On a machine: print its entry for a machine file, with the keys that `enroll` would use
@@ -27,9 +27,6 @@ enum Format {
     Csv,
 }
 
-/// In the order of the columns.
-const METHODS: [Method; 2] = [Method::Tpm, Method::Ssh];
-
 pub(super) fn run(args: Args) -> Result<Exit, Failure> {
     let name = match args.name {
         Some(name) => name,
@@ -49,7 +46,7 @@ pub(super) fn run(args: Args) -> Result<Exit, Failure> {
 /// As JSON each value is quoted, so YAML cannot take it for a number or a boolean.
 fn entry(name: &str, provers: &[Prover]) -> String {
     let mut entry = format!("  - name: {}\n", Value::from(name));
-    for method in METHODS {
+    for method in STRONGEST_FIRST {
         let keys = keys_for(method, provers);
         if !keys.is_empty() {
             entry += &format!("    {}: {}\n", method.field(), Value::from(keys));
@@ -60,8 +57,8 @@ fn entry(name: &str, provers: &[Prover]) -> String {
 
 /// Every machine gives the same columns. Neither a host name nor a key needs quotes.
 fn table(name: &str, provers: &[Prover]) -> String {
-    let header = METHODS.map(Method::field).join(",");
-    let cells = METHODS.map(|method| keys_for(method, provers).join(" "));
+    let header = STRONGEST_FIRST.map(Method::field).join(",");
+    let cells = STRONGEST_FIRST.map(|method| keys_for(method, provers).join(" "));
     format!("name,{header}\n{name},{}\n", cells.join(","))
 }
 

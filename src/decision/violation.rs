@@ -1,12 +1,12 @@
 //! A fault put into words, and one bounded message made of many.
 
 use std::collections::HashSet;
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use serde::Serialize;
 
 use super::Reason;
 use super::faults::Fault;
+use crate::model::digest;
 use crate::text::{clip, limits};
 
 const SEPARATOR: &str = ". Also, ";
@@ -34,14 +34,13 @@ pub struct Violation {
 impl Violation {
     pub(super) fn new<C>(fault: impl Fault<C>, context: C) -> Self {
         let reason = fault.reason();
-        let hasher = BuildHasherDefault::<DefaultHasher>::new();
         let (problem, advice) = fault.explain(context);
         let problem = clip(problem, PROBLEM_BYTES);
         Self {
             reason,
             problem_len: problem.len(),
             message: clip(problem + &advice, ROOM - SEPARATOR.len()),
-            cause: hasher.hash_one((reason, std::mem::discriminant(&fault))),
+            cause: digest((reason, std::mem::discriminant(&fault))),
         }
     }
 

@@ -20,8 +20,7 @@ pub(crate) use exchange::{EnrollError, obtain};
 #[cfg(fuzzing)]
 pub use fuzzing::fuzz;
 pub(crate) use kubelet::{KubeletFlags, hostname};
-pub(crate) use prover::Keys;
-pub(crate) use prover::Prover;
+pub(crate) use prover::{Keys, Prover, STRONGEST_FIRST};
 pub(crate) use server::connect;
 pub(crate) use store::{
     check_writable, current_pair, has_certificate, write_certificate, write_kubeconfig,

@@ -13,7 +13,7 @@ use crate::cluster::{CallError, Clock};
 use crate::model::{Fingerprint, MachineKey, Method};
 
 /// The methods, in the order in which they are tried.
-const STRONGEST_FIRST: [Method; 2] = [Method::Tpm, Method::Ssh];
+pub(crate) const STRONGEST_FIRST: [Method; 2] = [Method::Tpm, Method::Ssh];
 
 /// Where the machine's keys are.
 #[derive(clap::Args)]

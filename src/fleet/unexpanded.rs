@@ -2,11 +2,10 @@
 //! templates, so they contest other claims just as if they were in the index.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 
 use super::{Purpose, Standing};
-use crate::model::Machine;
+use crate::model::{Machine, digest};
 use crate::policy::{Rule, Template, openings_of};
 
 /// One of a rule's two lists of templates.
@@ -97,7 +96,7 @@ impl<T: Copy> UnexpandedIndex<T> {
         });
         let position = group.members.len();
         for opening in openings_of(unexpanded.templates(), &unexpanded.machine) {
-            group.by_opening.insert((hash(&opening), position));
+            group.by_opening.insert((digest(&opening), position));
         }
         group.members.push((unexpanded.clone(), owner));
     }
@@ -135,7 +134,7 @@ impl<T: Copy> UnexpandedIndex<T> {
 impl<T: Copy> Group<T> {
     /// Adds the members to which `template` gives `name`.
     fn search(&self, template: &Template, name: &str, owners: &mut Vec<T>) {
-        for key in template.openings(name).map(hash) {
+        for key in template.openings(name).map(digest) {
             for (_, position) in self.by_opening.range((key, 0)..=(key, usize::MAX)) {
                 if let Some((unexpanded, owner)) = self.members.get(*position)
                     && template.gives(&unexpanded.machine, name)
@@ -145,8 +144,4 @@ impl<T: Copy> Group<T> {
             }
         }
     }
-}
-
-fn hash(value: &str) -> u64 {
-    BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
 }

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use jiff::Timestamp;
 
 use super::{Address, HostName, Labels, MachineKey, Network};
-use crate::text::{BadValue, holds_token, mask_tokens};
+use crate::text::{BadValue, mask_tokens, refuse_token};
 
 /// One record of an inventory.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -67,17 +67,8 @@ impl Machine {
                 hint: "give it a value, or remove the key".into(),
             });
         }
-        if !holds_token(text) {
-            self.bootstrap_user = Some(text.into());
-            return Ok(());
-        }
         self.bootstrap_user = Some(mask_tokens(text));
-        Err(BadValue {
-            problem: "a bootstrapUser holds a whole token, with its secret".into(),
-            hint: "write system:bootstrap:ID, with the six characters before the dot, and replace \
-                   the token"
-                .into(),
-        })
+        refuse_token("a bootstrapUser", text)
     }
 
     /// Takes an entry of `status.addresses` as the kubelet does when it makes SANs of it.

@@ -71,8 +71,9 @@ impl Method {
             Self::Tpm => tpm_digests(text),
         };
         let digests = digests.unwrap_or_default();
-        let is_passed_over = self == Self::Ssh && text.lines().all(has_newer_ssh_key);
-        if text.is_empty() || (digests.is_empty() && !is_passed_over) {
+        let is_passed_over =
+            || self == Self::Ssh && !text.is_empty() && text.lines().all(has_newer_ssh_key);
+        if digests.is_empty() && !is_passed_over() {
             return Err(self.bad_key(text));
         }
         let key = |digest| MachineKey {

@@ -4,6 +4,7 @@
 mod address;
 mod certificate;
 mod csr;
+mod digest;
 mod host;
 mod label;
 mod labels;
@@ -20,6 +21,7 @@ mod taint;
 pub use address::{Address, Network, is_link_local};
 pub use certificate::{Fingerprint, X509};
 pub use csr::{ATTESTATION, Csr, NodeRef, Outcome, WAITED_ON, WAITS_FOR};
+pub(crate) use digest::digest;
 pub(crate) use host::NAME_BYTES as HOST_NAME_BYTES;
 pub use host::{HostName, first_label, is_localhost, is_node_name};
 pub use label::{LabelKey, LabelValue, RECORD_PREFIX, kubelet_may_set};

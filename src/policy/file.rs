@@ -14,7 +14,7 @@ use super::{
     warnings,
 };
 use crate::model::items_at;
-use crate::text::{Diagnostic, holds_token, parse_yaml};
+use crate::text::{Diagnostic, parse_yaml, refuse_token};
 
 const VERSION: u64 = 1;
 const SHAPE: &str = "a policy needs \"version: 1\" and \
@@ -102,11 +102,8 @@ fn check_essentials(file: &PolicyFile) -> Result<(), Diagnostic> {
 
 fn check_bootstrappers(policy: &Policy) -> Result<(), Diagnostic> {
     let Bootstrappers { groups, users } = &policy.bootstrappers;
-    if groups.iter().chain(users).any(|name| holds_token(name)) {
-        return Err(Diagnostic::new(
-            "bootstrappers holds a whole token, with its secret",
-            "write system:bootstrap:ID, with the six characters before the dot, and replace the token",
-        ));
+    for name in groups.iter().chain(users) {
+        refuse_token("bootstrappers", name)?;
     }
     Ok(())
 }

@@ -1,11 +1,22 @@
 //! Whole bootstrap tokens, which people paste where only a token's ID belongs.
 
+use super::BadValue;
+
 /// A token is its ID, a dot, and its secret.
 const ID_BYTES: usize = 6;
 const SECRET_BYTES: usize = 16;
 
-pub(crate) fn holds_token(text: &str) -> bool {
-    mask_tokens(text) != text
+/// `place` is what the message calls the value.
+pub(crate) fn refuse_token(place: &str, text: &str) -> Result<(), BadValue> {
+    if mask_tokens(text) == text {
+        return Ok(());
+    }
+    Err(BadValue {
+        problem: format!("{place} holds a whole token, with its secret"),
+        hint: "write system:bootstrap:ID, with the six characters before the dot, and replace the \
+               token"
+            .into(),
+    })
 }
 
 /// Stars take the place of each secret, so that what follows keeps its column.

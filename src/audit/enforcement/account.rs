@@ -48,10 +48,14 @@ impl Account {
     }
 }
 
-/// The mark for a policy. One that never denies leaves requests to other approvers, and so enforces
-/// nothing unless that `is_expected`.
+/// A policy that never denies leaves requests to other approvers, and so enforces nothing unless
+/// that `is_expected`.
+pub(super) fn enforces_nothing(policy: &Policy, is_expected: bool) -> bool {
+    policy.on_refusal == OnRefusal::LeavePending && !is_expected
+}
+
 pub(crate) fn mark_for(policy: &Policy, is_expected: bool) -> String {
-    if policy.on_refusal == OnRefusal::LeavePending && !is_expected {
+    if enforces_nothing(policy, is_expected) {
         return String::new();
     }
     let mut words = Vec::new();

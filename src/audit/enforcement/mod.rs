@@ -8,7 +8,7 @@ pub(crate) use account::{Account, AccountName, ENFORCES, mark_for};
 pub(crate) use guard::{Guard, GuardBinding};
 
 use super::bypass::shell_word;
-use crate::policy::{OnRefusal, Policy, Signer};
+use crate::policy::{Policy, Signer};
 use crate::text::Quoted;
 
 /// What the findings are about.
@@ -184,7 +184,7 @@ impl Enforcement {
             return None;
         }
         let (cause, fix) = if self.is_dormant(signer) {
-            if policy.on_refusal == OnRefusal::LeavePending && !is_expected {
+            if account::enforces_nothing(policy, is_expected) {
                 return None;
             }
             ("no controller that decides them has been ready yet", START)

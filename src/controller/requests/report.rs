@@ -7,11 +7,10 @@ use tokio::time::Instant;
 use tracing::{debug, info, warn};
 
 use super::received::USUAL_NAME_BYTES;
-use super::wait_events::digest;
 use crate::controller::Context;
 use crate::controller::reporter::Event;
 use crate::decision::{Class, Decision, Reason, Verdict};
-use crate::model::{Csr, Outcome};
+use crate::model::{Csr, Outcome, digest};
 use crate::policy::Signer;
 use crate::text::{clip, printable};
 

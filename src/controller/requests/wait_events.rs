@@ -1,11 +1,11 @@
 //! When a request that waits gets an Event: not for a wait of a moment, and again whenever its cause
 //! changes, so that the newest Event has the present one.
 
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::time::Duration;
 
 use crate::controller::reporter::ROUND;
 use crate::decision::{Decision, Reason};
+use crate::model::digest;
 
 /// A shorter wait is the usual time that a source takes to show a new machine.
 const MOMENT: Duration = Duration::from_secs(2);
@@ -42,7 +42,7 @@ impl WaitEvents {
         self.is_owed = true;
     }
 
-    /// The round for an Event, if one is to be made now.
+    /// The round for an Event, if one is to be made now. A new leader gets the same, and so repeats none.
     pub(super) fn take_due(&mut self, reason: Reason, age: Duration) -> Option<u64> {
         if !self.is_owed || age < MOMENT {
             return None;
@@ -69,9 +69,4 @@ impl WaitEvents {
             ROUND - Duration::from_secs(age.as_secs() % ROUND.as_secs())
         }
     }
-}
-
-/// The same on every replica, so that a new leader repeats no Event.
-pub(super) fn digest(value: impl std::hash::Hash) -> u64 {
-    BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
 }

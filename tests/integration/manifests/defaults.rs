@@ -1,7 +1,7 @@
 //! The chart and the kustomize base with no switch turned on: they shut strangers out, and lock
 //! nobody else out.
 
-use lab::{Cluster, Csr, Value, Warden, holds_for, json, until};
+use lab::{Cluster, Csr, Value, holds_for, json, until};
 
 use super::enforce::{BINDING, GUARD, MACHINES, NODE_CLIENT, may_write, policy, wait_shut};
 use super::git::run_hook_on;
@@ -13,15 +13,6 @@ const ADMISSION_LAG: std::time::Duration = std::time::Duration::from_secs(3);
 
 fn values(policy: &str) -> Value {
     json!({"policy": policy, "files": {"machines.yaml": MACHINES}})
-}
-
-fn controller(cluster: &Cluster, policy: &str) -> Warden {
-    Warden::new(crate::BINARY, cluster)
-        .policy(policy)
-        .file("machines.yaml", MACHINES)
-        .kubeconfig(cluster.service_account_kubeconfig(NAME, NAME))
-        .args(&["--leader-elect", "--lease-namespace", NAME])
-        .start()
 }
 
 fn add_node(cluster: &Cluster, name: &str, label: &str, ready: &str) {
@@ -63,7 +54,7 @@ fn enforcement_has_its_time(version: &str) {
     let leases = format!("/apis/coordination.k8s.io/v1/namespaces/{NAME}/leases");
     let held = json!({"holderIdentity": "gone", "leaseDurationSeconds": 3600});
     cluster.post(&leases, &json!({"metadata": {"name": NAME}, "spec": held}));
-    let warden = controller(&cluster, &both);
+    let warden = controller(&cluster, &both).start();
     wait_shut(&cluster, &probe, true);
     assert_eq!(warden.metric("csr_warden_leader", &[]), Some(0.0));
     cluster.patch(
@@ -258,7 +249,7 @@ fn an_upgrade_that_adds_a_signer_enforces_it_before_the_pods_have_the_policy() {
     let cluster = Cluster::start();
     let serving = policy("serving");
     install(&cluster, &values(&serving));
-    let _warden = controller(&cluster, &serving);
+    let _warden = controller(&cluster, &serving).start();
     wait_shut(
         &cluster,
         &cluster.submit(&Csr::serving("stranger").dns("stranger")),
@@ -300,7 +291,7 @@ fn the_kustomize_base_enforces_what_its_policy_decides() {
     cluster.kubectl(&["apply", "-k", &format!("{ROOT}/manifests/kustomize")]);
     let serving = cluster.submit(&Csr::serving("bee").dns("bee"));
     let client = cluster.submit(&Csr::bootstrap("bee"));
-    let warden = controller(&cluster, &policy("serving"));
+    let warden = controller(&cluster, &policy("serving")).start();
     wait_shut(&cluster, &serving, true);
     assert!(may_write(&cluster, &client, "Approved", "AutoApproved"));
 

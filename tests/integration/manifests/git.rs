@@ -143,15 +143,8 @@ fn the_commands_read_values_files_as_helm_merges_them() {
         .expect(2, &["cat.yaml"]);
     desk.run("test cases.yaml").expect(0, &[]);
 
-    let mut helm = Command::new(tool("helm"));
-    helm.args([
-        "template",
-        NAME,
-        CHART,
-        "--kube-version",
-        lab::KUBERNETES,
-        "--no-hooks",
-    ]);
+    let mut helm = helm_template();
+    helm.args(["--no-hooks"]);
     helm.args(["--values", "base.yaml,dog.yaml"]);
     let objects = documents(&desk.start(&mut helm, "").out);
     let files = &of_kind(&objects, "ConfigMap").unwrap()["data"];
@@ -179,16 +172,7 @@ fn the_manuals_overlay_merges_onto_its_base_and_renders_the_same_twice() {
         "join": {"existingSecret": "csr-warden-tls", "caBundle": ca},
     });
     let helm = |files: &[&str]| {
-        let mut helm = Command::new(tool("helm"));
-        helm.args([
-            "template",
-            NAME,
-            CHART,
-            "--namespace",
-            NAME,
-            "--kube-version",
-            lab::KUBERNETES,
-        ]);
+        let mut helm = helm_template();
         for (index, text) in files.iter().enumerate() {
             helm.arg("--values")
                 .arg(scratch.write(&format!("{index}.yaml"), text));

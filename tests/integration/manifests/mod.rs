@@ -42,20 +42,28 @@ fn with_sources(sources: &str, rest: &str) -> Value {
     json!({"policy": format!("version: 1\nsources: {sources}\n{rest}")})
 }
 
+/// Renders the chart as the release [`NAME`]. Values are for the caller to add.
+fn helm_template() -> Command {
+    let mut helm = Command::new(tool("helm"));
+    helm.args(["template", NAME, CHART, "--namespace", NAME]);
+    helm.args(["--kube-version", lab::KUBERNETES]);
+    helm
+}
+
+/// A replica with the release's own access.
+fn controller(cluster: &Cluster, policy: &str) -> lab::WardenBuilder {
+    lab::Warden::new(crate::BINARY, cluster)
+        .policy(policy)
+        .file("machines.yaml", enforce::MACHINES)
+        .kubeconfig(cluster.service_account_kubeconfig(NAME, NAME))
+        .args(&["--leader-elect", "--lease-namespace", NAME])
+}
+
 fn template(values: &Value) -> Output {
     let scratch = Scratch::new();
-    let mut helm = Command::new(tool("helm"));
+    let mut helm = helm_template();
     helm.env("KUBECONFIG", scratch.join("no-cluster"));
-    helm.args([
-        "template",
-        NAME,
-        CHART,
-        "--namespace",
-        NAME,
-        "--kube-version",
-        lab::KUBERNETES,
-        "--values",
-    ]);
+    helm.arg("--values");
     helm.arg(scratch.write("values.json", values.to_string()))
         .output()
         .unwrap()

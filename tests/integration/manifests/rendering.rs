@@ -108,16 +108,8 @@ fn files_arrive_byte_for_byte() {
     files["zz.csv"] = json!(" name\n\ndog\n\n\n");
     files["policy.yaml"] = json!(policy);
     let scratch = Scratch::new();
-    let mut helm = Command::new(tool("helm"));
-    helm.args([
-        "template",
-        NAME,
-        CHART,
-        "--kube-version",
-        lab::KUBERNETES,
-        "-s",
-        "templates/configmap.yaml",
-    ]);
+    let mut helm = helm_template();
+    helm.args(["-s", "templates/configmap.yaml"]);
     for (name, text) in files.as_object().unwrap() {
         let key = if name == "policy.yaml" {
             "policy".into()

@@ -2,21 +2,13 @@
 
 use std::time::Duration;
 
-use lab::{CSRS, Cluster, Csr, Value, Warden, WardenBuilder, holds_for, json, until, wait_for};
+use lab::{CSRS, Cluster, Csr, Value, Warden, holds_for, json, until, wait_for};
 
 use super::enforce::{BINDING, MACHINES, NODE_CLIENT, policy};
 use super::*;
 use crate::sources::stand_in::{Fault, StandIn};
 
 const GUARDED: &str = "/apis/csr-warden.io/v1/namespaces/csr-warden/guardedclusters/csr-warden";
-
-fn controller(cluster: &Cluster, policy: &str) -> WardenBuilder {
-    Warden::new(crate::BINARY, cluster)
-        .policy(policy)
-        .file("machines.yaml", MACHINES)
-        .kubeconfig(cluster.service_account_kubeconfig(NAME, NAME))
-        .args(&["--leader-elect", "--lease-namespace", NAME])
-}
 
 #[track_caller]
 fn wait_status(cluster: &Cluster, what: &str, fits: impl Fn(&Value) -> bool) -> Value {

@@ -8,7 +8,7 @@ use serde::de::{SeqAccess, Visitor};
 use super::bounds::{bounded, too_many};
 use crate::model::{Address, HostName, Machine, MachineKey, Method, Network, Snapshot};
 use crate::sources::fields::Time;
-use crate::text::{self, Diagnostic, Quoted, limits};
+use crate::text::{self, Diagnostic, Quoted, limits, refuse_token};
 
 const SHAPE: &str = "write \"machines:\" and under it \"- {name: NAME, addresses: [192.0.2.1]}\" for each; \
                      for no machines at all, write \"machines: []\"";
@@ -80,7 +80,7 @@ impl WrittenMachine {
             }
         }
         if let Some(user) = &self.bootstrap_user {
-            Machine::default().set_bootstrap_user(user)?;
+            refuse_token("a bootstrapUser", user)?;
         }
         Ok(())
     }
