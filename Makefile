@@ -27,7 +27,7 @@ chaos: ## Check every verdict through CHAOS_SECONDS of churn and faults; SEED re
 	CHAOS_SECONDS=$(CHAOS_SECONDS) CHAOS_SEED=$(or $(SEED),$$(date +%s)) \
 		$(CARGO) test --locked --test integration chaos:: -- --nocapture
 
-e2e: ## Run real kubelets in private namespaces; needs root, containerd, runc and umoci
+e2e: ## Run real kubelets, and the manual on a kubeadm cluster, in private namespaces; needs root and what .ci/run installs
 	$(CARGO) test --locked --test e2e
 
 inventories: ## Read a real NetBox, moto's EC2, and what Ansible and OpenTofu export; needs micromamba or conda

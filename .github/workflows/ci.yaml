@@ -21,13 +21,13 @@ jobs:
       RUSTUP_TOOLCHAIN: "1.95"
     steps:
       - uses: actions/checkout@v4
-        with: {persist-credentials: false}
+        with: {persist-credentials: false, fetch-depth: 0}
       - uses: actions/cache@v4
         with:
           path: ~/.cache/csr-warden
           key: lab-${{ hashFiles('tests/lab/src/tools.rs', 'tests/lab/src/release.rs') }}
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy,rustfmt
-      - run: sudo apt-get update && sudo apt-get install -y umoci faketime swtpm swtpm-tools tpm2-tools
+      - run: sudo apt-get update && sudo apt-get install -y umoci faketime swtpm swtpm-tools tpm2-tools nftables containernetworking-plugins
       - run: make lint
       - run: make test
       - run: make test-more

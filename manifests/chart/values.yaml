@@ -35,6 +35,7 @@ join:
   # asks cert-manager to inject it.
   caBundle: ""
   # With hostNetwork, a name or address at which every API server reaches a replica without Service routing.
+  # 127.0.0.1 runs a pod on each control-plane node, as a DaemonSet.
   webhookHost: ""
 
 image:
@@ -65,6 +66,7 @@ log:
   format: json
   level: info
 
+# With hostNetwork, no more than the nodes that Helm sees for them.
 replicas: 2
 # Empty replaces the pods one at a time, or all at once with hostNetwork.
 strategy: {}

@@ -933,6 +933,7 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
   labels:
+    app.kubernetes.io/component: enforce
     app.kubernetes.io/instance: csr-warden
     app.kubernetes.io/name: csr-warden
   name: csr-warden
@@ -1073,6 +1074,7 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
   labels:
+    app.kubernetes.io/component: enforce
     app.kubernetes.io/instance: csr-warden
     app.kubernetes.io/name: csr-warden
   name: csr-warden

@@ -80,10 +80,8 @@ impl Expected {
 /// Gives one call a deadline, which stands still while a read waits as the API server asked.
 pub async fn bounded<T>(call: impl Future<Output = kube::Result<T>>) -> Result<T, CallError> {
     match retry_after::within(CALL_DEADLINE, call).await {
-        Some((Ok(value), _)) => Ok(value),
-        Some((Err(error), owed)) => Err(CallError::of(&error, owed)),
-        None => Err(CallError::without_reply(
-            "the API server did not answer in time",
-        )),
+        Ok((Ok(value), _)) => Ok(value),
+        Ok((Err(error), owed)) => Err(CallError::of(&error, owed)),
+        Err(timed_out) => Err(CallError::without_reply(&timed_out.to_string())),
     }
 }

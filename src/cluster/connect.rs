@@ -3,6 +3,7 @@
 use kube::Client;
 
 use super::credentials::Credentials;
+use super::describe::host_and_port;
 use super::retry_after;
 use super::target::Target;
 
@@ -12,6 +13,7 @@ impl Target {
     pub async fn connect(&self) -> Result<Client, String> {
         let (config, context) = self.config().map_err(|error| error.to_string())?;
         let namespace = config.default_namespace.clone();
+        let server = host_and_port(&config.cluster_url);
         let pinned = Self {
             context,
             ..self.clone()
@@ -21,7 +23,9 @@ impl Target {
             .map_err(|error| error.to_string())?;
         let service = tower::service_fn(move |request| {
             let credentials = credentials.clone();
-            retry_after::send(request, move |request| credentials.clone().send(request))
+            retry_after::send(server.clone(), request, move |request| {
+                credentials.clone().send(request)
+            })
         });
         Ok(Client::new(service, namespace))
     }

@@ -2,6 +2,7 @@
 
 use http::{StatusCode, Uri};
 use kube::config::KubeconfigError;
+use kube::core::Status;
 
 use crate::text::{causes, clip, printable};
 
@@ -30,6 +31,15 @@ pub(super) fn unreachable(server: &Uri, error: &kube::Error) -> kube::Error {
     kube::Error::Service(unreachable.into())
 }
 
+pub(super) fn unauthorized(server: &Uri) -> kube::Error {
+    let message = format!(
+        "the API server at {} does not accept the credentials, which may have expired",
+        host_and_port(server)
+    );
+    let status = Status::failure(&message, "Unauthorized");
+    kube::Error::Api(status.with_code(StatusCode::UNAUTHORIZED.as_u16()).boxed())
+}
+
 /// The URL without any password that is in it.
 pub(crate) fn host_and_port(server: &Uri) -> String {
     let authority = server
@@ -56,9 +66,6 @@ pub(super) fn brief(error: &(dyn std::error::Error + 'static)) -> String {
 /// One printable line for a failed call.
 pub(super) fn describe(error: &kube::Error) -> String {
     match error {
-        kube::Error::Api(status) if status.code == StatusCode::UNAUTHORIZED => {
-            "the API server does not accept the credentials, which may have expired (401)".into()
-        }
         kube::Error::Api(status) => clip(
             printable(&format!("{} ({})", status.message, status.code)),
             LONGEST_MESSAGE,
@@ -73,12 +80,6 @@ pub(super) fn describe(error: &kube::Error) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn refused_credentials_are_named_as_the_cause() {
-        let status = serde_json::from_str(r#"{"message": "Unauthorized", "code": 401}"#).unwrap();
-        assert!(describe(&kube::Error::Api(status)).ends_with("which may have expired (401)"));
-    }
 
     #[test]
     fn what_a_credential_plugin_printed_is_never_repeated() {

@@ -1,7 +1,7 @@
 //! Honours `Retry-After`. As in client-go, it counts on a 429 or a 5xx, and a read is tried ten
 //! more times. A write is left to its caller, who retries with fresh evidence and under its lease.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::time::Duration;
 
 use http::{Method, Request, Response, StatusCode};
@@ -23,12 +23,23 @@ struct Asked {
 tokio::task_local! {
     /// kube's errors carry no headers, but it polls a reply in the caller's task.
     static ASKED: Cell<Asked>;
+    /// Whom the call went to, which a `kube::Client` does not say.
+    static SERVER: OnceCell<String>;
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("the API server{} did not answer in time", .server.as_ref().map_or(String::new(), |server| format!(" at {server}")))]
+pub(super) struct TimedOut {
+    /// `None` if the call was still waiting for its turn.
+    server: Option<String>,
 }
 
 pub(super) async fn send<F: Future<Output = kube::Result<Response<Body>>>>(
+    server: String,
     mut request: Request<Body>,
     send_once: impl Fn(Request<Body>) -> F,
 ) -> kube::Result<Response<Body>> {
+    _ = SERVER.try_with(|called| called.set(server));
     let mut retries = 0;
     let mut waited = Duration::ZERO;
     loop {
@@ -79,7 +90,7 @@ fn pause(reply: &Response<Body>) -> Option<Duration> {
 pub(super) async fn within<T>(
     limit: Duration,
     call: impl Future<Output = T>,
-) -> Option<(T, Duration)> {
+) -> Result<(T, Duration), TimedOut> {
     let end = Instant::now() + limit;
     let mut call = Box::pin(call);
     let timed = async move {
@@ -89,11 +100,16 @@ pub(super) async fn within<T>(
                 timeout_at(end + waited, &mut call).await,
                 ASKED.with(Cell::get),
             ) {
-                (Ok(outcome), asked) => return Some((outcome, asked.owed)),
-                (Err(_), asked) if asked.waited == waited => return None,
+                (Ok(outcome), asked) => return Ok((outcome, asked.owed)),
+                (Err(_), asked) if asked.waited == waited => {
+                    let server = SERVER.with(|server| server.get().cloned());
+                    return Err(TimedOut { server });
+                }
                 (Err(_), _) => {}
             }
         }
     };
-    ASKED.scope(Cell::default(), timed).await
+    SERVER
+        .scope(OnceCell::new(), ASKED.scope(Cell::default(), timed))
+        .await
 }

@@ -7,7 +7,8 @@ use lab::{
     Cluster, Csr, Kubelet, Runtime, Scratch, Sealed, Value, json, run, sealed, until, wait_for,
 };
 
-const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+use crate::ROOT;
+
 const NODE_IP: &str = "192.0.2.10";
 const JOIN_TAINT: &str = "csr-warden.io/joining";
 const CONTROL_PLANE: &str = "node-role.kubernetes.io/control-plane";

@@ -60,10 +60,10 @@
 {{- or (include "csr-warden.valuesAskForControlPlane" .) (include "csr-warden.controlPlaneOnly" .) -}}
 {{- end -}}
 
-{{/* Not empty when the cluster is seen to have a single node that the pods can run on. */}}
-{{- define "csr-warden.hasOneNode" -}}
+{{/* How many nodes the pods can run on. A render that cannot look sees none. */}}
+{{- define "csr-warden.eligibleNodes" -}}
 {{- include "csr-warden.listNodes" . -}}
-{{- if eq 1 (empty (include "csr-warden.onControlPlane" .) | ternary .nodes .controlPlane | len) }}true{{ end -}}
+{{- empty (include "csr-warden.onControlPlane" .) | ternary .nodes .controlPlane | len -}}
 {{- end -}}
 
 {{/* The labels that control-plane nodes have, as JSON. The API server warns of the older one, so it is named only if needed. */}}
@@ -94,4 +94,15 @@
   {{- $affinity = dict "nodeAffinity" (dict "preferredDuringSchedulingIgnoredDuringExecution" (list $preference)) -}}
 {{- end -}}
 {{- toYaml $affinity -}}
+{{- end -}}
+
+{{/* Not empty when each API server calls the webhook on its own machine, so that each control-plane node needs a pod. */}}
+{{- define "csr-warden.besideEachApiServer" -}}
+{{- if and (regexMatch `^(127\.[0-9.]+|::1|localhost)$` .Values.join.webhookHost) (include "csr-warden.onControlPlane" .) (gt (int .Values.replicas) 0) }}true{{ end -}}
+{{- end -}}
+
+{{/* Under hostNetwork a node's ports take one pod. One more would stay Pending, and Helm and Flux would wait for it. */}}
+{{- define "csr-warden.replicas" -}}
+{{- $room := include "csr-warden.eligibleNodes" . | int -}}
+{{- and .Values.hostNetwork (gt $room 0) | ternary (min $room (int .Values.replicas)) (int .Values.replicas) -}}
 {{- end -}}

@@ -1,5 +1,10 @@
 {{/* What the release does, from the values, the policy and the cluster. A switch gives "true" or nothing. */}}
 
+{{/* Helm can read the cluster, as it cannot under `helm template` and Argo CD. */}}
+{{- define "csr-warden.canLook" -}}
+{{- if lookup "v1" "Namespace" "" "kube-system" }}true{{ end -}}
+{{- end -}}
+
 {{/* Kubernetes serves ValidatingAdmissionPolicies. */}}
 {{- define "csr-warden.hasAdmission" -}}
 {{- if semverCompare ">=1.30.0-0" .Capabilities.KubeVersion.Version }}true{{ end -}}

@@ -1,5 +1,7 @@
 {{- $name := include "csr-warden.name" . -}}
 {{- $metadata := omit (include "csr-warden.metadata" . | fromYaml) "namespace" -}}
+{{- /* The runbook finds these two by their labels, whatever the release is called. */ -}}
+{{- $_ := set $metadata.labels "app.kubernetes.io/component" "enforce" -}}
 {{- $enforces := include "csr-warden.enforces" . -}}
 {{- $isServed := include "csr-warden.hasAdmission" . -}}
 {{- if and $enforces (not $isServed) -}}
@@ -29,7 +31,7 @@ not wait, and one that adds a signer, which the pods learn of a minute later. A 
 enforce.enabled=true for such an upgrade.
 */ -}}
 {{- $signers := (include "csr-warden.policy" . | fromJson).signers -}}
-{{- $isAtOnce := and (.Values.enforce).enabled (not (lookup "v1" "Namespace" "" "kube-system")) -}}
+{{- $isAtOnce := and (.Values.enforce).enabled (not (include "csr-warden.canLook" .)) -}}
 {{- with lookup "admissionregistration.k8s.io/v1" "ValidatingAdmissionPolicy" "" $name -}}
   {{- $isAtOnce = true -}}
   {{- range .spec.variables -}}

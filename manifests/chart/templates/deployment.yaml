@@ -3,12 +3,14 @@
 {{- $makesOwnKey := include "csr-warden.makesOwnKey" . -}}
 {{- $isGivenKey := and $joins (not $makesOwnKey) -}}
 {{- $other := include "csr-warden.otherVolumes" . | fromJson -}}
+{{- $isDaemonSet := include "csr-warden.besideEachApiServer" . -}}
 apiVersion: apps/v1
-kind: Deployment
+kind: {{ empty $isDaemonSet | ternary "Deployment" "DaemonSet" }}
 metadata:
   {{- include "csr-warden.metadata" . | nindent 2 }}
 spec:
-  replicas: {{ int .Values.replicas }}
+  {{- if not $isDaemonSet }}
+  replicas: {{ include "csr-warden.replicas" . }}
   strategy:
     {{- if .Values.strategy }}
     {{- toYaml .Values.strategy | nindent 4 }}
@@ -20,6 +22,7 @@ spec:
     type: RollingUpdate
     rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
     {{- end }}
+  {{- end }}
   selector:
     matchLabels:
       {{- include "csr-warden.selector" . | nindent 6 }}
@@ -38,6 +41,7 @@ spec:
       priorityClassName: {{ quote . }}
       {{- end }}
       {{- include "csr-warden.pod" . | nindent 6 }}
+      {{- if not $isDaemonSet }}
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
@@ -46,6 +50,7 @@ spec:
           labelSelector:
             matchLabels:
               {{- include "csr-warden.selector" . | nindent 14 }}
+      {{- end }}
       containers:
         - {{ include "csr-warden.container" . | indent 10 | trim }}
           {{- with include "csr-warden.env" . }}

@@ -1,10 +1,11 @@
 {{- /*
 Lifts the join taint from every Node once the webhook is gone: after an uninstall, and after the upgrade
-that turns joining off. By then the controller's access is gone too, so the Job brings its own.
+that turns joining off. By then the controller's access is gone too, so the Job brings its own. A render that cannot
+look may be Argo CD's, which up to 3.3 never finishes a deletion whose hook has a ClusterRole.
 */ -}}
 {{- $hook := "" -}}
 {{- if include "csr-warden.joins" . -}}
-  {{- $hook = "post-delete" -}}
+  {{- if include "csr-warden.canLook" . }}{{ $hook = "post-delete" }}{{ end -}}
 {{- else if and .Release.IsUpgrade (lookup "admissionregistration.k8s.io/v1" "MutatingWebhookConfiguration" "" (include "csr-warden.name" .)) -}}
   {{- /* If this upgrade fails, an uninstall runs its hooks and not those of the revision that joins. */ -}}
   {{- $hook = "post-upgrade,post-delete" -}}

@@ -22,7 +22,7 @@ use tracing::{debug, warn};
 
 use super::Target;
 use super::call::CALL_DEADLINE;
-use super::describe::{NoCredentials, brief, unreachable};
+use super::describe::{NoCredentials, brief, unauthorized, unreachable};
 use exec_plugin::PluginFailed;
 use oidc::OidcError;
 
@@ -124,6 +124,7 @@ impl Credentials {
         let reply = reply.map_err(|error| unreachable(&self.config.cluster_url, &error))?;
         if reply.status() == StatusCode::UNAUTHORIZED {
             login.refused.store(true, Ordering::Relaxed);
+            return Err(unauthorized(&self.config.cluster_url));
         }
         Ok(reply)
     }

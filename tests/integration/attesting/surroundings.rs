@@ -2,6 +2,8 @@
 //! with several keys.
 
 use std::fs;
+use std::io::{Read, Write};
+use std::os::unix::net::{UnixListener, UnixStream};
 
 use base64::prelude::*;
 
@@ -147,4 +149,77 @@ fn a_scan_with_a_newer_type_of_host_key_gives_the_keys_that_are_known() {
             .start();
         site.enroll(node, &["--host-key", text(&path)], 0);
     }
+}
+
+/// A socket in front of the TPM, which answers "try again" to the commands that `is_busy` picks by their code.
+fn busy_socket(
+    tpm: &Tpm,
+    name: &str,
+    mut is_busy: impl FnMut(u32) -> bool + Send + 'static,
+) -> PathBuf {
+    const TRY_AGAIN: [u8; 10] = [0x80, 1, 0, 0, 0, 10, 0, 0, 9, 0x22];
+    let (real, path) = (tpm.socket(), tpm.socket().with_file_name(name));
+    let listener = UnixListener::bind(&path).unwrap();
+    std::thread::spawn(move || {
+        let mut buffer = [0; 4096];
+        for mut client in listener.incoming().flatten() {
+            let mut tpm = UnixStream::connect(&real).unwrap();
+            while let Ok(length @ 10..) = client.read(&mut buffer) {
+                if is_busy(u32::from_be_bytes(buffer[6..10].try_into().unwrap())) {
+                    client.write_all(&TRY_AGAIN).unwrap();
+                    continue;
+                }
+                tpm.write_all(&buffer[..length]).unwrap();
+                let length = tpm.read(&mut buffer).unwrap();
+                client.write_all(&buffer[..length]).unwrap();
+            }
+        }
+    });
+    path
+}
+
+#[test]
+fn a_busy_tpm_gives_all_of_its_keys_or_an_error() {
+    const READ_PUBLIC: u32 = 0x173;
+    let tpm = Tpm::provisioned();
+    let identify = |socket: &Path| run(&["identify", "--name", "ant", "--tpm", text(socket)]);
+    let keys = identify(&tpm.socket());
+    assert_eq!(keys.0, 0);
+
+    let mut is_busy = false;
+    let at_times = busy_socket(&tpm, "at-times", move |_| {
+        is_busy = !is_busy;
+        is_busy
+    });
+    assert_eq!(identify(&at_times), keys);
+    let (status, printed) = identify(&busy_socket(&tpm, "for-good", |code| code == READ_PUBLIC));
+    assert!(status == 2 && !printed.contains("tpmEKs"), "{printed}");
+}
+
+#[test]
+fn a_stored_template_gives_the_key_that_tpm2_tools_make_of_it() {
+    let tpm = Tpm::blank();
+    tpm.tool("createek -G ecc -c ek.ctx -u ek.pub");
+    tpm.tool("flushcontext -t");
+    // A public area is a template too, after its size. Its `unique` makes it another key than its own.
+    let folder = tpm.socket().with_file_name("");
+    let public = fs::read(folder.join("ek.pub")).unwrap();
+    fs::write(folder.join("template"), &public[2..]).unwrap();
+    let size = public.len() - 2;
+    tpm.tool(&format!(
+        "nvdefine 0x1c00004 -C o -s {size} -a ownerwrite|ownerread|authread"
+    ));
+    tpm.tool("nvwrite 0x1c00004 -C o -i template");
+    tpm.tool("createek -G rsa -t -c stored.ctx");
+    tpm.tool("flushcontext -t");
+
+    let pem = tpm.public("stored.ctx");
+    let lines: String = pem
+        .lines()
+        .filter(|line| !line.starts_with("---"))
+        .collect();
+    let key = BASE64_STANDARD.decode(lines).unwrap();
+    assert_eq!(key.len(), 91, "the template's curve");
+    let printed = run(&["identify", "--tpm", text(&tpm.socket())]).1;
+    assert!(printed.contains(&lab::release::sha256(&key)), "{printed}");
 }

@@ -1,5 +1,6 @@
 //! Reaching the API server as client-go does: credentials that change, proxies and throttling.
 
+mod naming;
 mod oidc;
 mod renewal;
 mod socks;

@@ -168,7 +168,7 @@ fn the_manuals_overlay_merges_onto_its_base_and_renders_the_same_twice() {
         .collect();
     let ca = Ca::new().cert();
     let last = json!({
-        "policy": {"sources": {"capi": false, "pool": {"karpenter": {}}}, "rules": [{"name": "all", "serving": {"maxDNSNames": 1_000_000}, "node": {"labels": {"a": ""}}}]},
+        "policy": {"sources": {"rack": false, "pool": {"karpenter": {}}}, "rules": [{"name": "all", "serving": {"maxDNSNames": 1_000_000}, "node": {"labels": {"a": ""}}}]},
         "join": {"existingSecret": "csr-warden-tls", "caBundle": ca},
     });
     let helm = |files: &[&str]| {
@@ -197,17 +197,17 @@ fn the_manuals_overlay_merges_onto_its_base_and_renders_the_same_twice() {
     let (objects, policy) = helm(&blocks[..2]);
     assert_eq!(
         policy["sources"],
-        json!({"capi": {"clusterApi": {"cluster": "dog", "namespace": "prod"}}})
+        json!({"rack": {"file": {"path": "machines.yaml"}}})
     );
     assert_eq!(
         (&policy["grace"], &policy["signers"]),
         (&json!("10m"), &json!(["serving", "client"]))
     );
-    assert!(access::grants(&objects).contains("prod: list,watch cluster.x-k8s.io/machines"));
+    assert_eq!(policy["rules"][0]["name"], "all");
 
     let (objects, policy) = helm(&[blocks[0], blocks[1], &last.to_string()]);
     assert_eq!(
-        (policy["sources"].get("capi"), &policy["rules"]),
+        (policy["sources"].get("rack"), &policy["rules"]),
         (None, &last["policy"]["rules"])
     );
     assert_eq!(of_kind(&objects, "Secret"), None);

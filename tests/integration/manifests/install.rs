@@ -32,7 +32,7 @@ fn the_manifests_install_under_the_restricted_profile() {
 
     let notes = install(&cluster, &json!({"dryRun": true}));
     assert!(
-        notes.contains("logs deployment/csr-warden") && !notes.contains("get events"),
+        notes.contains("logs service/csr-warden") && !notes.contains("get events"),
         "{notes}"
     );
     let notes = install(&cluster, &json!({}));
@@ -79,8 +79,18 @@ fn the_manifests_install_under_the_restricted_profile() {
     let notes = install(&cluster, &values);
     assert!(!notes.contains("WARNING"), "{notes}");
     assert_eq!(cluster.get(WEBHOOK)["webhooks"], webhook["webhooks"]);
-    let owners = render(&values)
+    let hooks = || {
+        documents(&run(
+            cluster
+                .tool("helm")
+                .args(["get", "hooks", NAME, "--namespace", NAME]),
+            "",
+        ))
+    };
+    let workload = of_kind(&render(&values), "Deployment").cloned();
+    let owners = hooks()
         .into_iter()
+        .chain(workload)
         .filter(|object| object["spec"]["template"].is_object());
     let replies: Vec<_> = owners.map(|owner| admit_pod(&cluster, &owner)).collect();
     assert!(
@@ -90,7 +100,7 @@ fn the_manifests_install_under_the_restricted_profile() {
 
     values["hostNetwork"] = json!(true);
     values["join"]["webhookHost"] = json!("127.0.0.1");
-    let reply = admit_pod(&cluster, of_kind(&render(&values), "Deployment").unwrap());
+    let reply = admit_pod(&cluster, of_kind(&render(&values), "DaemonSet").unwrap());
     assert!(
         reply.body["message"]
             .as_str()
@@ -101,19 +111,12 @@ fn the_manifests_install_under_the_restricted_profile() {
     install(&cluster, &values);
 
     // The upgrade that turns joining off releases the Nodes, and later ones have nothing to release.
-    let hooks = || {
-        install(&cluster, &json!({}));
-        documents(&run(
-            cluster
-                .tool("helm")
-                .args(["get", "hooks", NAME, "--namespace", NAME]),
-            "",
-        ))
-    };
+    install(&cluster, &json!({}));
     assert_eq!(
         of_kind(&hooks(), "Job").unwrap()["metadata"]["annotations"]["helm.sh/hook"],
         "post-upgrade,post-delete"
     );
+    install(&cluster, &json!({}));
     assert_eq!(of_kind(&hooks(), "Job"), None);
 
     // The manual's way to release them without the binary carries on past a Node that is not held.

@@ -2,6 +2,7 @@
 
 mod access;
 mod defaults;
+mod deployers;
 mod enforce;
 mod enforce_metrics;
 mod git;

@@ -22,6 +22,7 @@ mod cluster;
 mod csr;
 mod dns;
 mod machine_keys;
+mod machines;
 mod netbox;
 mod node;
 mod pki;
@@ -29,6 +30,7 @@ mod port;
 mod process;
 mod proxy;
 pub mod release;
+mod released;
 mod tools;
 mod verdict;
 mod volume;
@@ -41,18 +43,22 @@ pub use cluster::{Cluster, ClusterBuilder};
 pub use csr::{CLIENT, Csr, Key, SERVING};
 pub use dns::Dns;
 pub use machine_keys::{HostKey, Tpm};
+pub use machines::{KubeadmCluster, Machine, Network};
 pub use netbox::NetBox;
 pub use node::{Kubelet, KubeletBuilder, Runtime, Sealed, sealed};
 pub use pki::{Ca, Identity};
 pub use port::Port;
 pub use process::{Process, Scratch, run};
 pub use proxy::{Action, Call, Proxy};
+pub use released::last_release;
 pub use serde_json::{Value, json};
 pub use tools::{KUBERNETES, OLD_KUBERNETES, inventory_tool, kube_tool, tool};
 pub use verdict::{CSRS, Event, Verdict};
 pub use volume::Volume;
 pub use wait::{PATIENCE, holds_for, until, wait_for, wait_for_within};
 pub use warden::{Warden, WardenBuilder, isolated};
+
+const PROJECT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
 
 /// An HTTP client for servers on loopback: it uses no proxy and trusts no certificate.
 pub fn http() -> reqwest::blocking::Client {

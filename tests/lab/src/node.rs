@@ -14,7 +14,7 @@ use crate::tools::{KUBERNETES, OLD_KUBERNETES, kube_tool, tool};
 const SEALED: &str = "CSR_WARDEN_LAB_SEALED";
 const SOCKET: &str = "/run/containerd/containerd.sock";
 /// The kubelet writes these settings, which no namespace covers. Files mounted over them protect the host's.
-const KUBELET_SYSCTLS: [(&str, u32); 6] = [
+pub(crate) const KUBELET_SYSCTLS: [(&str, u32); 6] = [
     ("vm/overcommit_memory", 1),
     ("vm/panic_on_oom", 0),
     ("kernel/panic", 10),
@@ -52,7 +52,15 @@ pub fn sealed(test: impl FnOnce(&Sealed)) {
         kube_tool(KUBERNETES, name);
         kube_tool(OLD_KUBERNETES, name);
     }
-    for name in ["kubectl", "helm", "containerd", "ctr", "runc", "ip"] {
+    for name in [
+        "kubectl",
+        "kube-proxy",
+        "helm",
+        "containerd",
+        "ctr",
+        "runc",
+        "ip",
+    ] {
         tool(name);
     }
 

@@ -31,11 +31,7 @@ impl Release {
     /// The release of `name` for this machine, with `kubernetes` as the version of Kubernetes' own programs.
     pub fn official(name: &str, kubernetes: &str) -> Option<Self> {
         let os = consts::OS;
-        let arch = match consts::ARCH {
-            "x86_64" => "amd64",
-            "aarch64" => "arm64",
-            other => other,
-        };
+        let arch = architecture();
         let github =
             |repo: &str, tag: &str| format!("https://github.com/{repo}/releases/download/{tag}");
         let (folder, file, sums, member) = match name {
@@ -130,6 +126,15 @@ impl Release {
         }
         fs::set_permissions(&program, Permissions::from_mode(0o755)).unwrap();
         fs::rename(program, target).map_err(|error| error.to_string())
+    }
+}
+
+/// This machine's, as Go names it.
+pub(crate) fn architecture() -> &'static str {
+    match consts::ARCH {
+        "x86_64" => "amd64",
+        "aarch64" => "arm64",
+        other => other,
     }
 }
 

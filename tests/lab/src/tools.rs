@@ -116,7 +116,7 @@ fn conda_create(prefix: &Path, packages: &[&str]) -> Result<(), String> {
     attempt(Command::new(conda).args(options).arg(prefix).args(packages))
 }
 
-fn cache() -> PathBuf {
+pub(crate) fn cache() -> PathBuf {
     let base = env::var_os("XDG_CACHE_HOME")
         .filter(|dir| !dir.is_empty())
         .map(PathBuf::from);
