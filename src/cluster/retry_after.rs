@@ -113,3 +113,19 @@ pub(super) async fn within<T>(
         .scope(OnceCell::new(), ASKED.scope(Cell::default(), timed))
         .await
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_call_that_times_out_names_its_server() {
+        let request = Request::new(Body::empty());
+        let silent = send("192.0.2.1:6443".into(), request, |_| std::future::pending());
+        let error = within(Duration::ZERO, silent).await.err().unwrap();
+        assert_eq!(
+            error.to_string(),
+            "the API server at 192.0.2.1:6443 did not answer in time"
+        );
+    }
+}

@@ -1,6 +1,7 @@
 //! Whether a replica leads wherever csr-warden is installed. Without one, nothing is approved.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::coordination::v1::Lease;
@@ -15,6 +16,9 @@ use crate::model::AnyObject;
 const LEASE_LAPSES: SignedDuration = SignedDuration::from_secs(20);
 /// And writes its GuardedCluster more often than this.
 const STATUS_LAPSES: SignedDuration = SignedDuration::from_secs(90);
+
+/// A standby takes a Lease that was given up, as in an upgrade, within this time.
+const HANDOVER: Duration = Duration::from_secs(4);
 
 /// A dump shows no moment at which to tell.
 pub(super) async fn findings(objects: &Objects, now: Timestamp) -> Vec<Item> {
@@ -68,8 +72,13 @@ async fn why_none_leads(
     now: Timestamp,
 ) -> Option<String> {
     let leases: Api<Lease> = Api::namespaced(client.clone(), namespace);
-    let leads = match bounded(leases.get_opt(LEASE_NAME)).await {
-        Ok(Some(lease)) => is_held(&lease, now),
+    let mut lease = bounded(leases.get_opt(LEASE_NAME)).await;
+    if matches!(&lease, Ok(Some(lease)) if !has_holder(lease) && is_fresh(lease, now)) {
+        tokio::time::sleep(HANDOVER).await;
+        lease = bounded(leases.get_opt(LEASE_NAME)).await;
+    }
+    let leads = match lease {
+        Ok(Some(lease)) => has_holder(&lease) && is_fresh(&lease, now),
         // A controller that holds no election has no Lease.
         Ok(None) => seen.is_some_and(|seen| now.duration_since(seen) < STATUS_LAPSES),
         Err(error) => return Some(format!("its Lease cannot be read: {error}")),
@@ -77,8 +86,16 @@ async fn why_none_leads(
     (!leads).then(|| "no replica leads, so no request is decided".into())
 }
 
+fn has_holder(lease: &Lease) -> bool {
+    let holder = lease
+        .spec
+        .as_ref()
+        .and_then(|spec| spec.holder_identity.as_ref());
+    holder.is_some_and(|holder| !holder.is_empty())
+}
+
 /// It goes by the time that the API server noted, since the holder's clock may be off.
-fn is_held(lease: &Lease, now: Timestamp) -> bool {
+fn is_fresh(lease: &Lease, now: Timestamp) -> bool {
     let Some(spec) = &lease.spec else {
         return false;
     };
@@ -87,8 +104,5 @@ fn is_held(lease: &Lease, now: Timestamp) -> bool {
         .filter_map(|write| Some(write.time.as_ref()?.0))
         .max();
     let renewed_at = written_at.or(spec.renew_time.as_ref().map(|time| time.0));
-    spec.holder_identity
-        .as_ref()
-        .is_some_and(|holder| !holder.is_empty())
-        && renewed_at.is_some_and(|at| now.duration_since(at) < LEASE_LAPSES)
+    renewed_at.is_some_and(|at| now.duration_since(at) < LEASE_LAPSES)
 }

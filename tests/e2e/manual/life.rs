@@ -30,9 +30,9 @@ fn the_manual_guards_a_kubeadm_cluster_from_install_to_removal() {
         };
 
         site.install_as_the_readme_says();
-        let gpu = site.follow_the_kubeadm_guide(&worker);
+        site.follow_the_kubeadm_guide(&worker);
         let second = site.network.boot("cp-2", 12);
-        site.turn_attestation_on(&[&site.cluster.first, &second, &worker, &gpu]);
+        site.turn_attestation_on(&[&site.cluster.first, &second, &worker]);
         site.join_the_control_plane(&second);
         let _worker = site.replace(worker);
         site.remove();
@@ -57,8 +57,7 @@ impl Site {
         });
     }
 
-    /// Gives the machine that joins on the way.
-    fn follow_the_kubeadm_guide(&self, worker: &Machine) -> Machine {
+    fn follow_the_kubeadm_guide(&self, worker: &Machine) {
         let Self {
             operator, cluster, ..
         } = self;
@@ -98,7 +97,8 @@ impl Site {
         });
         let printed = operator.follow(RUNBOOK, "kubectl -n csr-warden exec", &[0, 1, 0]);
         assert!(printed.contains("certificate issued"));
-        gpu
+        drop(gpu);
+        cluster.delete("/api/v1/nodes/gpu-1");
     }
 
     /// Puts the binary on a machine, and gives its entry for `machines.yaml`.

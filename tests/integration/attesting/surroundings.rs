@@ -199,19 +199,19 @@ fn a_busy_tpm_gives_all_of_its_keys_or_an_error() {
 #[test]
 fn a_stored_template_gives_the_key_that_tpm2_tools_make_of_it() {
     let tpm = Tpm::blank();
-    tpm.tool("createek -G ecc -c ek.ctx -u ek.pub");
+    tpm.tool(
+        "createprimary -C e -G ecc256:null:aes128cfb -c stored.ctx --template-data sized \
+         -a fixedtpm|fixedparent|sensitivedataorigin|userwithauth|restricted|decrypt",
+    );
     tpm.tool("flushcontext -t");
-    // A public area is a template too, after its size. Its `unique` makes it another key than its own.
-    let folder = tpm.socket().with_file_name("");
-    let public = fs::read(folder.join("ek.pub")).unwrap();
-    fs::write(folder.join("template"), &public[2..]).unwrap();
-    let size = public.len() - 2;
+    let sized = fs::read(tpm.socket().with_file_name("sized")).unwrap();
+    let template = &sized[2..];
+    fs::write(tpm.socket().with_file_name("template"), template).unwrap();
+    let size = template.len();
     tpm.tool(&format!(
         "nvdefine 0x1c00004 -C o -s {size} -a ownerwrite|ownerread|authread"
     ));
     tpm.tool("nvwrite 0x1c00004 -C o -i template");
-    tpm.tool("createek -G rsa -t -c stored.ctx");
-    tpm.tool("flushcontext -t");
 
     let pem = tpm.public("stored.ctx");
     let lines: String = pem

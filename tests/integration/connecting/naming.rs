@@ -1,6 +1,6 @@
 //! An error says which API server it means.
 
-use lab::{Proxy, json};
+use lab::json;
 
 use super::*;
 
@@ -10,15 +10,9 @@ fn server(kubeconfig: &Value) -> &str {
 }
 
 #[test]
-fn refused_credentials_and_silence_name_the_server() {
+fn refused_credentials_name_the_server() {
     let cluster = Cluster::start();
     let expired = kubeconfig(&cluster, json!({"token": "expired"}));
     let message = format!("at {} does not accept", server(&lab::yaml(&expired)));
     desk(&expired).run(CHECK).expect(2, &[&message, "(401)"]);
-
-    let proxy = Proxy::start(&cluster);
-    proxy.stall();
-    let silent = read(proxy.kubeconfig());
-    let message = format!("at {} did not answer in time", server(&silent));
-    desk(&silent.to_string()).run(CHECK).expect(2, &[&message]);
 }

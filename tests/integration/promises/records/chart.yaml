@@ -593,6 +593,7 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
   labels:
+    app.kubernetes.io/component: enforce
     app.kubernetes.io/instance: csr-warden
     app.kubernetes.io/name: csr-warden
   name: csr-warden
@@ -713,6 +714,7 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
   labels:
+    app.kubernetes.io/component: enforce
     app.kubernetes.io/instance: csr-warden
     app.kubernetes.io/name: csr-warden
   name: csr-warden
@@ -747,18 +749,6 @@ apiVersion: v1
 kind: ServiceAccount
 metadata:
   annotations:
-    helm.sh/hook: post-delete
-    helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
-  labels:
-    app.kubernetes.io/instance: csr-warden
-    app.kubernetes.io/name: csr-warden
-  name: csr-warden-release
-  namespace: csr-warden
----
-apiVersion: v1
-kind: ServiceAccount
-metadata:
-  annotations:
     helm.sh/hook: pre-install,pre-upgrade,pre-rollback
     helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
   labels:
@@ -766,25 +756,6 @@ metadata:
     app.kubernetes.io/name: csr-warden
   name: csr-warden-validate
   namespace: csr-warden
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  annotations:
-    helm.sh/hook: post-delete
-    helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
-  labels:
-    app.kubernetes.io/instance: csr-warden
-    app.kubernetes.io/name: csr-warden
-  name: csr-warden-release
-rules:
-- apiGroups:
-  - ""
-  resources:
-  - nodes
-  verbs:
-  - list
-  - patch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -812,25 +783,6 @@ rules:
   verbs:
   - list
   - watch
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
-  annotations:
-    helm.sh/hook: post-delete
-    helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
-  labels:
-    app.kubernetes.io/instance: csr-warden
-    app.kubernetes.io/name: csr-warden
-  name: csr-warden-release
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: ClusterRole
-  name: csr-warden-release
-subjects:
-- kind: ServiceAccount
-  name: csr-warden-release
-  namespace: csr-warden
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -999,94 +951,6 @@ subjects:
 - kind: ServiceAccount
   name: csr-warden-validate
   namespace: csr-warden
----
-apiVersion: batch/v1
-kind: Job
-metadata:
-  annotations:
-    helm.sh/hook: post-delete
-    helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
-    helm.sh/hook-weight: "1"
-  labels:
-    app.kubernetes.io/instance: csr-warden
-    app.kubernetes.io/name: csr-warden
-  name: csr-warden-release
-  namespace: csr-warden
-spec:
-  backoffLimit: 3
-  template:
-    metadata:
-      labels:
-        app.kubernetes.io/component: release
-        app.kubernetes.io/instance: csr-warden
-        app.kubernetes.io/name: csr-warden
-    spec:
-      affinity:
-        nodeAffinity:
-          requiredDuringSchedulingIgnoredDuringExecution:
-            nodeSelectorTerms:
-            - matchExpressions:
-              - key: node-role.kubernetes.io/control-plane
-                operator: Exists
-            - matchExpressions:
-              - key: node-role.kubernetes.io/master
-                operator: Exists
-      containers:
-      - args:
-        - release
-        env:
-        - name: CSR_WARDEN_EXPECT_ENFORCEMENT
-          value: "true"
-        image: localhost/csr-warden:0.1.0
-        imagePullPolicy: IfNotPresent
-        name: csr-warden
-        resources:
-          limits:
-            memory: 256Mi
-          requests:
-            cpu: 10m
-            memory: 64Mi
-        securityContext:
-          allowPrivilegeEscalation: false
-          capabilities:
-            drop:
-            - ALL
-          readOnlyRootFilesystem: true
-        terminationMessagePolicy: FallbackToLogsOnError
-      dnsPolicy: Default
-      enableServiceLinks: false
-      nodeSelector:
-        kubernetes.io/os: linux
-      restartPolicy: Never
-      securityContext:
-        runAsNonRoot: true
-        seccompProfile:
-          type: RuntimeDefault
-      serviceAccountName: csr-warden-release
-      tolerations:
-      - key: CriticalAddonsOnly
-        operator: Exists
-      - effect: NoSchedule
-        key: node-role.kubernetes.io/control-plane
-        operator: Exists
-      - effect: NoSchedule
-        key: node-role.kubernetes.io/master
-        operator: Exists
-      - effect: NoSchedule
-        key: node.kubernetes.io/not-ready
-        operator: Exists
-      - effect: NoSchedule
-        key: node.cloudprovider.kubernetes.io/uninitialized
-        operator: Exists
-      - effect: NoSchedule
-        key: node.cluster.x-k8s.io/uninitialized
-        operator: Exists
-      - effect: NoSchedule
-        key: csr-warden.io/joining
-        operator: Exists
-      - effect: NoSchedule
-        key: node.kubernetes.io/unschedulable
-        operator: Exists
 ---
 apiVersion: batch/v1
 kind: Job
