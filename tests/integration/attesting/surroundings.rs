@@ -200,13 +200,11 @@ fn a_busy_tpm_gives_all_of_its_keys_or_an_error() {
 fn a_stored_template_gives_the_key_that_tpm2_tools_make_of_it() {
     let tpm = Tpm::blank();
     tpm.tool(
-        "createprimary -C e -G ecc256:null:aes128cfb -c stored.ctx --template-data sized \
+        "createprimary -C e -G ecc256:null:aes128cfb -c stored.ctx --template-data template \
          -a fixedtpm|fixedparent|sensitivedataorigin|userwithauth|restricted|decrypt",
     );
     tpm.tool("flushcontext -t");
-    let sized = fs::read(tpm.socket().with_file_name("sized")).unwrap();
-    let template = &sized[2..];
-    fs::write(tpm.socket().with_file_name("template"), template).unwrap();
+    let template = fs::read(tpm.socket().with_file_name("template")).unwrap();
     let size = template.len();
     tpm.tool(&format!(
         "nvdefine 0x1c00004 -C o -s {size} -a ownerwrite|ownerread|authread"
