@@ -16,6 +16,7 @@ sources:
       cluster: dog                            # required
       namespace: prod                         # default: all
       kubeconfig: /etc/management/kubeconfig  # default: the cluster whose requests are judged
+      tokens: true                            # bind each Machine to its own token; default: on without a kubeconfig
   # These four, and `resource`, take namespace, selector and kubeconfig. With `client` among the signers, metal3,
   # hetznerBareMetal and resource need a namespace or a selector; "*" selects all.
   openshift:
@@ -40,6 +41,7 @@ sources:
         providerID: .spec.providerID
         createdAt: .status.installedAt        # default: the object's creation time
         bootstrapUser: .spec.bootstrapUser
+        bootstrapToken: .status.tokenID       # the same by a token or its ID; a record with neither cannot join
         infraName: .spec.chassis
         nodeRef: .status.nodeName
         sshHostKeys: .status.hostKeys
@@ -148,7 +150,8 @@ rules:
   - name: proven
     match: {labels: {pool: metal}}
     client:
-      attestation: [tpm, ssh]                 # how it must prove itself to join; default: no proof is needed
+      attestation: [tpm, ssh, address]        # how it must prove itself to join; default: no proof is needed
+      callback: {networks: [203.0.113.0/24], port: 977}   # where it is called, for `address`
       rejoinAttested: true                    # default: false; it may join again as soon as its Node is not Ready
 
   # With no catch-all, a machine that fits no rule gets no certificate.

@@ -5,7 +5,8 @@ version: 1
 sources:
   capi:
     # For Machines in a separate management cluster, add `kubeconfig: /etc/management/kubeconfig`.
-    clusterApi: {cluster: dog, namespace: default}
+    # With `tokens`, only the token that Cluster API made for a Machine can join as it.
+    clusterApi: {cluster: dog, tokens: true, namespace: default}
 
 enrich:
   # A dedicated server's Machine gets its providerID only after the join, but a constant host name is made
@@ -36,5 +37,5 @@ rules:
     # in the name that NetBird gives it.
     nodeNames: ["{infraName}.netbird.cloud", "{infraName}"]
     client:
-      # A bootstrap token is no use for a Machine that is older than this.
+      # Even its own token is no use for a Machine that is older than this.
       joinWindow: 2h

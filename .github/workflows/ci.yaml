@@ -30,6 +30,8 @@ jobs:
       - run: sudo apt-get update && sudo apt-get install -y umoci faketime swtpm swtpm-tools tpm2-tools nftables containernetworking-plugins
       - run: make lint
       - run: make test
+      # For the machines that are called at their addresses.
+      - run: sudo sysctl net.ipv4.ip_unprivileged_port_start=900
       - run: make test-more
       # The runner's Docker brings containerd and runc.
       - run: sudo env "PATH=$PATH" "HOME=$HOME" "RUSTUP_TOOLCHAIN=$RUSTUP_TOOLCHAIN" make e2e

@@ -557,6 +557,13 @@ rules:
     - list
     - watch
   - apiGroups:
+    - ""
+    resources:
+    - services
+    verbs:
+    - list
+    - watch
+  - apiGroups:
     - certificates.k8s.io
     resources:
     - certificatesigningrequests/approval
@@ -1006,6 +1013,30 @@ spec:
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
+metadata: {name: csr-warden-callback, labels: {"app.kubernetes.io/component":"enforce","app.kubernetes.io/instance":"csr-warden","app.kubernetes.io/name":"csr-warden"}}
+spec:
+  failurePolicy: Fail
+  paramKind: {apiVersion: v1, kind: ServiceAccount}
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [services]}
+  matchConditions:
+    - name: has-external-ips
+      expression: object.spec.?externalIPs.orValue([]).size() > 0
+    - name: changes-them
+      expression: oldObject == null || object.spec.?externalIPs != oldObject.spec.?externalIPs || object.spec.?ports != oldObject.spec.?ports
+  variables:
+    - name: enforced
+      expression: >-
+        (has(params.metadata.annotations) && 'csr-warden.io/enforces' in params.metadata.annotations
+        ? string(params.metadata.annotations['csr-warden.io/enforces']) : '').split(',')
+  validations:
+    - expression: object.spec.?ports.orValue([]).all(each, !('port:' + string(each.port) in variables.enforced))
+      reason: Forbidden
+      message: csr-warden calls machines on this port, so no Service may have it with externalIPs
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
 metadata:
   annotations:
     argocd.argoproj.io/sync-options: Prune=false
@@ -1080,6 +1111,15 @@ metadata:
   name: csr-warden
 spec:
   policyName: csr-warden
+  paramRef: {name: csr-warden, namespace: "csr-warden", parameterNotFoundAction: Allow}
+  validationActions: [Deny]
+
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: csr-warden-callback, labels: {"app.kubernetes.io/component":"enforce","app.kubernetes.io/instance":"csr-warden","app.kubernetes.io/name":"csr-warden"}}
+spec:
+  policyName: csr-warden-callback
   paramRef: {name: csr-warden, namespace: "csr-warden", parameterNotFoundAction: Allow}
   validationActions: [Deny]
 

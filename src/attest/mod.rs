@@ -1,8 +1,9 @@
 //! How a machine proves which one it is. docs/attestation.md has the protocol.
 //!
-//! Each method has a folder with a type that implements [`Proof`], and a line in [`read_proof`].
-//! The machine's side of it is the folder of the same name in `enroll`.
+//! Each method has a module with a type that implements [`Proof`], and a line in [`read_proof`].
+//! The machine's side of it is the module of the same name in `enroll`.
 
+pub(crate) mod address;
 mod annotation;
 mod approval;
 mod decided;
@@ -12,7 +13,7 @@ pub(crate) mod ssh;
 pub(crate) mod tpm;
 
 use annotation::Annotation;
-pub(crate) use approval::{note_of_proof, proof_noted_in};
+pub(crate) use approval::ProvenBy;
 pub(crate) use decided::{Decided, Status};
 pub(crate) use proof::{Flaw, Proof, Unverified, Verified, Verifier};
 pub(crate) use tpm::Challenge;
@@ -26,6 +27,7 @@ pub(crate) fn read_proof(attached: &Attached) -> Result<(Method, Box<dyn Proof>)
     let proof: Box<dyn Proof> = match method {
         Method::Ssh => Box::new(ssh::SshProof::read(annotation)?),
         Method::Tpm => Box::new(tpm::TpmProof::read(annotation)?),
+        Method::Address => Box::new(address::AddressProof::read(annotation)?),
     };
     Ok((method, proof))
 }

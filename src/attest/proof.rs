@@ -2,12 +2,13 @@
 
 use jiff::Timestamp;
 
-use super::{Challenge, Decided};
+use super::address::Awaited;
+use super::{Challenge, Decided, ProvenBy};
 use crate::model::{Attached, Fingerprint, MachineKey, Method};
 use crate::text::limits;
 
 /// The most that a signature, or a challenge, may be apart from the request's creation.
-pub(super) const FRESH_SECONDS: u64 = 300;
+const FRESH_SECONDS: u64 = 300;
 
 /// A proof by one method, as a bootstrap carries it.
 pub(crate) trait Proof {
@@ -36,7 +37,7 @@ pub(crate) trait Verifier {
 
 /// What a proof has shown.
 pub(crate) struct Verified {
-    pub identity: MachineKey,
+    pub identity: ProvenBy,
     /// When the machine made it.
     pub time: Timestamp,
     /// Whether it is strong enough to take the place of a Node, under `client.rejoinAttested`.
@@ -54,6 +55,8 @@ pub(crate) enum Unverified {
     NeedsChallenge(Challenge),
     /// It answers the challenge in the CSR of this name, which must be fetched first.
     NeedsCsr(String),
+    /// The machine must name the request when it is called.
+    NeedsCall(Awaited),
 }
 
 impl From<Flaw> for Unverified {
@@ -96,4 +99,18 @@ pub(super) fn check_fresh(time: i64, created_at: Timestamp) -> Result<(), Flaw> 
         return Err(Flaw::Stale);
     }
     Ok(())
+}
+
+/// A proof is no newer than its first request, whatever `time` it bears.
+pub(super) fn made_at(time: i64, verifier: &dyn Verifier) -> Result<Timestamp, Flaw> {
+    let dated = Timestamp::from_second(time).map_err(|_| Flaw::Stale)?;
+    Ok(dated.min(verifier.first_shown()))
+}
+
+/// [`Proof::postdated_until`], for a proof that bears `time`.
+pub(super) fn postdated_until(time: i64, created_at: Timestamp) -> Option<Timestamp> {
+    if time <= created_at.as_second() {
+        return None;
+    }
+    Timestamp::from_second(time.checked_add_unsigned(FRESH_SECONDS)?).ok()
 }

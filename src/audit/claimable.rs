@@ -4,7 +4,7 @@ use super::forecast::client_request;
 use super::{Input, Item, Topic};
 use crate::decision::{Answers, Verdict, judge};
 use crate::fleet::Entry;
-use crate::model::Request;
+use crate::model::{Request, TokenId};
 use crate::policy::Signer;
 use crate::text::{Quoted, list};
 
@@ -53,13 +53,24 @@ pub(super) fn find(input: Input) -> Vec<Item> {
     bypassed.into_iter().chain(machines).collect()
 }
 
+fn bound_thief(input: Input, user: &str) -> String {
+    let fleet = &input.inventory.fleet;
+    match TokenId::of_user(user).map(|token| fleet.machines_with_token(token)) {
+        Some(machines @ 2..) => format!(
+            "the token of {}, which {machines} machines share,",
+            Quoted(user)
+        ),
+        _ => format!("only the token of {}", Quoted(user)),
+    }
+}
+
 fn claim(input: Input, entry: &Entry) -> Option<Item> {
     let bootstrappers = &input.inventory.policy.bootstrappers;
     let (requester, thief) = match (
         entry.bootstrap_users().next(),
         bootstrappers.groups.is_empty(),
     ) {
-        (Some(user), _) => (user, format!("only the token of {}", Quoted(user))),
+        (Some(user), _) => (user, bound_thief(input, user)),
         (None, true) => (
             bootstrappers.users.first()?.as_str(),
             "any bootstrapper's token".into(),

@@ -13,10 +13,27 @@ pub(super) fn read(paths: &[PathBuf]) -> Result<Dump, FileError> {
     let mut dump = Dump::default();
     for path in paths {
         let text = output::read_input(path, limits::DUMP_BYTES)?;
-        dump.add(&text)
-            .map_err(|fault| fault.in_file(path, &text))?;
+        match dump.add(&text) {
+            Ok(()) => {}
+            Err(mut fault) if may_hold_secrets(&text) => {
+                fault.message = "it is malformed, and is not quoted since it may hold a KubeadmConfig's secrets".into();
+                return Err(fault.in_file(path, ""));
+            }
+            Err(fault) => return Err(fault.in_file(path, &text)),
+        }
     }
     Ok(dump)
+}
+
+/// A file that is cut off may have lost the kind, and kept the rest.
+pub(super) fn may_hold_secrets(text: &str) -> bool {
+    [
+        "KubeadmConfig",
+        "joinConfiguration",
+        "bootstrap.cluster.x-k8s.io",
+    ]
+    .iter()
+    .any(|mark| text.contains(mark))
 }
 
 /// A line for each source of machines that reads objects, and found none among these.

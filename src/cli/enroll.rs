@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use super::output::{self, shown};
 use super::{Exit, Failure};
 use crate::decision::Reason;
-use crate::enroll::{self, EnrollError, Keys, KubeletFlags};
-use crate::model::Method;
+use crate::enroll::{self, EnrollError, Keys, KubeletFlags, Prover};
+use crate::model::{KeyKind, Method};
 use crate::text::Quoted;
 
 // Where kubeadm puts them.
@@ -20,9 +20,18 @@ const CERT_DIR: &str = "/var/lib/kubelet/pki";
     after_help = "Example:\n  csr-warden enroll --method tpm -- --hostname-override=worker-1"
 )]
 pub(super) struct Args {
-    /// What to prove it with; auto tries the TPM, then the host key
-    #[arg(long, value_parser = ["auto", "tpm", "ssh"], default_value = "auto", env = "CSR_WARDEN_METHOD")]
-    method: String,
+    /// What to prove it with, in order; auto is the TPM, then the host key
+    #[arg(
+        long,
+        value_enum,
+        value_delimiter = ',',
+        default_value = "auto",
+        env = "CSR_WARDEN_METHOD"
+    )]
+    method: Vec<Choice>,
+    /// Where to listen, for the method address: the rule's client.callback.port
+    #[arg(long, default_value_t = Method::DEFAULT_PORT, value_parser = privileged_port, env = "CSR_WARDEN_PORT")]
+    port: u16,
     #[command(flatten)]
     keys: Keys,
     /// The kubeconfig with the token [default: the kubelet's, or /etc/kubernetes/bootstrap-kubelet.conf]
@@ -37,6 +46,22 @@ pub(super) struct Args {
     /// The kubelet's flags, for its node name and its paths
     #[arg(last = true, value_name = "KUBELET_FLAG")]
     flags: Vec<String>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Choice {
+    Auto,
+    Tpm,
+    Ssh,
+    Address,
+}
+
+fn privileged_port(text: &str) -> Result<u16, &'static str> {
+    let port = text
+        .parse()
+        .ok()
+        .filter(|port| Method::PRIVILEGED_PORTS.contains(port));
+    port.ok_or("it must be from 1 to 1023, where only root can listen")
 }
 
 pub(super) async fn run(args: Args) -> Result<Exit, Failure> {
@@ -71,15 +96,45 @@ pub(super) async fn run(args: Args) -> Result<Exit, Failure> {
     Ok(Exit::Fine)
 }
 
+/// A method that this machine cannot use is passed over with a warning, as long as it can use another.
+async fn provers(args: &Args) -> Result<Vec<Prover>, Failure> {
+    let mut provers = Vec::new();
+    let mut errors = Vec::new();
+    for choice in &args.method {
+        let opened = match choice {
+            Choice::Auto => args.keys.provers(None, output::warning),
+            Choice::Tpm => args.keys.provers(Some(KeyKind::Tpm), output::warning),
+            Choice::Ssh => args.keys.provers(Some(KeyKind::Ssh), output::warning),
+            Choice::Address => Prover::listening(args.port)
+                .await
+                .map(|prover| vec![prover]),
+        };
+        match opened {
+            Ok(opened) => provers.extend(opened),
+            Err(error) => errors.push(error),
+        }
+    }
+    let fatal = if provers.is_empty() {
+        errors.pop()
+    } else {
+        None
+    };
+    for error in errors {
+        output::warning(&error.to_string());
+    }
+    match fatal {
+        Some(error) => Err(error.into()),
+        None => Ok(provers),
+    }
+}
+
 async fn get_certificate(
     args: &Args,
     node: &str,
     folder: &Path,
     bootstrap: &Path,
 ) -> Result<Exit, Failure> {
-    // "auto" is no method's name, and so leaves the choice open.
-    let method = args.method.parse::<Method>().ok();
-    let provers = args.keys.provers(method, output::warning)?;
+    let provers = provers(args).await?;
     enroll::check_writable(&enroll::current_pair(folder)?)?;
     if let Some(kubeconfig) = &args.write_kubeconfig {
         enroll::check_writable(kubeconfig)?;

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{Exit, Failure, output};
 use crate::enroll::{self, Keys, Prover, STRONGEST_FIRST};
-use crate::model::{HostName, Method};
+use crate::model::{HostName, KeyKind};
 
 /// On a machine: print its entry for a machine file, with the keys that `enroll` would use
 #[derive(clap::Args)]
@@ -46,10 +46,10 @@ pub(super) fn run(args: Args) -> Result<Exit, Failure> {
 /// As JSON each value is quoted, so YAML cannot take it for a number or a boolean.
 fn entry(name: &str, provers: &[Prover]) -> String {
     let mut entry = format!("  - name: {}\n", Value::from(name));
-    for method in STRONGEST_FIRST {
-        let keys = keys_for(method, provers);
+    for kind in STRONGEST_FIRST {
+        let keys = keys_for(kind, provers);
         if !keys.is_empty() {
-            entry += &format!("    {}: {}\n", method.field(), Value::from(keys));
+            entry += &format!("    {}: {}\n", kind.field(), Value::from(keys));
         }
     }
     entry
@@ -57,14 +57,14 @@ fn entry(name: &str, provers: &[Prover]) -> String {
 
 /// Every machine gives the same columns. Neither a host name nor a key needs quotes.
 fn table(name: &str, provers: &[Prover]) -> String {
-    let header = STRONGEST_FIRST.map(Method::field).join(",");
-    let cells = STRONGEST_FIRST.map(|method| keys_for(method, provers).join(" "));
+    let header = STRONGEST_FIRST.map(KeyKind::field).join(",");
+    let cells = STRONGEST_FIRST.map(|kind| keys_for(kind, provers).join(" "));
     format!("name,{header}\n{name},{}\n", cells.join(","))
 }
 
-fn keys_for(method: Method, provers: &[Prover]) -> Vec<String> {
-    let keys = provers.iter().map(Prover::key);
-    keys.filter(|key| key.method == method)
+fn keys_for(kind: KeyKind, provers: &[Prover]) -> Vec<String> {
+    let keys = provers.iter().filter_map(Prover::key);
+    keys.filter(|key| key.kind == kind)
         .map(|key| key.to_string())
         .collect()
 }

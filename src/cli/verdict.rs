@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::output::{self, BAD, DOUBTFUL, FAINT, GOOD, STRONG};
-use crate::attest::proof_noted_in;
+use crate::attest::ProvenBy;
 use crate::decision::{Decision, Reason, Verdict, Violation};
 use crate::model::Request;
 use crate::text::{Quoted, list, printable};
@@ -72,8 +72,10 @@ pub(super) fn show((request, decision): (&Request, &Decision)) -> String {
     if let (Some(machine), Some(rule)) = (&decision.machine, &decision.rule) {
         fact("machine", format!("{machine} (rule {rule})"));
     }
-    if let Some(key) = proof_noted_in(&decision.message).filter(|_| *verdict == Verdict::Approve) {
-        fact("proven by", format!("{} key {key}", key.method.as_str()));
+    if let Some(proof) =
+        ProvenBy::noted_in(&decision.message).filter(|_| *verdict == Verdict::Approve)
+    {
+        fact("proven by", proof.to_string());
     }
     for check in decision.checks.iter() {
         if decision

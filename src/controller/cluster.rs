@@ -22,8 +22,8 @@ use super::reload::Reloader;
 use super::reporter::Reporter;
 use super::telemetry::Metrics;
 use super::{
-    ClusterSpec, Context, api_facts, approvers, event_writer, joined_around, ledger, node_facts,
-    nodes, requests, retired_nodes, sources, status, time, webhook,
+    ClusterSpec, Context, api_facts, approvers, diversions, event_writer, joined_around, ledger,
+    node_facts, nodes, requests, retired_nodes, sources, status, time, webhook,
 };
 use crate::cluster::{Clock, Query, api_queries};
 use crate::evidence::Freshness;
@@ -235,6 +235,7 @@ impl Thread {
         let follow_nodes = node_facts::run(context.clone());
         tasks.spawn_local(follow_nodes.instrument(watch_span(node_facts::RESOURCE)));
         tasks.spawn_local(api_facts::run(context.clone()));
+        tasks.spawn_local(diversions::run(context.clone()));
 
         // These act on it.
         tasks.spawn_local(requests::run(context.clone()));

@@ -14,6 +14,7 @@ mod budget;
 mod cluster;
 mod context;
 mod departures;
+mod diversions;
 mod enforcement;
 mod event_writer;
 mod joined_around;

@@ -8,18 +8,23 @@ use jiff::Timestamp;
 use super::faults::{Outage, ProofFault};
 use super::questions::NO_ANSWER_YET;
 use super::{Findings, Question, Subject};
+use crate::attest::address::Awaited;
 use crate::attest::{Challenge, Decided, Flaw, Unverified, Verified, Verifier, read_proof};
 use crate::model::MachineKey;
 
 /// A proof's time is in whole seconds, so the proof may be this much newer than it says.
 const TIME_RESOLUTION: Duration = Duration::from_secs(1);
 
-/// How far a bootstrap has come with a key that is its machine's alone.
+/// How far a bootstrap has come with a proof that may be its machine's.
 pub(super) enum Progress {
     /// The machine is to get this challenge, if nothing else speaks against the request.
     ToChallenge(Challenge),
     /// It has answered a challenge, which the API server has yet to show.
     AnswerUnchecked,
+    /// The machine has yet to name the request at its address.
+    ToCall(Awaited),
+    /// It has named another.
+    Contradicted,
     Verified(Verified),
 }
 
@@ -29,26 +34,30 @@ impl Progress {
     pub(super) fn rejoin_time(&self, now: Timestamp) -> Option<Timestamp> {
         match self {
             Self::ToChallenge(_) | Self::AnswerUnchecked => Some(now),
-            Self::Verified(proof) if proof.may_rejoin => Some(made_by(proof).unwrap_or(now)),
-            Self::Verified(_) => None,
+            Self::Verified(proof) if proof.may_rejoin => Some(made_by(proof.time).unwrap_or(now)),
+            Self::ToCall(_) | Self::Contradicted | Self::Verified(_) => None,
         }
     }
 }
 
 /// The latest that the machine can have made its proof.
-fn made_by(proof: &Verified) -> Option<Timestamp> {
-    proof.time.checked_add(TIME_RESOLUTION).ok()
+fn made_by(time: Timestamp) -> Option<Timestamp> {
+    time.checked_add(TIME_RESOLUTION).ok()
 }
 
 /// Verifies the request's proof. `None` if there is none, or it proves nothing.
 pub(super) fn check(subject: &Subject, findings: &mut Findings) -> Option<Progress> {
     let fault = match verify(subject) {
         Ok(proof) => {
-            refuse_spent(subject, &proof, findings);
+            refuse_spent(subject, proof.time, findings);
             return Some(Progress::Verified(proof));
         }
         Err(Unverified::NeedsChallenge(challenge)) => {
             return Some(Progress::ToChallenge(challenge));
+        }
+        Err(Unverified::NeedsCall(awaited)) => {
+            refuse_spent(subject, awaited.time, findings);
+            return Some(Progress::ToCall(awaited));
         }
         Err(Unverified::NeedsCsr(name)) => {
             await_csr(subject, name, findings);
@@ -113,9 +122,9 @@ fn await_csr(subject: &Subject, name: String, findings: &mut Findings) {
 /// Refuses a proof from before the machine's last bootstrap or revocation. Anyone with a token can
 /// send an old request again, proof and all. Under a ledger that would supersede the machine's
 /// newer certificate, or use up its permission to rejoin.
-fn refuse_spent(subject: &Subject, proof: &Verified, findings: &mut Findings) {
+fn refuse_spent(subject: &Subject, time: Timestamp, findings: &mut Findings) {
     let case = subject.case;
-    let (Some(made_by), Some(ledger)) = (made_by(proof), case.ledger) else {
+    let (Some(made_by), Some(ledger)) = (made_by(time), case.ledger) else {
         return;
     };
     if ledger.decided_at.is_some() {

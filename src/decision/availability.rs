@@ -7,7 +7,7 @@ use crate::policy::SourceSpec;
 
 /// Puts an outage that could change the verdict ahead of the violations.
 pub(super) fn check(case: &Case, subject: Option<&Subject>, findings: &mut Findings) {
-    let class = findings.reason().class();
+    let class = findings.class();
     if class == Class::Late {
         if let Some(outage) = against_denial(case) {
             wait_for(outage, None, findings);

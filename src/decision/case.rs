@@ -109,6 +109,12 @@ impl<'a> Subject<'a> {
         &self.case.inventory.fleet
     }
 
+    pub(super) fn has_token_from_cluster_api(&self) -> bool {
+        let mut sources = self.case.inventory.policy.sources.iter();
+        sources
+            .any(|source| source.capabilities.has_own_tokens && self.entry.is_bound_by(source.id))
+    }
+
     /// Only a control-plane node may have the API server's identity with no inventory listing it.
     pub(super) fn is_control_plane(&self) -> bool {
         self.case.cluster.is_control_plane(self.node_name)

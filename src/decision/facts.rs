@@ -1,7 +1,7 @@
 //! What a decision knows before it asks any question.
 
 use std::collections::{BTreeSet, HashMap};
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 
 use jiff::Timestamp;
 
@@ -56,6 +56,16 @@ pub struct ClusterFacts {
     pub control_plane_addresses: BTreeSet<IpAddr>,
     pub api: ApiIdentity,
     pub api_health: Health,
+    pub diversions: Diversions,
+}
+
+/// Where kube-proxy would send a call to a Service's pods, and not to the machine that has the
+/// address. Only a controller whose policy calls machines follows this.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Diversions {
+    /// Each with the Service's namespace and name.
+    pub services: HashMap<SocketAddr, String>,
+    pub health: Health,
 }
 
 impl ClusterFacts {

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::attestation::Progress;
 use super::faults::Fault;
-use super::{Facts, Question, Reason, Violation};
+use super::{Class, Facts, Question, Reason, Violation};
 use crate::model::NodeRef;
 
 /// More violations of one reason than a message has room for.
@@ -102,6 +102,15 @@ impl Findings {
     /// The reason of the first violation, which is the decision's.
     pub(super) fn reason(&self) -> Reason {
         self.reasons().next().unwrap_or(Reason::MachineVerified)
+    }
+
+    /// How that reason becomes a verdict.
+    pub(super) fn class(&self) -> Class {
+        match (self.reason(), &self.proof) {
+            // The inventory may be behind on whose address it is.
+            (Reason::AttestationFailed, Some(Progress::Contradicted)) => Class::Late,
+            (reason, _) => reason.class(),
+        }
     }
 
     pub(super) fn count(&self, reason: Reason) -> usize {

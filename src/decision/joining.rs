@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::existing_nodes::{self, NodeAnswer};
 use super::faults::{ClientFault, Outage};
-use super::{Class, Findings, Live, Question, Reason, Subject, attestation, turn};
+use super::{Class, Findings, Live, Question, Reason, Subject, attestation, callback, turn};
 use crate::model::{HostName, NodeRef};
 
 /// A source's clock may run this far ahead of the API server's.
@@ -30,6 +30,9 @@ pub(super) fn check(subject: &Subject, findings: &mut Findings) {
         check_join_window(subject, findings);
     }
 
+    // Before the live checks, so that a request which proves nothing has no source asked.
+    callback::check(subject, findings);
+
     let is_refused_for_good = findings
         .reasons()
         .any(|reason| reason.class() == Class::Final);
@@ -51,6 +54,9 @@ fn check_permission(subject: &Subject, findings: &mut Findings) {
     }
     if let Some(user) = entry.bootstrap_users().find(|user| user != requester) {
         findings.refuse(ClientFault::OtherToken(user), subject);
+    }
+    if let Some(gap) = entry.token_gap() {
+        findings.refuse(ClientFault::NoToken(gap), subject);
     }
     if entry.machine.deleting {
         findings.refuse(ClientFault::Deleting, subject);

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 use super::attestation::Progress;
-use super::{Checks, Findings, Question, Reason, Subject, Verdict, Violation, violation};
-use crate::attest::note_of_proof;
+use super::{Ask, Checks, Findings, Question, Reason, Subject, Verdict, Violation, violation};
+use crate::attest::ProvenBy;
 use crate::model::NodeRef;
 use crate::text::Quoted;
 
@@ -64,8 +64,16 @@ impl Judgement {
 
 fn approval_message(subject: &Subject, findings: &Findings) -> String {
     let mut message = format!("node {} is machine {subject}", Quoted(subject.node_name));
-    if let Some(Progress::Verified(verified)) = &findings.proof {
-        message += &note_of_proof(verified.identity);
+    let proof = match &findings.proof {
+        Some(Progress::Verified(verified)) => Some(verified.identity),
+        _ if subject.case.ask == Ask::Bootstrap => subject
+            .fleet()
+            .own_token(subject.entry)
+            .map(ProvenBy::Token),
+        _ => None,
+    };
+    if let Some(proof) = proof {
+        message += &proof.note();
     }
     message
 }

@@ -4,6 +4,7 @@ mod attestation;
 mod audience;
 mod availability;
 mod bootstraps;
+mod callback;
 mod case;
 mod existing_nodes;
 mod facts;
@@ -28,11 +29,11 @@ mod verify_dns;
 mod violation;
 
 pub use bootstraps::Bootstraps;
-pub use facts::{ApiIdentity, ClusterFacts, Facts, Live};
+pub use facts::{ApiIdentity, ClusterFacts, Diversions, Facts, Live};
 pub use findings::Checks;
 pub use judgement::{Decision, Judgement};
 pub(crate) use own_addresses::own_addresses;
-pub use questions::{Answers, DnsAnswers, Lookup, Question};
+pub use questions::{Answers, Call, DnsAnswers, Lookup, Question, Replies, Reply};
 pub(crate) use reach::{
     Permission, Reach, is_always_reserved, is_always_reserved_name, special_networks,
 };

@@ -1,11 +1,13 @@
 //! What a decision asks for when the facts at hand are not enough. `evidence` gets the answers, and
 //! the request is judged again.
 
-use std::collections::HashMap;
-use std::net::IpAddr;
+use std::collections::{BTreeMap, HashMap};
+use std::net::{IpAddr, SocketAddr};
+
+use jiff::Timestamp;
 
 use crate::attest::Decided;
-use crate::model::{HostName, Node};
+use crate::model::{Fingerprint, HostName, Node};
 use crate::policy::SourceId;
 
 /// Stands in a message, in the place of an error, while a question is open.
@@ -21,6 +23,7 @@ pub enum Question {
     Challenge(String),
     /// Does the bootstrap token with this ID still exist?
     Token(String),
+    Call(Call),
     /// Does this source still list the machine? The answer is a later [`super::Live`].
     Source(SourceId),
     /// Is every source and watch still current? The answer is a later [`super::Live::confirmed_at`].
@@ -33,6 +36,13 @@ impl Question {
     /// Whether its answer comes as newer facts, and not from a call made for this request.
     pub fn is_of_freshness(&self) -> bool {
         matches!(self, Self::Source(_) | Self::Current | Self::Ledger)
+    }
+
+    pub fn call(&self) -> Option<&Call> {
+        match self {
+            Self::Call(call) => Some(call),
+            _ => None,
+        }
     }
 
     pub fn source(&self) -> Option<SourceId> {
@@ -60,6 +70,7 @@ pub struct Answers {
     pub challenges: HashMap<String, Result<Option<Decided>, String>>,
     /// By ID: whether the token is known to exist.
     pub tokens: HashMap<String, Result<bool, String>>,
+    pub calls: Replies,
 }
 
 impl Answers {
@@ -68,6 +79,7 @@ impl Answers {
         self.nodes.extend(more.nodes);
         self.challenges.extend(more.challenges);
         self.tokens.extend(more.tokens);
+        self.calls.extend(more.calls);
     }
 
     /// Whether the API server failed to answer a question.
@@ -94,3 +106,22 @@ pub struct Lookup {
 
 /// A name that does not exist has an empty answer, not an error.
 pub type DnsAnswers = HashMap<Lookup, Result<Vec<IpAddr>, String>>;
+
+/// What does the machine say at this address?
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Call {
+    pub machine: String,
+    pub address: SocketAddr,
+    /// The hash of the line that would prove the request.
+    pub awaited_line: Fingerprint,
+}
+
+#[derive(Clone, Debug)]
+pub struct Reply {
+    /// The hash of what it said, so that none of that can be quoted.
+    pub line: Result<Fingerprint, String>,
+    pub called_at: Timestamp,
+}
+
+/// The last reply from each address.
+pub type Replies = BTreeMap<SocketAddr, Reply>;

@@ -71,9 +71,11 @@ reasons! {
     RenameNotAllowed, Late, "the node may have this name";
     MachineKeyMismatch, Late, "the proof is by a key of this machine alone";
     BootstrapNotAllowed, Late, "the requester may bootstrap this machine";
+    TokenUnknown, Late, "the machine's own token is known";
     MachineDeleting, Late, "the machine is not being deleted";
     JoinWindowClosed, Late, "the join window is open";
     NodeExists, Held, "no Node holds the machine's place";
+    MachineUnreachable, Held, "the machine has answered at its address";
     LedgerFull, Held, "the ledger has room for the certificate";
     SourceUnavailable, Held, "the evidence is current";
     DNSUnavailable, Held, "DNS answered";

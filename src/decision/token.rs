@@ -7,11 +7,10 @@ use super::faults::{ClientFault, Outage};
 use super::findings::end_of;
 use super::questions::NO_ANSWER_YET;
 use super::{Ask, Findings, Question, Subject};
+use crate::model::TOKEN_USER_PREFIX;
 
 /// For so long a request vouches for its token.
 const VOUCHES_FOR: Duration = Duration::from_secs(20);
-/// A token's user is this and the token's ID.
-const USER_PREFIX: &str = "system:bootstrap:";
 
 /// Runs last, and only for a request that would otherwise pass: the denial that it may lead to has
 /// the kubelet ask again.
@@ -20,7 +19,7 @@ pub(super) fn check(subject: &Subject, findings: &mut Findings) {
     if case.ask != Ask::Bootstrap || case.live.is_none() || !findings.is_clean() {
         return;
     }
-    let Some(id) = case.request.username.strip_prefix(USER_PREFIX) else {
+    let Some(id) = case.request.username.strip_prefix(TOKEN_USER_PREFIX) else {
         return;
     };
     if case.now <= end_of(case.created_at(), VOUCHES_FOR) {

@@ -36,7 +36,7 @@ pub(super) fn choose(
     let reason = findings.reason();
     let ignores_foreigners = policy.foreign_requesters == ForeignRequesters::Ignore;
     let may_deny = policy.on_refusal != OnRefusal::LeavePending;
-    match reason.class() {
+    match findings.class() {
         Class::Sound if subject.is_some() && findings.questions.is_empty() => Verdict::Approve,
         Class::NotOurs if reason == Reason::OtherSigner || ignores_foreigners => Verdict::Ignore,
         // A challenge reaches the machine as a denial, so it is written under any policy.
@@ -53,6 +53,13 @@ fn deny_after_grace(request: &Request, facts: Facts, findings: &mut Findings) ->
     let grace_ends = end_of(created_at, facts.inventory.policy.grace);
     if facts.now < grace_ends {
         findings.recheck_at(grace_ends);
+        return Verdict::Wait;
+    }
+    if findings
+        .questions
+        .iter()
+        .any(|question| question.call().is_some())
+    {
         return Verdict::Wait;
     }
     // Evidence that was read before grace ended may lack a change that came just in time.

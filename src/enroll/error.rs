@@ -43,6 +43,9 @@ pub(crate) enum LocalError {
     #[error("{}", cannot("answer the challenge with the TPM", .0, .1))]
     AnswerChallenge(PathBuf, TpmError),
 
+    #[error("cannot listen on port {0}: {1}; run it as root, with nothing else on that port")]
+    Listen(u16, io::Error),
+
     #[error("cannot make a request: {0}")]
     MakeRequest(rcgen::Error),
     #[error("there is no randomness")]

@@ -132,6 +132,13 @@ struct Exchange<'a> {
     patience: Patience<'a>,
 }
 
+#[derive(PartialEq)]
+enum Created {
+    Now,
+    /// By an earlier try, whose reply was lost.
+    Earlier,
+}
+
 /// How one CSR ended, short of a refusal.
 enum Ending {
     Issued(Issued),
@@ -141,8 +148,15 @@ enum Ending {
 }
 
 impl Exchange<'_> {
-    /// Sends CSRs by one method until one is signed or refused.
     async fn attempt(&self, prover: &Prover) -> Result<Issued, EnrollError> {
+        tokio::select! {
+            ended = self.ask(prover) => ended,
+            never = prover.serve() => match never {},
+        }
+    }
+
+    /// Sends CSRs by one method until one is signed or refused.
+    async fn ask(&self, prover: &Prover) -> Result<Issued, EnrollError> {
         let mut answer = None;
         loop {
             let csr_name = new_csr_name()?;
@@ -168,8 +182,13 @@ impl Exchange<'_> {
         prover: &Prover,
         answer: Option<&Answer>,
     ) -> Result<Ending, EnrollError> {
-        self.call(async || self.create(name, prover, answer).await)
+        let created = self
+            .call(async || self.create(name, prover, answer).await)
             .await?;
+        // The listener names only the newest proof.
+        if created == Created::Earlier && prover.method() == Method::Address {
+            return Ok(Ending::Lapsed);
+        }
         let mut polls = 0;
         loop {
             polls += 1;
@@ -215,7 +234,7 @@ impl Exchange<'_> {
         name: &str,
         prover: &Prover,
         answer: Option<&Answer>,
-    ) -> Result<(), CallError> {
+    ) -> Result<Created, CallError> {
         let proof = prover
             .prove(self.client, self.request.digest, answer)
             .await?;
@@ -234,9 +253,8 @@ impl Exchange<'_> {
             self.client.request::<IgnoredAny>(request).await
         };
         match bounded(post).await {
-            Ok(_) => Ok(()),
-            // An earlier try created it, and its reply was lost.
-            Err(error) if error.code == Some(StatusCode::CONFLICT.as_u16()) => Ok(()),
+            Ok(_) => Ok(Created::Now),
+            Err(error) if error.code == Some(StatusCode::CONFLICT.as_u16()) => Ok(Created::Earlier),
             Err(error) => Err(error),
         }
     }
@@ -274,7 +292,7 @@ fn read_denial(reason: &str, message: &str, prover: &Prover) -> Result<Ending, E
     }
     let denial = printable(&clip(format!("{reason}: {message}"), DENIAL_BYTES));
     if reason == Reason::AttestationRequired.as_str() {
-        let method = prover.key().method;
+        let method = prover.method();
         return Err(EnrollError::MethodNotWanted { denial, method });
     }
     Err(EnrollError::Denied(denial))

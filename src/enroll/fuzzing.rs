@@ -8,7 +8,7 @@ use super::tpm::endorsement_key::EndorsementKey;
 use crate::attest::ssh::signature::SshSig;
 use crate::attest::tpm::Binder;
 use crate::attest::{Challenge, Decided, Unverified, Verifier, proof_noted_in, read_proof};
-use crate::model::{Attached, Fingerprint, MachineKey, Method};
+use crate::model::{Attached, Fingerprint, KeyKind, MachineKey};
 
 /// Gives the bytes to each parser that reads a key, a proof, a challenge or a TPM's reply.
 pub fn fuzz(bytes: &[u8]) {
@@ -19,7 +19,7 @@ pub fn fuzz(bytes: &[u8]) {
     _ = Challenge::new(bytes, &Binder::of(request));
     _ = Challenge::read(&text);
     _ = proof_noted_in(&text);
-    for method in Method::VARIANTS {
+    for method in KeyKind::VARIANTS {
         _ = method.read_keys(&text);
     }
     if let Some(signature) = SshSig::read(bytes) {

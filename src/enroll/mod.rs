@@ -1,8 +1,9 @@
 //! What runs on the machine: it proves which one it is, and gets the kubelet its first certificate.
 //!
-//! Each method of proof has a folder, and a variant of [`Prover`]. The verifying side of it is the
-//! folder of the same name in `attest`.
+//! Each method of proof has a module, and a variant of [`Prover`]. The verifying side of it is the
+//! module of the same name in `attest`.
 
+mod address;
 mod error;
 mod exchange;
 #[cfg(fuzzing)]

@@ -1,19 +1,21 @@
 //! Finds what the machine can prove itself with, and puts each method behind one type.
 
+use std::convert::Infallible;
 use std::path::{Path, PathBuf};
 
 use kube::Client;
 
 use super::LocalError;
+use super::address::Listener;
 use super::ssh::{self, HostKey};
 use super::tpm::{self, TpmKey};
 use crate::attest::Challenge;
 use crate::attest::tpm::Answer;
 use crate::cluster::{CallError, Clock};
-use crate::model::{Fingerprint, MachineKey, Method};
+use crate::model::{Fingerprint, KeyKind, MachineKey, Method};
 
-/// The methods, in the order in which they are tried.
-pub(crate) const STRONGEST_FIRST: [Method; 2] = [Method::Tpm, Method::Ssh];
+/// The kinds of key, in the order in which they are tried.
+pub(crate) const STRONGEST_FIRST: [KeyKind; 2] = [KeyKind::Tpm, KeyKind::Ssh];
 
 /// Where the machine's keys are.
 #[derive(clap::Args)]
@@ -27,23 +29,23 @@ pub(crate) struct Keys {
 }
 
 impl Keys {
-    /// The provers for the `wanted` method, or for all. If the user has named no key, one that does
+    /// The provers for the `wanted` kind, or for all. If the user has named no key, one that does
     /// not work is passed over with a warning, as long as another does.
     pub(crate) fn provers(
         &self,
-        wanted: Option<Method>,
+        wanted: Option<KeyKind>,
         warn: impl Fn(&str),
     ) -> Result<Vec<Prover>, LocalError> {
         let mut opened = Vec::new();
-        for method in STRONGEST_FIRST {
-            if let Some(path) = self.path(method, wanted) {
-                opened.push(Prover::open(method, path));
+        for kind in STRONGEST_FIRST {
+            if let Some(path) = self.path(kind, wanted) {
+                opened.push(Prover::open(kind, path));
             }
         }
         if opened.is_empty() {
             return Err(match wanted {
-                Some(Method::Tpm) => LocalError::NoTpm,
-                Some(Method::Ssh) => LocalError::NoHostKey,
+                Some(KeyKind::Tpm) => LocalError::NoTpm,
+                Some(KeyKind::Ssh) => LocalError::NoHostKey,
                 None => LocalError::NoKeys,
             });
         }
@@ -65,13 +67,13 @@ impl Keys {
     }
 
     /// Where the key for `method` is, if that method is to be used.
-    fn path(&self, method: Method, wanted: Option<Method>) -> Option<&Path> {
-        if wanted.is_some_and(|wanted| wanted != method) {
+    fn path(&self, kind: KeyKind, wanted: Option<KeyKind>) -> Option<&Path> {
+        if wanted.is_some_and(|wanted| wanted != kind) {
             return None;
         }
-        let (named, usual): (_, &[&str]) = match method {
-            Method::Tpm => (&self.tpm, &[tpm::DEVICE]),
-            Method::Ssh => (&self.host_key, &ssh::HOST_KEYS),
+        let (named, usual): (_, &[&str]) = match kind {
+            KeyKind::Tpm => (&self.tpm, &[tpm::DEVICE]),
+            KeyKind::Ssh => (&self.host_key, &ssh::HOST_KEYS),
         };
         if let Some(named) = named {
             return Some(named);
@@ -92,20 +94,38 @@ impl Keys {
 pub(crate) enum Prover {
     Tpm(TpmKey),
     Ssh(HostKey),
+    Address(Listener),
 }
 
 impl Prover {
-    fn open(method: Method, path: &Path) -> Result<Vec<Self>, LocalError> {
-        match method {
-            Method::Tpm => Ok(TpmKey::read_all(path)?.into_iter().map(Self::Tpm).collect()),
-            Method::Ssh => Ok(vec![Self::Ssh(HostKey::read(path)?)]),
+    fn open(kind: KeyKind, path: &Path) -> Result<Vec<Self>, LocalError> {
+        match kind {
+            KeyKind::Tpm => Ok(TpmKey::read_all(path)?.into_iter().map(Self::Tpm).collect()),
+            KeyKind::Ssh => Ok(vec![Self::Ssh(HostKey::read(path)?)]),
         }
     }
 
-    pub(crate) fn key(&self) -> MachineKey {
+    pub(crate) async fn listening(port: u16) -> Result<Self, LocalError> {
+        Listener::open(port).await.map(Self::Address)
+    }
+
+    pub(crate) fn key(&self) -> Option<MachineKey> {
         match self {
-            Self::Tpm(key) => key.machine_key(),
-            Self::Ssh(key) => key.machine_key(),
+            Self::Tpm(key) => Some(key.machine_key()),
+            Self::Ssh(key) => Some(key.machine_key()),
+            Self::Address(_) => None,
+        }
+    }
+
+    pub(super) fn method(&self) -> Method {
+        self.key().map_or(Method::Address, MachineKey::method)
+    }
+
+    /// Answers the controller's calls, if this method has any.
+    pub(super) async fn serve(&self) -> Infallible {
+        match self {
+            Self::Address(listener) => listener.serve().await,
+            Self::Tpm(_) | Self::Ssh(_) => std::future::pending().await,
         }
     }
 
@@ -126,6 +146,10 @@ impl Prover {
                     None => Err(CallError::without_reply("the host key failed to sign")),
                 }
             }
+            Self::Address(listener) => {
+                let now = Clock::of(client).await?.now();
+                Ok(listener.prove(request, now).to_annotation())
+            }
         }
     }
 
@@ -137,7 +161,7 @@ impl Prover {
     ) -> Result<Option<Vec<u8>>, LocalError> {
         match self {
             Self::Tpm(key) => key.open_challenge(challenge, request).map(Some),
-            Self::Ssh(_) => Ok(None),
+            Self::Ssh(_) | Self::Address(_) => Ok(None),
         }
     }
 }

@@ -1,17 +1,20 @@
 //! Answers the decision's questions.
 
 use std::collections::{BTreeSet, HashMap};
+use std::net::SocketAddr;
 use std::sync::Arc;
 
 use futures::StreamExt;
 use futures::future::join_all;
+use jiff::Timestamp;
 use kube::Client;
 
 use super::Freshness;
+use super::caller::{CONCURRENT_CALLS, hear};
 use super::dns::Resolver;
 use crate::attest::Decided;
 use crate::cluster;
-use crate::decision::{Answers, Decision, Facts, Question, judge};
+use crate::decision::{Answers, Decision, Facts, Question, Replies, Reply, judge};
 use crate::model::{HostName, Node, Request};
 use crate::policy::Policy;
 
@@ -65,29 +68,35 @@ impl Driver {
         let mut node_names = Vec::new();
         let mut csr_names = Vec::new();
         let mut token_ids = Vec::new();
+        let mut addresses = BTreeSet::new();
         for question in questions {
             match question {
                 Question::Dns(lookup) => lookups.push(lookup),
                 Question::Node(name) => node_names.push(name),
                 Question::Challenge(name) => csr_names.push(name),
                 Question::Token(id) => token_ids.push(id),
+                // A controller has its `Caller` for these.
+                Question::Call(_) if self.live.is_some() => {}
+                Question::Call(call) => _ = addresses.insert(call.address),
                 Question::Source(_) | Question::Current | Question::Ledger => {}
             }
         }
         let resolver = self.resolver_for(policy);
         let client = self.live.as_ref().map(|live| live.client.clone());
         async move {
-            let (dns, nodes, challenges, tokens) = tokio::join!(
+            let (dns, nodes, challenges, tokens, calls) = tokio::join!(
                 resolver.answer(lookups),
                 read_nodes(client.as_ref(), node_names),
                 read_csrs(client.as_ref(), csr_names),
                 read_tokens(client.as_ref(), token_ids),
+                call_each(addresses),
             );
             Answers {
                 dns,
                 nodes,
                 challenges,
                 tokens,
+                calls,
             }
         }
     }
@@ -145,6 +154,16 @@ async fn read_tokens(
         answers.insert(id, answer.map_err(|error| error.message));
     }
     answers
+}
+
+async fn call_each(addresses: BTreeSet<SocketAddr>) -> Replies {
+    let call = |address| async move {
+        let called_at = Timestamp::now();
+        let line = hear(address).await;
+        (address, Reply { line, called_at })
+    };
+    let calls = futures::stream::iter(addresses).map(call);
+    calls.buffer_unordered(CONCURRENT_CALLS).collect().await
 }
 
 /// Decides each request by itself, for a command. The questions that `answers` leaves open are

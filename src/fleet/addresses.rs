@@ -6,6 +6,7 @@ use super::claims::Claim;
 use super::index::settle;
 use super::{ClaimSource, Entry, Fleet, Loss};
 use crate::model::{Network, is_link_local};
+use crate::policy::Policy;
 
 impl Fleet {
     /// What gives the machine this address, or why it may not have it.
@@ -35,6 +36,40 @@ impl Fleet {
             Err(Loss::Rival(rival, _)) => Some(rival),
             _ => None,
         }
+    }
+
+    /// The addresses at which only this machine can answer, as far as the inventories say.
+    pub(crate) fn exclusive_addresses(&self, entry: &Entry, policy: &Policy) -> Vec<IpAddr> {
+        let mut addresses = Vec::new();
+        for record in entry.records.attached().filter(|record| !record.skipped) {
+            // Whoever can add a VPN peer can give it any machine's name.
+            let is_vouched_for = policy.source(record.source).is_some_and(|source| {
+                let is_by_name = source.lends_peer_names() && !source.capabilities.joins_by_address;
+                !is_by_name && !source.is_self_reported()
+            });
+            if is_vouched_for {
+                addresses.extend(&record.machine.addresses);
+            }
+        }
+        addresses.sort_unstable();
+        addresses.dedup();
+        addresses.retain(|&address| {
+            let is_shared = self
+                .address_rules
+                .iter()
+                .any(|rule| rule.serving.shares(address));
+            let is_own = matches!(
+                self.address_word(entry, address),
+                Ok(ClaimSource::Inventory)
+            );
+            // A machine that is being deleted yields its address, but may still answer there.
+            let has_other_holder = self
+                .claims_on(address)
+                .flatten()
+                .any(|claim| claim.machine != entry.id && claim.source.is_listed());
+            is_own && !is_shared && !has_other_holder && !is_link_local(address)
+        });
+        addresses
     }
 
     /// The machine with the best claim on an address.

@@ -3,14 +3,14 @@
 use std::collections::{BTreeSet, HashMap};
 use std::net::IpAddr;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::claims::{Claim, Claims};
 use super::near_misses::NearMisses;
 use super::records::Record;
 use super::unexpanded::UnexpandedIndex;
 use super::{ClaimSource, Entry, MachineId};
-use crate::model::{HostName, MachineKey, Network, ProviderIds};
+use crate::model::{HostName, MachineKey, Network, ProviderIds, TokenId};
 use crate::policy::Rule;
 
 /// Every machine, indexed so that no question about one costs a pass over the others.
@@ -43,6 +43,8 @@ pub struct Fleet {
     pub(super) address_rules: Vec<Arc<Rule>>,
 
     pub(super) keys: Claims<MachineKey>,
+    /// How many machines each token binds. It is counted when a bootstrap first asks.
+    pub(super) token_counts: OnceLock<HashMap<TokenId, usize>>,
     pub(super) near_misses: NearMisses,
 }
 

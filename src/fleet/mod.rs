@@ -7,7 +7,7 @@
 //! 3. `expand` fills in the rule's name templates, within the `budget`.
 //! 4. `build` enters each name, address and key in the index as one of the machine's `claims`.
 //!
-//! `names`, `addresses`, `keys` and `identity` then answer who may have what. `silence` says which
+//! `names`, `addresses`, `keys`, `tokens` and `identity` then answer who may have what. `silence` says which
 //! of those answers still hold while a source is down.
 
 mod addresses;
@@ -33,6 +33,7 @@ mod node_labels;
 mod records;
 mod reports;
 mod silence;
+mod tokens;
 mod unexpanded;
 mod warnings;
 

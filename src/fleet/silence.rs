@@ -133,9 +133,11 @@ impl<'a> Silence<'a> {
         }
         let capabilities = &source.capabilities;
 
-        // A key proves a machine only if no other record lists it.
-        let needs_proof = entry.rule.as_ref().is_some_and(|r| r.client.needs_proof());
-        if grant.is_bootstrap && needs_proof && capabilities.has_keys {
+        // A key or an address proves a machine only if no other record lists it.
+        if grant.is_bootstrap
+            && let Some(rule) = &entry.rule
+            && (rule.client.callback.is_some() || rule.client.takes_keys() && capabilities.has_keys)
+        {
             return true;
         }
         if source.enriches {

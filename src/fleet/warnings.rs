@@ -127,13 +127,14 @@ fn label_typo(rule: &Rule, key: &str, value: &str, entry: &Entry) -> Option<Stri
     ))
 }
 
-/// Whether its rule asks for a proof, and it has no key for any of the rule's methods.
+/// Whether its rule takes only keys, and it has no key for any of the rule's methods.
 fn is_keyless(entry: &Entry) -> bool {
     let Some(rule) = &entry.rule else {
         return false;
     };
     let methods = &rule.client.attestation;
     rule.client.needs_proof()
+        && rule.client.callback.is_none()
         && !entry.self_reported
-        && !entry.keys().any(|key| methods.contains(&key.method))
+        && !entry.keys().any(|key| methods.contains(&key.method()))
 }

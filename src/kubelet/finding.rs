@@ -55,6 +55,7 @@ pub enum Code {
     InvalidNodeName,
     LongNodeName,
     NameMismatch,
+    WeakProof,
     IgnoredText,
     Reassigned,
     UnknownField,

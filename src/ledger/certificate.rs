@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::attest::{Status, proof_noted_in};
+use crate::attest::{ProvenBy, Status};
 use crate::model::{Csr, Fingerprint, NODE_PREFIX, Outcome, X509, is_node_name};
 use crate::policy::Signer;
 use crate::text::{clip, limits, printable};
@@ -76,6 +76,7 @@ pub struct Details {
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct Proven {
     pub method: String,
+    /// Or the address, or the token's ID.
     pub key: String,
 }
 
@@ -213,11 +214,11 @@ impl Issued {
             None => requested_at,
         };
         let approval = status.condition("Approved").filter(|_| reason == ours);
-        let key = approval.and_then(|approval| proof_noted_in(&approval.message));
+        let proof = approval.and_then(|approval| ProvenBy::noted_in(&approval.message));
         let details = Details {
-            proof: key.map(|key| Proven {
-                method: key.method.as_str().into(),
-                key: key.to_string(),
+            proof: proof.map(|proof| Proven {
+                method: proof.method().into(),
+                key: proof.value(),
             }),
             serial: x509.serial,
             not_before: x509.not_before,

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use jiff::Timestamp;
 
-use super::{Address, HostName, Labels, MachineKey, Network};
+use super::{Address, HostName, Labels, MachineKey, Network, TokenGap, TokenId};
 use crate::text::{BadValue, mask_tokens, refuse_token};
 
 /// One record of an inventory.
@@ -21,6 +21,8 @@ pub struct Machine {
     pub created_at: Option<Timestamp>,
     /// The only requester that may bootstrap it.
     pub bootstrap_user: Option<String>,
+    /// It has a token of its own which is not known, so nobody may bootstrap it.
+    pub token_gap: Option<TokenGap>,
     /// Those by which it proves itself.
     pub keys: Box<[MachineKey]>,
     pub deleting: bool,
@@ -69,6 +71,28 @@ impl Machine {
         }
         self.bootstrap_user = Some(mask_tokens(text));
         refuse_token("a bootstrapUser", text)
+    }
+
+    /// Binds it to a token, which is given whole or by its ID. Call it after
+    /// [`Self::set_bootstrap_user`]. After an error, nobody may bootstrap it.
+    pub fn set_bootstrap_token(&mut self, text: &str) -> Result<(), BadValue> {
+        let earlier = self.bootstrap_user.replace(String::new());
+        let user = text.parse::<TokenId>()?.user();
+        if earlier.is_some_and(|earlier| earlier != user) {
+            return Err(BadValue {
+                problem: "its bootstrapToken is not that of its bootstrapUser".into(),
+                hint: "keep one of them".into(),
+            });
+        }
+        self.bootstrap_user = Some(user);
+        Ok(())
+    }
+
+    /// For a source that has a token for each machine. A record may come before its token does.
+    pub(crate) fn require_token(&mut self) {
+        if self.bootstrap_user.is_none() {
+            self.token_gap = Some(TokenGap::NotInRecord);
+        }
     }
 
     /// Takes an entry of `status.addresses` as the kubelet does when it makes SANs of it.

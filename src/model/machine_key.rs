@@ -4,12 +4,10 @@ use std::fmt;
 
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
-use schemars::JsonSchema;
-use serde::Deserialize;
-use strum::{EnumString, IntoStaticStr, VariantArray};
+use strum::VariantArray;
 use x509_parser::pem::Pem;
 
-use super::Fingerprint;
+use super::{Fingerprint, Method};
 use crate::text::BadValue;
 
 const SSH_TYPES: [&str; 5] = [
@@ -28,34 +26,13 @@ const SSH_MIN_MODULUS_BYTES: usize = 257;
 /// The lengths of a SubjectPublicKeyInfo for P-256, P-384 and RSA-2048.
 const TPM_KEY_INFO_BYTES: [usize; 3] = [91, 120, 294];
 
-/// How a machine proves which one it is.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Hash,
-    Deserialize,
-    JsonSchema,
-    EnumString,
-    IntoStaticStr,
-    VariantArray,
-)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub enum Method {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, VariantArray)]
+pub enum KeyKind {
     Ssh,
     Tpm,
 }
 
-impl Method {
-    pub fn as_str(self) -> &'static str {
-        self.into()
-    }
-
+impl KeyKind {
     /// The machine's field that lists its keys.
     pub fn field(self) -> &'static str {
         match self {
@@ -76,10 +53,7 @@ impl Method {
         if digests.is_empty() && !is_passed_over() {
             return Err(self.bad_key(text));
         }
-        let key = |digest| MachineKey {
-            method: self,
-            digest,
-        };
+        let key = |digest| MachineKey { kind: self, digest };
         Ok(digests.into_iter().map(key).collect())
     }
 
@@ -110,14 +84,19 @@ impl Method {
 /// The SHA-256 of an SSH key's blob, or of an endorsement key's SubjectPublicKeyInfo.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct MachineKey {
-    pub method: Method,
+    pub kind: KeyKind,
     pub digest: Fingerprint,
 }
 
 impl MachineKey {
-    pub fn of(method: Method, public: &[u8]) -> Self {
+    /// The method by which it proves its machine.
+    pub fn method(self) -> Method {
+        self.kind.into()
+    }
+
+    pub fn of(kind: KeyKind, public: &[u8]) -> Self {
         Self {
-            method,
+            kind,
             digest: Fingerprint::of(public),
         }
     }
@@ -126,9 +105,9 @@ impl MachineKey {
 /// As a machine file has it.
 impl fmt::Display for MachineKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.method {
-            Method::Ssh => write!(f, "SHA256:{}", STANDARD_NO_PAD.encode(self.digest.0)),
-            Method::Tpm => self.digest.fmt(f),
+        match self.kind {
+            KeyKind::Ssh => write!(f, "SHA256:{}", STANDARD_NO_PAD.encode(self.digest.0)),
+            KeyKind::Tpm => self.digest.fmt(f),
         }
     }
 }

@@ -10,6 +10,7 @@ mod label;
 mod labels;
 mod machine;
 mod machine_key;
+mod method;
 mod node;
 mod object;
 mod pkcs10;
@@ -17,6 +18,7 @@ mod provider_id;
 mod request;
 mod snapshot;
 mod taint;
+mod token;
 
 pub use address::{Address, Network, is_link_local};
 pub use certificate::{Fingerprint, X509};
@@ -27,7 +29,8 @@ pub use host::{HostName, first_label, is_localhost, is_node_name};
 pub use label::{LabelKey, LabelValue, RECORD_PREFIX, kubelet_may_set};
 pub use labels::Labels;
 pub use machine::Machine;
-pub use machine_key::{MachineKey, Method};
+pub use machine_key::{KeyKind, MachineKey};
+pub use method::Method;
 pub use node::{Node, NodeAddress, NodeTaint};
 pub use object::{AnyObject, Meta, Object, items_at, text_at};
 pub use pkcs10::parse_der;
@@ -35,5 +38,6 @@ pub use provider_id::{IdMatch, ProviderIds};
 pub use request::{
     Applicant, Attached, Body, Content, Malformed, NODE_PREFIX, NODES_GROUP, Request, parse_pem,
 };
-pub use snapshot::Snapshot;
+pub use snapshot::{ConfigRef, Snapshot};
 pub use taint::{Effect, JOIN_TAINT_KEY, Taint};
+pub use token::{TOKEN_USER_PREFIX, TokenGap, TokenId};

@@ -38,9 +38,13 @@ pub struct Meta {
 impl Meta {
     /// Unique within a kind.
     pub fn key(&self) -> String {
-        match &self.namespace {
-            Some(namespace) => format!("{namespace}/{}", self.name),
-            None => self.name.clone(),
+        Self::key_of(self.namespace.as_deref(), &self.name)
+    }
+
+    pub(crate) fn key_of(namespace: Option<&str>, name: &str) -> String {
+        match namespace {
+            Some(namespace) => format!("{namespace}/{name}"),
+            None => name.into(),
         }
     }
 }

@@ -21,6 +21,17 @@ pub struct Snapshot {
     pub aliases: Vec<[String; 2]>,
     /// When the deletion of each deleting machine began, by its name.
     pub deletions: BTreeMap<String, Timestamp>,
+    /// The KubeadmConfigs whose tokens have yet to be looked up, by their Machines' names.
+    pub config_refs: Vec<(String, ConfigRef)>,
+}
+
+/// A Cluster API Machine's reference to its KubeadmConfig.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ConfigRef {
+    /// Its namespace and name.
+    pub key: String,
+    /// The Machine's.
+    pub owner_uid: String,
 }
 
 impl Snapshot {
@@ -75,6 +86,7 @@ impl Snapshot {
         self.warnings.extend_from_slice(&part.warnings);
         self.skipped.extend_from_slice(&part.skipped);
         self.aliases.extend_from_slice(&part.aliases);
+        self.config_refs.extend_from_slice(&part.config_refs);
         self.deletions.extend(part.deletions.clone());
     }
 }

@@ -10,8 +10,8 @@ use super::keys::PolicyFile;
 use super::source::SourceKind;
 use super::validate::{check_name, check_rule};
 use super::{
-    Bootstrappers, Policy, Rule, SourceId, SourceSpec, Template, blanks, openings, size_limits,
-    warnings,
+    Bootstrappers, Policy, Rule, Signer, SourceId, SourceSpec, Template, blanks, openings,
+    size_limits, warnings,
 };
 use crate::model::items_at;
 use crate::text::{Diagnostic, parse_yaml, refuse_token};
@@ -35,6 +35,14 @@ pub fn parse_policy(text: &str, folder: &Path) -> Result<Policy, Diagnostic> {
         parse_yaml(text, SHAPE).map_err(|fault| blame_blank(fault, &tree))?;
     check_essentials(&file)?;
     let harmless_blanks = blanks::check(&tree, file.rules.as_deref().unwrap_or_default())?;
+
+    let decides_joins = file
+        .signers
+        .as_ref()
+        .is_some_and(|signers| signers.value.contains(&Signer::Client));
+    if !decides_joins {
+        leave_tokens_unread(&mut file);
+    }
 
     let mut sources = Vec::new();
     for (name, kind) in &file.sources.value.0 {
@@ -65,6 +73,15 @@ pub fn parse_policy(text: &str, folder: &Path) -> Result<Policy, Diagnostic> {
     openings::check(&policy, &tree)?;
     policy.warnings = [harmless_blanks, warnings::of(&policy)].concat();
     Ok(policy)
+}
+
+/// KubeadmConfigs hold secrets, and only a join needs them.
+fn leave_tokens_unread(file: &mut PolicyFile) {
+    for (_, kind) in file.sources.value.0.iter_mut().chain(&mut file.enrich.0) {
+        if let SourceKind::ClusterApi(settings) = kind {
+            settings.tokens = Some(false);
+        }
+    }
 }
 
 /// A blank where a map belongs stops the parser, which knows only that the shape is wrong.

@@ -1,6 +1,6 @@
 //! The top-level keys of a policy. To add one, add a row to the table in this file.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
@@ -115,6 +115,18 @@ impl Policy {
     /// `None` only for an ID from another policy.
     pub fn source(&self, id: SourceId) -> Option<&SourceSpec> {
         self.sources.get(id.index())
+    }
+
+    /// The ports on which machines are called.
+    pub(crate) fn callback_ports(&self) -> BTreeSet<u16> {
+        if !self.signers.contains(&Signer::Client) {
+            return BTreeSet::new();
+        }
+        let callbacks = self
+            .rules
+            .iter()
+            .filter_map(|rule| rule.client.callback.as_ref());
+        callbacks.map(|callback| callback.port).collect()
     }
 
     pub(crate) fn asks_for_proofs(&self) -> bool {

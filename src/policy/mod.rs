@@ -24,7 +24,7 @@ pub use keys::Policy;
 pub(crate) use label_template::fill_label;
 pub(crate) use openings::needs_signers;
 pub use pattern::Pattern;
-pub use rule::{ClientRule, Match, NodeRule, Rule, ServingRule};
+pub use rule::{Callback, ClientRule, Match, NodeRule, Rule, ServingRule};
 pub use selector::Selector;
 pub use settings::{
     Bootstrappers, DnsServer, DnsSettings, ForeignRequesters, JoinSettings, LedgerSettings,

@@ -3,7 +3,7 @@
 
 use serde_json::Value;
 
-use super::source::{Field, SourceKind};
+use super::source::{Fields, SourceKind};
 use super::{Policy, Rule, Signer, SourceSpec};
 use crate::model::items_at;
 use crate::text::Diagnostic;
@@ -46,14 +46,20 @@ fn client_setting(policy: &Policy, written: &Value) -> Option<String> {
         }
     }
     for source in &policy.sources {
-        let has_user = match &source.kind {
-            SourceKind::File(file) => file.fields.iter().any(|f| f.has(&Field::BootstrapUser)),
-            SourceKind::Http(http) => http.fields.iter().any(|f| f.has(&Field::BootstrapUser)),
-            SourceKind::Resource(resource) => resource.fields.has(&Field::BootstrapUser),
+        let binds_requester = match &source.kind {
+            SourceKind::File(file) => file.fields.iter().any(Fields::binds_requester),
+            SourceKind::Http(http) => http.fields.iter().any(Fields::binds_requester),
+            SourceKind::Resource(resource) => resource.fields.binds_requester(),
             _ => false,
         };
-        if has_user {
-            return Some(format!("bootstrapUser in source {}", source.name));
+        if binds_requester {
+            return Some(format!(
+                "bootstrapUser or bootstrapToken in source {}",
+                source.name
+            ));
+        }
+        if source.written.pointer("/clusterApi/tokens") == Some(&Value::Bool(true)) {
+            return Some(format!("tokens in source {}", source.name));
         }
     }
     written.get("bootstrappers").map(|_| "bootstrappers".into())

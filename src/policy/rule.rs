@@ -163,7 +163,9 @@ pub struct ClientRule {
     pub rejoin_after: Option<Span>,
     /// The methods by which it must prove which machine it is; any one passes. Default: none is needed.
     pub attestation: Vec<Method>,
-    /// Whether such a proof lets it bootstrap again while its Node is not Ready.
+    /// Where it is called, for the method `address`. Either needs the other.
+    pub callback: Option<Callback>,
+    /// Whether a proof by a key lets it bootstrap again while its Node is not Ready.
     pub rejoin_attested: bool,
 }
 
@@ -175,6 +177,7 @@ impl Default for ClientRule {
             join_window: None,
             rejoin_after: None,
             attestation: Vec::new(),
+            callback: None,
             rejoin_attested: false,
         }
     }
@@ -187,7 +190,36 @@ impl ClientRule {
 
     /// Whether a proof lets the machine bootstrap again while its Node is not Ready.
     pub fn rejoins_by_proof(&self) -> bool {
-        self.needs_proof() && self.rejoin_attested
+        self.takes_keys() && self.rejoin_attested
+    }
+
+    pub(crate) fn takes_keys(&self) -> bool {
+        self.attestation
+            .iter()
+            .any(|method| *method != Method::Address)
+    }
+}
+
+/// Where a machine is called to prove its address.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Callback {
+    /// Only its addresses in these networks are called.
+    pub networks: Vec<Network>,
+    /// The port on which `enroll` listens, below 1024. Default: 977.
+    #[serde(default = "Callback::default_port")]
+    pub port: u16,
+}
+
+impl Callback {
+    fn default_port() -> u16 {
+        Method::DEFAULT_PORT
+    }
+
+    pub(crate) fn reaches(&self, address: IpAddr) -> bool {
+        self.networks
+            .iter()
+            .any(|network| network.contains(address))
     }
 }
 

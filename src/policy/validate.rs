@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use serde_saphyr::Spanned;
 
-use super::{NodeRule, Rule, SourceSpec};
-use crate::model::{JOIN_TAINT_KEY, LabelKey, RECORD_PREFIX, Taint};
+use super::{ClientRule, NodeRule, Rule, SourceSpec};
+use crate::model::{JOIN_TAINT_KEY, LabelKey, Method, RECORD_PREFIX, Taint};
 use crate::text::{Diagnostic, Quoted, list, printable};
 
 const NAME_BYTES: usize = 63;
@@ -36,6 +36,12 @@ const MANAGED_LABELS: [&str; 4] = [
 enum RuleError<'a> {
     #[error("has no nodeNames")]
     NoNodeNames,
+    #[error("has the method address, and no networks in which to call")]
+    NoCallbackNetworks,
+    #[error("has a callback, which does nothing without the method address")]
+    IdleCallback,
+    #[error("calls back on port {0}, on which any user of a machine could answer for it")]
+    UnprivilegedPort(u16),
     #[error("sets the label {0}")]
     RecordLabel(&'a LabelKey),
     #[error("keeps the taint {0}, which Kubernetes keeps taking off")]
@@ -56,6 +62,11 @@ impl RuleError<'_> {
             Self::NoNodeNames => {
                 "list a template, or leave nodeNames out for [\"{name}\", \"{hostname}\"]"
             }
+            Self::NoCallbackNetworks => {
+                "add `callback: {networks: [10.0.0.0/16]}` under its client, with your machines' network"
+            }
+            Self::IdleCallback => "add address to its client.attestation, or remove callback",
+            Self::UnprivilegedPort(_) => "use a port from 1 to 1023, or leave it out for 977",
             Self::RecordLabel(_) => {
                 "use another prefix: csr-warden records what it owns under that one"
             }
@@ -122,6 +133,7 @@ fn check_grants<'a>(rule: &'a Rule, sources: &'a [SourceSpec]) -> Result<(), Rul
     if rule.node_names.is_empty() {
         return Err(RuleError::NoNodeNames);
     }
+    check_callback(&rule.client)?;
     let node = &rule.node;
     for key in node.labels.keys() {
         if key.as_str().starts_with(RECORD_PREFIX) {
@@ -139,6 +151,21 @@ fn check_grants<'a>(rule: &'a Rule, sources: &'a [SourceSpec]) -> Result<(), Rul
         }
     }
     Ok(())
+}
+
+fn check_callback(client: &ClientRule) -> Result<(), RuleError<'static>> {
+    if !client.attestation.contains(&Method::Address) {
+        return match client.callback {
+            Some(_) => Err(RuleError::IdleCallback),
+            None => Ok(()),
+        };
+    }
+    match &client.callback {
+        Some(callback) if callback.networks.is_empty() => Err(RuleError::NoCallbackNetworks),
+        Some(callback) if Method::PRIVILEGED_PORTS.contains(&callback.port) => Ok(()),
+        Some(callback) => Err(RuleError::UnprivilegedPort(callback.port)),
+        None => Err(RuleError::NoCallbackNetworks),
+    }
 }
 
 /// Refuses a write that Kubernetes would undo, or that would undo its own grounds.

@@ -165,6 +165,11 @@ fn idle_attestation(policy: &Policy, warnings: &mut Vec<String>) {
                 "rule {name} lists no method in client.attestation, so it asks for no proof"
             ));
         }
+        if rule.client.rejoin_attested && needs_proof && !rule.client.takes_keys() {
+            warnings.push(format!(
+                "rejoinAttested does nothing in rule {name}: only a TPM or a host key lets a machine rejoin"
+            ));
+        }
         if needs_proof && !policy.signers.contains(&Signer::Client) {
             warnings.push(format!(
                 "rule {name} has client.attestation, which does nothing until client is among the \

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::model::{Labels, Machine, MachineKey, Method};
+use crate::model::{KeyKind, Labels, Machine, MachineKey};
 use crate::policy::source::{Field, Fields};
 use crate::text::BadValue;
 
@@ -58,6 +58,14 @@ impl Fields {
         {
             bad.extend(machine.set_bootstrap_user("").err());
         }
+        if let Some(token) = self.first_text(&Field::BootstrapToken, record) {
+            bad.extend(machine.set_bootstrap_token(&token).err());
+        } else if self
+            .find(&Field::BootstrapToken, record)
+            .any(|token| token == "")
+        {
+            machine.require_token();
+        }
         machine.infra_name = self.first_text(&Field::InfraName, record);
         machine.node_ref = self.first_text(&Field::NodeRef, record);
         machine.keys = self.keys(record, &mut bad).into();
@@ -105,9 +113,9 @@ impl Fields {
 
     fn keys(&self, record: &Value, bad: &mut Vec<BadValue>) -> Vec<MachineKey> {
         let mut keys = Vec::new();
-        for method in [Method::Ssh, Method::Tpm] {
-            for text in self.texts(&Field::Keys(method), record) {
-                match method.read_keys(&text) {
+        for kind in [KeyKind::Ssh, KeyKind::Tpm] {
+            for text in self.texts(&Field::Keys(kind), record) {
+                match kind.read_keys(&text) {
                     Ok(read) => keys.extend(read),
                     Err(why) => bad.push(why),
                 }

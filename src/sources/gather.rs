@@ -81,6 +81,17 @@ pub(crate) fn query_of(source: &SourceSpec) -> Option<Query> {
     Some(reader.query)
 }
 
+/// The same, and the KubeadmConfigs that hold its machines' tokens.
+pub(crate) fn queries_of(source: &SourceSpec) -> Vec<Query> {
+    let Reader::Objects(reader) = source.kind.reader() else {
+        return Vec::new();
+    };
+    [reader.query]
+        .into_iter()
+        .chain(reader.kubeadm_configs)
+        .collect()
+}
+
 /// What the policy and the one machine file that `init` writes give.
 pub fn read_back(policy: &str, machines: &str) -> Result<Inventory, String> {
     let fault = |file: &str, text: &str, fault: Diagnostic| {

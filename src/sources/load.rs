@@ -54,7 +54,10 @@ pub(crate) fn read_machines(
     if !policy.states_signers
         && let Some(bound) = machines.find(|machine| machine.bootstrap_user.is_some())
     {
-        let setting = format!("the bootstrapUser of machine {}", Quoted(&bound.name));
+        let setting = format!(
+            "the bootstrapUser or bootstrapToken of machine {}",
+            Quoted(&bound.name)
+        );
         return Err(needs_signers(&setting).in_file(&file.path, ""));
     }
     Ok(Arc::new(snapshot))

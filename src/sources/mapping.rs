@@ -66,6 +66,9 @@ impl Mapping {
             .filter(|name| !self.is_default || !name.is_empty());
         let has_values = own_name.is_some() || machine != Machine::default();
         self.has_values |= has_values;
+        if !self.is_default && self.fields.has(&Field::BootstrapToken) {
+            machine.require_token();
+        }
         machine.name = match (own_name, key) {
             (Some(name), _) => name,
             // In `{"error": "try later"}`, no machine is called error.
@@ -79,7 +82,10 @@ impl Mapping {
                 if *field == Field::ProviderId && value == "" {
                     self.blanks += 1;
                 }
-                bad.extend(inexact_number(value));
+                // A token of digits reads as a number, and must not be shown.
+                if *field != Field::BootstrapToken {
+                    bad.extend(inexact_number(value));
+                }
             }
         }
         Ok((machine, bad))
@@ -108,7 +114,7 @@ impl Mapping {
     }
 }
 
-/// A key that is nearly `bootstrapUser` or `providerID`.
+/// A key that is nearly `bootstrapUser`, `bootstrapToken` or `providerID`.
 fn misspelt_restriction(record: &Value) -> Option<&String> {
     record
         .as_object()?

@@ -13,7 +13,7 @@ pub mod objects;
 mod text_file;
 pub(crate) mod watcher;
 
-pub(crate) use gather::{Answer, ask_all, assemble, query_of};
+pub(crate) use gather::{Answer, ask_all, assemble, queries_of, query_of};
 pub use gather::{gather, read_back};
 pub use kinds::{Reader, file_of};
 pub use load::{Loaded, read_policy};

@@ -1,5 +1,6 @@
 //! The one reader for the kinds of source that are Kubernetes objects.
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
@@ -9,13 +10,15 @@ use futures::stream::{self, BoxStream};
 use kube::Client;
 use tokio::time::Instant;
 
+use super::kinds::cluster_api::binder::{Binder, tokens_unread};
+use super::kinds::cluster_api::kubeadm_config::{KubeadmConfig, bind_tokens};
 use super::news::News;
 use super::object_machines::node_part;
 use super::watcher::Watcher;
 use crate::cluster::{
     Kind, Objects, Query, Seen, Target, Update, WantedAsOf, WatchBackoff, reduced, watch_once,
 };
-use crate::model::{AnyObject, Machine, Node, Snapshot};
+use crate::model::{AnyObject, Machine, Node, Object, Snapshot};
 use crate::policy::Selector;
 use crate::policy::source::ObjectSettings;
 use crate::text::{BadValue, limits, quoted};
@@ -29,7 +32,7 @@ type Convert = Arc<dyn Fn(&AnyObject, &mut Snapshot) -> Option<Machine> + Send +
 /// Each object's share of a snapshot, by its key.
 type Parts = BTreeMap<String, Snapshot>;
 
-type Updates = BoxStream<'static, Seen<Update<Snapshot>>>;
+type Updates<V> = BoxStream<'static, Seen<Update<V>>>;
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum ObjectError {
@@ -56,6 +59,8 @@ pub struct ObjectSource {
     shape: Shape,
     /// It picks its objects by a name that is unique only within a namespace.
     pub(super) one_namespace: bool,
+    /// Where the tokens of its machines are.
+    pub(super) kubeadm_configs: Option<Query>,
 }
 
 #[derive(Clone)]
@@ -85,6 +90,7 @@ impl ObjectSource {
             }),
             shape: Shape::Any(Arc::new(convert)),
             one_namespace: false,
+            kubeadm_configs: None,
         }
     }
 
@@ -94,6 +100,7 @@ impl ObjectSource {
             elsewhere: None,
             shape: Shape::Nodes(selector),
             one_namespace: false,
+            kubeadm_configs: None,
         }
     }
 
@@ -118,58 +125,100 @@ impl ObjectSource {
             }
         };
         let parts = listed.map_err(ObjectError::cluster)?;
-        self.whole(&parts.into_iter().collect())
+        let snapshot = self.whole(&parts.into_iter().collect())?;
+        match &self.kubeadm_configs {
+            Some(query) if !snapshot.config_refs.is_empty() => {
+                let keyed =
+                    |config: AnyObject| Some((config.meta.key(), KubeadmConfig::read(&config)));
+                let configs = objects.read(query, keyed).await;
+                let configs = configs
+                    .map_err(|error| ObjectError::Cluster(tokens_unread(&error.to_string())))?;
+                Ok(bind_tokens(snapshot, &configs.into_iter().collect()))
+            }
+            _ => Ok(snapshot),
+        }
     }
 
     /// Publishes every change for ever, as a whole snapshot or a failure.
     pub(crate) async fn follow(self, local: Client, wanted: WantedAsOf, publish: impl Fn(News)) {
+        let Some(query) = &self.kubeadm_configs else {
+            return self.follow_machines(&local, &wanted, publish).await;
+        };
+        let binder = RefCell::new(Binder::default());
+        let machines = self.follow_machines(&local, &wanted, |news| {
+            binder.borrow_mut().take_machines(news, &publish);
+        });
+        let configs = self.repeat(async || {
+            let read = |config| Some(KubeadmConfig::read(&config));
+            let updates = self.watch(query, &local, &wanted, read).await;
+            let mut batches = updates.ready_chunks(UPDATES_PER_BATCH);
+            while let Some(batch) = batches.next().await {
+                binder.borrow_mut().take_configs(batch, &publish);
+            }
+        });
+        tokio::join!(machines, configs);
+    }
+
+    async fn follow_machines(&self, local: &Client, wanted: &WantedAsOf, publish: impl Fn(News)) {
+        // These outlive each watch, so that listing unchanged objects again costs no second copy.
+        let mut parts = Parts::new();
+        let query = &self.query;
+        self.repeat(async || {
+            let updates = match self.shape.clone() {
+                Shape::Any(convert) => {
+                    let reduce = move |object| part(&convert, &object);
+                    self.watch(query, local, wanted, reduce).await
+                }
+                Shape::Nodes(selector) => {
+                    let reduce = move |node| Some(node_part(&selector, &node));
+                    self.watch(query, local, wanted, reduce).await
+                }
+            };
+            self.relay(updates, &mut parts, &publish).await;
+        })
+        .await;
+    }
+
+    /// Starts a watch again when it fails, and at once when the kubeconfig changes.
+    async fn repeat(&self, mut watch: impl AsyncFnMut()) {
         let kubeconfig = self
             .elsewhere
             .as_ref()
             .and_then(|target| target.kubeconfig.as_deref());
         let mut backoff = WatchBackoff::default();
-        // These outlive each watch, so that listing unchanged objects again costs no second copy.
-        let mut parts = Parts::new();
         loop {
-            let attempt = async {
-                let updates = self.watch(local.clone(), wanted.clone()).await;
-                self.relay(updates, &mut parts, &publish).await;
-            };
             tokio::select! {
                 biased;
                 () = rotation(kubeconfig) => {}
-                () = attempt => backoff = backoff.wait().await,
+                () = watch() => backoff = backoff.wait().await,
             }
         }
     }
 
     /// The updates of one list and watch.
-    async fn watch(&self, local: Client, wanted: WantedAsOf) -> Updates {
+    async fn watch<K: Object, V: Send + 'static>(
+        &self,
+        query: &Query,
+        local: &Client,
+        wanted: &WantedAsOf,
+        reduce: impl Fn(K) -> Option<V> + Send + 'static,
+    ) -> Updates<V> {
         let began = Instant::now();
         let connected = match &self.elsewhere {
             Some(target) => target.connect().await,
-            None => Ok(local),
+            None => Ok(local.clone()),
         };
-        let client = match connected {
-            Ok(client) => client,
+        match connected {
+            Ok(client) => reduced(watch_once(client, query.clone(), wanted.clone()), reduce),
             Err(error) => {
                 let failure = Seen::Change(Update::Failed(error));
-                return stream::iter([failure, Seen::Current(began)]).boxed();
+                stream::iter([failure, Seen::Current(began)]).boxed()
             }
-        };
-        let query = self.query.clone();
-        match self.shape.clone() {
-            Shape::Any(convert) => reduced(watch_once(client, query, wanted), move |object| {
-                part(&convert, &object)
-            }),
-            Shape::Nodes(selector) => reduced(watch_once(client, query, wanted), move |node| {
-                Some(node_part(&selector, &node))
-            }),
         }
     }
 
     /// Most updates, such as a heartbeat, change nothing that a machine holds, and publish nothing.
-    async fn relay(&self, updates: Updates, parts: &mut Parts, publish: &impl Fn(News)) {
+    async fn relay(&self, updates: Updates<Snapshot>, parts: &mut Parts, publish: &impl Fn(News)) {
         let mut batches = updates.ready_chunks(UPDATES_PER_BATCH);
         while let Some(batch) = batches.next().await {
             let mut has_changed = false;

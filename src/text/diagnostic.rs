@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use super::{BadValue, mask_tokens, printable};
+use super::{BadValue, NO_TOKEN, mask_tokens, printable};
 
 /// A long line is shown from at most so many characters before the fault.
 const SNIPPET_LEAD_CHARS: usize = 100;
@@ -45,7 +45,9 @@ impl Diagnostic {
     /// Names the file, and takes the faulty line from its text. A bootstrap token in either is masked.
     pub fn in_file(mut self, path: &Path, text: &str) -> FileError {
         self.message = mask_tokens(&self.message);
-        let snippet = self.snippet(text);
+        let snippet = self
+            .snippet(text)
+            .filter(|_| !self.message.contains(NO_TOKEN));
         FileError {
             path: path.into(),
             diagnostic: Box::new(self),

@@ -3,8 +3,11 @@
 use super::BadValue;
 
 /// A token is its ID, a dot, and its secret.
-const ID_BYTES: usize = 6;
-const SECRET_BYTES: usize = 16;
+pub(crate) const TOKEN_ID_BYTES: usize = 6;
+pub(crate) const TOKEN_SECRET_BYTES: usize = 16;
+
+/// A line with this problem is never quoted, since no mask would fit its secret.
+pub(crate) const NO_TOKEN: &str = "a bootstrapToken is neither a token nor a token's ID";
 
 /// `place` is what the message calls the value.
 pub(crate) fn refuse_token(place: &str, text: &str) -> Result<(), BadValue> {
@@ -25,12 +28,12 @@ pub(crate) fn mask_tokens(text: &str) -> String {
     let mut follows_id = false;
     for piece in text.split_inclusive(|c: char| !c.is_ascii_alphanumeric()) {
         let word = piece.trim_end_matches(|c: char| !c.is_ascii_alphanumeric());
-        if follows_id && word.len() == SECRET_BYTES {
-            masked += &piece.replace(word, &"*".repeat(SECRET_BYTES));
+        if follows_id && word.len() == TOKEN_SECRET_BYTES {
+            masked += &piece.replace(word, &"*".repeat(TOKEN_SECRET_BYTES));
         } else {
             masked += piece;
         }
-        follows_id = word.len() == ID_BYTES && piece.ends_with('.');
+        follows_id = word.len() == TOKEN_ID_BYTES && piece.ends_with('.');
     }
     masked
 }

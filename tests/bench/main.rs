@@ -1,5 +1,6 @@
 //! `make bench`: the release binary under load, on a real API server. Arguments pick benchmarks by name.
 
+mod callbacks;
 mod ceiling;
 mod drain;
 mod endurance;
@@ -14,10 +15,11 @@ mod workload;
 
 const BINARY: &str = env!("CARGO_BIN_EXE_csr-warden");
 
-const BENCHMARKS: [(&str, fn()); 13] = [
+const BENCHMARKS: [(&str, fn()); 14] = [
     ("drain", drain::serving),
     ("clients", drain::clients),
     ("latency", latency::run),
+    ("callbacks", callbacks::run),
     ("cluster", large_cluster::run),
     ("ledger", ledger::cost),
     ("probe", ledger::probe),

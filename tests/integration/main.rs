@@ -18,6 +18,7 @@ mod limits;
 mod lives;
 mod manifests;
 mod manual;
+mod own_token;
 mod policies;
 mod promises;
 mod reviewing;

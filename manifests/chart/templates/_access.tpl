@@ -55,6 +55,10 @@
       {{- $_ := set $rule "namespace" .settings.namespace -}}
     {{- end -}}
     {{- $rules = append $rules $rule -}}
+    {{- /* Each Machine's token is there. They hold other secrets too, so a policy that decides no join reads none. */ -}}
+    {{- if and (eq .kind "clusterApi") (has "client" $policy.signers) (ne (toString .settings.tokens) "false") -}}
+      {{- $rules = append $rules (merge (dict "apiGroups" (list "bootstrap.cluster.x-k8s.io") "resources" (list "kubeadmconfigs")) $rule) -}}
+    {{- end -}}
   {{- end -}}
 {{- end -}}
 {{- uniq $rules | toJson -}}
@@ -73,6 +77,11 @@
 {{- /* To find the bindings by which Kubernetes approves any token's request. */ -}}
 {{- if or (has "client" $policy.signers) (not $policy.statesSigners) -}}
   {{- $rules = append $rules (dict "apiGroups" (list "rbac.authorization.k8s.io") "resources" (list "clusterroles" "clusterrolebindings") "verbs" (list "list" "watch")) -}}
+{{- end -}}
+
+{{- /* To see a Service that would take the call to a machine. */ -}}
+{{- if $policy.callsBack -}}
+  {{- $rules = append $rules (dict "apiGroups" $core "resources" (list "services") "verbs" (list "list" "watch")) -}}
 {{- end -}}
 
 {{- if not .Values.dryRun -}}

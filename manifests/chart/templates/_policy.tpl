@@ -64,6 +64,7 @@ What the chart needs to know of the policy, as JSON:
   sources    [{name, kind, settings}], from `sources` and `enrich`
   setsNodes  whether `join` or a rule's `node` has a setting other than its default
   keepsLedger
+  callsBack  whether a rule has its machines called at their addresses
 */}}
 {{- define "csr-warden.policy" -}}
 {{- /* Helm's reader takes no control character, even in a comment. */ -}}
@@ -94,11 +95,13 @@ What the chart needs to know of the policy, as JSON:
   {{- end -}}
 {{- end -}}
 {{- $setsNodes := $policy.join | default dict | values | compact -}}
+{{- $callsBack := false -}}
 {{- range $policy.rules -}}
+  {{- $callsBack = or $callsBack (hasKey (.client | default dict) "callback") -}}
   {{- $setsNodes = or $setsNodes (.node | default dict | values | compact) -}}
 {{- end -}}
 {{- $signers := .Values.anyPolicy | default false | ternary (list "serving" "client") ($policy.signers | default (list "serving")) -}}
-{{- dict "signers" $signers "statesSigners" (not (empty $policy.signers)) "denies" (ne (toString $policy.onRefusal) "leavePending") "sources" $sources "setsNodes" (not (empty $setsNodes)) "keepsLedger" (ne (toString $policy.ledger) "false") | toJson -}}
+{{- dict "signers" $signers "statesSigners" (not (empty $policy.signers)) "denies" (ne (toString $policy.onRefusal) "leavePending") "sources" $sources "setsNodes" (not (empty $setsNodes)) "keepsLedger" (ne (toString $policy.ledger) "false") "callsBack" (or $callsBack .Values.anyPolicy | empty | not) | toJson -}}
 {{- end -}}
 
 {{/* The full names of the policy's signers, as a JSON list. */}}

@@ -6,9 +6,9 @@ pub(crate) mod wire;
 use jiff::Timestamp;
 
 use super::annotation::{Annotation, decode, encode};
-use super::proof::{FRESH_SECONDS, check_fresh, statement};
-use super::{Flaw, Proof, Unverified, Verified, Verifier};
-use crate::model::{Attached, Fingerprint, MachineKey, Method};
+use super::proof::{check_fresh, made_at, postdated_until, statement};
+use super::{Flaw, Proof, ProvenBy, Unverified, Verified, Verifier};
+use crate::model::{Attached, Fingerprint, KeyKind, MachineKey, Method};
 use signature::SshSig;
 
 pub(crate) struct SshProof {
@@ -49,23 +49,18 @@ impl Proof for SshProof {
         if !is_signed {
             return Err(Flaw::BadSignature.into());
         }
-        let key = MachineKey::of(Method::Ssh, signature.key);
+        let key = MachineKey::of(KeyKind::Ssh, signature.key);
         if !verifier.is_own_key(key) {
             return Err(Unverified::NotOwnKey(key));
         }
-        let dated = Timestamp::from_second(self.time).map_err(|_| Flaw::Stale)?;
         Ok(Verified {
-            identity: key,
-            // A proof is no newer than its first request, whatever date it bears.
-            time: dated.min(verifier.first_shown()),
+            identity: ProvenBy::Key(key),
+            time: made_at(self.time, verifier)?,
             may_rejoin: true,
         })
     }
 
     fn postdated_until(&self, created_at: Timestamp) -> Option<Timestamp> {
-        if self.time <= created_at.as_second() {
-            return None;
-        }
-        Timestamp::from_second(self.time.checked_add_unsigned(FRESH_SECONDS)?).ok()
+        postdated_until(self.time, created_at)
     }
 }

@@ -11,8 +11,8 @@ pub(crate) use credential::{P256, P384, random};
 
 use super::annotation::{Annotation, decode, encode};
 use super::proof::check_fresh;
-use super::{Decided, Flaw, Proof, Unverified, Verified, Verifier};
-use crate::model::{Attached, MachineKey, Method};
+use super::{Decided, Flaw, Proof, ProvenBy, Unverified, Verified, Verifier};
+use crate::model::{Attached, KeyKind, MachineKey, Method};
 
 const MAX_CSR_NAME_BYTES: usize = 253;
 
@@ -59,7 +59,7 @@ impl TpmProof {
 
 impl Proof for TpmProof {
     fn verify(&self, attached: &Attached, verifier: &dyn Verifier) -> Result<Verified, Unverified> {
-        let key = MachineKey::of(Method::Tpm, &self.key_info);
+        let key = MachineKey::of(KeyKind::Tpm, &self.key_info);
         if !verifier.is_own_key(key) {
             return Err(Unverified::NotOwnKey(key));
         }
@@ -78,7 +78,7 @@ impl Proof for TpmProof {
             return Err(Flaw::WrongAnswer.into());
         }
         Ok(Verified {
-            identity: key,
+            identity: ProvenBy::Key(key),
             time: given_at,
             may_rejoin: true,
         })

@@ -14,7 +14,10 @@ use super::term::Sense::Grant;
 use super::term::{Difference, Extent, Kind, Term, against};
 use crate::decision::Permission;
 use crate::fleet::{Entry, Inventory};
-use crate::policy::{Match, Pattern, Policy, Rule, ServingRule, Signer, SourceSpec, Template};
+use crate::model::Method;
+use crate::policy::{
+    Callback, ClientRule, Match, Pattern, Policy, Rule, ServingRule, Signer, SourceSpec, Template,
+};
 
 /// A policy, one of its sources, and the rule that a machine of that source would get.
 type Placement<'a> = (&'a Policy, &'a SourceSpec, &'a Rule);
@@ -298,14 +301,18 @@ fn terms((policy, source, rule): Placement, other: Option<&Rule>) -> Vec<Term> {
         if client.rename {
             terms.push(RENAME.of(""));
         }
-        let methods = client.attestation.iter();
+        let has_own_token = |other: &SourceSpec| {
+            other.capabilities.has_own_tokens && (other.enriches || other.id == source.id)
+        };
         let applicant = Applicant {
-            user: None,
+            user: policy
+                .sources
+                .iter()
+                .any(has_own_token)
+                .then_some(rule::OWN_TOKEN),
             created_at: Some(Timestamp::UNIX_EPOCH),
             is_moved: false,
-            keys: methods
-                .map(|method| (method.as_str(), String::new()))
-                .collect(),
+            proofs: proofs(client),
         };
         terms.extend(rule::joins(policy, client, applicant));
         if node.set_provider_id {
@@ -326,6 +333,21 @@ fn terms((policy, source, rule): Placement, other: Option<&Rule>) -> Vec<Term> {
     }
     terms.extend(rule::taints(node));
     terms
+}
+
+/// Any key of each method would do, and any address in each network.
+fn proofs(client: &ClientRule) -> Vec<(Method, String)> {
+    let by_key = client
+        .attestation
+        .iter()
+        .filter(|method| **method != Method::Address);
+    let mut proofs: Vec<_> = by_key.map(|method| (*method, String::new())).collect();
+    if let Some(Callback { networks, port }) = &client.callback {
+        for network in networks {
+            proofs.push((Method::Address, format!("in {network}, on port {port}")));
+        }
+    }
+    proofs
 }
 
 /// A template with no final dot, and in lower case outside its placeholders.

@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
+use std::net::SocketAddr;
 
 use super::rule::{self, Applicant, DNS_NAME, LABEL, MATCHES_ID, RENAME, SETS_ID};
 use super::term::Sense::{Condition, Grant};
 use super::term::{Extent, Kind, Pattern, Term};
 use crate::decision::{Facts, Permission, Reach};
 use crate::fleet::{Entry, Purpose, Resolution};
-use crate::model::{HostName, is_localhost, is_node_name};
+use crate::model::{HostName, Method, is_localhost, is_node_name};
 use crate::policy::{ClientRule, NodeRule, Rule, ServingRule, Signer, Template, expand_all};
 use crate::text::printable;
 
@@ -265,14 +266,26 @@ impl<'a> Holding<'a> {
     fn applicant(&self, other: Option<&Self>) -> Option<Applicant<'a>> {
         let entry = self.entry;
         let inventory = self.facts.inventory;
-        let user = entry.bootstrap_users().next();
+        let awaited = entry.token_gap().map(|_| rule::OWN_TOKEN);
+        let user = awaited.or(entry.bootstrap_users().next());
         let methods = &self.rule.client.attestation;
         let keys = entry.keys().filter(|key| {
-            methods.contains(&key.method) && inventory.fleet.other_holder(entry, *key).is_none()
+            methods.contains(&key.method()) && inventory.fleet.other_holder(entry, *key).is_none()
         });
-        let keys = keys
-            .map(|key| (key.method.as_str(), key.to_string()))
-            .collect();
+        let mut proofs: Vec<_> = keys.map(|key| (key.method(), key.to_string())).collect();
+        if let Some(callback) = &self.rule.client.callback {
+            for address in inventory
+                .fleet
+                .exclusive_addresses(entry, &inventory.policy)
+            {
+                if callback.reaches(address) {
+                    proofs.push((
+                        Method::Address,
+                        SocketAddr::new(address, callback.port).to_string(),
+                    ));
+                }
+            }
+        }
         let created_at = entry.machine.created_at;
         let is_moved = other.is_some_and(|other| other.entry.machine.created_at != created_at);
         (!entry.self_reported
@@ -282,7 +295,7 @@ impl<'a> Holding<'a> {
             user,
             created_at,
             is_moved,
-            keys,
+            proofs,
         })
     }
 

@@ -4,7 +4,7 @@
 use super::addresses::AddressRanges;
 use super::fold::{Changes, Holder};
 use super::pairs::{both, pair};
-use super::rule::{ADDRESS, MATCHES_ID};
+use super::rule::{ADDRESS, MATCHES_ID, OWN_TOKEN};
 use super::term::Sense::{Condition, Grant};
 use super::term::{Difference, Extent, Pattern, Term, differences};
 use crate::decision::Permission;
@@ -57,7 +57,8 @@ fn terms(
             "a listed key",
         )
     });
-    let user = machine.bootstrap_user.iter().map(Quoted);
+    let awaited = machine.token_gap.map(|_| OWN_TOKEN);
+    let user = awaited.or(machine.bootstrap_user.as_deref()).map(Quoted);
     let user = user.map(|user| {
         (
             Condition.one("join", "join as").of(user),

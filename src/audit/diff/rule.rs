@@ -4,6 +4,7 @@ use jiff::Timestamp;
 
 use super::term::Sense::{Condition, Effect, Grant};
 use super::term::{Extent, Kind, Pattern, Term};
+use crate::model::Method;
 use crate::policy::{ClientRule, NodeRule, Policy, Rule, ServingRule, Signer, Span};
 use crate::text::{Quoted, count};
 
@@ -31,6 +32,9 @@ const SEARCH_DOMAIN: Kind = Grant.many("searchDomains", "have a short name looke
 const TAINT: Kind = Effect.many("taint", "get the taint");
 const STARTUP_TAINT: Kind = Effect.many("startupTaint", "get the startup taint");
 
+/// Stands for the user of a token that Cluster API has yet to make.
+pub(super) const OWN_TOKEN: &str = "its own token";
+
 /// Who a machine is, as far as a bootstrap goes. A machine to come has the default.
 #[derive(Default)]
 pub(super) struct Applicant<'a> {
@@ -39,8 +43,8 @@ pub(super) struct Applicant<'a> {
     pub created_at: Option<Timestamp>,
     /// Whether `created_at` is another time under the other policy.
     pub is_moved: bool,
-    /// Under a rule that asks for a proof, each key that would do, with its method.
-    pub keys: Vec<(&'static str, String)>,
+    /// Under a rule that asks for a proof, each key or address that would do, with its method.
+    pub proofs: Vec<(Method, String)>,
 }
 
 /// A node name counts for one signer or for both.
@@ -116,6 +120,8 @@ pub(super) fn joins(policy: &Policy, client: &ClientRule, applicant: Applicant) 
         // Read through `needs_proof` and `rejoins_by_proof`.
         attestation: _,
         rejoin_attested: _,
+        // It gives the applicant its proofs.
+        callback: _,
         // No way to join. The caller compares it with the node names.
         rename: _,
     } = client;
@@ -131,14 +137,19 @@ pub(super) fn joins(policy: &Policy, client: &ClientRule, applicant: Applicant) 
     }
     if client.rejoins_by_proof() {
         let when = "when its Node is not Ready".into();
-        windows.push(Window::new(REJOIN_PROVEN, when, Extent::All));
+        windows.push(Window {
+            needs_key: true,
+            ..Window::new(REJOIN_PROVEN, when, Extent::All)
+        });
     }
 
     let mut terms = Vec::new();
     for window in &windows {
         if client.needs_proof() {
-            for key in &applicant.keys {
-                terms.push(window.term(applicant.user, Some(key)));
+            for proof in &applicant.proofs {
+                if proof.0 != Method::Address || !window.needs_key {
+                    terms.push(window.term(applicant.user, Some(proof)));
+                }
             }
         } else {
             terms.push(window.term(applicant.user, None));
@@ -155,6 +166,7 @@ struct Window {
     /// In words that fit many machines at once.
     when_in_general: String,
     open: Extent,
+    needs_key: bool,
 }
 
 impl Window {
@@ -164,6 +176,7 @@ impl Window {
             when_in_general: when.clone(),
             when,
             open,
+            needs_key: false,
         }
     }
 
@@ -182,19 +195,31 @@ impl Window {
         Some(window)
     }
 
-    fn term(&self, user: Option<&str>, key: Option<&(&str, String)>) -> Term {
-        let own_key = key.map(|(method, key)| format!("{method} key {key}").trim_end().to_owned());
+    fn term(&self, user: Option<&str>, proof: Option<&(Method, String)>) -> Term {
+        let kind = |method: &Method| match method {
+            Method::Address => "address".to_owned(),
+            Method::Ssh | Method::Tpm => format!("{} key", method.as_str()),
+        };
+        let own_proof =
+            proof.map(|(method, value)| format!("{} {value}", kind(method)).trim_end().to_owned());
+        let named = |name: String| {
+            if user == Some(OWN_TOKEN) {
+                OWN_TOKEN.into()
+            } else {
+                name
+            }
+        };
         let value = way_to_join(
             &self.when,
-            user.map(|user| Quoted(user).to_string()),
-            own_key.clone(),
+            user.map(|user| named(Quoted(user).to_string())),
+            own_proof.clone(),
         );
         let general = way_to_join(
             &self.when_in_general,
-            user.map(|_| "its bootstrapUser".into()),
-            key.map(|(method, _)| format!("its {method} key")),
+            user.map(|_| named("its bootstrapUser".into())),
+            proof.map(|(method, _)| format!("its {}", kind(method))),
         );
-        let extents = [self.open.clone(), Extent::of(user), Extent::of(own_key)];
+        let extents = [self.open.clone(), Extent::of(user), Extent::of(own_proof)];
         let pattern = (general != value).then_some(Pattern::Listed(general));
         self.kind.reaching(&value, extents).like(pattern)
     }

@@ -3,7 +3,8 @@
 use crate::model::AnyObject;
 use crate::policy::{ForeignRequesters, OnRefusal, Policy, Signer};
 
-/// Holds the signers' short names and perhaps [`FOREIGN`], with commas between.
+/// Holds the signers' short names, perhaps [`FOREIGN`], and `port:N` for each port on which machines
+/// are called, with commas between.
 pub(crate) const ENFORCES: &str = "csr-warden.io/enforces";
 /// Serving requests from requesters that are no node are covered too.
 const FOREIGN: &str = "foreign";
@@ -67,7 +68,11 @@ pub(crate) fn mark_for(policy: &Policy, is_expected: bool) -> String {
     if policy.foreign_requesters == ForeignRequesters::Deny {
         words.push(FOREIGN);
     }
-    words.join(",")
+    let mut mark = words.join(",");
+    for port in policy.callback_ports() {
+        mark += &format!(",port:{port}");
+    }
+    mark
 }
 
 pub(super) fn is_in_mark(signer: Signer, mark: &str) -> bool {

@@ -1,4 +1,5 @@
 mod leader;
+mod proofs;
 pub(super) mod table;
 
 use std::collections::HashMap;
@@ -54,6 +55,7 @@ struct Json<'a> {
     #[serde(flatten)]
     report: &'a Report,
     enforced: &'a [&'a str],
+    proofs: &'a [proofs::NodeProof],
     #[serde(rename = "notSeen", skip_serializing_if = "Vec::is_empty")]
     not_seen: Vec<String>,
 }
@@ -118,11 +120,13 @@ pub(super) async fn run(args: Args) -> Result<Exit, Failure> {
         .into_iter()
         .filter(|signer| enforcement.covers(*signer));
     let enforced: Vec<_> = enforced.map(Signer::as_str).collect();
+    let proofs = during("reading the ledger", proofs::read(objects, &cluster)).await?;
     match args.output {
-        Format::Text => output::print(&table::show(&audit, &enforced, args.all))?,
+        Format::Text => output::print(&table::show(&audit, &proofs, &enforced, args.all))?,
         Format::Json => output::json(&Json {
             report: &audit.report,
             enforced: &enforced,
+            proofs: &proofs,
             not_seen,
         })?,
     }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use anstyle::Style;
 
+use super::proofs::{self, NodeProof};
 use crate::audit::enforcement::SUBJECT;
 use crate::audit::{Audit, Failure, Item, Report, Topic};
 use crate::cli::output::{BAD, DOUBTFUL, FAINT, GOOD, STRONG, paragraph};
@@ -24,7 +25,7 @@ struct Row {
     cause: String,
 }
 
-pub(super) fn show(audit: &Audit, enforced: &[&str], all: bool) -> String {
+pub(super) fn show(audit: &Audit, proofs: &[NodeProof], enforced: &[&str], all: bool) -> String {
     let notes = items("NOTE", DOUBTFUL, &audit.report.notes, audit, all);
     let enforced = match enforced {
         [] => String::new(),
@@ -36,6 +37,7 @@ pub(super) fn show(audit: &Audit, enforced: &[&str], all: bool) -> String {
     [
         problems(audit, all),
         notes,
+        proofs::show(proofs, all),
         enforced,
         summary(&audit.report),
     ]

@@ -11,7 +11,9 @@ use serde_saphyr::Spanned;
 
 use crate::audit::kubelet_request;
 use crate::decision::{Decision, Reason, Verdict};
-use crate::model::{Address, HostName, Machine, NODE_PREFIX, NODES_GROUP, Network, Request};
+use crate::model::{
+    Address, HostName, Machine, NODE_PREFIX, NODES_GROUP, Network, Request, TOKEN_USER_PREFIX,
+};
 use crate::policy::{Policy, Signer};
 use crate::sources::fields::Time;
 use crate::sources::kinds::file::{SshKeys, TpmKeys};
@@ -19,7 +21,6 @@ use crate::text::{BadValue, Diagnostic, Quoted, nearest, parse_yaml};
 
 const SHAPE: &str = "write \"policy: policy.yaml\" and \"cases:\", and under that \
                      \"- {name: NAME, node: NODE, ips: [192.0.2.1], expect: Approve}\" for each";
-const TOKEN_PREFIX: &str = "system:bootstrap:";
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -154,7 +155,7 @@ impl Case {
                 .filter(|_| allowed.groups.is_empty())
                 .cloned()
         };
-        let token = || token().unwrap_or(format!("{TOKEN_PREFIX}sample"));
+        let token = || token().unwrap_or(format!("{TOKEN_USER_PREFIX}sample"));
         let username = self
             .user
             .clone()
@@ -163,7 +164,7 @@ impl Case {
         let groups = self.groups.clone().unwrap_or_else(|| {
             let own = match (
                 username.starts_with(NODE_PREFIX),
-                username.starts_with(TOKEN_PREFIX),
+                username.starts_with(TOKEN_USER_PREFIX),
             ) {
                 (true, _) => vec![NODES_GROUP.into()],
                 (_, true) => allowed.groups.clone(),

@@ -11,12 +11,12 @@ use serde::Serialize;
 use super::inputs::{Gathered, Inputs, warn_of_failing_sources};
 use super::output::{self, BAD, Format, GOOD, shown};
 use super::verdict::{self, Row};
-use super::{Exit, Failure};
+use super::{Exit, Failure, dumps};
 use crate::cluster::{Dump, Objects, Query, api_queries};
 use crate::decision::{Answers, Decision, Facts, Ledger, Question, judge};
 use crate::evidence::decide_all;
 use crate::model::{Address, HostName, Node, Request, Snapshot};
-use crate::sources::{Loaded, ask_all, assemble, policy_files, query_of, read_policy_at};
+use crate::sources::{Loaded, ask_all, assemble, policy_files, queries_of, read_policy_at};
 use crate::text::{Diagnostic, Quoted, count, limits, list};
 use cases::{CaseFile, Expectation};
 
@@ -99,7 +99,12 @@ pub(super) async fn run(args: Args) -> Result<Exit, Failure> {
 
 async fn run_file(path: &Path) -> Result<Vec<CaseResult>, Failure> {
     let text = output::read_input(path, limits::CASES_BYTES)?;
-    let here = |fault: Diagnostic| fault.in_file(path, &text);
+    let quotable = if dumps::may_hold_secrets(&text) {
+        ""
+    } else {
+        &text
+    };
+    let here = |fault: Diagnostic| fault.in_file(path, quotable);
     let CaseFile {
         policy,
         objects,
@@ -128,7 +133,7 @@ async fn run_file(path: &Path) -> Result<Vec<CaseResult>, Failure> {
     let loaded = Loaded::with_files(Arc::new(policy))?;
     let policy = loaded.policy.clone();
 
-    let of_sources = policy.sources.iter().filter_map(query_of);
+    let of_sources = policy.sources.iter().flat_map(queries_of);
     let queries = Vec::from_iter(
         of_sources
             .chain(api_queries())

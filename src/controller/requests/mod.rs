@@ -3,13 +3,15 @@
 //! 1. It acts on its [`Role`]: a leader gives queued requests their turns (`turn`), and any other
 //!    replica only keeps track of them.
 //! 2. It waits for the next thing that can queue a request: news of it from the `feed` (`intake`),
-//!    the end of a call that its turn made (`calls`), its timer, or new evidence (`sweep`).
+//!    the end of a call that its turn made (`calls`) or of one to its machine
+//!    (`callbacks`), its timer, or new evidence (`sweep`).
 //!
 //! It has its own `queue`, since kube-runtime's `Controller` serves objects in order of arrival,
 //! and there one requester's flood would delay everyone.
 
 mod allowance;
 mod approval;
+mod callbacks;
 mod calls;
 mod feed;
 mod foreign_approvals;
@@ -39,7 +41,7 @@ use tracing::Instrument;
 
 use super::Context;
 use super::context::watch_span;
-use crate::evidence::Driver;
+use crate::evidence::{Caller, Driver};
 use crate::fleet::Health;
 use crate::ledger::Unsigned;
 use calls::CallResult;
@@ -81,6 +83,7 @@ struct Reconciler {
     table: Table,
     sweeper: Sweeper,
     driver: Driver,
+    caller: Caller,
     calls: FuturesUnordered<LocalBoxFuture<'static, (Turn, CallResult)>>,
     /// When the sources and the Nodes were last known to be current, as far as this loop has seen.
     evidence_confirmed_at: Option<Instant>,
@@ -133,6 +136,7 @@ pub(super) async fn run(context: Rc<Context>) {
                 None => return,
             },
             Some((turn, result)) = this.calls.next() => this.call_ended(turn, result),
+            Some(called) = this.caller.next() => this.callback_ended(called),
             Some(names) = this.table.timers.due() => this.table.wake_all(&names),
             () = yield_now(), if has_turns => this.pace.nothing_to_read(),
 
@@ -173,6 +177,7 @@ impl Reconciler {
             table: Table::new(),
             sweeper: Sweeper::new(),
             driver: Driver::live(context.client.clone(), context.freshness.clone()),
+            caller: Caller::new(),
             calls: FuturesUnordered::new(),
             evidence_confirmed_at: None,
             signer_backlog: SignerBacklog::default(),

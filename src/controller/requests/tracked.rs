@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use prometheus::IntGauge;
 use tokio::time::Instant;
 
+use super::callbacks::Callbacks;
 use super::queue::{Priority, QueuePosition};
 use super::received::USUAL_NAME_BYTES;
 use super::report;
@@ -126,6 +127,7 @@ pub(super) struct Tracked {
     pub awaits_freshness: bool,
     /// Kept from when it would first pass until something else is against it again.
     pub awaited_listings: Option<Box<Awaited>>,
+    pub callbacks: Option<Box<Callbacks>>,
     /// The latest is last.
     reported: Vec<(Verdict, Reason)>,
     pub waiting: Option<Waiting>,
@@ -155,6 +157,7 @@ impl Tracked {
             is_likely_sound: true,
             awaits_freshness: false,
             awaited_listings: None,
+            callbacks: None,
             reported: Vec::new(),
             waiting: None,
             wait_events: WaitEvents::default(),

@@ -62,7 +62,9 @@ enum Step {
 fn next_step(judged: &Judged, dry_run: bool) -> Step {
     let Judged { csr, questions, .. } = judged;
     // A question of freshness needs no call: the verdict is a wait until newer facts come.
-    if !questions.iter().all(Question::is_of_freshness) {
+    // A call to the machine is made between turns.
+    let needs_call = |question: &Question| !question.is_of_freshness() && question.call().is_none();
+    if questions.iter().any(needs_call) {
         return Step::Ask;
     }
     if matches!(csr.outcome, Outcome::Approved { .. }) {
@@ -130,7 +132,7 @@ impl Reconciler {
 
     /// Gathers the facts, and notes in the table what the decision shows. `None` before there is an
     /// inventory.
-    fn gather_and_judge(&mut self, name: &str, Held { csr, answers }: Held) -> Option<Judged> {
+    fn gather_and_judge(&mut self, name: &str, Held { csr, mut answers }: Held) -> Option<Judged> {
         let context = &self.context;
         let inventory = context.inventory.borrow();
         let inventory = inventory.as_ref()?;
@@ -140,6 +142,9 @@ impl Reconciler {
         let knows_csrs = self.watch.is_current();
         let tracked = self.table.tracked.get_mut(name)?;
         let seen = tracked.seen;
+        if let Some(callbacks) = &tracked.callbacks {
+            answers.calls.clone_from(&callbacks.replies);
+        }
         tracked.note_missed_wait(&context.departures.borrow(), &inventory.fleet);
 
         // Another's approval is judged as of its own time, and as if it were the only request.
@@ -219,6 +224,10 @@ impl Reconciler {
                 self.give_up(turn, &why);
             }
             Step::StayPending => {
+                // The first call takes a moment, and is not worth a report.
+                if self.start_callback(&turn, &judged.questions) {
+                    return self.keep_and_end_turn(turn, judged, Next::IDLE);
+                }
                 let next_report = self.note_pending(&turn, &judged);
                 if let Some(reason) = self.reason_for_enroll(&turn, &judged) {
                     return self.annotate(turn, judged, Writing::WaitsFor(reason));

@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::decision::Subject;
 use crate::fleet::Entry;
-use crate::model::{HostName, Node};
+use crate::model::{HostName, Node, TokenGap};
 use crate::policy::Span;
 use crate::text::{Quoted, printable, quoted};
 
@@ -27,10 +27,20 @@ faults! {
     OtherToken(allowed: &'a str) => BootstrapNotAllowed,
         format!("machine {subject} may not bootstrap as {}", Quoted(&subject.case.request.username)),
         match subject.entry.bootstrap_users().find(|other| *other != allowed) {
+            _ if subject.has_token_from_cluster_api() =>
+                "; only the token in its KubeadmConfig may. If this is not that Machine, someone else holds a bootstrap \
+                 token".into(),
             _ if subject.case.is_for_requester() => "; use the token that is the machine's bootstrapUser".into(),
             None => format!("; use the token of {}, which is the machine's bootstrapUser", Quoted(allowed)),
             Some(other) => format!("; its records have both {} and {} as bootstrapUser, so make them agree",
                                    Quoted(allowed), Quoted(other)),
+        };
+    NoToken(gap: TokenGap) => TokenUnknown, format!("the token of machine {subject} is not known, since {gap}"),
+        match gap {
+            TokenGap::NotInRecord => "; add it to the record",
+            TokenGap::Malformed => "; take the token out of its template, and Cluster API makes one for each Machine",
+            TokenGap::NoConfig | TokenGap::NotOwned | TokenGap::NotMade =>
+                ". No machine can ask before Cluster API has made its token; if that is done, look at the KubeadmConfig",
         };
     Deleting => MachineDeleting, format!("machine {subject} is being deleted"),
         ", so it cannot join; create a new machine";

@@ -42,7 +42,7 @@ mod request;
 mod revocation;
 mod serving;
 
-pub(super) use attestation::ProofFault;
+pub(super) use attestation::{CallFault, ProofFault};
 pub(super) use client::ClientFault;
 pub(super) use dns::DnsFault;
 pub(super) use identity::IdentityFault;

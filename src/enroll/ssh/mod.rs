@@ -11,7 +11,7 @@ use super::LocalError;
 use crate::attest::ssh::SshProof;
 use crate::attest::ssh::signature::make_blob;
 use crate::attest::ssh::wire::SshReader;
-use crate::model::{Fingerprint, MachineKey, Method};
+use crate::model::{Fingerprint, KeyKind, MachineKey};
 use crate::sources::read_text;
 use crate::text::limits;
 use private_key::PrivateKey;
@@ -57,7 +57,7 @@ impl HostKey {
     }
 
     pub(super) fn machine_key(&self) -> MachineKey {
-        MachineKey::of(Method::Ssh, &self.public)
+        MachineKey::of(KeyKind::Ssh, &self.public)
     }
 
     /// `None` if the key fails to sign.

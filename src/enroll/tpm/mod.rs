@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use super::LocalError;
 use crate::attest::Challenge;
 use crate::attest::tpm::{Answer, Binder, TpmProof};
-use crate::model::{Fingerprint, MachineKey, Method};
+use crate::model::{Fingerprint, KeyKind, MachineKey};
 use commands::{Origin, Tpm};
 
 /// The kernel's resource manager for the first TPM.
@@ -69,7 +69,7 @@ impl TpmKey {
     }
 
     pub(super) fn machine_key(&self) -> MachineKey {
-        MachineKey::of(Method::Tpm, &self.key_info)
+        MachineKey::of(KeyKind::Tpm, &self.key_info)
     }
 
     pub(super) fn prove(&self, answer: Option<&Answer>) -> TpmProof {

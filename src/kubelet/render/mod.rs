@@ -3,6 +3,7 @@
 mod enrollment;
 mod formats;
 mod settings;
+mod token;
 
 pub(crate) use enrollment::drop_in;
 pub use formats::{Discovery, Format, KubeadmApi};
@@ -141,6 +142,9 @@ pub fn render(join: Join<'_>, format: &Format) -> Result<Rendered, Diagnostic> {
         settings.require(SERVING_FLAG, "true", |given| switch(given) == Some(true))?;
     }
 
+    if let Format::Kubeadm { discovery, .. } = format {
+        token::check(join, discovery, &mut notes)?;
+    }
     let warnings = settings.verify(findings)?;
     let text = format.write(&settings, join, &mut notes)?.join("\n") + "\n";
     let mut rendered = Rendered {

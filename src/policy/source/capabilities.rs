@@ -16,6 +16,8 @@ pub(crate) struct Capabilities {
     pub no_provider_ids: bool,
     pub no_deletions: bool,
     pub no_bootstrap_users: bool,
+    /// Cluster API makes a token for each machine, which binds it.
+    pub has_own_tokens: bool,
     /// Each machine has a say in its own name.
     pub names_itself: bool,
     /// A record can list the keys by which a machine proves itself.

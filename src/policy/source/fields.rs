@@ -9,7 +9,7 @@ use std::str::FromStr;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::{Deserialize, Deserializer, Error, SeqAccess, Visitor};
 
-use crate::model::Method;
+use crate::model::KeyKind;
 use crate::policy::JsonPath;
 use crate::text::{BadValue, Quoted, TextVisitor, list, nearest};
 
@@ -24,14 +24,15 @@ pub enum Field {
     ProviderId,
     CreatedAt,
     BootstrapUser,
+    BootstrapToken,
     InfraName,
     NodeRef,
-    Keys(Method),
+    Keys(KeyKind),
     Label(String),
 }
 
 /// Every field but `label:KEY`, with its name in a policy.
-pub(crate) const NAMED_FIELDS: [(&str, Field); 12] = [
+pub(crate) const NAMED_FIELDS: [(&str, Field); 13] = [
     ("name", Field::Name),
     ("hostnames", Field::Hostnames),
     ("addresses", Field::Addresses),
@@ -40,10 +41,11 @@ pub(crate) const NAMED_FIELDS: [(&str, Field); 12] = [
     ("providerID", Field::ProviderId),
     ("createdAt", Field::CreatedAt),
     ("bootstrapUser", Field::BootstrapUser),
+    ("bootstrapToken", Field::BootstrapToken),
     ("infraName", Field::InfraName),
     ("nodeRef", Field::NodeRef),
-    ("sshHostKeys", Field::Keys(Method::Ssh)),
-    ("tpmEKs", Field::Keys(Method::Tpm)),
+    ("sshHostKeys", Field::Keys(KeyKind::Ssh)),
+    ("tpmEKs", Field::Keys(KeyKind::Tpm)),
 ];
 
 crate::text::parsed!(Field, |text| {
@@ -78,7 +80,7 @@ impl Field {
     pub(crate) fn restriction_near(title: &str) -> Option<Self> {
         Self::named(nearest(
             &title.replace(' ', ""),
-            ["bootstrapUser", "providerID"],
+            ["bootstrapUser", "bootstrapToken", "providerID"],
         )?)
     }
 }
@@ -116,6 +118,11 @@ impl<P> Fields<P> {
 
     pub fn has(&self, field: &Field) -> bool {
         self.first(field).is_some()
+    }
+
+    /// Whether a record can say who may bootstrap its machine.
+    pub fn binds_requester(&self) -> bool {
+        self.has(&Field::BootstrapUser) || self.has(&Field::BootstrapToken)
     }
 
     pub fn has_keys(&self) -> bool {

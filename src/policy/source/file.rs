@@ -41,14 +41,13 @@ impl FileSettings {
             self.check_table()?;
         }
         // With no `fields`, a record can have every field.
-        let lacks = |field| {
-            self.fields
-                .as_ref()
-                .is_some_and(|fields| !fields.has(&field))
-        };
+        let has_provider_ids = self
+            .fields
+            .as_ref()
+            .is_none_or(|fields| fields.has(&Field::ProviderId));
         Ok(Capabilities {
-            no_provider_ids: lacks(Field::ProviderId),
-            no_bootstrap_users: lacks(Field::BootstrapUser),
+            no_provider_ids: !has_provider_ids,
+            no_bootstrap_users: !self.fields.as_ref().is_none_or(Fields::binds_requester),
             no_deletions: true,
             has_keys: self.fields.as_ref().is_none_or(Fields::has_keys),
             editable: true,

@@ -53,7 +53,7 @@ impl HttpSettings {
         let fields = self.fields.clone().unwrap_or_else(Fields::own);
         Ok(Capabilities {
             no_provider_ids: !fields.has(&Field::ProviderId),
-            no_bootstrap_users: !fields.has(&Field::BootstrapUser),
+            no_bootstrap_users: !fields.binds_requester(),
             no_deletions: true,
             has_keys: fields.has_keys(),
             ..Capabilities::default()

@@ -37,9 +37,17 @@ pub struct ClusterApiSettings {
     pub namespace: Option<String>,
     /// A kubeconfig file for a separate management cluster.
     pub kubeconfig: Option<PathBuf>,
+    /// Let only the token in its KubeadmConfig bootstrap a Machine. Default: on, unless there is a kubeconfig.
+    pub tokens: Option<bool>,
 }
 
 impl ClusterApiSettings {
+    /// The credential in a kubeconfig lies in the workload cluster, and should not read every token
+    /// of the namespace unless someone has decided so.
+    pub(crate) fn reads_tokens(&self) -> bool {
+        self.tokens.unwrap_or(self.kubeconfig.is_none())
+    }
+
     pub(super) fn prepare(&mut self, folder: &Path) -> Result<Capabilities, BadSettings> {
         if !is_node_name(&self.cluster) {
             return Err(BadSettings {
@@ -47,7 +55,11 @@ impl ClusterApiSettings {
                 hint: "set cluster to the name of the Cluster object",
             });
         }
-        prepare_common(self.namespace.as_deref(), &mut self.kubeconfig, folder)
+        Ok(Capabilities {
+            no_bootstrap_users: !self.reads_tokens(),
+            has_own_tokens: self.reads_tokens(),
+            ..prepare_common(self.namespace.as_deref(), &mut self.kubeconfig, folder)?
+        })
     }
 }
 
@@ -108,7 +120,7 @@ impl ResourceSettings {
         }
         Ok(Capabilities {
             no_provider_ids: !self.fields.has(&Field::ProviderId),
-            no_bootstrap_users: !self.fields.has(&Field::BootstrapUser),
+            no_bootstrap_users: !self.fields.binds_requester(),
             has_keys: self.fields.has_keys(),
             editable: true,
             ..prepare_common(self.namespace.as_deref(), &mut self.kubeconfig, folder)?

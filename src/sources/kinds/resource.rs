@@ -2,7 +2,7 @@
 
 use crate::cluster::Kind;
 use crate::model::{AnyObject, Machine, Snapshot};
-use crate::policy::source::{Fields, ObjectSettings, ResourceSettings};
+use crate::policy::source::{Field, Fields, ObjectSettings, ResourceSettings};
 use crate::sources::object_machines::from_meta;
 use crate::sources::objects::ObjectSource;
 use crate::text::printable;
@@ -25,7 +25,11 @@ pub(super) fn source(settings: &ResourceSettings) -> ObjectSource {
 fn machine(fields: &Fields, object: &AnyObject, snapshot: &mut Snapshot) -> Machine {
     let record = &object.meta.name;
     let name = fields.name(&object.json).unwrap_or_else(|| record.clone());
-    let (machine, bad_values) = fields.fill(from_meta(&name, &object.meta, snapshot), &object.json);
+    let (mut machine, bad_values) =
+        fields.fill(from_meta(&name, &object.meta, snapshot), &object.json);
+    if fields.has(&Field::BootstrapToken) {
+        machine.require_token();
+    }
     for bad in &bad_values {
         snapshot.warn(record, bad);
     }

@@ -1,14 +1,11 @@
 //! One cluster from the README's install to its removal.
 
-use std::fs;
-
 use lab::{KubeadmCluster, Machine, Network, sealed, until};
 
 use super::*;
 use crate::block;
 
 const GUIDE: &str = "docs/guides/kubeadm-csv.md";
-const ATTESTATION: &str = "docs/attestation.md";
 
 struct Site {
     operator: Workstation,
@@ -103,16 +100,9 @@ impl Site {
 
     /// Puts the binary on a machine, and gives its entry for `machines.yaml`.
     fn identify(&self, machine: &Machine) -> String {
-        fs::copy(BINARY, machine.path("/usr/bin/csr-warden")).unwrap();
+        add_binary(machine);
         let entry = machine.run(&commands(ATTESTATION, "csr-warden identify")[0]);
         format!("{entry}    addresses: [{}]\n", machine.address())
-    }
-
-    fn add_drop_in(&self, machine: &Machine) {
-        let text = self.operator.read("20-csr-warden.conf");
-        let place = text.lines().next().unwrap().strip_prefix("# ").unwrap();
-        machine.write(place, &text);
-        machine.run("systemctl daemon-reload");
     }
 
     fn turn_attestation_on(&self, machines: &[&Machine]) {
@@ -127,7 +117,7 @@ impl Site {
         let rules = block(ATTESTATION, "attestation: [tpm, ssh]");
         let sources = "version: 1\nsources: {rack: {file: {path: machines.yaml}}}";
         operator.write("policy.yaml", &format!("{sources}\n{rules}"));
-        operator.follow(ATTESTATION, "kubelet render", &[0]);
+        operator.follow(ATTESTATION, "--rule metal", &[0]);
         operator.follow(ATTESTATION, "helm upgrade", &[0, 0]);
         wait_mounted(cluster, "rejoinAttested");
 
@@ -137,7 +127,7 @@ impl Site {
     }
 
     fn join_the_control_plane(&self, machine: &Machine) {
-        self.add_drop_in(machine);
+        add_drop_in(&self.operator, machine);
         let line = self.cluster.control_plane_join_command(machine, "second");
         let join = self.cluster.start_join(machine, &line);
         self.cluster.expect_joined("cp-2", &join);
@@ -166,7 +156,7 @@ impl Site {
             .replace(&old_entry, &self.identify(&new));
         operator.write("machines.yaml", &machines);
         operator.follow(OPERATIONS, "--reset-then-reuse-values", &[0]);
-        self.add_drop_in(&new);
+        add_drop_in(operator, &new);
         let join = cluster.start_join(&new, &cluster.join_command("again0"));
         expect_refused(cluster, "again0", "CertificateRevoked");
         until("the journal to give the reason", || {

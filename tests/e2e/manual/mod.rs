@@ -1,6 +1,7 @@
 //! The manual's own commands, on clusters that kubeadm built.
 
 mod life;
+mod proofs;
 mod upgrade;
 mod workstation;
 
@@ -10,6 +11,7 @@ pub(crate) use self::workstation::{Workstation, commands};
 use crate::BINARY;
 
 const OPERATIONS: &str = "docs/operations.md";
+const ATTESTATION: &str = "docs/attestation.md";
 const DAY_TWO: &str = "docs/day-two.md";
 const RUNBOOK: &str = "docs/runbook.md";
 /// The name that the manual gives the image.
@@ -26,6 +28,18 @@ pub(crate) fn network(sealed: &Sealed) -> Network {
 pub(crate) fn join(cluster: &KubeadmCluster, machine: &Machine, token_id: &str) {
     let join = cluster.start_join(machine, &cluster.join_command(token_id));
     cluster.expect_joined(machine.name(), &join);
+}
+
+fn add_binary(machine: &Machine) {
+    std::fs::copy(BINARY, machine.path("/usr/bin/csr-warden")).unwrap();
+}
+
+/// The one that the operator has rendered.
+fn add_drop_in(operator: &Workstation, machine: &Machine) {
+    let text = operator.read("20-csr-warden.conf");
+    let place = text.lines().next().unwrap().strip_prefix("# ").unwrap();
+    machine.write(place, &text);
+    machine.run("systemctl daemon-reload");
 }
 
 /// Waits until a request of this token has been refused for this reason, by a denial or a wait. None may be approved.

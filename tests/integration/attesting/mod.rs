@@ -1,5 +1,6 @@
 //! Machines that prove themselves, with OpenSSH's keys and a software TPM.
 
+mod address;
 mod enrolling;
 mod kubelet;
 mod misuse;

@@ -70,6 +70,7 @@ impl<'a> Replicas<'a> {
             let mut action = Action::Forward;
             if let (Some(name), Some(Verdict { reason, .. })) =
                 (call.decides(), Verdict::of(&call.body))
+                && !name.starts_with(super::proofs::PREFIX)
             {
                 let writes = &mut recorder.history().writes;
                 writes.push(Write {

@@ -7,6 +7,7 @@ mod clock;
 mod faults;
 mod history;
 mod oracle;
+mod proofs;
 mod revocation;
 mod sources;
 mod world;
@@ -22,12 +23,14 @@ use crate::dice::Dice;
 use faults::Replicas;
 use history::{Ask, History, Recorder};
 use oracle::Oracle;
+use proofs::Newcomers;
 use sources::Sources;
 use world::World;
 
 const STEP: Duration = Duration::from_millis(150);
 /// However slow the machine, a run has this many steps.
 const LEAST_STEPS: usize = 100;
+const STEPS_PER_NEWCOMER: usize = 10;
 
 fn seed_and_seconds() -> (u64, u64) {
     let setting =
@@ -45,14 +48,19 @@ fn every_verdict_is_right_through_churn_and_faults() {
     let sources = Sources::start(&cluster);
     let world = Mutex::new(World::new(&cluster, &sources, &recorder, Dice(seed)));
     let mut replicas = Replicas::start(&cluster, &sources, &recorder, Dice(!seed));
+    let mut newcomers = Newcomers::new(&cluster);
     scope(|scope| {
         let faults = scope.spawn(|| {
             replicas.suffer(seconds as f64, &|| {
                 world.lock().unwrap().change_everything()
             })
         });
-        for _ in (0..).take_while(|step| *step < LEAST_STEPS || !faults.is_finished()) {
+        for step in (0..).take_while(|step| *step < LEAST_STEPS || !faults.is_finished()) {
             world.lock().unwrap().step();
+            if step % STEPS_PER_NEWCOMER == 0 {
+                newcomers.look();
+                newcomers.add();
+            }
             sleep(STEP);
         }
     });
@@ -60,7 +68,13 @@ fn every_verdict_is_right_through_churn_and_faults() {
 
     let end = Instant::now() + PATIENCE;
     let (history, wrong) = loop {
-        let (csrs, history) = (cluster.list(CSRS), recorder.history().clone());
+        let (mut csrs, history) = (cluster.list(CSRS), recorder.history().clone());
+        csrs.retain(|csr| {
+            !csr["metadata"]["name"]
+                .as_str()
+                .unwrap()
+                .starts_with(proofs::PREFIX)
+        });
         let oracle = Oracle::new(&history, &csrs);
         let (wrong, overdue) = (oracle.wrong(), oracle.overdue());
         if !wrong.is_empty() || overdue.is_empty() || Instant::now() > end {
@@ -78,6 +92,12 @@ fn every_verdict_is_right_through_churn_and_faults() {
         "SEED={seed}: {} wrong, such as\n\n{}",
         wrong.len(),
         wrong[..wrong.len().min(5)].join("\n\n")
+    );
+    lab::until("every newcomer to join", || newcomers.look());
+    newcomers.assert_no_thief_got_in();
+    println!(
+        "chaos: {:?} joined by token and by address",
+        newcomers.joined
     );
     replicas.assert_running();
     for (what, least) in [

@@ -1,6 +1,6 @@
 //! The inventory: a file, a watched resource and a polled API.
 
-use lab::{Cluster, Proxy, Volume, json};
+use lab::{Cluster, Proxy, Value, Volume, json};
 
 use super::history::{FILE, Machine, POLLED, SLOTS, Slot, WATCHED, ip, name};
 use crate::sources::crds::SERVER;
@@ -14,6 +14,8 @@ pub(super) struct Sources {
     /// The watched source has its own way to the API server, so that it can fail alone.
     pub watched: Proxy,
     pub polled: StandIn,
+    /// The source and the rule of the machines that prove themselves.
+    proofs: (Value, Value),
 }
 
 impl Sources {
@@ -25,6 +27,7 @@ impl Sources {
             files,
             watched: Proxy::start(cluster),
             polled: hetzner::start(0),
+            proofs: super::proofs::install(cluster),
         }
     }
 
@@ -40,8 +43,9 @@ impl Sources {
                 "file": {"file": {"path": self.files.join("machines.json")}},
                 "watched": {"resource": resource},
                 "polled": {"hetzner": api},
+                "capi": self.proofs.0,
             },
-            "rules": [{"name": "all", "nodeNames": ["{name}", "{name}.second"]}],
+            "rules": [self.proofs.1, {"name": "all", "nodeNames": ["{name}", "{name}.second"]}],
         });
         policy.to_string()
     }

@@ -6,6 +6,7 @@ mod guide;
 mod installers;
 mod lookalikes;
 mod manifests;
+mod proofs;
 mod real_kubeadm;
 mod real_kubelet;
 mod real_programs;

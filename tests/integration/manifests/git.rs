@@ -194,7 +194,7 @@ fn the_manuals_overlay_merges_onto_its_base_and_renders_the_same_twice() {
         (objects, policy)
     };
 
-    let (objects, policy) = helm(&blocks[..2]);
+    let (_, policy) = helm(&blocks[..2]);
     assert_eq!(
         policy["sources"],
         json!({"rack": {"file": {"path": "machines.yaml"}}})

@@ -25,6 +25,16 @@ pub(crate) const CAPI_V1BETA2: Kind = Kind {
     version: "v1beta2",
     ..CAPI_V1BETA1
 };
+pub(crate) const CONFIG_V1BETA1: Kind = Kind {
+    group: "bootstrap.cluster.x-k8s.io",
+    version: "v1beta1",
+    kind: "KubeadmConfig",
+    file: Some("bootstrap.cluster.x-k8s.io_kubeadmconfigs.yaml"),
+};
+pub(crate) const CONFIG_V1BETA2: Kind = Kind {
+    version: "v1beta2",
+    ..CONFIG_V1BETA1
+};
 pub(crate) const OPENSHIFT: Kind = Kind {
     group: "machine.openshift.io",
     version: "v1beta1",
@@ -136,10 +146,10 @@ impl Kind {
     }
 
     /// Creates the object, then sets its status as its controller would.
-    pub(crate) fn create(self, cluster: &Cluster, object: &Value) {
+    pub(crate) fn create(self, cluster: &Cluster, object: &Value) -> Value {
         let collection =
             self.collection(object["metadata"]["namespace"].as_str().unwrap_or_default());
-        cluster.post(&collection, object);
+        let created = cluster.post(&collection, object);
         if !object["status"].is_null() {
             let path = format!(
                 "{collection}/{}/status",
@@ -147,6 +157,7 @@ impl Kind {
             );
             cluster.patch(&path, &json!({"status": object["status"]}));
         }
+        created
     }
 }
 
@@ -165,6 +176,32 @@ pub(crate) fn capi_machine(kind: Kind, name: &str, cluster: &str, status: Value)
     let mut machine = kind.object(name, spec, status);
     machine["metadata"]["labels"] = json!({"cluster.x-k8s.io/cluster-name": cluster});
     machine
+}
+
+/// A Machine of the cluster `dog` that refers to the KubeadmConfig `config-NAME`.
+pub(crate) fn kubeadm_machine(kind: Kind, name: &str) -> Value {
+    let mut reference = json!({"kind": "KubeadmConfig", "name": format!("config-{name}")});
+    match kind.version {
+        "v1beta1" => reference["apiVersion"] = json!("bootstrap.cluster.x-k8s.io/v1beta1"),
+        _ => reference["apiGroup"] = json!("bootstrap.cluster.x-k8s.io"),
+    }
+    let mut machine = capi_machine(kind, name, "dog", Value::Null);
+    machine["spec"]["bootstrap"] = json!({"configRef": reference});
+    machine
+}
+
+/// That config, with this token, as Cluster API leaves it for a Machine that is in the cluster.
+pub(crate) fn kubeadm_config(kind: Kind, machine: &Value, token: &str) -> Value {
+    let name = machine["metadata"]["name"].as_str().unwrap();
+    let discovery =
+        json!({"bootstrapToken": {"token": token, "apiServerEndpoint": "192.0.2.1:6443"}});
+    let files = json!([{"path": "/etc/secret", "content": "inline-s3cret"}]);
+    let spec = json!({"files": files, "joinConfiguration": {"discovery": discovery}});
+    let mut config = kind.object(&format!("config-{name}"), spec, Value::Null);
+    config["metadata"]["ownerReferences"] = json!([{
+        "apiVersion": machine["apiVersion"], "kind": "Machine", "name": name, "uid": machine["metadata"]["uid"],
+    }]);
+    config
 }
 
 pub(crate) fn metal3_host(name: &str, state: &str, address: &str) -> Value {

@@ -66,8 +66,13 @@ impl Csr {
 
     /// A request for a first client certificate, made with the bootstrap token `abcdef`.
     pub fn bootstrap(node: &str) -> Self {
-        Self::renewal(node).by(
-            "system:bootstrap:abcdef",
+        Self::renewal(node).by_token("abcdef")
+    }
+
+    /// The requester is the bootstrap token with this ID.
+    pub fn by_token(self, id: &str) -> Self {
+        self.by(
+            &format!("system:bootstrap:{id}"),
             &["system:bootstrappers", "system:authenticated"],
         )
     }

@@ -20,9 +20,9 @@ fn unarmoured(pem: &str) -> String {
         .collect()
 }
 
-fn statement(request: &str, time: i64) -> String {
+pub(crate) fn statement(method: &str, request: &str, time: i64) -> String {
     let digest = sha256(&BASE64_STANDARD.decode(unarmoured(request)).unwrap());
-    format!("csr-warden attestation 1\nssh\n{digest}\n{time}\n")
+    format!("csr-warden attestation 1\n{method}\n{digest}\n{time}\n")
 }
 
 pub struct HostKey(Scratch);
@@ -76,7 +76,7 @@ impl HostKey {
             .args(flags)
             .arg("-f")
             .arg(self.path());
-        json!({"v": 1, "method": "ssh", "time": time, "signature": unarmoured(&run(&mut sign, &statement(request, time)))})
+        json!({"v": 1, "method": "ssh", "time": time, "signature": unarmoured(&run(&mut sign, &statement("ssh", request, time)))})
     }
 
     /// Asserts that `ssh-keygen` takes the proof on this CSR object as this key's.
@@ -107,7 +107,7 @@ impl HostKey {
             .arg(self.0.write("signers", format!("lab {}\n", self.public())));
         run(
             &mut verify,
-            &statement(&request, proof["time"].as_i64().unwrap()),
+            &statement("ssh", &request, proof["time"].as_i64().unwrap()),
         );
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use super::host::Host;
 use super::node_registration::{self, ArgsShape};
-use super::{Done, Search, Settings, json_patch, kubeadm, misplaced, nodeadm};
+use super::{Done, Search, Settings, json_patch, kubeadm, misplaced, nodeadm, proofs};
 use crate::kubelet::lint::Unsupported;
 use crate::kubelet::lint::syntax::tree::Node;
 use crate::kubelet::placeholder::quoted;
@@ -231,6 +231,9 @@ impl Search {
         misplaced::report(object, &homes, &mut self.findings);
 
         let spec = object.at(home);
+        if kind != "KubeadmConfig" {
+            proofs::check_template(spec, &mut self.findings);
+        }
         let [init, join] = SECTIONS.map(|key| spec.get(key).get("nodeRegistration"));
         let is_whole_object = !object.get("kind").is_null();
         if kind == "KubeadmConfigTemplate" && is_whole_object && join.is_null() && !init.is_null() {

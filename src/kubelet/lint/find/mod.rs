@@ -15,6 +15,7 @@ mod manifest;
 mod misplaced;
 mod node_registration;
 mod nodeadm;
+mod proofs;
 mod script;
 mod sed;
 mod settings;
@@ -136,6 +137,7 @@ impl Search {
         static TERRAFORM: LazyLock<Regex> = pattern!(r"\$\{[a-z_]+[.(]");
         let text = traced::tidied(as_saved);
         let whole = traced::string(&text);
+        proofs::check_ports(&text, &mut self.findings);
         let syntax = Syntax::of(&template::mask_variables(&text, |_| true));
         let targets = whole
             .lines()

@@ -12,7 +12,7 @@ use crate::sources::fields::Time;
 use crate::text::{BadValue, Diagnostic, Quoted, count, limits, quoted};
 
 const COLUMNS: &str = "the columns are name, hostnames, addresses, networks, providerID, createdAt, bootstrapUser, \
-                       sshHostKeys, tpmEKs and label:KEY";
+                       bootstrapToken, sshHostKeys, tpmEKs and label:KEY";
 const SEPARATORS: [u8; 4] = [b',', b';', b'\t', b'|'];
 /// How many rows may stand above the header.
 const TITLE_ROWS: usize = 20;
@@ -364,6 +364,7 @@ impl Layout {
         let mut machine = Machine::named(name)?;
         let mut labels = Vec::new();
         let mut keys = Vec::new();
+        let mut token = None;
         for (field, cell) in self.cells(row) {
             let mut each = |add: fn(&mut Machine, &str) -> Result<(), BadValue>| {
                 let values = cell.split(|c: char| c.is_whitespace() || c == ',' || c == ';');
@@ -376,7 +377,8 @@ impl Layout {
                 Field::Hostnames => each(Machine::add_hostname)?,
                 Field::Addresses => each(Machine::add_address)?,
                 Field::Networks => each(Machine::add_network)?,
-                Field::Keys(method) => keys.extend(method.read_keys(cell)?),
+                Field::Keys(kind) => keys.extend(kind.read_keys(cell)?),
+                Field::BootstrapToken => _ = token.get_or_insert(cell),
                 _ if cell.contains(['\n', '\r']) => return Err(spans_lines(cell)),
                 Field::ProviderId => _ = machine.provider_id.get_or_insert(cell.into()),
                 Field::CreatedAt => _ = machine.created_at.get_or_insert(cell.parse::<Time>()?.0),
@@ -386,6 +388,13 @@ impl Layout {
                 Field::NodeRef => _ = machine.node_ref.get_or_insert(cell.into()),
                 Field::Label(key) => labels.push((key, cell)),
             }
+        }
+        match token {
+            Some(token) => machine.set_bootstrap_token(token)?,
+            None if self.is_mapped && self.columns.has(&Field::BootstrapToken) => {
+                machine.require_token()
+            }
+            None => {}
         }
         Ok(Machine {
             labels: labels.into_iter().rev().collect(),

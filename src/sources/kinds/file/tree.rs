@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde::de::{SeqAccess, Visitor};
 
 use super::bounds::{bounded, too_many};
-use crate::model::{Address, HostName, Machine, MachineKey, Method, Network, Snapshot};
+use crate::model::{Address, HostName, KeyKind, Machine, MachineKey, Network, Snapshot};
 use crate::sources::fields::Time;
 use crate::text::{self, Diagnostic, Quoted, limits, refuse_token};
 
@@ -48,6 +48,8 @@ struct WrittenMachine {
     created_at: Option<Time>,
     #[serde(default, deserialize_with = "blank_as_empty")]
     bootstrap_user: Option<String>,
+    #[serde(default, deserialize_with = "blank_as_empty")]
+    bootstrap_token: Option<String>,
     ssh_host_keys: Option<Vec<SshKeys>>,
     #[serde(rename = "tpmEKs")]
     tpm_eks: Option<Vec<TpmKeys>>,
@@ -56,8 +58,8 @@ struct WrittenMachine {
 pub(crate) struct SshKeys(pub Vec<MachineKey>);
 pub(crate) struct TpmKeys(pub Vec<MachineKey>);
 
-crate::text::parsed!(SshKeys, |text| Method::Ssh.read_keys(text).map(Self));
-crate::text::parsed!(TpmKeys, |text| Method::Tpm.read_keys(text).map(Self));
+crate::text::parsed!(SshKeys, |text| KeyKind::Ssh.read_keys(text).map(Self));
+crate::text::parsed!(TpmKeys, |text| KeyKind::Tpm.read_keys(text).map(Self));
 
 /// Tells a key with no value from one that is left out.
 fn blank_as_empty<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Option<String>, D::Error> {
@@ -65,10 +67,21 @@ fn blank_as_empty<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Option<St
 }
 
 impl WrittenMachine {
+    fn into_machine(mut self) -> Result<Machine, Diagnostic> {
+        self.check()?;
+        let token = self.bootstrap_token.take();
+        let mut machine = Machine::from(self);
+        if let Some(token) = token {
+            machine.set_bootstrap_token(&token)?;
+        }
+        Ok(machine)
+    }
+
     fn check(&self) -> Result<(), Diagnostic> {
         for (key, value) in [
             ("providerID", &self.provider_id),
             ("bootstrapUser", &self.bootstrap_user),
+            ("bootstrapToken", &self.bootstrap_token),
         ] {
             if value.as_ref().is_some_and(|text| text.trim().is_empty()) {
                 let name = Quoted(&self.name.0.name);
@@ -143,10 +156,10 @@ impl<'de> Visitor<'de> for Machines {
             if self.0.machines.len() == limits::MACHINES {
                 return Err(too_many().through_serde());
             }
-            record.check().map_err(Diagnostic::through_serde)?;
+            let machine = record.into_machine().and_then(bounded);
             self.0
                 .machines
-                .push(bounded(record.into()).map_err(Diagnostic::through_serde)?);
+                .push(machine.map_err(Diagnostic::through_serde)?);
         }
         Ok(self)
     }

@@ -6,7 +6,9 @@ use proptest::prelude::*;
 use proptest::sample::{select, subsequence};
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 
-use super::zoo::{Kind, Node, Question, Record, Rule, Source, State, TOKEN, Word, Zoo};
+use super::zoo::{
+    Kind, NO_TOKEN_YET, Node, Question, Record, Rule, Source, State, TOKEN, Word, Zoo,
+};
 
 pub(crate) const NAMES: &[Word] = &[
     "ant",
@@ -84,6 +86,11 @@ pub(crate) fn record(kind: Kind) -> impl Strategy<Value = Record> {
                         ..plain
                     },
                     _ => Record {
+                        user: user.map(|user| match user {
+                            TOKEN => TOKEN,
+                            _ if hostname.is_some() => NO_TOKEN_YET,
+                            _ => "system:bootstrap:0ther1",
+                        }),
                         deleting,
                         skipped,
                         ..plain

@@ -2,6 +2,7 @@
 //! about.
 
 mod agreement;
+mod callbacks;
 mod changes;
 pub(crate) mod generate;
 mod machines;

@@ -338,6 +338,18 @@ impl<'a> Model<'a> {
         })
     }
 
+    /// Whether an inventory lists the address for this machine, and nothing gives it to another.
+    pub(super) fn answers_alone_at(&self, m: usize, address: Word) -> bool {
+        let machine = &self.machines[m];
+        let mut records = machine.records.iter().chain(&machine.enriched);
+        let is_listed =
+            records.any(|(_, record)| !record.skipped && record.addresses.contains(&address));
+        let is_anothers =
+            |c: &Claim| c.machine != m && c.value == address && c.rank <= Rank::Deleting;
+        let is_shared = self.zoo.rules.iter().any(|rule| shares(rule, address));
+        is_listed && !is_shared && !self.claims.iter().any(is_anothers)
+    }
+
     /// The first law's exception. `values` starts with the node name.
     fn despite_silence(&self, m: usize, values: &[Word], bootstrap: bool, nodes: &[Node]) -> bool {
         let machine = &self.machines[m];
@@ -404,7 +416,7 @@ impl<'a> Model<'a> {
             .all(|(place, source)| {
                 let could_restrict = match (source.kind, source.enrich) {
                     (Kind::Nodes, _) => false,
-                    (kind, true) => bootstrap && kind == Kind::File || could_have_joined,
+                    (_, true) => bootstrap || could_have_joined,
                     (kind, false) => {
                         machine.id().is_some()
                             && (kind != Kind::File || bootstrap || changes_rule(place))

@@ -11,6 +11,8 @@ pub(crate) type Word = &'static str;
 
 /// The user that [`world::bootstrap`] asks as.
 pub(crate) const TOKEN: Word = "system:bootstrap:t0ken1";
+/// In place of a Machine's user, while its KubeadmConfig is not there.
+pub(crate) const NO_TOKEN_YET: Word = "nobody yet";
 /// A kubelet cannot set these, so they count on a Node too.
 const POOL: Word = "node-restriction.kubernetes.io/pool";
 const SELECTED: Word = "node-restriction.kubernetes.io/selected";
@@ -164,16 +166,31 @@ impl Record {
         }))
     }
 
-    fn as_object(&self, cluster: &str) -> Value {
+    /// A Machine, and the KubeadmConfig that has its user's token.
+    fn as_objects(&self, cluster: &str) -> Vec<Value> {
         let name = format!("{}{}", self.name, if self.skipped { "!" } else { "" });
         let values = [&self.hostnames[..], &self.addresses].concat().join(" ");
         let deleted = self.deleting.then(|| ago("1m"));
-        pruned(json!({
+        let bootstrap = self
+            .user
+            .map(|_| json!({"configRef": {"kind": "KubeadmConfig", "name": name}}));
+        let machine = pruned(json!({
             "apiVersion": "cluster.x-k8s.io/v1beta2", "kind": "Machine",
             "metadata": {"name": name, "namespace": cluster, "labels": {POOL: self.pool}, "deletionTimestamp": deleted},
-            "spec": {"clusterName": cluster, "providerID": self.id},
+            "spec": {"clusterName": cluster, "providerID": self.id, "bootstrap": bootstrap},
             "status": world::node("", &values)["status"],
-        }))
+        }));
+        let id = self
+            .user
+            .and_then(|user| user.strip_prefix("system:bootstrap:"));
+        let config = id.map(|id| {
+            json!({
+                "apiVersion": "bootstrap.cluster.x-k8s.io/v1beta2", "kind": "KubeadmConfig",
+                "metadata": {"name": name, "namespace": cluster, "ownerReferences": [{"kind": "Machine", "name": name}]},
+                "spec": {"joinConfiguration": {"discovery": {"tlsBootstrapToken": format!("{id}.0123456789abcdef")}}},
+            })
+        });
+        [machine].into_iter().chain(config).collect()
     }
 }
 
@@ -242,7 +259,12 @@ impl Zoo {
                     json!({"file": {"path": name}})
                 }
                 Kind::ClusterApi => {
-                    objects.extend(source.seen().iter().map(|record| record.as_object(&name)));
+                    objects.extend(
+                        source
+                            .seen()
+                            .iter()
+                            .flat_map(|record| record.as_objects(&name)),
+                    );
                     json!({"clusterApi": {"cluster": name}})
                 }
                 // The source loses its Nodes, while the cluster's own watch keeps them.
@@ -265,7 +287,13 @@ impl Zoo {
     }
 
     pub(crate) fn world(&self) -> World {
+        self.world_with("")
+    }
+
+    /// `client` holds more settings for every rule, each with its comma.
+    pub(crate) fn world_with(&self, client: &str) -> World {
         let (policy, files, objects) = self.written();
+        let policy = policy.replace(r#""client":{"#, &format!(r#""client":{{{client}"#));
         let files: Vec<_> = files
             .iter()
             .map(|(name, text)| (name.as_str(), text.as_str()))

@@ -228,6 +228,13 @@ rules:
   - list
   - watch
 - apiGroups:
+  - bootstrap.cluster.x-k8s.io
+  resources:
+  - kubeadmconfigs
+  verbs:
+  - list
+  - watch
+- apiGroups:
   - infrastructure.cluster.x-k8s.io
   resources:
   - hetznerbaremetalhosts
@@ -859,6 +866,13 @@ rules:
   - cluster.x-k8s.io
   resources:
   - machines
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - bootstrap.cluster.x-k8s.io
+  resources:
+  - kubeadmconfigs
   verbs:
   - list
   - watch

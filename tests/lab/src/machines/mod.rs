@@ -22,7 +22,7 @@ fn shell(script: &str) -> String {
     run(Command::new("sh").args(["-ec", script]), "")
 }
 
-/// The bridge 192.0.2.0/24, with no way out. The test is its host 1, and routes between the pods.
+/// The bridge 192.0.2.0/24 and 2001:db8::/64, with no way out. The test is its host 1, and routes between the pods.
 pub struct Network {
     /// Every machine sees it as `/srv`.
     shared: Scratch,
@@ -65,7 +65,7 @@ impl Network {
         run(Command::new(recipe).arg(binary).arg(name).arg(archive), "");
     }
 
-    /// A new machine at 192.0.2.`number`, whose pods are in 10.244.`number`.0/24.
+    /// A new machine at 192.0.2.`number` and 2001:db8::`number`, whose pods are in 10.244.`number`.0/24.
     pub fn boot(&self, name: &str, number: u8) -> Machine {
         shell(&format!(
             "ip netns add m{number}
@@ -75,6 +75,7 @@ impl Network {
              ip -n m{number} link set lo up
              ip -n m{number} link set eth0 up
              ip -n m{number} address add 192.0.2.{number}/24 dev eth0
+             ip -n m{number} address add 2001:db8::{number}/64 dev eth0 nodad
              ip -n m{number} route add default via 192.0.2.1"
         ));
         let files = own_files(name, number);

@@ -1,6 +1,9 @@
 //! Cluster API Machines.
 
-use crate::cluster::Kind;
+pub(in crate::sources) mod binder;
+pub(in crate::sources) mod kubeadm_config;
+
+use crate::cluster::{Kind, Query};
 use crate::model::Machine;
 use crate::policy::source::{ClusterApiSettings, ObjectSettings};
 use crate::sources::object_machines::cluster_api_shaped;
@@ -12,6 +15,7 @@ pub fn kind() -> Kind {
 
 pub(super) fn source(settings: &ClusterApiSettings) -> ObjectSource {
     let cluster = settings.cluster.clone();
+    let reads_tokens = settings.reads_tokens();
     let settings = ObjectSettings {
         namespace: settings.namespace.clone(),
         kubeconfig: settings.kubeconfig.clone(),
@@ -21,11 +25,20 @@ pub(super) fn source(settings: &ClusterApiSettings) -> ObjectSource {
         if object.text("/spec/clusterName")? != cluster {
             return None;
         }
+        if reads_tokens && let Some(config) = kubeadm_config::referred_to_by(object) {
+            snapshot.config_refs = vec![(object.meta.name.clone(), config)];
+        }
         Some(Machine {
             infra_name: object.text("/spec/infrastructureRef/name").map(Into::into),
             ..cluster_api_shaped(object, snapshot)?
         })
     });
     source.one_namespace = true;
+    if reads_tokens {
+        source.kubeadm_configs = Some(Query {
+            namespace: settings.namespace,
+            ..Query::all(kubeadm_config::kind())
+        });
+    }
     source
 }
