@@ -3,6 +3,7 @@ use jiff::Timestamp;
 use super::bypass::Bypass;
 use crate::decision::{ClusterFacts, Facts};
 use crate::fleet::Inventory;
+use crate::ledger::Surroundings;
 
 /// Everything that an audit reads.
 #[derive(Clone, Copy)]
@@ -13,6 +14,14 @@ pub struct Input<'a> {
     pub now: Timestamp,
 }
 impl<'a> Input<'a> {
+    pub(crate) fn around_ledger(self) -> Surroundings<'a> {
+        Surroundings {
+            inventory: self.inventory,
+            nodes: &self.cluster.nodes,
+            now: self.now,
+        }
+    }
+
     pub(crate) fn facts(self) -> Facts<'a> {
         Facts::new(self.inventory, self.cluster, self.now)
     }

@@ -17,13 +17,11 @@ pub use report::{Failure, Item, Report, Summary};
 
 use std::collections::BTreeMap;
 
-use jiff::Timestamp;
-
 use crate::audit::bypass::Bypass;
 use crate::decision::{Decision, Verdict};
 use crate::fleet::{Contested, Health};
 use crate::join::{self, Change, Circumstances, Hold, Surroundings};
-use crate::ledger::{self, JoinedAround, LedgerCache};
+use crate::ledger::{JoinedAround, LedgerCache};
 use crate::policy::Signer;
 use crate::text::{Quoted, printable};
 use enforcement::Fault;
@@ -65,7 +63,7 @@ pub(crate) fn examine<'a>(
         .chain(bypasses(input))
         .chain(conflicts(input)))
     .chain(retired)
-    .chain(joined_around(cache, input.now))
+    .chain(joined_around(input, cache))
     .chain(more)
     .chain(machines.twins())
     .chain(changes);
@@ -141,10 +139,13 @@ fn bypasses(input: Input<'_>) -> impl Iterator<Item = Item> {
     input.bypasses.iter().map(item)
 }
 
-fn joined_around(cache: &LedgerCache, now: Timestamp) -> impl Iterator<Item = Item> {
-    cache.joined_around(now).into_iter().map(|(node, join)| {
-        Item::new(Topic::JoinedAround, node, join.problem(node)).fix(JoinedAround::fix(node))
-    })
+fn joined_around<'a>(input: Input<'a>, cache: &'a LedgerCache) -> impl Iterator<Item = Item> {
+    cache
+        .joined_around(input.around_ledger())
+        .into_iter()
+        .map(|(node, join)| {
+            Item::new(Topic::JoinedAround, node, join.problem(node)).fix(JoinedAround::fix(node))
+        })
 }
 
 pub(crate) fn no_leader(namespace: &str, cause: &str) -> Item {
@@ -157,6 +158,18 @@ pub(crate) fn no_leader(namespace: &str, cause: &str) -> Item {
         printable(namespace)
     );
     Item::new(Topic::NoLeader, namespace, message).fix(fix)
+}
+
+pub(crate) fn not_ready(namespace: &str, cause: &str) -> Item {
+    let message = format!(
+        "the controller in namespace {} is not ready: {cause}",
+        Quoted(namespace)
+    );
+    let fix = format!(
+        "see `kubectl -n {} describe guardedcluster`",
+        printable(namespace)
+    );
+    Item::new(Topic::NotReady, namespace, message).fix(fix)
 }
 
 pub(crate) fn enforcement_fault(
@@ -181,11 +194,7 @@ pub(crate) fn enforcement_fault(
 
 /// The cluster and the inventory disagree.
 fn retired_nodes<'a>(input: Input<'a>, cache: &'a LedgerCache) -> impl Iterator<Item = Item> {
-    let around = ledger::Surroundings {
-        inventory: input.inventory,
-        nodes: &input.cluster.nodes,
-        now: input.now,
-    };
+    let around = input.around_ledger();
     input.cluster.nodes.iter().filter_map(move |(name, node)| {
         let problem = around.departure(node, cache.get(name).as_deref(), false)?;
         Some(Item::new(Topic::Conflict, name, problem).fix(around.remedy(node)))

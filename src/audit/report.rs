@@ -129,6 +129,7 @@ impl Item {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub enum Topic {
     NoLeader,
+    NotReady,
     FailingSource,
     Bypass,
     JoinedAround,

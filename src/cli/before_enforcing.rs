@@ -1,9 +1,11 @@
 //! `validate --before-enforcing`. Once other approvers are shut out, a Node that the policy refuses
 //! gets no certificate from anyone. So the install that first shuts them out looks at the Nodes. A
 //! later one does not, since taking a machine out of the inventory is how it is retired.
+//!
+//! Any install needs a source that answers. Pods that keep running would not show that it has none.
 
 use super::audit::{enforcement, examine};
-use super::inputs::Inputs;
+use super::inputs::{Inputs, warn_of_failing_sources};
 use super::{Exit, Failure, output};
 use crate::audit::Input;
 use crate::cluster::Target;
@@ -26,12 +28,31 @@ pub(super) async fn check(loaded: Loaded, target: &Target) -> Result<Exit, Failu
             new_signers.push(signer.as_str());
         }
     }
+    let mut listing = loaded
+        .policy
+        .sources
+        .iter()
+        .filter(|source| !source.enriches);
+    if new_signers.is_empty() && listing.any(|source| source.capabilities.in_file) {
+        return Ok(Exit::Fine);
+    }
+    let inventory = inputs.gather(loaded).await.inventory;
+    if !inventory
+        .source_health()
+        .any(|(source, health)| !source.enriches && health.is_up())
+    {
+        warn_of_failing_sources(&inventory);
+        output::error(
+            "no source of machines answers, so no request could be approved\n  \
+             hint: mend one, or install with validatePolicy=false",
+        );
+        return Ok(Exit::NotFine);
+    }
     if new_signers.is_empty() {
         return Ok(Exit::Fine);
     }
 
     let cluster = inputs.cluster_facts().await?;
-    let inventory = inputs.gather(loaded).await.inventory;
     let input = Input {
         inventory: &inventory,
         cluster: &cluster,
@@ -62,7 +83,7 @@ pub(super) async fn check(loaded: Loaded, target: &Target) -> Result<Exit, Failu
     }
     output::error(&format!(
         "enforcing this policy would leave {} without certificates: {}\n  \
-         hint: mend the policy or its sources until `csr-warden audit` passes them, delete a Node \
+         hint: mend the policy or its sources until `csr-warden audit` passes them, revoke a Node \
          that is not yours, or install with enforce.enabled=false",
         count(refusals.len(), "running Node"),
         quoted(refusals.iter().map(|refusal| &refusal.node), "and")

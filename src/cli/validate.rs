@@ -25,7 +25,7 @@ pub(super) struct Args {
     /// Fail on a warning too, such as an address that two machines have
     #[arg(long)]
     strict: bool,
-    /// Also ask the cluster, and fail if enforcement is not on yet and the policy refuses a Node that is up
+    /// Also ask the cluster, and fail if no source answers, or if enforcement is not on yet and the policy refuses a Node that is up
     #[arg(long)]
     before_enforcing: bool,
     #[command(flatten)]

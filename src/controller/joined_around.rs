@@ -8,7 +8,7 @@ use tokio::time::sleep;
 
 use super::Context;
 use super::reporter::{Event, event_round};
-use crate::ledger::JoinedAround;
+use crate::ledger::{JoinedAround, Surroundings};
 use crate::model::NODE_PREFIX;
 
 const GAP: Duration = Duration::from_secs(2);
@@ -25,7 +25,16 @@ pub(super) async fn run(context: Rc<Context>) {
 fn survey(context: &Context, told: &mut HashSet<(String, u64)>) {
     let now = context.now();
     let kept = context.ledger.kept.borrow();
-    let joins = kept.cache.joined_around(now);
+    let (inventory, cluster) = (context.inventory.borrow(), context.cluster.borrow());
+    let Some(inventory) = inventory.as_ref() else {
+        return;
+    };
+    let nodes = &cluster.nodes;
+    let joins = kept.cache.joined_around(Surroundings {
+        inventory,
+        nodes,
+        now,
+    });
     context.metrics.joined_around.set(joins.len() as i64);
     let problems = joins.iter().map(|(node, join)| join.problem(node));
     context.board.borrow_mut().joined_around = problems.collect();
@@ -35,9 +44,8 @@ fn survey(context: &Context, told: &mut HashSet<(String, u64)>) {
     if !context.leadership.is_leader() {
         return;
     }
-    let cluster = context.cluster.borrow();
     for (name, join) in joins {
-        if let Some(node) = cluster.nodes.get(name)
+        if let Some(node) = nodes.get(name)
             && !told.contains(&(node.meta.uid.clone(), round))
             && context.reporter.allows(&format!("{NODE_PREFIX}{name}"))
         {

@@ -46,10 +46,14 @@ fn may_change_with_evidence(reason: Reason) -> bool {
 fn wait_for(outage: Outage, approving: Option<&Subject>, findings: &mut Findings) {
     // The API server's answers cannot end this wait. A Node that is in the way is still confirmed,
     // so that the wait on it is recorded.
+    // A machine that has contradicted the request at one address may still name it at another.
+    let goes_on_calling = findings.class() == Class::Late;
     if findings.count(Reason::NodeExists) == 0 {
-        findings
-            .questions
-            .retain(|question| matches!(question, Question::Dns(_)));
+        findings.questions.retain(|question| match question {
+            Question::Dns(_) => true,
+            Question::Call(_) => goes_on_calling,
+            _ => false,
+        });
     }
     findings.overrule(outage, approving);
 }

@@ -275,7 +275,9 @@ fn awaited(csr: &Decided) -> String {
             "a verdict, with the reason {}; `kubectl describe csr` says what to change",
             Quoted(reason)
         ),
-        (None, None) => "a verdict; `kubectl describe csr` says why".into(),
+        (None, None) => {
+            "a verdict; `kubectl get guardedclusters -A` shows whether csr-warden is at work".into()
+        }
     }
 }
 

@@ -14,6 +14,7 @@ pub struct Stored {
     /// Expired certificates that are not in this copy, for each signer.
     pub(super) left_out: [usize; 2],
     pub(super) is_accepted: bool,
+    pub(super) created_at: Option<Timestamp>,
 }
 
 impl Stored {
@@ -31,6 +32,7 @@ impl Stored {
             identity,
             left_out,
             is_accepted,
+            created_at: meta.creation_timestamp,
         })
     }
 }

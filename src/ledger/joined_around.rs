@@ -1,14 +1,23 @@
 //! A bootstrap that another approver passed while the policy refused it. Its CSR is gone in an hour,
-//! but its certificate works for a year, so the ledger remembers.
+//! but its certificate works for a year, so the ledger remembers. If no replica ran for that hour, only
+//! the Node shows that there was one.
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::{Identity, LedgerCache};
+use super::{Identity, LedgerCache, Surroundings};
+use crate::fleet::Entry;
+use crate::model::Node;
+use crate::policy::Signer;
 use crate::text::{Quoted, printable};
 
 /// The annotation of a NodeIdentity by which a person accepts such a join.
 pub const ACCEPTED: &str = "csr-warden.io/accepted";
+
+/// In place of a reason, for a Node whose bootstrap the ledger never saw.
+const UNSEEN: &str = "";
+/// By then the ledger has stored a new Node's bootstrap.
+const TIME_TO_RECORD: SignedDuration = SignedDuration::from_secs(10);
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 pub struct JoinedAround {
@@ -20,6 +29,13 @@ pub struct JoinedAround {
 
 impl JoinedAround {
     pub fn problem(&self, node: &str) -> String {
+        if self.reason == UNSEEN {
+            return format!(
+                "node {} joined at {:.0} while csr-warden was not looking, so its machine was never proven",
+                Quoted(node),
+                self.at
+            );
+        }
         format!(
             "another approver let node {} join at {:.0}, which the policy refused as {}",
             Quoted(node),
@@ -58,8 +74,9 @@ impl LedgerCache {
     }
 
     /// Those that nobody has dealt with, by node name.
-    pub fn joined_around(&self, now: Timestamp) -> Vec<(&str, JoinedAround)> {
-        let mut open = Vec::new();
+    pub fn joined_around<'a>(&'a self, around: Surroundings<'a>) -> Vec<(&'a str, JoinedAround)> {
+        let now = around.now;
+        let mut open = self.joined_unseen(around);
         for node in self.names() {
             let stored = self
                 .readable(node)
@@ -85,4 +102,63 @@ impl LedgerCache {
         open.sort();
         open
     }
+
+    /// The Nodes that are newer than the ledger, had to prove themselves, and have no bootstrap in it.
+    fn joined_unseen<'a>(&self, around: Surroundings<'a>) -> Vec<(&'a str, JoinedAround)> {
+        let policy = &around.inventory.policy;
+        let would_know = policy.ledger.is_some()
+            && policy.signers.contains(&Signer::Client)
+            && self.has_entered_all();
+        let ledger_began = self
+            .stored
+            .values()
+            .filter_map(|object| object.created_at)
+            .min();
+        let (true, Some(ledger_began)) = (would_know, ledger_began) else {
+            return Vec::new();
+        };
+        let mut unseen = Vec::new();
+        for (name, node) in around.nodes {
+            if let Some(at) = node.meta.creation_timestamp
+                && at > ledger_began
+                && around.now.duration_since(at) > TIME_TO_RECORD
+                && !self.accounts_for(node, around.now)
+                && around.machine_of(name).is_some_and(must_prove_itself)
+            {
+                unseen.push((
+                    name.as_str(),
+                    JoinedAround {
+                        at,
+                        reason: UNSEEN.into(),
+                    },
+                ));
+            }
+        }
+        unseen
+    }
+
+    /// A record that is older than its Node is of a node that has only registered again.
+    fn accounts_for(&self, node: &Node, now: Timestamp) -> bool {
+        let name = &node.meta.name;
+        if let Some(object) = self.stored.get(name)
+            && (object.is_accepted
+                || object.identity.is_err()
+                || object.created_at < node.meta.creation_timestamp)
+        {
+            return true;
+        }
+        self.get(name).is_some_and(|identity| {
+            identity.bootstrapped_at.is_some()
+                || identity.joined_around.is_some()
+                || identity.revocation_in_force(now).is_some()
+        })
+    }
+}
+
+fn must_prove_itself(entry: &Entry) -> bool {
+    let needs_proof = entry
+        .rule
+        .as_ref()
+        .is_some_and(|rule| rule.client.needs_proof());
+    needs_proof || entry.bootstrap_users().next().is_some() || entry.token_gap().is_some()
 }

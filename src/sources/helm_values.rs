@@ -1,6 +1,6 @@
 //! Reads a policy from Helm values files, as the chart would put it into its ConfigMap.
 
-use std::path::Path;
+use std::path::{Component, Path, PathBuf};
 
 use serde_json::{Map, Value};
 
@@ -9,6 +9,9 @@ use crate::policy::{Policy, parse_policy};
 use crate::text::{Diagnostic, FileError, parse_yaml};
 
 const SHAPE: &str = "a values file is a map, with the policy under `policy`";
+const MOUNTED_AT: &str = "/etc/csr-warden";
+/// What the chart installs when it is given no policy.
+const STARTER_POLICY: &str = include_str!("../../manifests/chart/files/starter-policy.yaml");
 
 /// The values of one or more files.
 #[derive(Default)]
@@ -20,11 +23,17 @@ impl Values {
         let Ok(keys) = parse_yaml::<Map<String, Value>>(text, SHAPE) else {
             return false;
         };
-        keys.contains_key("policy") && !keys.contains_key("version") && !keys.contains_key("cases")
+        let has_any = |names: &[&str]| names.iter().any(|name| keys.contains_key(*name));
+        has_any(&["policy", "files"]) && !has_any(&["version", "sources", "cases"])
     }
 
     /// Lays a later file over these.
     pub(super) fn add(&mut self, path: &Path, text: &str) -> Result<(), FileError> {
+        let is_blank =
+            |line: &str| matches!(line.split('#').next().map(str::trim), Some("" | "---"));
+        if text.lines().all(is_blank) {
+            return Ok(());
+        }
         let later = parse_yaml(text, SHAPE).map_err(|fault| fault.in_file(path, text))?;
         merge(&mut self.0, later);
         Ok(())
@@ -39,6 +48,7 @@ impl Values {
                 policy.sort_all_objects();
                 policy.to_string()
             }
+            None if self.0.contains_key("files") => STARTER_POLICY.into(),
             _ => return Err(Diagnostic::new("there is no policy", SHAPE).in_file(path, "")),
         };
         let folder = path.parent().unwrap_or(Path::new(""));
@@ -52,7 +62,7 @@ impl Values {
         for (name, text) in files.into_iter().flatten() {
             for source in &mut policy.sources {
                 if let SourceKind::File(file) = &mut source.kind
-                    && file.path == folder.join(name)
+                    && is_named(&file.path, name, folder)
                 {
                     file.text = text.as_str().map(Into::into);
                 }
@@ -60,6 +70,18 @@ impl Values {
         }
         Ok(policy)
     }
+}
+
+/// Whether a source's path leads to this entry of `files`, as it would in the pod.
+fn is_named(path: &Path, name: &str, folder: &Path) -> bool {
+    let steps = |path: &Path| -> PathBuf {
+        path.components()
+            .filter(|step| *step != Component::CurDir)
+            .collect()
+    };
+    [folder, Path::new(MOUNTED_AT)]
+        .iter()
+        .any(|folder| steps(path) == steps(&folder.join(name)))
 }
 
 /// Maps merge, and anything else is replaced whole.

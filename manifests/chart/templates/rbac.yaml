@@ -6,4 +6,7 @@ metadata:
   annotations:
     {{- toYaml . | nindent 4 }}
   {{- end }}
-{{- include "csr-warden.roles" (dict "metadata" (include "csr-warden.metadata" . | fromYaml) "rules" (include "csr-warden.access" .)) }}
+{{- $metadata := include "csr-warden.metadata" . | fromYaml }}
+{{- /* So that `audit` expects no leader. */}}
+{{- if .Values.dryRun }}{{ $_ := set $metadata.labels "csr-warden.io/dry-run-in" .Release.Namespace }}{{ end }}
+{{- include "csr-warden.roles" (dict "metadata" $metadata "rules" (include "csr-warden.access" .)) }}

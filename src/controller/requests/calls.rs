@@ -25,6 +25,8 @@ use crate::text::limits;
 const NEARLY_FULL: usize = 1 << 20;
 /// The watch shows an annotation long before this, unless an admission webhook has taken it out.
 const ANNOTATION_LOST: Duration = Duration::from_secs(10);
+/// So many failures in a row take a second or two, and are not worth a report.
+const PASSING_FAILURES: u32 = 4;
 const RETRIES: Backoff = Backoff::millis(100, 8000);
 
 pub(super) type CallResult = Result<Completed, CallError>;
@@ -106,6 +108,7 @@ impl Reconciler {
             Ok(Completed::Fetched(received)) => self.fetched(turn, received.csr),
             Ok(Completed::Answered(held)) => self.table.queue.resume(turn, held),
             Ok(Completed::Decided) => {
+                self.context.board.borrow_mut().write_fault = None;
                 if self.table.still_in(&turn).is_some() {
                     self.table.remove(&turn.name);
                 }
@@ -142,6 +145,13 @@ impl Reconciler {
         let tracked = self.table.still_in(&turn);
         if tracked.is_some_and(|tracked| is_requesters_doing(error, tracked)) {
             return self.give_up(turn, &error.message);
+        }
+        if let Some(tracked) = self.table.still_in(&turn)
+            && tracked.failures >= PASSING_FAILURES
+        {
+            let fault = format!("the verdict cannot be written: {error}");
+            tracked.write_fault = Some(fault.as_str().into());
+            self.context.board.borrow_mut().write_fault = Some((fault, Instant::now()));
         }
         if self.context.reporter.allows("failed writes") {
             warn!(csr, %error, "cannot write the decision; will try again");

@@ -133,6 +133,8 @@ pub(super) struct Tracked {
     pub waiting: Option<Waiting>,
     pub wait_events: WaitEvents,
     pub failures: u32,
+    /// Why its verdict could not be written, once that has lasted.
+    pub write_fault: Option<Box<str>>,
     pub waited_on: Option<Box<NodeRef>>,
 }
 
@@ -162,6 +164,7 @@ impl Tracked {
             waiting: None,
             wait_events: WaitEvents::default(),
             failures: 0,
+            write_fault: None,
             waited_on: None,
         }
     }

@@ -228,7 +228,7 @@ impl Reconciler {
                 if self.start_callback(&turn, &judged.questions) {
                     return self.keep_and_end_turn(turn, judged, Next::IDLE);
                 }
-                let next_report = self.note_pending(&turn, &judged);
+                let next_report = self.note_pending(&turn, &judged, &judged.decision);
                 if let Some(reason) = self.reason_for_enroll(&turn, &judged) {
                     return self.annotate(turn, judged, Writing::WaitsFor(reason));
                 }
@@ -240,7 +240,7 @@ impl Reconciler {
                 self.keep_and_end_turn(turn, judged, next);
             }
             Step::Annotate(node) => {
-                self.note_pending(&turn, &judged);
+                self.note_pending(&turn, &judged, &judged.decision);
                 self.annotate(turn, judged, Writing::WaitsOn(node));
             }
             Step::ConfirmLedger => {
@@ -277,6 +277,7 @@ impl Reconciler {
 
     /// An approval counts from before its write, so that no rival passes while that is on its way.
     fn decide(&mut self, turn: Turn, judged: Judged) {
+        self.note_write_fault(&turn, &judged);
         if judged.decision.verdict == Verdict::Approve {
             self.table.bootstraps.approved(&judged.csr, judged.at);
             if self.context.ledger.kept.borrow().is_recording() {
@@ -290,13 +291,39 @@ impl Reconciler {
         self.write(turn, judged.csr, writing, judged.seen);
     }
 
+    /// A request whose verdict cannot be written waits like any other, and for that cause.
+    fn note_write_fault(&mut self, turn: &Turn, judged: &Judged) {
+        let Some(fault) = self
+            .table
+            .still_in(turn)
+            .and_then(|tracked| tracked.write_fault.clone())
+        else {
+            return;
+        };
+        let wait = Decision {
+            verdict: Verdict::Wait,
+            reason: Reason::SourceUnavailable,
+            message: fault.into(),
+            ..judged.decision.clone()
+        };
+        self.note_pending(turn, judged, &wait);
+    }
+
     /// Counts a request that stays pending, and reports what is new. Gives the time until there may
     /// be more to report.
-    fn note_pending(&mut self, turn: &Turn, judged: &Judged) -> Option<Duration> {
-        let Judged { csr, decision, .. } = judged;
+    fn note_pending(
+        &mut self,
+        turn: &Turn,
+        judged: &Judged,
+        decision: &Decision,
+    ) -> Option<Duration> {
+        let csr = &judged.csr;
         let context = &self.context;
         let tracked = self.table.still_in(turn)?;
-        tracked.count_if_waiting(decision, context);
+        let keeps_its_cause = tracked.awaits_freshness && tracked.write_fault.is_some();
+        if !keeps_its_cause {
+            tracked.count_if_waiting(decision, context);
+        }
         if tracked.awaits_freshness {
             // That takes a moment, and is not worth a report.
             self.driver.demand_freshness(&judged.questions);

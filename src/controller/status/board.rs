@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::Serialize;
+use tokio::time::Instant;
 
 use crate::decision::{Decision, Reason};
 
@@ -18,6 +19,8 @@ pub(in crate::controller) struct Board {
     /// Why the policy or a machine file on disk is not in use.
     pub policy_fault: Option<String>,
     pub enforcement_faults: Vec<String>,
+    /// Why verdicts could not be written, and when that last happened.
+    pub write_fault: Option<(String, Instant)>,
     /// These three are findings.
     pub competing_approvers: Vec<String>,
     pub joined_around: Vec<String>,

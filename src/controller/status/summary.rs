@@ -1,5 +1,7 @@
 //! What the GuardedCluster says.
 
+use std::time::Duration;
+
 use serde::Serialize;
 
 use super::board::Wait;
@@ -8,6 +10,8 @@ use crate::fleet::Health;
 use crate::policy::Signer;
 use crate::text::{clip, limits};
 
+/// A write that fails is tried again sooner, unless its request is gone.
+const WRITE_FAULT_LAPSES: Duration = Duration::from_secs(30);
 const WAITS_SHOWN: usize = 10;
 const FINDINGS_SHOWN: usize = 20;
 
@@ -71,6 +75,11 @@ fn ready(context: &Context) -> Condition {
         "the watch on Nodes",
         &context.cluster.borrow().nodes_health,
     ));
+    if let Some((fault, at)) = &board.write_fault
+        && at.elapsed() < WRITE_FAULT_LAPSES
+    {
+        causes.push(("WritesFailing", fault.clone()));
+    }
     for fault in &board.enforcement_faults {
         causes.push(("NotEnforced", fault.clone()));
     }

@@ -109,11 +109,11 @@ fn a_token_waits_while_a_silent_source_may_know_the_machines_node_by_another_nam
     world("[]", &joined)
         .health("shed", failing(None))
         .expect(&[(bootstrap("ant"), APPROVED)]);
-    // A file could also hold its bootstrapUser. Machines of Cluster API cannot.
+    // A file could also hold its bootstrapUser. Machines of Cluster API cannot, without their tokens.
     world("[]", &[])
         .health("vpn", failing(None))
         .expect(&[(bootstrap("ant"), "Wait SourceUnavailable | source vpn")]);
-    let policy = format!("{RACK}enrich: {{capi: {{clusterApi: {{cluster: zoo}}}}}}");
+    let policy = format!("{RACK}enrich: {{capi: {{clusterApi: {{cluster: zoo, tokens: false}}}}}}");
     for (joined, outcome) in [
         ("bee", APPROVED),
         ("ant.vpn", "Wait SourceUnavailable | source capi"),

@@ -116,8 +116,13 @@ fn a_policy_cannot_half_ask_for_an_address() {
             .run("validate bad.yaml")
             .expect(1, &[cause]);
     }
-    desk()
-        .with("wider.yaml", POLICY.replace("0/24", "0/23"))
-        .run("diff both.yaml wider.yaml")
+    let pool = POLICY.replace(
+        "{name: made, match: {source: capi}}",
+        "{name: listed, match: {source: rack}}",
+    );
+    let desk = desk()
+        .with("old.yaml", &pool)
+        .with("new.yaml", pool.replace("0/24", "0/23"));
+    desk.run("diff old.yaml new.yaml")
         .expect(1, &["address in 192.0.2.0/23, on port 900"]);
 }

@@ -142,6 +142,22 @@ fn the_commands_read_values_files_as_helm_merges_them() {
     desk.run("validate base.yaml,cat.yaml")
         .expect(2, &["cat.yaml"]);
     desk.run("test cases.yaml").expect(0, &[]);
+    let desk = desk.with("empty.yaml", "---\n# nothing differs\n").with(
+        "files.yaml",
+        "files: {machines.yaml: 'machines: [{name: cow}]'}",
+    );
+    desk.run("validate base.yaml,empty.yaml")
+        .expect(0, &["1 machine"]);
+    desk.run("validate files.yaml").expect(0, &["1 machine"]);
+    // The desk has a machines.yaml of its own, with two machines.
+    for path in ["./machines.yaml", "/etc/csr-warden/machines.yaml"] {
+        desk.0.write(
+            "path.yaml",
+            format!("policy: {{version: 1, sources: {{a: {{file: {{path: {path}}}}}}}}}"),
+        );
+        desk.run("validate path.yaml,files.yaml")
+            .expect(0, &["1 machine"]);
+    }
 
     let mut helm = helm_template();
     helm.args(["--no-hooks"]);

@@ -1,5 +1,6 @@
 //! What kubectl and `audit` show of a cluster with the chart installed.
 
+use std::path::Path;
 use std::time::Duration;
 
 use lab::{CSRS, Cluster, Csr, Value, Warden, holds_for, json, until, wait_for};
@@ -29,11 +30,13 @@ fn wait_ready(cluster: &Cluster, reason: &str, words: &str) {
 
 /// The findings of `audit`, as `KIND SUBJECT`.
 fn findings(cluster: &Cluster, warden: &Warden) -> Vec<String> {
+    findings_under(cluster, &warden.volume().join("policy.yaml"))
+}
+
+fn findings_under(cluster: &Cluster, policy: &Path) -> Vec<String> {
     let mut audit = lab::isolated(crate::BINARY);
     audit.env("KUBECONFIG", cluster.kubeconfig());
-    audit
-        .args(["audit", "-o", "json", "--policy"])
-        .arg(warden.volume().join("policy.yaml"));
+    audit.args(["audit", "-o", "json", "--policy"]).arg(policy);
     let report: Value = serde_json::from_slice(&audit.output().unwrap().stdout).unwrap();
     let name = |item: &Value| format!("{} {}", item["kind"], item["subject"]).replace('"', "");
     items(&report["findings"]).map(name).collect()
@@ -94,6 +97,8 @@ fn kubectl_shows_whether_the_cluster_is_guarded_and_why_a_node_waits() {
 
     warden.write("policy.yaml", &format!("{policy}singers: []"));
     wait_ready(&cluster, "PolicyInvalid", "singers");
+    let sound = cluster.scratch().write("sound.yaml", &policy);
+    assert_eq!(findings_under(&cluster, &sound), ["NotReady csr-warden"]);
     warden.write("policy.yaml", &policy);
     wait_ready(&cluster, "Guarding", "");
     assert_eq!(findings(&cluster, &warden), [""; 0]);
@@ -101,6 +106,115 @@ fn kubectl_shows_whether_the_cluster_is_guarded_and_why_a_node_waits() {
     wait_ready(&cluster, "NotEnforced", "has no binding");
     warden.terminate();
     assert_eq!(findings(&cluster, &warden)[0], "NoLeader csr-warden");
+    install(&cluster, &json!({"policy": policy, "dryRun": true}));
+    assert_eq!(findings(&cluster, &warden), [""; 0]);
+}
+
+#[test]
+fn verdicts_that_cannot_be_written_show_in_the_status_and_on_the_request() {
+    let cluster = Cluster::start();
+    let policy = policy("serving, client");
+    let values = json!({"policy": policy, "files": {"machines.yaml": MACHINES}});
+    install(&cluster, &values);
+    let _warden = controller(&cluster, &policy).start();
+    wait_ready(&cluster, "Guarding", "");
+
+    let path = "/apis/rbac.authorization.k8s.io/v1/clusterroles/csr-warden";
+    let rules = cluster.get(path)["rules"].take();
+    let others: Vec<_> = items(&rules)
+        .filter(|rule| rule["verbs"][0] != "approve")
+        .collect();
+    cluster.patch(path, &json!({"rules": others}));
+    let request = cluster.submit(&Csr::bootstrap("ant"));
+    wait_ready(&cluster, "WritesFailing", "(403)");
+    assert!(
+        cluster
+            .expect_waiting(&request, "SourceUnavailable")
+            .message
+            .contains("cannot be written")
+    );
+    wait_status(&cluster, "the wait", |status| {
+        status["oldestWaiting"].to_string().contains("(403)")
+    });
+    cluster.patch(path, &json!({"rules": rules}));
+    cluster.wait_verdict(&request);
+    wait_ready(&cluster, "Guarding", "");
+}
+
+#[test]
+fn an_upgrade_fails_if_no_source_answers() {
+    let cluster = Cluster::start();
+    let api = StandIn::serving(json!([{"name": "ant"}]));
+    let values = with_sources(&format!("{{cmdb: {{http: {{url: '{}'}}}}}}", api.url), "");
+    install(&cluster, &values);
+    mark_ready(&cluster, "serving");
+    let mut hooks = render(&values);
+    hooks.retain(|object| object["metadata"]["name"] == "csr-warden-validate");
+    let hook = || super::git::run_hook_on(&hooks, Some(&cluster.kubeconfig()));
+    assert!(hook().status.success(), "{:?}", hook());
+    api.intercept(|_, _| Fault::reply(404, ""));
+    let output = hook();
+    assert!(
+        !output.status.success()
+            && String::from_utf8_lossy(&output.stderr).contains("no source of machines answers")
+    );
+}
+
+#[test]
+fn a_node_that_had_to_prove_itself_and_joined_unseen_is_a_finding() {
+    let cluster = Cluster::builder().signer().start();
+    let policy = policy("serving, client");
+    let bound = |name: &str| json!({"name": name, "bootstrapToken": "abcdef"});
+    let machines =
+        json!({"machines": [bound("older"), bound("seen"), bound("unseen"), {"name": "open"}]})
+            .to_string();
+    cluster.apply_crds(crate::ledger::CRDS);
+    install(
+        &cluster,
+        &json!({"policy": policy, "files": {"machines.yaml": machines}}),
+    );
+    let register = |name: &str| cluster.post("/api/v1/nodes", &json!({"metadata": {"name": name}}));
+    let start = || {
+        controller(&cluster, &policy)
+            .file("machines.yaml", &machines)
+            .start()
+    };
+    register("older");
+    let warden = start();
+    cluster.wait_certificate(&cluster.submit(&Csr::bootstrap("seen")));
+    let record = wait_for("the record", || {
+        cluster.find("/apis/csr-warden.io/v1/nodeidentities/seen")
+    });
+    warden.terminate();
+    cluster.delete(CSRS);
+
+    let recorded_at: jiff::Timestamp = record["metadata"]["creationTimestamp"]
+        .as_str()
+        .unwrap()
+        .parse()
+        .unwrap();
+    until("the next second", || {
+        jiff::Timestamp::now().as_second() > recorded_at.as_second()
+    });
+    cluster.delete("/api/v1/nodes/older");
+    for name in ["older", "seen", "open", "unseen"] {
+        register(name);
+    }
+    let warden = start();
+    assert!(
+        cluster
+            .wait_event("unseen", "JoinedAround")
+            .message
+            .contains("never proven")
+    );
+    assert_eq!(findings(&cluster, &warden), ["JoinedAround unseen"]);
+    cluster.kubectl(&[
+        "annotate",
+        "nodeidentity",
+        "unseen",
+        "csr-warden.io/accepted=true",
+    ]);
+    warden.wait_metric("csr_warden_joined_around_nodes", &[], 0.0);
 }
 
 #[test]

@@ -67,7 +67,7 @@ fn only_its_own_token_joins_a_machine(machines: Kind, configs: Kind) {
     }
     lab::until("the ledger to have the proof", || {
         let rows = run(&cluster, &warden, "certs ant -o csv");
-        rows.contains(",token,aaaaaa")
+        rows.contains(r#""token","aaaaaa""#)
     });
     let audit = run(&cluster, &warden, "audit");
     for line in [
