@@ -45,6 +45,9 @@ impl KubeadmCluster {
         let api = Api::with_certificate(&format!("https://{endpoint}"), &ca, &administrator);
         let cluster = Self { api, first };
         cluster.wait_ready(cluster.first.name());
+        until("kube-proxy to route the API server's Service", || {
+            cluster.first.run("nft list ruleset").contains("10.96.0.1")
+        });
         cluster
     }
 
