@@ -70,6 +70,7 @@ impl Taken {
         let ports: BTreeSet<_> = service
             .items("/spec/ports")
             .iter()
+            .filter(|port| text_at(port, "/protocol").is_none_or(|protocol| protocol == "TCP"))
             .filter_map(|port| u16::try_from(port.get("port")?.as_u64()?).ok())
             .filter(|port| Method::PRIVILEGED_PORTS.contains(port))
             .collect();

@@ -55,7 +55,7 @@ fn check_permission(subject: &Subject, findings: &mut Findings) {
     if let Some(user) = entry.bootstrap_users().find(|user| user != requester) {
         findings.refuse(ClientFault::OtherToken(user), subject);
     }
-    if let Some(gap) = entry.token_gap() {
+    if let Some(gap) = entry.token_gap(&subject.case.inventory.policy) {
         findings.refuse(ClientFault::NoToken(gap), subject);
     }
     if entry.machine.deleting {

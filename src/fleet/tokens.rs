@@ -4,14 +4,18 @@ use std::collections::HashMap;
 
 use super::{Entry, Fleet};
 use crate::model::{TokenGap, TokenId};
-use crate::policy::SourceId;
+use crate::policy::{Policy, SourceId, SourceSpec};
 
 impl Entry {
     /// Why a token that would bind it is not known.
-    pub(crate) fn token_gap(&self) -> Option<TokenGap> {
-        self.records
-            .possible()
-            .find_map(|record| record.machine.token_gap)
+    pub(crate) fn token_gap(&self, policy: &Policy) -> Option<TokenGap> {
+        let mut records = self.records.possible();
+        if let Some(gap) = records.find_map(|record| record.machine.token_gap) {
+            return Some(gap);
+        }
+        let mut enriching = policy.sources.iter().filter(|source| source.enriches);
+        let awaits_record = enriching.any(SourceSpec::requires_tokens);
+        (awaits_record && self.bootstrap_users().next().is_none()).then_some(TokenGap::NotInRecord)
     }
 
     /// Whether this source says who may bootstrap it.

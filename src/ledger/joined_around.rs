@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{Identity, LedgerCache, Surroundings};
 use crate::fleet::Entry;
 use crate::model::Node;
+use crate::policy::Policy;
 use crate::policy::Signer;
 use crate::text::{Quoted, printable};
 
@@ -123,7 +124,9 @@ impl LedgerCache {
                 && at > ledger_began
                 && around.now.duration_since(at) > TIME_TO_RECORD
                 && !self.accounts_for(node, around.now)
-                && around.machine_of(name).is_some_and(must_prove_itself)
+                && around
+                    .machine_of(name)
+                    .is_some_and(|entry| must_prove_itself(entry, &around.inventory.policy))
             {
                 unseen.push((
                     name.as_str(),
@@ -155,10 +158,10 @@ impl LedgerCache {
     }
 }
 
-fn must_prove_itself(entry: &Entry) -> bool {
+fn must_prove_itself(entry: &Entry, policy: &Policy) -> bool {
     let needs_proof = entry
         .rule
         .as_ref()
         .is_some_and(|rule| rule.client.needs_proof());
-    needs_proof || entry.bootstrap_users().next().is_some() || entry.token_gap().is_some()
+    needs_proof || entry.bootstrap_users().next().is_some() || entry.token_gap(policy).is_some()
 }

@@ -60,10 +60,7 @@ impl Fields {
         }
         if let Some(token) = self.first_text(&Field::BootstrapToken, record) {
             bad.extend(machine.set_bootstrap_token(&token).err());
-        } else if self
-            .find(&Field::BootstrapToken, record)
-            .any(|token| token == "")
-        {
+        } else if self.find(&Field::BootstrapToken, record).next().is_some() {
             machine.require_token();
         }
         machine.infra_name = self.first_text(&Field::InfraName, record);

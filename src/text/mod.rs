@@ -16,5 +16,7 @@ pub(crate) use macros::{as_text, from_text, parsed};
 pub(crate) use show::quoted;
 pub use show::{Quoted, causes, clip, count, list, printable};
 pub(crate) use suggest::nearest;
-pub(crate) use token::{NO_TOKEN, TOKEN_ID_BYTES, TOKEN_SECRET_BYTES, mask_tokens, refuse_token};
+pub(crate) use token::{
+    NO_TOKEN, TOKEN_ID_BYTES, TOKEN_SECRET_BYTES, is_whole_token, mask_tokens, refuse_token,
+};
 pub(crate) use yaml::{TextVisitor, TooManyValues, parse_yaml, parse_yaml_stream, within_values};

@@ -9,6 +9,10 @@ pub(crate) const TOKEN_SECRET_BYTES: usize = 16;
 /// A line with this problem is never quoted, since no mask would fit its secret.
 pub(crate) const NO_TOKEN: &str = "a bootstrapToken is neither a token nor a token's ID";
 
+pub(crate) fn is_whole_token(text: &str) -> bool {
+    text.len() == TOKEN_ID_BYTES + ".".len() + TOKEN_SECRET_BYTES && mask_tokens(text) != text
+}
+
 /// `place` is what the message calls the value.
 pub(crate) fn refuse_token(place: &str, text: &str) -> Result<(), BadValue> {
     if mask_tokens(text) == text {

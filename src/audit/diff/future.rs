@@ -302,7 +302,8 @@ fn terms((policy, source, rule): Placement, other: Option<&Rule>) -> Vec<Term> {
             terms.push(RENAME.of(""));
         }
         let has_own_token = |other: &SourceSpec| {
-            other.capabilities.has_own_tokens && (other.enriches || other.id == source.id)
+            (other.capabilities.has_own_tokens || other.requires_tokens())
+                && (other.enriches || other.id == source.id)
         };
         let applicant = Applicant {
             user: policy

@@ -266,7 +266,7 @@ impl<'a> Holding<'a> {
     fn applicant(&self, other: Option<&Self>) -> Option<Applicant<'a>> {
         let entry = self.entry;
         let inventory = self.facts.inventory;
-        let awaited = entry.token_gap().map(|_| rule::OWN_TOKEN);
+        let awaited = entry.token_gap(&inventory.policy).map(|_| rule::OWN_TOKEN);
         let user = awaited.or(entry.bootstrap_users().next());
         let methods = &self.rule.client.attestation;
         let keys = entry.keys().filter(|key| {

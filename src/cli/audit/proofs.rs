@@ -1,6 +1,6 @@
 //! How each Node's machine was proven when it last joined, as the ledger has it.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde::Serialize;
 
@@ -27,18 +27,29 @@ pub(super) async fn read(
     objects: &Objects,
     cluster: &ClusterFacts,
 ) -> Result<Vec<NodeProof>, ReadError> {
-    let by_node = |object: NodeIdentity| (object.meta.name.clone(), last_bootstraps_proof(object));
-    let mut recorded: HashMap<_, _> = objects
-        .identities(by_node)
-        .await?
-        .into_iter()
-        .flatten()
-        .collect();
+    let by_node = |object: NodeIdentity| Some((object.meta.name.clone(), last_bootstrap(object)?));
+    let identities = objects.identities(by_node).await?;
+    let recorded: HashMap<_, _> = identities.into_iter().flatten().flatten().collect();
+    let mut machines_of_requester = HashMap::<_, HashSet<_>>::new();
+    for bootstrap in recorded.values() {
+        let machines = machines_of_requester.entry(&bootstrap.requester);
+        machines.or_default().insert(&bootstrap.machine);
+    }
+    // A verdict sees only the machines of its moment, and a token's other one may have gone by then.
+    let is_shared_token = |bootstrap: &Bootstrap, proof: &Proven| {
+        let machines = machines_of_requester.get(&bootstrap.requester);
+        proof.method == "token" && machines.is_some_and(|machines| machines.len() > 1)
+    };
+
     let mut proofs = Vec::new();
     for node in cluster.nodes.keys() {
-        let (method, key) = match recorded.remove(node).flatten() {
-            Some(Some(Proven { method, key })) => (method, Some(key)),
-            Some(None) => (NO_PROOF.into(), None),
+        let (method, key) = match recorded.get(node) {
+            Some(bootstrap) => match &bootstrap.proof {
+                Some(proof) if !is_shared_token(bootstrap, proof) => {
+                    (proof.method.clone(), Some(proof.key.clone()))
+                }
+                _ => (NO_PROOF.into(), None),
+            },
             None => (UNRECORDED.into(), None),
         };
         proofs.push(NodeProof {
@@ -51,13 +62,23 @@ pub(super) async fn read(
     Ok(proofs)
 }
 
-/// `None` if it has no bootstrap.
-fn last_bootstraps_proof(object: NodeIdentity) -> Option<Option<Proven>> {
+struct Bootstrap {
+    machine: Option<Box<str>>,
+    requester: String,
+    proof: Option<Proven>,
+}
+
+fn last_bootstrap(object: NodeIdentity) -> Option<Bootstrap> {
     let certificates = object.identity.ok()?.certificates;
     let last = certificates
         .into_iter()
         .rfind(|certificate| certificate.is_bootstrap())?;
-    Some(last.details?.proof)
+    let details = last.details?;
+    Some(Bootstrap {
+        machine: last.machine,
+        requester: details.requester,
+        proof: details.proof,
+    })
 }
 
 /// A line for each method. It says nothing where the ledger has no bootstrap at all.

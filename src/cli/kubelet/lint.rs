@@ -115,7 +115,14 @@ fn examine(path: &Path, version: Option<Version>) -> FileResult {
         Ok(text) => text,
         Err(error) => return FileResult::Refused(error),
     };
-    let shown = || kubelet::without_secrets(&text);
+    // A KubeadmConfig's files and commands may hold any secret, which no mask would know.
+    let shown = || {
+        if text.contains("KubeadmConfig") || text.contains("kubeadmConfigSpec") {
+            String::new()
+        } else {
+            kubelet::without_secrets(&text)
+        }
+    };
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     match kubelet::examine_named(&name, &text, version) {
         Ok(examination) => FileResult::Examined(examination, shown()),

@@ -65,6 +65,17 @@ impl SourceSpec {
         self.capabilities.nodes.is_some()
     }
 
+    /// Its `fields` name `bootstrapToken`, so a machine cannot join without one.
+    pub(crate) fn requires_tokens(&self) -> bool {
+        let token = &Field::BootstrapToken;
+        match &self.kind {
+            SourceKind::File(file) => file.fields.iter().any(|fields| fields.has(token)),
+            SourceKind::Http(http) => http.fields.iter().any(|fields| fields.has(token)),
+            SourceKind::Resource(resource) => resource.fields.has(token),
+            _ => false,
+        }
+    }
+
     /// It adds host names that VPN peers have picked for themselves.
     pub(crate) fn lends_peer_names(&self) -> bool {
         self.enriches && self.capabilities.names_itself

@@ -77,6 +77,14 @@ fn only_its_own_token_joins_a_machine(machines: Kind, configs: Kind) {
     ] {
         assert!(audit.contains(line), "{audit}");
     }
+    // The token turns out to be a template's, after its first Machine has gone.
+    cluster.delete(&machines.path("ant"));
+    let cow = machines.create(&cluster, &kubeadm_machine(machines, "cow"));
+    configs.create(&cluster, &kubeadm_config(configs, &cow, &token("aaaaaa")));
+    cluster.wait_certificate(&ask("aaaaaa", "cow"));
+    lab::until("audit to doubt the token", || {
+        run(&cluster, &warden, "audit").contains("joined with no proof: ant and talos")
+    });
     let check = run(&cluster, &warden, "check --live");
     assert!(check.contains("TokenUnknown"), "{check}");
     let written = [

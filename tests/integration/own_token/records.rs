@@ -49,7 +49,13 @@ fn an_id_or_a_whole_token_binds_a_machine_in_any_kind_of_record() {
                 "{name: Name, bootstrapToken: Bootstrap Token}",
             ),
         ] {
-            let cases = [&BOUND[..], &[("aaaaaa", "bee", "Approve")]].concat();
+            // A table cannot leave a cell out, so a blank one is a token that is yet to come.
+            let unbound = if path == "m.csv" {
+                "Deny TokenUnknown"
+            } else {
+                "Approve"
+            };
+            let cases = [&BOUND[..], &[("aaaaaa", "bee", unbound)]].concat();
             judge(&format!("{{file: {{path: {path}}}}}"), (path, text), &cases).expect(0, &[]);
             let cases = [&BOUND[..], &[("aaaaaa", "bee", "Deny TokenUnknown")]].concat();
             judge(
@@ -101,6 +107,21 @@ fn a_record_whose_token_is_in_doubt_is_refused_and_not_quoted() {
             format!("name,bootstrapToken,addresses\nant,{whole},nowhere\n"),
             "nowhere",
         ),
+        (
+            "m.csv",
+            format!("name,bootstrapToken,addresses\nant,{whole}x,nowhere\n"),
+            "line 2",
+        ),
+        (
+            "m.yaml",
+            "machines: [{name: ant, bootstrapToken: {id: aaaaaa, secret: s3cret}}]".into(),
+            "line 1",
+        ),
+        (
+            "m.csv",
+            format!("name,hostnames,bootstrapToken\nant,{whole},\n"),
+            "outside its bootstrapToken",
+        ),
     ] {
         judge(
             &format!("{{file: {{path: {path}}}}}"),
@@ -108,5 +129,44 @@ fn a_record_whose_token_is_in_doubt_is_refused_and_not_quoted() {
             &BOUND,
         )
         .expect(2, &[cause]);
+    }
+}
+
+#[test]
+fn a_token_that_is_yet_to_come_lets_no_other_in() {
+    let waits = [("zzzzzz", "bee", "Deny TokenUnknown")];
+    for blank in ["null", "[]", "''"] {
+        let hosts = format!("hosts: [{{name: bee, bootstrapToken: {blank}}}]");
+        judge(
+            "{file: {path: m.yaml, records: .hosts}}",
+            ("m.yaml", &hosts),
+            &waits,
+        )
+        .expect(0, &[]);
+    }
+    let enriched = "{karpenter: {}}}\nenrich: {b: {file: {path: m.csv, fields: {name: name, bootstrapToken: token}}}";
+    judge(
+        enriched,
+        ("m.csv", "name,token\nant,aaaaaa\n"),
+        &[&BOUND[..], &waits].concat(),
+    )
+    .expect(0, &[]);
+}
+
+#[test]
+fn lint_quotes_no_line_of_a_kubeadm_config() {
+    let discovery = json!({"bootstrapToken": {"token": token("aaaaaa")}});
+    let spec = json!({"joinConfiguration": {"discovery": discovery}, "preKubeadmCommands": ["vpn up -k s3cret"]});
+    let template = json!({"apiVersion": "bootstrap.cluster.x-k8s.io/v1beta2", "kind": "KubeadmConfigTemplate", "spec": {"template": {"spec": spec}}});
+    for text in [
+        template.to_string(),
+        "kind: KubeadmConfig\nspec:\n  x: \"s3cret\n".into(),
+    ] {
+        let ran = format!(
+            "{:?}",
+            Desk::new().with("t.yaml", text).run("kubelet lint t.yaml")
+        );
+        assert!(ran.contains("line "), "{ran}");
+        assert_no_secret(&ran);
     }
 }

@@ -391,9 +391,7 @@ impl Layout {
         }
         match token {
             Some(token) => machine.set_bootstrap_token(token)?,
-            None if self.is_mapped && self.columns.has(&Field::BootstrapToken) => {
-                machine.require_token()
-            }
+            None if self.columns.has(&Field::BootstrapToken) => machine.require_token(),
             None => {}
         }
         Ok(Machine {
