@@ -71,7 +71,7 @@ fn a_silent_source_does_not_end_the_hold(cluster: &Cluster) {
     cluster.expect_approved(&cluster.submit(&Csr::bootstrap("m2.vpn")));
     first.kill();
     cluster.delete("/api/v1/nodes/lasting");
-    let _second = enriched("{clusterApi: {cluster: zoo}}").start();
+    let _second = enriched("{clusterApi: {cluster: zoo, tokens: false}}").start();
     let event = cluster.expect_waiting(&cluster.submit(&Csr::bootstrap("m2")), "NodeExists");
     assert!(event.message.contains("m2.vpn"), "{}", event.message);
 }

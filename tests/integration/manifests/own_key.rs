@@ -23,7 +23,7 @@ fn each_replica_has_the_api_server_trust_its_own_key_and_may_change_nothing_else
     assert_eq!(of_kind(&rendered, "Secret"), None);
     install(&cluster, &values(&ports[0]));
 
-    let pod = &of_kind(&rendered, "Deployment").unwrap()["spec"]["template"]["spec"];
+    let pod = &of_kind(&rendered, "DaemonSet").unwrap()["spec"]["template"]["spec"];
     let args = items(&pod["containers"][0]["args"]).filter_map(Value::as_str);
     let own_key: Vec<_> = args
         .filter(|arg| arg.starts_with("--webhook-") && !arg.contains("listen"))
