@@ -13,6 +13,11 @@ validatePolicy: true
 # need, and leave it to the controller to use what its policy asks for.
 anyPolicy: false
 
+hub:
+  # Guard these clusters from this one, each by a policy under `files`, in place of `policy`. See docs/hub.md.
+  # [{namespace: prod, selector: tier=edge, policy: edge.yaml}]
+  clusters: []
+
 # Judge, log and count, but write nothing. The service account gets no write access.
 dryRun: false
 

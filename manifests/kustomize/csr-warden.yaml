@@ -509,6 +509,9 @@ spec:
               waiting:
                 description: The number of requests that wait.
                 type: integer
+              writer:
+                description: The replica of a hub that wrote it.
+                type: string
             type: object
         type: object
     served: true
@@ -1016,24 +1019,37 @@ kind: ValidatingAdmissionPolicy
 metadata: {name: csr-warden-callback, labels: {"app.kubernetes.io/component":"enforce","app.kubernetes.io/instance":"csr-warden","app.kubernetes.io/name":"csr-warden"}}
 spec:
   failurePolicy: Fail
-  paramKind: {apiVersion: v1, kind: ServiceAccount}
+  matchConditions:
+  - expression: object.spec.?externalIPs.orValue([]).size() > 0
+    name: has-external-ips
+  - expression: oldObject == null || object.spec.?externalIPs != oldObject.spec.?externalIPs
+      || object.spec.?ports != oldObject.spec.?ports
+    name: changes-them
   matchConstraints:
     resourceRules:
-      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [services]}
-  matchConditions:
-    - name: has-external-ips
-      expression: object.spec.?externalIPs.orValue([]).size() > 0
-    - name: changes-them
-      expression: oldObject == null || object.spec.?externalIPs != oldObject.spec.?externalIPs || object.spec.?ports != oldObject.spec.?ports
-  variables:
-    - name: enforced
-      expression: >-
-        (has(params.metadata.annotations) && 'csr-warden.io/enforces' in params.metadata.annotations
-        ? string(params.metadata.annotations['csr-warden.io/enforces']) : '').split(',')
+    - apiGroups:
+      - ""
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - services
+  paramKind:
+    apiVersion: v1
+    kind: ServiceAccount
   validations:
-    - expression: object.spec.?ports.orValue([]).all(each, !('port:' + string(each.port) in variables.enforced))
-      reason: Forbidden
-      message: csr-warden calls machines on this port, so no Service may have it with externalIPs
+  - expression: object.spec.?ports.orValue([]).all(each, !('port:' + string(each.port)
+      in variables.enforced))
+    message: csr-warden calls machines on this port, so no Service may have it with
+      externalIPs
+    reason: Forbidden
+  variables:
+  - expression: '(has(params.metadata.annotations) && ''csr-warden.io/enforces'' in
+      params.metadata.annotations ? string(params.metadata.annotations[''csr-warden.io/enforces''])
+      : '''').split('','')'
+    name: enforced
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -1046,41 +1062,45 @@ metadata:
   name: csr-warden-revoked
 spec:
   failurePolicy: Ignore
-  paramKind: {apiVersion: csr-warden.io/v1, kind: RevocationSet}
+  matchConditions:
+  - expression: request.userInfo.username.startsWith('system:node:') || (request.operation
+      == 'CREATE' && request.kind.group == '' && request.kind.kind in ['Pod', 'Binding'])
+    name: from-a-node-or-placing-a-pod
   matchConstraints:
     resourceRules:
-      - {apiGroups: ["*"], apiVersions: ["*"], operations: ["*"], resources: ["*/*"]}
-  matchConditions:
-    - name: from-a-node-or-placing-a-pod
-      expression: >-
-        request.userInfo.username.startsWith('system:node:')
-        || (request.operation == 'CREATE' && request.kind.group == '' && request.kind.kind in ['Pod', 'Binding'])
-  variables:
-    - name: requester
-      expression: "request.userInfo.username.startsWith('system:node:') ? request.userInfo.username.substring(12) : ''"
-    - name: entry
-      expression: params.?spec.?nodes[?variables.requester].orValue(dyn({'refuse':'none'}))
-    - name: listed
-      expression: >-
-        request.userInfo.?extra[?'authentication.kubernetes.io/credential-id'].orValue([])
-        .filter(id, id.startsWith('X509SHA256='))
-        .map(id, id.substring(11) in variables.entry.?certificates.orValue([]))
-    - name: target
-      expression: >-
-        request.operation != 'CREATE' || request.kind.group != '' ? ''
-        : request.kind.kind == 'Pod' ? object.?spec.?nodeName.orValue('')
-        : request.kind.kind == 'Binding' ? object.?target.?name.orValue('')
-        : ''
+    - apiGroups:
+      - '*'
+      apiVersions:
+      - '*'
+      operations:
+      - '*'
+      resources:
+      - '*/*'
+  paramKind:
+    apiVersion: csr-warden.io/v1
+    kind: RevocationSet
   validations:
-    - expression: >-
-        variables.entry.refuse != 'all'
-        && !(variables.entry.refuse == 'listed' && true in variables.listed)
-        && !(variables.entry.refuse == 'unlisted' && false in variables.listed)
-      reason: Forbidden
-      message: this node's certificate has been revoked with csr-warden
-    - expression: params.?spec.?nodes[?variables.target].?refuse.orValue('') != 'all'
-      reason: Forbidden
-      message: this pod's node has been revoked with csr-warden
+  - expression: variables.entry.refuse != 'all' && !(variables.entry.refuse == 'listed'
+      && true in variables.listed) && !(variables.entry.refuse == 'unlisted' && false
+      in variables.listed)
+    message: this node's certificate has been revoked with csr-warden
+    reason: Forbidden
+  - expression: params.?spec.?nodes[?variables.target].?refuse.orValue('') != 'all'
+    message: this pod's node has been revoked with csr-warden
+    reason: Forbidden
+  variables:
+  - expression: 'request.userInfo.username.startsWith(''system:node:'') ? request.userInfo.username.substring(12)
+      : '''''
+    name: requester
+  - expression: params.?spec.?nodes[?variables.requester].orValue(dyn({'refuse':'none'}))
+    name: entry
+  - expression: request.userInfo.?extra[?'authentication.kubernetes.io/credential-id'].orValue([])
+      .filter(id, id.startsWith('X509SHA256=')) .map(id, id.substring(11) in variables.entry.?certificates.orValue([]))
+    name: listed
+  - expression: 'request.operation != ''CREATE'' || request.kind.group != '''' ? ''''
+      : request.kind.kind == ''Pod'' ? object.?spec.?nodeName.orValue('''') : request.kind.kind
+      == ''Binding'' ? object.?target.?name.orValue('''') : '''''
+    name: target
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy

@@ -4,13 +4,13 @@ use super::inputs::{Inputs, require_readable, warn_of_failing_sources};
 use super::output::{self, Format};
 use super::{Exit, Failure, dumps, verdict};
 use crate::attest::Decided;
+use crate::cli::hub_view::HubChoice;
 use crate::cluster::{Objects, Query, Target};
 use crate::decision::{Answers, ClusterFacts, Facts, Ledger, Verdict};
 use crate::evidence::decide_all;
 use crate::fleet::Inventory;
 use crate::model::{Csr, Object, Outcome, Request};
 use crate::policy::Signer;
-use crate::sources::Loaded;
 use crate::text::Quoted;
 
 /// Judge CSRs as the controller would, and change nothing
@@ -20,8 +20,15 @@ use crate::text::Quoted;
     csr-warden check --policy policy.yaml --live csr-8b2kd")]
 pub(super) struct Args {
     /// The policy file
-    #[arg(long, value_name = "FILE", env = "CSR_WARDEN_POLICY")]
-    policy: PathBuf,
+    #[arg(
+        long,
+        value_name = "FILE",
+        env = "CSR_WARDEN_POLICY",
+        required_unless_present = "hub"
+    )]
+    policy: Option<PathBuf>,
+    #[command(flatten)]
+    hub: HubChoice,
     /// How to print the verdicts
     #[arg(short, long, value_enum, default_value_t)]
     output: Format,
@@ -36,8 +43,11 @@ pub(super) struct Args {
     target: Target,
 }
 
-pub(super) async fn run(args: Args) -> Result<Exit, Failure> {
-    let loaded = Loaded::read(&args.policy)?;
+pub(super) async fn run(mut args: Args) -> Result<Exit, Failure> {
+    let loaded = args
+        .hub
+        .load(args.policy.as_deref(), &mut args.target)
+        .await?;
     let (inputs, csrs) = if args.live {
         from_cluster(&args).await?
     } else {

@@ -4,11 +4,14 @@ mod audit;
 mod before_enforcing;
 mod certs;
 mod check;
+mod daemon;
 mod diff;
 mod dumps;
 mod enroll;
 #[cfg(test)]
 mod examples;
+mod hub;
+mod hub_view;
 mod identify;
 mod init;
 mod inputs;
@@ -43,6 +46,7 @@ enum Command {
     Init(init::Args),
     Audit(audit::Args),
     Run(run::Args),
+    Hub(hub::Args),
     Check(check::Args),
     Validate(validate::Args),
     Test(test::Args),
@@ -113,6 +117,7 @@ async fn dispatch(command: Command) -> Result<Exit, Failure> {
         Command::Init(args) => init::run(args).await,
         Command::Audit(args) => audit::run(args).await,
         Command::Run(args) => run::run(args).await,
+        Command::Hub(args) => hub::run(args).await,
         Command::Check(args) => check::run(args).await,
         Command::Validate(args) => validate::run(args).await,
         Command::Test(args) => test::run(args).await,

@@ -23,12 +23,15 @@ pub(super) struct Args {
 }
 
 pub(super) async fn run(args: Args) -> Result<Exit, Failure> {
-    let client = args.target.connect().await?;
+    release(args.target.connect().await?, args.dry_run).await
+}
+
+pub(super) async fn release(client: Client, dry_run: bool) -> Result<Exit, Failure> {
     let nodes = held(&client).await?;
     if nodes.is_empty() {
         output::note(&format!("no Node has the taint {JOIN_TAINT_KEY}"));
     }
-    if args.dry_run {
+    if dry_run {
         for node in &nodes {
             output::print(&format!("would release {}\n", node.meta.name))?;
         }

@@ -2,14 +2,12 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use clap::builder::BoolishValueParser;
-use tokio::net::TcpListener;
-use tracing::level_filters::LevelFilter;
 
+use super::daemon::{Daemon, address, bind};
 use super::{Exit, Failure};
 use crate::cluster::Target;
 use crate::controller::{
-    Certificate, Cluster, ClusterSpec, LogFormat, Options, OwnCertificate, Ports, Process, Webhook,
-    WebhookKey,
+    Certificate, Cluster, ClusterSpec, Options, OwnCertificate, Ports, Process, Webhook, WebhookKey,
 };
 
 /// Run the controller
@@ -19,9 +17,6 @@ pub(super) struct Args {
     /// The policy file; it and its machine files reload when they change
     #[arg(long, value_name = "FILE", env = "CSR_WARDEN_POLICY")]
     policy: PathBuf,
-    /// Where to serve /metrics, /healthz and /readyz
-    #[arg(long, value_name = "ADDR", env = "CSR_WARDEN_LISTEN", default_value = "127.0.0.1:8080", value_parser = address)]
-    listen: SocketAddr,
     /// Judge and log, but write nothing
     #[arg(long, env = "CSR_WARDEN_DRY_RUN", value_parser = BoolishValueParser::new())]
     dry_run: bool,
@@ -75,23 +70,8 @@ pub(super) struct Args {
     /// Have the webhook taint new Nodes only while the policy has node or join settings
     #[arg(long, env = "CSR_WARDEN_WEBHOOK_IF_NEEDED", value_parser = BoolishValueParser::new())]
     webhook_if_needed: bool,
-    /// How to write the log, which goes to standard error
-    #[arg(
-        long,
-        value_name = "FORMAT",
-        value_enum,
-        env = "CSR_WARDEN_LOG_FORMAT",
-        default_value_t
-    )]
-    log_format: LogFormat,
-    /// error, warn, info or debug
-    #[arg(
-        long,
-        value_name = "LEVEL",
-        env = "CSR_WARDEN_LOG_LEVEL",
-        default_value = "info"
-    )]
-    log_level: LevelFilter,
+    #[command(flatten)]
+    daemon: Daemon,
     #[command(flatten)]
     target: Target,
 }
@@ -106,7 +86,7 @@ pub(super) async fn run(args: Args) -> Result<Exit, Failure> {
         own_certificate = Some(certificate).filter(|_| !args.dry_run);
     }
     let spec = ClusterSpec {
-        name: None,
+        hub: None,
         target: args.target,
         policy: args.policy,
         options: Options {
@@ -131,42 +111,13 @@ pub(super) async fn run(args: Args) -> Result<Exit, Failure> {
         _ => None,
     };
     let ports = Ports {
-        metrics: bind(args.listen, "--listen").await?,
+        metrics: bind(args.daemon.listen, "--listen").await?,
         webhook,
     };
-    let process = Process::start(args.log_format, args.log_level)?;
+    let process = Process::start(args.daemon.log_format, args.daemon.log_level)?;
     if let Err(error) = process.guard(cluster, ports).await {
         process.exit_with(&error);
     }
     process.finish();
     Ok(Exit::Fine)
-}
-
-#[derive(Debug, thiserror::Error)]
-#[error("cannot listen on {address}: {cause}; choose another with {flag}")]
-struct CannotListen {
-    address: SocketAddr,
-    cause: std::io::Error,
-    flag: &'static str,
-}
-
-async fn bind(address: SocketAddr, flag: &'static str) -> Result<TcpListener, CannotListen> {
-    let listener = TcpListener::bind(address).await;
-    listener.map_err(|cause| CannotListen {
-        address,
-        cause,
-        flag,
-    })
-}
-
-/// `:8080` means every interface, as it does to Kubernetes' own programs.
-fn address(text: &str) -> Result<SocketAddr, &'static str> {
-    let spelled_out = match text.rsplit_once(':') {
-        Some(("", port)) => format!("0.0.0.0:{port}"),
-        Some(("localhost", port)) => format!("127.0.0.1:{port}"),
-        _ => text.into(),
-    };
-    spelled_out
-        .parse()
-        .map_err(|_| "write it like 127.0.0.1:8080, [::]:8080 or :8080")
 }

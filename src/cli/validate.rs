@@ -7,7 +7,7 @@ use super::{Exit, Failure, before_enforcing};
 use crate::cluster::Target;
 use crate::fleet::{Entry, Fleet, Health, Inventory};
 use crate::model::Snapshot;
-use crate::sources::{Loaded, policy_files};
+use crate::sources::{Loaded, LoadedHub, policy_files};
 use crate::text::{Quoted, count, quoted};
 
 /// Check policies and their machine files, without a cluster
@@ -16,7 +16,7 @@ use crate::text::{Quoted, count, quoted};
     after_help = "Examples:\n  csr-warden validate policy.yaml\n  csr-warden validate --strict dog.yaml cat.yaml"
 )]
 pub(super) struct Args {
-    /// Policy files
+    /// Policy files or hub files
     #[arg(required_unless_present = "policy", value_name = "FILE")]
     policies: Vec<PathBuf>,
     /// A policy file, given as the other commands take it
@@ -55,6 +55,12 @@ pub(super) async fn run(args: Args) -> Result<Exit, Failure> {
     let mut unopened = None;
     for path in args.policy.iter().chain(&args.policies) {
         let shown = output::shown(path);
+        if LoadedHub::is_at(path) {
+            if validate_hub(path, args.strict)? == Exit::NotFine {
+                exit = Exit::NotFine;
+            }
+            continue;
+        }
         match Loaded::read(path) {
             Ok(loaded) => match validate(loaded.clone(), &shown, args.strict) {
                 Ok(summary) => {
@@ -88,6 +94,33 @@ pub(super) async fn run(args: Args) -> Result<Exit, Failure> {
     }
 }
 
+/// Each entry's policy is read for a cluster that the entry could fit.
+fn validate_hub(path: &Path, is_strict: bool) -> Result<Exit, Failure> {
+    let hub = match LoadedHub::read(path) {
+        Ok(hub) => hub,
+        Err(error) => {
+            output::error(&error.to_string());
+            return Ok(Exit::NotFine);
+        }
+    };
+    let mut exit = Exit::Fine;
+    for entry in &hub.file.entries {
+        let shown = format!("{}, {entry}", output::shown(path));
+        let summary = match hub.policy(entry, &entry.example()) {
+            Ok(loaded) => validate(loaded, &shown, is_strict).map_err(|flaw| flaw.to_string()),
+            Err(error) => Err(error.to_string()),
+        };
+        match summary {
+            Ok(summary) => output::print(&format!("{shown}: {GOOD}ok{GOOD:#}, {summary}\n"))?,
+            Err(error) => {
+                output::error(&format!("{shown}: {error}"));
+                exit = Exit::NotFine;
+            }
+        }
+    }
+    Ok(exit)
+}
+
 fn can_be_opened(policy: &Path) -> bool {
     let opens = |file: &PathBuf| std::fs::File::open(file).is_ok() && !file.is_dir();
     policy_files(Path::new(""), policy).iter().all(opens)
@@ -106,7 +139,7 @@ fn validate(loaded: Loaded, shown: &str, is_strict: bool) -> Result<String, Flaw
 }
 
 /// Only files are read: the other sources need a cluster or an API.
-fn review(Loaded { policy, files }: Loaded) -> Result<Review, Flaw> {
+fn review(Loaded { policy, files, .. }: Loaded) -> Result<Review, Flaw> {
     let health = files
         .iter()
         .map(|file| {

@@ -175,3 +175,17 @@ fn request(uri: &str) -> kube::Result<http::Request<Vec<u8>>> {
 pub(super) async fn get<T: DeserializeOwned>(client: &Client, uri: &str) -> kube::Result<T> {
     client.request(request(uri)?).await
 }
+
+/// The first of the kind's versions that the API server has.
+pub(crate) async fn served_version(
+    client: &Client,
+    kind: &Kind,
+) -> Result<Option<String>, ReadError> {
+    for version in &kind.versions {
+        let root = format!("/apis/{}/{version}", kind.group);
+        if discover(client, &root, kind).await?.is_some() {
+            return Ok(Some(version.clone()));
+        }
+    }
+    Ok(None)
+}

@@ -15,7 +15,7 @@ impl Target {
         let namespace = config.default_namespace.clone();
         let server = host_and_port(&config.cluster_url);
         let pinned = Self {
-            context,
+            context: context.filter(|_| self.secret.is_none()),
             ..self.clone()
         };
         let credentials = Credentials::fetch(pinned, config)

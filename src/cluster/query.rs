@@ -38,7 +38,7 @@ impl Kind {
 }
 
 /// Which objects to read.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Query {
     pub kind: Kind,
     /// `None` for all.
@@ -78,6 +78,18 @@ impl Query {
             "GuardedCluster",
             "guardedclusters",
         ))
+    }
+
+    /// Cluster API's Clusters.
+    pub(crate) fn clusters(namespace: &str) -> Self {
+        Self {
+            namespace: Some(namespace.into()),
+            ..Self::all(Kind::custom(
+                "cluster.x-k8s.io",
+                &["v1beta2", "v1beta1"],
+                "Cluster",
+            ))
+        }
     }
 
     pub fn csrs() -> Self {

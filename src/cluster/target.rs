@@ -10,10 +10,11 @@ use kube::config::Kubeconfig;
 use super::call::CALL_DEADLINE;
 use super::describe::brief;
 use super::kubeconfig::{BadKubeconfig, config_of};
+use super::secret_kubeconfig::CurrentKubeconfig;
 use crate::text::printable;
 
 /// The API server ends each watch after this long, so a longer silence means a dead connection.
-pub(super) const WATCH_SECONDS: u32 = 20;
+pub(crate) const WATCH_SECONDS: u32 = 20;
 const READ_TIMEOUT: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 3);
 
 /// Which cluster to reach. With neither option, it is found as kubectl or a pod finds it.
@@ -28,6 +29,12 @@ pub struct Target {
     /// Another address of the kubeconfig's cluster.
     #[arg(skip)]
     pub server: Option<Uri>,
+    /// In place of a file.
+    #[arg(skip)]
+    pub(crate) secret: Option<CurrentKubeconfig>,
+    /// The user to impersonate.
+    #[arg(skip)]
+    pub(crate) acts_as: Option<String>,
 }
 
 /// Why a [`Target`] leads to no cluster.
@@ -42,6 +49,25 @@ pub(crate) enum TargetError {
 }
 
 impl Target {
+    pub(crate) fn of_file(kubeconfig: PathBuf) -> Self {
+        Self {
+            kubeconfig: Some(kubeconfig),
+            ..Self::default()
+        }
+    }
+
+    pub(crate) fn of_secret(secret: CurrentKubeconfig) -> Self {
+        Self {
+            secret: Some(secret),
+            ..Self::default()
+        }
+    }
+
+    /// It changes when the Secret does.
+    pub(super) fn secret_version(&self) -> Option<String> {
+        Some(self.secret.as_ref()?.borrow().version.clone())
+    }
+
     /// The CAs that the API server is verified against, in DER.
     pub(crate) fn authorities(&self) -> Result<Vec<Vec<u8>>, TargetError> {
         let (config, _) = self.config()?;
@@ -58,6 +84,10 @@ impl Target {
             Ok(read) => read,
             Err(why) => (self.fall_back_to_pod(why)?, None),
         };
+        if let Some(user) = &self.acts_as {
+            config.auth_info.impersonate = Some(user.clone());
+            config.auth_info.impersonate_groups = None;
+        }
         // kube would replay writes too.
         config.default_retry = false;
         config.connect_timeout = Some(CALL_DEADLINE);
@@ -67,9 +97,10 @@ impl Target {
     }
 
     fn read_kubeconfig(&self) -> Result<(Config, Option<String>), BadKubeconfig> {
-        let file = match &self.kubeconfig {
-            Some(path) => Kubeconfig::read_from(path),
-            None => Kubeconfig::read(),
+        let file = match (&self.secret, &self.kubeconfig) {
+            (Some(secret), _) => Ok(Kubeconfig::clone(&secret.borrow().file)),
+            (None, Some(path)) => Kubeconfig::read_from(path),
+            (None, None) => Kubeconfig::read(),
         };
         let file = file.map_err(|error| BadKubeconfig::Other(brief(&error)))?;
         let (config, context) = config_of(file, self.context.clone(), self.server.as_ref())?;
@@ -81,7 +112,7 @@ impl Target {
         if let Some(path) = self.kubeconfig.clone() {
             return Err(TargetError::NamedKubeconfig { path, why });
         }
-        if self.context.is_some() {
+        if self.context.is_some() || self.secret.is_some() {
             return Err(TargetError::DefaultKubeconfig(why));
         }
         Config::incluster().map_err(|_| TargetError::NoCluster(why))

@@ -15,6 +15,7 @@ use tracing::Instrument;
 
 use super::context::watch_span;
 use super::enforcement::{self, Enforced};
+use super::hub::{Cause, InstallError, Installer, Standing};
 use super::leader::Elector;
 use super::link::{self, Errands, Link};
 use super::listings::Asking;
@@ -25,7 +26,7 @@ use super::{
     ClusterSpec, Context, api_facts, approvers, diversions, event_writer, joined_around, ledger,
     node_facts, nodes, requests, retired_nodes, sources, status, time, webhook,
 };
-use crate::cluster::{Clock, Query, api_queries};
+use crate::cluster::{Clock, Query, Target, api_queries};
 use crate::evidence::Freshness;
 use crate::join;
 use crate::sources::{Loaded, watcher};
@@ -48,6 +49,21 @@ pub(crate) enum ClusterError {
     TaskEnded(String),
     #[error("the cluster's thread ended")]
     ThreadEnded,
+    #[error(transparent)]
+    Install(#[from] InstallError),
+}
+
+impl ClusterError {
+    pub(super) fn standing(&self) -> Standing {
+        let (reason, message) = match self {
+            Self::Install(InstallError::Left) => return Standing::Left,
+            Self::Policy(fault) => ("PolicyInvalid", fault.line()),
+            Self::Credentials(why) => ("KubeconfigInvalid", why.clone()),
+            Self::Install(error) => ("InstallFailed", error.to_string()),
+            other => ("Restarting", other.to_string()),
+        };
+        Standing::Unguarded(Cause { reason, message })
+    }
 }
 
 /// A cluster whose policy and credentials have been read. Nothing is sent to it until it runs.
@@ -69,6 +85,9 @@ struct Inputs {
     reloader: Reloader,
     loaded: Loaded,
     client: Client,
+    /// Under a hub, unless its kubeconfig is that of the controller's own account.
+    installer: Option<Installer>,
+    installed_enforcement: bool,
 }
 
 impl Cluster {
@@ -144,21 +163,52 @@ impl Thread {
 
     /// A client works on the runtime that made it, so it is made here.
     async fn read_inputs(&self) -> Result<Inputs, ClusterError> {
-        let (reloader, loaded) = Reloader::open(&self.spec.policy)?;
-        let client = self.spec.target.connect().await;
-        let client = client.map_err(|error| ClusterError::Credentials(error.to_string()))?;
+        let ClusterSpec {
+            hub,
+            target,
+            policy,
+            options,
+        } = &self.spec;
+        let open_policy = || Reloader::open(self.spec.name(), policy);
+        let connect =
+            async |target: &Target| target.connect().await.map_err(ClusterError::Credentials);
+        let (mut reloader, mut loaded) = open_policy()?;
+        let mut client = connect(target).await?;
+        let mut installer = None;
+        let mut installed_enforcement = false;
+        if let Some(hub) = hub {
+            installer = Installer::await_cluster(&client, target, hub, options.dry_run).await;
+            // A new cluster takes minutes to answer.
+            (reloader, loaded) = open_policy()?;
+            if let Some(installer) = &installer
+                && !options.dry_run
+            {
+                client = connect(&installer.as_account()).await?;
+                installed_enforcement = installer.install(&client, &loaded.policy).await?;
+            }
+        }
         Ok(Inputs {
             reloader,
             loaded,
             client,
+            installer,
+            installed_enforcement,
         })
     }
 
-    async fn guard(self, inputs: Inputs, stop: CancellationToken) -> Result<(), ClusterError> {
-        let (mut tasks, mut elector) = self.start_tasks(inputs);
+    async fn guard(self, mut inputs: Inputs, stop: CancellationToken) -> Result<(), ClusterError> {
+        let installer = inputs.installer.take();
+        let (mut tasks, mut elector, context) = self.start_tasks(inputs);
+        let left = async {
+            match &installer {
+                Some(installer) => installer.maintain(&context).await,
+                None => std::future::pending().await,
+            }
+        };
         // Every task is meant to run for ever, so the cluster ends with any of them.
         let outcome = tokio::select! {
             () = stop.cancelled() => Ok(()),
+            () = left => Err(InstallError::Left.into()),
             never = elector.run() => match never {},
             ended = tasks.join_next() => Err(ClusterError::TaskEnded(format!("{ended:?}"))),
         };
@@ -167,13 +217,16 @@ impl Thread {
         outcome
     }
 
-    fn start_tasks(self, inputs: Inputs) -> (JoinSet<()>, Elector) {
+    fn start_tasks(self, inputs: Inputs) -> (JoinSet<()>, Elector, Rc<Context>) {
         let Inputs {
             reloader,
             loaded,
             client,
+            installer: _,
+            installed_enforcement,
         } = inputs;
         let options = self.spec.options;
+        let expects_enforcement = options.expect_enforcement || installed_enforcement;
         let namespace = options
             .namespace
             .unwrap_or_else(|| client.default_namespace().into());
@@ -186,6 +239,7 @@ impl Thread {
         let sets_nodes = join::sets_nodes(&loaded.policy);
         let context = Rc::new(Context {
             client,
+            hub: self.spec.hub,
             dry_run: options.dry_run,
             webhook_if_needed: options.webhook_if_needed,
             metrics: self.metrics,
@@ -196,7 +250,7 @@ impl Thread {
             listings: watch::Sender::default(),
             cluster: watch::Sender::default(),
             departures: watch::Sender::default(),
-            enforced: Enforced::new(options.expect_enforcement),
+            enforced: Enforced::new(expects_enforcement),
             ledger: ledger::Shared::new(loaded.policy.ledger.is_some(), namespace.clone()),
             clock: watch::Sender::new(Clock::local()),
             freshness: Arc::new(Freshness::new(opened)),
@@ -252,7 +306,7 @@ impl Thread {
         tasks.spawn_local(retired_nodes::run(context.clone()));
         tasks.spawn_local(joined_around::run(context.clone()));
         tasks.spawn_local(status::run(context.clone(), namespace));
-        tasks.spawn_local(self.errands.run(context));
-        (tasks, elector)
+        tasks.spawn_local(self.errands.run(context.clone()));
+        (tasks, elector, context)
     }
 }

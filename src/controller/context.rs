@@ -12,6 +12,7 @@ use tracing::{Span, info, trace_span, warn};
 
 use super::departures::Departures;
 use super::enforcement::Enforced;
+use super::hub::Membership;
 use super::leader::Leadership;
 use super::ledger;
 use super::listings::Listing;
@@ -32,6 +33,7 @@ pub(super) const FIRST_ANSWER: Duration = Duration::from_secs(2);
 /// threads. So it is held in an `Rc`, and its `Cell`s keep a reference from crossing threads too.
 pub(super) struct Context {
     pub client: Client,
+    pub hub: Option<Membership>,
     pub dry_run: bool,
     pub webhook_if_needed: bool,
     pub metrics: Metrics,

@@ -1,6 +1,7 @@
 //! Has the API server shut other approvers out once this controller is ready, and keeps checking
 //! that it does.
 
+use std::cell::Cell;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -34,14 +35,18 @@ const MARK_BACKOFF: Duration = Duration::from_secs(2);
 pub(super) struct Enforced {
     /// `None` until the cluster has answered or failed to.
     pub state: watch::Sender<Option<Enforcement>>,
-    is_expected: bool,
+    /// Under a hub, it follows the policy.
+    pub is_expected: Cell<bool>,
+    /// Of the admission policies, their bindings and the account.
+    pub changes: Cell<u64>,
 }
 
 impl Enforced {
     pub(super) fn new(is_expected: bool) -> Self {
         Self {
             state: watch::Sender::new(None),
-            is_expected,
+            is_expected: Cell::new(is_expected),
+            changes: Cell::new(0),
         }
     }
 
@@ -82,17 +87,17 @@ pub(super) async fn run(context: Rc<Context>) {
         own_user: None,
         own_account: None,
     };
-    let is_expected = context.enforced.is_expected;
     let mut inventory = context.inventory.subscribe();
     let mut reported = Vec::new();
     let mut retry = None;
     loop {
         tokio::select! {
-            () = admission.changed(&context) => {}
+            () = admission.changed(&context) => context.enforced.changes.update(|count| count + 1),
             _ = inventory.changed() => {}
             () = sleep(retry.unwrap_or_default()), if retry.is_some() => {}
         }
         retry = None;
+        let is_expected = context.enforced.is_expected.get();
         let Some(state) = admission.state(&context).await else {
             continue;
         };
@@ -146,7 +151,7 @@ fn mirror<T: Send + 'static>(
     query: Query,
     read: fn(AnyObject) -> Option<T>,
 ) -> Mirror<T> {
-    if context.enforced.is_expected {
+    if context.enforced.is_expected.get() {
         Mirror::new(context, query, read)
     } else {
         Mirror::unreported(context, query, read)
@@ -177,7 +182,7 @@ impl Admission {
             return None;
         }
         if self.lacks_own_user() {
-            self.own_user = own_user(&context.client).await;
+            self.own_user = own_user(&context.client).await.unwrap_or_default();
         }
         self.follow_own_account(context);
         if let Some(OwnAccount { mirror, .. }) = &self.own_account {
@@ -221,7 +226,7 @@ impl Admission {
         let Some(account) = &self.own_account else {
             return Marking::NothingToDo;
         };
-        let mark = mark_for(policy, context.enforced.is_expected);
+        let mark = mark_for(policy, context.enforced.is_expected.get());
         let may_write = match account.state() {
             Account::Missing | Account::Unknown => return Marking::NothingToDo,
             Account::Marked(present) if present == mark => return Marking::NothingToDo,
@@ -267,11 +272,11 @@ async fn write_mark(context: &Context, account: &AccountName, mark: &str) -> Res
 }
 
 /// Any user may ask this, and nothing is stored.
-async fn own_user(client: &Client) -> Option<String> {
+pub(super) async fn own_user(client: &Client) -> Result<Option<String>, CallError> {
     let reviews = Api::all(client.clone());
     let review = SelfSubjectReview::default();
-    let review = bounded(reviews.create(&PostParams::default(), &review)).await;
-    review.ok()?.status?.user_info?.username
+    let review = bounded(reviews.create(&PostParams::default(), &review)).await?;
+    Ok(review.status.and_then(|status| status.user_info?.username))
 }
 
 fn publish(context: &Context, state: Enforcement, faults: &[Fault]) {

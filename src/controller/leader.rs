@@ -36,11 +36,19 @@ enum Claim {
 
 /// The right to write. It runs out by itself.
 #[derive(Clone)]
-pub(super) struct Leadership(watch::Receiver<Claim>);
+pub(super) struct Leadership {
+    claim: watch::Receiver<Claim>,
+    failure: watch::Receiver<Option<CallError>>,
+}
 
 impl Leadership {
+    /// Why the last attempt at the Lease failed, if it did.
+    pub(super) fn failure(&self) -> Option<CallError> {
+        self.failure.borrow().clone()
+    }
+
     pub(super) fn is_leader(&self) -> bool {
-        match *self.0.borrow() {
+        match *self.claim.borrow() {
             Claim::Standby => false,
             Claim::Until(end) => Instant::now() < end,
             Claim::Always => true,
@@ -49,7 +57,7 @@ impl Leadership {
 
     /// Waits until the claim is renewed, won or lost.
     pub(super) async fn changed(&mut self) {
-        if self.0.changed().await.is_err() {
+        if self.claim.changed().await.is_err() {
             std::future::pending().await
         }
     }
@@ -60,7 +68,7 @@ impl Leadership {
         call: impl Future<Output = kube::Result<T>>,
     ) -> Result<T, CallError> {
         let lost = || CallError::without_reply("this replica's claim to lead ran out");
-        let claim = *self.0.borrow();
+        let claim = *self.claim.borrow();
         match claim {
             Claim::Always => bounded(call).await,
             Claim::Until(end) if Instant::now() < end => {
@@ -78,7 +86,7 @@ pub(super) struct Elector {
     claim: watch::Sender<Claim>,
     metrics: Metrics,
     rival: Option<RivalHold>,
-    is_failing: bool,
+    failure: watch::Sender<Option<CallError>>,
 }
 
 /// A Lease that another holds.
@@ -114,9 +122,12 @@ impl Elector {
             claim: watch::Sender::new(claim),
             metrics: metrics.clone(),
             rival: None,
-            is_failing: false,
+            failure: watch::Sender::new(None),
         };
-        let leadership = Leadership(elector.claim.subscribe());
+        let leadership = Leadership {
+            claim: elector.claim.subscribe(),
+            failure: elector.failure.subscribe(),
+        };
         (elector, leadership)
     }
 
@@ -151,16 +162,15 @@ impl Elector {
     }
 
     /// A race that was lost is no failure.
-    fn report_failure(&mut self, attempt: &Result<Holder, CallError>) {
+    fn report_failure(&self, attempt: &Result<Holder, CallError>) {
         match attempt {
             Err(error) if !error.is_conflict() => {
                 self.metrics.count_api_error("lease");
-                if !self.is_failing {
+                if self.failure.send_replace(Some(error.clone())).is_none() {
                     warn!(%error, "cannot read or write the Lease");
                 }
-                self.is_failing = true;
             }
-            _ => self.is_failing = false,
+            _ => _ = self.failure.send_replace(None),
         }
     }
 
@@ -274,7 +284,7 @@ impl Elector {
 }
 
 /// Empty if nobody holds it.
-fn holder_of(lease: &Lease) -> &str {
+pub(super) fn holder_of(lease: &Lease) -> &str {
     let holder = lease
         .spec
         .as_ref()

@@ -6,6 +6,8 @@
 //!     Cluster     a thread of its own, with tasks that keep its evidence current and act on it
 //! ```
 //!
+//! `run` gives the supervisor one spec, and a `Hub` gives it one for each cluster that it finds.
+//!
 //! A cluster's tasks share a `Context`, which cannot leave their thread.
 
 mod api_facts;
@@ -17,6 +19,7 @@ mod departures;
 mod diversions;
 mod enforcement;
 mod event_writer;
+mod hub;
 mod joined_around;
 mod leader;
 mod ledger;
@@ -42,16 +45,18 @@ mod timers;
 mod webhook;
 
 pub(crate) use cluster::Cluster;
+pub(crate) use hub::{HubSettings, leave, manifests};
 pub(crate) use leader::LEASE_NAME;
 pub(crate) use nodes::patch_node;
 pub(crate) use process::{Ports, Process};
-pub use spec::{ClusterName, ClusterSpec, Options};
-pub use supervisor::Supervisor;
+pub(crate) use spec::{ClusterSpec, Options};
 pub(crate) use telemetry::LogFormat;
 pub use webhook::OwnCertificate;
 pub(crate) use webhook::{Certificate, Webhook, WebhookKey};
 
 use context::Context;
+use hub::Hub;
+use supervisor::Supervisor;
 
 /// A write's reply is of no use, so it is asked for at its smallest.
 const METADATA_ONLY: &str =

@@ -12,7 +12,7 @@ use tracing::level_filters::LevelFilter;
 use super::cluster::{Cluster, ClusterError};
 use super::link::Link;
 use super::telemetry::{self, LogFormat, LogQueue, ProcessMetrics};
-use super::{Supervisor, Webhook};
+use super::{Hub, HubSettings, Supervisor, Webhook};
 
 /// What every command exits with when it could not do its work.
 const FAILED: i32 = 2;
@@ -57,8 +57,7 @@ impl Process {
     /// Guards one cluster until SIGTERM or SIGINT. If the cluster fails so does the process, and
     /// whoever started that starts it again.
     pub(crate) async fn guard(&self, cluster: Cluster, ports: Ports) -> Result<(), ProcessError> {
-        let mut terminate = signal(SignalKind::terminate()).map_err(ProcessError::Signals)?;
-        let mut interrupt = signal(SignalKind::interrupt()).map_err(ProcessError::Signals)?;
+        let stopped = stop_signal()?;
         info!(
             version = env!("CARGO_PKG_VERSION"),
             policy = ?cluster.spec.policy,
@@ -69,14 +68,32 @@ impl Process {
         let mut supervisor = Supervisor::new(self.registry.clone());
         supervisor.start_once(cluster);
         let outcome = tokio::select! {
-            _ = terminate.recv() => Ok(()),
-            _ = interrupt.recv() => Ok(()),
+            () = stopped => Ok(()),
             Some(error) = supervisor.failure() => Err(error.into()),
             never = self.serve(ports, link) => match never {},
         };
         supervisor.stop_all().await;
         info!("stopped");
         outcome
+    }
+
+    /// Guards the clusters of a hub file until SIGTERM or SIGINT. No cluster's failure ends it.
+    pub(crate) async fn guard_fleet(
+        &self,
+        settings: HubSettings,
+        listener: TcpListener,
+    ) -> Result<(), ProcessError> {
+        let stopped = stop_signal()?;
+        info!(version = env!("CARGO_PKG_VERSION"), config = ?settings.path, "starting");
+        let hub = Hub::new(&settings, &self.registry)?;
+        tokio::select! {
+            () = stopped => {}
+            never = hub.run(settings) => match never {},
+            never = telemetry::serve_hub(listener, self.registry.clone(), hub.clone()) => match never {},
+        }
+        hub.stop().await;
+        info!("stopped");
+        Ok(())
     }
 
     async fn serve(&self, ports: Ports, link: Link) -> Infallible {
@@ -101,4 +118,15 @@ impl Process {
         self.finish();
         std::process::exit(FAILED)
     }
+}
+
+fn stop_signal() -> Result<impl Future<Output = ()>, ProcessError> {
+    let mut terminate = signal(SignalKind::terminate()).map_err(ProcessError::Signals)?;
+    let mut interrupt = signal(SignalKind::interrupt()).map_err(ProcessError::Signals)?;
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
 }

@@ -12,7 +12,7 @@ use super::listings::Asking;
 use super::telemetry::Metrics;
 use crate::cluster::WantedAsOf;
 use crate::model::Snapshot;
-use crate::policy::{Policy, SourceSpec};
+use crate::policy::{ClusterName, Policy, SourceSpec};
 use crate::sources::watcher::Watcher;
 use crate::sources::{Loaded, file_of, read_machines, read_policy_file};
 use crate::text::FileError;
@@ -26,7 +26,7 @@ pub(super) struct Reload {
 }
 
 impl From<Loaded> for Reload {
-    fn from(Loaded { policy, files }: Loaded) -> Self {
+    fn from(Loaded { policy, files, .. }: Loaded) -> Self {
         Self {
             policy,
             files: files.into_iter().map(|file| file.map(Ok)).collect(),
@@ -49,10 +49,13 @@ pub(super) struct Reloader {
 }
 
 impl Reloader {
-    pub(super) fn open(path: &Path) -> Result<(Self, Loaded), FileError> {
+    pub(super) fn open(
+        cluster: Option<&ClusterName>,
+        path: &Path,
+    ) -> Result<(Self, Loaded), FileError> {
         let opened = Instant::now();
         let mut watcher = Watcher::default();
-        let policy = read_policy_file(watcher.watch(path))?;
+        let policy = read_policy_file(cluster, watcher.watch(path))?;
         for file in policy.sources.iter().filter_map(file_of) {
             watcher.watch(&file.path);
         }
@@ -131,7 +134,7 @@ fn report(metrics: &Metrics, fault: Option<&FileError>) {
 
 /// When the new policy cannot be used whole, the old one stays, and its files are still followed.
 fn reread(watcher: &mut Watcher, path: &Path, in_use: Arc<Policy>) -> (Reload, Option<FileError>) {
-    let policy = read_policy_file(watcher.watch(path));
+    let policy = read_policy_file(in_use.cluster.as_ref(), watcher.watch(path));
     // Each file is parsed once, though both policies may name it.
     let mut parsed = Vec::new();
     let mut read = |policy: &Policy, source: &SourceSpec| {
@@ -151,7 +154,11 @@ fn reread(watcher: &mut Watcher, path: &Path, in_use: Arc<Policy>) -> (Reload, O
             files.push(read(&policy, source).transpose()?);
         }
         let policy = Arc::new(policy);
-        Ok(Loaded { policy, files })
+        Ok(Loaded {
+            policy,
+            files,
+            management: None,
+        })
     });
     match loaded {
         Ok(loaded) => (loaded.into(), None),
@@ -185,7 +192,7 @@ mod tests {
         std::fs::write(&path, POLICY)
             .and(std::fs::write(&rack, MACHINES))
             .unwrap();
-        let (reloader, Loaded { policy, .. }) = Reloader::open(&path).unwrap();
+        let (reloader, Loaded { policy, .. }) = Reloader::open(None, &path).unwrap();
         std::fs::write(
             &path,
             format!("{POLICY}  shed: {{file: {{path: missing.yaml}}}}"),

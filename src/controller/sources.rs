@@ -4,6 +4,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::FutureExt;
 use tokio::sync::{Notify, mpsc, watch};
 use tokio::task::{AbortHandle, JoinError, JoinSet, spawn_blocking};
 use tokio::time::{Instant, sleep, sleep_until};
@@ -158,32 +159,50 @@ impl Sources {
         let demands = context.freshness.demands();
         let mut asking = Asking::new(*demands.borrow());
         let span = trace_span!("watch", source = spec.name);
-        let task = match spec.kind.reader() {
+        let hub = context.hub.clone();
+        let kind = spec.kind.clone();
+        let follow = match spec.kind.reader() {
             Reader::Objects(objects) => {
                 let wanted_as_of = asking.wanted_as_of.clone();
-                let follow =
-                    objects.follow(context.client.clone(), wanted_as_of.subscribe(), publish);
-                let follow = until_either_ends(follow, relay(demands, wanted_as_of));
-                Some(self.tasks.spawn_local(follow.instrument(span)))
+                let wanted = wanted_as_of.subscribe();
+                let client = context.client.clone();
+                let follow = async move {
+                    match hub.filter(|_| kind.is_in_management_cluster()) {
+                        Some(hub) => {
+                            hub.readers
+                                .follow_objects(*objects, &kind, &hub.name, wanted, publish)
+                                .await
+                        }
+                        None => objects.follow(client, wanted, publish).await,
+                    }
+                };
+                Some(until_either_ends(follow, relay(demands, wanted_as_of)).boxed_local())
             }
             Reader::Api(api) => {
-                let nudges = Nudges {
-                    refusal: Arc::default(),
-                    join: asking.asked.clone(),
+                let (nudges, follow) = match hub {
+                    Some(hub) => {
+                        let shared = hub.readers.api(&kind, api);
+                        (
+                            shared.nudges.clone(),
+                            async move { shared.follow(publish).await }.boxed_local(),
+                        )
+                    }
+                    None => {
+                        let nudges = Nudges::default();
+                        (nudges.clone(), api.follow(nudges, publish).boxed_local())
+                    }
                 };
-                let refusals = nudge_on(
-                    context.refresh_wanted.subscribe(),
-                    demands,
-                    nudges.refusal.clone(),
-                );
-                let follow = until_either_ends(api.follow(nudges, publish), refusals);
-                Some(self.tasks.spawn_local(follow.instrument(span)))
+                asking.asked = nudges.join;
+                let refusals =
+                    nudge_on(context.refresh_wanted.subscribe(), demands, nudges.refusal);
+                Some(until_either_ends(follow, refusals).boxed_local())
             }
             Reader::File(_) => {
                 asking = self.asking_files.clone();
                 None
             }
         };
+        let task = follow.map(|follow| self.tasks.spawn_local(follow.instrument(span)));
         self.patient_until = Instant::now() + FIRST_ANSWER;
         Source {
             spec: spec.clone(),

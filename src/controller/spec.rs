@@ -5,27 +5,23 @@ use std::path::PathBuf;
 
 use tracing::{Span, error_span, trace_span};
 
+use super::hub::Membership;
 use super::webhook::OwnCertificate;
 use crate::cluster::Target;
+use crate::policy::ClusterName;
 
-#[derive(Clone, Debug)]
-pub struct ClusterSpec {
+#[derive(Clone)]
+pub(crate) struct ClusterSpec {
     /// `None` for a process's only cluster, whose series and log lines need no name.
-    pub name: Option<ClusterName>,
+    pub hub: Option<Membership>,
     /// Where its credentials are.
     pub target: Target,
     pub policy: PathBuf,
     pub options: Options,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct ClusterName {
-    pub namespace: String,
-    pub name: String,
-}
-
 #[derive(Clone, Debug, Default)]
-pub struct Options {
+pub(crate) struct Options {
     /// Judge and log, but write nothing.
     pub dry_run: bool,
     /// Write only while holding the Lease.
@@ -41,9 +37,13 @@ pub struct Options {
 }
 
 impl ClusterSpec {
+    pub(super) fn name(&self) -> Option<&ClusterName> {
+        self.hub.as_ref().map(|hub| &hub.name)
+    }
+
     /// The labels that each of its series gets.
     pub(super) fn labels(&self) -> HashMap<String, String> {
-        let Some(ClusterName { namespace, name }) = self.name.clone() else {
+        let Some(ClusterName { namespace, name }) = self.name().cloned() else {
             return HashMap::new();
         };
         HashMap::from([
@@ -54,7 +54,7 @@ impl ClusterSpec {
 
     /// A name shows in the log at every level. Every other span shows only at `trace`.
     pub(super) fn span(&self) -> Span {
-        match &self.name {
+        match self.name() {
             Some(ClusterName { namespace, name }) => {
                 error_span!("cluster", cluster = name, cluster_namespace = namespace)
             }

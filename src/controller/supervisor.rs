@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
+use futures::FutureExt;
 use futures::future::join_all;
 use prometheus::Registry;
 use tokio::sync::mpsc;
@@ -11,9 +12,10 @@ use tokio::time::{Instant, sleep};
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tracing::{Instrument, error};
 
+use super::ClusterSpec;
 use super::cluster::{Cluster, ClusterError};
-use super::{ClusterName, ClusterSpec};
 use crate::cluster::Backoff;
+use crate::policy::ClusterName;
 
 const RESTARTS: Backoff = Backoff::millis(500, 30_000);
 /// After a run of this length, a failure counts as a first one.
@@ -21,7 +23,7 @@ const STEADY: Duration = Duration::from_secs(60);
 
 /// Its clusters stop when it is dropped, but only [`Self::stop_all`] waits for their Leases to be
 /// released. Use it within a tokio runtime.
-pub struct Supervisor {
+pub(super) struct Supervisor {
     registry: Registry,
     clusters: HashMap<Option<ClusterName>, Supervised>,
     report_failure: mpsc::UnboundedSender<ClusterError>,
@@ -42,7 +44,7 @@ impl Supervised {
 
 impl Supervisor {
     /// A cluster's series are in `registry` for as long as it runs.
-    pub fn new(registry: Registry) -> Self {
+    pub(super) fn new(registry: Registry) -> Self {
         let (report_failure, failures) = mpsc::unbounded_channel();
         Self {
             registry,
@@ -54,10 +56,10 @@ impl Supervisor {
 
     /// Guards a cluster from now on, and starts it again whenever it fails. It takes the place of
     /// one of the same name, once that has stopped.
-    pub fn start(&mut self, spec: ClusterSpec) {
+    pub(super) fn start(&mut self, spec: ClusterSpec) {
         let registry = self.registry.clone();
         let span = spec.span();
-        self.supervise(spec.name.clone(), |stop| {
+        self.supervise(spec.name().cloned(), |stop| {
             keep_running(spec, registry, stop).instrument(span)
         });
     }
@@ -66,7 +68,7 @@ impl Supervisor {
     pub(super) fn start_once(&mut self, cluster: Cluster) {
         let registry = self.registry.clone();
         let report_failure = self.report_failure.clone();
-        self.supervise(cluster.spec.name.clone(), |stop| async move {
+        self.supervise(cluster.spec.name().cloned(), |stop| async move {
             if let Err(error) = run_once(cluster, &registry, stop).await {
                 _ = report_failure.send(error);
             }
@@ -78,15 +80,15 @@ impl Supervisor {
         self.failures.recv().await
     }
 
-    /// Returns once the cluster has released its Lease, and its series are gone.
-    pub async fn stop(&mut self, name: &ClusterName) {
-        if let Some(cluster) = self.clusters.remove(&Some(name.clone())) {
-            cluster.stop().await;
-        }
+    /// The cluster releases its Lease, and its series go.
+    pub(super) fn stop(&mut self, name: &ClusterName) {
+        self.supervise(Some(name.clone()), |_| async {});
     }
 
-    pub async fn stop_all(self) {
-        join_all(self.clusters.into_values().map(Supervised::stop)).await;
+    /// Ends once they have all released their Leases.
+    pub(super) fn stop_all(&mut self) -> impl Future<Output = ()> + use<> {
+        let clusters = std::mem::take(&mut self.clusters);
+        join_all(clusters.into_values().map(Supervised::stop)).map(drop)
     }
 
     fn supervise<F: Future<Output = ()> + Send + 'static>(
@@ -94,6 +96,8 @@ impl Supervisor {
         name: Option<ClusterName>,
         run: impl FnOnce(CancellationToken) -> F,
     ) {
+        self.clusters
+            .retain(|_, cluster| !cluster.task.is_finished());
         let stop = CancellationToken::new();
         let run = run(stop.clone());
         let predecessor = self.clusters.remove(&name);
@@ -119,6 +123,9 @@ async fn keep_running(spec: ClusterSpec, registry: Registry, stop: CancellationT
         };
         let Err(error) = outcome else { return };
         error!(%error, "the cluster is not guarded; will try again");
+        if let Some(hub) = &spec.hub {
+            hub.report(error.standing());
+        }
         if began.elapsed() > STEADY {
             failures = 0;
         }

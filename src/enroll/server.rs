@@ -50,8 +50,5 @@ fn endpoint_beside(bootstrap: &Path) -> Option<http::Uri> {
 }
 
 fn target_of(kubeconfig: &Path) -> Target {
-    Target {
-        kubeconfig: Some(kubeconfig.into()),
-        ..Target::default()
-    }
+    Target::of_file(kubeconfig.into())
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde_json::Value;
 use serde_saphyr::Spanned;
 
+use super::cluster_name::{ClusterName, PLACEHOLDER};
 use super::keys::PolicyFile;
 use super::source::SourceKind;
 use super::validate::{check_name, check_rule};
@@ -28,9 +29,28 @@ pub fn policy_schema() -> Value {
 
 /// Reads a policy. Its relative paths start at `folder`.
 pub fn parse_policy(text: &str, folder: &Path) -> Result<Policy, Diagnostic> {
+    parse_policy_for(None, text, folder)
+}
+
+/// The same, for one of a hub's clusters.
+pub fn parse_policy_for(
+    cluster: Option<&ClusterName>,
+    text: &str,
+    folder: &Path,
+) -> Result<Policy, Diagnostic> {
+    // A name has only letters, digits, hyphens and dots, so it cannot change the YAML's shape.
+    let named = cluster.map(|cluster| text.replace(PLACEHOLDER, &cluster.name));
+    let text = named.as_deref().unwrap_or(text);
     // The untyped tree shows what the typed one hides: its size, and the values left blank.
     let tree: Value = parse_yaml(text, SHAPE)?;
     size_limits::check(&tree)?;
+    if tree.to_string().contains(PLACEHOLDER) {
+        let message = format!("only a hub fills in {PLACEHOLDER}");
+        return Err(Diagnostic::new(
+            message,
+            "give the hub file, or write the cluster's name",
+        ));
+    }
     let mut file: PolicyFile =
         parse_yaml(text, SHAPE).map_err(|fault| blame_blank(fault, &tree))?;
     check_essentials(&file)?;
@@ -42,6 +62,14 @@ pub fn parse_policy(text: &str, folder: &Path) -> Result<Policy, Diagnostic> {
         .is_some_and(|signers| signers.value.contains(&Signer::Client));
     if !decides_joins {
         leave_tokens_unread(&mut file);
+    }
+
+    if let Some(cluster) = cluster {
+        for (name, kind) in file.sources.value.0.iter_mut().chain(&mut file.enrich.0) {
+            cluster
+                .confine(&name.value, kind)
+                .map_err(|fault| fault.at(name.referenced))?;
+        }
     }
 
     let mut sources = Vec::new();
@@ -69,6 +97,7 @@ pub fn parse_policy(text: &str, folder: &Path) -> Result<Policy, Diagnostic> {
 
     let states_signers = file.signers.is_some();
     let mut policy = file.into_policy(sources, rules, states_signers);
+    policy.cluster = cluster.cloned();
     check_bootstrappers(&policy)?;
     openings::check(&policy, &tree)?;
     policy.warnings = [harmless_blanks, warnings::of(&policy)].concat();

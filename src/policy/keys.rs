@@ -15,7 +15,7 @@ use super::settings::{
     OnRefusal, Reserved,
 };
 use super::source::SourceKind;
-use super::{Rule, Signer, SourceId, SourceSpec, Span};
+use super::{ClusterName, Rule, Signer, SourceId, SourceSpec, Span};
 
 /// Declares [`PolicyFile`], [`Policy`] and the step from one to the other. A row reads
 /// `key: type as written => type as used = value as used;`. Its comment is the key's description in
@@ -53,6 +53,8 @@ macro_rules! policy_keys {
             pub rules: Vec<Arc<Rule>>,
             /// The file has `signers`, and does not just take the default.
             pub states_signers: bool,
+            /// The one that a hub has read it for.
+            pub cluster: Option<ClusterName>,
             /// What is allowed but probably not meant.
             pub warnings: Vec<String>,
         }
@@ -61,7 +63,7 @@ macro_rules! policy_keys {
             /// The policy, given this file's checked sources and rules. It has no warnings yet.
             pub(super) fn into_policy(self, sources: Vec<SourceSpec>, rules: Vec<Arc<Rule>>, states_signers: bool) -> Policy {
                 let Self { $($key,)* .. } = self;
-                Policy { sources, $($key: $value,)* rules, states_signers, warnings: Vec::new() }
+                Policy { sources, $($key: $value,)* rules, states_signers, cluster: None, warnings: Vec::new() }
             }
         }
     };

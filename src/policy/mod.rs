@@ -1,7 +1,9 @@
 //! The policy: where machines come from, and what each may be called and given.
 
 mod blanks;
+mod cluster_name;
 mod file;
+mod hub;
 mod json_path;
 mod keys;
 mod label_template;
@@ -18,7 +20,9 @@ mod template;
 mod validate;
 mod warnings;
 
-pub use file::{parse_policy, policy_schema};
+pub use cluster_name::ClusterName;
+pub use file::{parse_policy, parse_policy_for, policy_schema};
+pub use hub::{HubEntry, HubFile};
 pub use json_path::JsonPath;
 pub use keys::Policy;
 pub(crate) use label_template::fill_label;

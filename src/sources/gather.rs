@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use super::kinds::{Reader, file};
 use super::load::Loaded;
+use super::shared::refuse_if_paused;
 use crate::audit::init::{MACHINES_FILE, POLICY_FILE};
-use crate::cluster::{Objects, Query};
+use crate::cluster::{Objects, Query, Target};
 use crate::fleet::{Fleet, Health, Inventory};
 use crate::model::Snapshot;
-use crate::policy::{Policy, SourceSpec, parse_policy};
+use crate::policy::{ClusterName, Policy, SourceSpec, parse_policy};
 use crate::text::Diagnostic;
 
 /// What a source gave, or one printable line that says why it gave nothing.
@@ -23,7 +24,11 @@ pub async fn gather(loaded: Loaded, objects: &Objects) -> (Inventory, Vec<String
 
 /// An answer for each source, in their order. One for which `given` has an answer is not asked.
 pub(crate) async fn ask_all(
-    Loaded { policy, files }: Loaded,
+    Loaded {
+        policy,
+        files,
+        management,
+    }: Loaded,
     objects: &Objects,
     given: impl Fn(&SourceSpec) -> Option<Answer>,
 ) -> Vec<Answer> {
@@ -34,7 +39,12 @@ pub(crate) async fn ask_all(
         .map(async |(source, file)| match (given(source), file) {
             (Some(answer), _) => answer,
             (None, Some(snapshot)) => Ok(snapshot),
-            (None, None) => ask(source, objects).await,
+            (None, None) => match &policy.cluster {
+                Some(cluster) if source.kind.is_in_management_cluster() => {
+                    ask_management(source, cluster, management.as_ref(), objects).await
+                }
+                _ => ask(source, objects).await,
+            },
         });
     futures::future::join_all(asked).await
 }
@@ -115,4 +125,31 @@ async fn ask(source: &SourceSpec, objects: &Objects) -> Answer {
         Reader::File(_) => return Err("its file was not read".into()),
     };
     Ok(Arc::new(snapshot))
+}
+
+/// For one of a hub's clusters. Dumped objects stand for the management cluster too.
+async fn ask_management(
+    source: &SourceSpec,
+    cluster: &ClusterName,
+    management: Option<&Target>,
+    guarded: &Objects,
+) -> Answer {
+    let Reader::Objects(mut reader) = source.kind.reader() else {
+        return ask(source, guarded).await;
+    };
+    let live = match (guarded, management) {
+        (Objects::Live(_), Some(target)) => Some(Objects::Live(target.connect().await?)),
+        (Objects::Live(_), None) => return Err("the management cluster is not known".into()),
+        (Objects::Dumped(_), _) => None,
+    };
+    if cluster.managed_in().is_some() {
+        reader.cluster = Some(cluster.name.clone());
+        if let Some(management) = &live {
+            refuse_if_paused(management, cluster)
+                .await
+                .map_err(|e| e.to_string())?;
+        }
+    }
+    let snapshot = reader.read(live.as_ref().unwrap_or(guarded)).await;
+    Ok(Arc::new(snapshot.map_err(|e| e.to_string())?))
 }

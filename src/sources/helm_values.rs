@@ -2,10 +2,10 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use crate::policy::source::SourceKind;
-use crate::policy::{Policy, parse_policy};
+use crate::policy::{ClusterName, HubFile, Policy, parse_policy, parse_policy_for};
 use crate::text::{Diagnostic, FileError, parse_yaml};
 
 const SHAPE: &str = "a values file is a map, with the policy under `policy`";
@@ -41,6 +41,16 @@ impl Values {
 
     /// A machine file that is not under `files` is looked for beside `path`, which messages name.
     pub(super) fn into_policy(mut self, path: &Path) -> Result<Policy, FileError> {
+        if self
+            .0
+            .get("hub")
+            .is_some_and(|hub| hub.pointer("/clusters/0").is_some())
+        {
+            return Err(
+                Diagnostic::new("these are a hub's values", "give them with --hub")
+                    .in_file(path, ""),
+            );
+        }
         let text = match self.0.remove("policy") {
             Some(Value::String(text)) => text,
             Some(mut policy @ Value::Object(_)) => {
@@ -58,8 +68,47 @@ impl Values {
             Diagnostic::new(message, fault.hint).in_file(path, "")
         })?;
 
-        let files = self.0.get("files").and_then(Value::as_object);
-        for (name, text) in files.into_iter().flatten() {
+        self.give_files(&mut policy, folder);
+        Ok(policy)
+    }
+
+    pub(super) fn hub_file(&self, path: &Path) -> Result<HubFile, FileError> {
+        let clusters = self.0.get("hub").and_then(|hub| hub.get("clusters"));
+        let text = json!({"version": 1, "clusters": clusters}).to_string();
+        HubFile::parse(&text, path.parent().unwrap_or(Path::new(""))).map_err(|fault| {
+            let message = format!("under hub.clusters, {}", fault.message);
+            Diagnostic::new(message, fault.hint).in_file(path, "")
+        })
+    }
+
+    /// `None` unless `path` leads to an entry of `files`.
+    pub(super) fn policy_among_files(
+        &self,
+        path: &Path,
+        folder: &Path,
+        cluster: &ClusterName,
+    ) -> Option<Result<Policy, FileError>> {
+        let (_, text) = self
+            .files()
+            .find(|(name, _)| is_named(path, name, folder))?;
+        let text = text.as_str()?;
+        Some(
+            parse_policy_for(Some(cluster), text, folder)
+                .map_err(|fault| fault.in_file(path, text)),
+        )
+    }
+
+    fn files(&self) -> impl Iterator<Item = (&String, &Value)> {
+        self.0
+            .get("files")
+            .and_then(Value::as_object)
+            .into_iter()
+            .flatten()
+    }
+
+    /// Gives each `file` source its text, if that is under `files`.
+    pub(super) fn give_files(&self, policy: &mut Policy, folder: &Path) {
+        for (name, text) in self.files() {
             for source in &mut policy.sources {
                 if let SourceKind::File(file) = &mut source.kind
                     && is_named(&file.path, name, folder)
@@ -68,7 +117,6 @@ impl Values {
                 }
             }
         }
-        Ok(policy)
     }
 }
 

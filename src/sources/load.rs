@@ -6,9 +6,10 @@ use std::sync::Arc;
 use super::helm_values::Values;
 use super::kinds::{file, file_of};
 use super::text_file::read_text;
+use crate::cluster::Target;
 use crate::model::Snapshot;
 use crate::policy::source::FileSettings;
-use crate::policy::{Policy, SourceSpec, needs_signers, parse_policy};
+use crate::policy::{ClusterName, Policy, SourceSpec, needs_signers, parse_policy_for};
 use crate::text::{Diagnostic, FileError, Quoted, limits};
 
 /// A policy whose files are all sound.
@@ -17,6 +18,8 @@ pub struct Loaded {
     pub policy: Arc<Policy>,
     /// One for each source, in their order; `None` for a source that is not a file.
     pub files: Vec<Option<Arc<Snapshot>>>,
+    /// Where a command finds the objects of a hub's cluster.
+    pub management: Option<Target>,
 }
 
 impl Loaded {
@@ -32,7 +35,11 @@ impl Loaded {
                 None => files.push(None),
             }
         }
-        Ok(Self { policy, files })
+        Ok(Self {
+            policy,
+            files,
+            management: None,
+        })
     }
 }
 
@@ -84,7 +91,7 @@ pub(crate) fn read_policy_at(folder: &Path, named: &Path) -> Result<Policy, File
     for path in &paths {
         let text = read_text(path, limits::POLICY_BYTES)?;
         if paths.len() == 1 && !Values::are_in(&text) {
-            return parse_policy_file(path, &text);
+            return parse_policy_file(None, path, &text);
         }
         values.add(path, &text)?;
     }
@@ -92,14 +99,21 @@ pub(crate) fn read_policy_at(folder: &Path, named: &Path) -> Result<Policy, File
 }
 
 /// For the controller, which follows one file.
-pub(crate) fn read_policy_file(path: &Path) -> Result<Policy, FileError> {
-    parse_policy_file(path, &read_text(path, limits::POLICY_BYTES)?)
+pub(crate) fn read_policy_file(
+    cluster: Option<&ClusterName>,
+    path: &Path,
+) -> Result<Policy, FileError> {
+    parse_policy_file(cluster, path, &read_text(path, limits::POLICY_BYTES)?)
 }
 
 /// Its files are looked for beside `path` as given. They are not looked for beside a symlink's
 /// target, which a ConfigMap update removes.
-fn parse_policy_file(path: &Path, text: &str) -> Result<Policy, FileError> {
-    parse_policy(text, path.parent().unwrap_or(Path::new(""))).map_err(|fault| {
+fn parse_policy_file(
+    cluster: Option<&ClusterName>,
+    path: &Path,
+    text: &str,
+) -> Result<Policy, FileError> {
+    parse_policy_for(cluster, text, path.parent().unwrap_or(Path::new(""))).map_err(|fault| {
         // A pipe cannot be read a second time.
         if path.is_file() && file::read(path).is_ok() {
             let hint = "give the policy that names it, as in \

@@ -4,6 +4,7 @@ use tokio::time::Instant;
 
 use crate::model::Snapshot;
 
+#[derive(Clone)]
 pub(crate) enum News {
     /// The whole list, or one printable line that says why there is none.
     Answer(Result<Snapshot, String>),

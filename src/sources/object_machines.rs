@@ -1,5 +1,7 @@
 //! What cluster objects of several kinds give a machine.
 
+use jiff::Timestamp;
+
 use crate::join::independent_labels;
 use crate::model::{AnyObject, Machine, Meta, Node, Snapshot, text_at};
 use crate::policy::Selector;
@@ -18,9 +20,23 @@ pub(super) fn from_meta(name: &str, meta: &Meta, snapshot: &mut Snapshot) -> Mac
     }
 }
 
+/// The Cluster that an object says it belongs to.
+pub(super) fn cluster_of(object: &AnyObject) -> Option<&str> {
+    let label = object.meta.labels.get("cluster.x-k8s.io/cluster-name");
+    object.text("/spec/clusterName").or(label)
+}
+
+/// `clusterctl move` makes an object anew, and keeps the times at which its fields were written.
+fn first_made_at(object: &AnyObject) -> Option<Timestamp> {
+    let writes = object.items("/metadata/managedFields").iter();
+    let times = writes.filter_map(|write| text_at(write, "/time")?.parse().ok());
+    Some(times.fold(object.meta.creation_timestamp?, Timestamp::min))
+}
+
 /// The fields that Cluster API's Machine shares with OpenShift's and HetznerBareMetalMachine.
 pub(super) fn cluster_api_shaped(object: &AnyObject, snapshot: &mut Snapshot) -> Option<Machine> {
     let mut machine = from_meta(&object.meta.name, &object.meta, snapshot);
+    machine.created_at = first_made_at(object);
     machine.provider_id = object.text("/spec/providerID").map(Into::into);
     machine.node_ref = object.text("/status/nodeRef/name").map(Into::into);
     for entry in object.items("/status/addresses") {

@@ -13,14 +13,15 @@ use tokio::time::Instant;
 use super::kinds::cluster_api::binder::{Binder, tokens_unread};
 use super::kinds::cluster_api::kubeadm_config::{KubeadmConfig, bind_tokens};
 use super::news::News;
-use super::object_machines::node_part;
+use super::object_machines::{cluster_of, node_part};
+use super::shared::SharedReaders;
 use super::watcher::Watcher;
 use crate::cluster::{
     Kind, Objects, Query, Seen, Target, Update, WantedAsOf, WatchBackoff, reduced, watch_once,
 };
 use crate::model::{AnyObject, Machine, Node, Object, Snapshot};
 use crate::policy::Selector;
-use crate::policy::source::ObjectSettings;
+use crate::policy::source::{ObjectSettings, SourceKind};
 use crate::text::{BadValue, limits, quoted};
 
 /// Up to so many updates that arrive together are published as one snapshot.
@@ -32,7 +33,7 @@ type Convert = Arc<dyn Fn(&AnyObject, &mut Snapshot) -> Option<Machine> + Send +
 /// Each object's share of a snapshot, by its key.
 type Parts = BTreeMap<String, Snapshot>;
 
-type Updates<V> = BoxStream<'static, Seen<Update<V>>>;
+pub(super) type Updates<V> = BoxStream<'static, Seen<Update<V>>>;
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum ObjectError {
@@ -61,6 +62,8 @@ pub struct ObjectSource {
     pub(super) one_namespace: bool,
     /// Where the tokens of its machines are.
     pub(super) kubeadm_configs: Option<Query>,
+    /// Objects that belong to another Cluster than this are left out.
+    pub(super) cluster: Option<String>,
 }
 
 #[derive(Clone)]
@@ -83,14 +86,11 @@ impl ObjectSource {
                 selector: settings.selector.clone(),
                 ..Query::all(kind)
             },
-            elsewhere: settings.kubeconfig.clone().map(|path| Target {
-                kubeconfig: Some(path),
-                context: None,
-                server: None,
-            }),
+            elsewhere: settings.kubeconfig.clone().map(Target::of_file),
             shape: Shape::Any(Arc::new(convert)),
             one_namespace: false,
             kubeadm_configs: None,
+            cluster: None,
         }
     }
 
@@ -101,6 +101,7 @@ impl ObjectSource {
             shape: Shape::Nodes(selector),
             one_namespace: false,
             kubeadm_configs: None,
+            cluster: None,
         }
     }
 
@@ -116,7 +117,8 @@ impl ObjectSource {
         let objects = elsewhere.as_ref().unwrap_or(objects);
         let listed = match &self.shape {
             Shape::Any(convert) => {
-                let keyed = |object: AnyObject| Some((object.meta.key(), part(convert, &object)?));
+                let reduce = own_parts(convert.clone(), self.cluster.clone());
+                let keyed = |object: AnyObject| Some((object.meta.key(), reduce(object)?));
                 objects.read(&self.query, keyed).await
             }
             Shape::Nodes(selector) => {
@@ -166,7 +168,7 @@ impl ObjectSource {
         self.repeat(async || {
             let updates = match self.shape.clone() {
                 Shape::Any(convert) => {
-                    let reduce = move |object| part(&convert, &object);
+                    let reduce = own_parts(convert, self.cluster.clone());
                     self.watch(query, local, wanted, reduce).await
                 }
                 Shape::Nodes(selector) => {
@@ -177,6 +179,45 @@ impl ObjectSource {
             self.relay(updates, &mut parts, &publish).await;
         })
         .await;
+    }
+
+    /// The same for one of a hub's clusters, from the watches that it shares with the others.
+    /// `kind` tells which sources are equal.
+    pub(super) async fn follow_shared(
+        &self,
+        shared: &SharedReaders,
+        kind: &SourceKind,
+        wanted: &WantedAsOf,
+        publish: impl Fn(News),
+    ) {
+        let Shape::Any(convert) = self.shape.clone() else {
+            return;
+        };
+        let cluster = self.cluster.as_deref();
+        let binder = RefCell::new(Binder::default());
+        let machines = async {
+            let feed = shared.parts(kind, &self.query, move |object| part(&convert, object));
+            let publish = |news| binder.borrow_mut().take_machines(news, &publish);
+            let mut parts = Parts::new();
+            self.repeat(async || {
+                self.relay(feed.updates(cluster, wanted), &mut parts, &publish)
+                    .await
+            })
+            .await;
+        };
+        let Some(query) = &self.kubeadm_configs else {
+            return machines.await;
+        };
+        let feed = shared.kubeadm_configs(query);
+        let configs = self.repeat(async || {
+            let mut batches = feed
+                .updates(cluster, wanted)
+                .ready_chunks(UPDATES_PER_BATCH);
+            while let Some(batch) = batches.next().await {
+                binder.borrow_mut().take_configs(batch, &publish);
+            }
+        });
+        tokio::join!(machines, configs);
     }
 
     /// Starts a watch again when it fails, and at once when the kubeconfig changes.
@@ -281,6 +322,13 @@ fn replace(parts: &mut Parts, key: String, part: Option<Snapshot>) -> bool {
         None => parts.remove(&key),
     };
     true
+}
+
+fn own_parts(convert: Convert, cluster: Option<String>) -> impl Fn(AnyObject) -> Option<Snapshot> {
+    move |object| match (cluster.as_deref(), cluster_of(&object)) {
+        (Some(own), Some(other)) if own != other => None,
+        _ => part(&convert, &object),
+    }
 }
 
 /// One object's share of a snapshot, if it has any.

@@ -6,6 +6,7 @@ mod drain;
 mod endurance;
 mod fleet_size;
 mod hostile;
+mod hub;
 mod large_cluster;
 mod latency;
 mod ledger;
@@ -15,12 +16,13 @@ mod workload;
 
 const BINARY: &str = env!("CARGO_BIN_EXE_csr-warden");
 
-const BENCHMARKS: [(&str, fn()); 14] = [
+const BENCHMARKS: [(&str, fn()); 15] = [
     ("drain", drain::serving),
     ("clients", drain::clients),
     ("latency", latency::run),
     ("callbacks", callbacks::run),
     ("cluster", large_cluster::run),
+    ("hub", hub::run),
     ("ledger", ledger::cost),
     ("probe", ledger::probe),
     ("fleet", fleet_size::run),

@@ -10,6 +10,7 @@ mod deciding;
 mod dice;
 mod faults;
 mod files;
+mod hub;
 mod joining;
 mod kubelet;
 mod layers;

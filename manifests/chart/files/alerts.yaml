@@ -5,7 +5,7 @@ groups:
       - alert: CsrWardenNoLeader
         expr: >-
           max without (instance, pod) (csr_warden_leader{job="csr-warden"}) == 0
-          or absent(csr_warden_leader{job="csr-warden"})
+          or (absent(csr_warden_leader{job="csr-warden"}) unless on () csr_warden_hub_file_valid{job="csr-warden"})
         for: 5m
         labels: {severity: critical}
         annotations:
@@ -222,3 +222,36 @@ groups:
           summary: A client certificate still works, though its machine has left the inventory or been replaced.
           description: Whoever has that machine's disk can act as its node. csr-warden certs --retired lists them; revoke each.
           runbook: docs/runbook.md#csrwardenretiredcertificates
+
+      # A new cluster takes a while to answer. Another hub, or an install of its own, may guard one.
+      - alert: CsrWardenClusterUnguarded
+        expr: >-
+          max without (instance, pod) (csr_warden_hub_cluster{job="csr-warden", state=~"unguarded|unlisted|left"})
+          unless on (cluster, cluster_namespace) csr_warden_hub_cluster{state=~"guarded|dropped|dry_run"}
+          unless on (cluster) csr_warden_leader{cluster_namespace=""} == 1
+        for: 20m
+        labels: {severity: critical}
+        annotations:
+          summary: Nothing guards the cluster {{ $labels.cluster }} ({{ $labels.state }}).
+          description: Any token can join it or, if it is enforced, no node can. kubectl get guardedclusters -A -o wide gives the cause.
+          runbook: docs/runbook.md#csrwardenclusterunguarded
+
+      - alert: CsrWardenClusterDropped
+        expr: max without (instance, pod) (csr_warden_hub_cluster{job="csr-warden", state="dropped"})
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: No entry of the hub file fits the cluster {{ $labels.cluster }} any more.
+          description: When the hub restarts, it is left enforced with no approver. Give it an entry, or run csr-warden hub leave.
+          runbook: docs/runbook.md#csrwardenclusterdropped
+
+      - alert: CsrWardenHubFailing
+        expr: >-
+          min without (instance, pod) (csr_warden_hub_file_valid{job="csr-warden"}) == 0
+          or sum without (instance, pod, operation) (rate(csr_warden_hub_errors_total{job="csr-warden"}[5m])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The hub file is bad, or the hub's calls to the management cluster keep failing.
+          description: New clusters may go unguarded, or a status be stale. The log has the cause.
+          runbook: docs/runbook.md#csrwardenhubfailing

@@ -29,6 +29,7 @@ spec:
               properties:
                 observedGeneration: {type: integer}
                 seen: {type: string, format: date-time, description: When it was last written. Over a minute ago means that no replica leads.}
+                writer: {type: string, description: The replica of a hub that wrote it.}
                 nodes: {type: integer}
                 waiting: {type: integer, description: The number of requests that wait.}
                 findings: {type: integer, description: The number of things for a person to look at.}

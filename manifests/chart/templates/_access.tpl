@@ -16,21 +16,11 @@
 {{- list $group $plural | toJson -}}
 {{- end -}}
 
-{{/* What it takes to judge the Nodes, as a JSON list of RBAC rules. A `namespace` confines a rule. */}}
-{{- define "csr-warden.evidence" -}}
-{{- $policy := include "csr-warden.policy" . | fromJson -}}
+{{/* What it takes to read a policy's sources, as a JSON list of RBAC rules. Takes `policy` and `plurals`. */}}
+{{- define "csr-warden.sourceAccess" -}}
+{{- $policy := .policy -}}
 {{- $read := list "list" "watch" -}}
-{{- $core := list "" -}}
-{{- /* The last two without `enforce` too, to report an admission policy that was left behind. */ -}}
-{{- $rules := list
-  (dict "apiGroups" $core "resources" (list "nodes") "verbs" $read)
-  (dict "namespace" "default" "apiGroups" $core "resources" (list "services") "resourceNames" (list "kubernetes") "verbs" $read)
-  (dict "namespace" "default" "apiGroups" (list "discovery.k8s.io") "resources" (list "endpointslices") "resourceNames" (list "kubernetes") "verbs" $read)
-  (dict "namespace" "kube-public" "apiGroups" $core "resources" (list "configmaps") "resourceNames" (list "cluster-info") "verbs" $read)
-  (dict "apiGroups" (list "admissionregistration.k8s.io") "resources" (list "validatingadmissionpolicies" "validatingadmissionpolicybindings") "verbs" $read)
-  (dict "namespace" .Release.Namespace "apiGroups" $core "resources" (list "serviceaccounts") "resourceNames" (list (include "csr-warden.name" .)) "verbs" $read)
--}}
-
+{{- $rules := list -}}
 {{- $presets := dict
   "clusterApi" (list "cluster.x-k8s.io" "machines")
   "openshift" (list "machine.openshift.io" "machines")
@@ -44,7 +34,7 @@
   {{- if and (or (hasKey $presets .kind) (eq .kind "resource")) (not .settings.kubeconfig) -}}
     {{- $target := get $presets .kind -}}
     {{- if not $target -}}
-      {{- $target = include "csr-warden.customResource" (dict "source" . "plurals" $.Values.rbac.plurals) | fromJsonArray -}}
+      {{- $target = include "csr-warden.customResource" (dict "source" . "plurals" $.plurals) | fromJsonArray -}}
     {{- end -}}
     {{- $rule := dict "apiGroups" (list (first $target)) "resources" (list (last $target)) "verbs" $read -}}
     {{- /* NodeClaims belong to no namespace. */ -}}
@@ -61,6 +51,24 @@
     {{- end -}}
   {{- end -}}
 {{- end -}}
+{{- toJson $rules -}}
+{{- end -}}
+
+{{/* What it takes to judge the Nodes, as a JSON list of RBAC rules. A `namespace` confines a rule. */}}
+{{- define "csr-warden.evidence" -}}
+{{- $policy := include "csr-warden.policy" . | fromJson -}}
+{{- $read := list "list" "watch" -}}
+{{- $core := list "" -}}
+{{- /* The last two without `enforce` too, to report an admission policy that was left behind. */ -}}
+{{- $rules := list
+  (dict "apiGroups" $core "resources" (list "nodes") "verbs" $read)
+  (dict "namespace" "default" "apiGroups" $core "resources" (list "services") "resourceNames" (list "kubernetes") "verbs" $read)
+  (dict "namespace" "default" "apiGroups" (list "discovery.k8s.io") "resources" (list "endpointslices") "resourceNames" (list "kubernetes") "verbs" $read)
+  (dict "namespace" "kube-public" "apiGroups" $core "resources" (list "configmaps") "resourceNames" (list "cluster-info") "verbs" $read)
+  (dict "apiGroups" (list "admissionregistration.k8s.io") "resources" (list "validatingadmissionpolicies" "validatingadmissionpolicybindings") "verbs" $read)
+  (dict "namespace" .Release.Namespace "apiGroups" $core "resources" (list "serviceaccounts") "resourceNames" (list (include "csr-warden.name" .)) "verbs" $read)
+-}}
+{{- $rules = concat $rules (include "csr-warden.sourceAccess" (dict "policy" $policy "plurals" .Values.rbac.plurals) | fromJsonArray) -}}
 {{- uniq $rules | toJson -}}
 {{- end -}}
 

@@ -1,6 +1,11 @@
-{{/* Short enough for the longest suffix to fit in 63 characters. */}}
+{{/*
+Short enough for the longest suffix to fit in 63 characters. A hub may guard the cluster that it runs in, where it
+installs objects called csr-warden, so its own are not.
+*/}}
 {{- define "csr-warden.name" -}}
-{{- contains "csr-warden" .Release.Name | ternary .Release.Name (print .Release.Name "-csr-warden") | trunc 52 | trimSuffix "-" -}}
+{{- $name := contains "csr-warden" .Release.Name | ternary .Release.Name (print .Release.Name "-csr-warden") -}}
+{{- if and (include "csr-warden.isHub" .) (eq $name "csr-warden") }}{{ $name = "csr-warden-hub" }}{{ end -}}
+{{- trunc 52 $name | trimSuffix "-" -}}
 {{- end -}}
 
 {{- define "csr-warden.labels" -}}

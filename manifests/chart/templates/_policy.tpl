@@ -33,7 +33,8 @@ The ConfigMap's files in base64, as JSON. The empty inventory comes with the sta
 policy that denies, it would turn a forgotten file into a denial for every node.
 */}}
 {{- define "csr-warden.files" -}}
-{{- if hasKey .Values.files "policy.yaml" -}}
+{{- $isHub := include "csr-warden.isHub" . -}}
+{{- if and (hasKey .Values.files "policy.yaml") (not $isHub) -}}
   {{- fail "files cannot hold policy.yaml: give its text as the value `policy`" -}}
 {{- end -}}
 {{- /* The schema lets a map through so that this can say why there is one. */ -}}
@@ -43,10 +44,14 @@ policy that denies, it would turn a forgotten file into a denial for every node.
   {{- end -}}
 {{- end -}}
 {{- $files := deepCopy .Values.files -}}
-{{- if not (or .Values.policy (hasKey $files "machines.yaml")) -}}
-  {{- $_ := set $files "machines.yaml" "machines: []\n" -}}
+{{- if $isHub -}}
+  {{- $_ := set $files "hub.yaml" (print (dict "version" 1 "clusters" .Values.hub.clusters | toYaml) "\n") -}}
+{{- else -}}
+  {{- if not (or .Values.policy (hasKey $files "machines.yaml")) -}}
+    {{- $_ := set $files "machines.yaml" "machines: []\n" -}}
+  {{- end -}}
+  {{- $_ := set $files "policy.yaml" (include "csr-warden.policyText" .) -}}
 {{- end -}}
-{{- $_ := set $files "policy.yaml" (include "csr-warden.policyText" .) -}}
 {{- if gt (values $files | join "" | len) 1048576 -}}
   {{- fail "the policy and its files exceed the 1 MiB that a ConfigMap holds: mount the inventory with extraVolumes" -}}
 {{- end -}}

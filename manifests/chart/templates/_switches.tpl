@@ -16,7 +16,7 @@
 {{- if kindIs "invalid" $isOn -}}
   {{- $isOn = and (include "csr-warden.hasAdmission" .) (or .Values.anyPolicy (include "csr-warden.policy" . | fromJson).denies) -}}
 {{- end -}}
-{{- if and $isOn (not .Values.dryRun) }}true{{ end -}}
+{{- if and $isOn (not .Values.dryRun) (not (include "csr-warden.isHub" .)) }}true{{ end -}}
 {{- end -}}
 
 {{/* The release writes Nodes. A dry run must not taint Nodes that it will never release. */}}
@@ -25,7 +25,7 @@
 {{- if kindIs "invalid" $isOn -}}
   {{- $isOn = or .Values.anyPolicy (include "csr-warden.policy" . | fromJson).setsNodes -}}
 {{- end -}}
-{{- if and $isOn (not .Values.dryRun) }}true{{ end -}}
+{{- if and $isOn (not .Values.dryRun) (not (include "csr-warden.isHub" .)) }}true{{ end -}}
 {{- end -}}
 
 {{/* Each replica makes a key for the webhook. */}}

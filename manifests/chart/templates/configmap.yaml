@@ -1,2 +1,2 @@
-{{- include "csr-warden.check" . -}}
+{{- include (empty (include "csr-warden.isHub" .) | ternary "csr-warden.check" "csr-warden.hubCheck") . -}}
 {{ include "csr-warden.configMap" (dict "root" . "metadata" (include "csr-warden.metadata" . | fromYaml)) }}

@@ -1,4 +1,4 @@
-{{- if (include "csr-warden.policy" . | fromJson).keepsLedger -}}
+{{- if and (include "csr-warden.policy" . | fromJson).keepsLedger (not (include "csr-warden.isHub" .)) -}}
 {{- range .Files.Get "files/crds.yaml" | splitList "\n---\n" -}}
 {{- $crd := fromYaml . -}}
 {{- /* Another release, such as a dry run beside the real one, may have them already. */ -}}

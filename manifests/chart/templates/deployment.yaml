@@ -1,4 +1,5 @@
 {{- $name := include "csr-warden.name" . -}}
+{{- $isHub := include "csr-warden.isHub" . -}}
 {{- $joins := include "csr-warden.joins" . -}}
 {{- $makesOwnKey := include "csr-warden.makesOwnKey" . -}}
 {{- $isGivenKey := and $joins (not $makesOwnKey) -}}
@@ -57,14 +58,19 @@ spec:
           {{- nindent 10 . }}
           {{- end }}
           args:
+            {{- if $isHub }}
+            - hub
+            - --config=/etc/csr-warden/hub.yaml
+            {{- else }}
             - run
             - --policy=/etc/csr-warden/policy.yaml
+            {{- end }}
             - --listen={{ include "csr-warden.hostPort" (list .Values.listenAddress .Values.ports.http) }}
             - --log-format={{ .Values.log.format }}
             - --log-level={{ .Values.log.level }}
             {{- if .Values.dryRun }}
             - --dry-run
-            {{- else }}
+            {{- else if not $isHub }}
             - --leader-elect
             - --lease-namespace={{ .Release.Namespace }}
             {{- end }}

@@ -13,7 +13,12 @@ spec:
     matchLabels:
       {{- include "csr-warden.labels" . | nindent 6 }}
   endpoints:
+    {{- if include "csr-warden.isHub" . }}
+    {{- /* A target's own label `cluster` must not displace the guarded cluster's. */}}
+    - {port: http, path: /metrics, interval: 30s, honorLabels: true}
+    {{- else }}
     - {port: http, path: /metrics, interval: 30s}
+    {{- end }}
 {{- end }}
 
 {{- if .Values.monitoring.alerts }}

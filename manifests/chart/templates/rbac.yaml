@@ -9,4 +9,5 @@ metadata:
 {{- $metadata := include "csr-warden.metadata" . | fromYaml }}
 {{- /* So that `audit` expects no leader. */}}
 {{- if .Values.dryRun }}{{ $_ := set $metadata.labels "csr-warden.io/dry-run-in" .Release.Namespace }}{{ end }}
-{{- include "csr-warden.roles" (dict "metadata" $metadata "rules" (include "csr-warden.access" .)) }}
+{{- $access := empty (include "csr-warden.isHub" .) | ternary "csr-warden.access" "csr-warden.hubAccess" }}
+{{- include "csr-warden.roles" (dict "metadata" $metadata "rules" (include $access .)) }}

@@ -6,6 +6,7 @@ the way out of enforcement must work when no pod can start.
 {{- if and (dig "validatePolicy" true .Values.AsMap) (or .Values.policy .Values.files) -}}
 {{- $name := print (include "csr-warden.name" .) "-validate" -}}
 {{- $enforces := include "csr-warden.enforces" . -}}
+{{- $isHub := include "csr-warden.isHub" . -}}
 {{- $hooks := print "pre-install,pre-upgrade" (empty $enforces | ternary "" ",pre-rollback") -}}
 {{- $annotations := dict "helm.sh/hook" $hooks "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" -}}
 {{- $metadata := merge (dict "name" $name "annotations" $annotations) (include "csr-warden.metadata" . | fromYaml) -}}
@@ -28,9 +29,9 @@ the way out of enforcement must work when no pod can start.
 {{- end -}}
 {{- /*
 To judge the Nodes it asks every source, so it needs all that the pods have. Other approvers must not be shut out for
-pods that cannot start either, and a volume is fetched only if it is mounted.
+pods that cannot start either, and a volume is fetched only if it is mounted. A hub's policies may name any volume.
 */ -}}
-{{- if $enforces -}}
+{{- if or $enforces $isHub -}}
   {{- $mounts = concat $mounts ($other.mounts | default list) -}}
   {{- $volumes = concat $volumes ($other.volumes | default list) -}}
   {{- if and (include "csr-warden.joins" .) .Values.join.existingSecret -}}
@@ -76,7 +77,7 @@ spec:
           {{- include "csr-warden.env" . | nindent 10 }}
           args: [validate, /etc/csr-warden/policy.yaml, --before-enforcing]
           {{- else }}
-          args: [validate, /etc/csr-warden/policy.yaml]
+          args: [validate, /etc/csr-warden/{{ empty $isHub | ternary "policy" "hub" }}.yaml]
           {{- end }}
           volumeMounts:
             {{- uniq $mounts | toYaml | nindent 12 }}

@@ -74,6 +74,7 @@ fn terms(policy: &Policy, both_ask_dns: bool) -> Vec<Term> {
     let Policy {
         // Compared by `sources`.
         sources: _,
+        cluster: _,
         signers,
         grace,
         on_refusal,

@@ -85,7 +85,8 @@ async fn installs(objects: &Objects) -> BTreeMap<String, Status> {
         Some((namespace.to_owned(), Status::default()))
     };
     let by_status = |guarded: AnyObject| {
-        let status = Status::of(&guarded);
+        // The others are a hub's, and speak of other clusters.
+        let status = (guarded.meta.name == LEASE_NAME).then(|| Status::of(&guarded))?;
         Some((guarded.meta.namespace?, status))
     };
     let [_, bindings] = Query::admission();

@@ -1,3 +1,4 @@
+mod fleet;
 mod leader;
 mod proofs;
 pub(super) mod table;
@@ -14,6 +15,7 @@ use super::{Exit, Failure, dumps};
 use crate::audit::bypass::{self, Binding, Bypass};
 use crate::audit::enforcement::{Account, AccountName, Enforcement, Guard, GuardBinding};
 use crate::audit::{self, Audit, Forecast, Input, Item, Report};
+use crate::cli::hub_view::{HubChoice, HubView};
 use crate::cluster::{Objects, Query, ReadError, Target, api_queries};
 use crate::decision::{Facts, Ledger};
 use crate::evidence::decide_all;
@@ -29,11 +31,19 @@ use crate::text::{count, list};
 #[command(after_help = "Examples:\n  \
     csr-warden audit --policy policy.yaml\n  \
     csr-warden audit --policy policy.yaml --context prod -o json > audit.json\n  \
+    csr-warden audit --hub hub.yaml\n  \
     kubectl get nodes,services,endpointslices -o yaml | csr-warden audit --policy policy.yaml -")]
 pub(super) struct Args {
     /// The policy file
-    #[arg(long, value_name = "FILE", env = "CSR_WARDEN_POLICY")]
-    policy: PathBuf,
+    #[arg(
+        long,
+        value_name = "FILE",
+        env = "CSR_WARDEN_POLICY",
+        required_unless_present = "hub"
+    )]
+    policy: Option<PathBuf>,
+    #[command(flatten)]
+    hub: HubChoice,
     /// How to print the report
     #[arg(short, long, value_enum, default_value_t)]
     output: Format,
@@ -44,7 +54,7 @@ pub(super) struct Args {
     #[arg(long, env = "CSR_WARDEN_EXPECT_ENFORCEMENT", value_parser = BoolishValueParser::new())]
     expect_enforcement: bool,
     /// What `kubectl get -o yaml` or `-o json` printed, in place of a cluster (- is standard input)
-    #[arg(value_name = "FILE")]
+    #[arg(value_name = "FILE", conflicts_with = "hub")]
     dumps: Vec<PathBuf>,
     #[command(flatten)]
     target: Target,
@@ -60,13 +70,58 @@ struct Json<'a> {
     not_seen: Vec<String>,
 }
 
+/// One cluster's audit.
+struct Examined {
+    audit: Audit,
+    enforced: Vec<&'static str>,
+    proofs: Vec<proofs::NodeProof>,
+    not_seen: Vec<String>,
+}
+
+impl Examined {
+    fn text(&self, all: bool) -> String {
+        table::show(&self.audit, &self.proofs, &self.enforced, all)
+    }
+
+    fn json(&self) -> Json<'_> {
+        Json {
+            report: &self.audit.report,
+            enforced: &self.enforced,
+            proofs: &self.proofs,
+            not_seen: self.not_seen.clone(),
+        }
+    }
+}
+
 pub(super) async fn run(args: Args) -> Result<Exit, Failure> {
-    let loaded = Loaded::read(&args.policy)?;
-    let inputs = if args.dumps.is_empty() {
-        Inputs::connect(&args.target).await?
-    } else {
-        Inputs::read_dumps(&args.dumps)?
+    let examined = match (&args.hub.hub, &args.hub.cluster, &args.policy) {
+        (Some(hub), None, _) => return fleet::run(&args, &HubView::open(hub, &args.target)?).await,
+        (Some(hub), Some(cluster), _) => {
+            let view = HubView::open(hub, &args.target)?;
+            fleet::examine_member(&view, cluster, &view.entry(cluster).await?).await?
+        }
+        (None, _, policy) => {
+            let loaded = Loaded::read(policy.as_ref().ok_or("give --policy or --hub")?)?;
+            let inputs = if args.dumps.is_empty() {
+                Inputs::connect(&args.target).await?
+            } else {
+                Inputs::read_dumps(&args.dumps)?
+            };
+            examine_cluster(loaded, inputs, args.expect_enforcement).await?
+        }
     };
+    match args.output {
+        Format::Text => output::print(&examined.text(args.all))?,
+        Format::Json => output::json(&examined.json())?,
+    }
+    Ok(Exit::fine_if(examined.audit.report.ok))
+}
+
+async fn examine_cluster(
+    loaded: Loaded,
+    inputs: Inputs,
+    expects_enforcement: bool,
+) -> Result<Examined, Failure> {
     let objects = &inputs.objects;
     if objects.lacks(&Query::nodes()) {
         return Err(
@@ -78,7 +133,7 @@ pub(super) async fn run(args: Args) -> Result<Exit, Failure> {
     }
     let cluster = inputs.cluster_facts().await?;
     let enforcement = during("reading the admission policies", enforcement(objects)).await;
-    let faults = enforcement.faults(Some(&loaded.policy), args.expect_enforcement);
+    let faults = enforcement.faults(Some(&loaded.policy), expects_enforcement);
     let bypasses = during(
         "reading the role bindings",
         bypasses(objects, &loaded.policy, &enforcement),
@@ -93,7 +148,7 @@ pub(super) async fn run(args: Args) -> Result<Exit, Failure> {
     let Gathered { inventory, skipped } = inputs.gather(loaded).await;
     output::warnings(&inventory.warnings());
     output::warnings(&skipped);
-    let not_seen = if args.dumps.is_empty() {
+    let not_seen = if matches!(objects, Objects::Live(_)) {
         Vec::new()
     } else {
         gaps(objects, &inventory, &enforcement)
@@ -121,16 +176,12 @@ pub(super) async fn run(args: Args) -> Result<Exit, Failure> {
         .filter(|signer| enforcement.covers(*signer));
     let enforced: Vec<_> = enforced.map(Signer::as_str).collect();
     let proofs = during("reading the ledger", proofs::read(objects, &cluster)).await?;
-    match args.output {
-        Format::Text => output::print(&table::show(&audit, &proofs, &enforced, args.all))?,
-        Format::Json => output::json(&Json {
-            report: &audit.report,
-            enforced: &enforced,
-            proofs: &proofs,
-            not_seen,
-        })?,
-    }
-    Ok(Exit::fine_if(audit.report.ok))
+    Ok(Examined {
+        audit,
+        enforced,
+        proofs,
+        not_seen,
+    })
 }
 
 pub(super) async fn examine(input: Input<'_>, cache: &LedgerCache, findings: Vec<Item>) -> Audit {

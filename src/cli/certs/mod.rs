@@ -10,12 +10,13 @@ use jiff::Timestamp;
 use super::output;
 use super::progress::during;
 use super::{Exit, Failure};
+use crate::cli::hub_view::HubChoice;
 use crate::cluster::{Objects, Target};
 use crate::fleet::Health;
 use crate::ledger::{Certificate, Identity, NodeIdentity, State, Surroundings};
 use crate::model::Node;
 use crate::policy::Span;
-use crate::sources::{Loaded, gather};
+use crate::sources::gather;
 use crate::text::{Quoted, nearest, quoted};
 use rows::Row;
 
@@ -27,8 +28,15 @@ use rows::Row;
     csr-warden certs --policy policy.yaml --probe worker-1")]
 pub(super) struct Args {
     /// The policy file
-    #[arg(long, value_name = "FILE", env = "CSR_WARDEN_POLICY")]
-    policy: PathBuf,
+    #[arg(
+        long,
+        value_name = "FILE",
+        env = "CSR_WARDEN_POLICY",
+        required_unless_present = "hub"
+    )]
+    policy: Option<PathBuf>,
+    #[command(flatten)]
+    hub: HubChoice,
     /// Only those of these nodes or machines
     #[arg(value_name = "NODE")]
     nodes: Vec<String>,
@@ -67,8 +75,11 @@ fn span(text: &str) -> Result<Span, String> {
         .map_err(|error: crate::text::BadValue| error.to_string())
 }
 
-pub(super) async fn run(args: Args) -> Result<Exit, Failure> {
-    let loaded = Loaded::read(&args.policy)?;
+pub(super) async fn run(mut args: Args) -> Result<Exit, Failure> {
+    let loaded = args
+        .hub
+        .load(args.policy.as_deref(), &mut args.target)
+        .await?;
     let objects = Objects::Live(args.target.connect().await?);
     let stored = match during("reading the ledger", objects.identities(|object| object)).await {
         Ok(Some(stored)) => stored,

@@ -1,3 +1,4 @@
+mod hub;
 mod show;
 
 use std::path::PathBuf;
@@ -10,7 +11,7 @@ use crate::cluster::{Objects, Query, Target};
 use crate::decision::Facts;
 use crate::fleet::Inventory;
 use crate::policy::{Policy, Signer, SourceSpec};
-use crate::sources::{Answer, Loaded, ask_all, assemble, query_of};
+use crate::sources::{Answer, Loaded, LoadedHub, ask_all, assemble, query_of};
 use show::{Gap, Report};
 
 /// Show what a new policy grants that the old one does not, and the other way round
@@ -20,7 +21,7 @@ use show::{Gap, Report};
     csr-warden diff base/policy.yaml policy.yaml --live -o markdown > comment.md\n\n\
     Exit status: 0 no change, 1 something differs, 2 could not tell.")]
 pub(super) struct Args {
-    /// The policy as it was, with its machine files beside it
+    /// The policy or hub file as it was, with its machine files beside it
     old: PathBuf,
     /// The policy as it is to be
     new: PathBuf,
@@ -50,12 +51,44 @@ enum Format {
 }
 
 pub(super) async fn run(args: Args) -> Result<Exit, Failure> {
+    if LoadedHub::is_at(&args.old) || LoadedHub::is_at(&args.new) {
+        return hub::run(&args).await;
+    }
     let loaded = [Loaded::read(&args.old)?, Loaded::read(&args.new)?];
     let inputs = if args.live {
         Inputs::connect(&args.target).await?
     } else {
         Inputs::read_dumps(&args.dumps)?
     };
+    let Comparison { changes, gaps } = compare(loaded, &inputs, &args).await?;
+    let report = Report {
+        changes: &changes,
+        gaps: &gaps,
+    };
+    match args.output {
+        Format::Text => output::print(&report.text())?,
+        Format::Markdown => output::print(&report.markdown())?,
+        Format::Json => output::json(&report.json())?,
+    }
+    conclude(!changes.is_empty(), !gaps.is_empty())
+}
+
+fn conclude(differs: bool, has_gaps: bool) -> Result<Exit, Failure> {
+    if has_gaps && !differs {
+        return Err(
+            "cannot tell whether the two grant the same, as some machines were not compared".into(),
+        );
+    }
+    Ok(Exit::fine_if(!differs))
+}
+
+struct Comparison {
+    /// As they are to be shown.
+    changes: Vec<diff::Change>,
+    gaps: Vec<Gap>,
+}
+
+async fn compare(loaded: [Loaded; 2], inputs: &Inputs, args: &Args) -> Result<Comparison, Failure> {
     let objects = &inputs.objects;
     let cluster = inputs.cluster_facts().await?;
     let now = inputs.now().await?;
@@ -76,26 +109,12 @@ pub(super) async fn run(args: Args) -> Result<Exit, Failure> {
     }));
     gaps.sort();
     gaps.dedup();
-    let lines = if args.all || matches!(args.output, Format::Json) {
-        changes.clone()
+    let changes = if args.all || matches!(args.output, Format::Json) {
+        changes
     } else {
         diff::fold(&changes)
     };
-    let report = Report {
-        changes: &lines,
-        gaps: &gaps,
-    };
-    match args.output {
-        Format::Text => output::print(&report.text())?,
-        Format::Markdown => output::print(&report.markdown())?,
-        Format::Json => output::json(&report.json())?,
-    }
-    if changes.is_empty() && !gaps.is_empty() {
-        return Err(
-            "cannot tell whether the two grant the same, as some machines were not compared".into(),
-        );
-    }
-    Ok(Exit::fine_if(changes.is_empty()))
+    Ok(Comparison { changes, gaps })
 }
 
 /// A source that both have is asked once. One that is no file, and that only one side could read,

@@ -1,5 +1,7 @@
 use std::path::PathBuf;
+use std::sync::Arc;
 
+use crate::cli::hub_view::HubChoice;
 use crate::cli::inputs::{Inputs, failing_sources};
 use crate::cli::{Exit, Failure, output};
 use crate::cluster::{Dump, Objects, Target};
@@ -7,7 +9,7 @@ use crate::fleet::{Entry, Fleet, Inventory, Purpose, Resolution};
 use crate::kubelet::{self, Discovery, Format, Join, KubeadmApi};
 use crate::model::HostName;
 use crate::policy::{Policy, Rule, SourceSpec};
-use crate::sources::{self, Loaded, read_policy};
+use crate::sources::{self, read_policy};
 use crate::text::{BadValue, Quoted, printable, quoted};
 
 /// Print a machine's join configuration: its node name, labels, taints and flags
@@ -17,8 +19,15 @@ use crate::text::{BadValue, Quoted, printable, quoted};
     csr-warden kubelet render --policy policy.yaml --format nodeadm --rule ingress -- --registry-qps=0")]
 pub(crate) struct Args {
     /// The policy file
-    #[arg(long, value_name = "FILE", env = "CSR_WARDEN_POLICY")]
-    policy: PathBuf,
+    #[arg(
+        long,
+        value_name = "FILE",
+        env = "CSR_WARDEN_POLICY",
+        required_unless_present = "hub"
+    )]
+    policy: Option<PathBuf>,
+    #[command(flatten)]
+    hub: HubChoice,
     /// What will read the output
     #[arg(long, value_enum)]
     format: Consumer,
@@ -78,9 +87,12 @@ enum Consumer {
     Systemd,
 }
 
-pub(super) async fn run(args: Args) -> Result<Exit, Failure> {
-    let Some(name) = &args.machine else {
-        let policy = read_policy(&args.policy)?;
+pub(super) async fn run(mut args: Args) -> Result<Exit, Failure> {
+    let Some(name) = args.machine.clone() else {
+        let policy = match args.policy.as_ref().filter(|_| args.hub.hub.is_none()) {
+            Some(path) => Arc::new(read_policy(path)?),
+            None => args.hub.load(None, &mut args.target).await?.policy,
+        };
         let name = args.rule.as_deref().unwrap_or_default();
         let rule = policy
             .rules
@@ -93,8 +105,8 @@ pub(super) async fn run(args: Args) -> Result<Exit, Failure> {
         output::warnings(&policy.warnings);
         return print(&args, &policy, rule, None);
     };
-    let inventory = inventory(&args).await?;
-    let entry = find(&inventory.fleet, name)?;
+    let inventory = inventory(&mut args).await?;
+    let entry = find(&inventory.fleet, &name)?;
     let rule = entry.rule.as_ref().ok_or_else(|| {
         format!(
             "machine {} fits no rule, so it would get no certificate",
@@ -114,8 +126,11 @@ pub(super) async fn run(args: Args) -> Result<Exit, Failure> {
 }
 
 /// Reaches for a cluster only when a source is in one.
-async fn inventory(args: &Args) -> Result<Inventory, Failure> {
-    let loaded = Loaded::read(&args.policy)?;
+async fn inventory(args: &mut Args) -> Result<Inventory, Failure> {
+    let loaded = args
+        .hub
+        .load(args.policy.as_deref(), &mut args.target)
+        .await?;
     let in_cluster =
         |source: &SourceSpec| matches!(source.kind.reader(), sources::Reader::Objects(_));
     let inputs = if loaded.policy.sources.iter().any(in_cluster) {

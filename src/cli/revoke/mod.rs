@@ -20,6 +20,7 @@ use tokio::time::{Instant, sleep_until};
 use super::certs::NO_LEDGER;
 use super::progress::during;
 use super::{Exit, Failure, output};
+use crate::cli::hub_view::{HubChoice, load_either};
 use crate::cluster::{CallError, Clock, Objects, Target, bounded};
 use crate::evidence::{PAUSE, PULSE};
 use crate::ledger::Order;
@@ -73,6 +74,8 @@ pub(super) struct Args {
     /// The controller's policy, to find a machine that the ledger has no record of
     #[arg(long, value_name = "FILE", env = "CSR_WARDEN_POLICY")]
     policy: Option<PathBuf>,
+    #[command(flatten)]
+    hub: HubChoice,
     #[command(flatten)]
     target: Target,
 }
@@ -149,7 +152,8 @@ enum Objection {
     Declined,
 }
 
-pub(super) async fn run(args: Args) -> Result<Exit, Failure> {
+pub(super) async fn run(mut args: Args) -> Result<Exit, Failure> {
+    let chosen = args.hub.enter(&mut args.target).await?;
     let client = args.target.connect().await?;
     let tells_credentials = tells_credentials(&client).await?;
     if args.superseded && !tells_credentials {
@@ -164,7 +168,11 @@ pub(super) async fn run(args: Args) -> Result<Exit, Failure> {
         .await?
         .ok_or(NO_LEDGER)?;
     let admission = Admission::find(&client).await?;
-    let policy = args.policy.as_deref().filter(|_| !args.undo);
+    let policy = if args.undo {
+        None
+    } else {
+        load_either(chosen.as_ref(), args.policy.as_deref())?
+    };
     let known = Known::gather(&objects, identities, admission.sets().await?, policy).await?;
     let machine = match known.machine(&args.name.text, args.force) {
         Ok(machine) => machine,

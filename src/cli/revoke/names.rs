@@ -1,7 +1,6 @@
 //! From the name that was typed to every node name of its machine.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::path::Path;
 
 use crate::cli::progress::during;
 use crate::cli::{Failure, inputs};
@@ -52,14 +51,13 @@ impl Known {
         objects: &Objects,
         identities: Vec<NodeIdentity>,
         sets: Vec<RevocationSet>,
-        policy: Option<&Path>,
+        policy: Option<Loaded>,
     ) -> Result<Self, Failure> {
         let by_name = |node: Node| Some((node.meta.name.clone(), node));
         let nodes = during("reading the Nodes", objects.read(&Query::nodes(), by_name)).await?;
         let mut inventory = None;
         if let Some(policy) = policy {
-            let (gathered, _skipped) =
-                during("asking the sources", gather(Loaded::read(policy)?, objects)).await;
+            let (gathered, _skipped) = during("asking the sources", gather(policy, objects)).await;
             inputs::warn_of_failing_sources(&gathered);
             inventory = Some(gathered);
         }

@@ -14,7 +14,7 @@ use crate::decision::{Decision, Reason, Verdict};
 use crate::model::{
     Address, HostName, Machine, NODE_PREFIX, NODES_GROUP, Network, Request, TOKEN_USER_PREFIX,
 };
-use crate::policy::{Policy, Signer};
+use crate::policy::{ClusterName, Policy, Signer};
 use crate::sources::fields::Time;
 use crate::sources::kinds::file::{SshKeys, TpmKeys};
 use crate::text::{BadValue, Diagnostic, Quoted, nearest, parse_yaml};
@@ -27,6 +27,8 @@ const SHAPE: &str = "write \"policy: policy.yaml\" and \"cases:\", and under tha
 pub(super) struct CaseFile {
     /// From this file's folder.
     pub policy: Spanned<PathBuf>,
+    /// The cluster that a hub's policy is read for.
+    pub cluster: Option<ClusterName>,
     /// They stand for the cluster.
     pub objects: Option<Vec<Spanned<Value>>>,
     /// What these sources answer, in place of asking them.

@@ -16,7 +16,9 @@ use crate::cluster::{Dump, Objects, Query, api_queries};
 use crate::decision::{Answers, Decision, Facts, Ledger, Question, judge};
 use crate::evidence::decide_all;
 use crate::model::{Address, HostName, Node, Request, Snapshot};
-use crate::sources::{Loaded, ask_all, assemble, policy_files, queries_of, read_policy_at};
+use crate::sources::{
+    Loaded, ask_all, assemble, policy_files, queries_of, read_policy_at, read_policy_file,
+};
 use crate::text::{Diagnostic, Quoted, count, limits, list};
 use cases::{CaseFile, Expectation};
 
@@ -107,6 +109,7 @@ async fn run_file(path: &Path) -> Result<Vec<CaseResult>, Failure> {
     let here = |fault: Diagnostic| fault.in_file(path, quotable);
     let CaseFile {
         policy,
+        cluster,
         objects,
         answers,
         resolves,
@@ -127,7 +130,10 @@ async fn run_file(path: &Path) -> Result<Vec<CaseResult>, Failure> {
         )
         .into());
     }
-    let mut policy = read_policy_at(folder, named)?;
+    let mut policy = match &cluster {
+        Some(cluster) => read_policy_file(Some(cluster), &folder.join(named))?,
+        None => read_policy_at(folder, named)?,
+    };
     // So that each verdict is the one that would last.
     policy.grace = Duration::ZERO;
     let loaded = Loaded::with_files(Arc::new(policy))?;

@@ -1,5 +1,5 @@
-//! Keeps a client's credentials fresh. They are fetched again shortly before they expire, and after
-//! a 401.
+//! Keeps a client's credentials fresh. They are fetched again shortly before they expire, after a 401,
+//! and when their Secret changes.
 
 mod exec_plugin;
 mod oidc;
@@ -65,6 +65,8 @@ struct Login {
     expires: Timestamp,
     due: Timestamp,
     refused: AtomicBool,
+    /// Of the Secret that they are from.
+    secret_version: Option<String>,
 }
 
 pub(super) struct Credentials {
@@ -102,7 +104,8 @@ impl Credentials {
     ) -> kube::Result<Response<Body>> {
         let mut login = self.login.borrow().clone();
         let now = Timestamp::now();
-        if now >= login.due || login.refused.load(Ordering::Relaxed) {
+        let is_rotated = login.secret_version != self.target.secret_version();
+        if now >= login.due || is_rotated || login.refused.load(Ordering::Relaxed) {
             self.begin_renewal();
         }
         if now >= login.expires {
@@ -180,6 +183,7 @@ async fn log_in(
 
 impl Login {
     async fn new(target: &Target, mut config: Config) -> Result<Self, LoginError> {
+        let secret_version = target.secret_version();
         let expires = make_plain(target, &mut config.auth_info).await?;
         // This reads files, and may run the `gcp` provider's command.
         let clients = tokio::task::spawn_blocking(move || {
@@ -198,6 +202,7 @@ impl Login {
             expires,
             due: expires.checked_sub(early).unwrap_or(expires),
             refused: AtomicBool::new(false),
+            secret_version,
         })
     }
 }

@@ -2,9 +2,34 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+/// Memory that all of a process's clusters draw on. Once it is spent, those above an equal share give
+/// way, so together they hold at most twice the limit, and one cluster's flood costs no other its share.
+pub(super) struct Pool {
+    limit: usize,
+    total: AtomicUsize,
+    clusters: AtomicUsize,
+}
+
+impl Pool {
+    pub(super) const fn new(limit: usize) -> Self {
+        Self {
+            limit,
+            total: AtomicUsize::new(0),
+            clusters: AtomicUsize::new(0),
+        }
+    }
+
+    fn has_room_for(&self, one_clusters_total: usize) -> bool {
+        self.total.load(Relaxed) <= self.limit
+            || one_clusters_total * self.clusters.load(Relaxed) <= self.limit
+    }
+}
 
 pub(super) struct Allowance<R> {
-    limit: usize,
+    pool: &'static Pool,
     /// So many CSRs of each requester are kept whatever the limit.
     always_kept: usize,
     total: usize,
@@ -28,9 +53,10 @@ struct Usage {
 }
 
 impl<R: Ord + Default + Copy> Allowance<R> {
-    pub(super) fn new(limit: usize, always_kept: usize) -> Self {
+    pub(super) fn new(pool: &'static Pool, always_kept: usize) -> Self {
+        pool.clusters.fetch_add(1, Relaxed);
         Self {
-            limit,
+            pool,
             always_kept,
             total: 0,
             items: BTreeMap::new(),
@@ -45,6 +71,7 @@ impl<R: Ord + Default + Copy> Allowance<R> {
         self.items
             .insert((requester.clone(), rank), Item { name, bytes });
         self.total += bytes;
+        self.pool.total.fetch_add(bytes, Relaxed);
         self.change_usage(requester, |usage| {
             usage.count += 1;
             usage.bytes += bytes;
@@ -56,6 +83,7 @@ impl<R: Ord + Default + Copy> Allowance<R> {
             return;
         };
         self.total -= item.bytes;
+        self.pool.total.fetch_sub(item.bytes, Relaxed);
         self.change_usage(requester, |usage| {
             usage.count -= 1;
             usage.bytes -= item.bytes;
@@ -64,7 +92,7 @@ impl<R: Ord + Default + Copy> Allowance<R> {
 
     /// The CSR that has to go next, if any does.
     pub(super) fn excess(&self) -> Option<Arc<str>> {
-        if self.total <= self.limit {
+        if self.pool.has_room_for(self.total) {
             return None;
         }
         let (_, requester) = self.largest.last()?;
@@ -86,13 +114,40 @@ impl<R: Ord + Default + Copy> Allowance<R> {
     }
 }
 
+impl<R> Drop for Allowance<R> {
+    fn drop(&mut self) {
+        self.pool.total.fetch_sub(self.total, Relaxed);
+        self.pool.clusters.fetch_sub(1, Relaxed);
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
+    fn flooded_clusters_share_one_bound_and_each_keeps_its_share() {
+        static POOL: Pool = Pool::new(1000);
+        let mut clusters: Vec<_> = (0..10).map(|_| Allowance::new(&POOL, 2)).collect();
+        let flooder = "flooder".into();
+        for cluster in &mut clusters {
+            for arrival in 0..2000_u64 {
+                cluster.add(&flooder, arrival, arrival.to_string().into(), 1);
+                while let Some(name) = cluster.excess() {
+                    cluster.remove(&flooder, name.parse().unwrap());
+                }
+            }
+        }
+        let totals: Vec<_> = clusters.iter().map(|cluster| cluster.total).collect();
+        assert_eq!(totals, [&[1000][..], &[100; 9]].concat());
+        drop(clusters);
+        assert_eq!(POOL.total.load(Relaxed), 0);
+    }
+
+    #[test]
     fn the_largest_requester_gives_way_oldest_first_and_never_its_last_two() {
-        let mut allowance = Allowance::new(100, 2);
+        static POOL: Pool = Pool::new(100);
+        let mut allowance = Allowance::new(&POOL, 2);
         let sizes = [
             ("small", 1),
             ("small", 1),

@@ -33,7 +33,7 @@ pub(super) type CallResult = Result<Completed, CallError>;
 
 pub(super) enum Completed {
     Fetched(Box<Received>),
-    Answered(Held),
+    Answered(Box<Held>),
     Decided,
     Annotated,
 }
@@ -77,7 +77,7 @@ impl Reconciler {
         let answers = self.driver.answer(policy, questions);
         self.call(turn, async move {
             held.answers.extend(answers.await);
-            Ok(Completed::Answered(held))
+            Ok(Completed::Answered(Box::new(held)))
         });
     }
 
@@ -106,7 +106,7 @@ impl Reconciler {
         let _span = turn.span().entered();
         match result {
             Ok(Completed::Fetched(received)) => self.fetched(turn, received.csr),
-            Ok(Completed::Answered(held)) => self.table.queue.resume(turn, held),
+            Ok(Completed::Answered(held)) => self.table.queue.resume(turn, *held),
             Ok(Completed::Decided) => {
                 self.context.board.borrow_mut().write_fault = None;
                 if self.table.still_in(&turn).is_some() {

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::hash::BuildHasher;
 use std::sync::Arc;
 
-use super::allowance::Allowance;
+use super::allowance::{Allowance, Pool};
 use super::queue::{End, Priority, Queue, Turn};
 use super::received::Received;
 use super::tracked::{Digests, Held, Next, Rank, Stage, Tracked};
@@ -26,6 +26,9 @@ const ALWAYS_HELD: usize = 2;
 const ALWAYS_NOTED: usize = 8;
 /// The room that an empty table keeps after a flood.
 const IDLE_CAPACITY: usize = 256;
+
+static HELD: Pool = Pool::new(limits::HELD_REQUEST_BYTES);
+static NOTED: Pool = Pool::new(limits::TRACKED_REQUEST_BYTES);
 
 pub(super) struct Table {
     pub tracked: HashMap<Arc<str>, Box<Tracked>>,
@@ -49,8 +52,8 @@ impl Table {
             timers: Timers::default(),
             bootstraps: Bootstraps::default(),
             has_forgotten: false,
-            held: Allowance::new(limits::HELD_REQUEST_BYTES, ALWAYS_HELD),
-            noted: Allowance::new(limits::TRACKED_REQUEST_BYTES, ALWAYS_NOTED),
+            held: Allowance::new(&HELD, ALWAYS_HELD),
+            noted: Allowance::new(&NOTED, ALWAYS_NOTED),
             arrivals: 0,
             lists: 0,
         }

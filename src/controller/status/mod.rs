@@ -14,28 +14,40 @@ use tokio::time::{Instant, sleep};
 use tracing::warn;
 
 pub(super) use board::{Board, Listed};
+pub(super) use summary::Summary;
 
+use super::hub::Standing;
 use super::{Context, LEASE_NAME};
 use crate::cluster::{CallError, bounded};
 use crate::model::{items_at, text_at};
-use summary::{Condition, Summary};
+use summary::Condition;
 
 /// Between two looks at whether it has changed.
 const GAP: Duration = Duration::from_secs(1);
 /// It is written this often even if it has not, which shows that a leader is there.
-const HEARTBEAT: Duration = Duration::from_secs(30);
+pub(super) const HEARTBEAT: Duration = Duration::from_secs(30);
 /// After a failed write. A cluster may lack the CRD for good.
-const RETRY: Duration = Duration::from_secs(10);
+pub(super) const RETRY: Duration = Duration::from_secs(10);
+
+pub(super) fn resource() -> ApiResource {
+    ApiResource::from_gvk(&GroupVersionKind::gvk(
+        "csr-warden.io",
+        "v1",
+        "GuardedCluster",
+    ))
+}
 
 pub(super) async fn run(context: Rc<Context>, namespace: String) {
-    let kind = GroupVersionKind::gvk("csr-warden.io", "v1", "GuardedCluster");
-    let resource = ApiResource::from_gvk(&kind);
+    let resource = resource();
     let api = Api::namespaced_with(context.client.clone(), &namespace, &resource);
     let mut written: Option<(Summary, Instant)> = None;
     let mut is_failing = false;
     context.warmed_up().await;
     loop {
         sleep(GAP).await;
+        if let Some(hub) = &context.hub {
+            hub.report(Standing::of(&context));
+        }
         if context.dry_run || !context.leadership.is_leader() {
             written = None;
             continue;
@@ -81,7 +93,21 @@ async fn write(
                 .await?
         }
     };
-    let now = context.now();
+    set_status(&mut object, summary, None, context.now());
+    context
+        .leadership
+        .write(api.replace_status(LEASE_NAME, &params, &object))
+        .await?;
+    Ok(())
+}
+
+/// `writer` tells a hub's replicas apart.
+pub(super) fn set_status(
+    object: &mut DynamicObject,
+    summary: &Summary,
+    writer: Option<&str>,
+    now: Timestamp,
+) {
     let before = items_at(&object.data, "/status/conditions");
     let generation = object.metadata.generation;
     let conditions = summary
@@ -93,13 +119,9 @@ async fn write(
         conditions: conditions.collect(),
         observed_generation: generation,
         seen: format!("{now:.0}"),
+        writer,
     };
     object.data = json!({"status": status});
-    context
-        .leadership
-        .write(api.replace_status(LEASE_NAME, &params, &object))
-        .await?;
-    Ok(())
 }
 
 #[derive(serde::Serialize)]
@@ -110,6 +132,8 @@ struct Status<'a> {
     conditions: Vec<Value>,
     observed_generation: Option<i64>,
     seen: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    writer: Option<&'a str>,
 }
 
 /// A condition as Kubernetes has them. It keeps its time for as long as its status is as `before`.
@@ -119,7 +143,11 @@ fn with_history(
     generation: Option<i64>,
     now: Timestamp,
 ) -> Value {
-    let status = if condition.holds { "True" } else { "False" };
+    let status = match condition.holds {
+        Some(true) => "True",
+        Some(false) => "False",
+        None => "Unknown",
+    };
     let is_same = |old: &&Value| {
         text_at(old, "/type") == Some(condition.kind) && text_at(old, "/status") == Some(status)
     };

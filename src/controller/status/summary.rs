@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::board::Wait;
 use crate::controller::Context;
+use crate::controller::hub::Cause;
 use crate::fleet::Health;
 use crate::policy::Signer;
 use crate::text::{clip, limits};
@@ -17,26 +18,78 @@ const FINDINGS_SHOWN: usize = 20;
 
 #[derive(Clone, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Summary {
+pub(in crate::controller) struct Summary {
     nodes: usize,
     waiting: usize,
     findings: usize,
     oldest_waiting: Vec<Wait>,
     first_findings: Vec<String>,
     #[serde(skip)]
-    pub conditions: [Condition; 2],
+    pub(super) conditions: [Condition; 2],
 }
 
 #[derive(Clone, PartialEq)]
 pub(super) struct Condition {
     pub kind: &'static str,
-    pub holds: bool,
+    /// `None` if that is not known.
+    pub holds: Option<bool>,
     pub reason: &'static str,
     pub message: String,
 }
 
 impl Summary {
-    pub(super) fn of(context: &Context) -> Self {
+    /// Of a cluster that a hub cannot see into.
+    pub(in crate::controller) fn unguarded(cause: &Cause) -> Self {
+        let condition = |kind, holds| Condition {
+            kind,
+            holds,
+            reason: cause.reason,
+            message: clip(cause.message.clone(), limits::MESSAGE_BYTES),
+        };
+        Self {
+            nodes: 0,
+            waiting: 0,
+            findings: 0,
+            oldest_waiting: Vec::new(),
+            first_findings: Vec::new(),
+            conditions: [condition("Ready", Some(false)), condition("Enforced", None)],
+        }
+    }
+
+    /// Adds a cause for which it is not ready.
+    pub(in crate::controller) fn add(&mut self, cause: &Cause) {
+        let [ready, _] = &mut self.conditions;
+        if ready.holds == Some(true) {
+            ready.holds = Some(false);
+            ready.reason = cause.reason;
+            ready.message = cause.message.clone();
+        } else {
+            ready.message = format!("{}. Also, {}", ready.message, cause.message);
+        }
+    }
+
+    pub(in crate::controller) fn in_dry_run(mut self) -> Self {
+        let [ready, _] = &mut self.conditions;
+        if ready.holds == Some(true) {
+            ready.reason = "DryRun";
+            ready.message = "requests are judged, and no verdict is written".into();
+        }
+        self
+    }
+
+    /// A replica that does not lead cannot tell whether requests are being decided.
+    pub(in crate::controller) fn of_standby(context: &Context) -> Self {
+        let mut summary = Self::of(context);
+        let [ready, _] = &mut summary.conditions;
+        ready.holds = None;
+        ready.reason = "Standby";
+        ready.message =
+            "another controller holds the Lease; the GuardedCluster in that cluster has its status"
+                .into();
+        summary
+    }
+
+    pub(in crate::controller) fn of(context: &Context) -> Self {
         let board = context.board.borrow();
         let waits = board.waits.borrow();
         let findings = [
@@ -96,7 +149,7 @@ fn ready(context: &Context) -> Condition {
     };
     Condition {
         kind: "Ready",
-        holds: causes.is_empty(),
+        holds: Some(causes.is_empty()),
         reason,
         message,
     }
@@ -134,7 +187,7 @@ fn enforced(context: &Context) -> Condition {
     };
     Condition {
         kind: "Enforced",
-        holds: open.is_empty(),
+        holds: Some(open.is_empty()),
         reason,
         message,
     }

@@ -1,18 +1,20 @@
 //! Serves `/metrics`, `/healthz` and `/readyz`.
 
 use std::convert::Infallible;
+use std::sync::Arc;
 
 use axum::Router;
 use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
+use prometheus::proto::MetricFamily;
 use prometheus::{Registry, TEXT_FORMAT, TextEncoder};
 use tokio::net::TcpListener;
 use tracing::info;
 
 use crate::controller::link::{Link, Stopped};
-use crate::controller::{Context, server};
+use crate::controller::{Context, Hub, server};
 use crate::text::limits;
 
 /// Each answer waits for the cluster's thread, so a controller that has hung gives none.
@@ -21,24 +23,59 @@ pub(in crate::controller) async fn serve(
     registry: Registry,
     link: Link,
 ) -> Infallible {
-    if let Ok(address) = listener.local_addr() {
-        info!(%address, "listening");
-    }
     let routes = Router::new()
         .route("/metrics", get(move |link| metrics(link, registry)))
         .route("/healthz", get(health))
         .route("/readyz", get(readiness))
         .with_state(link);
+    listen(listener, routes).await
+}
+
+/// No answer waits for a cluster, so that one cluster's trouble fails no probe.
+pub(in crate::controller) async fn serve_hub(
+    listener: TcpListener,
+    registry: Registry,
+    hub: Arc<Hub>,
+) -> Infallible {
+    let metrics = async move |State(hub): State<Arc<Hub>>| {
+        hub.count_clusters();
+        page(&registry.gather())
+    };
+    let readiness = async |State(hub): State<Arc<Hub>>| {
+        if hub.is_ready() {
+            (StatusCode::OK, "ok\n")
+        } else {
+            (
+                StatusCode::SERVICE_UNAVAILABLE,
+                "the Clusters of a namespace have not been listed yet\n",
+            )
+        }
+    };
+    let routes = Router::new()
+        .route("/metrics", get(metrics))
+        .route("/healthz", get("ok\n"))
+        .route("/readyz", get(readiness))
+        .with_state(hub);
+    listen(listener, routes).await
+}
+
+async fn listen(listener: TcpListener, routes: Router) -> Infallible {
+    if let Ok(address) = listener.local_addr() {
+        info!(%address, "listening");
+    }
     server::serve(listener, routes, None, limits::METRICS_PORT_BYTES).await
 }
 
 /// It is gathered between the steps of the cluster's tasks, and so shows none of them half done.
 async fn metrics(State(link): State<Link>, registry: Registry) -> Result<Response, Stopped> {
-    let families = link.ask(move |_| registry.gather()).await?;
-    Ok(match TextEncoder::new().encode_to_string(&families) {
+    Ok(page(&link.ask(move |_| registry.gather()).await?))
+}
+
+fn page(families: &[MetricFamily]) -> Response {
+    match TextEncoder::new().encode_to_string(families) {
         Ok(page) => ([(header::CONTENT_TYPE, TEXT_FORMAT)], page).into_response(),
         Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()).into_response(),
-    })
+    }
 }
 
 async fn health(State(link): State<Link>) -> Result<&'static str, Stopped> {

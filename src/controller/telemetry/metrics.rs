@@ -21,6 +21,17 @@ metric_table! {
 }
 
 metric_table! {
+    /// Those that a hub has once.
+    HubMetrics {
+        clusters: IntGaugeVec("hub_cluster", ["cluster", "cluster_namespace", "state"])
+            "1 for the state of each cluster that the hub knows of.",
+        file_valid: IntGauge("hub_file_valid") "0 while the hub file on disk is bad.",
+        errors: IntCounterVec("hub_errors_total", ["operation"], ["clusters", "status"])
+            "Failed calls to the management cluster.",
+    }
+}
+
+metric_table! {
     /// Those that each cluster has.
     Metrics {
         // The controller.

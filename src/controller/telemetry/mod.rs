@@ -6,8 +6,8 @@ mod logs;
 mod metric_table;
 mod metrics;
 
-pub(super) use http::serve;
+pub(super) use http::{serve, serve_hub};
 pub(super) use log_queue::LogQueue;
 pub(crate) use logs::LogFormat;
 pub(super) use logs::start_logging;
-pub(super) use metrics::{Metrics, ProcessMetrics};
+pub(super) use metrics::{HubMetrics, Metrics, ProcessMetrics};

@@ -53,6 +53,34 @@ pub enum SourceKind {
 }
 
 impl SourceKind {
+    /// The `namespace` of a source that a hub reads in the management cluster.
+    pub(in crate::policy) fn management_namespace(&mut self) -> Option<&mut Option<String>> {
+        let (namespace, kubeconfig) = match self {
+            Self::ClusterApi(settings) => (&mut settings.namespace, &settings.kubeconfig),
+            Self::Resource(settings) => (&mut settings.namespace, &settings.kubeconfig),
+            Self::Openshift(settings)
+            | Self::Metal3(settings)
+            | Self::HetznerBareMetal(settings)
+            | Self::HetznerHosts(HostSettings(settings)) => {
+                (&mut settings.namespace, &settings.kubeconfig)
+            }
+            Self::Karpenter(_)
+            | Self::Nodes(_)
+            | Self::File(_)
+            | Self::Hetzner(_)
+            | Self::Ec2(_)
+            | Self::Netbird(_)
+            | Self::Tailscale(_)
+            | Self::Netbox(_)
+            | Self::Http(_) => return None,
+        };
+        kubeconfig.is_none().then_some(namespace)
+    }
+
+    pub(crate) fn is_in_management_cluster(&self) -> bool {
+        self.clone().management_namespace().is_some()
+    }
+
     /// Checks the settings, and makes their relative paths start at `folder`. `enriches` says
     /// whether the source stands under `enrich`.
     pub(in crate::policy) fn prepare(

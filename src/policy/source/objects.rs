@@ -31,7 +31,8 @@ impl ObjectSettings {
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ClusterApiSettings {
-    /// The Cluster's name.
+    /// The Cluster's name. Required, except under a hub.
+    #[serde(default)]
     pub cluster: String,
     /// Default: all namespaces.
     pub namespace: Option<String>,
@@ -52,7 +53,7 @@ impl ClusterApiSettings {
         if !is_node_name(&self.cluster) {
             return Err(BadSettings {
                 problem: "has no valid cluster",
-                hint: "set cluster to the name of the Cluster object",
+                hint: "set cluster to the name of the Cluster object or, if this is a hub's policy, give the hub file",
             });
         }
         Ok(Capabilities {

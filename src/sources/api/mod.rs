@@ -35,7 +35,7 @@ pub struct ApiSource {
 }
 
 /// What brings a list forward, by who waits for it.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Nudges {
     /// A request that the last list refuses. Anyone with a token can make these.
     pub refusal: Arc<Notify>,

@@ -1,5 +1,6 @@
 //! The manual's own commands, on clusters that kubeadm built.
 
+mod hub;
 mod life;
 mod proofs;
 mod upgrade;

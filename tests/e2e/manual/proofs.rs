@@ -1,15 +1,13 @@
 //! Machines that nobody listed keys for: each proves itself by its own token, or by its address.
 
-use lab::{KubeadmCluster, Network, json, sealed, until};
+use lab::{ClusterApi, KubeadmCluster, Network, json, sealed, until};
 
 use super::*;
 use crate::block;
 
-const MACHINES: &str = "cluster.x-k8s.io/v1beta2";
-const CONFIGS: &str = "bootstrap.cluster.x-k8s.io/v1beta2";
-
 struct Site {
     operator: Workstation,
+    capi: ClusterApi,
     cluster: KubeadmCluster,
     network: Network,
 }
@@ -21,6 +19,7 @@ fn a_thief_with_one_machines_token_gets_no_other_machines_name() {
         let cluster = KubeadmCluster::init(network.boot("cp-1", 11));
         let site = Site {
             operator: Workstation::new(&cluster),
+            capi: ClusterApi::install(&cluster),
             cluster,
             network,
         };
@@ -39,70 +38,20 @@ fn a_thief_with_one_machines_token_gets_no_other_machines_name() {
     });
 }
 
-fn collection(api_version: &str, kind: &str) -> String {
-    format!(
-        "/apis/{api_version}/namespaces/default/{}s",
-        kind.to_lowercase()
-    )
-}
-
 impl Site {
-    /// There is no Cluster API controller, so the test makes its objects.
-    fn serve(&self, api_version: &str, kind: &str) {
-        let (group, version) = api_version.split_once('/').unwrap();
-        let plural = format!("{}s", kind.to_lowercase());
-        let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
-        let versions =
-            json!([{"name": version, "served": true, "storage": true, "schema": schema}]);
-        let spec = json!({"group": group, "scope": "Namespaced", "names": {"kind": kind, "plural": plural}, "versions": versions});
-        let crd = json!({"metadata": {"name": format!("{plural}.{group}")}, "spec": spec});
-        self.cluster.post(
-            "/apis/apiextensions.k8s.io/v1/customresourcedefinitions",
-            &crd,
-        );
-        until("the CRD", || {
-            self.cluster.find(&collection(api_version, kind)).is_some()
-        });
-    }
-
     /// With a token, it is one of a MachineDeployment. Without, it is one of a MachinePool.
     fn add_machine(&self, name: &str, token_id: Option<&str>) {
-        let reference = json!({"apiGroup": "bootstrap.cluster.x-k8s.io", "kind": "KubeadmConfig", "name": name});
-        let machine = json!({
-            "apiVersion": MACHINES, "kind": "Machine",
-            "metadata": {"name": name, "labels": {"pool": if name.starts_with("pool") { "shared" } else { "" }}},
-            "spec": {"clusterName": "dog", "bootstrap": {"configRef": token_id.map(|_| reference)}},
-        });
-        let uid = self
-            .cluster
-            .post(&collection(MACHINES, "Machine"), &machine)["metadata"]["uid"]
-            .take();
-        if let Some(id) = token_id {
-            let owner =
-                json!({"apiVersion": MACHINES, "kind": "Machine", "name": name, "uid": uid});
-            let discovery = json!({"bootstrapToken": {"token": format!("{id}.0123456789abcdef")}});
-            let config = json!({
-                "apiVersion": CONFIGS, "kind": "KubeadmConfig", "metadata": {"name": name, "ownerReferences": [owner]},
-                "spec": {"joinConfiguration": {"discovery": discovery}},
-            });
-            self.cluster
-                .post(&collection(CONFIGS, "KubeadmConfig"), &config);
-        }
-    }
-
-    fn give_address(&self, machine: &str, address: &str) {
-        let status = json!({"status": {"addresses": [{"type": "InternalIP", "address": address}]}});
-        self.cluster.patch(
-            &format!("{}/{machine}", collection(MACHINES, "Machine")),
-            &status,
-        );
+        let (group, number) = name.split_once('-').unwrap();
+        self.capi.add_machine(group, number, None, token_id);
+        let pool = if group == "pool" { "shared" } else { "" };
+        let labels = json!({"cluster.x-k8s.io/cluster-name": "dog", "pool": pool});
+        let patch = json!({"metadata": {"labels": labels}, "spec": {"clusterName": "dog", "providerID": null}});
+        self.cluster.patch(&self.capi.path("Machine", name), &patch);
     }
 
     fn install(&self) {
-        self.serve(MACHINES, "Machine");
-        self.serve(CONFIGS, "KubeadmConfig");
         self.add_machine("cp-1", None);
-        self.give_address("cp-1", "192.0.2.11");
+        self.capi.give_address("cp-1", "192.0.2.11");
         let sources = block(ATTESTATION, "clusterApi:");
         let rules =
             block(ATTESTATION, "callback:").replace("10.0.0.0/16", "192.0.2.0/24, '2001:db8::/64'");
@@ -165,7 +114,7 @@ impl Site {
         });
 
         // The address comes late, and the controller is replaced while its call hangs.
-        self.give_address("pool-1", "192.0.2.31");
+        self.capi.give_address("pool-1", "192.0.2.31");
         until("a call", || {
             !first.run("nft list table inet wall").contains("packets 0")
         });
@@ -177,7 +126,7 @@ impl Site {
         assert!(first.journal().contains("enrolled as node pool-1"));
 
         self.add_machine("pool-2", None);
-        self.give_address("pool-2", "2001:db8::33");
+        self.capi.give_address("pool-2", "2001:db8::33");
         let second = self.boot_with_enroll("pool-2", 33);
         cluster.expect_joined("pool-2", &cluster.start_join(&second, &line));
         let certificates = operator.run("csr-warden certs --policy policy.yaml pool-2 -o json");
@@ -187,8 +136,8 @@ impl Site {
         );
         assert!(!thief.journal().contains("enrolled"));
 
-        self.give_address("own-2", "192.0.2.22");
-        self.give_address("pool-2", "192.0.2.33");
+        self.capi.give_address("own-2", "192.0.2.22");
+        self.capi.give_address("pool-2", "192.0.2.33");
         [first, second]
     }
 }

@@ -6,6 +6,7 @@
 mod clock;
 mod faults;
 mod history;
+mod hub;
 mod oracle;
 mod proofs;
 mod revocation;

@@ -8,7 +8,6 @@ mod node_events;
 mod other_approvers;
 mod reload;
 mod threats;
-mod two_clusters;
 mod waiting;
 
 use lab::{Cluster, Csr, Warden, WardenBuilder};

@@ -66,6 +66,7 @@ impl World {
             .iter()
             .map(|s| file_of(s).map(|_| listing(&s.name)));
         let loaded = Loaded {
+            management: None,
             files: files.collect(),
             policy,
         };

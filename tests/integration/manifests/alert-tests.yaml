@@ -438,3 +438,49 @@ tests:
               description: Its certificate still works. csr-warden audit names it; revoke it, or accept it if it is yours.
               runbook: docs/runbook.md#csrwardenjoinedaround
       - {eval_time: 6m, alertname: CsrWardenJoinedAround, exp_alerts: []}
+
+  - name: a hub tells of the one cluster that nothing guards, and needs no leader of its own
+    interval: 1m
+    input_series:
+      - series: 'csr_warden_hub_cluster{job="csr-warden", instance="a", cluster="dog", cluster_namespace="prod", state="unlisted"}'
+        values: 1x40
+      - series: 'csr_warden_hub_cluster{job="csr-warden", instance="a", cluster="cat", cluster_namespace="prod", state="unlisted"}'
+        values: 1x40
+      - series: 'csr_warden_hub_cluster{job="another-hub", instance="a", cluster="cat", cluster_namespace="prod", state="guarded"}'
+        values: 1x40
+      - series: 'csr_warden_hub_cluster{job="csr-warden", instance="a", cluster="fox", cluster_namespace="prod", state="left"}'
+        values: 1x40
+      - series: 'csr_warden_leader{job="its-own", cluster="fox"}'
+        values: 1x40
+      - series: 'csr_warden_hub_cluster{job="csr-warden", instance="a", cluster="owl", cluster_namespace="prod", state="dropped"}'
+        values: 1x40
+      - series: 'csr_warden_hub_file_valid{job="csr-warden", instance="a"}'
+        values: 1x19 0x20
+    alert_rule_test:
+      - {eval_time: 19m, alertname: CsrWardenClusterUnguarded, exp_alerts: []}
+      - {eval_time: 25m, alertname: CsrWardenNoLeader, exp_alerts: []}
+      - {eval_time: 25m, alertname: CsrWardenHubFailing, exp_alerts: []}
+      - eval_time: 21m
+        alertname: CsrWardenClusterUnguarded
+        exp_alerts:
+          - exp_labels: {job: csr-warden, severity: critical, cluster: dog, cluster_namespace: prod, state: unlisted}
+            exp_annotations:
+              summary: Nothing guards the cluster dog (unlisted).
+              description: Any token can join it or, if it is enforced, no node can. kubectl get guardedclusters -A -o wide gives the cause.
+              runbook: docs/runbook.md#csrwardenclusterunguarded
+      - eval_time: 6m
+        alertname: CsrWardenClusterDropped
+        exp_alerts:
+          - exp_labels: {job: csr-warden, severity: warning, cluster: owl, cluster_namespace: prod, state: dropped}
+            exp_annotations:
+              summary: No entry of the hub file fits the cluster owl any more.
+              description: When the hub restarts, it is left enforced with no approver. Give it an entry, or run csr-warden hub leave.
+              runbook: docs/runbook.md#csrwardenclusterdropped
+      - eval_time: 31m
+        alertname: CsrWardenHubFailing
+        exp_alerts:
+          - exp_labels: {job: csr-warden, severity: warning}
+            exp_annotations:
+              summary: The hub file is bad, or the hub's calls to the management cluster keep failing.
+              description: New clusters may go unguarded, or a status be stale. The log has the cause.
+              runbook: docs/runbook.md#csrwardenhubfailing

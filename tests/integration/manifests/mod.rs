@@ -7,7 +7,7 @@ mod enforce;
 mod enforce_metrics;
 mod git;
 mod install;
-mod monitoring;
+pub(crate) mod monitoring;
 mod own_key;
 mod rendering;
 mod status;
@@ -22,7 +22,7 @@ pub(crate) const CHART: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/manifests/c
 const NAME: &str = "csr-warden";
 const SERVICE_ACCOUNT: &str = "/api/v1/namespaces/csr-warden/serviceaccounts/csr-warden";
 
-fn read(path: &str) -> String {
+pub(crate) fn read(path: &str) -> String {
     std::fs::read_to_string(format!("{ROOT}/{path}")).unwrap()
 }
 
@@ -30,11 +30,11 @@ fn documents(text: &str) -> Vec<Value> {
     serde_saphyr::from_multiple(text).unwrap()
 }
 
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
+pub(crate) fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }
 
-fn of_kind<'a>(objects: &'a [Value], kind: &str) -> Option<&'a Value> {
+pub(crate) fn of_kind<'a>(objects: &'a [Value], kind: &str) -> Option<&'a Value> {
     objects.iter().find(|object| object["kind"] == kind)
 }
 
@@ -60,7 +60,7 @@ fn controller(cluster: &Cluster, policy: &str) -> lab::WardenBuilder {
         .args(&["--leader-elect", "--lease-namespace", NAME])
 }
 
-fn template(values: &Value) -> Output {
+pub(crate) fn template(values: &Value) -> Output {
     let scratch = Scratch::new();
     let mut helm = helm_template();
     helm.env("KUBECONFIG", scratch.join("no-cluster"));

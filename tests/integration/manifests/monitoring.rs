@@ -18,7 +18,7 @@ fn alerts() -> Vec<Value> {
         .collect()
 }
 
-fn metrics_in(text: &str) -> BTreeSet<String> {
+pub(crate) fn metrics_in(text: &str) -> BTreeSet<String> {
     let name = Regex::new(r"\b(csr_warden|process)_[a-z_]+").unwrap();
     name.find_iter(text)
         .map(|found| found.as_str().into())
@@ -81,18 +81,21 @@ fn the_service_monitor_reaches_the_pods_under_the_job_that_the_alerts_name() {
     );
 }
 
-struct Prometheus {
+pub(crate) struct Prometheus {
     _process: Process,
     port: Port,
     _scratch: Scratch,
 }
 
 impl Prometheus {
-    /// Scrapes the target three times over: with no cluster label, and as two clusters.
-    fn scraping(target: &str) -> Self {
+    /// Scrapes the target once for each of these labels `cluster`.
+    pub(crate) fn scraping(target: &str, clusters: &[&str]) -> Self {
         let (scratch, port) = (Scratch::new(), Port::claim());
-        let targets = ["", "dog", "cat"]
-            .map(|name| json!({"targets": [target], "labels": {"cluster": name}}));
+        let targets = Vec::from_iter(
+            clusters
+                .iter()
+                .map(|name| json!({"targets": [target], "labels": {"cluster": name}})),
+        );
         let config = json!({
             "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
             "rule_files": [format!("{CHART}/files/alerts.yaml")],
@@ -116,7 +119,7 @@ impl Prometheus {
     }
 
     #[track_caller]
-    fn query(&self, query: &str) -> Vec<Value> {
+    pub(crate) fn query(&self, query: &str) -> Vec<Value> {
         let request = lab::http().get(format!("http://{}/api/v1/query", self.port.address()));
         let reply: Value = request
             .query(&[("query", query)])
@@ -129,7 +132,7 @@ impl Prometheus {
     }
 
     #[track_caller]
-    fn wait_series(&self, query: &str) -> Vec<Value> {
+    pub(crate) fn wait_series(&self, query: &str) -> Vec<Value> {
         lab::wait_for(&format!("a series of {query}"), || {
             Some(self.query(query)).filter(|found| !found.is_empty())
         })
@@ -148,7 +151,7 @@ fn every_dashboard_and_alert_query_works_on_what_prometheus_scrapes() {
             "machines: [{name: dog, addresses: [192.0.2.1]}]",
         )
         .start();
-    let prometheus = Prometheus::scraping(&warden.address());
+    let prometheus = Prometheus::scraping(&warden.address(), &["", "dog", "cat"]);
     prometheus.wait_series("sum(csr_warden_leader) == 3");
 
     cluster.expect_approved(&cluster.submit(&Csr::serving("dog").ip("192.0.2.1")));
@@ -180,6 +183,7 @@ fn every_dashboard_and_alert_query_works_on_what_prometheus_scrapes() {
     let dashboard = read("manifests/chart/files/dashboard.json");
     let filled = dashboard
         .replace("$job", NAME)
+        .replace("$namespace", "")
         .replace("$__rate_interval", "10m");
     let placeholder = Regex::new(r"\{\{ ?(?:\$labels\.)?(\w+) ?\}\}").unwrap();
     let assert_labelled = |query: &str, text: &Value| {
@@ -195,9 +199,13 @@ fn every_dashboard_and_alert_query_works_on_what_prometheus_scrapes() {
     let filled: Value = serde_json::from_str(&filled).unwrap();
     assert_eq!(
         filled["templating"]["list"][1]["query"],
-        "label_values(csr_warden_build_info, cluster)"
+        "label_values(csr_warden_leader, cluster)"
     );
-    for target in items(&filled["panels"]).flat_map(|panel| items(&panel["targets"])) {
+    // The first panel has all clusters, and is tried on a hub.
+    for target in items(&filled["panels"])
+        .skip(1)
+        .flat_map(|panel| items(&panel["targets"]))
+    {
         let query = |cluster| {
             target["expr"]
                 .as_str()
@@ -215,7 +223,11 @@ fn every_dashboard_and_alert_query_works_on_what_prometheus_scrapes() {
     for alert in alerts() {
         let query = alert["expr"].as_str().unwrap();
         prometheus.query(query);
-        for metric in metrics_in(query) {
+        for metric in metrics_in(query)
+            .into_iter()
+            .filter(|_| !query.starts_with("max without (instance, pod) (csr_warden_hub"))
+            .filter(|metric| !metric.contains("_hub_"))
+        {
             assert_labelled(&metric, &alert["annotations"]["summary"]);
         }
     }

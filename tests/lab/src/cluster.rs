@@ -243,6 +243,16 @@ impl Cluster {
         self.api_server.lock().unwrap().take();
     }
 
+    /// `STOP` makes the API server hang, and `CONT` ends that.
+    pub fn signal_api_server(&self, signal: &str) {
+        self.api_server
+            .lock()
+            .unwrap()
+            .as_ref()
+            .unwrap()
+            .signal(signal);
+    }
+
     /// What kube-controller-manager has logged, in a cluster that runs one. It is started right after etcd.
     pub fn controller_log(&self) -> String {
         self.others[1].log()

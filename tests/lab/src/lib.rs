@@ -19,6 +19,7 @@
 mod api;
 mod clock;
 mod cluster;
+mod cluster_api;
 mod csr;
 mod dns;
 mod machine_keys;
@@ -41,6 +42,7 @@ mod warden;
 pub use api::{Api, Reply};
 pub use clock::WallClock;
 pub use cluster::{Cluster, ClusterBuilder};
+pub use cluster_api::ClusterApi;
 pub use csr::{CLIENT, Csr, Key, SERVING};
 pub use dns::Dns;
 pub use machine_keys::{HostKey, Tpm};

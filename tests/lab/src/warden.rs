@@ -5,6 +5,8 @@ use std::ops::Deref;
 use std::path::Path;
 use std::process::Command;
 
+use serde_json::{Value, json};
+
 use crate::clock::WallClock;
 use crate::cluster::Cluster;
 use crate::port::Port;
@@ -32,9 +34,11 @@ pub fn isolated(binary: impl AsRef<OsStr>) -> Command {
 pub struct WardenBuilder {
     command: Command,
     volume: Volume,
+    /// The flag for its file, and that file's name.
+    main_file: [&'static str; 2],
 }
 
-/// A running `csr-warden run`. It dereferences to its [`Process`], for the log and signals.
+/// A running `csr-warden run` or `hub`. It dereferences to its [`Process`], for the log and signals.
 pub struct Warden {
     process: Process,
     volume: Volume,
@@ -85,9 +89,10 @@ impl WardenBuilder {
     /// Starts it and does not wait.
     pub fn spawn(mut self) -> Warden {
         let port = Port::claim();
+        let [flag, name] = self.main_file;
         self.command
-            .arg("--policy")
-            .arg(self.volume.join("policy.yaml"))
+            .arg(flag)
+            .arg(self.volume.join(name))
             .args(["--listen", &port.address()]);
         let process = Process::spawn("csr-warden", &mut self.command);
         Warden {
@@ -111,8 +116,25 @@ impl Warden {
         WardenBuilder {
             command,
             volume: Volume::default(),
+            main_file: ["--policy", "policy.yaml"],
         }
         .kubeconfig(cluster.kubeconfig())
+    }
+
+    /// Prepares a hub with these entries, which reaches `management` as its administrator.
+    pub fn hub(binary: impl AsRef<OsStr>, management: &Cluster, clusters: &Value) -> WardenBuilder {
+        let mut command = isolated(binary);
+        command.arg("hub");
+        WardenBuilder {
+            command,
+            volume: Volume::default(),
+            main_file: ["--config", "hub.yaml"],
+        }
+        .kubeconfig(management.kubeconfig())
+        .file(
+            "hub.yaml",
+            &json!({"version": 1, "clusters": clusters}).to_string(),
+        )
     }
 
     /// The folder of `policy.yaml`.

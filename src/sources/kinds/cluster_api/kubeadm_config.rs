@@ -35,7 +35,7 @@ pub(super) fn referred_to_by(machine: &AnyObject) -> Option<ConfigRef> {
     })
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(in crate::sources) struct KubeadmConfig {
     /// The name and the UID of each Machine that owns it.
     owners: Vec<(String, String)>,

@@ -22,9 +22,7 @@ pub(super) fn source(settings: &ClusterApiSettings) -> ObjectSource {
         ..ObjectSettings::default()
     };
     let mut source = ObjectSource::new(&settings, kind(), move |object, snapshot| {
-        if object.text("/spec/clusterName")? != cluster {
-            return None;
-        }
+        object.text("/spec/clusterName")?;
         if reads_tokens && let Some(config) = kubeadm_config::referred_to_by(object) {
             snapshot.config_refs = vec![(object.meta.name.clone(), config)];
         }
@@ -33,6 +31,7 @@ pub(super) fn source(settings: &ClusterApiSettings) -> ObjectSource {
             ..cluster_api_shaped(object, snapshot)?
         })
     });
+    source.cluster = Some(cluster);
     source.one_namespace = true;
     if reads_tokens {
         source.kubeadm_configs = Some(Query {
