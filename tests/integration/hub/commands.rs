@@ -122,5 +122,5 @@ fn check_audit_certs_and_revoke_reach_a_cluster_through_its_management_cluster()
     run("certs --retired --cluster default/dog").expect(2, &["paused"]);
     fleet.capi.set_paused("dog", false);
     run("revoke w1 --yes --cluster default/dog").expect(0, &[]);
-    dog.expect_denied(&dog.submit(&Csr::renewal("w1")), "NodeRevoked");
+    dog.expect_denied(&dog.submit(&Csr::bootstrap("w1")), "CertificateRevoked");
 }

@@ -64,7 +64,7 @@ fn a_move_denies_nothing_retires_nothing_and_reopens_no_window() {
     // A hub in the new management cluster has only what clusterctl puts back.
     assert!(hub.terminate().success());
     let mut fields = first["metadata"]["managedFields"].clone();
-    fields[0]["time"] = first["metadata"]["creationTimestamp"].clone();
+    fields[0]["manager"] = json!("capi-machineset");
     fleet.management.patch(
         &capi.path("Machine", "dog-late"),
         &json!({"metadata": {"managedFields": fields}}),

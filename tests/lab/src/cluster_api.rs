@@ -146,7 +146,7 @@ impl ClusterApi {
             "/apis/csr-warden.io/v1/namespaces/{}/guardedclusters/{cluster}",
             self.namespace
         );
-        Some(self.api.find(&path)?["status"]["conditions"][0].take())
+        Some(self.api.find(&path)?["status"]["conditions"][0].clone())
     }
 
     /// Waits until that has this reason, and gives its message.
