@@ -76,7 +76,8 @@ impl Collection {
         reply: Expected,
     ) -> Result<impl AsyncBufRead + use<>, ReadError> {
         let uri = self.uri(options);
-        let stream = async { self.client.request_stream(reply.of(request(&uri)?)).await };
+        // Boxed here and in `get`, so that a watch does not keep the room that a call takes.
+        let stream = Box::pin(async { self.client.request_stream(reply.of(request(&uri)?)).await });
         stream.await.map_err(|error| self.explain(&error))
     }
 
@@ -173,7 +174,7 @@ fn request(uri: &str) -> kube::Result<http::Request<Vec<u8>>> {
 }
 
 pub(super) async fn get<T: DeserializeOwned>(client: &Client, uri: &str) -> kube::Result<T> {
-    client.request(request(uri)?).await
+    Box::pin(client.request(request(uri)?)).await
 }
 
 /// The first of the kind's versions that the API server has.

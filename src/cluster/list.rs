@@ -142,7 +142,13 @@ impl List {
                 ("resourceVersionMatch", "Exact"),
             ]);
         }
-        Ok(Box::pin(collection.stream(&options, self.expected).await?))
+        // Nothing tells how large the first page is, and its connection would go on to a watch.
+        let expected = if self.version.is_empty() {
+            Expected::Much
+        } else {
+            self.expected
+        };
+        Ok(Box::pin(collection.stream(&options, expected).await?))
     }
 }
 

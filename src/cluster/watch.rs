@@ -234,7 +234,7 @@ fn attempt<K: Object>(
                 },
             )
         };
-        let opened = Cursor::open(client, query, start)
+        let opened = Box::pin(Cursor::open(client, query, start))
             .await
             .map(|cursor| rest((cursor, wanted_as_of)));
         // A failure says nothing new of the time since the attempt began: a pause of ours may be

@@ -11,7 +11,6 @@ use super::Context;
 use super::mirror::Mirror;
 use crate::audit::bypass::{self, Binding, Bypass};
 use crate::cluster::Query;
-use crate::fleet::Inventory;
 use crate::policy::{Policy, Signer};
 
 struct Rbac {
@@ -24,8 +23,15 @@ struct Rbac {
 /// it.
 pub(super) async fn run(context: Rc<Context>) {
     let mut inventory = context.inventory.subscribe();
-    let decides_clients = |inventory: &Option<Inventory>| policy_for_clients(inventory).is_some();
-    while inventory.wait_for(decides_clients).await.is_ok() {
+    let mut enforcement = context.enforced.state.subscribe();
+    loop {
+        if policy_if_open(&context).is_none() {
+            tokio::select! {
+                _ = inventory.changed() => {}
+                _ = enforcement.changed() => {}
+            }
+            continue;
+        }
         let [roles, bindings] = Query::rbac();
         let mut rbac = Rbac {
             roles: Mirror::new(&context, roles, |role| {
@@ -34,33 +40,31 @@ pub(super) async fn run(context: Rc<Context>) {
             bindings: Mirror::new(&context, bindings, Binding::read),
         };
         rbac.follow(&context).await;
-        context.metrics.competing_approvers.set(0);
-        context.board.borrow_mut().competing_approvers.clear();
         rbac.roles.close(&context);
         rbac.bindings.close(&context);
     }
 }
 
-/// The policy, if it decides client requests.
-fn policy_for_clients(inventory: &Option<Inventory>) -> Option<Arc<Policy>> {
-    let policy = &inventory.as_ref()?.policy;
-    policy
-        .signers
-        .contains(&Signer::Client)
-        .then(|| policy.clone())
+/// The policy, if it decides client requests and enforcement is known not to cover those. No binding
+/// matters otherwise.
+fn policy_if_open(context: &Context) -> Option<Arc<Policy>> {
+    let policy = context.inventory.borrow().as_ref()?.policy.clone();
+    let is_open = context.enforced.covers(Signer::Client) == Some(false);
+    (is_open && policy.signers.contains(&Signer::Client)).then_some(policy)
 }
 
 impl Rbac {
-    /// Returns when the policy no longer decides client requests.
+    /// Returns when no binding matters any more.
     async fn follow(&mut self, context: &Context) {
         let mut inventory = context.inventory.subscribe();
         let mut enforcement = context.enforced.state.subscribe();
         let mut reported = BTreeSet::new();
         loop {
-            let Some(policy) = policy_for_clients(&inventory.borrow_and_update()) else {
-                return;
-            };
-            let bypasses = self.bypasses(context, &policy);
+            let policy = policy_if_open(context);
+            let bypasses = policy
+                .as_ref()
+                .map(|policy| self.bypasses(policy))
+                .unwrap_or_default();
             for new in bypasses.difference(&reported) {
                 warn!(
                     detail = %new.problem(),
@@ -80,6 +84,9 @@ impl Rbac {
                 .set(bypasses.len() as i64);
             context.board.borrow_mut().competing_approvers =
                 bypasses.iter().map(Bypass::problem).collect();
+            if policy.is_none() {
+                return;
+            }
             reported = bypasses;
             tokio::select! {
                 () = self.roles.changed(context) => {}
@@ -90,11 +97,7 @@ impl Rbac {
         }
     }
 
-    /// There are none unless enforcement is known not to cover client requests.
-    fn bypasses(&self, context: &Context, policy: &Policy) -> BTreeSet<Bypass> {
-        if context.enforced.covers(Signer::Client) != Some(false) {
-            return BTreeSet::new();
-        }
+    fn bypasses(&self, policy: &Policy) -> BTreeSet<Bypass> {
         self.bindings
             .objects
             .values()

@@ -86,6 +86,8 @@ pub(super) struct Elector {
     claim: watch::Sender<Claim>,
     metrics: Metrics,
     rival: Option<RivalHold>,
+    /// It is renewed without being read again.
+    last_written: Option<Lease>,
     failure: watch::Sender<Option<CallError>>,
 }
 
@@ -122,6 +124,7 @@ impl Elector {
             claim: watch::Sender::new(claim),
             metrics: metrics.clone(),
             rival: None,
+            last_written: None,
             failure: watch::Sender::new(None),
         };
         let leadership = Leadership {
@@ -187,8 +190,19 @@ impl Elector {
     }
 
     /// Takes or renews the Lease unless another holds it. Each write carries the version that was
-    /// read.
+    /// last seen.
     async fn contend(&mut self, leases: &Api<Lease>) -> Result<Holder, CallError> {
+        let params = PostParams::default();
+        if let Some(lease) = self.last_written.take() {
+            match bounded(leases.replace(LEASE_NAME, &params, &self.claimed(lease))).await {
+                Ok(lease) => {
+                    self.last_written = Some(lease);
+                    return Ok(Holder::ThisReplica);
+                }
+                Err(error) if error.is_conflict() || error.is_not_found() => {}
+                Err(error) => return Err(error),
+            }
+        }
         let present = bounded(leases.get_opt(LEASE_NAME)).await?;
         if let Some(lease) = &present {
             self.note_rival(lease);
@@ -199,13 +213,13 @@ impl Elector {
         {
             return Ok(Holder::Another);
         }
-        let params = PostParams::default();
-        match present {
+        let written = match present {
             Some(lease) => {
                 bounded(leases.replace(LEASE_NAME, &params, &self.claimed(lease))).await?
             }
             None => bounded(leases.create(&params, &self.claimed(Lease::default()))).await?,
         };
+        self.last_written = Some(written);
         Ok(Holder::ThisReplica)
     }
 

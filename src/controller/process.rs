@@ -3,7 +3,6 @@
 use std::convert::Infallible;
 use std::io;
 
-use prometheus::Registry;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::info;
@@ -11,7 +10,7 @@ use tracing::level_filters::LevelFilter;
 
 use super::cluster::{Cluster, ClusterError};
 use super::link::Link;
-use super::telemetry::{self, LogFormat, LogQueue, ProcessMetrics};
+use super::telemetry::{self, LogFormat, LogQueue, Page, ProcessMetrics};
 use super::{Hub, HubSettings, Supervisor, Webhook};
 
 /// What every command exits with when it could not do its work.
@@ -37,19 +36,19 @@ pub(crate) struct Ports {
 
 pub(crate) struct Process {
     log: LogQueue,
-    registry: Registry,
+    page: Page,
     metrics: ProcessMetrics,
 }
 
 impl Process {
     /// Starts the log, which can be done only once.
     pub(crate) fn start(format: LogFormat, level: LevelFilter) -> Result<Self, ProcessError> {
-        let registry = Registry::new();
-        let metrics = ProcessMetrics::register(&registry)?;
+        let page = Page::default();
+        let metrics = ProcessMetrics::register(&page.process)?;
         let log = telemetry::start_logging(format, level, metrics.log_lines_dropped.clone());
         Ok(Self {
             log: log.map_err(ProcessError::Log)?,
-            registry,
+            page,
             metrics,
         })
     }
@@ -65,7 +64,7 @@ impl Process {
             "starting"
         );
         let link = cluster.link.clone();
-        let mut supervisor = Supervisor::new(self.registry.clone());
+        let mut supervisor = Supervisor::new(self.page.clone());
         supervisor.start_once(cluster);
         let outcome = tokio::select! {
             () = stopped => Ok(()),
@@ -85,11 +84,11 @@ impl Process {
     ) -> Result<(), ProcessError> {
         let stopped = stop_signal()?;
         info!(version = env!("CARGO_PKG_VERSION"), config = ?settings.path, "starting");
-        let hub = Hub::new(&settings, &self.registry)?;
+        let hub = Hub::new(&settings, &self.page)?;
         tokio::select! {
             () = stopped => {}
             never = hub.run(settings) => match never {},
-            never = telemetry::serve_hub(listener, self.registry.clone(), hub.clone()) => match never {},
+            never = telemetry::serve_hub(listener, self.page.clone(), hub.clone()) => match never {},
         }
         hub.stop().await;
         info!("stopped");
@@ -97,7 +96,7 @@ impl Process {
     }
 
     async fn serve(&self, ports: Ports, link: Link) -> Infallible {
-        let metrics = telemetry::serve(ports.metrics, self.registry.clone(), link.clone());
+        let metrics = telemetry::serve(ports.metrics, self.page.clone(), link.clone());
         let Some(webhook) = ports.webhook else {
             return metrics.await;
         };

@@ -166,15 +166,14 @@ impl Sources {
                 let wanted_as_of = asking.wanted_as_of.clone();
                 let wanted = wanted_as_of.subscribe();
                 let client = context.client.clone();
-                let follow = async move {
-                    match hub.filter(|_| kind.is_in_management_cluster()) {
-                        Some(hub) => {
-                            hub.readers
-                                .follow_objects(*objects, &kind, &hub.name, wanted, publish)
-                                .await
-                        }
-                        None => objects.follow(client, wanted, publish).await,
+                let follow = match hub.filter(|_| kind.is_in_management_cluster()) {
+                    Some(hub) => async move {
+                        hub.readers
+                            .follow_objects(*objects, &kind, &hub.name, wanted, publish)
+                            .await
                     }
+                    .boxed_local(),
+                    None => objects.follow(client, wanted, publish).boxed_local(),
                 };
                 Some(until_either_ends(follow, relay(demands, wanted_as_of)).boxed_local())
             }

@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::join_all;
-use prometheus::Registry;
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep};
@@ -14,6 +13,7 @@ use tracing::{Instrument, error};
 
 use super::ClusterSpec;
 use super::cluster::{Cluster, ClusterError};
+use super::telemetry::Page;
 use crate::cluster::Backoff;
 use crate::policy::ClusterName;
 
@@ -24,7 +24,7 @@ const STEADY: Duration = Duration::from_secs(60);
 /// Its clusters stop when it is dropped, but only [`Self::stop_all`] waits for their Leases to be
 /// released. Use it within a tokio runtime.
 pub(super) struct Supervisor {
-    registry: Registry,
+    page: Page,
     clusters: HashMap<Option<ClusterName>, Supervised>,
     report_failure: mpsc::UnboundedSender<ClusterError>,
     failures: mpsc::UnboundedReceiver<ClusterError>,
@@ -43,11 +43,11 @@ impl Supervised {
 }
 
 impl Supervisor {
-    /// A cluster's series are in `registry` for as long as it runs.
-    pub(super) fn new(registry: Registry) -> Self {
+    /// A cluster's series are on the page for as long as it runs.
+    pub(super) fn new(page: Page) -> Self {
         let (report_failure, failures) = mpsc::unbounded_channel();
         Self {
-            registry,
+            page,
             clusters: HashMap::new(),
             report_failure,
             failures,
@@ -57,19 +57,19 @@ impl Supervisor {
     /// Guards a cluster from now on, and starts it again whenever it fails. It takes the place of
     /// one of the same name, once that has stopped.
     pub(super) fn start(&mut self, spec: ClusterSpec) {
-        let registry = self.registry.clone();
+        let page = self.page.clone();
         let span = spec.span();
         self.supervise(spec.name().cloned(), |stop| {
-            keep_running(spec, registry, stop).instrument(span)
+            keep_running(spec, page, stop).instrument(span)
         });
     }
 
     /// The same for a cluster whose failure is to end the process: see [`Self::failure`].
     pub(super) fn start_once(&mut self, cluster: Cluster) {
-        let registry = self.registry.clone();
+        let page = self.page.clone();
         let report_failure = self.report_failure.clone();
         self.supervise(cluster.spec.name().cloned(), |stop| async move {
-            if let Err(error) = run_once(cluster, &registry, stop).await {
+            if let Err(error) = run_once(cluster, &page, stop).await {
                 _ = report_failure.send(error);
             }
         });
@@ -113,12 +113,12 @@ impl Supervisor {
     }
 }
 
-async fn keep_running(spec: ClusterSpec, registry: Registry, stop: CancellationToken) {
+async fn keep_running(spec: ClusterSpec, page: Page, stop: CancellationToken) {
     let mut failures = 0;
     while let Some(opened) = stop.run_until_cancelled(Cluster::open(spec.clone())).await {
         let began = Instant::now();
         let outcome = match opened {
-            Ok(cluster) => run_once(cluster, &registry, stop.clone()).await,
+            Ok(cluster) => run_once(cluster, &page, stop.clone()).await,
             Err(error) => Err(error),
         };
         let Err(error) = outcome else { return };
@@ -137,12 +137,9 @@ async fn keep_running(spec: ClusterSpec, registry: Registry, stop: CancellationT
 
 async fn run_once(
     cluster: Cluster,
-    registry: &Registry,
+    page: &Page,
     stop: CancellationToken,
 ) -> Result<(), ClusterError> {
-    let series = Box::new(cluster.metrics.clone());
-    registry.register(series.clone())?;
-    let outcome = cluster.run(stop).await;
-    registry.unregister(series)?;
-    outcome
+    let _shown = page.show(&cluster.metrics);
+    cluster.run(stop).await
 }

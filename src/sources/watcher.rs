@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::time::Duration;
 
+use tokio::runtime::Handle;
 use tokio::sync::Notify;
 use tokio::time::{Instant, timeout_at};
 
@@ -17,6 +19,14 @@ const POLL: Duration = Duration::from_millis(400);
 const PATIENCE: u32 = 7;
 /// A fault may have been the disk's, which changes no stamp.
 pub(crate) const RETRY: Duration = Duration::from_secs(30);
+
+/// Whose blocking threads look at files, if not the caller's.
+static FILE_THREADS: OnceLock<Handle> = OnceLock::new();
+
+/// Has every runtime use the present one's. Each cluster would otherwise keep a thread for its polls.
+pub(crate) fn share_file_threads() {
+    _ = FILE_THREADS.set(Handle::current());
+}
 
 /// What tells one version of a file from the next. It follows symlinks, so a ConfigMap's swap
 /// shows.
@@ -62,7 +72,11 @@ impl Watcher {
         read: impl FnOnce(&mut Self) -> T + Send + 'static,
     ) -> (T, Self) {
         let mut watcher = Self::default();
-        match tokio::task::spawn_blocking(move || (read(&mut watcher), watcher)).await {
+        let threads = FILE_THREADS.get().cloned().unwrap_or_else(Handle::current);
+        match threads
+            .spawn_blocking(move || (read(&mut watcher), watcher))
+            .await
+        {
             Ok(done) => done,
             Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
             // The runtime is shutting down.

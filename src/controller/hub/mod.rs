@@ -25,7 +25,6 @@ use std::time::Duration;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::Client;
-use prometheus::Registry;
 use tokio::sync::watch;
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
@@ -39,7 +38,7 @@ pub(super) use standing::{Cause, Membership, Standing};
 
 use super::Supervisor;
 use super::reload::Reloader;
-use super::telemetry::HubMetrics;
+use super::telemetry::{HubMetrics, Page};
 use crate::cluster::SecretKubeconfig;
 use crate::model::Labels;
 use crate::policy::{ClusterName, HubEntry, HubFile};
@@ -86,16 +85,14 @@ pub(super) struct Hub {
 }
 
 impl Hub {
-    pub(super) fn new(
-        settings: &HubSettings,
-        registry: &Registry,
-    ) -> prometheus::Result<Arc<Self>> {
+    pub(super) fn new(settings: &HubSettings, page: &Page) -> prometheus::Result<Arc<Self>> {
+        watcher::share_file_threads();
         let metrics = HubMetrics::new(&HashMap::new())?;
         metrics.file_valid.set(1);
-        registry.register(Box::new(metrics.clone()))?;
+        page.process.register(Box::new(metrics.clone()))?;
         let management = settings.management.clone();
         let members = Members::new(
-            Supervisor::new(registry.clone()),
+            Supervisor::new(page.clone()),
             SharedReaders::new(management.clone()),
             Reports::new(management.clone(), metrics.clone()),
             settings.file.folder.clone(),

@@ -60,7 +60,9 @@ impl Stored {
         let Some(mut object) = self.read().await? else {
             return self.create_if_missing().await;
         };
-        object.labels_mut().extend(self.wanted.labels().clone());
+        for (key, value) in self.wanted.labels().clone() {
+            object.labels_mut().entry(key).or_insert(value);
+        }
         for (key, value) in self.wanted.annotations().clone() {
             object.annotations_mut().entry(key).or_insert(value);
         }

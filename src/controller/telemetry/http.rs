@@ -8,11 +8,11 @@ use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
-use prometheus::proto::MetricFamily;
-use prometheus::{Registry, TEXT_FORMAT, TextEncoder};
+use prometheus::TEXT_FORMAT;
 use tokio::net::TcpListener;
 use tracing::info;
 
+use super::Page;
 use crate::controller::link::{Link, Stopped};
 use crate::controller::{Context, Hub, server};
 use crate::text::limits;
@@ -20,11 +20,11 @@ use crate::text::limits;
 /// Each answer waits for the cluster's thread, so a controller that has hung gives none.
 pub(in crate::controller) async fn serve(
     listener: TcpListener,
-    registry: Registry,
+    page: Page,
     link: Link,
 ) -> Infallible {
     let routes = Router::new()
-        .route("/metrics", get(move |link| metrics(link, registry)))
+        .route("/metrics", get(move |link| metrics(link, page)))
         .route("/healthz", get(health))
         .route("/readyz", get(readiness))
         .with_state(link);
@@ -34,12 +34,12 @@ pub(in crate::controller) async fn serve(
 /// No answer waits for a cluster, so that one cluster's trouble fails no probe.
 pub(in crate::controller) async fn serve_hub(
     listener: TcpListener,
-    registry: Registry,
+    page: Page,
     hub: Arc<Hub>,
 ) -> Infallible {
     let metrics = async move |State(hub): State<Arc<Hub>>| {
         hub.count_clusters();
-        page(&registry.gather())
+        answer(page.text())
     };
     let readiness = async |State(hub): State<Arc<Hub>>| {
         if hub.is_ready() {
@@ -67,12 +67,12 @@ async fn listen(listener: TcpListener, routes: Router) -> Infallible {
 }
 
 /// It is gathered between the steps of the cluster's tasks, and so shows none of them half done.
-async fn metrics(State(link): State<Link>, registry: Registry) -> Result<Response, Stopped> {
-    Ok(page(&link.ask(move |_| registry.gather()).await?))
+async fn metrics(State(link): State<Link>, page: Page) -> Result<Response, Stopped> {
+    Ok(answer(link.ask(move |_| page.text()).await?))
 }
 
-fn page(families: &[MetricFamily]) -> Response {
-    match TextEncoder::new().encode_to_string(families) {
+fn answer(text: prometheus::Result<String>) -> Response {
+    match text {
         Ok(page) => ([(header::CONTENT_TYPE, TEXT_FORMAT)], page).into_response(),
         Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()).into_response(),
     }

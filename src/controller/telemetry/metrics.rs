@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use prometheus::core::Collector;
+use prometheus::proto::{LabelPair, Metric, MetricFamily};
 use prometheus::{Registry, Result};
 
 use super::metric_table::metric_table;
@@ -106,6 +108,10 @@ fn signers() -> impl Iterator<Item = &'static str> {
     Signer::ALL.into_iter().map(|signer| signer.as_str())
 }
 
+fn label_values(series: &Metric) -> impl Iterator<Item = &str> {
+    series.get_label().iter().map(LabelPair::value)
+}
+
 impl ProcessMetrics {
     pub(in crate::controller) fn register(registry: &Registry) -> Result<Self> {
         #[cfg(target_os = "linux")]
@@ -125,12 +131,37 @@ impl Metrics {
         let metrics = Self::new(&spec.labels())?;
         metrics.dry_run.set(spec.options.dry_run.into());
         metrics.policy_valid.set(1);
+        Ok(metrics)
+    }
+
+    /// With a series at zero for each reason that has none yet. Those are most of a cluster's
+    /// series, so they are made for the occasion and not kept.
+    pub(super) fn families(&self) -> Result<Vec<MetricFamily>> {
+        let constant = self
+            .leader
+            .desc()
+            .into_iter()
+            .flat_map(|desc| &desc.const_label_pairs);
+        let all = Self::new(
+            &constant
+                .map(|pair| (pair.name().into(), pair.value().into()))
+                .collect(),
+        )?;
         for signer in signers() {
             for reason in Reason::ALL.iter() {
-                metrics.start_reason_at_zero(signer, *reason);
+                all.start_reason_at_zero(signer, *reason);
             }
         }
-        Ok(metrics)
+        let mut families = self.collect();
+        for (family, mut at_zero) in families.iter_mut().zip(all.collect()) {
+            let series = family.mut_metric();
+            // The sort is stable, so of two with the same labels the one that counts is kept.
+            series.extend(at_zero.take_metric());
+            series.sort_by(|one, other| label_values(one).cmp(label_values(other)));
+            series.dedup_by(|later, earlier| label_values(later).eq(label_values(earlier)));
+        }
+        families.retain(|family| !family.get_metric().is_empty());
+        Ok(families)
     }
 
     pub(in crate::controller) fn count_api_error(&self, operation: &str) {

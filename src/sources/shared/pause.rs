@@ -73,10 +73,10 @@ pub(super) struct PauseGate {
     cluster_as_of: Option<Instant>,
     /// When the last pause was seen to end.
     resumed_at: Option<Instant>,
-    has_answered: bool,
+    has_seen_it_run: bool,
     /// When each machine of the last good answer was made.
     created_at: HashMap<String, Timestamp>,
-    /// Those that have had no address since before the last pause.
+    /// Those that had no address before the pause either.
     had_no_address: HashSet<String>,
     /// Those that have not been seen to go while the Cluster ran, and so may be from before a move.
     from_before_pause: HashSet<String>,
@@ -133,9 +133,19 @@ impl PauseGate {
             Err(error) => return publish(News::Answer(Err(error))),
         };
         let silence = cluster.and_then(|()| self.check_resumed(&snapshot)).err();
-        // A hub that starts during a pause needs some last answer, by which nodes can renew.
-        if silence.is_none() || (silence == Some(Silence::Paused) && !self.has_answered) {
-            self.has_answered = true;
+        if silence.is_none() {
+            self.has_seen_it_run = true;
+            let bare = snapshot
+                .machines
+                .iter()
+                .filter(|machine| machine.addresses.is_empty());
+            self.had_no_address = bare.map(|machine| machine.name.clone()).collect();
+        }
+        // A hub that first sees it paused needs some last answer, by which nodes can renew.
+        let is_best_so_far = silence == Some(Silence::Paused)
+            && !self.has_seen_it_run
+            && snapshot.machines.len() >= self.created_at.len();
+        if silence.is_none() || is_best_so_far {
             publish(News::Answer(Ok(self.as_before_move(snapshot))));
         }
         if let Some(silence) = silence {
@@ -169,7 +179,6 @@ impl PauseGate {
     /// A machine that was made anew keeps its age, so that no `joinWindow` opens again.
     fn as_before_move(&mut self, mut snapshot: Snapshot) -> Snapshot {
         let earlier = std::mem::take(&mut self.created_at);
-        self.had_no_address.clear();
         for machine in &mut snapshot.machines {
             if let Some(&first) = earlier.get(&machine.name)
                 && self.from_before_pause.contains(&machine.name)
@@ -179,9 +188,6 @@ impl PauseGate {
             }
             self.created_at
                 .extend(machine.created_at.map(|at| (machine.name.clone(), at)));
-            if machine.addresses.is_empty() {
-                self.had_no_address.insert(machine.name.clone());
-            }
         }
         self.from_before_pause
             .retain(|name| self.created_at.contains_key(name));

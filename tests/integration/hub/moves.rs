@@ -70,8 +70,19 @@ fn a_move_denies_nothing_retires_nothing_and_reopens_no_window() {
         &json!({"metadata": {"managedFields": fields}}),
     );
     capi.set_paused("dog", true);
+    fleet
+        .management
+        .patch(&capi.path("Machine", "dog-new"), &json!({"status": null}));
     let _hub = fleet.hub().start();
     expect_served(&dog, "192.0.2.1");
+    let renewal = dog.submit(&Csr::serving("new").ip("192.0.2.3"));
     capi.set_paused("dog", false);
+    holds_for(
+        "it waits for its Machine's status",
+        Duration::from_secs(4),
+        || dog.verdict(&renewal).is_none(),
+    );
+    capi.give_address("dog-new", "192.0.2.3");
+    dog.expect_approved(&renewal);
     expect_closed();
 }
