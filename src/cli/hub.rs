@@ -118,7 +118,9 @@ async fn leave(
     let tell = |kind: &str, name: &str| _ = output::print(&format!("deleted {kind} {name}\n"));
     controller::leave(&client, undo, tell).await?;
     if undo {
-        output::print("a hub that has an entry for the cluster now guards it again\n")?;
+        output::print(
+            "the mark is gone, so a hub with an administrator's kubeconfig guards the cluster again\n",
+        )?;
         return Ok(Exit::Fine);
     }
     output::print("the cluster has left, and its other approvers decide again\n")?;

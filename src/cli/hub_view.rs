@@ -2,8 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use tokio::sync::watch;
-
 use super::Failure;
 use crate::cluster::{Objects, Query, SecretKubeconfig, Target};
 use crate::model::{AnyObject, Labels};
@@ -167,5 +165,5 @@ pub(super) async fn administrator(
     cluster: &ClusterName,
 ) -> Result<Target, Failure> {
     let secret = SecretKubeconfig::read(&management.connect().await?, cluster).await?;
-    Ok(Target::of_secret(watch::channel(secret).1))
+    Ok(secret.into_target())
 }

@@ -9,7 +9,7 @@ use kube::config::{AuthInfo, Cluster, Kubeconfig};
 use kube::{Api, Client};
 use tokio::sync::watch;
 
-use super::{CallError, bounded};
+use super::{CallError, Target, bounded};
 use crate::policy::ClusterName;
 use crate::text::parse_yaml;
 
@@ -90,6 +90,15 @@ impl SecretKubeconfig {
             version: secret.metadata.resource_version.unwrap_or_default(),
             file: Arc::new(file),
         })
+    }
+
+    pub(crate) fn is_same_as(&self, other: &Self) -> bool {
+        self.version == other.version
+    }
+
+    /// For a client that need not follow the Secret.
+    pub(crate) fn into_target(self) -> Target {
+        Target::of_secret(watch::channel(self).1)
     }
 
     /// Whether both lead to the same server, and so differ at most in their credentials.

@@ -29,6 +29,7 @@ use super::{
 use crate::cluster::{Clock, Query, Target, api_queries};
 use crate::evidence::Freshness;
 use crate::join;
+use crate::policy::OnRefusal;
 use crate::sources::{Loaded, watcher};
 use crate::text::FileError;
 
@@ -87,7 +88,7 @@ struct Inputs {
     client: Client,
     /// Under a hub, unless its kubeconfig is that of the controller's own account.
     installer: Option<Installer>,
-    installed_enforcement: bool,
+    hub_enforces: bool,
 }
 
 impl Cluster {
@@ -175,24 +176,26 @@ impl Thread {
         let (mut reloader, mut loaded) = open_policy()?;
         let mut client = connect(target).await?;
         let mut installer = None;
-        let mut installed_enforcement = false;
+        let mut hub_enforces = false;
         if let Some(hub) = hub {
             installer = Installer::await_cluster(&client, target, hub, options.dry_run).await;
+            match &installer {
+                _ if options.dry_run => {}
+                Some(installer) => {
+                    client = connect(&installer.as_account()).await?;
+                    hub_enforces = installer.install(&client, &loaded.policy).await?;
+                }
+                None => hub_enforces = loaded.policy.on_refusal == OnRefusal::Deny,
+            }
             // A new cluster takes minutes to answer.
             (reloader, loaded) = open_policy()?;
-            if let Some(installer) = &installer
-                && !options.dry_run
-            {
-                client = connect(&installer.as_account()).await?;
-                installed_enforcement = installer.install(&client, &loaded.policy).await?;
-            }
         }
         Ok(Inputs {
             reloader,
             loaded,
             client,
             installer,
-            installed_enforcement,
+            hub_enforces,
         })
     }
 
@@ -223,10 +226,10 @@ impl Thread {
             loaded,
             client,
             installer: _,
-            installed_enforcement,
+            hub_enforces,
         } = inputs;
         let options = self.spec.options;
-        let expects_enforcement = options.expect_enforcement || installed_enforcement;
+        let expects_enforcement = options.expect_enforcement || hub_enforces;
         let namespace = options
             .namespace
             .unwrap_or_else(|| client.default_namespace().into());

@@ -15,6 +15,8 @@ use crate::text::FileError;
 
 /// A file must look the same on two polls running, so that one being written is not read.
 const POLL: Duration = Duration::from_millis(400);
+/// The same where many clusters share the threads that poll.
+const SHARED_POLL: Duration = Duration::from_secs(1);
 /// After this many polls, files that never stop changing are read as they are.
 const PATIENCE: u32 = 7;
 /// A fault may have been the disk's, which changes no stamp.
@@ -107,7 +109,7 @@ impl Watcher {
         let mut last_poll = self.clone();
         let mut restless_polls = 0;
         loop {
-            let next_poll = Instant::now() + POLL;
+            let next_poll = Instant::now() + FILE_THREADS.get().map_or(POLL, |_| SHARED_POLL);
             while Instant::now() < next_poll
                 && timeout_at(next_poll, look_now.notified()).await.is_ok()
             {

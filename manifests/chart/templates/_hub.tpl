@@ -55,6 +55,18 @@
 {{- if or (kindIs "bool" (.Values.enforce).enabled) (kindIs "bool" .Values.join.enabled) (and $admins (ne (join "," $admins) "system:masters,kubeadm:cluster-admins")) -}}
   {{- fail "`enforce` and `join` do not reach a hub's clusters, where each policy decides as under the defaults: remove them" -}}
 {{- end -}}
+{{- /* The hub's access to a namespace goes with its last entry, and it could not even report that. */ -}}
+{{- if lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" "guardedclusters.csr-warden.io" -}}
+  {{- $namespaces := list .Release.Namespace -}}
+  {{- range .Values.hub.clusters }}{{ $namespaces = append $namespaces .namespace }}{{ end -}}
+  {{- range (lookup "csr-warden.io/v1" "GuardedCluster" "" "").items -}}
+    {{- $reason := (dig "status" "conditions" (list dict) . | first).reason -}}
+    {{- $isAffected := and (dig "status" "writer" "" .) (not (has .metadata.namespace $namespaces)) (not (has $reason (list "Left" "DryRun"))) -}}
+    {{- if and $isAffected (lookup "rbac.authorization.k8s.io/v1" "Role" .metadata.namespace (include "csr-warden.name" $)) -}}
+      {{- fail (printf "hub.clusters has no entry for the namespace %s any more, which would leave %s enforced with no approver. First run: csr-warden hub leave %s/%s" .metadata.namespace .metadata.name .metadata.namespace .metadata.name) -}}
+    {{- end -}}
+  {{- end -}}
+{{- end -}}
 {{- if hasKey .Values.files "hub.yaml" -}}
   {{- fail "files cannot hold hub.yaml: it is made from hub.clusters" -}}
 {{- end -}}

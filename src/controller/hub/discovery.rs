@@ -4,7 +4,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::{StreamExt, stream};
+use futures::{FutureExt, StreamExt, stream};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind};
 use kube::runtime::controller::{Action, Controller, Error};
@@ -30,15 +30,24 @@ pub(super) async fn run(hub: Arc<Hub>, namespace: String) {
         }
         last_error = error;
     };
-    let resource = loop {
+    loop {
         match served_resource(&hub, &namespace).await {
-            Ok(resource) => break resource,
+            Ok(resource) => follow(&hub, &namespace, resource, &mut report).await,
             Err(error) => report(error.to_string()),
         }
         sleep(RETRY).await;
-    };
+    }
+}
 
-    let clusters = Api::namespaced_with(hub.management.clone(), &namespace, &resource);
+/// Ends when an upgrade of Cluster API has taken this version away.
+async fn follow(
+    hub: &Arc<Hub>,
+    namespace: &str,
+    resource: ApiResource,
+    report: &mut impl FnMut(String),
+) {
+    let version = resource.version.clone();
+    let clusters = Api::namespaced_with(hub.management.clone(), namespace, &resource);
     let config = watcher::Config::default().timeout(WATCH_SECONDS);
     let file_changes = stream::unfold(hub.file.subscribe(), |mut file| async {
         file.changed().await.ok().map(|()| ((), file))
@@ -49,7 +58,7 @@ pub(super) async fn run(hub: Arc<Hub>, namespace: String) {
     let note_listed = async {
         if store.wait_until_ready().await.is_ok() {
             hub.listed_namespaces
-                .send_modify(|listed| _ = listed.insert(namespace.clone()));
+                .send_modify(|listed| _ = listed.insert(namespace.into()));
         }
     };
 
@@ -63,14 +72,26 @@ pub(super) async fn run(hub: Arc<Hub>, namespace: String) {
                 Ok(_) => {}
                 // Each Cluster is always due again, so this is how its deletion shows.
                 Err(Error::ObjectNotFound(gone)) => hub.members().remove(&ClusterName {
-                    namespace: namespace.clone(),
+                    namespace: namespace.into(),
                     name: gone.name,
                 }),
-                Err(error) => report(error.to_string()),
+                Err(error) => {
+                    report(error.to_string());
+                    if served_resource(hub, namespace)
+                        .await
+                        .is_ok_and(|now| now.version != version)
+                    {
+                        return;
+                    }
+                }
             }
         }
     };
-    tokio::join!(note_listed, follow);
+    let note_listed = note_listed.then(|()| std::future::pending());
+    tokio::select! {
+        () = note_listed => {}
+        () = follow => {}
+    }
 }
 
 async fn served_resource(hub: &Hub, namespace: &str) -> Result<ApiResource, ReadError> {

@@ -10,14 +10,15 @@ use tokio::time::{Instant, interval, sleep};
 use tracing::{info, warn};
 
 use super::leaving::{has_left, is_led, lift_join_taints};
-use super::objects::{ACCOUNT, Needs, REVOKED, Served};
+use super::objects::{ACCOUNT, NAME, Needs, REVOKED, Served};
 use super::stored::{Stored, served};
 use super::{Cause, Membership, Standing};
-use crate::cluster::{CallError, Objects, Query, ReadError, Target};
+use crate::cluster::{CallError, Kind, Objects, Query, ReadError, Target};
 use crate::controller::Context;
 use crate::controller::enforcement::own_user;
-use crate::model::AnyObject;
+use crate::model::{AnyObject, text_at};
 use crate::policy::Policy;
+use crate::text::Quoted;
 
 /// Between calls to a cluster that has not answered, and between looks at whether a pass is due.
 const POLL: Duration = Duration::from_secs(1);
@@ -32,6 +33,12 @@ const SETTLING_ATTEMPTS: u32 = 20;
 pub(crate) enum InstallError {
     #[error("it has left the hub")]
     Left,
+    #[error(
+        "enforcement stays on, since node {} was revoked and has joined again, and a renewal that a dry \
+         run does not record would lock it out; take dryRun off, or run `csr-warden hub leave`",
+        Quoted(.0)
+    )]
+    WouldLockOut(String),
     #[error("cannot {what}: {cause}")]
     Call { what: String, cause: CallError },
     #[error(transparent)]
@@ -156,11 +163,13 @@ impl Installer {
         if !occasion.leads && !occasion.is_locked_out {
             return Ok(Pass::Done);
         }
+        let mut is_done = occasion.leads;
         for object in Stored::all(&client, needs.objects(&served))? {
-            object.make_as_wanted().await?;
+            // A hub's own release has a CRD for good. Any other is about to be handed over.
+            is_done &= object.make_as_wanted().await? || object.kind == "CustomResourceDefinition";
         }
         prune(&client, &unwanted(&client, needs, &served)?, needs).await?;
-        Ok(if occasion.leads {
+        Ok(if is_done {
             Pass::Done
         } else {
             Pass::Unfinished
@@ -246,8 +255,29 @@ async fn stand_down(
     if is_led(client, context.now()).await? {
         return Ok(Pass::Unfinished);
     }
+    if let Some(node) = rejoined_node(client).await? {
+        return Err(InstallError::WouldLockOut(node));
+    }
     prune(client, &unwanted, &nothing).await?;
     Ok(Pass::Done)
+}
+
+/// One for which the API server takes only the certificates that the ledger has.
+async fn rejoined_node(client: &Client) -> Result<Option<String>, ReadError> {
+    let kind = Kind::built_in("csr-warden.io", "RevocationSet", "revocationsets");
+    let first_rejoined = |set: AnyObject| {
+        let mut nodes = set.json.pointer("/spec/nodes")?.as_object()?.iter();
+        let (node, _) = nodes.find(|(_, entry)| text_at(entry, "/refuse") == Some("unlisted"))?;
+        Some(node.clone())
+    };
+    let objects = Objects::Live(client.clone());
+    match objects
+        .read(&Query::named(kind, Some(NAME), NAME), first_rejoined)
+        .await
+    {
+        Err(ReadError::NotServed(_)) => Ok(None),
+        read => Ok(read?.pop()),
+    }
 }
 
 /// The admission policies that these needs do without, each after its binding.

@@ -13,7 +13,7 @@ use super::objects::NAME;
 use super::report::Reports;
 use super::standing::set_if_other;
 use super::{Cause, Membership, Standing};
-use crate::cluster::{SecretError, SecretKubeconfig, Target};
+use crate::cluster::{SecretKubeconfig, Target};
 use crate::controller::{ClusterSpec, Options, Supervisor};
 use crate::policy::{ClusterName, HubEntry};
 use crate::sources::SharedReaders;
@@ -43,8 +43,8 @@ pub(super) struct Members {
     /// Of the hub file.
     folder: PathBuf,
     members: BTreeMap<ClusterName, Member>,
-    /// The Clusters that fit no entry.
-    unlisted: BTreeSet<ClusterName>,
+    /// The Clusters that fit no entry, each with the task that sees to a status from before.
+    unlisted: BTreeMap<ClusterName, AbortOnDropHandle<()>>,
     is_stopping: bool,
 }
 
@@ -73,7 +73,7 @@ impl Members {
             reports,
             folder,
             members: BTreeMap::new(),
-            unlisted: BTreeSet::new(),
+            unlisted: BTreeMap::new(),
             is_stopping: false,
         }
     }
@@ -87,7 +87,7 @@ impl Members {
             .members
             .iter()
             .map(|(name, member)| (name, member.state()));
-        members.chain(self.unlisted.iter().map(|name| (name, State::Unlisted)))
+        members.chain(self.unlisted.keys().map(|name| (name, State::Unlisted)))
     }
 
     /// `None` for a cluster that has left, or that is another than the last of its name.
@@ -98,8 +98,20 @@ impl Members {
     ) -> Option<HubEntry> {
         let member = self.members.get(cluster)?;
         let is_in_use =
-            member.is_started && member.owner.as_ref() == owner && member.state() != State::Left;
+            member.is_started && member.is_owned_by(owner) && member.state() != State::Left;
         is_in_use.then(|| member.entry.clone())
+    }
+
+    pub(super) fn secret_in_use(
+        &self,
+        cluster: &ClusterName,
+        owner: Option<&OwnerReference>,
+    ) -> Option<SecretKubeconfig> {
+        let member = self
+            .members
+            .get(cluster)
+            .filter(|member| member.is_owned_by(owner))?;
+        Some(member.secret.as_ref()?.borrow().clone())
     }
 
     /// Starts the cluster unless it runs that way already, and says whether it is guarded.
@@ -108,7 +120,7 @@ impl Members {
         cluster: &ClusterName,
         owner: Option<OwnerReference>,
         entry: HubEntry,
-        credentials: Result<Credentials, SecretError>,
+        credentials: Result<Credentials, Cause>,
         mut notice: Option<Cause>,
     ) -> bool {
         if self.is_stopping {
@@ -116,7 +128,7 @@ impl Members {
         }
         self.unlisted.remove(cluster);
         let mut member = match self.members.remove(cluster) {
-            Some(member) if member.owner == owner => member,
+            Some(member) if member.is_owned_by(owner.as_ref()) => member,
             Some(_) => {
                 self.supervisor.stop(cluster);
                 self.admit(cluster, owner, &entry)
@@ -129,8 +141,7 @@ impl Members {
                 member.take_secret(new);
                 member.secret_target()
             }
-            Err(error) => {
-                let cause = secret_cause(&error);
+            Err(cause) => {
                 if member.is_started {
                     notice.get_or_insert(cause);
                 } else {
@@ -213,9 +224,14 @@ impl Members {
 
     /// For a cluster that fits no entry. A Cluster is still counted.
     pub(super) fn leave_alone(&mut self, cluster: &ClusterName) {
+        if self.unlisted.contains_key(cluster) {
+            return;
+        }
         self.remove(cluster);
         if cluster.managed_in().is_some() {
-            self.unlisted.insert(cluster.clone());
+            let disown = tokio::spawn(self.reports.clone().disown(cluster.clone()));
+            self.unlisted
+                .insert(cluster.clone(), AbortOnDropHandle::new(disown));
         }
     }
 
@@ -234,7 +250,7 @@ impl Members {
 
     pub(super) fn forget_unlisted_outside(&mut self, namespaces: &BTreeSet<String>) {
         self.unlisted
-            .retain(|cluster| namespaces.contains(&cluster.namespace));
+            .retain(|cluster, _| namespaces.contains(&cluster.namespace));
     }
 
     pub(super) fn stop_all(&mut self) -> impl Future<Output = ()> + use<> {
@@ -245,6 +261,10 @@ impl Members {
 }
 
 impl Member {
+    fn is_owned_by(&self, owner: Option<&OwnerReference>) -> bool {
+        self.owner.as_ref().map(|own| &own.uid) == owner.map(|owner| &owner.uid)
+    }
+
     /// New credentials reach the running cluster. Another server needs a new start.
     fn take_secret(&mut self, new: SecretKubeconfig) {
         match &self.secret {
@@ -273,16 +293,5 @@ impl Member {
             Standing::DryRun(_) => State::DryRun,
             Standing::Standby(_) | Standing::Leading(_) => State::Guarded,
         }
-    }
-}
-
-fn secret_cause(error: &SecretError) -> Cause {
-    Cause {
-        reason: if error.is_missing() {
-            "NoKubeconfig"
-        } else {
-            "KubeconfigInvalid"
-        },
-        message: error.to_string(),
     }
 }

@@ -37,6 +37,7 @@ pub(crate) use objects::manifests;
 pub(super) use standing::{Cause, Membership, Standing};
 
 use super::Supervisor;
+use super::enforcement::own_user;
 use super::reload::Reloader;
 use super::telemetry::{HubMetrics, Page};
 use crate::cluster::SecretKubeconfig;
@@ -219,7 +220,8 @@ impl Hub {
         };
         let credentials = match &entry.kubeconfig {
             Some(path) => Ok(Credentials::File(path.clone())),
-            None => SecretKubeconfig::read(&self.management, cluster)
+            None => self
+                .read_secret(cluster, owner.as_ref())
                 .await
                 .map(Credentials::Secret),
         };
@@ -227,6 +229,26 @@ impl Hub {
             .members()
             .guard(cluster, owner, entry, credentials, notice);
         if is_guarded { RECHECK } else { RECHECK_SOON }
+    }
+
+    /// A kubeconfig takes the place of another only once it has been seen to work.
+    async fn read_secret(
+        &self,
+        cluster: &ClusterName,
+        owner: Option<&OwnerReference>,
+    ) -> Result<SecretKubeconfig, Cause> {
+        let secret = SecretKubeconfig::read(&self.management, cluster).await?;
+        let in_use = self.members().secret_in_use(cluster, owner);
+        if in_use.is_none_or(|in_use| in_use.is_same_as(&secret)) {
+            return Ok(secret);
+        }
+        let client = secret.clone().into_target().connect().await;
+        let client = client.map_err(Cause::new_kubeconfig_fails)?;
+        match own_user(&client).await {
+            // Before Kubernetes 1.28, it is not found.
+            Err(error) if !error.is_not_found() => Err(Cause::new_kubeconfig_fails(error)),
+            _ => Ok(secret),
+        }
     }
 
     async fn policy_fault(&self, cluster: &ClusterName, entry: &HubEntry) -> Option<Cause> {

@@ -81,6 +81,24 @@ impl Reports {
         }
     }
 
+    /// A status from before the hub's start must not stay green, unless another hub keeps it.
+    pub(super) async fn disown(self, cluster: ClusterName) {
+        let summary = Summary::unguarded(&Cause {
+            reason: Cause::DROPPED,
+            message: format!(
+                "no entry fits it any more, so what a hub enforced there has no approver; \
+                 add an entry, or run: csr-warden hub leave {cluster}"
+            ),
+        });
+        while !matches!(
+            bounded(self.api(&cluster).get_opt(&cluster.name)).await,
+            Ok(None)
+        ) {
+            _ = self.write(&cluster, &None, &summary, false).await;
+            sleep(HEARTBEAT).await;
+        }
+    }
+
     pub(super) async fn delete(self, cluster: ClusterName) {
         _ = bounded(
             self.api(&cluster)

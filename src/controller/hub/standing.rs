@@ -1,9 +1,11 @@
 //! What a cluster has of its hub, and what it tells the hub of itself.
 
+use std::fmt::Display;
 use std::sync::Arc;
 
 use tokio::sync::watch;
 
+use crate::cluster::SecretError;
 use crate::controller::Context;
 use crate::controller::status::Summary;
 use crate::policy::ClusterName;
@@ -56,6 +58,15 @@ impl Cause {
         }
     }
 
+    pub(super) fn new_kubeconfig_fails(error: impl Display) -> Self {
+        Self {
+            reason: "KubeconfigInvalid",
+            message: format!(
+                "the last kubeconfig stays in use, since the Secret's does not work: {error}"
+            ),
+        }
+    }
+
     pub(super) const DROPPED: &str = "NoEntry";
 
     pub(super) fn dropped(cluster: &ClusterName) -> Self {
@@ -65,6 +76,19 @@ impl Cause {
                 "no entry fits it any more, and it keeps its last one only until the hub restarts; \
                  add an entry, or run: csr-warden hub leave {cluster}"
             ),
+        }
+    }
+}
+
+impl From<SecretError> for Cause {
+    fn from(error: SecretError) -> Self {
+        Self {
+            reason: if error.is_missing() {
+                "NoKubeconfig"
+            } else {
+                "KubeconfigInvalid"
+            },
+            message: error.to_string(),
         }
     }
 }

@@ -1,6 +1,9 @@
 //! Reads, writes and deletes the objects that a hub installs.
 
-use kube::api::{ApiResource, DeleteParams, DynamicObject, GroupVersionKind, PostParams};
+use k8s_openapi::api::core::v1::Secret;
+use kube::api::{
+    ApiResource, DeleteParams, DynamicObject, GroupVersionKind, ListParams, PostParams,
+};
 use kube::{Api, Client, ResourceExt};
 use serde_json::Value;
 
@@ -55,11 +58,15 @@ impl Stored {
         }
     }
 
-    /// What others have added to its metadata stays, and so does the account's mark.
-    pub(super) async fn make_as_wanted(&self) -> Result<(), InstallError> {
+    /// What others have added to its metadata stays, and so does the account's mark. Says whether
+    /// it could: an object is left alone for as long as a Helm release has it.
+    pub(super) async fn make_as_wanted(&self) -> Result<bool, InstallError> {
         let Some(mut object) = self.read().await? else {
-            return self.create_if_missing().await;
+            return self.create_if_missing().await.map(|()| true);
         };
+        if self.is_in_a_release(&object).await? {
+            return Ok(false);
+        }
         for (key, value) in self.wanted.labels().clone() {
             object.labels_mut().entry(key).or_insert(value);
         }
@@ -78,13 +85,38 @@ impl Stored {
         )
         .await;
         written
-            .map(drop)
+            .map(|_| true)
             .map_err(|error| self.failed("update", error))
     }
 
     pub(super) async fn is_a_hubs(&self) -> Result<bool, InstallError> {
-        let object = self.read().await?;
-        Ok(object.is_some_and(|object| object.annotations().contains_key(INSTALLED_BY)))
+        match self.read().await? {
+            Some(object) if object.annotations().contains_key(INSTALLED_BY) => {
+                Ok(!self.is_in_a_release(&object).await?)
+            }
+            _ => Ok(false),
+        }
+    }
+
+    /// Helm marks each object with its release, which it keeps in Secrets.
+    async fn is_in_a_release(&self, object: &DynamicObject) -> Result<bool, InstallError> {
+        let mark = |key: &str| {
+            object
+                .annotations()
+                .get(&format!("meta.helm.sh/release-{key}"))
+        };
+        let (Some(name), Some(namespace)) = (mark("name"), mark("namespace")) else {
+            return Ok(false);
+        };
+        let secrets: Api<Secret> = Api::namespaced(self.api.clone().into_client(), namespace);
+        let of_release = ListParams::default()
+            .labels(&format!("owner=helm,name={name}"))
+            .limit(1);
+        let found = bounded(secrets.list_metadata(&of_release)).await;
+        Ok(!found
+            .map_err(|error| self.failed("find the Helm release of", error))?
+            .items
+            .is_empty())
     }
 
     /// Says whether it was there. What Helm has installed under the same name stays.

@@ -5,6 +5,9 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
+/// Where a pool has so many clusters or more, none takes more than one such share of it.
+const LARGEST_SHARES: usize = 4;
+
 /// Memory that all of a process's clusters draw on. Once it is spent, those above an equal share give
 /// way, so together they hold at most twice the limit, and one cluster's flood costs no other its share.
 pub(super) struct Pool {
@@ -23,8 +26,14 @@ impl Pool {
     }
 
     fn has_room_for(&self, one_clusters_total: usize) -> bool {
-        self.total.load(Relaxed) <= self.limit
-            || one_clusters_total * self.clusters.load(Relaxed) <= self.limit
+        let clusters = self.clusters.load(Relaxed);
+        let is_spent = self.total.load(Relaxed) > self.limit;
+        let shares = if is_spent {
+            clusters
+        } else {
+            clusters.min(LARGEST_SHARES)
+        };
+        one_clusters_total * shares <= self.limit
     }
 }
 
@@ -139,7 +148,7 @@ mod tests {
             }
         }
         let totals: Vec<_> = clusters.iter().map(|cluster| cluster.total).collect();
-        assert_eq!(totals, [&[1000][..], &[100; 9]].concat());
+        assert_eq!(totals, [&[250; 4][..], &[100; 6]].concat());
         drop(clusters);
         assert_eq!(POOL.total.load(Relaxed), 0);
     }

@@ -27,7 +27,27 @@ fn a_cluster_that_drops_out_stays_guarded_until_it_leaves() {
     capi.wait_reason("dog", "PolicyInvalid");
     expect_served(&dog, "192.0.2.1");
 
+    // Enforcement stays while another replica decides, or a node that has joined again depends on the ledger.
+    let sets = "/apis/csr-warden.io/v1/namespaces/csr-warden/revocationsets";
+    let rejoined = |entry: Value| {
+        let set = json!({"apiVersion": "csr-warden.io/v1", "kind": "RevocationSet", "metadata": {"name": "csr-warden"}, "spec": {"nodes": {"w9": entry}}});
+        if !dog.call("POST", sets, Some(&set)).is_success() {
+            dog.patch(&format!("{sets}/csr-warden"), &set);
+        }
+    };
+    let mut lease = json!({"spec": {"holderIdentity": "another-replica", "leaseDurationSeconds": 3600, "renewTime": "2999-01-01T00:00:00.000000Z"}});
+    dog.patch(LEASE, &lease);
     entry_with("dryRun", json!(true));
+    wait_state(&hub, "dog", "dry_run");
+    rejoined(json!({"refuse": "unlisted"}));
+    lease["spec"]["holderIdentity"] = json!(null);
+    dog.patch(LEASE, &lease);
+    assert!(
+        capi.wait_reason("dog", "WritesFailing")
+            .contains("would lock it out")
+    );
+    assert!(is_enforced(&dog, &request));
+    rejoined(json!(null));
     wait_enforced(false);
     capi.wait_reason("dog", "DryRun");
     let undecided = dog.submit(&serving("192.0.2.1"));
@@ -44,6 +64,10 @@ fn a_cluster_that_drops_out_stays_guarded_until_it_leaves() {
 
     entry_with("dryRun", json!(false));
     wait_state(&hub, "dog", "guarded");
+    let elsewhere = json!({"hub": {"clusters": [{"namespace": "csr-warden", "policy": "p.yaml"}]}, "files": {"p.yaml": POLICY}});
+    assert!(
+        crate::manifests::refusal(&fleet.management, &elsewhere).contains("hub leave default/dog")
+    );
     let leave = |more: &str| {
         let management = fleet.management.kubeconfig();
         Desk::new().run(&format!(
@@ -66,6 +90,23 @@ fn a_cluster_that_drops_out_stays_guarded_until_it_leaves() {
     leave(" --undo").expect(0, &[]);
     wait_enforced(true);
     expect_served(&dog, "192.0.2.1");
+
+    // It loses its label while the hub is down.
+    capi.wait_reason("dog", "Guarding");
+    assert!(hub.terminate().success());
+    fleet.management.patch(
+        &capi.path("Cluster", "dog"),
+        &json!({"metadata": {"labels": null}}),
+    );
+    let status = "/apis/csr-warden.io/v1/namespaces/default/guardedclusters/dog/status";
+    fleet
+        .management
+        .patch(status, &json!({"status": {"seen": "2020-01-01T00:00:00Z"}}));
+    let _hub = fleet.hub().start();
+    assert!(
+        capi.wait_reason("dog", "NoEntry")
+            .contains("has no approver")
+    );
 }
 
 #[test]
@@ -92,7 +133,7 @@ fn a_cluster_outside_cluster_api_can_be_guarded_with_the_accounts_own_kubeconfig
         std::fs::read_to_string(metal.service_account_kubeconfig("csr-warden", "csr-warden"))
             .unwrap();
 
-    let _hub = fleet
+    let hub = fleet
         .hub()
         .file("metal.yaml", machines)
         .file("metal.kubeconfig", &narrow)
@@ -112,4 +153,7 @@ fn a_cluster_outside_cluster_api_can_be_guarded_with_the_accounts_own_kubeconfig
         ]);
         row.matches("True").count() == 2
     });
+    metal.delete("/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies/csr-warden");
+    metal.delete(BINDING);
+    hub.wait_metric("csr_warden_enforcement_faults", &[], 2.0);
 }

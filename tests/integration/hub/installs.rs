@@ -182,3 +182,31 @@ fn the_way_over_from_an_install_in_the_cluster_leaves_no_gap() {
     });
     assert_eq!(lab::run(dog.tool("helm").args(["list", "-Aq"]), ""), "");
 }
+
+#[test]
+fn a_helm_release_is_whole_after_a_hub_has_led_there_and_left() {
+    let fleet = Fleet::start(by_label(), &patient());
+    let dog = fleet.add("dog", "192.0.2.1");
+    let values = json!({"policy": format!("{}signers: [serving, client]", crate::commands::POLICY), "files": {"machines.yaml": "machines: []"}});
+    install(&dog, &values);
+    fleet
+        .capi
+        .add_cluster("own", &fleet.management.kubeconfig());
+    let _hub = fleet.hub().start();
+    for name in ["dog", "own"] {
+        fleet.capi.wait_reason(name, "Guarding");
+    }
+    expect_served(&dog, "192.0.2.1");
+    let request = stranger(&dog);
+
+    Desk::new()
+        .run(&format!(
+            "hub leave --here --kubeconfig {}",
+            dog.kubeconfig().display()
+        ))
+        .expect(0, &[]);
+    assert!(is_enforced(&dog, &request));
+    install(&dog, &values);
+    // The hub guards the cluster that has its own release, too.
+    fleet.install_chart();
+}

@@ -82,9 +82,14 @@ fn it_may_hold_only_a_server_and_credentials_and_is_read_again() {
     expect_served(&dog, "192.0.2.1");
     assert_eq!(dog.get(LEASE)["spec"]["holderIdentity"], holder);
 
-    capi.set_kubeconfig("dog", "");
-    capi.wait_reason("dog", "KubeconfigInvalid");
-    expect_served(&dog, "192.0.2.1");
+    let refused = read_to_string(dog.kubeconfig_for("refused", "no-such-token")).unwrap();
+    for (bad, cause) in [(&*refused, "does not work"), ("", "has no kubeconfig")] {
+        capi.set_kubeconfig("dog", bad);
+        until(cause, || {
+            capi.readiness("dog").unwrap().to_string().contains(cause)
+        });
+        expect_served(&dog, "192.0.2.1");
+    }
     let key = lab::yaml(&old)["users"][0]["user"]["client-key-data"].take();
     for secret in ["s3cret", dog.token(), key.as_str().unwrap()] {
         assert!(!hub.log().contains(secret));

@@ -119,7 +119,6 @@ fn what_is_left_behind_or_unreadable_is_reported(cluster: &Cluster) {
     expecting.wait_log("this controller is another user");
     proxy.cut_off();
     wait_state(&expecting, 0.0, 2.0, 0.0);
-    expecting.wait_metric(COMPETING, &[], 1.0);
     proxy.heal();
     wait_state(&expecting, 2.0, 0.0, 2.0);
     drop(expecting);

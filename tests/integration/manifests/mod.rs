@@ -89,7 +89,7 @@ pub(crate) fn install(cluster: &Cluster, values: &Value) -> String {
 
 /// Why Helm refuses to do so.
 #[track_caller]
-fn refusal(cluster: &Cluster, values: &Value) -> String {
+pub(crate) fn refusal(cluster: &Cluster, values: &Value) -> String {
     let output = upgrade(cluster, values).output().unwrap();
     assert!(!output.status.success(), "{output:?}");
     String::from_utf8(output.stderr).unwrap()
