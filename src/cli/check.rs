@@ -4,7 +4,7 @@ use super::inputs::{Inputs, require_readable, warn_of_failing_sources};
 use super::output::{self, Format};
 use super::{Exit, Failure, dumps, verdict};
 use crate::attest::Decided;
-use crate::cli::hub_view::HubChoice;
+use crate::cli::hub_view::PolicyChoice;
 use crate::cluster::{Objects, Query, Target};
 use crate::decision::{Answers, ClusterFacts, Facts, Ledger, Verdict};
 use crate::evidence::decide_all;
@@ -19,16 +19,8 @@ use crate::text::Quoted;
     kubectl get csr,nodes,services -o yaml | csr-warden check --policy policy.yaml -\n  \
     csr-warden check --policy policy.yaml --live csr-8b2kd")]
 pub(super) struct Args {
-    /// The policy file
-    #[arg(
-        long,
-        value_name = "FILE",
-        env = "CSR_WARDEN_POLICY",
-        required_unless_present = "hub"
-    )]
-    policy: Option<PathBuf>,
     #[command(flatten)]
-    hub: HubChoice,
+    policy: PolicyChoice,
     /// How to print the verdicts
     #[arg(short, long, value_enum, default_value_t)]
     output: Format,
@@ -44,10 +36,7 @@ pub(super) struct Args {
 }
 
 pub(super) async fn run(mut args: Args) -> Result<Exit, Failure> {
-    let loaded = args
-        .hub
-        .load(args.policy.as_deref(), &mut args.target)
-        .await?;
+    let loaded = args.policy.load(&mut args.target).await?;
     let (inputs, csrs) = if args.live {
         from_cluster(&args).await?
     } else {

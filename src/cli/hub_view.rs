@@ -46,14 +46,31 @@ impl HubChoice {
             entry,
         }))
     }
+}
 
-    /// The same, with the policy that either flag leads to.
-    pub(super) async fn load(
-        &self,
-        policy: Option<&Path>,
-        target: &mut Target,
-    ) -> Result<Loaded, Failure> {
-        let loaded = load_either(self.enter(target).await?.as_ref(), policy)?;
+#[derive(clap::Args)]
+pub(super) struct PolicyChoice {
+    /// The policy file
+    #[arg(
+        long,
+        value_name = "FILE",
+        env = "CSR_WARDEN_POLICY",
+        required_unless_present = "hub"
+    )]
+    pub policy: Option<PathBuf>,
+    #[command(flatten)]
+    pub hub: HubChoice,
+}
+
+impl PolicyChoice {
+    /// `None` under a hub.
+    pub(super) fn file(&self) -> Option<&Path> {
+        self.policy.as_deref().filter(|_| self.hub.hub.is_none())
+    }
+
+    /// Under a hub, it also turns `target` to the chosen cluster.
+    pub(super) async fn load(&self, target: &mut Target) -> Result<Loaded, Failure> {
+        let loaded = load_either(self.hub.enter(target).await?.as_ref(), self.file())?;
         Ok(loaded.ok_or("give --policy or --hub")?)
     }
 }

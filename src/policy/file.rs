@@ -38,19 +38,31 @@ pub fn parse_policy_for(
     text: &str,
     folder: &Path,
 ) -> Result<Policy, Diagnostic> {
-    // A name has only letters, digits, hyphens and dots, so it cannot change the YAML's shape.
-    let named = cluster.map(|cluster| text.replace(PLACEHOLDER, &cluster.name));
-    let text = named.as_deref().unwrap_or(text);
+    if let Some(cluster) = cluster {
+        // A name has only letters, digits, hyphens and dots, so it cannot change the YAML's shape.
+        return parse(
+            Some(cluster),
+            &text.replace(PLACEHOLDER, &cluster.name),
+            folder,
+        );
+    }
+    let mut settings = text.lines().filter_map(|line| line.split('#').next());
+    if !settings.any(|line| line.contains(PLACEHOLDER)) {
+        return parse(None, text, folder);
+    }
+    let unfilled = format!("only a hub fills in {PLACEHOLDER}");
+    let mut policy = parse(None, text, folder).map_err(|fault| Diagnostic {
+        hint: format!("{unfilled}, so give the hub file, or write the cluster's name"),
+        ..fault
+    })?;
+    policy.warnings.push(unfilled);
+    Ok(policy)
+}
+
+fn parse(cluster: Option<&ClusterName>, text: &str, folder: &Path) -> Result<Policy, Diagnostic> {
     // The untyped tree shows what the typed one hides: its size, and the values left blank.
     let tree: Value = parse_yaml(text, SHAPE)?;
     size_limits::check(&tree)?;
-    if tree.to_string().contains(PLACEHOLDER) {
-        let message = format!("only a hub fills in {PLACEHOLDER}");
-        return Err(Diagnostic::new(
-            message,
-            "give the hub file, or write the cluster's name",
-        ));
-    }
     let mut file: PolicyFile =
         parse_yaml(text, SHAPE).map_err(|fault| blame_blank(fault, &tree))?;
     check_essentials(&file)?;

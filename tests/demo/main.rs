@@ -1,6 +1,6 @@
 //! `make demo`: the controller judges a few requests on a throw-away control plane.
 
-use lab::{Cluster, Csr, HostKey, Warden};
+use lab::{Cluster, ClusterApi, Csr, HostKey, Warden, json};
 
 const POLICY: &str = include_str!("../../policies/netbird-names.yaml");
 const MACHINES: &str = include_str!("../../policies/netbird-names.machines.yaml");
@@ -83,8 +83,31 @@ fn main() {
     show("client", "approved", &verdict.reason, &verdict.message);
 
     assert!(warden.terminate().success());
+
+    guard_from_a_hub(&cluster);
     drop((warden, cluster));
     println!("\nEverything is stopped and removed.");
+}
+
+fn guard_from_a_hub(cluster: &Cluster) {
+    println!(
+        "\n5. A hub in a management cluster takes over. It finds the Cluster cat, and its Machine."
+    );
+    let management = Cluster::start();
+    management.apply_crds(include_str!("../../manifests/chart/files/status-crd.yaml"));
+    let capi = ClusterApi::install(&management);
+    let entries = json!([{"namespace": "default", "policy": "policy.yaml"}]);
+    let _hub = Warden::hub(env!("CARGO_BIN_EXE_csr-warden"), &management, &entries)
+        .policy("version: 1\nsigners: [serving, client]\nsources: {capi: {clusterApi: {}}}")
+        .start();
+    capi.add_machine("cat", "worker-1", None, Some("abcdef"));
+    capi.add_cluster("cat", &cluster.kubeconfig());
+    let verdict = cluster.expect_approved(&cluster.submit(&Csr::bootstrap("cat-worker-1")));
+    show("client", "approved", &verdict.reason, &verdict.message);
+    capi.wait_reason("cat", "Guarding");
+    for line in management.kubectl(&["get", "guardedclusters"]).lines() {
+        println!("   {line}");
+    }
 }
 
 /// Prints a verdict, with its message wrapped below it.

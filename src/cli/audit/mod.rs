@@ -15,7 +15,7 @@ use super::{Exit, Failure, dumps};
 use crate::audit::bypass::{self, Binding, Bypass};
 use crate::audit::enforcement::{Account, AccountName, Enforcement, Guard, GuardBinding};
 use crate::audit::{self, Audit, Forecast, Input, Item, Report};
-use crate::cli::hub_view::{HubChoice, HubView};
+use crate::cli::hub_view::{HubView, PolicyChoice};
 use crate::cluster::{Objects, Query, ReadError, Target, api_queries};
 use crate::decision::{Facts, Ledger};
 use crate::evidence::decide_all;
@@ -34,16 +34,8 @@ use crate::text::{count, list};
     csr-warden audit --hub hub.yaml\n  \
     kubectl get nodes,services,endpointslices -o yaml | csr-warden audit --policy policy.yaml -")]
 pub(super) struct Args {
-    /// The policy file
-    #[arg(
-        long,
-        value_name = "FILE",
-        env = "CSR_WARDEN_POLICY",
-        required_unless_present = "hub"
-    )]
-    policy: Option<PathBuf>,
     #[command(flatten)]
-    hub: HubChoice,
+    policy: PolicyChoice,
     /// How to print the report
     #[arg(short, long, value_enum, default_value_t)]
     output: Format,
@@ -94,7 +86,8 @@ impl Examined {
 }
 
 pub(super) async fn run(args: Args) -> Result<Exit, Failure> {
-    let examined = match (&args.hub.hub, &args.hub.cluster, &args.policy) {
+    let PolicyChoice { policy, hub } = &args.policy;
+    let examined = match (&hub.hub, &hub.cluster, policy) {
         (Some(hub), None, _) => return fleet::run(&args, &HubView::open(hub, &args.target)?).await,
         (Some(hub), Some(cluster), _) => {
             let view = HubView::open(hub, &args.target)?;

@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use super::output;
 use super::progress::during;
 use super::{Exit, Failure};
-use crate::cli::hub_view::HubChoice;
+use crate::cli::hub_view::PolicyChoice;
 use crate::cluster::{Objects, Target};
 use crate::fleet::Health;
 use crate::ledger::{Certificate, Identity, NodeIdentity, State, Surroundings};
@@ -27,16 +27,8 @@ use rows::Row;
     csr-warden certs --policy policy.yaml --retired -o csv\n  \
     csr-warden certs --policy policy.yaml --probe worker-1")]
 pub(super) struct Args {
-    /// The policy file
-    #[arg(
-        long,
-        value_name = "FILE",
-        env = "CSR_WARDEN_POLICY",
-        required_unless_present = "hub"
-    )]
-    policy: Option<PathBuf>,
     #[command(flatten)]
-    hub: HubChoice,
+    policy: PolicyChoice,
     /// Only those of these nodes or machines
     #[arg(value_name = "NODE")]
     nodes: Vec<String>,
@@ -76,10 +68,7 @@ fn span(text: &str) -> Result<Span, String> {
 }
 
 pub(super) async fn run(mut args: Args) -> Result<Exit, Failure> {
-    let loaded = args
-        .hub
-        .load(args.policy.as_deref(), &mut args.target)
-        .await?;
+    let loaded = args.policy.load(&mut args.target).await?;
     let objects = Objects::Live(args.target.connect().await?);
     let stored = match during("reading the ledger", objects.identities(|object| object)).await {
         Ok(Some(stored)) => stored,

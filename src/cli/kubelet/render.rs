@@ -1,7 +1,6 @@
-use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::cli::hub_view::HubChoice;
+use crate::cli::hub_view::PolicyChoice;
 use crate::cli::inputs::{Inputs, failing_sources};
 use crate::cli::{Exit, Failure, output};
 use crate::cluster::{Dump, Objects, Target};
@@ -18,16 +17,8 @@ use crate::text::{BadValue, Quoted, printable, quoted};
     csr-warden kubelet render --policy policy.yaml --format kubeadm dog-1\n  \
     csr-warden kubelet render --policy policy.yaml --format nodeadm --rule ingress -- --registry-qps=0")]
 pub(crate) struct Args {
-    /// The policy file
-    #[arg(
-        long,
-        value_name = "FILE",
-        env = "CSR_WARDEN_POLICY",
-        required_unless_present = "hub"
-    )]
-    policy: Option<PathBuf>,
     #[command(flatten)]
-    hub: HubChoice,
+    policy: PolicyChoice,
     /// What will read the output
     #[arg(long, value_enum)]
     format: Consumer,
@@ -89,9 +80,9 @@ enum Consumer {
 
 pub(super) async fn run(mut args: Args) -> Result<Exit, Failure> {
     let Some(name) = args.machine.clone() else {
-        let policy = match args.policy.as_ref().filter(|_| args.hub.hub.is_none()) {
+        let policy = match args.policy.file() {
             Some(path) => Arc::new(read_policy(path)?),
-            None => args.hub.load(None, &mut args.target).await?.policy,
+            None => args.policy.load(&mut args.target).await?.policy,
         };
         let name = args.rule.as_deref().unwrap_or_default();
         let rule = policy
@@ -127,10 +118,7 @@ pub(super) async fn run(mut args: Args) -> Result<Exit, Failure> {
 
 /// Reaches for a cluster only when a source is in one.
 async fn inventory(args: &mut Args) -> Result<Inventory, Failure> {
-    let loaded = args
-        .hub
-        .load(args.policy.as_deref(), &mut args.target)
-        .await?;
+    let loaded = args.policy.load(&mut args.target).await?;
     let in_cluster =
         |source: &SourceSpec| matches!(source.kind.reader(), sources::Reader::Objects(_));
     let inputs = if loaded.policy.sources.iter().any(in_cluster) {
