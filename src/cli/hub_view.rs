@@ -182,5 +182,5 @@ pub(super) async fn administrator(
     cluster: &ClusterName,
 ) -> Result<Target, Failure> {
     let secret = SecretKubeconfig::read(&management.connect().await?, cluster).await?;
-    Ok(secret.into_target())
+    Ok(Target::of_secret(secret.into_current()))
 }

@@ -9,7 +9,7 @@ use kube::config::{AuthInfo, Cluster, Kubeconfig};
 use kube::{Api, Client};
 use tokio::sync::watch;
 
-use super::{CallError, Target, bounded};
+use super::{CallError, bounded};
 use crate::policy::ClusterName;
 use crate::text::parse_yaml;
 
@@ -97,8 +97,8 @@ impl SecretKubeconfig {
     }
 
     /// For a client that need not follow the Secret.
-    pub(crate) fn into_target(self) -> Target {
-        Target::of_secret(watch::channel(self).1)
+    pub(crate) fn into_current(self) -> CurrentKubeconfig {
+        watch::channel(self).1
     }
 
     /// Whether both lead to the same server, and so differ at most in their credentials.

@@ -40,7 +40,7 @@ use super::Supervisor;
 use super::enforcement::own_user;
 use super::reload::Reloader;
 use super::telemetry::{HubMetrics, Page};
-use crate::cluster::SecretKubeconfig;
+use crate::cluster::{SecretKubeconfig, Target};
 use crate::model::Labels;
 use crate::policy::{ClusterName, HubEntry, HubFile};
 use crate::sources::watcher::{self, Watcher};
@@ -242,7 +242,9 @@ impl Hub {
         if in_use.is_none_or(|in_use| in_use.is_same_as(&secret)) {
             return Ok(secret);
         }
-        let client = secret.clone().into_target().connect().await;
+        let client = Target::of_secret(secret.clone().into_current())
+            .connect()
+            .await;
         let client = client.map_err(Cause::new_kubeconfig_fails)?;
         match own_user(&client).await {
             // Before Kubernetes 1.28, it is not found.

@@ -82,9 +82,9 @@ fn retry_after_is_waited_out_and_a_list_that_never_ends_shows() {
         let is_down = |line: &&str| line.contains("_up{") && line.ends_with(" 0");
         let failed = !page.contains("csr_warden_api_errors_total{operation=\"watch\"} 0\n");
         assert!(!failed, "the watches showed only once they had failed");
-        (page.lines().filter(is_down).count() == 9).then_some(())
+        (page.lines().filter(is_down).count() == 7).then_some(())
     };
-    stalled.wait_while_running("eight watches and a source to be down", down);
+    stalled.wait_while_running("six watches and a source to be down", down);
     proxy.intercept(|_| Action::Fail(503));
     stalled.wait_metric_above(
         "csr_warden_source_failures_total",

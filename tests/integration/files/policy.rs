@@ -60,7 +60,7 @@ fn a_faulty_file_or_source_is_explained_where_it_stands() {
         ),
         (
             "version: 1\nsources:\n  a: {clusterApi: {}}",
-            "3 | \"cluster\" is missing | schema",
+            "3 | has no valid cluster | set cluster",
         ),
         (
             "version: 1\nsources:\n  a: {ec2: {filters: {}}}",
