@@ -2,6 +2,8 @@
 //! but its certificate works for a year, so the ledger remembers. If no replica ran for that hour, only
 //! the Node shows that there was one.
 
+use std::ops::Range;
+
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
@@ -72,6 +74,15 @@ impl LedgerCache {
             ..Identity::default()
         };
         self.add(node, &news, now);
+    }
+
+    /// Whether the name's record was first made within this time, for a machine that was known then.
+    pub fn was_first_recorded(&self, node: &str, within: Range<Timestamp>) -> bool {
+        let created_at = self.stored.get(node).and_then(|object| object.created_at);
+        created_at.is_some_and(|at| within.contains(&at))
+            && self
+                .readable(node)
+                .is_some_and(|identity| identity.machine.is_some())
     }
 
     /// Those that nobody has dealt with, by node name.

@@ -61,6 +61,7 @@ impl Site {
             .controllers(&[
                 "deployment",
                 "replicaset",
+                "daemonset",
                 "job",
                 "garbagecollector",
                 "endpointslice",

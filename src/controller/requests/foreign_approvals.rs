@@ -38,6 +38,9 @@ impl Approval<'_> {
         decision: &Decision,
         leading_since: Instant,
     ) -> Next {
+        if self.was_compared_before(context, leading_since) {
+            return Next::DONE;
+        }
         match decision.reason {
             Reason::SourceUnavailable => return Next::IDLE,
             Reason::DNSUnavailable => return Next::idle(Some(DNS_RETRY)),
@@ -69,6 +72,24 @@ impl Approval<'_> {
         let is_news = age < leading_since.elapsed() + HANDOVER;
         report::bypassed(context, self.csr, decision, approver, is_news);
         Next::DONE
+    }
+
+    /// An earlier leader that recorded this join has held it against the policy of its day, which
+    /// may have been less strict than the present one.
+    fn was_compared_before(&self, context: &Context, leading_since: Instant) -> bool {
+        let request = &self.csr.request;
+        let began_to_lead = context.clock.borrow().at(leading_since);
+        let (Some(applicant), Some(asked_at), Ok(settled_at)) = (
+            &request.applicant,
+            request.created_at,
+            began_to_lead.checked_sub(CATCH_UP),
+        ) else {
+            return false;
+        };
+        let ledger = context.ledger.kept.borrow();
+        ledger
+            .cache
+            .was_first_recorded(applicant.node.as_str(), asked_at..settled_at)
     }
 
     /// Any approver can write kubectl's reason, unless enforcement is in force. `None` until that
