@@ -94,7 +94,10 @@ fn only_the_machine_joins(
             .success()
     );
     let kubelet = site.kubelet();
-    assert!(kubeadm.wait_exit().success() && site.cluster.find("/api/v1/nodes/worker-1").is_some());
+    assert!(kubeadm.wait_exit().success());
+    until("the Node", || {
+        site.cluster.find("/api/v1/nodes/worker-1").is_some()
+    });
     assert_eq!(reasons(&site, "system:"), wanted);
 
     // It rotates at once when its certificate is near its end, and needs no proof for that.
