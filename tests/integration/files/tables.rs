@@ -83,6 +83,23 @@ fn comments_fillers_notes_and_other_devices_give_no_machine_and_no_value() {
 }
 
 #[test]
+fn a_total_is_skipped_with_a_warning_and_a_machine_called_sum_is_not() {
+    for (row, name) in [("Total,,", "Total"), ("sum,,4", "sum")] {
+        let text = format!("Host,IP,CPUs\nant,10.0.0.1,4\n{row}\n");
+        let (machines, warnings) = load("m.csv", text, PLAIN).unwrap();
+        assert_eq!(brief(&machines), "ant=10.0.0.1");
+        let skipped = format!("skipped line 3: \"{name}\" looks like a total");
+        assert!(warnings[0].starts_with(&skipped), "{warnings:?}");
+    }
+    for (text, wanted) in [
+        ("name\nant\nsum\n", "ant sum"),
+        ("name,addresses\ntotal,10.0.0.1\n", "total=10.0.0.1"),
+    ] {
+        assert_eq!(brief(&load("m.csv", text, "").unwrap().0), wanted);
+    }
+}
+
+#[test]
 fn a_filler_neither_merges_two_machines_nor_lifts_a_restriction() {
     let text = "name,providerID,bootstrapUser\nant,n/a,TBD\nbee,n/a,\n";
     let (machines, warnings) = load("m.csv", text, "").unwrap();

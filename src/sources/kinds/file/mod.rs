@@ -7,9 +7,6 @@ mod table;
 mod tree;
 
 use std::path::Path;
-use std::sync::LazyLock;
-
-use regex::Regex;
 
 pub use tree::read_tree;
 pub(crate) use tree::{SshKeys, TpmKeys};
@@ -22,6 +19,23 @@ use crate::text::document::Document;
 use crate::text::{Diagnostic, FileError, Quoted, is_whole_token, limits, mask_tokens, quoted};
 
 const SAVE_AS_UTF8: &str = "save it as UTF-8";
+const SECRET_WORDS: [&str; 9] = [
+    "pass",
+    "secret",
+    "token",
+    "credential",
+    "private",
+    "apikey",
+    "api key",
+    "api_key",
+    "api-key",
+];
+const TOKEN_TITLES: [&str; 4] = [
+    "bootstraptoken",
+    "bootstrap token",
+    "bootstrap_token",
+    "bootstrap-token",
+];
 
 /// Why a file gave no machines.
 enum Unread {
@@ -72,12 +86,14 @@ impl FileSettings {
             if may_hold_tokens {
                 snapshot = snapshot.and_then(refuse_stray_tokens);
             }
-            let quotable = if self.may_hold_secrets(text) {
-                ""
-            } else {
-                text
-            };
-            snapshot.map_err(|fault| fault.in_file(&self.path, quotable))
+            snapshot.map_err(|fault| {
+                let quotable = if self.may_hold_secrets(text) {
+                    ""
+                } else {
+                    text
+                };
+                fault.in_file(&self.path, quotable)
+            })
         })
     }
 
@@ -109,20 +125,19 @@ impl FileSettings {
     /// Then no line is quoted. A file that was made for something else may hold anything, and no mask
     /// fits every way in which a token can be misshapen.
     fn may_hold_secrets(&self, text: &str) -> bool {
-        static WORDS: LazyLock<Option<Regex>> = LazyLock::new(|| {
-            Regex::new("(?i-u)pass|secret|token|credential|private|api[ _-]?key").ok()
-        });
-        let has_words = WORDS.as_ref().is_none_or(|words| words.is_match(text));
-        self.fields.is_some() || self.records.is_some() || has_words
+        self.fields.is_some() || self.records.is_some() || has_any(text, &SECRET_WORDS)
     }
 
     fn may_hold_tokens(&self, text: &str) -> bool {
-        static TITLE: LazyLock<Option<Regex>> =
-            LazyLock::new(|| Regex::new("(?i-u)bootstrap[ _-]?token").ok());
         let mut fields = self.fields.iter();
-        fields.any(|fields| fields.has(&Field::BootstrapToken))
-            || TITLE.as_ref().is_some_and(|title| title.is_match(text))
+        fields.any(|fields| fields.has(&Field::BootstrapToken)) || has_any(text, &TOKEN_TITLES)
     }
+}
+
+/// In any letter case.
+fn has_any(text: &str, words: &[&str]) -> bool {
+    let text = text.to_ascii_lowercase();
+    words.iter().any(|word| text.contains(word))
 }
 
 /// `none` may mean that anyone may bootstrap the machine, or that nobody may. The safe reading holds.

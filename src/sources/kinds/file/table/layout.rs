@@ -6,7 +6,7 @@ use csv::StringRecord;
 
 use super::header::squeezed;
 use super::rows::Row;
-use crate::model::is_filler;
+use crate::model::{Address, is_filler};
 use crate::policy::source::{Field, Fields};
 use crate::sources::draft::{Draft, Filled, TooManyValues};
 use crate::sources::kinds::file::records::{Shape, too_many_values};
@@ -94,6 +94,10 @@ fn add_cell(draft: &mut Draft, field: &Field, cell: &str) -> Result<(), TooManyV
     }
     let mut values = cell.split(|c: char| c.is_whitespace() || c == ',' || c == ';');
     values.try_for_each(|value| draft.add(field, value))
+}
+
+pub(super) fn is_address(cell: &str) -> bool {
+    cell.parse::<Address>().is_ok()
 }
 
 pub(super) fn is_list(field: &Field) -> bool {

@@ -15,7 +15,7 @@ use super::Unread;
 use super::records::{Shape, push_record, refuse_all_skipped};
 use crate::model::Snapshot;
 use crate::policy::source::{ColumnOrPath, Fields};
-use crate::text::{Diagnostic, limits};
+use crate::text::{Diagnostic, Quoted, limits};
 
 /// A header with no rows is an error, since a cut-off file looks the same.
 pub(super) fn read(text: &str, fields: Option<&Fields<ColumnOrPath>>) -> Result<Snapshot, Unread> {
@@ -67,6 +67,14 @@ pub(super) fn read(text: &str, fields: Option<&Fields<ColumnOrPath>>) -> Result<
 
 fn add_row(snapshot: &mut Snapshot, layout: &Layout, row: &Row) -> Result<(), Diagnostic> {
     layout.check_quotes(row)?;
+    if !row.is_comment() && layout.is_total(&row.cells) {
+        snapshot.add_warning(format!(
+            "skipped line {}: {} looks like a total; if it is a machine, give it an address",
+            row.line,
+            Quoted(layout.name(&row.cells))
+        ));
+        return Ok(());
+    }
     if layout.passes_over(row)? {
         return Ok(());
     }

@@ -3,9 +3,8 @@
 use csv::StringRecord;
 
 use super::header::squeezed;
-use super::layout::Layout;
+use super::layout::{Layout, is_address};
 use super::rows::{Quoting, Row, Rows, SEPARATORS, quoting};
-use crate::model::Address;
 use crate::sources::kinds::file::records::Shape;
 use crate::text::Diagnostic;
 
@@ -16,7 +15,7 @@ const TOTALS: [&str; 5] = ["total", "totals", "subtotal", "grandtotal", "sum"];
 impl Layout {
     /// Whether the row is no record.
     pub(super) fn passes_over(&self, row: &Row) -> Result<bool, Diagnostic> {
-        if row.is_empty() || self.repeats_header(&row.cells) || self.is_total(&row.cells) {
+        if row.is_empty() || self.repeats_header(&row.cells) {
             return Ok(true);
         }
         // An old header may be kept as a comment, unless the header itself looks like one.
@@ -46,7 +45,7 @@ impl Layout {
 
     /// The rows below a header with its columns in another order would be read by the first.
     fn is_other_header(&self, row: &StringRecord) -> bool {
-        if row.iter().any(|cell| cell.parse::<Address>().is_ok()) {
+        if row.iter().any(is_address) {
             return false;
         }
         let is_title = |word: &String| {
@@ -66,10 +65,14 @@ impl Layout {
         is_all_prose && (titles > 0 || parts.any(|part| ADDRESS_TITLES.contains(&part.as_str())))
     }
 
-    /// The last row of a sheet, which would be a machine of that name.
-    fn is_total(&self, row: &StringRecord) -> bool {
-        TOTALS.contains(&squeezed(self.name(row)).as_str())
-            && !row.iter().any(|cell| cell.parse::<Address>().is_ok())
+    /// The last row of a sheet, which would be a machine of that name. `sum` with no figure is one.
+    pub(super) fn is_total(&self, row: &StringRecord) -> bool {
+        let name = self.name(row);
+        if !TOTALS.contains(&squeezed(name).as_str()) || row.iter().any(is_address) {
+            return false;
+        }
+        let is_figure = |cell: &str| cell.starts_with(|c: char| c.is_ascii_digit());
+        name.contains(char::is_uppercase) || row.iter().any(is_figure)
     }
 
     fn check_comment(&self, row: &Row) -> Result<(), Diagnostic> {

@@ -2,8 +2,7 @@
 
 use csv::StringRecord;
 
-use super::layout::Layout;
-use crate::model::Address;
+use super::layout::{Layout, is_address};
 use crate::sources::kinds::file::records::Shape;
 use crate::text::{Diagnostic, Quoted, count};
 
@@ -36,9 +35,8 @@ impl Layout {
         }
         // Under a header that ends in separators, a spreadsheet fills every row up, and may have notes.
         let mut untitled = row.iter().skip(self.width);
-        let is_filled_up = self.has_full_rows
-            && row.len() >= self.header.len()
-            && !untitled.any(|cell| cell.parse::<Address>().is_ok());
+        let is_filled_up =
+            self.has_full_rows && row.len() >= self.header.len() && !untitled.any(is_address);
         let expected = if is_filled_up {
             self.header.len()
         } else {
