@@ -56,27 +56,6 @@ impl CallError {
     }
 }
 
-/// How much a call may bring.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) enum Expected {
-    #[default]
-    Little,
-    /// A connection keeps the buffer that its largest reply needed, so this one is not used again.
-    Much,
-}
-
-impl Expected {
-    pub(crate) fn of<B>(self, mut request: http::Request<B>) -> http::Request<B> {
-        if self == Self::Much {
-            request.headers_mut().insert(
-                http::header::CONNECTION,
-                http::HeaderValue::from_static("close"),
-            );
-        }
-        request
-    }
-}
-
 /// Gives one call a deadline, which stands still while a read waits as the API server asked.
 pub async fn bounded<T>(call: impl Future<Output = kube::Result<T>>) -> Result<T, CallError> {
     match retry_after::within(CALL_DEADLINE, call).await {

@@ -6,7 +6,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResourceList;
 use kube::Client;
 use serde::de::DeserializeOwned;
 
-use super::call::{Expected, bounded};
+use super::call::bounded;
 use super::describe::describe;
 use super::{Kind, Query, ReadError};
 
@@ -73,11 +73,10 @@ impl Collection {
     pub(super) async fn stream(
         &self,
         options: &[(&str, &str)],
-        reply: Expected,
     ) -> Result<impl AsyncBufRead + use<>, ReadError> {
         let uri = self.uri(options);
         // Boxed here and in `get`, so that a watch does not keep the room that a call takes.
-        let stream = Box::pin(async { self.client.request_stream(reply.of(request(&uri)?)).await });
+        let stream = Box::pin(async { self.client.request_stream(request(&uri)?).await });
         stream.await.map_err(|error| self.explain(&error))
     }
 

@@ -10,7 +10,6 @@ pub(super) struct JsonStream<R> {
     buffer: Vec<u8>,
     /// Where the unread part of the buffer starts.
     start: usize,
-    pub bytes_read: usize,
 }
 
 impl<R: AsyncBufRead + Unpin> JsonStream<R> {
@@ -19,7 +18,6 @@ impl<R: AsyncBufRead + Unpin> JsonStream<R> {
             reader,
             buffer: Vec::new(),
             start: 0,
-            bytes_read: 0,
         }
     }
 
@@ -75,7 +73,6 @@ impl<R: AsyncBufRead + Unpin> JsonStream<R> {
             }
             self.buffer.extend_from_slice(chunk);
             self.reader.consume_unpin(length);
-            self.bytes_read += length;
         }
         if self.buffer.len() > had {
             Ok(())

@@ -11,7 +11,7 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 
 use super::collection::{Collection, get};
 use super::json_stream::JsonStream;
-use super::{CallError, Expected, Query, ReadError, bounded};
+use super::{CallError, Query, ReadError, bounded};
 use crate::model::{HostName, Node, Object};
 
 /// The API server holds a page whole, and each of its objects may be 1.5 MiB.
@@ -19,8 +19,6 @@ const PAGE_SIZE: usize = 100;
 /// The token of the next page holds the last object's name, which for a CSR may be too long for any
 /// URL.
 const LONGEST_TOKEN: usize = 2048;
-/// A page of Nodes has about 1.5 MiB.
-const LARGE_PAGE: usize = 2 << 20;
 
 type Reply = Pin<Box<dyn AsyncBufRead + Send>>;
 
@@ -84,8 +82,6 @@ pub(super) struct List {
     token: String,
     /// The objects of this page that were given before it was asked for again, with more of them.
     given: usize,
-    /// Going by the last page.
-    expected: Expected,
     page: Option<Page<Reply>>,
 }
 
@@ -115,11 +111,6 @@ impl List {
                 .take()
                 .ok_or_else(|| broken(io::Error::other("the reply is no list")))?;
             self.version = meta.resource_version;
-            self.expected = if page.json.bytes_read > LARGE_PAGE {
-                Expected::Much
-            } else {
-                Expected::Little
-            };
             match meta.next.len() {
                 0 => return Ok(None),
                 1..=LONGEST_TOKEN => {
@@ -142,13 +133,7 @@ impl List {
                 ("resourceVersionMatch", "Exact"),
             ]);
         }
-        // Nothing tells how large the first page is, and its connection would go on to a watch.
-        let expected = if self.version.is_empty() {
-            Expected::Much
-        } else {
-            self.expected
-        };
-        Ok(Box::pin(collection.stream(&options, expected).await?))
+        Ok(Box::pin(collection.stream(&options).await?))
     }
 }
 

@@ -21,6 +21,7 @@ mod retry_after;
 mod secret_kubeconfig;
 mod target;
 mod token;
+mod transport;
 mod updates;
 mod watch;
 
@@ -29,7 +30,6 @@ use kube::Client;
 
 pub(crate) use backoff::Backoff;
 pub use backoff::WatchBackoff;
-pub(crate) use call::Expected;
 pub use call::{CallError, bounded};
 pub(crate) use clock::Clock;
 pub(crate) use collection::served_version;

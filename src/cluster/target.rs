@@ -88,8 +88,6 @@ impl Target {
             config.auth_info.impersonate = Some(user.clone());
             config.auth_info.impersonate_groups = None;
         }
-        // kube would replay writes too.
-        config.default_retry = false;
         config.connect_timeout = Some(CALL_DEADLINE);
         config.read_timeout = Some(READ_TIMEOUT);
         config.reset_reader_on_write = true;

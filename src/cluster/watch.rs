@@ -12,7 +12,6 @@ use kube::runtime::watcher::Event;
 use tokio::sync::watch;
 use tokio::time::Instant;
 
-use super::call::Expected;
 use super::collection::Collection;
 use super::list::{self, List};
 use super::target::WATCH_SECONDS;
@@ -174,13 +173,7 @@ impl Cursor {
             ("resourceVersion", self.version.as_str()),
             ("timeoutSeconds", &seconds.to_string()),
         ];
-        self.stage = Stage::Watching(
-            self.collection
-                .stream(&options, Expected::Little)
-                .await?
-                .lines()
-                .boxed(),
-        );
+        self.stage = Stage::Watching(self.collection.stream(&options).await?.lines().boxed());
         Ok(())
     }
 

@@ -10,7 +10,6 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use http::header::CONNECTION;
 use http::{Request, Response, StatusCode};
 use jiff::{SignedDuration, Timestamp};
 use kube::client::Body;
@@ -20,9 +19,9 @@ use tokio::sync::{Mutex, watch};
 use tokio::time::{Instant, timeout};
 use tracing::{debug, warn};
 
-use super::Target;
 use super::call::CALL_DEADLINE;
 use super::describe::{NoCredentials, brief, unauthorized, unreachable};
+use super::{Target, transport};
 use exec_plugin::PluginFailed;
 use oidc::OidcError;
 
@@ -59,9 +58,6 @@ impl From<LoginError> for NoCredentials {
 /// certificate.
 struct Login {
     client: Client,
-    /// For calls that close their connection, which would otherwise use up those that the others
-    /// keep open.
-    closing: Client,
     expires: Timestamp,
     due: Timestamp,
     refused: AtomicBool,
@@ -118,12 +114,7 @@ impl Credentials {
             }
             login = self.login.borrow().clone();
         }
-        let client = if request.headers().contains_key(CONNECTION) {
-            &login.closing
-        } else {
-            &login.client
-        };
-        let reply = client.send(request).await;
+        let reply = login.client.send(request).await;
         let reply = reply.map_err(|error| unreachable(&self.config.cluster_url, &error))?;
         if reply.status() == StatusCode::UNAUTHORIZED {
             login.refused.store(true, Ordering::Relaxed);
@@ -186,19 +177,15 @@ impl Login {
         let secret_version = target.secret_version();
         let expires = make_plain(target, &mut config.auth_info).await?;
         // This reads files, and may run the `gcp` provider's command.
-        let clients = tokio::task::spawn_blocking(move || {
-            let make = || {
-                Client::try_from(config.clone()).map_err(|error| LoginError::Client(brief(&error)))
-            };
-            Ok::<_, LoginError>((make()?, make()?))
+        let client = tokio::task::spawn_blocking(move || {
+            transport::client(&config).map_err(|error| LoginError::Client(brief(&error)))
         });
-        let (client, closing) = clients.await.map_err(|_| LoginError::ClientTask)??;
+        let client = client.await.map_err(|_| LoginError::ClientTask)??;
         let expires = expires.unwrap_or(Timestamp::MAX);
         let early =
             (expires.duration_since(Timestamp::now()) / 2).clamp(SignedDuration::ZERO, EARLY);
         Ok(Self {
             client,
-            closing,
             expires,
             due: expires.checked_sub(early).unwrap_or(expires),
             refused: AtomicBool::new(false),

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
-use crate::cluster::{Expected, csr_path};
+use crate::cluster::csr_path;
 use crate::controller::METADATA_ONLY;
 use crate::decision::{Decision, Reason, Verdict};
 use crate::model::{Csr, NodeRef, WAITED_ON, WAITS_FOR};
@@ -45,27 +45,18 @@ struct Conditions {
     conditions: Vec<Value>,
 }
 
-pub(super) async fn get<T: DeserializeOwned>(
-    client: &Client,
-    name: &str,
-    size: Expected,
-) -> kube::Result<T> {
+pub(super) async fn get<T: DeserializeOwned>(client: &Client, name: &str) -> kube::Result<T> {
     let request = http::Request::get(csr_path(name)).body(Vec::new());
     let request = request.map_err(Error::HttpError)?;
-    client.request(size.of(request)).await
+    client.request(request).await
 }
 
 /// The write carries the version that was judged, so it fails if anyone has touched the CSR since.
-pub(super) async fn put(
-    client: &Client,
-    csr: &Csr,
-    writing: &Writing,
-    size: Expected,
-) -> kube::Result<()> {
+pub(super) async fn put(client: &Client, csr: &Csr, writing: &Writing) -> kube::Result<()> {
     let present = if csr.bare {
         Body::default()
     } else {
-        get(client, &csr.meta.name, size).await?
+        get(client, &csr.meta.name).await?
     };
     let body = present.with(csr, writing).map_err(Error::SerdeError)?;
     let path = csr_path(&csr.meta.name);

@@ -10,11 +10,11 @@ use tokio::time::Instant;
 use tracing::{Instrument, debug, warn};
 
 use super::approval::{self, Writing};
-use super::queue::{Priority, Turn};
+use super::queue::Turn;
 use super::received::{Received, is_writable};
 use super::tracked::{Held, Next, Tracked};
 use super::{Reconciler, report};
-use crate::cluster::{Backoff, CallError, Expected, bounded};
+use crate::cluster::{Backoff, CallError, bounded};
 use crate::decision::{Answers, Question};
 use crate::model::Csr;
 use crate::policy::Policy;
@@ -38,13 +38,6 @@ pub(super) enum Completed {
     Annotated,
 }
 
-fn expected_size(turn: &Turn) -> Expected {
-    match turn.priority {
-        Priority::Heavy => Expected::Much,
-        Priority::LikelySound | Priority::Slow => Expected::Little,
-    }
-}
-
 impl Reconciler {
     fn call(&mut self, turn: Turn, call: impl Future<Output = CallResult> + 'static) {
         let call = call.instrument(turn.span());
@@ -59,9 +52,8 @@ impl Reconciler {
         }
         let client = self.context.client.clone();
         let name = turn.name.clone();
-        let size = expected_size(&turn);
         self.call(turn, async move {
-            let received = bounded(approval::get(&client, &name, size)).await?;
+            let received = bounded(approval::get(&client, &name)).await?;
             Ok(Completed::Fetched(received))
         });
     }
@@ -83,14 +75,13 @@ impl Reconciler {
 
     pub(super) fn write(&mut self, turn: Turn, csr: Arc<Csr>, writing: Writing, seen: Instant) {
         let context = self.context.clone();
-        let size = expected_size(&turn);
         self.call(turn, async move {
             if !context.freshness.is_settled() {
                 return Err(CallError::without_reply(
                     "the process was paused after it had decided",
                 ));
             }
-            let put = approval::put(&context.client, &csr, &writing, size);
+            let put = approval::put(&context.client, &csr, &writing);
             context.leadership.write(put).await?;
             match writing {
                 Writing::Decision { decision, .. } => {

@@ -2,8 +2,8 @@
 
 mod naming;
 mod oidc;
+mod proxies;
 mod renewal;
-mod socks;
 mod throttling;
 
 use lab::{Cluster, Csr, Value, Warden, WardenBuilder};
