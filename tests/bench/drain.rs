@@ -13,7 +13,8 @@ use crate::{ceiling, workload};
 
 const RELEASE: &str = "csr-warden";
 const COUNT: usize = 1000;
-const ROUNDS: usize = 20;
+const ROUNDS: usize = 40;
+const APPROVED: &str = r#""message":"approved""#;
 /// The built-in approver is slow enough for fewer to do.
 const CLIENT_COUNT: usize = 200;
 
@@ -28,9 +29,7 @@ pub(crate) struct Rates {
 impl Rates {
     /// From the log of a controller that was started then.
     pub(crate) fn logged(log: &str, start: Timestamp) -> Self {
-        let lines = log
-            .lines()
-            .filter(|line| line.contains(r#""message":"approved""#));
+        let lines = log.lines().filter(|line| line.contains(APPROVED));
         let lines = lines.map(|line| serde_json::from_str::<Value>(line).unwrap());
         let times = lines.map(|line| {
             line["timestamp"]
@@ -64,6 +63,12 @@ fn install_chart(cluster: &Cluster, policy: &str) {
     lab::run(&mut helm, "");
 }
 
+/// A garbage collection takes the API server half as long as a round, so each round starts after one.
+fn fill_backlog(cluster: &Cluster, requests: &[Csr]) {
+    workload::submit_all(cluster, requests);
+    cluster.get("/debug/pprof/heap?gc=1");
+}
+
 pub(crate) fn serving() {
     let cluster = Cluster::builder().signer().start();
     let policy = workload::POLICY.replace("[serving]", "[serving, client]");
@@ -75,7 +80,7 @@ pub(crate) fn serving() {
     let account = cluster.kubeconfig_for(RELEASE, token);
     let requests = workload::prepared((0..COUNT).map(|n| workload::serving(n, n)));
     let blind = || {
-        workload::submit_all(&cluster, &requests);
+        fill_backlog(&cluster, &requests);
         let seconds: Vec<_> = ceiling::approve_all(&cluster, token)
             .iter()
             .map(|at| at.as_secs_f64())
@@ -84,7 +89,7 @@ pub(crate) fn serving() {
         Rates::of(&seconds)
     };
     let ours = || {
-        workload::submit_all(&cluster, &requests);
+        fill_backlog(&cluster, &requests);
         // The last round's replica was killed, and so has not given its Lease up.
         cluster.delete(&format!(
             "/apis/coordination.k8s.io/v1/namespaces/{RELEASE}/leases"
@@ -95,6 +100,10 @@ pub(crate) fn serving() {
             .args(&["--expect-enforcement"]);
         let start = Timestamp::now();
         let warden = warden.spawn();
+        // Scraping ten times a second would take CPU that the ceiling does not pay for.
+        lab::until("every approval", || {
+            warden.log().matches(APPROVED).count() == COUNT
+        });
         workload::wait_decided(&warden, COUNT);
         let (used, log) = (usage(&warden), warden.log());
         drop(warden);
