@@ -21,7 +21,7 @@ pub(super) struct Daemon {
         default_value_t
     )]
     pub log_format: LogFormat,
-    /// error, warn, info or debug
+    /// error, warn, info, debug or trace
     #[arg(
         long,
         value_name = "LEVEL",
