@@ -123,7 +123,7 @@ pub(super) struct Envelope {
     /// The key that tells of another page.
     pub next: Option<String>,
     /// The same, from a map that may be about something else.
-    pub far_next: Option<String>,
+    far_next: Option<String>,
     /// A flag says that this page is the last.
     pub is_last: bool,
     /// The key that would lead to the next page is empty.
@@ -204,9 +204,26 @@ impl Envelope {
         }
     }
 
+    /// The key that tells of another page, wherever it stands.
+    pub(super) fn any_next(&self) -> Option<&String> {
+        self.next.as_ref().or(self.far_next.as_ref())
+    }
+
+    pub(super) fn forget_next(&mut self) {
+        self.next = None;
+        self.far_next = None;
+    }
+
+    /// For a document whose numbers, and whose other maps, are about something else.
+    pub(super) fn forget_counts(&mut self) {
+        self.total = None;
+        self.pages = None;
+        self.far_next = None;
+    }
+
     /// For a document after which no other is read.
     pub(super) fn check_whole(&self, records: usize, pages: usize) -> Result<(), Incomplete> {
-        if let Some(key) = self.next.as_ref().or(self.far_next.as_ref()) {
+        if let Some(key) = self.any_next() {
             return Err(Incomplete::NextPage(key.clone()));
         }
         if let Some(total) = self.total.clone().filter(|total| total.value > records) {

@@ -120,8 +120,7 @@ impl<'s> Pager<'s> {
         let Some(next) = next else {
             // Some APIs link to a next page for ever, and end the list with an empty one.
             if self.settings.paging.is_some() && self.pages > 1 && on_page == 0 {
-                envelope.next = None;
-                envelope.far_next = None;
+                envelope.forget_next();
             }
             return match envelope.check_whole(self.held - self.repeated, self.pages) {
                 Ok(()) => Ok(None),
@@ -189,11 +188,7 @@ impl<'s> Pager<'s> {
                     envelope.total = None;
                 }
             }
-            Some(Total::None) => {
-                envelope.total = None;
-                envelope.pages = None;
-                envelope.far_next = None;
-            }
+            Some(Total::None) => envelope.forget_counts(),
             Some(Total::At(path)) => {
                 let found = search.find(path, search.root())?;
                 let value = found
@@ -218,8 +213,7 @@ impl<'s> Pager<'s> {
 
     /// Where nothing tells, only an empty page ends the list: a short one may have been capped.
     fn expects_more(&self, envelope: &Envelope) -> bool {
-        let next = envelope.next.as_ref().or(envelope.far_next.as_ref());
-        match (next, &envelope.total, &envelope.pages) {
+        match (envelope.any_next(), &envelope.total, &envelope.pages) {
             (Some(_), _, _) => true,
             (None, Some(total), _) => self.outer < total.value,
             // Where pages count from 0, the number may be the last one's, or how many there are.
