@@ -83,20 +83,57 @@ fn comments_fillers_notes_and_other_devices_give_no_machine_and_no_value() {
 }
 
 #[test]
-fn a_total_is_skipped_with_a_warning_and_a_machine_called_sum_is_not() {
-    for (row, name) in [("Total,,", "Total"), ("sum,,4", "sum")] {
-        let text = format!("Host,IP,CPUs\nant,10.0.0.1,4\n{row}\n");
-        let (machines, warnings) = load("m.csv", text, PLAIN).unwrap();
-        assert_eq!(brief(&machines), "ant=10.0.0.1");
-        let skipped = format!("skipped line 3: \"{name}\" looks like a total");
-        assert!(warnings[0].starts_with(&skipped), "{warnings:?}");
+fn a_total_or_a_heading_is_skipped_with_a_warning() {
+    for (header, settings) in [("Host,IP,CPUs", PLAIN), ("name,addresses,label:cpus", "")] {
+        for row in [
+            "Total,,",
+            "total,,",
+            "sum,,4",
+            "Grand Total,,4",
+            "Summe,,4",
+            "WORKERS,,",
+            "2,,",
+            "Count,1,",
+        ] {
+            let text = format!("{header}\n{row}\nANT-1,10.0.0.1,4\n#Bee,10.0.0.2,4\n");
+            let (machines, warnings) = load("m.csv", text, settings).unwrap();
+            assert_eq!(brief(&machines), "ANT-1=10.0.0.1", "{row}");
+            let name = row.split(',').next().unwrap();
+            let skipped = format!("skipped line 2: \"{name}\" looks like a total or a heading");
+            assert!(warnings[0].starts_with(&skipped), "{warnings:?}");
+        }
     }
+}
+
+#[test]
+fn a_machine_without_an_address_is_no_heading_if_it_is_named_like_the_others() {
     for (text, wanted) in [
-        ("name\nant\nsum\n", "ant sum"),
+        ("name\nant\nBee\nsum\nTotal\n", "ant Bee sum"),
         ("name,addresses\ntotal,10.0.0.1\n", "total=10.0.0.1"),
+        (
+            "name,addresses\nant,10.0.0.1\nbee,\nCat-1,\n",
+            "ant=10.0.0.1 bee Cat-1",
+        ),
+        (
+            "name,addresses\nBee,\nAnt,10.0.0.1\nTotal,\n",
+            "Bee Ant=10.0.0.1",
+        ),
+        ("name,addresses\n101,10.0.0.1\n102,\n", "101=10.0.0.1 102"),
+        (
+            "name,addresses,hostnames\nant,10.0.0.1,\nBee,,b\n",
+            "ant=10.0.0.1 Bee+b",
+        ),
     ] {
         assert_eq!(brief(&load("m.csv", text, "").unwrap().0), wanted);
     }
+}
+
+#[test]
+fn a_row_that_was_pasted_twice_is_one_machine() {
+    let text = "name,addresses\nant,10.0.0.1\nbee,\nant,10.0.0.2\nbee,\nant,10.0.0.1\n";
+    let (machines, warnings) = load("m.csv", text, "").unwrap();
+    assert_eq!(brief(&machines), "ant=10.0.0.1 bee ant=10.0.0.2 bee");
+    assert_eq!(warnings, ["\"ant\" is listed twice; delete one"]);
 }
 
 #[test]

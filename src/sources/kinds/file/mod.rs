@@ -6,6 +6,7 @@ mod starter;
 mod table;
 mod tree;
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 pub use tree::read_tree;
@@ -104,6 +105,7 @@ impl FileSettings {
             Err(Unread::Content(fault)) => return Err(fault),
             Err(Unread::Shape(fault)) => return Err(starter::offer(fault, self, text)),
         };
+        drop_copies(&mut snapshot);
         warn_of_filler_users(&mut snapshot);
         for warning in &mut snapshot.warnings {
             *warning = mask_tokens(warning);
@@ -138,6 +140,23 @@ impl FileSettings {
 fn has_any(text: &str, words: &[&str]) -> bool {
     let text = text.to_ascii_lowercase();
     words.iter().any(|word| text.contains(word))
+}
+
+/// A row that was pasted twice would otherwise be two machines, which take each other's certificates
+/// away. Without an address, two equal records may well be two hosts.
+fn drop_copies(snapshot: &mut Snapshot) {
+    let mut seen = BTreeSet::new();
+    let mut copies = Vec::new();
+    snapshot.machines.retain(|machine| {
+        let is_copy = !machine.addresses.is_empty() && !seen.insert(machine.clone());
+        if is_copy {
+            copies.push(machine.name.clone());
+        }
+        !is_copy
+    });
+    for name in copies {
+        snapshot.add_warning(format!("{} is listed twice; delete one", Quoted(&name)));
+    }
 }
 
 /// `none` may mean that anyone may bootstrap the machine, or that nobody may. The safe reading holds.

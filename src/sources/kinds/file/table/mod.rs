@@ -1,5 +1,6 @@
 //! Machine files in CSV, as spreadsheets save them.
 
+mod captions;
 mod header;
 mod layout;
 mod passed_over;
@@ -7,6 +8,7 @@ mod quotes;
 mod rows;
 mod widths;
 
+use self::captions::Captions;
 pub(super) use self::header::squeezed;
 use self::header::{TITLE_ROWS, columns, find_table};
 use self::layout::Layout;
@@ -52,8 +54,10 @@ pub(super) fn read(text: &str, fields: Option<&Fields<ColumnOrPath>>) -> Result<
     }
 
     let mut snapshot = Snapshot::default();
+    let captions = Captions::new(text, &layout);
     for row in table.body {
-        add_row(&mut snapshot, &layout, &row).map_err(|fault| fault.on_line(row.line))?;
+        add_row(&mut snapshot, &layout, &captions, &row)
+            .map_err(|fault| fault.on_line(row.line))?;
     }
     refuse_all_skipped(&snapshot).map_err(Unread::Shape)?;
     if snapshot.machines.is_empty() {
@@ -65,17 +69,23 @@ pub(super) fn read(text: &str, fields: Option<&Fields<ColumnOrPath>>) -> Result<
     Ok(snapshot)
 }
 
-fn add_row(snapshot: &mut Snapshot, layout: &Layout, row: &Row) -> Result<(), Diagnostic> {
+fn add_row(
+    snapshot: &mut Snapshot,
+    layout: &Layout,
+    captions: &Captions,
+    row: &Row,
+) -> Result<(), Diagnostic> {
     layout.check_quotes(row)?;
-    if !row.is_comment() && layout.is_total(&row.cells) {
+    if layout.passes_over(row)? {
+        return Ok(());
+    }
+    if captions.contains(&row.cells) {
         snapshot.add_warning(format!(
-            "skipped line {}: {} looks like a total; if it is a machine, give it an address",
+            "skipped line {}: {} looks like a total or a heading; if it is a machine, give it an \
+             address",
             row.line,
             Quoted(layout.name(&row.cells))
         ));
-        return Ok(());
-    }
-    if layout.passes_over(row)? {
         return Ok(());
     }
     layout.check_width(&row.cells)?;

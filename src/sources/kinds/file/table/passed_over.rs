@@ -10,7 +10,6 @@ use crate::text::Diagnostic;
 
 /// What a second header may call a column that the first calls otherwise.
 const ADDRESS_TITLES: [&str; 6] = ["ip", "ipv4", "ipv6", "address", "addresses", "ipaddress"];
-const TOTALS: [&str; 5] = ["total", "totals", "subtotal", "grandtotal", "sum"];
 
 impl Layout {
     /// Whether the row is no record.
@@ -63,16 +62,6 @@ impl Layout {
             .is_ok_and(|filled| filled.bad_name().is_some() && !filled.bad_values.is_empty());
         let mut parts = row.iter().flat_map(str::split_whitespace).map(squeezed);
         is_all_prose && (titles > 0 || parts.any(|part| ADDRESS_TITLES.contains(&part.as_str())))
-    }
-
-    /// The last row of a sheet, which would be a machine of that name. `sum` with no figure is one.
-    pub(super) fn is_total(&self, row: &StringRecord) -> bool {
-        let name = self.name(row);
-        if !TOTALS.contains(&squeezed(name).as_str()) || row.iter().any(is_address) {
-            return false;
-        }
-        let is_figure = |cell: &str| cell.starts_with(|c: char| c.is_ascii_digit());
-        name.contains(char::is_uppercase) || row.iter().any(is_figure)
     }
 
     fn check_comment(&self, row: &Row) -> Result<(), Diagnostic> {
