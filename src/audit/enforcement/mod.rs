@@ -191,10 +191,12 @@ impl Enforcement {
         } else if !is_expected && self.lapse.is_none() {
             return None;
         } else if let Some(error) = self.error() {
-            (
-                error,
-                "what cannot be read counts as not in force, so mend that",
-            )
+            return Some(Fault {
+                signer,
+                no_approver: false,
+                problem: format!("enforcement cannot be checked for {name} requests: {error}"),
+                fix: "it counts as not in force until the admission policy can be read".into(),
+            });
         } else if let Some(lapse) = &self.lapse {
             (lapse.as_str(), INSTALL)
         } else {
