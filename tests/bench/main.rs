@@ -51,6 +51,7 @@ fn main() {
         measure::hardware(),
         lab::KUBERNETES
     );
+    measure::drop_from_page_cache(BINARY);
     for (name, run) in BENCHMARKS {
         if wanted.is_empty() || wanted.iter().any(|each| each == name) {
             println!("\n{name}");

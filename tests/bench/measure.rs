@@ -1,6 +1,7 @@
 //! Reads a process's use of the machine, and prints figures beside their targets.
 
 use std::fs::read_to_string;
+use std::process::Command;
 
 /// Linux reports CPU time in hundredths of a second.
 const MS_PER_TICK: f64 = 10.0;
@@ -50,6 +51,15 @@ pub(crate) fn usage(process: &lab::Process) -> Usage {
         heap_mib: mib("RssAnon"),
         peak_mib: mib("VmHWM"),
     }
+}
+
+/// A program that was just copied or read through lies in the page cache in large pieces, which Linux
+/// maps whole. That would add megabytes to its resident size, though to nobody's use of memory.
+pub(crate) fn drop_from_page_cache(program: &str) {
+    let mut dd = Command::new("dd");
+    dd.arg(format!("of={program}"));
+    dd.args(["oflag=nocache", "conv=notrunc,fdatasync", "count=0"]);
+    lab::run(&mut dd, "");
 }
 
 pub(crate) fn hardware() -> String {

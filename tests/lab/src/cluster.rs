@@ -148,6 +148,8 @@ impl Cluster {
         let mut command = local(kube_tool(&self.options.version, program));
         // Collecting garbage less often takes a quarter off the CPU time of a start.
         command.current_dir(self.scratch.path()).env("GOGC", "400");
+        // Or gigabytes of hostile CSRs would take five times their size, here and in etcd.
+        command.env("GOMEMLIMIT", "7GiB");
         command
     }
 
